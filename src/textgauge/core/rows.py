@@ -1,0 +1,30 @@
+"""The one shape that every input takes before a metric sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+SYSTEM_COLUMN = "system"
+"""The column that tells rows apart when several systems are scored against the same references."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    """One generated text, and what it is judged against.
+
+    A missing candidate is the empty text. Missing references are an empty tuple, which differs from one
+    empty reference: the first cannot be scored, the second can.
+    """
+
+    id: str
+    candidate: str
+    references: tuple[str, ...] = ()
+    question: str | None = None
+    source: str | None = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """The input's other columns, as values that JSON can hold."""
+
+    @property
+    def characters(self) -> int:
+        """How much text the row holds, as a measure of work and memory."""
+        return len(self.candidate) + sum(map(len, self.references)) + len(self.question or "") + len(self.source or "")
