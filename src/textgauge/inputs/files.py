@@ -1,0 +1,64 @@
+"""A data file of any format as a dataset."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from types import MappingProxyType
+
+from textgauge.inputs.dataset import Dataset
+from textgauge.inputs.delimited import large_cells, read_delimited
+from textgauge.inputs.json_format import read_json
+from textgauge.inputs.names import path_steps
+from textgauge.inputs.origin import Origin, Table
+from textgauge.inputs.parquet import read_parquet
+from textgauge.inputs.records import table_rows
+from textgauge.inputs.roles import requested_columns
+from textgauge.inputs.spool import seekable_copy
+from textgauge.inputs.streams import open_blocks, origin_of, peek
+from textgauge.inputs.text import decode
+from textgauge.inputs.workbooks import read_workbook
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_MAGIC = b"PAR1"
+_JSON_START = re.compile(r'[\s\ufeff]*+(?:\{\s*+["\'}]|\[\s*+[\[\]{"]|[\[{]\s*+$)')
+
+
+def read_file(
+    path: str | Path,
+    *,
+    columns: Mapping[str, str] = MappingProxyType({}),
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Dataset:
+    """Read JSONL, JSON, CSV, TSV, a workbook or Parquet, gzipped or not, from a file, a pipe or `-`.
+
+    The content decides the format. `columns` maps a field to a column's name or a dotted path.
+    """
+    origin = origin_of(path)
+    requested = requested_columns(columns, origin)
+    with ExitStack() as stack:
+        head, blocks = peek(stack.enter_context(open_blocks(path, origin)), b"")
+        if head.startswith(_WORKBOOK_MAGIC):
+            table = read_workbook(stack.enter_context(seekable_copy(blocks)), origin, requested, sheet)
+        elif Path(path).name.startswith("~$"):
+            raise origin.error(f"this is Excel's lock file. Give the workbook itself, {Path(path).name[2:]}.")
+        elif sheet is not None:
+            raise origin.error("--sheet was given, but this is not a workbook. Leave --sheet out.")
+        elif head.startswith(_PARQUET_MAGIC):
+            table = read_parquet(stack.enter_context(seekable_copy(blocks)), origin)
+        else:
+            suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+            table = _read_text(decode(blocks, origin, encoding), suffix, origin, requested, stack)
+        return Dataset(table_rows(table, requested, origin), origin)
+
+
+def _read_text(
+    pieces: Iterator[str], suffix: str, origin: Origin, requested: Mapping[str, str], stack: ExitStack
+) -> Table:
+    start, pieces = peek(pieces, "")
+    if _JSON_START.match(start):
+        roots = [name for path in requested.values() for name in (path, path_steps(path)[0])]
+        return read_json(pieces, origin, named_lines=suffix in (".jsonl", ".ndjson"), roots=roots)
+    stack.enter_context(large_cells())
+    return read_delimited(pieces, origin, requested, usual="\t" if suffix == ".tsv" else ",")

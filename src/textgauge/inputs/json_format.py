@@ -1,0 +1,155 @@
+"""JSONL, and JSON documents in the shapes that tools write."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from textgauge.inputs import limits
+from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
+from textgauge.inputs.origin import Origin, Record, Table
+from textgauge.inputs.roles import listed
+from textgauge.inputs.spool import Spool
+from textgauge.inputs.text import BOM, split_lines
+from textgauge.inputs.values import BadValue, SpelledFloat, is_too_deep
+
+_GAP = re.compile(rf"[\s{BOM}]*")
+# No document of objects has one object closed and the next opened without a comma between them.
+_SECOND_LINE = re.compile(rf"\}}[ \t]*[\r\n][\s{BOM}]*\{{")
+_PARSE_ERRORS = (ValueError, RecursionError, BadValue)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        repeated = next(key for key, value in pairs if members.pop(key, pairs) is pairs)
+        raise BadValue(f"an object has the key {repeated!r} twice. Rename or remove one.")
+    return members
+
+
+_DECODER = json.JSONDecoder(parse_float=SpelledFloat, object_pairs_hook=_unique_keys, strict=False)
+
+
+def read_json(pieces: Iterator[str], origin: Origin, *, named_lines: bool, roots: Iterable[str]) -> Table:
+    """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for."""
+    head = ""
+    for piece in pieces:
+        head += piece
+        if len(head) > limits.MAX_ROW_CHARACTERS or _SECOND_LINE.search(head[-len(piece) - 16 :]):
+            break
+    first_line = re.compile(r"[^\r\n]*").match(head, _skip(head, 0))
+    line = first_line[0].rstrip() if first_line else ""
+    whole_object = line.startswith("{") and line.endswith("}") and _SECOND_LINE.search(head)
+    pieces = chain([head], pieces)
+    if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
+        values = _line_values(pieces, origin)
+    else:
+        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots})
+
+    # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
+    columns: dict[str, Any] = {}
+
+    def checked() -> Iterator[tuple[Record, int]]:
+        for place, value, size in values:
+            if not isinstance(value, dict):
+                raise origin.error('a row must be an object, such as {"candidate": "...", "reference": "..."}.', place)
+            if size > limits.MAX_NESTING and is_too_deep(value):
+                raise origin.error(limits.TOO_DEEP, place)
+            columns.update(value)
+            yield (place, value), size
+
+    records = Spool(checked())
+    return Table(list(columns), records)
+
+
+def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, Any, int]]:
+    for number, line in enumerate(split_lines(pieces, origin), 1):
+        for value in _parse(line, origin, number):
+            yield f"line {number}", value, len(line)
+
+
+def _document_values(text: str, origin: Origin, roots: set[str]) -> Iterator[tuple[str, Any, int]]:
+    values = _parse(text, origin, None)
+    if len(values) == 1 and isinstance(values[0], dict):
+        rows = _rows_of_object(values[0], origin, roots)
+    else:
+        rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
+    size = max(len(text) // max(len(rows), 1), limits.MAX_NESTING + 1)
+    return ((f"row {number}", row, size) for number, row in enumerate(rows, 1))
+
+
+def _parse(text: str, origin: Origin, line: int | None) -> list[Any]:
+    """Every value in the text. Joined files, and tools such as jq, put several in a row."""
+    values = []
+    end = 0
+    try:
+        while end < len(text) and (end := _skip(text, end)) < len(text):
+            value, end = _DECODER.raw_decode(text, end)
+            values.append(value)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        problem = f"this is not valid JSON ({cause}). Mend the line, or export the file again if it was cut short."
+        raise origin.error(problem, f"line {line or error.lineno}") from None
+    except _PARSE_ERRORS as error:
+        problems = {RecursionError: limits.TOO_DEEP, ValueError: "a number has too many digits. Put it in quotes."}
+        raise origin.error(problems.get(type(error), str(error)), f"line {line}" if line else "") from None
+    return values
+
+
+def _skip(text: str, start: int) -> int:
+    gap = _GAP.match(text, start)
+    return gap.end() if gap else start
+
+
+def _whole(pieces: Iterable[str], origin: Origin) -> str:
+    kept = []
+    size = 0
+    for piece in pieces:
+        size += len(piece.encode(errors="replace"))
+        if size > limits.MAX_DOCUMENT_BYTES:
+            raise origin.error(limits.DOCUMENT_TOO_LARGE)
+        kept.append(piece)
+    return "".join(kept)
+
+
+def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str]) -> list[Any]:
+    """The rows of a lone object: it is one row, or holds a column under each key, or wraps its rows."""
+
+    def is_row(value: Any) -> bool:
+        return isinstance(value, dict) and any(
+            field_of(key) == "candidate" or fold(key) in (ANSWER, MESSAGES, *roots) for key in value
+        )
+
+    lists = {key: value for key, value in document.items() if value and isinstance(value, list)}
+    tables = [key for key, value in lists.items() if isinstance(value[0], dict) and "role" not in value[0]]
+    if is_row(document):
+        is_chat = any(fold(key) == MESSAGES and isinstance(value[0], dict) for key, value in lists.items())
+        in_columns = not is_chat and not any(fold(key) in roots for key in tables)
+        return (_rows_of_columns(document, origin) if in_columns else None) or [document]
+    if isinstance(names := document.get("columns"), list) and isinstance(data := document.get("data"), list):
+        if all(isinstance(cells, list) and len(cells) == len(names) for cells in data):
+            return [dict(zip(map(str, names), cells, strict=True)) for cells in data]
+    tables = [key for key in tables if any(map(is_row, lists[key]))] or tables
+    if len(tables) > 1:
+        raise origin.error(f"there are several lists of rows: {listed(tables)}. Save the one to score on its own.")
+    if tables:
+        origin.warn(f"the rows were taken from {tables[0]!r}.")
+        return lists[tables[0]]
+    if document and all(map(is_row, document.values())):
+        return [row if "id" in map(fold, row) else {"id": key, **row} for key, row in document.items()]
+    return [document]
+
+
+def _rows_of_columns(document: dict[str, Any], origin: Origin) -> list[Any] | None:
+    columns = list(document.values())
+    if all(isinstance(column, list) for column in columns):
+        if len(set(map(len, columns))) > 1:
+            lengths = ", ".join(f"{name!r} has {len(column)}" for name, column in document.items())
+            raise origin.error(f"the columns differ in length: {lengths}. Give each one value for every row.")
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    # By default pandas writes each column as an object keyed by the index.
+    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        if len(columns) > 1 or all(key.isdigit() for key in columns[0]):
+            return [{name: column[key] for name, column in document.items()} for key in columns[0]]
+    return None

@@ -1,0 +1,14 @@
+"""The largest input that is accepted, and what is said of a larger one."""
+
+MAX_TEXT_CHARACTERS = 1_000_000
+MAX_ROW_CHARACTERS = 16_000_000
+MAX_NESTING = 64
+MAX_DOCUMENT_BYTES = 500_000_000
+"""For the formats that can only be read whole: a JSON document and an unpacked workbook."""
+
+ROW_TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Split or shorten it."
+TOO_DEEP = f"values are nested deeper than the limit of {MAX_NESTING} levels. Flatten them."
+DOCUMENT_TOO_LARGE = (
+    f"this format is read whole, and the file exceeds the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. "
+    "Save it as JSONL, one row on each line, which has no size limit."
+)

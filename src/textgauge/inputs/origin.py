@@ -1,0 +1,42 @@
+"""Where rows come from, and what every format's reader makes of a file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from textgauge.core.errors import InputError
+
+
+@dataclass
+class Origin:
+    """An input's name for messages, and what was assumed while reading it."""
+
+    name: str
+    warnings: dict[str, str] = field(default_factory=dict)
+
+    def error(self, problem: str, place: str = "") -> InputError:
+        return InputError(self._located(problem, place))
+
+    def warn(self, assumption: str, place: str = "") -> None:
+        """Note an assumption, once, with the first place where it was made."""
+        if assumption not in self.warnings:
+            self.warnings[assumption] = self._located(assumption, place)
+
+    def _located(self, message: str, place: str) -> str:
+        text = f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}"
+        # File names and JSON keys can hold lone surrogates, which cannot be printed.
+        return text.encode(errors="backslashreplace").decode()
+
+
+Record = tuple[str, dict[str, Any]]
+"""A row as the file has it, after its place there, such as "line 7"."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's records, before any column is given a role."""
+
+    columns: Sequence[str]
+    records: Iterable[Record]
+    flat: bool = False
+    """Whether the format has no lists, so that a list can only be stored as its text."""

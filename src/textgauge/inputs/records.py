@@ -1,0 +1,125 @@
+"""A table's records as rows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from textgauge.core.rows import Row
+from textgauge.inputs.chat import as_turns, prompt_of, split_chat, transcript
+from textgauge.inputs.names import column_value
+from textgauge.inputs.origin import Origin, Table
+from textgauge.inputs.roles import Roles, assign_roles
+from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text, json_safe, list_in_cell
+
+T = TypeVar("T")
+
+
+def table_rows(table: Table, requested: Mapping[str, str], origin: Origin) -> Iterator[Row]:
+    if not table.columns:
+        return
+    builder = _RowBuilder(table, assign_roles(table.columns, requested, origin), origin)
+    number = 0
+    for number, (place, record) in enumerate(table.records, 1):
+        yield builder.row(number, place, record)
+    if number:
+        builder.finish()
+
+
+class _RowBuilder:
+    def __init__(self, table: Table, roles: Roles, origin: Origin) -> None:
+        self._origin = origin
+        self._flat = table.flat
+        self._paths = roles.paths
+        self._chat = roles.chat
+        self._used = {path for paths in roles.paths.values() for path in paths}
+        self._never_found = self._used - set(table.columns)
+        self._answered = "candidate" in roles.paths
+        if not self._answered and roles.chat is not None:
+            self._used.add(roles.chat)
+        self._place = ""
+        self._record: dict[str, Any] = {}
+
+    def row(self, number: int, place: str, record: dict[str, Any]) -> Row:
+        self._place, self._record = place, record
+        candidate = self._field("candidate", as_text)
+        question = self._field("question", _as_question)
+        if self._chat is not None and record.get(self._chat) is not None:
+            asked, candidate = self._from_chat(self._chat, candidate)
+            question = asked if question is None else question
+        references: tuple[str, ...] = ()
+        for path in self._paths.get("references", ()):
+            references += self._read("references", path, _as_references)
+        return Row(
+            id=self._field("id", as_text) or str(number),
+            candidate=candidate or "",
+            references=as_references(references) if len(references) > 1 else references,
+            question=question,
+            source=self._field("source", as_source),
+            columns={name: json_safe(value) for name, value in record.items() if name not in self._used},
+        )
+
+    def finish(self) -> None:
+        """Refuse what only the whole file can show to be a mistake."""
+        if self._never_found:
+            path = min(self._never_found)
+            raise self._origin.error(f"no row has a value at {path!r}. Check the path given to --column.")
+        if not self._answered:
+            raise self._origin.error(
+                f"no row has an assistant turn in {self._chat!r}. Name the generated text with --column candidate=NAME."
+            )
+
+    def _field(self, field: str, convert: Callable[[Any], str | None]) -> str | None:
+        return self._read(field, self._paths[field][0], convert) if field in self._paths else None
+
+    def _read(self, field: str, path: str, convert: Callable[[Any], T]) -> T:
+        value = self._record.get(path)
+        if value is None and ("." in path or "[" in path):
+            value = column_value(self._record, path)
+        if self._never_found and value is not None:
+            self._never_found.discard(path)
+        if self._flat and field in ("references", "source") and (items := list_in_cell(value)) is not None:
+            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
+            value = items
+        try:
+            return convert(value)
+        except BadValue as error:
+            remedy = f" Point to the text, as in --column {field}={_path_to_text(path, value)}."
+            problem = f"cannot use {path!r} as the {field}: {error}{remedy if isinstance(error, NotText) else ''}"
+            raise self._origin.error(problem, self._place) from None
+
+    def _from_chat(self, column: str, candidate: str | None) -> tuple[str | None, str | None]:
+        """The question and the candidate of a row that has a transcript."""
+        try:
+            turns = as_turns(self._record[column])
+            if turns is None and column in self._used:
+                raise BadValue(
+                    "it is not a list of turns, each with `role` and `content`. "
+                    "Mend it, or name the generated text with --column candidate=NAME."
+                )
+            if turns is None:
+                return None, candidate
+            if candidate is not None or any(path in self._record for path in self._paths.get("candidate", ())):
+                self._origin.warn(f"the candidate is {self._paths['candidate'][0]!r}, not a turn of {column!r}.")
+                return prompt_of(turns), candidate
+            question, candidate = split_chat(turns)
+        except BadValue as error:
+            raise self._origin.error(f"cannot read the chat in {column!r}: {error}", self._place) from None
+        self._answered |= candidate is not None
+        return question, candidate
+
+
+def _as_references(value: Any) -> tuple[str, ...]:
+    return as_references((value,))
+
+
+def _as_question(value: Any) -> str | None:
+    turns = as_turns(value) if isinstance(value, list) else None
+    return as_text(value) if turns is None else transcript(turns)
+
+
+def _path_to_text(path: str, value: Any) -> str:
+    """An example of a path that reaches a text inside this value."""
+    while isinstance(value, dict | list) and value:
+        steps = value if isinstance(value, dict) else {0: value[0]}
+        step = next((key for key in ("text", "content", "message") if key in steps), next(iter(steps)))
+        path, value = f"{path}.{step}", steps[step]
+    return path
