@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from textgauge.core.errors import InputError
 from textgauge.inputs import limits
-from textgauge.inputs.grid import HEADER_SEARCH_ROWS, find_header, grid_table, note_titles
+from textgauge.inputs.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.spool import Spool
 from textgauge.inputs.streams import peek
@@ -38,7 +38,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     # Excel for Mac ends rows with CR but breaks lines inside cells with LF, so the first line end decides.
     ends_with_cr = re.match(r"[^\r\n]*\r+[^\r\n]", start)
     lines = split_lines(pieces, origin, "\r" if ends_with_cr else "\n")
-    head = [line for line in islice(lines, 1)]
+    head = list(islice(lines, 1))
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0], re.IGNORECASE) if head else None
     if declared and declared[1] in _DELIMITERS + ":":
         head[0] = ""
@@ -49,7 +49,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
 
     delimiters = declared[1] if declared and not head[0] else usual + _DELIMITERS
     headers = {mark: find_header((_loose_cells(line, mark) for line in head), requested) for mark in delimiters}
-    delimiter = max(headers, key=lambda mark: _rank(headers[mark].fields, headers[mark].width, headers[mark].position))
+    delimiter = max(headers, key=lambda mark: _rank(headers[mark]))
     header = headers[delimiter]
     if not header.width:
         return Table([], [])
@@ -67,13 +67,15 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     return grid_table(_quoted_rows(body, delimiter, origin, first, spaced=spaced), origin)
 
 
-def _rank(fields: int, width: int, position: int) -> tuple[int, ...]:
+def _rank(header: Header) -> tuple[int, ...]:
     """Where no delimiter shows a known name, the one that splits the earliest line is the best guide."""
+    fields, width, position = header
     return (fields, width) if fields else (0, width > 1, -position, width)
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:_HEADER_CHARACTERS].replace("\r", " ")], delimiter=delimiter, skipinitialspace=True))
+    line = line[:_HEADER_CHARACTERS].replace("\r", " ").replace("\n", " ")
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
 def _quoted_rows(
@@ -97,7 +99,7 @@ def _quoted_rows(
             start, size = first + reader.line_num, 0
     except csv.Error as error:
         if "new-line" in str(error):
-            cause = "a cell holds a carriage return but is not in quotes"
+            cause = "a cell holds a line break but is not in quotes"
         else:
             cause = "a quote that opens a cell is not closed at the cell's end"
         remedy = 'Put the whole text in double quotes and write each quote inside it as "", or use JSONL.'

@@ -11,8 +11,8 @@ _MARKS = {
     "utf-16-be": codecs.BOM_UTF16_BE,
     "utf-8": codecs.BOM_UTF8,
 }
-_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "cp950", "euc_jp", "cp1250"]
-_CODE_PAGES += ["cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r"]
+_LATIN_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257", "cp850", "mac_roman"]
+_OTHER_PAGES = ["cp1251", "gb18030", "cp932", "cp949", "cp950", "euc_jp", "cp1253", "cp1255", "cp1256", "cp874"]
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 _PRINTABLE_ASCII = re.compile("[\t\n\r -~]")
@@ -29,7 +29,8 @@ def marked_encoding(head: bytes) -> str | None:
 
 def wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32 without a mark, known by the zero bytes in its spaces, line ends and Latin letters."""
-    if b"\0" not in head:
+    narrow = head.decode(errors="replace")
+    if "\0" not in narrow or ("\ufffd" not in narrow[:-1] and len(_CONTROL.findall(narrow)) < len(narrow) / 10):
         return None
     counts = {}
     for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
@@ -38,7 +39,7 @@ def wide_encoding(head: bytes) -> str | None:
         except UnicodeDecodeError:
             continue
         plain = len(_PRINTABLE_ASCII.findall(text))
-        # A stray zero byte in UTF-8 also decodes, but to a text that has lost its line ends.
+        # A code page with a stray zero byte also decodes, but to a text that has lost its line ends.
         keeps_lines = text.count("\n") + text.count("\r") > head.count(b"\n") / 20
         if (keeps_lines or plain > len(text) / 10 > 1 or plain == len(text) > 0) and not is_binary(text):
             counts[name] = plain
@@ -66,6 +67,7 @@ def guess_code_page(sample: bytes) -> str | None:
 
     # English headers and JSON syntax would drown out the language that tells code pages apart.
     phrases = _NON_ASCII_PHRASE.findall(sample)
-    matches = from_bytes(b" ".join(phrases[:-1][:500] + phrases[-1:]), cp_isolation=_CODE_PAGES)
-    best = matches.best()
+    in_runs = len(b"".join(re.findall(rb"[\x80-\xff]{3,}", sample))) > len(_NON_ASCII.findall(western)) / 2
+    pages = _OTHER_PAGES if in_runs else _LATIN_PAGES + _OTHER_PAGES
+    best = from_bytes(b" ".join(phrases[:500]), cp_isolation=pages).best()
     return best.encoding if best else None

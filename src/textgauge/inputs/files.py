@@ -16,12 +16,13 @@ from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import requested_columns
 from textgauge.inputs.spool import seekable_copy
 from textgauge.inputs.streams import open_blocks, origin_of, peek
-from textgauge.inputs.text import decode
+from textgauge.inputs.text import BOM, decode
 from textgauge.inputs.workbooks import read_workbook
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_MAGIC = b"PAR1"
-_JSON_START = re.compile(r'[\s\ufeff]*+(?:\{\s*+["\'}]|\[\s*+[\[\]{"]|[\[{]\s*+$)')
+_JSONL_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_START = re.compile(r"""^[ \t]*+(?:\{\s*+["'}]|\[\s*+[\[\]{"]|[\[{]\s*+\Z)""", re.MULTILINE)
 
 
 def read_file(
@@ -57,8 +58,10 @@ def _read_text(
     pieces: Iterator[str], suffix: str, origin: Origin, requested: Mapping[str, str], stack: ExitStack
 ) -> Table:
     start, pieces = peek(pieces, "")
-    if _JSON_START.match(start):
+    start = start.replace(BOM, "").lstrip()
+    # Under a JSON name, JSON on a later line counts too, so that a stray first line is reported as such.
+    if _JSON_START.match(start) or (suffix in (".json", *_JSONL_SUFFIXES) and _JSON_START.search(start)):
         roots = [name for path in requested.values() for name in (path, path_steps(path)[0])]
-        return read_json(pieces, origin, named_lines=suffix in (".jsonl", ".ndjson"), roots=roots)
+        return read_json(pieces, origin, named_lines=suffix in _JSONL_SUFFIXES, roots=roots)
     stack.enter_context(large_cells())
     return read_delimited(pieces, origin, requested, usual="\t" if suffix == ".tsv" else ",")

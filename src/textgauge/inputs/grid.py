@@ -69,6 +69,9 @@ def _records(
         if cells == header and len(named) > 1:
             origin.warn("the header occurs again, as in files that were joined, and was skipped.", place)
             continue
+        if cells == ["```"] and len(named) > 1:
+            origin.warn("a Markdown code fence was skipped.", place)
+            continue
         if len(cells) > len(names) and not all(map(_is_blank, cells[len(names) :])):
             raise origin.error(
                 f"the row has {len(cells)} cells but the header has {len(names)}. "

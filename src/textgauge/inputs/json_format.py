@@ -127,9 +127,9 @@ def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str]) -
         is_chat = any(fold(key) == MESSAGES and isinstance(value[0], dict) for key, value in lists.items())
         in_columns = not is_chat and not any(fold(key) in roots for key in tables)
         return (_rows_of_columns(document, origin) if in_columns else None) or [document]
-    if isinstance(names := document.get("columns"), list) and isinstance(data := document.get("data"), list):
-        if all(isinstance(cells, list) and len(cells) == len(names) for cells in data):
-            return [dict(zip(map(str, names), cells, strict=True)) for cells in data]
+    names, data = lists.get("columns", []), lists.get("data", [])
+    if names and data and all(isinstance(cells, list) and len(cells) == len(names) for cells in data):
+        return [dict(zip(map(str, names), cells, strict=True)) for cells in data]
     tables = [key for key in tables if any(map(is_row, lists[key]))] or tables
     if len(tables) > 1:
         raise origin.error(f"there are several lists of rows: {listed(tables)}. Save the one to score on its own.")
@@ -149,7 +149,7 @@ def _rows_of_columns(document: dict[str, Any], origin: Origin) -> list[Any] | No
             raise origin.error(f"the columns differ in length: {lengths}. Give each one value for every row.")
         return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
     # By default pandas writes each column as an object keyed by the index.
-    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
-        if len(columns) > 1 or all(key.isdigit() for key in columns[0]):
-            return [{name: column[key] for name, column in document.items()} for key in columns[0]]
+    keyed = all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns)
+    if keyed and all(key.isdigit() for key in columns[0]):
+        return [{name: column[key] for name, column in document.items()} for key in columns[0]]
     return None

@@ -5,6 +5,8 @@ MAX_ROW_CHARACTERS = 16_000_000
 MAX_NESTING = 64
 MAX_DOCUMENT_BYTES = 500_000_000
 """For the formats that can only be read whole: a JSON document and an unpacked workbook."""
+MAX_SHEET_CELLS = 50_000_000
+"""Counted from A1 to the last row and column that hold a value, since the empty cells between take memory too."""
 
 ROW_TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Split or shorten it."
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_NESTING} levels. Flatten them."

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def table_rows(table: Table, requested: Mapping[str, str], origin: Origin) -> Iterator[Row]:
-    if not table.columns:
+    if not table.columns and not any(table.records):
         return
     builder = _RowBuilder(table, assign_roles(table.columns, requested, origin), origin)
     number = 0

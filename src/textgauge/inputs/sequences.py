@@ -21,12 +21,16 @@ def from_sequences(
     candidates: Any, references: Any = None, *, questions: Any = None, sources: Any = None, ids: Any = None
 ) -> Dataset:
     """Rows from parallel sequences. A bare string is one text, and `references[i]` is one text or a list."""
+    if candidates is None:
+        raise InputError("candidates is None. Pass a text, or a list of texts.")
     given = {"candidates": candidates, "references": references, "questions": questions, "sources": sources, "ids": ids}
     columns = {name: _column(name, value) for name, value in given.items() if value is not None}
-    count = len(columns.setdefault("candidates", [None]))
+    count = len(columns["candidates"])
     if not _is_sequence(candidates):
         # With one bare candidate, a list of texts can only be meant for it.
-        columns |= {name: [columns[name]] for name in ("references", "sources") if len(columns.get(name, "1")) != 1}
+        for name in columns.keys() & {"references", "sources"}:
+            if len(columns[name]) != 1:
+                columns[name] = [columns[name]]
     for name, values in columns.items():
         if len(values) != count:
             remedy = _REFERENCES_SHAPE if name == "references" else ""

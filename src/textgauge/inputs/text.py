@@ -95,9 +95,5 @@ def _declared_encoding(head: bytes, origin: Origin, given: str | None) -> str | 
 def _refuse_utf8_lines(block: bytes, origin: Origin, first_line: int) -> None:
     # Western text hardly ever forms valid UTF-8 by chance, so such a line shows that two encodings are mixed.
     for number, line in enumerate(block.split(b"\n"), first_line):
-        if not line.isascii() and not line.decode(errors="ignore").isascii() and _is_utf8(line):
+        if not line.isascii() and line.decode(errors="ignore").encode() == line:
             raise origin.error(f"this line is UTF-8 but others are not. {_ENCODING_REMEDY}", f"line {number}")
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data

@@ -1,8 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import IO, Any
 
 from textgauge.core.errors import TextgaugeError
@@ -12,12 +14,15 @@ from textgauge.inputs.names import find_column
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.roles import listed
 
+_DECLARED_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]')
+
 
 def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str], sheet: str | None) -> Table:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with _explained(origin):
-        _check_unpacked_size(file, origin)
+        _check_size(file, origin)
         with CalamineWorkbook.from_filelike(file) as book:
             sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
             names = [meta.name for meta in sorted(sheets, key=lambda meta: meta.visible != SheetVisibleEnum.Visible)]
@@ -43,8 +48,6 @@ def _as_shown(cell: Any) -> Any:
     """A sheet stores every number as a binary float, and shows at most 15 digits of it."""
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 1e16 else float(f"{cell:.15g}")
-    if isinstance(cell, bool):
-        return "TRUE" if cell else "FALSE"
     return cell.replace("\r\n", "\n") if isinstance(cell, str) else cell
 
 
@@ -54,12 +57,36 @@ def _named_sheet(sheet: str, names: list[str], origin: Origin) -> str:
     return name
 
 
-def _check_unpacked_size(file: IO[bytes], origin: Origin) -> None:
+def _check_size(file: IO[bytes], origin: Origin) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > limits.MAX_DOCUMENT_BYTES:
                 raise origin.error(limits.DOCUMENT_TOO_LARGE)
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/") and _spans_too_many_cells(archive, name):
+                    raise origin.error(
+                        f"a sheet spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells. "
+                        "Delete any stray value far from the table (Ctrl+End finds it), or save the sheet as CSV."
+                    )
     file.seek(0)
+
+
+def _spans_too_many_cells(archive: zipfile.ZipFile, name: str) -> bool:
+    """calamine allocates the whole rectangle, and ends the process if it cannot."""
+    with archive.open(name) as sheet:
+        declared = _DECLARED_CORNER.findall(sheet.read(4096))
+    if declared and _area(declared) <= limits.MAX_SHEET_CELLS:
+        return False
+    # The declared size counts cells that only have a format, which calamine leaves out.
+    return _area(cell.groups() for cell in _FILLED_CELL.finditer(archive.read(name))) > limits.MAX_SHEET_CELLS
+
+
+def _area(cells: Iterable[Sequence[bytes]]) -> int:
+    width = height = 0
+    for letters, row in cells:
+        width = max(width, reduce(lambda number, letter: number * 26 + letter - ord("A") + 1, letters, 0))
+        height = max(height, int(row))
+    return width * height
 
 
 @contextmanager
