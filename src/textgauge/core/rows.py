@@ -1,8 +1,9 @@
 """The one shape that every input takes before a metric sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, Protocol
 
 SYSTEM_COLUMN = "system"
 """The column that tells rows apart when several systems are scored against the same references."""
@@ -28,3 +29,18 @@ class Row:
     def characters(self) -> int:
         """How much text the row holds, as a measure of work and memory."""
         return len(self.candidate) + sum(map(len, self.references)) + len(self.question or "") + len(self.source or "")
+
+
+class Corpus(Protocol):
+    """All the rows of a run, which can be read any number of times."""
+
+    @property
+    def systems(self) -> tuple[str, ...]:
+        """Where several systems answer the same references, their names. Their rows take turns."""
+
+    def __iter__(self) -> Iterator[Row]: ...
+
+
+def one_system(corpus: Corpus) -> Iterator[Row]:
+    """Each set of references once, so that corpus weights do not depend on how many systems are scored."""
+    return islice(corpus, 0, None, len(corpus.systems) or 1)

@@ -1,0 +1,5 @@
+"""`python -m textgauge`."""
+
+from textgauge.cli.main import main
+
+main()

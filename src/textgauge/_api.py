@@ -1,0 +1,82 @@
+"""The Python edge: turn arguments into one call of a workflow."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from textgauge.core.errors import TextgaugeWarning
+from textgauge.core.metric import Metric
+from textgauge.core.result import Result
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.inputs import from_sequences
+from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+from textgauge.report.progress import ProgressDisplay
+from textgauge.store.cache import ResultCache
+from textgauge.workflows import load
+from textgauge.workflows.evaluate import evaluate
+
+
+def score(
+    candidates: Any,
+    references: Any = None,
+    metrics: str | Metric | Iterable[str | Metric] = DEFAULT_METRIC,
+    *,
+    questions: Any = None,
+    sources: Any = None,
+    ids: Any = None,
+    lang: str | None = None,
+    device: Any = "auto",
+    precision: Precision = "fp32",
+    threads: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    cache_limit: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    tags: Mapping[str, str] | None = None,
+    progress: bool = False,
+) -> Result:
+    """Score generated texts. Models stay loaded for the next call.
+
+    Args:
+        candidates: The generated texts, as any sequence. One string is one text.
+        references: For each candidate, one text or a list of them.
+        metrics: Specs such as `"bertscore:model=roberta-base,idf=true"`, signatures, or metric objects.
+        questions: For each candidate, what was asked.
+        sources: For each candidate, the text that it must be faithful to.
+        ids: A key for each row. By default, its number from 1.
+        lang: The texts' language, which chooses default models and baselines.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
+        threads: The most cores to use. By default, all that the process may use.
+        cache: A folder that keeps results across runs, by text and signature.
+        cache_limit: That cache's size in megabytes. By default, 256.
+        out: A folder to store the run in. The same call resumes it.
+        tags: Labels to store with the run.
+        progress: Show progress and the time left on standard error.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
+    """
+    runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+    chosen = as_metrics(metrics)
+    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids)
+    with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
+        result = evaluate(
+            data,
+            chosen,
+            runtime,
+            out=Path(out).expanduser() if out else None,
+            tags=tags,
+            cache=ResultCache(Path(cache).expanduser(), cache_limit) if cache else None,
+            observer=observer,
+        )
+    for message in result.summary["warnings"]:
+        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    return result
+
+
+def load_run(folder: str | os.PathLike[str], *, by: str | Sequence[str] = ()) -> Result:
+    """Open a run that `--out` stored, optionally sliced by columns of its input. No model is needed."""
+    return load.load_run(Path(folder).expanduser(), [by] if isinstance(by, str) else by)

@@ -1,0 +1,1 @@
+"""The `textgauge` command. Each subcommand parses, calls one workflow and prints."""

@@ -1,0 +1,75 @@
+"""`textgauge.toml`: a team's defaults for the command's options."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from textgauge.core.errors import SettingsError, choices
+
+DEFAULT_FILE = Path("textgauge.toml")
+_MOST_BYTES = 1_000_000
+_KINDS = {
+    str: "text in quotes",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list of texts",
+    dict: "a table of texts",
+}
+_KEYS: dict[str, type] = {
+    "metrics": list,
+    "by": list,
+    "columns": dict,
+    "tags": dict,
+    "format": str,
+    "lang": str,
+    "device": str,
+    "precision": str,
+    "threads": int,
+    "cache": str,
+    "cache_limit": int,
+    "quiet": bool,
+}
+
+
+def read_config(given: Path | None) -> dict[str, Any]:
+    """The file's settings as the command line would give them. With no file given, the default one if it exists."""
+    path = given or DEFAULT_FILE
+    if given is None and not path.is_file():
+        return {}
+    found = {key.replace("-", "_"): value for key, value in _parse(path).items()}
+    options = {key: _option(path, key, value) for key, value in found.items()}
+    if "cache" in options:
+        options["cache"] = path.parent / Path(options["cache"]).expanduser()
+    # A file that came with a checkout must not be able to run that checkout's code.
+    if given is None and any(
+        "trust_remote_code" in spec.lower().replace("-", "_") for spec in options.get("metrics", ())
+    ):
+        raise SettingsError(
+            f"{path} sets trust_remote_code. If you trust that model's code, name the file: --config {path}"
+        )
+    return options
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise SettingsError(f"{path} is over {_MOST_BYTES:,} bytes. Give --config a file of settings.")
+        return tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path after --config.") from error
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not TOML: {error}. Mend that place, and save the file as UTF-8.") from error
+
+
+def _option(path: Path, key: str, value: Any) -> Any:
+    if key not in _KEYS:
+        raise SettingsError(f"{path} has an unknown setting {key!r}. {choices(key, _KEYS)}")
+    kind = _KEYS[key]
+    if kind is list and isinstance(value, str):
+        value = [value]
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if type(value) is not kind or not all(isinstance(item, str) for item in items):
+        raise SettingsError(f"{path} has {key} = {value!r}. Give {_KINDS[kind]}.")
+    return [f"{name}={item}" for name, item in value.items()] if kind is dict else value

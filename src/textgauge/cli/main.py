@@ -1,0 +1,82 @@
+"""The list of subcommands, and how the process ends.
+
+Subcommands import what they need when they run, so that `--help` is instant.
+"""
+
+import gc
+import io
+import os
+import sys
+import traceback
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from textgauge.cli import bert_score, metrics, score
+from textgauge.core.errors import TextgaugeError
+from textgauge.core.version import __version__
+from textgauge.report.text import printable
+
+COULD_NOT_RUN = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(score.score)
+app.command()(metrics.metrics)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(
+    bert_score.bert_score
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"textgauge {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Evaluate generated text on your own hardware.
+
+    Start with: textgauge score -c candidates.txt -r references.txt
+    """
+
+
+def main() -> None:
+    """Run the command. This process is ours, so settings that a library must leave alone are made here."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
+    # Importing torch makes a million objects that are never garbage. Walking them slows the start, and the exit.
+    gc.set_threshold(200_000)
+    try:
+        try:
+            app(prog_name="textgauge")
+        finally:
+            gc.freeze()
+            sys.stdout.flush()
+    except TextgaugeError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Use a smaller model or fewer --threads; with --out, the same command resumes.")
+    except OSError as error:
+        # Python would try again to write what is left, and complain, as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            _fail(
+                f"Cannot use {error.filename or 'the output'}: {error.strerror or error}. Check its space and permissions."
+            )
+    except Exception:
+        # Python's own status is 1, which means that a gate failed.
+        traceback.print_exc()
+        _fail("This is a fault in textgauge. Please report it with the lines above.")
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(COULD_NOT_RUN)

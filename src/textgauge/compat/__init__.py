@@ -1,0 +1,1 @@
+"""Stand-ins for other tools, with their arguments and their results."""

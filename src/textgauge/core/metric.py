@@ -1,0 +1,146 @@
+"""The metric protocol: settings, which prepare a scorer, which turns rows into statistics that add up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting, settings_of
+from textgauge.core.spec import format_spec
+
+Floats = NDArray[np.float64]
+Needed = Literal["references", "source", "question"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """One number that a metric gives for each row."""
+
+    part: str | None = None
+    low: float | None = 0.0
+    high: float | None = 1.0
+    higher_is_better: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a metric found for one row."""
+
+    statistics: tuple[float, ...] | None
+    """None where the row is unscored."""
+    notes: tuple[str, ...] = ()
+    """Worded alike for every row that they apply to, so that a summary can count them."""
+
+    @classmethod
+    def of(cls, statistics: Iterable[float] | None, notes: Iterable[str]) -> "Outcome":
+        """An outcome from the lists that it was stored as."""
+        return cls(None if statistics is None else tuple(statistics), tuple(notes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    """A metric is its settings. Subclasses are frozen dataclasses whose fields are made by `setting`."""
+
+    kind: ClassVar[str]
+    revision: ClassVar[int] = 1
+    """Raised only when the metric's values change."""
+    fact_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that its scorer may add to a signature, beside the settings."""
+
+    name: str | None = setting(None, "Replaces the metric's name in its scores, to use it twice in a run.")
+    pinned: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    """Where the metric was rebuilt from a signature: the facts that must still hold."""
+
+    def __post_init__(self) -> None:
+        for key, known in settings_of(type(self)).items():
+            object.__setattr__(self, key, known.convert(getattr(self, key), self.kind))
+
+    @property
+    def label(self) -> str:
+        return self.name or self.kind
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        """The fields without which a row is unscored."""
+        return ("references",)
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(),)
+
+    @property
+    def score_names(self) -> tuple[str, ...]:
+        return tuple(f"{self.label}.{score.part}" if score.part else self.label for score in self.scores)
+
+    @property
+    def width(self) -> int:
+        """How many statistics a row has."""
+        return len(self.scores)
+
+    def reads(self, row: Row) -> object:
+        """All of the row that decides its outcome. The cache keeps outcomes by this and the signature."""
+        return row.candidate, *(getattr(row, name) for name in self.needs)
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        """Scores [..., score] from summed statistics [..., statistic] and the rows in each sum [..., 1].
+
+        A row, a slice, the corpus and each resample of it all go through here. By default it is the mean.
+        """
+        return sums / rows
+
+    @abstractmethod
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> "Scorer":
+        """Settle the defaults and learn what is needed from the corpus."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairMetric(Metric):
+    """A metric that compares the candidate with another text."""
+
+    against: Literal["reference", "source"] = setting("reference", "What the candidate is compared with.")
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return ("references",) if self.against == "reference" else ("source",)
+
+    def targets(self, row: Row) -> tuple[str, ...]:
+        """The texts to compare the row's candidate with."""
+        if self.against == "reference":
+            return row.references
+        return () if row.source is None else (row.source,)
+
+
+class Scorer(ABC):
+    """A prepared metric. It belongs to one run, which closes it."""
+
+    chunk_characters = 1_000_000
+    """About how much text it wants in a chunk. A stopped run loses at most two chunks."""
+
+    def __init__(self, metric: Metric, facts: Mapping[str, str] | None = None, warnings: Sequence[str] = ()) -> None:
+        self.metric = metric
+        """The settings, with every default filled in."""
+        self.facts = {**(facts or {}), "rev": str(metric.revision)}
+        """What else decides the values: hashes of weights and of corpus statistics, the arithmetic."""
+        self.warnings = tuple(warnings)
+
+    @property
+    def signature(self) -> str:
+        """What was done, in a form that rebuilds the metric."""
+        settings = {key: getattr(self.metric, key) for key in settings_of(type(self.metric)) if key != "name"}
+        return format_spec(self.metric.kind, settings | self.facts)
+
+    @abstractmethod
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        """Begin a chunk, and return the call that waits for its outcomes.
+
+        The run starts the next chunk before it waits, so that workers stay busy while it reads and writes.
+        It waits for chunks in the order in which it started them.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        """Stop any work in the background."""

@@ -1,0 +1,54 @@
+"""The text form of a metric, `name[:key=value,...]`. A signature is the same form with every key filled in."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from textgauge.core.errors import SettingsError
+
+_PAIR = re.compile(r"""\s*([\w-]+)\s*=\s*("(?:[^"\\]|\\.)*"|(?!")[^,]*)\s*(?:,|\Z)""", re.DOTALL)
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """Split a spec into the metric's name and its settings, which are still text."""
+    name, _, rest = spec.strip().partition(":")
+    settings: dict[str, str] = {}
+    position = 0
+    while position < len(rest):
+        pair = _PAIR.match(rest, position)
+        if not pair:
+            raise SettingsError(
+                f"Cannot read {rest[position:]!r} in the metric {spec!r}. Write name:key=value,key=value, "
+                "with double quotes around a value that holds a comma."
+            )
+        key = pair[1].lower().replace("-", "_")
+        if key in settings:
+            raise SettingsError(f"The metric {spec!r} sets {key} twice. Keep one.")
+        settings[key] = _unquoted(pair[2].strip())
+        position = pair.end()
+    return name.strip().lower(), settings
+
+
+def format_spec(name: str, settings: Mapping[str, object]) -> str:
+    """The inverse of `parse_spec`. Settings that are None are left out."""
+    pairs = [f"{key}={format_value(value)}" for key, value in settings.items() if value is not None]
+    return f"{name}:{','.join(pairs)}" if pairs else name
+
+
+def format_value(value: object) -> str:
+    """One setting's value as a spec holds it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = str(value)
+    plain = text == text.strip() and "," not in text and not text.startswith('"')
+    return text if plain else json.dumps(text, ensure_ascii=False)
+
+
+def _unquoted(value: str) -> str:
+    if not value.startswith('"'):
+        return value
+    try:
+        return str(json.loads(value, strict=False))
+    except ValueError:
+        # Not JSON's escapes, so the backslashes are meant: a Windows path, or a regular expression.
+        return value[1:-1]

@@ -1,0 +1,1 @@
+"""The metrics: texts in, statistics for each row out."""

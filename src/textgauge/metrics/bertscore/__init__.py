@@ -1,0 +1,1 @@
+"""BERTScore (Zhang et al., ICLR 2020)."""

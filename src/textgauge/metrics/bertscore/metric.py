@@ -1,0 +1,46 @@
+"""BERTScore's settings."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from textgauge.core.metric import PairMetric, Score, Scorer
+from textgauge.core.rows import Corpus
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class BERTScore(PairMetric):
+    """How close two texts are in meaning, by matching each token to its nearest in the other text.
+
+    Low precision means that the candidate added something, low recall that it left something out. With several
+    references, each score is its best over them. The corpus value is the mean of the rows. Unrelated English
+    scores about 0.83 with the default model, or about 0 once rescaled. Similar is not correct: a negation or a
+    wrong number costs little.
+    """
+
+    kind: ClassVar[str] = "bertscore"
+    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "tokenizer", "idf_hash", "baseline_hash", "precision")
+
+    model: str | None = setting(None, "A hub name or a folder. By default it follows lang: roberta-large for English.")
+    layer: int | None = setting(None, "The layer whose states are compared. By default, the model's tuned layer.")
+    lang: str | None = setting(None, "The texts' language, for the default model and the baseline. By default, en.")
+    idf: bool = setting(False, "Weigh tokens by how rare they are in the references.")
+    idf_corpus: str | None = setting(None, "Take IDF from this file, one text a line. Implies idf.")
+    rescale: bool = setting(False, "Stretch the scale so that unrelated texts score about 0.")
+    baseline: str | None = setting(None, "Rescale by this file, with the columns LAYER,P,R,F. Implies rescale.")
+    long: Literal["window", "truncate"] = setting(
+        "window", "Read text past the model's limit in overlapping windows, or cut it as bert_score does."
+    )
+    leading_space: bool | None = setting(None, "Put a space before each text. By default, for RoBERTa and GPT-2.")
+    trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        low = None if self.rescale or self.baseline else -1.0
+        return tuple(Score(part=part, low=low) for part in ("precision", "recall", "f1"))
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        from textgauge.metrics.bertscore.scorer import BERTScorer
+
+        return BERTScorer(self, corpus, runtime)

@@ -1,0 +1,1 @@
+"""Neural models: finding and reading them, their kernels, their pool and the batch scheduler."""

@@ -1,0 +1,82 @@
+"""Self-attention over texts laid end to end. This is the only part of the encoder that differs by device."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from textgauge.models.encoder import length_groups
+
+Attend = Callable[[Tensor], Tensor]
+"""Queries, keys and values [row, 3, head, size] to the result [row, head, size]. Rows past the texts are filler."""
+
+
+def plan_attention(lengths: Sequence[int], device: torch.device) -> Attend:
+    """The attention for one batch, which every block then uses."""
+    if device.type == "cpu":
+        return dense_runs(lengths)
+    padded, variable = cache(lambda: padded_batch(lengths, device)), cache(lambda: variable_length(lengths, device))
+    return lambda qkv: (variable if _variable_length_works(qkv.device, qkv.dtype, qkv.shape[-1]) else padded)()(qkv)
+
+
+def dense_runs(lengths: Sequence[int]) -> Attend:
+    """One unmasked call for each run of equal lengths: no arithmetic is wasted, and calls are cheap on a CPU."""
+    starts = [0, *accumulate(lengths)]
+    runs = [(starts[run.start], starts[run.stop], lengths[run.start]) for run in length_groups(lengths)]
+
+    def attend(qkv: Tensor) -> Tensor:
+        qkv = qkv.float()
+        shape = qkv.shape[2:]
+        parts = []
+        for start, stop, length in runs:
+            query, key, value = qkv[start:stop].view(-1, length, 3, *shape).permute(2, 0, 3, 1, 4).unbind()
+            parts.append(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1))
+        return torch.cat([*parts, qkv[starts[-1] :, 2]])
+
+    return attend
+
+
+def padded_batch(lengths: Sequence[int], device: torch.device) -> Attend:
+    """One masked call, in plain PyTorch. Only attention sees the padding."""
+    sizes = torch.tensor(lengths)
+    real = torch.arange(max(lengths)) < sizes[:, None]
+    rows = ((sizes.cumsum(0) - sizes)[:, None] + torch.arange(max(lengths)) * real).to(device)
+    kept, mask = real.flatten().nonzero()[:, 0].to(device), real[:, None, None].to(device)
+
+    def attend(qkv: Tensor) -> Tensor:
+        query, key, value = qkv[rows].permute(2, 0, 3, 1, 4).unbind()
+        attended = scaled_dot_product_attention(query, key, value, attn_mask=mask)
+        return torch.cat([attended.transpose(1, 2).flatten(0, 1)[kept], qkv[len(kept) :, 2]])
+
+    return attend
+
+
+def variable_length(lengths: Sequence[int], device: torch.device) -> Attend:
+    """One call of FlashAttention with no padding, which needs CUDA and half precision."""
+    from torch.nn.attention.varlen import varlen_attn
+
+    starts = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32).to(device)
+    tokens, longest = sum(lengths), max(lengths)
+
+    def attend(qkv: Tensor) -> Tensor:
+        query, key, value = qkv[:tokens].unbind(1)
+        attended = varlen_attn(query, key, value, starts, starts, longest, longest)
+        assert isinstance(attended, Tensor)
+        return torch.cat([attended, qkv[tokens:, 2]])
+
+    return attend
+
+
+@cache
+def _variable_length_works(device: torch.device, dtype: torch.dtype, head_size: int) -> bool:
+    """It depends on the GPU, the type and PyTorch's version, so it is tried once against the padded call."""
+    lengths = [7, 4, 2]
+    qkv = torch.randn(16, 3, 2, head_size, generator=torch.Generator().manual_seed(0)).to(device, dtype)
+    try:
+        found = variable_length(lengths, device)(qkv)
+    except (ImportError, RuntimeError, TypeError):
+        return False
+    return torch.allclose(found, padded_batch(lengths, device)(qkv), atol=0.05)

@@ -1,0 +1,178 @@
+"""BERT, RoBERTa, XLM-R and DistilBERT, with no padding and without transformers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from textgauge.core.errors import ModelError
+from textgauge.models.attention import plan_attention
+from textgauge.models.encoder import ROW_STEP, Encoder, Product
+from textgauge.models.kernels import Parameters
+from textgauge.models.model import Model
+from textgauge.models.tokenizer import Ids
+from textgauge.models.weights import Weights
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": lambda x: torch.ops.aten.gelu_(x),
+    "gelu_new": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
+    "gelu_pytorch_tanh": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
+    "relu": torch.relu_,
+}
+_COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert")
+
+# A block's parts in a checkpoint: query, key, value, attention's output and norm, then up, down and norm.
+_BERT_PARTS = (
+    "encoder.layer.{}.",
+    *(f"attention.{part}" for part in ("self.query", "self.key", "self.value", "output.dense", "output.LayerNorm")),
+    *("intermediate.dense", "output.dense", "output.LayerNorm"),
+)
+_DISTILBERT_PARTS = (
+    "transformer.layer.{}.",
+    *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
+    *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+)
+_WORDS = "embeddings.word_embeddings.weight"
+
+
+def is_bert(config: Mapping[str, Any]) -> bool:
+    """Whether this encoder computes what the model's own code would."""
+    return (
+        config.get("model_type") in ("bert", "distilbert", *_COUNTS_POSITIONS_FROM_PADDING)
+        and config.get("position_embedding_type", "absolute") == "absolute"
+        and _activation(config) in _ACTIVATIONS
+        and not any(config.get(key) for key in ("is_decoder", "auto_map", "pruned_heads", "quantization_config"))
+    )
+
+
+def _activation(config: Mapping[str, Any]) -> str:
+    return str(config.get("activation" if config["model_type"] == "distilbert" else "hidden_act", "gelu"))
+
+
+@dataclass(frozen=True)
+class _Block:
+    qkv: Product
+    out: Product
+    attention_norm: Callable[[Tensor], Tensor]
+    up: Product
+    down: Product
+    output_norm: Callable[[Tensor], Tensor]
+
+
+class Bert(Encoder):
+    """The residual stream and the norms are always in fp32."""
+
+    def __init__(self, model: Model, depth: int, device: torch.device) -> None:
+        config = model.config
+        distilled = config["model_type"] == "distilbert"
+        self.device = device
+        self._checkpoint = checkpoint = _Checkpoint(model)
+        self._heads = config.get("n_heads" if distilled else "num_attention_heads", 12)
+        self._epsilon = config.get("layer_norm_eps", 1e-12)
+        self._activate = _ACTIVATIONS[_activation(config)]
+        from_padding = config["model_type"] in _COUNTS_POSITIONS_FROM_PADDING
+        self._padding_id = config.get("pad_token_id", 1) if from_padding else None
+
+        # Left in its file, so that a CPU reads only the rows of words that occur.
+        self._words = checkpoint.raw(_WORDS).to(device)
+        self.width = self._words.shape[1]
+        positions = checkpoint["embeddings.position_embeddings.weight"]
+        if not distilled:
+            positions = positions + checkpoint["embeddings.token_type_embeddings.weight"][0]
+        self._positions = positions.to(device)
+        self._embedding_norm = self._norm("embeddings.LayerNorm")
+
+        self._blocks = []
+        at, *parts = _DISTILBERT_PARTS if distilled else _BERT_PARTS
+        for layer in range(depth):
+            query, key, value, out, attention_norm, up, down, output_norm = (at.format(layer) + part for part in parts)
+            self._blocks.append(
+                _Block(
+                    qkv=self._product(query, key, value),
+                    out=self._product(out),
+                    attention_norm=self._norm(attention_norm),
+                    up=self._product(up),
+                    down=self._product(down),
+                    output_norm=self._norm(output_norm),
+                )
+            )
+        self.products = [product for b in self._blocks for product in (b.qkv, b.out, b.up, b.down)]
+
+    def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
+        lengths = [len(ids) for ids in texts]
+        attend = plan_attention(lengths, self.device)
+        x = self._embed(texts)
+        earlier = []
+        for block in self._blocks:
+            if every_layer:
+                earlier.append(x)
+            attended = attend(block.qkv(x).view(len(x), 3, self._heads, -1)).flatten(1)
+            x = block.attention_norm(block.out(attended).float().add_(x))
+            x = block.output_norm(block.down(self._activate(block.up(x))).float().add_(x))
+        return torch.stack([*earlier, x], dim=1)[: sum(lengths)]
+
+    def require_same_rounding(self) -> None:
+        """It always does: no step mixes two texts, or changes with the size of the batch."""
+
+    def _embed(self, texts: Sequence[Ids]) -> Tensor:
+        filler = np.zeros(-sum(map(len, texts)) % ROW_STEP, dtype=np.int64)
+        ids, positions = (
+            torch.from_numpy(np.concatenate([*parts, filler])).to(self.device)
+            for parts in (texts, map(self._positions_of, texts))
+        )
+        return self._embedding_norm(self._words[ids].float() + self._positions[positions])
+
+    def _positions_of(self, ids: Ids) -> Ids:
+        if self._padding_id is None:
+            return np.arange(len(ids))
+        # RoBERTa counts from its padding id, and passes over that token even where a text spells it out.
+        counted = ids != self._padding_id
+        return np.asarray(np.cumsum(counted) * counted + self._padding_id)
+
+    def _norm(self, name: str) -> Callable[[Tensor], Tensor]:
+        weight, bias = (self._checkpoint[f"{name}.{part}"].to(self.device, copy=True) for part in ("weight", "bias"))
+        return partial(
+            functional.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=self._epsilon
+        )
+
+    def _product(self, *names: str) -> Product:
+        """One product for all the linear layers named, which read the same input."""
+        checkpoint = self._checkpoint
+        weights, biases = ([checkpoint.require(f"{name}.{part}") for name in names] for part in ("weight", "bias"))
+
+        def read() -> Parameters:
+            weight = checkpoint[weights[0]] if len(names) == 1 else torch.cat([checkpoint[key] for key in weights])
+            return weight, torch.cat([checkpoint[key] for key in biases])
+
+        return Product(read, self.device)
+
+
+class _Checkpoint:
+    """Weights by their names in the bare model, whatever prefix and spelling they were saved with."""
+
+    def __init__(self, model: Model) -> None:
+        self._weights = Weights(model.folder)
+        prefix = next((name.removesuffix(_WORDS) for name in self._weights.names if name.endswith(_WORDS)), "")
+        self._saved_as = {
+            name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): name
+            for name in self._weights.names
+        }
+
+    def require(self, name: str) -> str:
+        if name not in self._saved_as:
+            raise ModelError(
+                f"The weights in {self._weights.folder} have no {name}, which its config.json calls for. "
+                "Download or save the model again."
+            )
+        return name
+
+    def raw(self, name: str) -> Tensor:
+        return self._weights[self._saved_as[self.require(name)]].detach()
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.raw(name).float()

@@ -1,0 +1,33 @@
+"""One name for each well-known model, however it was spelt and wherever it was copied."""
+
+import re
+
+# The hub moved its oldest models into organisations. Both names still work there.
+_ORGANISATIONS = {
+    "google-bert": r"bert-(base|large)-[\w-]+",
+    "FacebookAI": r"(xlm-)?roberta-(base|large)(-mnli)?|xlm-mlm-[\w-]+",
+    "openai-community": r"roberta-(base|large)-openai-detector|gpt2(-\w+)?",
+    "distilbert": r"distil(bert|roberta|gpt2)[\w-]*",
+    "albert": r"albert-\w+-v[12]",
+    "xlnet": r"xlnet-\w+-cased",
+    "google-t5": r"t5-\w+",
+}
+
+# By `weights_hash`, so that a copy is known in any folder and a fine-tuned model is not taken for its base.
+KNOWN_WEIGHTS: dict[str, str] = {}
+
+
+def spellings(name: str) -> list[str]:
+    """The hub names of the same model, `name` first."""
+    short = short_name(name)
+    moved = [f"{owner}/{short}" for owner, pattern in _ORGANISATIONS.items() if re.fullmatch(pattern, short)]
+    return list(dict.fromkeys([name, short, *moved]))
+
+
+def short_name(name: str) -> str:
+    """A hub name without its organisation, where the hub knows it by both."""
+    owner, _, rest = name.partition("/")
+    for known, pattern in _ORGANISATIONS.items():
+        if owner.lower() == known.lower() and re.fullmatch(pattern, rest):
+            return rest
+    return name

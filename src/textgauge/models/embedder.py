@@ -1,0 +1,105 @@
+"""Texts of any length to one unit vector a token, for the length of one run."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+
+import torch
+import xxhash
+from torch import Tensor
+from torch.nn import functional
+
+from textgauge.core.runtime import Runtime
+from textgauge.models.encoder import Encoder
+from textgauge.models.hardware import choose_device
+from textgauge.models.model import Model
+from textgauge.models.precision import get_encoders
+from textgauge.models.scheduler import Scheduler
+from textgauge.models.shelf import Shelf
+from textgauge.models.tokenizer import Ids
+from textgauge.models.windows import Window, windows
+
+_CHUNK_CHARACTERS_A_CORE = 32_000
+_CHUNK_CHARACTERS_ON_GPU = 500_000
+
+
+class Embedder:
+    """Gives the states of one layer of a model, or of every layer up to it."""
+
+    def __init__(self, model: Model, layer: int, runtime: Runtime, *, every_layer: bool = False) -> None:
+        self._device = device = choose_device(runtime.device)
+        self._tokenizer = model.tokenizer
+        self._every_layer = every_layer
+        self._shelf = Shelf()
+        self._scheduler = Scheduler(device, runtime)
+        try:
+            self._encoders = get_encoders(model, layer, device, runtime.precision, self._scheduler)
+        except BaseException:
+            self.close()
+            raise
+        self._shape = (layer + 1 if every_layer else 1, self._encoders.main.width)
+        self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
+        on_cpu = device.type == "cpu"
+        self.chunk_characters = _CHUNK_CHARACTERS_A_CORE * runtime.cores if on_cpu else _CHUNK_CHARACTERS_ON_GPU
+
+    def start(self, texts: Sequence[Ids], again: Sequence[bool]) -> Callable[[], tuple[Tensor, list[slice]]]:
+        """Begin on texts, given with their special tokens. Those that will come `again` are not encoded twice.
+
+        The call returned waits for the vectors [token, layer, width] and each text's span in them. Wait for
+        chunks in the order in which they were started.
+        """
+        keys = [xxhash.xxh3_128_digest(ids.tobytes()) for ids in texts]
+        distinct = dict(zip(keys, texts, strict=True))
+        ends = [0, *accumulate(map(len, distinct.values()))]
+        spans = {key: slice(*ends) for key, ends in zip(distinct, pairwise(ends), strict=True)}
+        with torch.inference_mode():
+            vectors = torch.empty(ends[-1], *self._shape, dtype=torch.float32, device=self._device)
+
+        def encode(some: Sequence[bytes]) -> Callable[[], None]:
+            return self._submit([(distinct[key], vectors[spans[key]]) for key in some])
+
+        shelved = [key for key in distinct if key in self._shelf]
+        fresh = [key for key in distinct if key not in self._shelf]
+        for key, recurs in zip(keys, again, strict=True):
+            if recurs and key not in self._shelf:
+                self._shelf.reserve(key, vectors[spans[key]].nbytes)
+        wait = encode(fresh)
+
+        @torch.inference_mode()
+        def finish() -> tuple[Tensor, list[slice]]:
+            wait()
+            for key in fresh:
+                if key in self._shelf:
+                    self._shelf.fill(key, vectors[spans[key]])
+            encode([key for key in shelved if not self._shelf.take(key, vectors[spans[key]])])()
+            return vectors, [spans[key] for key in keys]
+
+        return finish
+
+    def close(self) -> None:
+        self._scheduler.close()
+        self._shelf.close()
+
+    def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
+        work: dict[Encoder, list[tuple[Window, Tensor]]] = {}
+        for ids, target in texts:
+            pieces = work.setdefault(self._encoders.for_length(len(ids)), [])
+            pieces += [(window, target) for window in windows(ids, self._tokenizer)]
+        waits = [
+            self._scheduler.submit([len(window.ids) for window, _ in pieces], partial(self._encode, encoder, pieces))
+            for encoder, pieces in work.items()
+        ]
+
+        def wait() -> None:
+            for one in waits:
+                one()
+
+        return wait
+
+    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
+        texts = [pieces[i][0].ids for i in batch]
+        vectors = functional.normalize(encoder(texts, self._every_layer), dim=-1)
+        for i, states in zip(batch, vectors.split([len(ids) for ids in texts]), strict=True):
+            window, target = pieces[i]
+            kept = states[window.keep]
+            target[window.to : window.to + len(kept)] = kept

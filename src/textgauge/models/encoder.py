@@ -1,0 +1,57 @@
+"""What every encoder offers: unpadded tokens in, hidden states out, through products whose kernels can be swapped."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from textgauge.models.kernels import FloatKernel, Kernel, Parameters
+from textgauge.models.tokenizer import Ids
+
+ROW_STEP = 16
+"""Products take a multiple of this many rows. oneDNN then compiles few shapes, and MKL, which has other kernels
+for a few rows, rounds a text the same way in any batch."""
+
+
+class Product:
+    """One of the model's linear layers. It starts in fp32."""
+
+    def __init__(self, read: Callable[[], Parameters], device: torch.device) -> None:
+        self.read = read
+        self.kernel: Kernel = FloatKernel(read, torch.float32, device)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.kernel(x)
+
+
+class Encoder(ABC):
+    """A model's embeddings and first `depth` blocks. Several threads may call it at once."""
+
+    width: int
+    device: torch.device
+    products: list[Product]
+
+    @abstractmethod
+    def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
+        """States [token, layer, width] in fp32, for texts sorted longest first and laid end to end.
+
+        The one layer is the last, or with `every_layer` they run from the embeddings to the last.
+        """
+
+    @abstractmethod
+    def require_same_rounding(self) -> None:
+        """From now on, give a text the same bits in any batch, at some cost in speed.
+
+        Cheap arithmetic rounds between products, which turns a difference in the last bit into a visible one.
+        """
+
+
+def length_groups(lengths: Sequence[int], fill: float = 1.0) -> Iterator[slice]:
+    """Split descending lengths into runs in which the shortest is at least `fill` of the longest."""
+    start = 0
+    for i, length in enumerate(lengths):
+        if length < fill * lengths[start]:
+            yield slice(start, i)
+            start = i
+    yield slice(start, len(lengths))

@@ -1,0 +1,139 @@
+"""Every other architecture, through transformers, with our kernels in its linear layers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor
+from torch.nn import functional
+from transformers.pytorch_utils import Conv1D
+
+from textgauge.core.errors import ModelError
+from textgauge.models.encoder import ROW_STEP, Encoder, Product, length_groups
+from textgauge.models.kernels import Parameters
+from textgauge.models.model import LAYER_COUNT_KEYS, Model
+from textgauge.models.tokenizer import Ids, sample_texts
+
+_LEAST_FILL_OF_PADDED_BATCH = 0.75
+
+
+class TransformersEncoder(Encoder):
+    """The model cut to `depth` blocks, so that a closing norm applies to that layer. Of two halves, the encoder."""
+
+    def __init__(self, model: Model, depth: int, device: torch.device) -> None:
+        self.device = device
+        self._depth = depth
+        self._padding_id = model.config.get("pad_token_id") or 0
+        (ids,) = model.tokenizer.encode([max(sample_texts(), key=len)])
+        probe = [model.tokenizer.wrap(ids[: min(length, model.tokenizer.room)]) for length in (24, 19)]
+        try:
+            with _quiet(), torch.random.fork_rng(devices=[]):
+                self._module = _load(model, depth).to(device)
+                self._fill = _LEAST_FILL_OF_PADDED_BATCH
+                alone, together = torch.cat([self([ids]) for ids in probe]), self(probe)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(_explain(model, error)) from error
+        self.width = alone.shape[-1]
+        # Convolutions and Fourier layers see padding through the mask, so their texts go in runs of equal length.
+        if not torch.allclose(together, alone, atol=1e-4 * alone.abs().max().item()):
+            self._fill = 1.0
+        self.products = [_take_over(layer, device) for layer in self._module.modules() if type(layer) in _LINEAR]
+
+    def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
+        groups = length_groups([len(ids) for ids in texts], self._fill)
+        return torch.cat([self._padded(texts[group], every_layer) for group in groups])
+
+    def require_same_rounding(self) -> None:
+        # A GPU's kernels change with the batch whatever we do, and it needs large batches.
+        if self.device.type == "cpu":
+            self._fill = 1.0
+
+    @torch.inference_mode()
+    def _padded(self, texts: Sequence[Ids], every_layer: bool) -> Tensor:
+        real = np.arange(len(texts[0])) < np.array([len(ids) for ids in texts])[:, None]
+        padded = np.full(real.shape, self._padding_id)
+        padded[real] = np.concatenate(texts)
+        ids, mask = (torch.from_numpy(array).to(self.device) for array in (padded, real))
+        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self._depth)
+        layers = output.hidden_states if every_layer else [output[0]]
+        return torch.stack([states[mask] for states in layers], dim=1).float()
+
+
+_LINEAR = (torch.nn.Linear, Conv1D)
+
+
+def _load(model: Model, depth: int) -> Any:
+    options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
+    if "AutoModel" in model.config.get("auto_map", {}) and not model.trust_remote_code:
+        if model.config.get("model_type") not in transformers.CONFIG_MAPPING:
+            raise ModelError(_needs_code(model))
+    config = transformers.AutoConfig.from_pretrained(model.folder, **options)
+    config.use_cache = False
+    setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
+    module, report = transformers.AutoModel.from_pretrained(
+        model.folder, config=config, dtype=torch.float32, output_loading_info=True, **options
+    )
+    if absent := sorted(key for key in report["missing_keys"] if not {"pooler", "decoder"} & set(key.split("."))):
+        raise ModelError(
+            _needs_code(model)
+            if model.config.get("auto_map") and not model.trust_remote_code
+            else f"The weights in {model.folder} have no {absent[0]}, which its config.json calls for. "
+            "Download or save the model again."
+        )
+    return (module.get_encoder() if hasattr(module, "encoder") and hasattr(module, "decoder") else module).eval()
+
+
+def _take_over(layer: Any, device: torch.device) -> Product:
+    def read() -> Parameters:
+        weight = layer.weight.detach().cpu()
+        return weight.T if isinstance(
+            layer, Conv1D
+        ) else weight, None if layer.bias is None else layer.bias.detach().cpu()
+
+    product = Product(read, device)
+    layer.forward = _on_rows(product)
+    return product
+
+
+def _on_rows(product: Product) -> Callable[[Tensor], Tensor]:
+    def forward(x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        result = product(functional.pad(rows, (0, 0, 0, -len(rows) % ROW_STEP)))
+        return result[: len(rows)].float().view(*x.shape[:-1], -1)
+
+    return forward
+
+
+def _needs_code(model: Model) -> str:
+    return (
+        f"{model.name} needs code from its own repository. If you have read and trust it, add trust_remote_code=true."
+    )
+
+
+def _explain(model: Model, error: Exception) -> str:
+    cause = str(error).strip().partition("\n")[0]
+    return (
+        f"transformers {transformers.__version__} cannot run {model.name} as a text encoder: {cause} "
+        "Upgrade transformers, or name another model."
+    )
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Leaving layers out is deliberate, and transformers would list every one."""
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if bars:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

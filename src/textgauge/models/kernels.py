@@ -1,0 +1,78 @@
+"""Matrix products in floating point, by the quickest kernel that the device has."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from textgauge.models.hardware import cpu
+
+Parameters = tuple[Tensor, Tensor | None]
+"""A linear layer's weight [out, in] and bias, in fp32 on the CPU."""
+
+Kernel = Callable[[Tensor], Tensor]
+"""Rows [n, in] to a new tensor [n, out], of any floating type."""
+
+_ROWS_WORTH_PACKING = 128
+_TYPICAL_ROWS = 512
+
+
+class FloatKernel:
+    """A linear layer in one floating type. Its weights are read when it is first called."""
+
+    def __init__(self, read: Callable[[], Parameters], dtype: torch.dtype, device: torch.device) -> None:
+        self._read, self._dtype, self._device = read, dtype, device
+        self._onednn = device.type == "cpu" and _onednn_works(dtype)
+        self._parameters: Parameters | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        weight, bias = self._ready(len(x))
+        x = x.to(self._dtype)
+        return _onednn_linear(x, weight, bias) if self._onednn else functional.linear(x, weight, bias)
+
+    def _ready(self, rows: int) -> Parameters:
+        with self._lock:
+            if self._parameters is None:
+                weight, bias = self._read()
+                self._parameters = self._moved(weight), None if bias is None else self._moved(bias).clone()
+            weight, bias = self._parameters
+            # A few short texts are done sooner straight from the mapped file. Packing lets go of that mapping.
+            if self._onednn and not weight.is_mkldnn and (rows >= _ROWS_WORTH_PACKING or self._dtype != torch.float32):
+                self._parameters = _onednn_pack(weight), bias
+            return self._parameters
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self._device, self._dtype).contiguous()
+
+
+def _onednn_pack(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+    return packed
+
+
+def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return product
+
+
+@cache
+def _onednn_works(dtype: torch.dtype) -> bool:
+    """Whether to use oneDNN, which reaches the AVX-512 that MKL leaves idle on AMD. With AVX2 alone MKL is as quick.
+
+    PyTorch's calls into it are private, so they must first give the public call's answer.
+    """
+    if not {torch.float32: cpu().avx512, torch.bfloat16: cpu().bf16, torch.float16: cpu().fp16}[dtype]:
+        return False
+    generator = torch.Generator().manual_seed(0)
+    x, weight = (torch.randint(-2, 3, (rows, 32), generator=generator).to(dtype) for rows in (16, 48))
+    bias = torch.arange(48, dtype=dtype)
+    # Small whole numbers are exact in every type.
+    expected = functional.linear(x.float(), weight.float(), bias.float())
+    try:
+        return all(torch.equal(_onednn_linear(x, w, bias).float(), expected) for w in (weight, _onednn_pack(weight)))
+    except (AttributeError, RuntimeError, TypeError):
+        return False

@@ -1,0 +1,43 @@
+"""A model on disk: who it is, and its tokenizer. Nothing here loads weights into memory."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from textgauge.core.errors import ModelError
+from textgauge.models.catalog import KNOWN_WEIGHTS, short_name, spellings
+from textgauge.models.tokenizer import Tokenizer
+from textgauge.models.weights import read_json
+
+LAYER_COUNT_KEYS = ("encoder_layers", "num_encoder_layers", "num_hidden_layers", "n_layers", "num_layers", "n_layer")
+
+
+class Model:
+    """The model in `folder`, which the user called `given`."""
+
+    def __init__(self, given: str, folder: Path, weights_hash: str, trust_remote_code: bool) -> None:
+        self.folder = folder
+        self.weights_hash = weights_hash
+        self.trust_remote_code = trust_remote_code
+        self.config = read_json(folder / "config.json")
+        self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(given)
+        counts = [self.config[key] for key in LAYER_COUNT_KEYS if isinstance(self.config.get(key), int)]
+        if not counts:
+            raise ModelError(f"{folder / 'config.json'} gives no number of layers. Name a transformer model for text.")
+        self.layers: int = counts[0]
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.folder, self.config, trust_remote_code=self.trust_remote_code)
+
+    def is_copy_of(self, hub_name: str) -> bool:
+        """Whether the folder is named after that model, where there is no known hash to go by."""
+        if hub_name in KNOWN_WEIGHTS.values():
+            return False
+        folder = self.folder.resolve()
+        if folder.parent.name == "snapshots":
+            return folder.parent.parent.name in [f"models--{name.replace('/', '--')}" for name in spellings(hub_name)]
+        names = {
+            re.sub(r"[/_-]+", "-", name) for full in spellings(hub_name) for name in (full, full.rpartition("/")[2])
+        }
+        return re.sub(r"[_-]+", "-", folder.name) in names

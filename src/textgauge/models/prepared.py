@@ -1,0 +1,10 @@
+def path_for(k):
+    return None
+
+
+def load(p, n):
+    return None
+
+
+def save(p, plan):
+    pass

@@ -1,0 +1,123 @@
+"""Text to token ids, read from `tokenizer.json` so that no release of transformers can move them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tokenizers
+import xxhash
+from numpy.typing import NDArray
+
+from textgauge.models.weights import damaged, read_json
+
+Ids = NDArray[np.int64]
+
+_MARKER_SPELLINGS = {"[CLS]", "[SEP]", "<s>", "</s>", "<cls>", "<sep>"}
+_SPACED_CLASSES = {"RobertaTokenizer", "GPT2Tokenizer"}
+_SPACED_TYPES = {"roberta", "roberta-prelayernorm", "data2vec-text", "ibert", "gpt2", "gpt_neo", "gptj", "opt"}
+# transformers 5 saves these models' tokenizers under RoBERTa's class name.
+_UNSPACED_TYPES = {"bart", "led", "longformer", "mvp"}
+_COUNTS_POSITIONS_FROM_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text"}
+_LIMIT_WHEN_UNSTATED = 512
+
+
+def sample_texts() -> list[str]:
+    """Built-in text of many kinds, for telling tokenizers apart and for fitting and checking cheap arithmetic."""
+    return files(__package__).joinpath("sample.txt").read_text(encoding="utf-8").splitlines()
+
+
+class Tokenizer:
+    """A model's vocabulary, and the special tokens that go around a text."""
+
+    def __init__(self, folder: Path, config: Mapping[str, Any], *, trust_remote_code: bool = False) -> None:
+        settings = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
+        class_name = str(settings.get("tokenizer_class") or config.get("tokenizer_class") or "").removesuffix("Fast")
+        model_type = config.get("model_type")
+        backend = _load(folder, settings, class_name or f"{model_type}Tokenizer", trust_remote_code)
+        self._encode: Callable[[list[str], bool], list[list[int]]]
+        if isinstance(backend, tokenizers.Tokenizer):
+            backend.no_truncation()
+            backend.no_padding()
+            self._encode = lambda texts, special: [e.ids for e in backend.encode_batch_fast(texts, False, special)]
+            spelling, number = backend.id_to_token, backend.token_to_id
+        else:
+            self._encode = lambda texts, special: backend(texts, add_special_tokens=special, verbose=False).input_ids
+            spelling, number = backend.convert_ids_to_tokens, backend.convert_tokens_to_ids
+        self._backend = backend
+
+        (bare,), (wrapped,) = self._encode(["a"], False), self._encode(["a"], True)
+        start = wrapped.index(bare[0])
+        self.prefix: Ids = np.array(wrapped[:start], dtype=np.int64)
+        self.suffix: Ids = np.array(wrapped[start + len(bare) :], dtype=np.int64)
+
+        around = [spelling(int(i)) for i in (*self.prefix, *self.suffix)]
+        declared = [settings.get(key) for key in ("cls_token", "sep_token")]
+        names = {token["content"] if isinstance(token, dict) else token for token in declared if token}
+        # A lone closing token, as in T5, ends the sequence and is no separator.
+        names |= _MARKER_SPELLINGS.intersection(around) if len(around) > 1 else set()
+        self.markers: list[int] = sorted({number(name) for name in names} - {None})
+        """The ids of CLS and SEP."""
+
+        spaced = class_name in _SPACED_CLASSES if class_name else model_type in _SPACED_TYPES
+        self.wants_leading_space = spaced and model_type not in _UNSPACED_TYPES
+        """True for RoBERTa's and GPT-2's tokenizers, whose first word differs from the same word after a space."""
+
+        self.limit = _limit(settings, config)
+        """The most tokens that the model reads at once, special ones included."""
+
+    @property
+    def room(self) -> int:
+        """The most tokens of text that the model reads at once."""
+        return self.limit - len(self.prefix) - len(self.suffix)
+
+    def encode(self, texts: Sequence[str]) -> list[Ids]:
+        """Each text's ids, whole and without special tokens."""
+        return [np.array(ids, dtype=np.int64) for ids in self._encode(list(texts), False)] if texts else []
+
+    def wrap(self, ids: Ids) -> Ids:
+        """Put the model's special tokens around a text's ids."""
+        return np.concatenate([self.prefix, ids, self.suffix])
+
+    def decode(self, ids: Ids) -> list[str]:
+        """Each token as text."""
+        return [self._backend.decode([int(i)], skip_special_tokens=False) for i in ids]
+
+    @cached_property
+    def hash(self) -> str:
+        """Changes with what the tokenizer does, not with how it was saved."""
+        return xxhash.xxh3_64_hexdigest(repr((self.limit, self._encode(sample_texts(), True))).encode())[:8]
+
+
+def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remote_code: bool) -> Any:
+    path = folder / "tokenizer.json"
+    try:
+        if path.is_file():
+            return tokenizers.Tokenizer.from_file(str(path))
+        path = folder / "vocab.txt"
+        if path.is_file() and class_name.lower() in ("berttokenizer", "distilberttokenizer"):
+            wordpiece = tokenizers.BertWordPieceTokenizer(
+                str(path),
+                lowercase=settings.get("do_lower_case", True),
+                strip_accents=settings.get("strip_accents"),
+                handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+            )
+            return tokenizers.Tokenizer.from_str(wordpiece.to_str())
+        path = folder
+        from transformers import AutoTokenizer
+
+        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code, local_files_only=True)
+        return getattr(loaded, "backend_tokenizer", loaded)
+    except Exception as error:
+        raise damaged(path, error) from error
+
+
+def _limit(settings: Mapping[str, Any], config: Mapping[str, Any]) -> int:
+    positions = config.get("max_position_embeddings") or config.get("n_positions") or 0
+    if config.get("model_type") in _COUNTS_POSITIONS_FROM_PADDING:
+        positions -= config.get("pad_token_id", 1) + 1
+    # transformers saves "no limit" as 1e30, or as -1.
+    stated = [int(n) for n in (settings.get("model_max_length") or 0, positions) if 0 < n < 10**7]
+    return min(stated, default=_LIMIT_WHEN_UNSTATED)

@@ -1,0 +1,1 @@
+"""Statistics over additive per-row numbers, in NumPy alone."""

@@ -1,0 +1,1 @@
+"""What textgauge keeps on disk for users: run folders and the result cache."""

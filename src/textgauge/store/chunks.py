@@ -1,0 +1,61 @@
+"""One Parquet file of a run: rows, and each metric's outcomes for them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from textgauge.core.metric import Outcome
+from textgauge.core.rows import Row
+
+_TEXTS = ("id", "candidate", "question", "source")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows, scored."""
+
+    rows: Sequence[Row]
+    outcomes: Mapping[str, Sequence[Outcome]]
+    """By the metric's label."""
+
+
+def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Sequence[float]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    columns = {field: pa.array([getattr(row, field) for row in chunk.rows], pa.string()) for field in _TEXTS}
+    columns["references"] = pa.array([row.references for row in chunk.rows], pa.list_(pa.string()))
+    # As JSON, since a user's column may change its type from one row, or one chunk, to the next.
+    columns["columns"] = pa.array([json.dumps(row.columns, ensure_ascii=False) for row in chunk.rows], pa.string())
+    for name, scores in values.items():
+        columns[name] = pa.array(scores, pa.float64(), from_pandas=True)
+    for label, outcomes in chunk.outcomes.items():
+        columns[f"statistics:{label}"] = pa.array([o.statistics for o in outcomes], pa.list_(pa.float64()))
+        columns[f"notes:{label}"] = pa.array([o.notes for o in outcomes], pa.list_(pa.string()))
+    with path.open("wb") as file:
+        pq.write_table(pa.table(columns), file, compression="zstd", write_page_checksum=True)
+
+
+def read_chunk(path: Path, labels: Sequence[str]) -> Chunk | None:
+    """The chunk in a file, or None if the file is absent or damaged."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        content = pa.BufferReader(path.read_bytes())
+        records = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False).to_pylist()
+        rows = [
+            Row(
+                **{field: r[field] for field in _TEXTS},
+                references=tuple(r["references"]),
+                columns=json.loads(r["columns"]),
+            )
+            for r in records
+        ]
+        outcomes = {
+            label: [Outcome.of(r[f"statistics:{label}"], r[f"notes:{label}"]) for r in records] for label in labels
+        }
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        return None
+    return Chunk(rows, outcomes) if rows else None

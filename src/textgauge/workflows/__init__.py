@@ -1,0 +1,1 @@
+"""One job of a user in each file. Every edge calls these."""
