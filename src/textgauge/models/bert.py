@@ -70,7 +70,7 @@ class Bert(Encoder):
     def __init__(self, model: Model, depth: int, device: torch.device) -> None:
         config = model.config
         distilled = config["model_type"] == "distilbert"
-        self.device = device
+        self.depth, self.device = depth, device
         self._checkpoint = checkpoint = _Checkpoint(model)
         self._heads = config.get("n_heads" if distilled else "num_attention_heads", 12)
         self._epsilon = config.get("layer_norm_eps", 1e-12)

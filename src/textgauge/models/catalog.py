@@ -14,7 +14,20 @@ _ORGANISATIONS = {
 }
 
 # By `weights_hash`, so that a copy is known in any folder and a fine-tuned model is not taken for its base.
-KNOWN_WEIGHTS: dict[str, str] = {}
+KNOWN_WEIGHTS = {
+    "1159273ddd9328db": "roberta-large",
+    "95e46c29f648d072": "roberta-base",
+    "0bb6e4de801e8130": "distilroberta-base",
+    "2a3f10f3954f0aec": "distilbert-base-uncased",
+    "a6356af749f4eed5": "bert-base-uncased",
+    "eef3d10985bac587": "bert-base-multilingual-cased",
+    "74ddd846b15f2436": "bert-base-chinese",
+    "d5a27b92e885dac8": "xlm-roberta-base",
+    "bc67455f0cddde79": "google/bert_uncased_L-2_H-128_A-2",
+    "279b72faf9f32ccb": "albert-base-v2",
+    "68adee9d4a33d11f": "facebook/bart-base",
+    "bcfe780c8593df25": "t5-small",
+}
 
 
 def spellings(name: str) -> list[str]:

@@ -37,7 +37,7 @@ class Embedder:
         except BaseException:
             self.close()
             raise
-        self._shape = (layer + 1 if every_layer else 1, self._encoders.main.width)
+        self._shape = (layer + 1 if every_layer else 1, self._encoders.exact.width)
         self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
         on_cpu = device.type == "cpu"
         self.chunk_characters = _CHUNK_CHARACTERS_A_CORE * runtime.cores if on_cpu else _CHUNK_CHARACTERS_ON_GPU

@@ -1,5 +1,6 @@
 """What every encoder offers: unpadded tokens in, hidden states out, through products whose kernels can be swapped."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,19 +16,27 @@ for a few rows, rounds a text the same way in any batch."""
 
 
 class Product:
-    """One of the model's linear layers. It starts in fp32."""
+    """One of the model's linear layers. Its kernel, fp32 unless another is chosen, is made when first called."""
 
     def __init__(self, read: Callable[[], Parameters], device: torch.device) -> None:
         self.read = read
-        self.kernel: Kernel = FloatKernel(read, torch.float32, device)
+        self._lock = threading.Lock()
+        self.use(lambda: FloatKernel(read(), torch.float32, device))
+
+    def use(self, make: Callable[[], Kernel]) -> None:
+        self._make: Callable[[], Kernel] | None = make
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.kernel(x)
+        with self._lock:
+            if self._make:
+                self._kernel, self._make = self._make(), None
+        return self._kernel(x)
 
 
 class Encoder(ABC):
     """A model's embeddings and first `depth` blocks. Several threads may call it at once."""
 
+    depth: int
     width: int
     device: torch.device
     products: list[Product]

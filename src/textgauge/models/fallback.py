@@ -25,7 +25,7 @@ class TransformersEncoder(Encoder):
 
     def __init__(self, model: Model, depth: int, device: torch.device) -> None:
         self.device = device
-        self._depth = depth
+        self.depth = depth
         self._padding_id = model.config.get("pad_token_id") or 0
         (ids,) = model.tokenizer.encode([max(sample_texts(), key=len)])
         probe = [model.tokenizer.wrap(ids[: min(length, model.tokenizer.room)]) for length in (24, 19)]
@@ -59,7 +59,7 @@ class TransformersEncoder(Encoder):
         padded = np.full(real.shape, self._padding_id)
         padded[real] = np.concatenate(texts)
         ids, mask = (torch.from_numpy(array).to(self.device) for array in (padded, real))
-        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self._depth)
+        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self.depth)
         layers = output.hidden_states if every_layer else [output[0]]
         return torch.stack([states[mask] for states in layers], dim=1).float()
 

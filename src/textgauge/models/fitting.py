@@ -1,67 +1,106 @@
-"""Find the quickest arithmetic that keeps a model's scores within the error bound, on the built-in sample text."""
+"""Find how much of a model can run in a cheap type, by trying it against fp32 on the built-in sample text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate, combinations, pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.encoder import Encoder
-from textgauge.models.int8 import Int8Kernel, quantise, weight_levels
-from textgauge.models.kernels import FloatKernel, Kernel
+from textgauge.core.metric import Floats
+from textgauge.models.encoder import Encoder, Product
+from textgauge.models.int8 import Int8Kernel, quantise
+from textgauge.models.kernels import Kernel
+from textgauge.models.matching import best_matches
+from textgauge.models.plan import Plan, float_kernel
 from textgauge.models.scheduler import Scheduler
 from textgauge.models.tokenizer import Ids, Tokenizer, sample_texts
 
-_FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# Users are promised 1.5e-3 and 1e-2 in F1. The margin is for text that is unlike the sample.
+MEAN_ERROR, LARGEST_ERROR = 1e-3, 7e-3
+_SHARES_SPARED = (0, 1 / 8, 1 / 4, 1 / 2)
+# Fixed, so that the plan does not depend on the number of cores.
 _BATCHES = 4
+_ROWS_KEPT_OF_A_BATCH = 16
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The number type of each of an encoder's products."""
+def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, least_tokens: int, scheduler: Scheduler) -> Plan:
+    """A plan within the bound for texts of `least_tokens` or more, with the worst products in the type `spare`.
 
-    types: Sequence[str]
-    quantised: Mapping[int, Mapping[str, Tensor]]
-    exact_up_to: int = 0
+    Where even half of them are not enough, the plan is fp32 throughout. The encoder is left in any state.
+    """
+    count = len(encoder.products)
+    sample = _Sample(tokenizer, least_tokens, scheduler)
+    inputs = [_Recorder(product, encoder.device) for product in encoder.products]
+    exact = sample.f1(encoder)
 
-    @property
-    def name(self) -> str:
-        return self.types[0]
+    def prepare(i: int) -> tuple[dict[str, Tensor], float]:
+        product, seen = encoder.products[i], inputs[i]
+        if not seen.batches:
+            return {}, np.inf
+        tensors = quantise(product.read(), *seen.mean_and_deviation()) if goal == "int8" else {}
+        return tensors, seen.error_of(Int8Kernel(tensors) if tensors else float_kernel(product, goal, encoder.device))
 
-    def apply(self, encoder: Encoder, scheduler: Scheduler) -> None:
-        def kernel(i: int) -> Kernel:
-            if self.types[i] == "int8":
-                return Int8Kernel(self.quantised[i])
-            return FloatKernel(encoder.products[i].read, _FLOATS[self.types[i]], encoder.device)
+    quantised, errors = zip(*scheduler.map(prepare, range(count)), strict=True)
+    worst_first = sorted(range(count), key=lambda i: -errors[i])
+    for share in _SHARES_SPARED if len(exact) else ():
+        spared = {*worst_first[: round(share * count)], *(i for i in range(count) if errors[i] == np.inf)}
+        types = [spare if i in spared else goal for i in range(count)]
+        plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
+        plan.apply(encoder)
+        error = np.abs(sample.f1(encoder) - exact)
+        print(f"[{plan.name} {error.mean()*1e3:.2f} {error.max()*1e3:.1f}]")
+        if error.mean() <= MEAN_ERROR and error.max() <= LARGEST_ERROR:
+            return plan
+    return Plan("fp32", ["fp32"] * count)
 
-        for product, made in zip(encoder.products, scheduler.map(kernel, range(len(self.types))), strict=True):
-            product.kernel = made
+
+class _Sample:
+    """The sample's texts, and the pairs of them to score."""
+
+    def __init__(self, tokenizer: Tokenizer, least_tokens: int, scheduler: Scheduler) -> None:
+        spaced = [" " * tokenizer.wants_leading_space + text for text in sample_texts()]
+        texts = sorted((tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(spaced)), key=len, reverse=True)
+        self._batches: list[Sequence[Ids]] = [texts[i::_BATCHES] for i in range(_BATCHES)]
+        ends = accumulate((len(ids) for batch in self._batches for ids in batch), initial=0)
+        spans = [slice(start, stop) for start, stop in pairwise(ends) if stop - start >= least_tokens]
+        self._pairs = list(combinations(spans, 2))
+        self._words = slice(len(tokenizer.prefix), -len(tokenizer.suffix) or None)
+        self._scheduler = scheduler
+
+    def f1(self, encoder: Encoder) -> Floats:
+        vectors = functional.normalize(torch.cat(self._scheduler.map(encoder, self._batches)), dim=-1)
+        sides = [[best[0, self._words].mean() for best in pair] for pair in best_matches(vectors, self._pairs)]
+        precision, recall = np.reshape(sides, (-1, 2)).T
+        return np.asarray(2 * precision * recall / (precision + recall))
 
 
-def fit(encoder, tokenizer, types, scheduler):
-    texts = sorted(
-        (
-            tokenizer.wrap(i)
-            for i in tokenizer.encode([" " * tokenizer.wants_leading_space + t for t in sample_texts()])
-        ),
-        key=len,
-        reverse=True,
-    )
-    seen = [[] for _ in encoder.products]
-    for p, s in zip(encoder.products, seen):
+class _Recorder:
+    """Runs a product in fp32, and notes what goes into it."""
 
-        def k(x, inner=p.kernel, s=s):
-            s.append(torch.stack([torch.full_like(x[0], len(x)), x.sum(0), x.square().sum(0)]).double())
-            return inner(x)
+    def __init__(self, product: Product, device: torch.device) -> None:
+        self.batches: list[tuple[Tensor, Tensor, Tensor]] = []
+        """Each one's count, sum and sum of squares by channel; and a few of its rows, with their results."""
+        self._exact = partial(float_kernel, product, "fp32", device)
+        product.use(lambda: self._record)
 
-        p.kernel = k
-    scheduler.map(encoder, [texts[i::4] for i in range(4)])
+    def _record(self, x: Tensor) -> Tensor:
+        # The kernel is not kept, so that the whole model is never in memory in fp32.
+        y = self._exact()(x)
+        few = torch.linspace(0, len(x) - 1, _ROWS_KEPT_OF_A_BATCH).long()
+        sums = torch.stack([torch.full_like(x[0], len(x)), x.sum(0), x.square().sum(0)])
+        self.batches.append((sums.cpu().double(), x[few], y[few]))
+        return y
 
-    def q(i):
-        n, a, b = sum(seen[i])
-        m = a / n
-        return quantise(encoder.products[i].read(), m.float(), (b / n - m * m).clamp_min(0).sqrt().float())
+    def mean_and_deviation(self) -> tuple[Tensor, Tensor]:
+        # In float64, so that the order in which the batches finished leaves no trace in float32.
+        count, total, squares = torch.stack([sums for sums, _, _ in self.batches]).sum(0)
+        mean = total / count
+        return mean.float(), (squares / count - mean.square()).clamp_min(0).sqrt().float()
 
-    n = len(seen)
-    return Plan([types[0]] * n, dict(enumerate(scheduler.map(q, range(n)))))
+    def error_of(self, kernel: Kernel) -> float:
+        """The kernel's error on a typical row, relative to that row's result. Infinite where it overflows."""
+        errors = torch.cat([(kernel(x) - y).norm(dim=1) / y.norm(dim=1).clamp_min(1e-20) for _, x, y in self.batches])
+        return errors.median().item() if errors.isfinite().all() else np.inf

@@ -77,7 +77,7 @@ def _mixer(size: int) -> Kernel:
     matrix = torch.ones(1, 1, dtype=torch.float32)
     while len(matrix) < size:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]], dtype=torch.float32), matrix)
-    return FloatKernel(lambda: (matrix / math.sqrt(size), None), torch.float32, _CPU)
+    return FloatKernel((matrix / math.sqrt(size), None), torch.float32, _CPU)
 
 
 @cache
@@ -85,7 +85,7 @@ def int8_works() -> bool:
     """Whether PyTorch's private calls into oneDNN give the right answer, from a kernel that is not a slow stand-in."""
     generator = torch.Generator().manual_seed(0)
     x, weight = (torch.randn(rows, 256, generator=generator, dtype=torch.float32) for rows in (64, 256))
-    exact = FloatKernel(lambda: (weight, None), torch.float32, _CPU)
+    exact = FloatKernel((weight, None), torch.float32, _CPU)
     try:
         kernel = Int8Kernel(quantise((weight, None), x.mean(0), x.std(0)))
         right = (kernel(x) - exact(x)).norm() < 0.05 * exact(x).norm()

@@ -21,32 +21,25 @@ _TYPICAL_ROWS = 512
 
 
 class FloatKernel:
-    """A linear layer in one floating type. Its weights are read when it is first called."""
+    """A linear layer in one floating type."""
 
-    def __init__(self, read: Callable[[], Parameters], dtype: torch.dtype, device: torch.device) -> None:
-        self._read, self._dtype, self._device = read, dtype, device
+    def __init__(self, parameters: Parameters, dtype: torch.dtype, device: torch.device) -> None:
+        weight, bias = parameters
+        self._dtype = dtype
+        self._weight = weight.to(device, dtype).contiguous()
+        self._bias = None if bias is None else bias.to(device, dtype, copy=True)
         self._onednn = device.type == "cpu" and _onednn_works(dtype)
-        self._parameters: Parameters | None = None
-        self._lock = threading.Lock()
+        self._packing = threading.Lock()
 
     def __call__(self, x: Tensor) -> Tensor:
-        weight, bias = self._ready(len(x))
         x = x.to(self._dtype)
-        return _onednn_linear(x, weight, bias) if self._onednn else functional.linear(x, weight, bias)
-
-    def _ready(self, rows: int) -> Parameters:
-        with self._lock:
-            if self._parameters is None:
-                weight, bias = self._read()
-                self._parameters = self._moved(weight), None if bias is None else self._moved(bias).clone()
-            weight, bias = self._parameters
-            # A few short texts are done sooner straight from the mapped file. Packing lets go of that mapping.
-            if self._onednn and not weight.is_mkldnn and (rows >= _ROWS_WORTH_PACKING or self._dtype != torch.float32):
-                self._parameters = _onednn_pack(weight), bias
-            return self._parameters
-
-    def _moved(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self._device, self._dtype).contiguous()
+        if not self._onednn:
+            return functional.linear(x, self._weight, self._bias)
+        # A few short texts are done sooner straight from the mapped file. Packing lets go of that mapping.
+        if len(x) >= _ROWS_WORTH_PACKING or self._dtype != torch.float32:
+            with self._packing:
+                self._weight = self._weight if self._weight.is_mkldnn else _onednn_pack(self._weight)
+        return _onednn_linear(x, self._weight, self._bias)
 
 
 def _onednn_pack(weight: Tensor) -> Tensor:

@@ -7,33 +7,36 @@ import torch
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision
-from textgauge.models import prepared
 from textgauge.models.bert import Bert, is_bert
 from textgauge.models.encoder import Encoder
-from textgauge.models.fitting import Plan, fit
+from textgauge.models.fitting import fit
 from textgauge.models.hardware import cpu
-from textgauge.models.int8 import int8_works, weight_levels
+from textgauge.models.int8 import int8_works
 from textgauge.models.model import Model
+from textgauge.models.plan import load_plan, plan_file, save_plan
 from textgauge.models.pool import shared
 from textgauge.models.scheduler import Scheduler
 
+# Rounding moves about one token in a thousand a long way, and a short text has few others to dilute it. So the
+# shorter a text, the finer its arithmetic. This depends on the text alone, and never on its neighbours.
+LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0}
 # In a narrower model, converting a product's input takes about as long as the product saves.
 _LEAST_WIDTH_FOR_FAST = 256
 
 
 @dataclass(frozen=True)
 class Encoders:
-    """A model in the arithmetic of a run, and in fp32 for the texts that need it."""
+    """One model in each arithmetic of a run."""
 
-    main: Encoder
     exact: Encoder
-    exact_up_to: int = 0
+    cheaper: tuple[tuple[int, Encoder], ...] = ()
+    """Quickest first, each with the fewest tokens that it takes."""
     precision: str = "fp32"
     """What is used, for the signature."""
     warnings: tuple[str, ...] = ()
 
     def for_length(self, tokens: int) -> Encoder:
-        return self.exact if tokens <= self.exact_up_to else self.main
+        return next((encoder for least, encoder in self.cheaper if tokens >= least), self.exact)
 
 
 def get_encoders(model: Model, depth: int, device: torch.device, asked: Precision, scheduler: Scheduler) -> Encoders:
@@ -47,39 +50,39 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
         return TransformersEncoder(model, depth, device)
 
     exact = shared("encoder", (model, depth, device), build)
-    if asked == "fp32":
-        return Encoders(exact, exact)
-    return shared(
-        "encoder", (model, depth, device, asked), lambda: _reduced(model, depth, exact, build, asked, scheduler)
-    )
+    if asked == "fp32" or not depth:
+        return Encoders(exact)
+    return shared("encoder", (model, depth, device, asked), lambda: _prepare(model, exact, build, asked, scheduler))
 
 
-def _reduced(
-    model: Model, depth: int, exact: Encoder, build: Callable[[], Encoder], asked: Precision, scheduler: Scheduler
-) -> Encoders:
-    types, warnings = types_to_try(asked, exact.device, exact.width)
-    if not types or not depth:
-        return Encoders(exact, exact, warnings=tuple(warnings))
-    main = build()
-    main.require_same_rounding()
-    path = prepared.path_for(
-        [model.weights_hash, model.tokenizer.hash, model.config, depth, exact.device.type, types, weight_levels()]
-    )
-    plan: Plan | None = prepared.load(path, len(main.products))
-    if plan is None:
-        plan = fit(main, model.tokenizer, types, scheduler)
-        try:
-            prepared.save(path, plan)
-        except OSError as error:
-            warnings.append(
-                f"Cannot keep prepared weights in {path.parent} ({error}), so each run prepares them again. Set TEXTGAUGE_HOME to a folder to write in."
-            )
-    if asked != "fast" and plan.name == "fp32":
-        warnings.append(f"{model.name} is too far from exact in {asked}, so it runs in fp32.")
-    if plan.name == "fp32":
-        return Encoders(exact, exact, warnings=tuple(warnings))
-    plan.apply(main, scheduler)
-    return Encoders(main, exact, plan.exact_up_to, plan.name, tuple(warnings))
+def _prepare(model: Model, exact: Encoder, build: Callable[[], Encoder], asked: Precision, scheduler: Scheduler) -> Encoders:
+    goals, warnings = types_to_try(asked, exact.device, exact.width)
+    cheaper, names = [], []
+    spare = "fp32"
+    # Finest first, so that a type can fall back on the one above it only if that one has passed.
+    for goal in reversed(goals):
+        encoder = build()
+        encoder.require_same_rounding()
+        identity = [model.weights_hash, model.tokenizer.hash, model.config, len(encoder.products), exact.depth]
+        path = plan_file([*identity, exact.device.type, goal, spare])
+        plan = load_plan(path)
+        if plan is None:
+            plan = fit(encoder, model.tokenizer, goal, spare, LEAST_TOKENS[goal], scheduler)
+            try:
+                save_plan(path, plan)
+            except OSError as error:
+                warnings.append(
+                    f"Cannot keep prepared weights in {path.parent} ({error.strerror or error}), so each run "
+                    "prepares them again. Set TEXTGAUGE_HOME to a folder to write in."
+                )
+        if plan.goal == goal:
+            plan.apply(encoder)
+            cheaper.insert(0, (LEAST_TOKENS[goal], encoder))
+            names.insert(0, plan.name)
+            spare = goal if plan.name == goal else spare
+        elif goal == asked:
+            warnings.append(f"In {asked}, {model.name} would break the error bound, so a higher precision is used.")
+    return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings))
 
 
 def types_to_try(asked: Precision, device: torch.device, width: int) -> tuple[list[str], list[str]]:
@@ -88,11 +91,12 @@ def types_to_try(asked: Precision, device: torch.device, width: int) -> tuple[li
         if asked == "int8":
             raise SettingsError(f"int8 runs on a CPU only. On {device}, use --precision fast.")
         return ["fp16" if asked == "fast" else asked], []
-    native = {"int8": cpu().avx2, "bf16": cpu().bf16, "fp16": cpu().fp16}
+    half = ["bf16"] if cpu().bf16 else []
     if asked == "fast":
-        quick = ["int8"] * (native["int8"] and int8_works()) + ["bf16"] * native["bf16"]
+        quick = ["int8", *half] if cpu().avx2 and int8_works() else half
         return quick if width >= _LEAST_WIDTH_FOR_FAST else [], []
     if asked == "int8" and not int8_works():
-        return [], ["This PyTorch has no working int8 kernel for this CPU, so the run is in fp32."]
+        return half, ["This PyTorch has no working int8 kernel for this CPU, so a higher precision is used."]
+    native = {"int8": cpu().avx2, "bf16": cpu().bf16, "fp16": cpu().fp16}[asked]
     emulated = f"This CPU only emulates {asked}, which can be many times slower than fp32. Use --precision fast."
-    return [asked], [] if native[asked] else [emulated]
+    return ["int8", *half] if asked == "int8" else [asked], [] if native else [emulated]

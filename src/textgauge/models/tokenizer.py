@@ -1,5 +1,6 @@
 """Text to token ids, read from `tokenizer.json` so that no release of transformers can move them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from importlib.resources import files
@@ -41,6 +42,9 @@ class Tokenizer:
         if isinstance(backend, tokenizers.Tokenizer):
             backend.no_truncation()
             backend.no_padding()
+            # The original WordPiece and SentencePiece code composes accents first, and these ports of it do not.
+            if backend.normalizer and re.search(r"BertNormalizer|Precompiled", repr(backend.normalizer)):
+                backend.normalizer = tokenizers.normalizers.Sequence([tokenizers.normalizers.NFC(), backend.normalizer])
             self._encode = lambda texts, special: [e.ids for e in backend.encode_batch_fast(texts, False, special)]
             spelling, number = backend.id_to_token, backend.token_to_id
         else:

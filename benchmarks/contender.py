@@ -1,0 +1,66 @@
+"""Time one tool in a process of its own: a job as JSON on standard input, the figures as JSON on standard output."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+
+Scorer = Callable[[list[str], list[str]], list]
+
+
+def textgauge(model: str, layer: int, setting: str) -> Scorer:
+    import textgauge as tg
+
+    def score(candidates: list[str], references: list[str]) -> list:
+        result = tg.score(candidates, references, tg.BERTScore(model=model, layer=layer), precision=setting, device="cpu")
+        return [result[name].tolist() for name in result.names]
+
+    return score
+
+
+def bert_score(model: str, layer: int, setting: int) -> Scorer:
+    from bert_score import BERTScorer
+
+    scorer = BERTScorer(model_type=model, num_layers=layer, device="cpu")
+    return lambda c, r: [values.tolist() for values in scorer.score(c, r, batch_size=setting)]
+
+
+def torchmetrics(model: str, layer: int, setting: int) -> Scorer:
+    from torchmetrics.functional.text import bert_score
+    from transformers import AutoModel, AutoTokenizer
+
+    # Given only the layers that the others run.
+    options = {"model": AutoModel.from_pretrained(model, num_hidden_layers=layer), "batch_size": setting}
+    options |= {"user_tokenizer": AutoTokenizer.from_pretrained(model), "num_layers": layer}
+    return lambda c, r: [bert_scores[k].tolist() for bert_scores in [bert_score(c, r, **options)] for k in ("precision", "recall", "f1")]
+
+
+def modern_bert_score(model: str, layer: int, setting: int) -> Scorer:
+    from modern_bert_score import BertScore
+
+    # Given only the layers that the others run.
+    scorer = BertScore(model, sentence_transformers_args={"config_kwargs": {"num_hidden_layers": layer}})
+    return lambda c, r: list(zip(*scorer(c, r, batch_size=setting), strict=True))
+
+
+def peak_megabytes() -> float:
+    """This process's greatest resident size. getrusage would also count the parent that it was forked from."""
+    with open("/proc/self/status", encoding="ascii") as status:  # noqa: PTH123
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    tools = {tool.__name__: tool for tool in (textgauge, bert_score, torchmetrics, modern_bert_score)}
+    score = tools[job["tool"].replace("-", "_")](job["model"], job["layer"], job["setting"])
+    if job["warm"]:
+        # Other text than the workload's, and enough of it that every tool has its weights in place.
+        score([f"Warm-up number {n} " * 12 for n in range(8)], [f"Warming up, part {n} " * 12 for n in range(8)])
+    candidates, references = map(list, zip(*job["pairs"], strict=True))
+    began = time.perf_counter()
+    scores = score(candidates, references)
+    print(json.dumps({"seconds": time.perf_counter() - began, "megabytes": peak_megabytes(), "scores": scores}))
+
+
+if __name__ == "__main__":
+    main()
