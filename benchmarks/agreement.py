@@ -13,7 +13,13 @@ from workloads import Pairs, pairs_of, records, wmt22
 import textgauge as tg
 from textgauge.core.spec import parse_spec
 
-MODELS = ["roberta-large", "roberta-base", "distilroberta-base", "bert-base-multilingual-cased", "distilbert-base-uncased"]
+MODELS = [
+    "roberta-large",
+    "roberta-base",
+    "distilroberta-base",
+    "bert-base-multilingual-cased",
+    "distilbert-base-uncased",
+]
 
 
 def other_texts(data: Path) -> Pairs:

@@ -41,7 +41,12 @@ def start(data: Path, folder: Path) -> Iterator[Line]:
     rounds = [[seconds(*command) for command in commands] for _ in range(6)][1:]
     theirs, *both = map(median, zip(*rounds, strict=True))
     for name, took in zip(("fp32", "fast"), both, strict=True):
-        yield f"One pair from a cold process, {name}", f"{took:.1f} s", f"bert_score: {theirs:.1f} s", f"{took / theirs:.2f}"
+        yield (
+            f"One pair from a cold process, {name}",
+            f"{took:.1f} s",
+            f"bert_score: {theirs:.1f} s",
+            f"{took / theirs:.2f}",
+        )
 
 
 def cache(data: Path, folder: Path) -> Iterator[Line]:
@@ -51,7 +56,12 @@ def cache(data: Path, folder: Path) -> Iterator[Line]:
         seconds(_TEXTGAUGE, "score", saved(folder / "rows.jsonl", pairs), "--cache", folder / "cache")
         for pairs in (before, after)
     )
-    yield "2,000 rows with `--cache`, 5% changed", f"{second:.1f} s", f"first run: {first:.1f} s", f"{second / first:.2f}"
+    yield (
+        "2,000 rows with `--cache`, 5% changed",
+        f"{second:.1f} s",
+        f"first run: {first:.1f} s",
+        f"{second / first:.2f}",
+    )
 
 
 def systems(data: Path, folder: Path) -> Iterator[Line]:
@@ -62,7 +72,12 @@ def systems(data: Path, folder: Path) -> Iterator[Line]:
     command = [_TEXTGAUGE, "score", "-r", folder / "ref"]
     apart = sum(seconds(*command, "-c", folder / name) for name in names)
     together = seconds(*command, *(word for name in names for word in ("-c", folder / name)))
-    yield "Three systems of 300 rows at once", f"{together:.1f} s", f"one by one: {apart:.1f} s", f"{together / apart:.2f}"
+    yield (
+        "Three systems of 300 rows at once",
+        f"{together:.1f} s",
+        f"one by one: {apart:.1f} s",
+        f"{together / apart:.2f}",
+    )
 
 
 def memory(data: Path, folder: Path) -> Iterator[Line]:

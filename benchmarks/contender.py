@@ -12,7 +12,9 @@ def textgauge(model: str, layer: int, setting: str) -> Scorer:
     import textgauge as tg
 
     def score(candidates: list[str], references: list[str]) -> list:
-        result = tg.score(candidates, references, tg.BERTScore(model=model, layer=layer), precision=setting, device="cpu")
+        result = tg.score(
+            candidates, references, tg.BERTScore(model=model, layer=layer), precision=setting, device="cpu"
+        )
         return [result[name].tolist() for name in result.names]
 
     return score
@@ -32,7 +34,9 @@ def torchmetrics(model: str, layer: int, setting: int) -> Scorer:
     # Given only the layers that the others run.
     options = {"model": AutoModel.from_pretrained(model, num_hidden_layers=layer), "batch_size": setting}
     options |= {"user_tokenizer": AutoTokenizer.from_pretrained(model), "num_layers": layer}
-    return lambda c, r: [bert_scores[k].tolist() for bert_scores in [bert_score(c, r, **options)] for k in ("precision", "recall", "f1")]
+    return lambda c, r: [
+        bert_scores[k].tolist() for bert_scores in [bert_score(c, r, **options)] for k in ("precision", "recall", "f1")
+    ]
 
 
 def modern_bert_score(model: str, layer: int, setting: int) -> Scorer:

@@ -29,7 +29,9 @@ def run(tool: str, setting: str | int, pairs: Pairs, model: str, layer: int, *, 
     python = sys.executable if tool == "textgauge" else python_of(tool)
     job = {"tool": tool, "setting": setting, "pairs": pairs, "model": model, "layer": layer, "warm": warm}
     began = time.perf_counter()
-    done = subprocess.run([python, Path(__file__).with_name("contender.py")], input=json.dumps(job), capture_output=True, text=True)
+    done = subprocess.run(
+        [python, Path(__file__).with_name("contender.py")], input=json.dumps(job), capture_output=True, text=True
+    )
     if done.returncode:
         sys.exit(f"{tool} failed:\n{done.stderr}")
     found = json.loads(done.stdout.splitlines()[-1])

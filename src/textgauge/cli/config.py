@@ -72,4 +72,4 @@ def _option(path: Path, key: str, value: Any) -> Any:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     if type(value) is not kind or not all(isinstance(item, str) for item in items):
         raise SettingsError(f"{path} has {key} = {value!r}. Give {_KINDS[kind]}.")
-    return [f"{name}={item}" for name, item in value.items()] if kind is dict else value
+    return [f"{name}={item}" for name, item in value.items()] if isinstance(value, dict) else value

@@ -69,7 +69,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             _fail(
-                f"Cannot use {error.filename or 'the output'}: {error.strerror or error}. Check its space and permissions."
+                f"Cannot use {error.filename or 'the output'}: {error.strerror or error}. Check space and permissions."
             )
     except Exception:
         # Python's own status is 1, which means that a gate failed.

@@ -17,5 +17,5 @@ def require(module: str, *, extra: str) -> ModuleType:
     except ImportError as error:
         package = module.partition(".")[0]
         raise MissingExtraError(
-            f"This needs {package}, which cannot be imported ({error}). Install it with: pip install 'textgauge[{extra}]'"
+            f"This needs {package}, which cannot be imported ({error}). Run: pip install 'textgauge[{extra}]'"
         ) from error

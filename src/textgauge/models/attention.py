@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-
-from textgauge.models.encoder import length_groups
 
 Attend = Callable[[Tensor], Tensor]
 """Queries, keys and values [row, 3, head, size] to the result [row, head, size]. Rows past the texts are filler."""
@@ -24,17 +22,16 @@ def plan_attention(lengths: Sequence[int], device: torch.device) -> Attend:
 
 def dense_runs(lengths: Sequence[int]) -> Attend:
     """One unmasked call for each run of equal lengths: no arithmetic is wasted, and calls are cheap on a CPU."""
-    starts = [0, *accumulate(lengths)]
-    runs = [(starts[run.start], starts[run.stop], lengths[run.start]) for run in length_groups(lengths)]
+    runs = [(sum(run), length) for length, run in groupby(lengths)]
+    sizes = [rows for rows, _ in runs]
 
     def attend(qkv: Tensor) -> Tensor:
-        qkv = qkv.float()
-        shape = qkv.shape[2:]
+        *texts, filler = qkv.float().split([*sizes, len(qkv) - sum(sizes)])
         parts = []
-        for start, stop, length in runs:
-            query, key, value = qkv[start:stop].view(-1, length, 3, *shape).permute(2, 0, 3, 1, 4).unbind()
+        for run, (_, length) in zip(texts, runs, strict=True):
+            query, key, value = run.unflatten(0, (-1, length)).permute(2, 0, 3, 1, 4).unbind()
             parts.append(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1))
-        return torch.cat([*parts, qkv[starts[-1] :, 2]])
+        return torch.cat([*parts, filler[:, 2]])
 
     return attend
 

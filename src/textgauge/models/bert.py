@@ -116,9 +116,6 @@ class Bert(Encoder):
             x = block.output_norm(block.down(self._activate(block.up(x))).float().add_(x))
         return torch.stack([*earlier, x], dim=1)[: sum(lengths)]
 
-    def require_same_rounding(self) -> None:
-        """It always does: no step mixes two texts, or changes with the size of the batch."""
-
     def _embed(self, texts: Sequence[Ids]) -> Tensor:
         filler = np.zeros(-sum(map(len, texts)) % ROW_STEP, dtype=np.int64)
         ids, positions = (

@@ -14,7 +14,7 @@ from textgauge.models.encoder import Encoder
 from textgauge.models.hardware import choose_device
 from textgauge.models.model import Model
 from textgauge.models.precision import get_encoders
-from textgauge.models.scheduler import Scheduler
+from textgauge.models.scheduler import Job, Scheduler
 from textgauge.models.shelf import Shelf
 from textgauge.models.tokenizer import Ids
 from textgauge.models.windows import Window, windows
@@ -81,20 +81,20 @@ class Embedder:
         self._shelf.close()
 
     def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
-        work: dict[Encoder, list[tuple[Window, Tensor]]] = {}
+        work: dict[tuple[Encoder, int], list[tuple[Window, Tensor]]] = {}
         for ids, target in texts:
-            pieces = work.setdefault(self._encoders.for_length(len(ids)), [])
-            pieces += [(window, target) for window in windows(ids, self._tokenizer)]
-        waits = [
-            self._scheduler.submit([len(window.ids) for window, _ in pieces], partial(self._encode, encoder, pieces))
-            for encoder, pieces in work.items()
+            encoder = self._encoders.for_length(len(ids))
+            for window in windows(ids, self._tokenizer):
+                work.setdefault((encoder, encoder.shape_for(len(window.ids))), []).append((window, target))
+        jobs = [
+            Job(
+                [len(window.ids) for window, _ in pieces],
+                partial(self._encode, encoder, pieces),
+                encoder.cpu_batch_tokens,
+            )
+            for (encoder, _), pieces in work.items()
         ]
-
-        def wait() -> None:
-            for one in waits:
-                one()
-
-        return wait
+        return self._scheduler.submit(jobs)
 
     def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
         texts = [pieces[i][0].ids for i in batch]

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -34,12 +34,19 @@ class Product:
 
 
 class Encoder(ABC):
-    """A model's embeddings and first `depth` blocks. Several threads may call it at once."""
+    """A model's embeddings and first `depth` blocks. Several threads may call it at once.
+
+    On a CPU it gives a text the same bits in any batch. Cheap arithmetic depends on that, since rounding between
+    products turns a difference in the last bit into a visible one.
+    """
 
     depth: int
     width: int
     device: torch.device
     products: list[Product]
+    cpu_batch_tokens = 1024
+    int8_batch_tokens = 256
+    """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""
 
     @abstractmethod
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
@@ -48,19 +55,6 @@ class Encoder(ABC):
         The one layer is the last, or with `every_layer` they run from the embeddings to the last.
         """
 
-    @abstractmethod
-    def require_same_rounding(self) -> None:
-        """From now on, give a text the same bits in any batch, at some cost in speed.
-
-        Cheap arithmetic rounds between products, which turns a difference in the last bit into a visible one.
-        """
-
-
-def length_groups(lengths: Sequence[int], fill: float = 1.0) -> Iterator[slice]:
-    """Split descending lengths into runs in which the shortest is at least `fill` of the longest."""
-    start = 0
-    for i, length in enumerate(lengths):
-        if length < fill * lengths[start]:
-            yield slice(start, i)
-            start = i
-    yield slice(start, len(lengths))
+    def shape_for(self, length: int) -> int:
+        """Texts for which this is the same make one pass through the model together."""
+        return 0

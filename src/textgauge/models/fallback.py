@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,66 +13,65 @@ from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 from textgauge.core.errors import ModelError
-from textgauge.models.encoder import ROW_STEP, Encoder, Product, length_groups
+from textgauge.models.encoder import ROW_STEP, Encoder, Product
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import LAYER_COUNT_KEYS, Model
 from textgauge.models.tokenizer import Ids, sample_texts
 
-_LEAST_FILL_OF_PADDED_BATCH = 0.75
+_LINEAR = (torch.nn.Linear, Conv1D)
 
 
 class TransformersEncoder(Encoder):
     """The model cut to `depth` blocks, so that a closing norm applies to that layer. Of two halves, the encoder."""
 
+    # Each pass through transformers has a larger fixed cost.
+    int8_batch_tokens = 512
+
     def __init__(self, model: Model, depth: int, device: torch.device) -> None:
         self.device = device
         self.depth = depth
         self._padding_id = model.config.get("pad_token_id") or 0
-        (ids,) = model.tokenizer.encode([max(sample_texts(), key=len)])
-        probe = [model.tokenizer.wrap(ids[: min(length, model.tokenizer.room)]) for length in (24, 19)]
+        self._limit = model.tokenizer.limit
+        (words,) = model.tokenizer.encode([max(sample_texts(), key=len)])
+        probe = model.tokenizer.wrap(words[: min(16, model.tokenizer.room // 2)])
         try:
             with _quiet(), torch.random.fork_rng(devices=[]):
                 self._module = _load(model, depth).to(device)
-                self._fill = _LEAST_FILL_OF_PADDED_BATCH
-                alone, together = torch.cat([self([ids]) for ids in probe]), self(probe)
+                bare, padded = (self._pass([probe], len(probe) + padding, False) for padding in (0, 3))
         except ModelError:
             raise
         except Exception as error:
             raise ModelError(_explain(model, error)) from error
-        self.width = alone.shape[-1]
-        # Convolutions and Fourier layers see padding through the mask, so their texts go in runs of equal length.
-        if not torch.allclose(together, alone, atol=1e-4 * alone.abs().max().item()):
-            self._fill = 1.0
+        self.width = bare.shape[-1]
+        # Convolutions and Fourier layers see padding through the mask.
+        self._may_pad = torch.allclose(padded, bare, atol=1e-4 * bare.abs().max().item())
         self.products = [_take_over(layer, device) for layer in self._module.modules() if type(layer) in _LINEAR]
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
-        groups = length_groups([len(ids) for ids in texts], self._fill)
-        return torch.cat([self._padded(texts[group], every_layer) for group in groups])
+        groups = groupby(texts, lambda ids: self.shape_for(len(ids)))
+        return torch.cat([self._pass(list(group), length, every_layer) for length, group in groups])
 
-    def require_same_rounding(self) -> None:
-        # A GPU's kernels change with the batch whatever we do, and it needs large batches.
-        if self.device.type == "cpu":
-            self._fill = 1.0
+    def shape_for(self, length: int) -> int:
+        """The length that a text is padded to. It depends on that text alone, so its rounding does too."""
+        step = max(4, 2 ** (length.bit_length() - 4)) if self._may_pad else 1
+        return min(self._limit, length + -length % step)
 
     @torch.inference_mode()
-    def _padded(self, texts: Sequence[Ids], every_layer: bool) -> Tensor:
-        real = np.arange(len(texts[0])) < np.array([len(ids) for ids in texts])[:, None]
+    def _pass(self, texts: Sequence[Ids], length: int, every_layer: bool) -> Tensor:
+        real = np.arange(length) < np.array([len(ids) for ids in texts])[:, None]
         padded = np.full(real.shape, self._padding_id)
         padded[real] = np.concatenate(texts)
         ids, mask = (torch.from_numpy(array).to(self.device) for array in (padded, real))
-        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self.depth)
+        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer)
         layers = output.hidden_states if every_layer else [output[0]]
         return torch.stack([states[mask] for states in layers], dim=1).float()
 
 
-_LINEAR = (torch.nn.Linear, Conv1D)
-
-
 def _load(model: Model, depth: int) -> Any:
     options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
-    if "AutoModel" in model.config.get("auto_map", {}) and not model.trust_remote_code:
-        if model.config.get("model_type") not in transformers.CONFIG_MAPPING:
-            raise ModelError(_needs_code(model))
+    known = model.config.get("model_type") in transformers.CONFIG_MAPPING
+    if model.config.get("auto_map") and not (known or model.trust_remote_code):
+        raise ModelError(_needs_code(model))
     config = transformers.AutoConfig.from_pretrained(model.folder, **options)
     config.use_cache = False
     setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
@@ -103,7 +103,8 @@ def _take_over(layer: Any, device: torch.device) -> Product:
 def _on_rows(product: Product) -> Callable[[Tensor], Tensor]:
     def forward(x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
-        result = product(functional.pad(rows, (0, 0, 0, -len(rows) % ROW_STEP)))
+        filler = -len(rows) % ROW_STEP
+        result = product(functional.pad(rows, (0, 0, 0, filler)) if filler else rows.contiguous())
         return result[: len(rows)].float().view(*x.shape[:-1], -1)
 
     return forward

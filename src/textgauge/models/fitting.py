@@ -19,7 +19,7 @@ from textgauge.models.scheduler import Scheduler
 from textgauge.models.tokenizer import Ids, Tokenizer, sample_texts
 
 # Users are promised 1.5e-3 and 1e-2 in F1. The margin is for text that is unlike the sample.
-MEAN_ERROR, LARGEST_ERROR = 1e-3, 7e-3
+MEAN_ERROR, LARGEST_ERROR = 1e-3, 4e-3
 _SHARES_SPARED = (0, 1 / 8, 1 / 4, 1 / 2)
 # Fixed, so that the plan does not depend on the number of cores.
 _BATCHES = 4
@@ -51,7 +51,6 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, least_tok
         plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
         plan.apply(encoder)
         error = np.abs(sample.f1(encoder) - exact)
-        print(f"[{plan.name} {error.mean()*1e3:.2f} {error.max()*1e3:.1f}]")
         if error.mean() <= MEAN_ERROR and error.max() <= LARGEST_ERROR:
             return plan
     return Plan("fp32", ["fp32"] * count)
@@ -62,17 +61,23 @@ class _Sample:
 
     def __init__(self, tokenizer: Tokenizer, least_tokens: int, scheduler: Scheduler) -> None:
         spaced = [" " * tokenizer.wants_leading_space + text for text in sample_texts()]
-        texts = sorted((tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(spaced)), key=len, reverse=True)
+        texts = sorted(
+            (tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(spaced)), key=len, reverse=True
+        )
         self._batches: list[Sequence[Ids]] = [texts[i::_BATCHES] for i in range(_BATCHES)]
         ends = accumulate((len(ids) for batch in self._batches for ids in batch), initial=0)
         spans = [slice(start, stop) for start, stop in pairwise(ends) if stop - start >= least_tokens]
         self._pairs = list(combinations(spans, 2))
-        self._words = slice(len(tokenizer.prefix), -len(tokenizer.suffix) or None)
+        self._counted = ~np.isin(np.concatenate([ids for batch in self._batches for ids in batch]), tokenizer.markers)
         self._scheduler = scheduler
 
     def f1(self, encoder: Encoder) -> Floats:
         vectors = functional.normalize(torch.cat(self._scheduler.map(encoder, self._batches)), dim=-1)
-        sides = [[best[0, self._words].mean() for best in pair] for pair in best_matches(vectors, self._pairs)]
+        sides = [
+            best[0, self._counted[span]].mean()
+            for pair, matches in zip(self._pairs, best_matches(vectors, self._pairs), strict=True)
+            for span, best in zip(pair, matches, strict=True)
+        ]
         precision, recall = np.reshape(sides, (-1, 2)).T
         return np.asarray(2 * precision * recall / (precision + recall))
 

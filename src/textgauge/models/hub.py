@@ -1,5 +1,6 @@
 """Find a model's folder: on this disk if it is there, and on the Hugging Face hub only if it is not."""
 
+import errno
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -93,7 +94,7 @@ def _explain(name: str, absent: str, error: Exception) -> str:
             f"There is no folder {name}, and the hub does not give a model of that name (HTTP {status}). "
             "Check the spelling; for a private or gated model, set HF_TOKEN."
         )
-    if isinstance(error, OSError) and error.filename or getattr(error, "errno", None) == 28:
+    if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == errno.ENOSPC:
         return f"Cannot save the model {name} in {constants.HF_HUB_CACHE}: {error}. Free space, or set HF_HOME."
     cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the download failed ({error})"
     return (

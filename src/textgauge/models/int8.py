@@ -31,20 +31,21 @@ def weight_levels() -> int:
 def quantise(parameters: Parameters, mean: Tensor, deviation: Tensor) -> dict[str, Tensor]:
     """What an `Int8Kernel` needs, from a layer and the mean and standard deviation of each of its inputs."""
     weight, bias = parameters
-    usual = deviation.median().clamp_min(1e-6)
-    column = weight.square().mean(0).sqrt()
-    # The floors keep a channel that was quiet in the sample from being magnified.
-    smoothing = (deviation.clamp_min(usual / 2) / column.clamp_min(column.mean() / 10 + 1e-12)).sqrt()
-    block = math.gcd(weight.shape[1], _BLOCK)
-    mixed = _mixer(block)((weight * smoothing).reshape(-1, block)).view(weight.shape)
-    scale = mixed.abs().amax(1).clamp_min(1e-20) / weight_levels()
-    return {
-        "weight": mixed.div_(scale[:, None]).round_().to(torch.int8),
-        "scale": scale,
-        "bias": weight @ mean + (0 if bias is None else bias),
-        "gain": 1 / smoothing,
-        "shift": -mean / smoothing,
-    }
+    outputs, inputs = weight.shape
+    tensors = {"bias": torch.zeros(outputs, dtype=torch.float32) if bias is None else bias.clone()}
+    # The wide side of a feed-forward layer has no channel that is always huge, and a pass over it is dear.
+    if inputs <= outputs:
+        column = torch.linalg.vector_norm(weight, dim=0)
+        # The floors keep a channel that was quiet in the sample from being magnified.
+        spread = deviation.clamp_min(deviation.median() / 2 + 1e-12) / column.clamp_min(column.mean() / 10 + 1e-12)
+        tensors |= {"bias": tensors["bias"] + weight @ mean, "gain": spread.rsqrt(), "shift": -mean * spread.rsqrt()}
+        weight = weight * spread.sqrt()
+    block = math.gcd(inputs, _BLOCK)
+    mixed = _mixer(block)(weight.reshape(-1, block)).view(outputs, inputs)
+    scale = _largest(mixed) / weight_levels()
+    levels = mixed.div_(scale).round_()
+    offset = -128 * levels.sum(1, keepdim=True) * scale
+    return tensors | {"weight": levels.to(torch.int8), "scale": scale.flatten(), "offset": offset.flatten()}
 
 
 class Int8Kernel:
@@ -52,24 +53,30 @@ class Int8Kernel:
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         outputs, inputs = tensors["weight"].shape
-        self._weight = torch.ops.onednn.qlinear_prepack(tensors["weight"], [512, inputs])
-        self._scale, self._bias, self._gain, self._shift = (
-            tensors[k].clone() for k in ("scale", "bias", "gain", "shift")
-        )
+        self._weight = torch.ops.onednn.qlinear_prepack(tensors["weight"], [256, inputs])
+        self._scale, self._offset, self._bias = (tensors[key].clone() for key in ("scale", "offset", "bias"))
+        self._smoothing = (tensors["shift"].clone(), tensors["gain"].clone()) if "gain" in tensors else None
         self._zeros = torch.zeros(outputs, dtype=torch.int64)
         self._rounding = torch.full((inputs,), _ROUNDING, dtype=torch.float32)
         self._block = math.gcd(inputs, _BLOCK)
         self._mix = _mixer(self._block)
 
     def __call__(self, x: Tensor) -> Tensor:
-        x = self._mix(torch.addcmul(self._shift, x, self._gain).view(-1, self._block)).view(x.shape)
-        step = torch.maximum(x.amax(1, keepdim=True), x.amin(1, keepdim=True).neg_()).clamp_min_(1e-20).div_(127)
+        if self._smoothing:
+            x = torch.addcmul(self._smoothing[0], x, self._smoothing[1])
+        x = self._mix(x.view(-1, self._block)).view(x.shape)
+        step = _largest(x).div_(127)
         # Unsigned, because oneDNN has packed the weights for that: signed input runs a thousand times slower.
         levels = torch.addcmul(self._rounding, x, step.reciprocal(), out=x).view(torch.int32).to(torch.uint8)
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self._weight, self._scale, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            levels, 1.0, 0, self._weight, self._scale, self._zeros, self._offset, 1.0, 0, torch.float32, "none", [], ""
         )
         return torch.addcmul(self._bias, y, step, out=y)
+
+
+def _largest(x: Tensor) -> Tensor:
+    """Each row's largest magnitude. These two passes are much quicker than `aminmax` or a norm."""
+    return torch.maximum(x.amax(1, keepdim=True), x.amin(1, keepdim=True).neg_()).clamp_min_(1e-20)
 
 
 @cache

@@ -16,8 +16,7 @@ Parameters = tuple[Tensor, Tensor | None]
 Kernel = Callable[[Tensor], Tensor]
 """Rows [n, in] to a new tensor [n, out], of any floating type."""
 
-_ROWS_WORTH_PACKING = 128
-_TYPICAL_ROWS = 512
+_ROWS_WORTH_PACKING = 768
 
 
 class FloatKernel:
@@ -35,15 +34,15 @@ class FloatKernel:
         x = x.to(self._dtype)
         if not self._onednn:
             return functional.linear(x, self._weight, self._bias)
-        # A few short texts are done sooner straight from the mapped file. Packing lets go of that mapping.
-        if len(x) >= _ROWS_WORTH_PACKING or self._dtype != torch.float32:
+        # Packing copies the weights to gain a few percent, which only a job with full batches repays.
+        if len(x) >= _ROWS_WORTH_PACKING:
             with self._packing:
                 self._weight = self._weight if self._weight.is_mkldnn else _onednn_pack(self._weight)
         return _onednn_linear(x, self._weight, self._bias)
 
 
 def _onednn_pack(weight: Tensor) -> Tensor:
-    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _ROWS_WORTH_PACKING)
     return packed
 
 

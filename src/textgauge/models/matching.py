@@ -51,7 +51,7 @@ def _match(vectors: Tensor, first: Tensor, second: Tensor, block: int) -> tuple[
     """In blocks, so that two long texts never need their whole matrix of similarities."""
 
     def gathered(rows: Tensor) -> Tensor:
-        return vectors.index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
+        return vectors.index_select(0, rows.flatten()).view(*rows.shape, *vectors.shape[1:]).transpose(1, 2)
 
     forward, backward = (vectors.new_full((len(r), vectors.shape[1], r.shape[1]), -torch.inf) for r in (first, second))
     for rows, best_of_rows in zip(first.split(block, 1), forward.split(block, 2), strict=True):

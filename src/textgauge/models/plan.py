@@ -41,6 +41,8 @@ class Plan:
         return self.goal + seven_bits + (f"-{count}of{len(self.types)}" if count < len(self.types) else "")
 
     def apply(self, encoder: Encoder) -> None:
+        if self.goal == "int8":
+            encoder.cpu_batch_tokens = encoder.int8_batch_tokens
         for i, (product, kind) in enumerate(zip(encoder.products, self.types, strict=True)):
             if kind == "int8":
                 product.use(partial(Int8Kernel, self.quantised[i]))
@@ -90,5 +92,5 @@ def _checksum(choice: str, tensors: Mapping[str, Tensor]) -> str:
     digest = xxhash.xxh3_128(choice.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-        digest.update(tensor.numpy())
+        digest.update(tensor.numpy().data)
     return digest.hexdigest()

@@ -55,14 +55,16 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
     return shared("encoder", (model, depth, device, asked), lambda: _prepare(model, exact, build, asked, scheduler))
 
 
-def _prepare(model: Model, exact: Encoder, build: Callable[[], Encoder], asked: Precision, scheduler: Scheduler) -> Encoders:
+def _prepare(
+    model: Model, exact: Encoder, build: Callable[[], Encoder], asked: Precision, scheduler: Scheduler
+) -> Encoders:
     goals, warnings = types_to_try(asked, exact.device, exact.width)
-    cheaper, names = [], []
+    cheaper: list[tuple[int, Encoder]] = []
+    names: list[str] = []
     spare = "fp32"
     # Finest first, so that a type can fall back on the one above it only if that one has passed.
     for goal in reversed(goals):
         encoder = build()
-        encoder.require_same_rounding()
         identity = [model.weights_hash, model.tokenizer.hash, model.config, len(encoder.products), exact.depth]
         path = plan_file([*identity, exact.device.type, goal, spare])
         plan = load_plan(path)

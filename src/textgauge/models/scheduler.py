@@ -4,6 +4,7 @@ import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 import torch
@@ -15,22 +16,31 @@ from textgauge.models.encoder import ROW_STEP
 S = TypeVar("S")
 T = TypeVar("T")
 
-CPU_BATCH_TOKENS = 512
-GPU_BATCH_TOKENS = 32_768
+_GPU_BATCH_TOKENS = 32_768
 _LEAST_BATCH_TOKENS = 192
+
+
+@dataclass(frozen=True)
+class Job:
+    """Texts for one encoder."""
+
+    lengths: Sequence[int]
+    work: Callable[[list[int]], None]
+    """Encodes a batch, given as indices into `lengths`."""
+    cpu_batch_tokens: int
 
 
 def plan_batches(lengths: Sequence[int], budget: int, streams: int, most_texts: int | None = None) -> list[list[int]]:
     """The indices of each batch, longest first. Short texts fill the gap that long ones leave.
 
-    The last batches are smaller, so that the streams finish together.
+    With several streams the last batches are smaller, so that the streams finish together.
     """
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     left = sum(lengths)
     least = min(_LEAST_BATCH_TOKENS, -(-left // streams))
     batches = []
     while waiting:
-        share = max(least, left // streams if streams == 1 else left // (2 * streams))
+        share = max(least, left // streams)
         batch = [waiting.pop()]
         room = min(budget, share + -share % ROW_STEP) - lengths[batch[0]]
         while len(batch) != most_texts and (fitting := bisect_right(waiting, room, key=lengths.__getitem__)):
@@ -50,17 +60,20 @@ class Scheduler:
 
     def __init__(self, device: torch.device, runtime: Runtime) -> None:
         self._device, self._most_texts = device, runtime.batch_size
-        self.streams = runtime.cores if device.type == "cpu" else 1
-        self.budget = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+        self._streams = runtime.cores if device.type == "cpu" else 1
+        self._budget = _GPU_BATCH_TOKENS
         self._threads = _OneThread()
-        self._executor = ThreadPoolExecutor(self.streams, "textgauge", initializer=_OneThread.adopt)
+        self._executor = ThreadPoolExecutor(self._streams, "textgauge", initializer=_OneThread.adopt)
 
-    def submit(self, lengths: Sequence[int], work: Callable[[list[int]], None]) -> Callable[[], None]:
-        """Have `work` called on batches of indices into `lengths`, and return the call that waits for them all."""
-        futures: list[Future[None]] = [
-            self._executor.submit(self._run, batch, lengths, work)
-            for batch in plan_batches(lengths, self.budget, self.streams, self._most_texts)
-        ]
+    def submit(self, jobs: Sequence[Job]) -> Callable[[], None]:
+        """Queue the jobs' batches, and return the call that waits for them all."""
+        futures: list[Future[None]] = []
+        by_size = sorted(jobs, key=lambda job: sum(job.lengths))
+        for job in by_size:
+            budget = job.cpu_batch_tokens if self._device.type == "cpu" else self._budget
+            # Every batch reads all the weights, so only the job that ends the queue is cut finer.
+            batches = plan_batches(job.lengths, budget, self._streams if job is by_size[-1] else 1, self._most_texts)
+            futures += [self._executor.submit(self._run, job, batch) for batch in batches]
 
         def wait() -> None:
             for future in futures:
@@ -76,12 +89,12 @@ class Scheduler:
         self._executor.shutdown(cancel_futures=True)
         self._threads.release()
 
-    def _run(self, batch: list[int], lengths: Sequence[int], work: Callable[[list[int]], None]) -> None:
-        tokens = sum(lengths[i] for i in batch)
-        if tokens <= self.budget or len(batch) == 1:
+    def _run(self, job: Job, batch: list[int]) -> None:
+        tokens = sum(job.lengths[i] for i in batch)
+        if tokens <= self._budget or len(batch) == 1:
             try:
                 with torch.inference_mode():
-                    return work(batch)
+                    return job.work(batch)
             except RuntimeError as error:
                 # MPS reports it as a plain RuntimeError.
                 if "out of memory" not in str(error).lower():
@@ -92,9 +105,9 @@ class Scheduler:
                         "Use --precision fast, a smaller model, or --device cpu."
                     ) from None
             # Past the handler, whose traceback held the failed attempt's tensors.
-            self.budget = min(self.budget, tokens // 2)
+            self._budget = min(self._budget, tokens // 2)
         for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-            self._run(half, lengths, work)
+            self._run(job, half)
 
 
 class _OneThread:

@@ -62,7 +62,7 @@ class Tokenizer:
         names = {token["content"] if isinstance(token, dict) else token for token in declared if token}
         # A lone closing token, as in T5, ends the sequence and is no separator.
         names |= _MARKER_SPELLINGS.intersection(around) if len(around) > 1 else set()
-        self.markers: list[int] = sorted({number(name) for name in names} - {None})
+        self.markers: list[int] = sorted(i for i in map(number, names) if i is not None)
         """The ids of CLS and SEP."""
 
         spaced = class_name in _SPACED_CLASSES if class_name else model_type in _SPACED_TYPES

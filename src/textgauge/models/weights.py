@@ -109,5 +109,5 @@ def _hash_tensors(weights: Weights) -> str:
     for name in weights.names:
         if not _NOT_THE_BODY.search(name):
             content = weights[name].detach().contiguous().view(-1).view(torch.uint8).numpy()
-            digests.add((*re.findall(r"\.(\d+)\.", name), xxhash.xxh3_128_hexdigest(content)))
+            digests.add((*re.findall(r"\.(\d+)\.", name), xxhash.xxh3_128_hexdigest(content.data)))
     return xxhash.xxh3_64_hexdigest(repr(sorted(digests)).encode())

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from textgauge.core.metric import Outcome
+from textgauge.core.metric import Floats, Outcome
 from textgauge.core.rows import Row
 
 _TEXTS = ("id", "candidate", "question", "source")
@@ -20,7 +20,7 @@ class Chunk:
     """By the metric's label."""
 
 
-def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Sequence[float]]) -> None:
+def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

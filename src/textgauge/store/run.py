@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from textgauge.core.errors import StorageError
 from textgauge.core.files import PARTIAL_SUFFIX, replacing
+from textgauge.core.metric import Floats
 from textgauge.core.version import __version__
 from textgauge.store.chunks import Chunk, read_chunk, write_chunk
 
@@ -38,7 +39,7 @@ class RunFolder:
                 if int(file.stem) >= self._rows:
                     file.unlink()
 
-    def append(self, chunk: Chunk, values: Mapping[str, Sequence[float]]) -> None:
+    def append(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
         """Store the next rows, with their value of each score."""
         if self._manifest["finished"]:
             self._save(finished=None, summary=None)
