@@ -32,6 +32,8 @@ class Plan:
     types: Sequence[str]
     quantised: Mapping[int, Mapping[str, Tensor]] = field(default_factory=dict)
     """For each product in int8, by its index."""
+    least_tokens: int = 0
+    """Shorter texts need a finer type."""
 
     @property
     def name(self) -> str:
@@ -63,7 +65,7 @@ def plan_file(identity: Sequence[object]) -> Path:
 def save_plan(path: Path, plan: Plan) -> None:
     """Processes that prepare the same model at once write the same plan, so none needs to wait for another."""
     tensors = {f"{i}.{part}": tensor for i, parts in plan.quantised.items() for part, tensor in parts.items()}
-    choice = json.dumps([plan.goal, plan.types])
+    choice = json.dumps([plan.goal, plan.types, plan.least_tokens])
     with replacing(path) as temporary:
         try:
             save_file(tensors, temporary, {"choice": choice, "checksum": _checksum(choice, tensors)})
@@ -84,8 +86,8 @@ def load_plan(path: Path) -> Plan | None:
     for name, tensor in tensors.items():
         index, part = name.split(".")
         quantised.setdefault(int(index), {})[part] = tensor
-    goal, types = json.loads(notes["choice"])
-    return Plan(goal, types, quantised)
+    goal, types, least_tokens = json.loads(notes["choice"])
+    return Plan(goal, types, quantised, least_tokens)
 
 
 def _checksum(choice: str, tensors: Mapping[str, Tensor]) -> str:

@@ -17,9 +17,6 @@ from textgauge.models.plan import load_plan, plan_file, save_plan
 from textgauge.models.pool import shared
 from textgauge.models.scheduler import Scheduler
 
-# Rounding moves about one token in a thousand a long way, and a short text has few others to dilute it. So the
-# shorter a text, the finer its arithmetic. This depends on the text alone, and never on its neighbours.
-LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0}
 # In a narrower model, converting a product's input takes about as long as the product saves.
 _LEAST_WIDTH_FOR_FAST = 256
 
@@ -69,7 +66,7 @@ def _prepare(
         path = plan_file([*identity, exact.device.type, goal, spare])
         plan = load_plan(path)
         if plan is None:
-            plan = fit(encoder, model.tokenizer, goal, spare, LEAST_TOKENS[goal], scheduler)
+            plan = fit(encoder, model.tokenizer, goal, spare, scheduler)
             try:
                 save_plan(path, plan)
             except OSError as error:
@@ -79,7 +76,7 @@ def _prepare(
                 )
         if plan.goal == goal:
             plan.apply(encoder)
-            cheaper.insert(0, (LEAST_TOKENS[goal], encoder))
+            cheaper.insert(0, (plan.least_tokens, encoder))
             names.insert(0, plan.name)
             spare = goal if plan.name == goal else spare
         elif goal == asked:
