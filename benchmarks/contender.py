@@ -58,8 +58,8 @@ def main() -> None:
     tools = {tool.__name__: tool for tool in (textgauge, bert_score, torchmetrics, modern_bert_score)}
     score = tools[job["tool"].replace("-", "_")](job["model"], job["layer"], job["setting"])
     if job["warm"]:
-        # Other text than the workload's, and enough of it that every tool has its weights in place.
-        score([f"Warm-up number {n} " * 12 for n in range(8)], [f"Warming up, part {n} " * 12 for n in range(8)])
+        # Other text than the workload's, short and long, so that every tool has all its weights in place.
+        score(*([f"{word} {n}" + " and so on" * (n % 12) for n in range(48)] for word in ("Warm", "Warmer")))
     candidates, references = map(list, zip(*job["pairs"], strict=True))
     began = time.perf_counter()
     scores = score(candidates, references)

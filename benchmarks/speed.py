@@ -3,7 +3,6 @@
 import argparse
 import sys
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from harness import Timing, print_table, run
@@ -47,14 +46,14 @@ def measure(pairs: Pairs, flags: argparse.Namespace) -> list[list[object]]:
                 done.append(timed(*contender))
 
     print(f"  {work:,.0f} GFLOP; best fp32 rates {', '.join(f'{rate:.0f}' for rate in rates)} GFLOP/s", file=sys.stderr)
-    seconds = {contender: median(timing.seconds for timing in done) for contender, done in timings.items()}
+    seconds = {contender: min(timing.seconds for timing in done) for contender, done in timings.items()}
     reference = next(iter(timings))
     return [
         [
             f"{tool}, {setting}" if tool == "textgauge" else f"{tool}, batches of {setting}",
             f"{seconds[tool, setting]:.1f}",
             f"{seconds[reference] / seconds[tool, setting]:.1f}x",
-            f"{work / median(rates) / seconds[tool, setting]:.0%}",
+            f"{work / max(rates) / seconds[tool, setting]:.0%}",
             f"{max(timing.megabytes for timing in done):,.0f}",
             f"{np.abs(done[0].scores - timings[reference][0].scores).max():.0e}",
         ]
@@ -70,7 +69,7 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", default=["fp32", "fast"])
     parser.add_argument("--peers", nargs="*", default=[], choices=PEERS, help="others to time, beside bert_score")
     parser.add_argument("--batch-sizes", nargs="+", type=int, default=[8, 16, 32, 64], help="each peer gets its best")
-    parser.add_argument("--rounds", type=int, default=3, help="the tools take turns, and the median is reported")
+    parser.add_argument("--rounds", type=int, default=3, help="the tools take turns, and each one's best is reported")
     flags = parser.parse_args()
     rows = [[name, *row] for name, pairs in speed_workloads(flags.data).items() for row in measure(pairs, flags)]
     print_table(["workload", "tool", "seconds", "speed-up", "of the fp32 limit", "peak MB", "largest difference"], rows)

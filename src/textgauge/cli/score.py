@@ -16,7 +16,8 @@ from textgauge.core.runtime import Precision, Runtime
 if TYPE_CHECKING:
     from textgauge.inputs import Dataset
 
-INTERRUPTED = 130
+# What a shell reports after SIGINT and SIGPIPE.
+INTERRUPTED, READER_LEFT = 130, 141
 
 
 class Format(StrEnum):
@@ -37,6 +38,7 @@ def _option(*flags: str, metavar: str, help: str, **more: Any) -> Any:
 
 
 def score(
+    context: typer.Context,
     data: Annotated[
         Path | None,
         Argument(metavar="[DATA]", help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -."),
@@ -104,7 +106,9 @@ def score(
     from textgauge.workflows.evaluate import evaluate
 
     chosen, labels = as_metrics(metrics or DEFAULT_METRIC), _pairs("--tag", tags)
-    rows = _read(data, candidates or [], references or [], source, _pairs("--column", columns), encoding, sheet)
+    # A team's column names are for its data files, and must not stand in the way of text files.
+    named = columns if data or columns != (context.default_map or {}).get("columns") else None
+    rows = _read(data, candidates or [], references or [], source, _pairs("--column", named), encoding, sheet)
     kept = ResultCache(cache, cache_limit) if cache else None
     try:
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
@@ -113,7 +117,12 @@ def score(
         remedy = "Run the same command to resume." if out else "With --out RUN, a stopped run can resume."
         print(f"Stopped. {remedy}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-    WRITERS[format](result, sys.stdout)
+    try:
+        WRITERS[format](result, sys.stdout)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Typer would exit with 1, which means that a gate failed.
+        raise typer.Exit(READER_LEFT) from None
 
 
 def _set_up_libraries(runtime: Runtime, quiet: bool) -> None:
@@ -155,6 +164,8 @@ def _read(
         return read_file(data, columns=columns, encoding=encoding, sheet=sheet)
     if not candidates:
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
-    if sheet:
-        raise SettingsError("--sheet is for a workbook, and -c takes text files. Give the workbook without -c.")
+    if sheet or columns:
+        raise SettingsError(
+            "--sheet and --column are for a data file, and -c takes text files. Give the data file without -c."
+        )
     return read_aligned(candidates, references, source, encoding=encoding)

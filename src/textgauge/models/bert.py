@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -78,9 +78,13 @@ class Bert(Encoder):
         from_padding = config["model_type"] in _COUNTS_POSITIONS_FROM_PADDING
         self._padding_id = config.get("pad_token_id", 1) if from_padding else None
 
-        # Left in its file, so that a CPU reads only the rows of words that occur.
-        self._words = checkpoint.raw(_WORDS).to(device)
-        self.width = self._words.shape[1]
+        # On a CPU the vocabulary stays in its file, mapped anew for each batch, so that it never fills memory.
+        self._words = (
+            partial(checkpoint.raw, _WORDS)
+            if device.type == "cpu"
+            else cache(lambda: checkpoint.raw(_WORDS).to(device))
+        )
+        self.width = self._words().shape[1]
         positions = checkpoint["embeddings.position_embeddings.weight"]
         if not distilled:
             positions = positions + checkpoint["embeddings.token_type_embeddings.weight"][0]
@@ -122,7 +126,7 @@ class Bert(Encoder):
             torch.from_numpy(np.concatenate([*parts, filler])).to(self.device)
             for parts in (texts, map(self._positions_of, texts))
         )
-        return self._embedding_norm(self._words[ids].float() + self._positions[positions])
+        return self._embedding_norm(self._words()[ids].float() + self._positions[positions])
 
     def _positions_of(self, ids: Ids) -> Ids:
         if self._padding_id is None:

@@ -44,7 +44,7 @@ class Encoder(ABC):
     width: int
     device: torch.device
     products: list[Product]
-    cpu_batch_tokens = 1024
+    cpu_batch_tokens = 768
     int8_batch_tokens = 256
     """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""
 

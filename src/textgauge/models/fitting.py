@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
@@ -16,7 +15,7 @@ from textgauge.models.encoder import Encoder, Product
 from textgauge.models.int8 import Int8Kernel, quantise
 from textgauge.models.kernels import Kernel
 from textgauge.models.matching import best_matches
-from textgauge.models.plan import Plan, float_kernel
+from textgauge.models.plan import Plan, float_kernel, passing_fp32
 from textgauge.models.scheduler import Scheduler
 from textgauge.models.tokenizer import Ids, Tokenizer, sample_texts
 
@@ -104,12 +103,11 @@ class _Recorder:
     def __init__(self, product: Product, device: torch.device) -> None:
         self.batches: list[tuple[Tensor, Tensor, Tensor]] = []
         """Each one's count, sum and sum of squares by channel; and a few of its rows, with their results."""
-        self._exact = partial(float_kernel, product, "fp32", device)
+        self._exact = passing_fp32(product, device)
         product.use(lambda: self._record)
 
     def _record(self, x: Tensor) -> Tensor:
-        # The kernel is not kept, so that the whole model is never in memory in fp32.
-        y = self._exact()(x)
+        y = self._exact(x)
         few = torch.linspace(0, len(x) - 1, _ROWS_KEPT_OF_A_BATCH).long()
         sums = torch.stack([torch.full_like(x[0], len(x)), x.sum(0), x.square().sum(0)])
         self.batches.append((sums.cpu().double(), x[few], y[few]))

@@ -14,7 +14,6 @@ from textgauge.core.errors import SettingsError
 class Cpu:
     """What the kernels that we call can use of this CPU."""
 
-    x86: bool
     avx2: bool
     avx512: bool
     vnni: bool
@@ -35,7 +34,7 @@ def cpu() -> Cpu:
         avx2 and _has("avx_vnni") and cap not in ("AVX2", "AVX512_CORE")
     )
     bf16 = avx512 and _has("avx512_bf16") and cap not in ("AVX512_CORE", "AVX512_CORE_VNNI")
-    return Cpu(x86=x86, avx2=avx2, avx512=avx512, vnni=vnni, bf16=bf16, fp16=bf16 and _has("amx_fp16"))
+    return Cpu(avx2=avx2, avx512=avx512, vnni=vnni, bf16=bf16, fp16=bf16 and _has("amx_fp16"))
 
 
 def _has(feature: str) -> bool:

@@ -16,7 +16,7 @@ Parameters = tuple[Tensor, Tensor | None]
 Kernel = Callable[[Tensor], Tensor]
 """Rows [n, in] to a new tensor [n, out], of any floating type."""
 
-_ROWS_WORTH_PACKING = 768
+_ROWS_WORTH_PACKING = 640
 
 
 class FloatKernel:
@@ -34,8 +34,8 @@ class FloatKernel:
         x = x.to(self._dtype)
         if not self._onednn:
             return functional.linear(x, self._weight, self._bias)
-        # Packing copies the weights to gain a few percent, which only a job with full batches repays.
-        if len(x) >= _ROWS_WORTH_PACKING:
+        # Packing copies fp32 weights out of their mapped file to gain a few percent, which only full batches repay.
+        if len(x) >= _ROWS_WORTH_PACKING or self._dtype != torch.float32:
             with self._packing:
                 self._weight = self._weight if self._weight.is_mkldnn else _onednn_pack(self._weight)
         return _onednn_linear(x, self._weight, self._bias)

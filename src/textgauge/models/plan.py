@@ -56,6 +56,11 @@ def float_kernel(product: Product, kind: str, device: torch.device) -> Kernel:
     return FloatKernel(product.read(), _FLOATS[kind], device)
 
 
+def passing_fp32(product: Product, device: torch.device) -> Kernel:
+    """An fp32 kernel that reads its weights for each call, so that they are never all in memory."""
+    return lambda x: float_kernel(product, "fp32", device)(x)
+
+
 def plan_file(identity: Sequence[object]) -> Path:
     """Where the plan is kept for all that decides it."""
     name = xxhash.xxh3_128_hexdigest(json.dumps([*identity, weight_levels()], sort_keys=True).encode())

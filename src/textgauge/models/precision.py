@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -13,7 +14,7 @@ from textgauge.models.fitting import fit
 from textgauge.models.hardware import cpu
 from textgauge.models.int8 import int8_works
 from textgauge.models.model import Model
-from textgauge.models.plan import load_plan, plan_file, save_plan
+from textgauge.models.plan import load_plan, passing_fp32, plan_file, save_plan
 from textgauge.models.pool import shared
 from textgauge.models.scheduler import Scheduler
 
@@ -81,6 +82,11 @@ def _prepare(
             spare = goal if plan.name == goal else spare
         elif goal == asked:
             warnings.append(f"In {asked}, {model.name} would break the error bound, so a higher precision is used.")
+    if cheaper and exact.device.type == "cpu":
+        # The few short texts left for fp32 are not worth several times the memory of all the rest.
+        exact = build()
+        for product in exact.products:
+            product.use(partial(passing_fp32, product, exact.device))
     return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings))
 
 

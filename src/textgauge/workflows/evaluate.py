@@ -129,7 +129,7 @@ def _check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
 def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Row]]:
     """Cut the rows at the same places whatever `skip` is, so that a resumed run does the same arithmetic."""
     remaining = iter(rows)
-    # Small chunks first give an early estimate of the time left.
+    # A small first chunk gives an early estimate of the time left.
     budget = characters // 4
     while True:
         chunk, size = [], 0
@@ -142,7 +142,7 @@ def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Ro
             return
         if skip < len(chunk):
             yield chunk[skip:]
-        skip, budget = max(0, skip - len(chunk)), min(characters, 2 * budget)
+        skip, budget = max(0, skip - len(chunk)), characters
 
 
 def _score(chunks: Iterable[list[Row]], scorers: Sequence[Scorer], cache: ResultCache | None) -> Iterator[Chunk]:

@@ -1,0 +1,92 @@
+import gc
+import os
+import sys
+from collections import namedtuple
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Every run needs these. The rest add about 5 GB.
+_USUAL_MODELS = ("roberta-large", "distil", "google/bert_uncased", "t5-small", "albert")
+Finished = namedtuple("Finished", "status out err")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-models", action="store_true", help="also check the reference values of larger models")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        case = item.callspec.params.get("golden") if hasattr(item, "callspec") else None
+        if case and not case["model"].startswith(_USUAL_MODELS) and not config.getoption("--all-models"):
+            item.add_marker(pytest.mark.skip(reason="needs --all-models"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TEXTGAUGE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("MPLBACKEND", "agg")
+        yield
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run `textgauge ...` in this process, from an empty folder."""
+    from textgauge.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
+    monkeypatch.setattr("warnings.formatwarning", None)
+
+    def run(*words):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["textgauge", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Finished(stopped.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The token ids of every text that reaches our encoder."""
+    from textgauge.models.bert import Bert
+
+    texts, original = [], Bert.__call__
+
+    def spy(self, batch, every_layer=False):
+        texts.extend(tuple(ids) for ids in batch)
+        return original(self, batch, every_layer)
+
+    monkeypatch.setattr(Bert, "__call__", spy)
+    return texts
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """The smallest real model and its tokenizer, as transformers loads them."""
+    from support import TINY
+    from transformers import AutoModel, AutoTokenizer
+
+    from textgauge.models.hub import locate
+
+    return AutoModel.from_pretrained(locate(TINY)).eval(), AutoTokenizer.from_pretrained(locate(TINY))
+
+
+@pytest.fixture
+def saved(tmp_path, tiny):
+    """Save a model beside the tiny tokenizer, and give its folder."""
+
+    def save(model, name="model", **options):
+        model.save_pretrained(tmp_path / name, **options)
+        tiny[1].save_pretrained(tmp_path / name)
+        return tmp_path / name
+
+    return save

@@ -1,0 +1,55 @@
+"""`import textgauge as tg`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import Length, scored
+
+import textgauge as tg
+from textgauge.models.bert import Bert
+
+
+def test_the_public_names_import_neither_torch_nor_transformers():
+    program = (
+        "import sys; from textgauge import *; BERTScore(); print(sorted({'torch', 'transformers'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_result_converts_to_pandas_in_input_order():
+    frame = pd.DataFrame({"text": ["aa", None, "c"], "gold": ["b", "b", np.nan]}, index=[9, 3, 5])
+    result = tg.score(frame.text, frame.gold, Length(), ids=frame.index)
+    notes = [[], ["empty candidate"], ["length: unscored: no reference"]]
+    expected = pd.DataFrame({"id": ["9", "3", "5"], "length": [2, 0, np.nan], "notes": notes})
+    pd.testing.assert_frame_equal(result.to_pandas(), expected)
+    assert repr(result) == "Result(rows=3, length=1.0000)"
+    with pytest.raises(KeyError, match="Did you mean 'length'"):
+        result["lenght"]
+
+
+def test_models_stay_loaded_until_they_are_unloaded(monkeypatch):
+    scored("a", "b")
+    loads, original = [], Bert.__init__
+    monkeypatch.setattr(Bert, "__init__", lambda *arguments: loads.append(original(*arguments)))
+    scored("c", "d", idf=True)
+    assert len(loads) == 0
+    tg.unload_models()
+    scored("c", "d")
+    assert len(loads) == 1
+
+
+def test_a_missing_extra_gives_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match=r"pip install 'textgauge\[pandas\]'"):
+        tg.score("a", "b", Length()).to_pandas()
+
+
+def test_another_package_adds_a_metric_through_an_entry_point(monkeypatch):
+    from importlib.metadata import EntryPoint
+
+    added = EntryPoint("length", "support:Length", "textgauge.metrics")
+    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [added] if group == added.group else [])
+    assert tg.score("aaa", "bb", "length:extra=1")["length"][0] == 2

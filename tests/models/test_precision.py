@@ -1,0 +1,178 @@
+"""Cheap arithmetic: its error, its choice, and its prepared weights."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import SHORT_PAIRS, TINY, scored, sentences, signature
+
+import textgauge as tg
+from textgauge.models import fitting, precision
+from textgauge.models.hardware import Cpu, cpu
+from textgauge.models.int8 import Int8Kernel, int8_works, quantise
+
+needs_int8 = pytest.mark.skipif(not (cpu().avx2 and int8_works()), reason="needs an int8 kernel")
+CANDIDATES = [c for c, _ in SHORT_PAIRS] + [" ".join(c for c, _ in SHORT_PAIRS[i : i + 3]) for i in range(26)]
+REFERENCES = [r for _, r in SHORT_PAIRS] + [" ".join(r for _, r in SHORT_PAIRS[i : i + 3]) for i in range(26)]
+
+
+def f1(model, kind, rows=slice(None)):
+    result = scored(CANDIDATES[rows], REFERENCES[rows], model, run={"precision": kind})
+    return result["bertscore.f1"], signature(result).split("precision=")[1].split(",")[0]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTGAUGE_HOME", str(tmp_path / "home"))
+    tg.unload_models()
+    yield tmp_path / "home"
+    tg.unload_models()
+
+
+@needs_int8
+@pytest.mark.parametrize("model", ["distilroberta-base", "distilbert-base-uncased", "albert-base-v2"])
+def test_fast_is_within_its_bound_and_blind_to_neighbours(model):
+    (exact, _), (fast, used) = f1(model, "fp32"), f1(model, "fast")
+    assert used.startswith("int8")
+    assert 0 < np.abs(fast - exact).mean() <= 1.5e-3
+    assert np.abs(fast - exact).max() <= 1e-2
+    for i in (3, 6, 10, 27, 30, 45):
+        assert f1(model, "fast", slice(i, i + 1))[0][0] == pytest.approx(fast[i], abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["bf16", "fp16", pytest.param("int8", marks=needs_int8)])
+def test_each_type_can_be_asked_for_by_name(kind):
+    (exact, _), (cheap, used) = f1(TINY, "fp32"), f1(TINY, kind)
+    assert used.startswith(kind)
+    assert 0 < np.abs(cheap - exact).max() <= 1e-2
+
+
+@needs_int8
+def test_the_avx2_path_is_right_on_any_x86(tmp_path):
+    program = (
+        "import json, sys, textgauge as tg; texts = json.load(sys.stdin);"
+        "runs = [tg.score(*texts, 'bertscore:model=distilroberta-base', precision=p) for p in ('fp32', 'fast')];"
+        "print(json.dumps([[r['bertscore.f1'].tolist(), r.summary['scores']['bertscore.f1']['signature']] for r in runs]))"
+    )
+    forced = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    texts = json.dumps([CANDIDATES, REFERENCES])
+    done = subprocess.run(
+        [sys.executable, "-c", program], input=texts, env=forced, capture_output=True, text=True, check=True
+    )
+    (exact, _), (fast, used) = json.loads(done.stdout)
+    np.testing.assert_allclose(exact, f1("distilroberta-base", "fp32")[0], atol=1e-5)
+    assert "precision=int8w7," in used
+    assert 0 < np.abs(np.subtract(fast, exact)).mean() <= 1.5e-3
+
+
+@needs_int8
+@pytest.mark.parametrize(("inputs", "outputs"), [(256, 512), (512, 256), (72, 100), (33, 7)])
+def test_int8_bears_huge_channels_and_huge_tokens(inputs, outputs):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(64, inputs), torch.randn(outputs, inputs), torch.randn(outputs)
+    x[:, 3] = 30 + 10 * x[:, 3]
+    kernel = Int8Kernel(quantise((weight, bias), x.mean(0), x.std(0)))
+    x[0] *= 1000
+    x[1] = 0
+    expected = x @ weight.T + bias
+    assert (
+        (kernel(x) - expected).norm(dim=1) <= 0.04 * expected.norm(dim=1) + 0.02 * expected[2:].norm(dim=1).mean()
+    ).all()
+
+
+@needs_int8
+def test_the_product_that_would_break_the_bound_keeps_higher_precision(home, monkeypatch):
+    calls = []
+
+    def spoil_one(parameters, mean, deviation):
+        tensors = quantise(parameters, mean, deviation)
+        if tensors["weight"].shape == (128, 512):
+            calls.append(1)
+            tensors["weight"] = tensors["weight"].roll(1, 1)
+        return tensors
+
+    monkeypatch.setattr(fitting, "quantise", spoil_one)
+    (exact, _), (cheap, used) = f1(TINY, "fp32"), f1(TINY, "int8")
+    assert calls
+    assert "-3of4" in used
+    assert np.abs(cheap - exact).max() <= 1e-2
+
+
+def test_a_model_that_overflows_a_type_stays_in_fp32_with_a_warning(home, tiny, saved):
+    import copy
+
+    model = copy.deepcopy(tiny[0])
+    for parameter in (p for name, p in model.named_parameters() if ".dense.weight" in name or "value.weight" in name):
+        parameter.data *= 1e6
+    folder = saved(model)
+    with pytest.warns(tg.TextgaugeWarning, match="would break the error bound"):
+        result = scored(sentences(5), sentences(5, 1), folder, layer=2, run={"precision": "fp16"})
+    assert "precision=fp32" in signature(result)
+    assert np.isfinite(result["bertscore.f1"]).all()
+
+
+@needs_int8
+def test_prepared_weights_are_reused_and_a_damaged_file_is_made_again(home, monkeypatch):
+    first, _ = f1(TINY, "int8")
+    tg.unload_models()
+    with monkeypatch.context() as patch:
+        patch.setattr(precision, "fit", None)
+        assert (f1(TINY, "int8")[0] == first).all()
+    path = max(home.glob("prepared-*/*"), key=lambda path: path.stat().st_size)
+    whole = path.read_bytes()
+    for damaged in (whole[:-999] + bytes(999), whole[:-999], b""):
+        tg.unload_models()
+        path.write_bytes(damaged)
+        assert (f1(TINY, "int8")[0] == first).all()
+        assert path.stat().st_size == len(whole)
+
+
+@needs_int8
+def test_two_processes_can_prepare_one_model_at_once(home):
+    program = f"import textgauge as tg; print(tg.score('a b ' * 20, 'c d ' * 20, 'bertscore:model={TINY}', precision='int8').summary)"
+    both = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
+    printed = [process.communicate()[0] for process in both]
+    assert [process.returncode for process in both] == [0, 0]
+    assert printed[0] == printed[1]
+    assert not list(home.rglob("*.partial"))
+
+
+def test_a_home_that_cannot_be_written_costs_only_time(home):
+    home.write_text("a file where the folder should be")
+    with pytest.warns(tg.TextgaugeWarning) as warned:
+        assert f1(TINY, "bf16")[1] == "bf16"
+    assert any("TEXTGAUGE_HOME" in str(warning.message) for warning in warned)
+
+
+AVX2 = Cpu(avx2=True, avx512=False, vnni=False, bf16=False, fp16=False)
+AVX512 = Cpu(avx2=True, avx512=True, vnni=True, bf16=True, fp16=False)
+OTHER = Cpu(avx2=False, avx512=False, vnni=False, bf16=False, fp16=False)
+
+
+@pytest.mark.parametrize(
+    ("machine", "device", "asked", "width", "types", "warns"),
+    [
+        (AVX512, "cpu", "fast", 768, ["int8", "bf16"], False),
+        (AVX512, "cpu", "fast", 128, [], False),
+        (AVX512, "cpu", "fp16", 768, ["fp16"], True),
+        (AVX2, "cpu", "fast", 768, ["int8"], False),
+        (AVX2, "cpu", "bf16", 768, ["bf16"], True),
+        (OTHER, "cpu", "fast", 768, [], False),
+        (AVX2, "cuda", "fast", 768, ["fp16"], False),
+        (OTHER, "mps", "bf16", 768, ["bf16"], False),
+    ],
+)
+def test_types_follow_the_hardware(monkeypatch, machine, device, asked, width, types, warns):
+    monkeypatch.setattr(precision, "cpu", lambda: machine)
+    monkeypatch.setattr(precision, "int8_works", lambda: True)
+    found, warnings = precision.types_to_try(asked, torch.device(device), width)
+    assert (found, any("emulates" in warning for warning in warnings)) == (types, warns)
+
+
+def test_int8_on_a_gpu_is_refused():
+    with pytest.raises(tg.SettingsError, match="CPU only"):
+        precision.types_to_try("int8", torch.device("cuda"), 768)

@@ -1,0 +1,132 @@
+"""Batches, threads, running out of memory, and matching."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import scored, sentences, table
+
+import textgauge as tg
+from textgauge.core.machine import available_cores
+from textgauge.models.bert import Bert
+from textgauge.models.matching import best_matches
+from textgauge.models.scheduler import plan_batches
+
+
+@given(
+    st.lists(st.integers(1, 600), max_size=80), st.integers(16, 1024), st.integers(1, 8), st.sampled_from([None, 1, 3])
+)
+def test_batches_hold_each_text_once_within_the_budget_longest_first(lengths, budget, streams, most):
+    batches = plan_batches(lengths, budget, streams, most)
+    assert sorted(i for batch in batches for i in batch) == list(range(len(lengths)))
+    sizes = [[lengths[i] for i in batch] for batch in batches]
+    assert all(batch == sorted(batch, reverse=True) and (sum(batch) <= budget or len(batch) == 1) for batch in sizes)
+    assert all(len(batch) <= (most or len(lengths)) for batch in sizes)
+    assert [batch[0] for batch in sizes] == sorted((batch[0] for batch in sizes), reverse=True)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError("CUDA out of memory."), RuntimeError("MPS backend out of memory")]
+)
+def test_the_budget_halves_until_batches_fit(monkeypatch, error):
+    texts = sentences(300), sentences(300, 1)
+    expected, original, failures, room = table(scored(*texts)), Bert.__call__, [], 100
+
+    def cramped(self, batch, every_layer=False):
+        if sum(map(len, batch)) > room:
+            failures.append(len(batch))
+            raise error
+        return original(self, batch, every_layer)
+
+    monkeypatch.setattr(Bert, "__call__", cramped)
+    np.testing.assert_allclose(table(scored(*texts, run={"threads": 1})), expected, atol=1e-6)
+    assert 1 <= len(failures) <= 5
+    room = 2
+    with pytest.raises(tg.ModelError, match="out of memory on one text"):
+        scored(*texts)
+
+
+def test_threads_limits_the_streams_and_each_stream_has_one_thread(monkeypatch):
+    seen, original = set(), Bert.__call__
+
+    def spy(self, *arguments):
+        seen.add((threading.current_thread().name, torch.get_num_threads()))
+        return original(self, *arguments)
+
+    monkeypatch.setattr(Bert, "__call__", spy)
+    scored(sentences(400), sentences(400, 1), run={"threads": 1})
+    assert seen == {("textgauge_0", 1)}
+
+
+def test_calls_leave_the_process_as_they_found_it_even_from_several_threads():
+    def state():
+        in_new_thread = ThreadPoolExecutor(1).submit(torch.get_num_threads).result()
+        return (
+            torch.get_num_threads(),
+            in_new_thread,
+            torch.get_rng_state().tolist(),
+            torch.is_grad_enabled(),
+            dict(os.environ),
+        )
+
+    texts = sentences(200), sentences(200, 1)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        before = state()
+        with ThreadPoolExecutor(3) as pool:
+            results = list(pool.map(lambda _: table(scored(*texts)), range(6)))
+        assert all((result == table(scored(*texts))).all() for result in results)
+        assert state() == before
+    finally:
+        torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 16),
+        ({"sys/fs/cgroup/cpu.max": "max 100000"}, 16),
+        ({"sys/fs/cgroup/cpu.max": "250000 100000"}, 3),
+        ({"sys/fs/cgroup/cpu.max": "10000 100000"}, 1),
+        (
+            {
+                "proc/self/cgroup": "0::/a/b",
+                "sys/fs/cgroup/a/cpu.max": "400000 100000",
+                "sys/fs/cgroup/a/b/cpu.max": "max 1",
+            },
+            4,
+        ),
+        ({"sys/fs/cgroup/cpu/cpu.cfs_quota_us": "200000\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n"}, 2),
+        ({"sys/fs/cgroup/cpu/cpu.cfs_quota_us": "-1\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n"}, 16),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert available_cores(tmp_path) == cores
+
+
+def test_matching_equals_the_whole_matrix_even_where_every_cosine_is_negative():
+    vectors = torch.rand(2600, 2, 8, generator=torch.Generator().manual_seed(0))
+    vectors[1300:] *= -1
+    pairs = [(slice(0, 3), slice(1300, 1309)), (slice(0, 1300), slice(1400, 2600)), (slice(5, 14), slice(2599, 2600))]
+    for (first, second), (forward, backward) in zip(pairs, best_matches(vectors, pairs), strict=True):
+        whole = np.einsum("ild,jld->lij", vectors[first], vectors[second])
+        np.testing.assert_allclose(forward, whole.max(2), rtol=1e-5)
+        np.testing.assert_allclose(backward, whole.max(1), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("device", "message"), [("tpu", "Choose from"), ("cuda:99", "finds no device"), ("cpu:x", "Choose")]
+)
+def test_a_device_that_is_not_there_is_refused(device, message):
+    with pytest.raises(tg.SettingsError, match=message):
+        scored("a", "b", run={"device": device})
