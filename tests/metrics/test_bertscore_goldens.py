@@ -30,7 +30,7 @@ def test_other_models_give_the_reference_values(golden):
     result = scored(*zip(*SHORT_PAIRS, strict=True), golden["model"], layer=golden["layer"])
     expected = np.array([golden[part] for part in PARTS])
     # bert_score takes any text of two tokens for an empty one, which for T5 is every one-word answer.
-    mistaken = expected[2] == 0
+    mistaken = expected[0] == 0
     assert mistaken.sum() == (2 if golden["model"] == "t5-small" else 0)
     assert (table(result)[:, mistaken] > 0.3).all()
     np.testing.assert_allclose(table(result)[:, ~mistaken], expected[:, ~mistaken], rtol=0, atol=1e-5)

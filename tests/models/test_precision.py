@@ -115,6 +115,11 @@ def test_a_model_that_overflows_a_type_stays_in_fp32_with_a_warning(home, tiny, 
     assert np.isfinite(result["bertscore.f1"]).all()
 
 
+def test_t5_stays_exact():
+    with pytest.warns(tg.TextgaugeWarning, match="would break the error bound"):
+        assert f1("t5-small", "fast", slice(3))[1] == "fp32"
+
+
 @needs_int8
 def test_prepared_weights_are_reused_and_a_damaged_file_is_made_again(home, monkeypatch):
     first, _ = f1(TINY, "int8")

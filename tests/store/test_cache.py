@@ -56,8 +56,9 @@ def test_random_damage_never_changes_a_score(tmp_path, seed):
     for _ in range(10):
         content[generator.randrange(200 if seed < 4 else len(content))] = generator.randrange(256)
     path.write_bytes(content[: len(content) // 2] if seed % 3 == 0 else content)
-    assert (run(tmp_path)["length"] == first["length"]).all()
-    run(tmp_path)
+    # Damage found late in a run takes that run's earlier entries with it, so the third run is the first all cached.
+    for _ in range(3):
+        assert (run(tmp_path)["length"] == first["length"]).all()
     assert not Length.seen
 
 

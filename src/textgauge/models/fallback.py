@@ -19,6 +19,7 @@ from textgauge.models.model import LAYER_COUNT_KEYS, Model
 from textgauge.models.tokenizer import Ids, sample_texts
 
 _LINEAR = (torch.nn.Linear, Conv1D)
+_CLOSING_NORMS = ("final_norm", "final_layer_norm", "layer_norm", "ln_f", "norm")
 
 
 class TransformersEncoder(Encoder):
@@ -36,7 +37,7 @@ class TransformersEncoder(Encoder):
         probe = model.tokenizer.wrap(words[: min(16, model.tokenizer.room // 2)])
         try:
             with _quiet(), torch.random.fork_rng(devices=[]):
-                self._module = _load(model, depth).to(device)
+                self._module = _load(model, max(depth, 1)).to(device)
                 bare, padded = (self._pass([probe], len(probe) + padding, False) for padding in (0, 3))
         except ModelError:
             raise
@@ -62,8 +63,12 @@ class TransformersEncoder(Encoder):
         padded = np.full(real.shape, self._padding_id)
         padded[real] = np.concatenate(texts)
         ids, mask = (torch.from_numpy(array).to(self.device) for array in (padded, real))
-        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer)
+        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self.depth)
         layers = output.hidden_states if every_layer else [output[0]]
+        if not self.depth:
+            # Some architectures cannot be built with no block, so one was run and is passed over.
+            norms = [getattr(self._module, name) for name in _CLOSING_NORMS if hasattr(self._module, name)]
+            layers = [torch.nn.Sequential(*norms)(output.hidden_states[0])]
         return torch.stack([states[mask] for states in layers], dim=1).float()
 
 
@@ -117,9 +122,9 @@ def _needs_code(model: Model) -> str:
 
 
 def _explain(model: Model, error: Exception) -> str:
-    cause = str(error).strip().partition("\n")[0]
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
     return (
-        f"transformers {transformers.__version__} cannot run {model.name} as a text encoder: {cause} "
+        f"transformers {transformers.__version__} cannot run {model.name} as a text encoder: {cause}. "
         "Upgrade transformers, or name another model."
     )
 

@@ -1,8 +1,6 @@
 """Find how much of a model can run in a cheap type, by trying it against fp32 on the built-in sample text."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
@@ -19,12 +17,11 @@ from textgauge.models.plan import Plan, float_kernel, passing_fp32
 from textgauge.models.scheduler import Scheduler
 from textgauge.models.tokenizer import Ids, Tokenizer, sample_texts
 
-_PROMISED_ERROR = 1e-2
-# Users are promised that in any row's F1, and 1.5e-3 on average. The margin is for text unlike the sample.
+# Users are promised 1.5e-3 on average and 1e-2 in any row's F1. The margin is for text unlike the sample.
 _MEAN_ERROR, _LARGEST_ERROR = 1e-3, 5e-3
 # Rounding moves about one token in a thousand a long way, and a short text has few others to dilute it. So the
 # shorter a text, the finer its arithmetic. This depends on the text alone, and never on its neighbours.
-_LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0}
+LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0}
 _SHARES_SPARED = (0, 1 / 8, 1 / 4, 1 / 2)
 # Fixed, so that the plan does not depend on the number of cores.
 _BATCHES = 4
@@ -37,7 +34,7 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler
     Where even half of them are not enough, the plan is fp32 throughout. The encoder is left in any state.
     """
     count = len(encoder.products)
-    sample = _Sample(tokenizer, _LEAST_TOKENS[goal], scheduler)
+    sample = _Sample(tokenizer, LEAST_TOKENS[goal], scheduler)
     inputs = [_Recorder(product, encoder.device) for product in encoder.products]
     exact = sample.vectors(encoder)
 
@@ -52,11 +49,13 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler
     worst_first = sorted(range(count), key=lambda i: -errors[i])
     for share in _SHARES_SPARED if sample.pairs else ():
         spared = {*worst_first[: round(share * count)], *(i for i in range(count) if errors[i] == np.inf)}
+        if len(spared) > count / 2:
+            break
         types = [spare if i in spared else goal for i in range(count)]
         plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
         plan.apply(encoder)
-        if sample.within_bound(vectors := sample.vectors(encoder), exact):
-            return replace(plan, least_tokens=max(_LEAST_TOKENS[goal], sample.tokens_to_dilute(vectors, exact)))
+        if sample.within_bound(sample.vectors(encoder), exact):
+            return plan
     return Plan("fp32", ["fp32"] * count)
 
 
@@ -70,8 +69,8 @@ class _Sample:
         )
         self._batches: list[Sequence[Ids]] = [texts[i::_BATCHES] for i in range(_BATCHES)]
         ends = accumulate((len(ids) for batch in self._batches for ids in batch), initial=0)
-        self._spans = [slice(start, stop) for start, stop in pairwise(ends) if stop - start >= least_tokens]
-        self.pairs = list(combinations(self._spans, 2))
+        spans = [slice(start, stop) for start, stop in pairwise(ends) if stop - start >= least_tokens]
+        self.pairs = list(combinations(spans, 2))
         self._counted = ~np.isin(np.concatenate([ids for batch in self._batches for ids in batch]), tokenizer.markers)
         self._scheduler = scheduler
 
@@ -81,11 +80,6 @@ class _Sample:
     def within_bound(self, vectors: Tensor, exact: Tensor) -> bool:
         errors = np.abs(self._f1(vectors) - self._f1(exact))
         return bool(errors.mean() <= _MEAN_ERROR and errors.max() <= _LARGEST_ERROR)
-
-    def tokens_to_dilute(self, vectors: Tensor, exact: Tensor) -> int:
-        """How long a text must be to bear the sample's worst token. No cosine changes more than its vector moves."""
-        worst = max((vectors[span] - exact[span]).norm(dim=-1).max().item() for span in self._spans)
-        return math.ceil(worst / _PROMISED_ERROR)
 
     def _f1(self, vectors: Tensor) -> Floats:
         sides = [

@@ -32,8 +32,6 @@ class Plan:
     types: Sequence[str]
     quantised: Mapping[int, Mapping[str, Tensor]] = field(default_factory=dict)
     """For each product in int8, by its index."""
-    least_tokens: int = 0
-    """Shorter texts need a finer type."""
 
     @property
     def name(self) -> str:
@@ -70,7 +68,7 @@ def plan_file(identity: Sequence[object]) -> Path:
 def save_plan(path: Path, plan: Plan) -> None:
     """Processes that prepare the same model at once write the same plan, so none needs to wait for another."""
     tensors = {f"{i}.{part}": tensor for i, parts in plan.quantised.items() for part, tensor in parts.items()}
-    choice = json.dumps([plan.goal, plan.types, plan.least_tokens])
+    choice = json.dumps([plan.goal, plan.types])
     with replacing(path) as temporary:
         try:
             save_file(tensors, temporary, {"choice": choice, "checksum": _checksum(choice, tensors)})
@@ -91,8 +89,8 @@ def load_plan(path: Path) -> Plan | None:
     for name, tensor in tensors.items():
         index, part = name.split(".")
         quantised.setdefault(int(index), {})[part] = tensor
-    goal, types, least_tokens = json.loads(notes["choice"])
-    return Plan(goal, types, quantised, least_tokens)
+    goal, types = json.loads(notes["choice"])
+    return Plan(goal, types, quantised)
 
 
 def _checksum(choice: str, tensors: Mapping[str, Tensor]) -> str:

@@ -10,7 +10,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision
 from textgauge.models.bert import Bert, is_bert
 from textgauge.models.encoder import Encoder
-from textgauge.models.fitting import fit
+from textgauge.models.fitting import LEAST_TOKENS, fit
 from textgauge.models.hardware import cpu
 from textgauge.models.int8 import int8_works
 from textgauge.models.model import Model
@@ -20,6 +20,8 @@ from textgauge.models.scheduler import Scheduler
 
 # In a narrower model, converting a product's input takes about as long as the product saves.
 _LEAST_WIDTH_FOR_FAST = 256
+# Even bf16 turns some tokens of T5 right round: too few for the sample to show, and enough to break the bound.
+_UNSTEADY = ("t5", "mt5", "umt5", "longt5")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
     exact = shared("encoder", (model, depth, device), build)
     if asked == "fp32" or not depth:
         return Encoders(exact)
+    if model.config.get("model_type") in _UNSTEADY:
+        return Encoders(exact, warnings=(_too_far(model, asked),))
     return shared("encoder", (model, depth, device, asked), lambda: _prepare(model, exact, build, asked, scheduler))
 
 
@@ -77,17 +81,21 @@ def _prepare(
                 )
         if plan.goal == goal:
             plan.apply(encoder)
-            cheaper.insert(0, (plan.least_tokens, encoder))
+            cheaper.insert(0, (LEAST_TOKENS[goal], encoder))
             names.insert(0, plan.name)
             spare = goal if plan.name == goal else spare
         elif goal == asked:
-            warnings.append(f"In {asked}, {model.name} would break the error bound, so a higher precision is used.")
+            warnings.append(_too_far(model, asked))
     if cheaper and exact.device.type == "cpu":
         # The few short texts left for fp32 are not worth several times the memory of all the rest.
         exact = build()
         for product in exact.products:
             product.use(partial(passing_fp32, product, exact.device))
     return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings))
+
+
+def _too_far(model: Model, asked: Precision) -> str:
+    return f"At precision {asked}, {model.name} would break the error bound, so a higher precision is used."
 
 
 def types_to_try(asked: Precision, device: torch.device, width: int) -> tuple[list[str], list[str]]:
