@@ -17,7 +17,6 @@ MODELS = [
     "roberta-large",
     "roberta-base",
     "distilroberta-base",
-    "bert-base-multilingual-cased",
     "distilbert-base-uncased",
 ]
 

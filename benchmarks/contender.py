@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from operator import itemgetter
 
 Scorer = Callable[[list[str], list[str]], list]
 
@@ -35,7 +36,7 @@ def torchmetrics(model: str, layer: int, setting: int) -> Scorer:
     options = {"model": AutoModel.from_pretrained(model, num_hidden_layers=layer), "batch_size": setting}
     options |= {"user_tokenizer": AutoTokenizer.from_pretrained(model), "num_layers": layer}
     return lambda c, r: [
-        bert_scores[k].tolist() for bert_scores in [bert_score(c, r, **options)] for k in ("precision", "recall", "f1")
+        values.tolist() for values in itemgetter("precision", "recall", "f1")(bert_score(c, r, **options))
     ]
 
 

@@ -30,10 +30,9 @@ def measure(pairs: Pairs, flags: argparse.Namespace) -> list[list[object]]:
         return run(tool, setting, some, flags.model, flags.layer)
 
     timings: dict[tuple[str, str | int], list[Timing]] = {}
-    for peer in dict.fromkeys([REFERENCE, *flags.peers]):
-        tried = {size: timed(peer, size) for size in flags.batch_sizes}
-        best = min(tried, key=lambda size: tried[size].seconds)
-        timings[peer, best] = [tried[best]]
+    tried = {size: timed(REFERENCE, size) for size in flags.batch_sizes}
+    best = min(tried, key=lambda size: tried[size].seconds)
+    timings[REFERENCE, best] = [tried[best]]
     for precision in flags.precisions:
         timed("textgauge", precision, pairs[:1])  # Prepares its weights, which happens once on a machine.
         timings["textgauge", precision] = []
@@ -44,6 +43,8 @@ def measure(pairs: Pairs, flags: argparse.Namespace) -> list[list[object]]:
         for contender, done in timings.items():
             if len(done) == finished:
                 done.append(timed(*contender))
+    for peer in flags.peers:
+        timings[peer, best] = [timed(peer, best)]
 
     print(f"  {work:,.0f} GFLOP; best fp32 rates {', '.join(f'{rate:.0f}' for rate in rates)} GFLOP/s", file=sys.stderr)
     seconds = {contender: min(timing.seconds for timing in done) for contender, done in timings.items()}
@@ -67,9 +68,11 @@ def main() -> None:
     parser.add_argument("--model", default="roberta-large")
     parser.add_argument("--layer", type=int, default=17)
     parser.add_argument("--precisions", nargs="+", default=["fp32", "fast"])
-    parser.add_argument("--peers", nargs="*", default=[], choices=PEERS, help="others to time, beside bert_score")
-    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[8, 16, 32, 64], help="each peer gets its best")
-    parser.add_argument("--rounds", type=int, default=3, help="the tools take turns, and each one's best is reported")
+    parser.add_argument(
+        "--peers", nargs="*", default=[], choices=PEERS[1:], help="others to time once, at that batch size"
+    )
+    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[8, 16, 32], help="bert_score gets its best")
+    parser.add_argument("--rounds", type=int, default=2, help="the tools take turns, and each one's best is reported")
     flags = parser.parse_args()
     rows = [[name, *row] for name, pairs in speed_workloads(flags.data).items() for row in measure(pairs, flags)]
     print_table(["workload", "tool", "seconds", "speed-up", "of the fp32 limit", "peak MB", "largest difference"], rows)

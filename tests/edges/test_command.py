@@ -54,6 +54,12 @@ def test_slices_are_summarised_and_their_names_stay_text(command, data):
     assert "\x1b" not in shown
 
 
+def test_a_slice_named_like_one_of_our_keys_keeps_its_values(command):
+    data = write_rows(Path("rows.jsonl"), ["a"], ["a"], notes=["mine"])
+    record = json.loads(command("score", data, *METRIC, "--by", "notes", "--format", "jsonl").out)
+    assert (record["by.notes"], record["notes"]) == ("mine", [])
+
+
 def test_warnings_go_to_standard_error_unless_quiet(command, data):
     assert "warning: empty candidate (1 row: id b)" in command("score", data, *METRIC).err
     assert command("score", data, *METRIC, "--quiet").err == ""
@@ -99,7 +105,9 @@ def test_one_metric_can_be_used_twice_under_two_names(command, data):
         (["rows.jsonl", "--threads", "0"], "from 1 up"),
         (["rows.jsonl", "--format", "xml"], "xml"),
         (["rows.jsonl", "--out", "rows.jsonl"], "not a textgauge run"),
-        (["rows.jsonl", "--cache", "rows.jsonl"], "Cannot make the cache"),
+        (["rows.jsonl", "--by", "topic.typo"], "no column 'topic.typo'"),
+        (["rows.jsonl", "-m", "bertscore:model=~nobody-here/x"], "no model folder"),
+        (["rows.jsonl", *METRIC, "--cache", "rows.jsonl"], "Cannot make the cache"),
         (["rows.jsonl", "--cache", "c", "--cache-limit", "0"], "above 0"),
         (["rows.jsonl", "--config", "absent.toml"], "absent.toml"),
     ],

@@ -161,10 +161,21 @@ def test_a_signature_rebuilds_the_metric_and_refuses_other_weights(tmp_path):
         tg.score("a", "b", signature(first).replace("fp32", "bf16"))
 
 
-def test_a_changed_tokenizer_changes_the_signature(tmp_path):
-    folder = shutil.copytree(locate(TINY), tmp_path / "cased")
-    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
-    assert signature(scored("a", "b", folder)) != signature(scored("a", "b"))
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("vocab.txt", "[unused5]", "ibuprofen"),
+        ("config.json", '"gelu"', '"relu"'),
+        ("config.json", '"gelu"', '"silu"'),
+        ("tokenizer_config.json", "{}", '{"do_lower_case": false}'),
+    ],
+)
+def test_a_changed_tokenizer_or_architecture_changes_the_signature(tmp_path, name, old, new):
+    path = shutil.copytree(locate(TINY), tmp_path / "copy") / name
+    (path.parent / "tokenizer_config.json").write_text("{}")
+    assert signature(scored("a", "b", path.parent)) == signature(scored("a", "b"))
+    path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    assert signature(scored("a", "b", path.parent)) != signature(scored("a", "b"))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support import plain_score, plain_states, scored, sentences, table
 
 import textgauge as tg
 from textgauge.models import attention, kernels
-from textgauge.models.bert import Bert, is_bert
+from textgauge.models.bert import Bert
 from textgauge.models.pool import get_model
 
 SIZES = {
@@ -36,13 +36,20 @@ def build(kind, head=transformers.AutoModel, **more):
 
 @pytest.mark.parametrize(
     ("kind", "more"),
-    [("bert", {}), ("bert", {"hidden_act": "gelu_new"}), ("bert", {"hidden_act": "relu"})]
-    + [("roberta", {}), ("xlm-roberta", {}), ("camembert", {}), ("distilbert", {})],
+    [
+        ("bert", {}),
+        ("bert", {"hidden_act": "gelu_new"}),
+        ("bert", {"hidden_act": "relu"}),
+        ("roberta", {}),
+        ("xlm-roberta", {}),
+        ("camembert", {}),
+        ("distilbert", {}),
+    ],
 )
 def test_our_encoder_equals_transformers_at_every_layer(saved, kind, more):
     model = build(kind, **more)
     found = get_model(str(saved(model)))
-    assert is_bert(found.config)
+    assert found.bert
     # Ids 0 and 1 are the padding tokens, which a text can spell out.
     texts = [np.random.default_rng(n).integers(0, 9, n) for n in (40, 17, 17, 2)]
     with torch.inference_mode():
@@ -111,6 +118,11 @@ def test_a_cut_or_absent_file_is_named(saved, name):
     path.unlink()
     with pytest.raises(tg.ModelError, match=f"has no {name}"):
         scored("a", "b", path.parent, layer=1)
+
+
+def test_a_token_that_the_model_has_no_embedding_for_is_explained(saved):
+    with pytest.raises(tg.ModelError, match="resize_token_embeddings"):
+        scored("a zebra", "b", saved(build("bert", vocab_size=2000)), layer=1)
 
 
 def test_a_models_own_code_runs_only_when_asked_for(saved, tmp_path, monkeypatch):

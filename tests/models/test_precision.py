@@ -44,6 +44,14 @@ def test_fast_is_within_its_bound_and_blind_to_neighbours(model):
         assert f1(model, "fast", slice(i, i + 1))[0][0] == pytest.approx(fast[i], abs=1e-6)
 
 
+def test_short_texts_are_exact_whether_they_are_few_or_all():
+    short = ["Yes", "It rained."], ["No", "Rain fell."]
+    exact = scored(*short)["bertscore.f1"]
+    for company in ([], sentences(80, words=(20, 25))):
+        result = scored(short[0] + company, short[1] + company[::-1], run={"precision": "bf16"})
+        assert result["bertscore.f1"][:2] == pytest.approx(exact, abs=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["bf16", "fp16", pytest.param("int8", marks=needs_int8)])
 def test_each_type_can_be_asked_for_by_name(kind):
     (exact, _), (cheap, used) = f1(TINY, "fp32"), f1(TINY, kind)
@@ -56,7 +64,7 @@ def test_the_avx2_path_is_right_on_any_x86(tmp_path):
     program = (
         "import json, sys, textgauge as tg; texts = json.load(sys.stdin);"
         "runs = [tg.score(*texts, 'bertscore:model=distilroberta-base', precision=p) for p in ('fp32', 'fast')];"
-        "print(json.dumps([[r['bertscore.f1'].tolist(), r.summary['scores']['bertscore.f1']['signature']] for r in runs]))"
+        "print(json.dumps([[r['bertscore.f1'].tolist(), str(r.summary)] for r in runs]))"
     )
     forced = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
     texts = json.dumps([CANDIDATES, REFERENCES])
@@ -138,7 +146,8 @@ def test_prepared_weights_are_reused_and_a_damaged_file_is_made_again(home, monk
 
 @needs_int8
 def test_two_processes_can_prepare_one_model_at_once(home):
-    program = f"import textgauge as tg; print(tg.score('a b ' * 20, 'c d ' * 20, 'bertscore:model={TINY}', precision='int8').summary)"
+    call = f"score('a b ' * 20, 'c d ' * 20, 'bertscore:model={TINY}', precision='int8')"
+    program = f"import textgauge; print(textgauge.{call}.summary)"
     both = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
     printed = [process.communicate()[0] for process in both]
     assert [process.returncode for process in both] == [0, 0]

@@ -47,7 +47,7 @@ def test_the_budget_halves_until_batches_fit(monkeypatch, error):
     np.testing.assert_allclose(table(scored(*texts, run={"threads": 1})), expected, atol=1e-6)
     assert 1 <= len(failures) <= 5
     room = 2
-    with pytest.raises(tg.ModelError, match="out of memory on one text"):
+    with pytest.raises(tg.ModelError, match="ran out of memory"):
         scored(*texts)
 
 
@@ -61,6 +61,13 @@ def test_threads_limits_the_streams_and_each_stream_has_one_thread(monkeypatch):
     monkeypatch.setattr(Bert, "__call__", spy)
     scored(sentences(400), sentences(400, 1), run={"threads": 1})
     assert seen == {("textgauge_0", 1)}
+
+
+def test_a_callers_autocast_does_not_lower_the_precision():
+    texts = sentences(20), sentences(20, 1)
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = table(scored(*texts))
+    assert (inside == table(scored(*texts))).all()
 
 
 def test_calls_leave_the_process_as_they_found_it_even_from_several_threads():

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ class BERTScorer:
         model = get_model(self._model_type)
         self._num_layers = defaults.tuned_layer(model) if num_layers is None else num_layers
         self._metric = _Metric(
-            model=self._model_type,
+            model=str(model.folder.resolve()) if Path(self._model_type).is_dir() else self._model_type,
             layer=model.layers if all_layers else self._num_layers,
             every_layer=all_layers,
             lang=lang if rescale_with_baseline else None,
@@ -187,7 +188,11 @@ class BERTScorer:
         self, data: Dataset, verbose: bool, batch_size: int | None, return_hash: bool
     ) -> _Scores | tuple[_Scores, str]:
         metric = replace(self._metric, idf=bool(self.idf), token_weights=self._weights if self.idf else None)
-        runtime = Runtime(device=self.device, batch_size=self.batch_size if batch_size is None else batch_size)
+        runtime = Runtime(
+            device=self.device,
+            threads=torch.get_num_threads(),
+            batch_size=self.batch_size if batch_size is None else batch_size,
+        )
         began = time.perf_counter()
         with ProgressDisplay(len(data), data.characters, warnings=False) if verbose else nullcontext() as observer:
             result = evaluate(data, [metric], runtime, observer=observer)

@@ -30,7 +30,8 @@ class Result:
         self.summary = summary
         """Corpus values, 95% intervals, signatures and warnings: what `--format json` prints."""
         self._values = values
-        self._slices = slices
+        taken = {"id", "notes", *values}
+        self._slices = {f"by.{column}" if column in taken else column: labels for column, labels in slices.items()}
 
     @property
     def names(self) -> tuple[str, ...]:

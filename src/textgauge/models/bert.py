@@ -1,9 +1,8 @@
 """BERT, RoBERTa, XLM-R and DistilBERT, with no padding and without transformers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from torch.nn import functional
 
 from textgauge.core.errors import ModelError
 from textgauge.models.attention import plan_attention
-from textgauge.models.encoder import ROW_STEP, Encoder, Product
+from textgauge.models.encoder import Encoder, Product, filler_rows
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import Model
 from textgauge.models.tokenizer import Ids
@@ -20,11 +19,9 @@ from textgauge.models.weights import Weights
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": lambda x: torch.ops.aten.gelu_(x),
-    "gelu_new": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
-    "gelu_pytorch_tanh": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
+    "gelu_tanh": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
     "relu": torch.relu_,
 }
-_COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert")
 
 # A block's parts in a checkpoint: query, key, value, attention's output and norm, then up, down and norm.
 _BERT_PARTS = (
@@ -38,20 +35,6 @@ _DISTILBERT_PARTS = (
     *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
 )
 _WORDS = "embeddings.word_embeddings.weight"
-
-
-def is_bert(config: Mapping[str, Any]) -> bool:
-    """Whether this encoder computes what the model's own code would."""
-    return (
-        config.get("model_type") in ("bert", "distilbert", *_COUNTS_POSITIONS_FROM_PADDING)
-        and config.get("position_embedding_type", "absolute") == "absolute"
-        and _activation(config) in _ACTIVATIONS
-        and not any(config.get(key) for key in ("is_decoder", "auto_map", "pruned_heads", "quantization_config"))
-    )
-
-
-def _activation(config: Mapping[str, Any]) -> str:
-    return str(config.get("activation" if config["model_type"] == "distilbert" else "hidden_act", "gelu"))
 
 
 @dataclass(frozen=True)
@@ -68,15 +51,12 @@ class Bert(Encoder):
     """The residual stream and the norms are always in fp32."""
 
     def __init__(self, model: Model, depth: int, device: torch.device) -> None:
-        config = model.config
-        distilled = config["model_type"] == "distilbert"
+        config = model.bert
+        assert config, "only for a model that `bert_config` accepts"
         self.depth, self.device = depth, device
         self._checkpoint = checkpoint = _Checkpoint(model)
-        self._heads = config.get("n_heads" if distilled else "num_attention_heads", 12)
-        self._epsilon = config.get("layer_norm_eps", 1e-12)
-        self._activate = _ACTIVATIONS[_activation(config)]
-        from_padding = config["model_type"] in _COUNTS_POSITIONS_FROM_PADDING
-        self._padding_id = config.get("pad_token_id", 1) if from_padding else None
+        self._heads, self._epsilon, self._padding_id = config.heads, config.epsilon, config.padding_id
+        self._activate = _ACTIVATIONS[config.activation]
 
         # On a CPU the vocabulary stays in its file, mapped anew for each batch, so that it never fills memory.
         self._words = (
@@ -86,13 +66,13 @@ class Bert(Encoder):
         )
         self.width = self._words().shape[1]
         positions = checkpoint["embeddings.position_embeddings.weight"]
-        if not distilled:
+        if not config.distilled:
             positions = positions + checkpoint["embeddings.token_type_embeddings.weight"][0]
         self._positions = positions.to(device)
         self._embedding_norm = self._norm("embeddings.LayerNorm")
 
         self._blocks = []
-        at, *parts = _DISTILBERT_PARTS if distilled else _BERT_PARTS
+        at, *parts = _DISTILBERT_PARTS if config.distilled else _BERT_PARTS
         for layer in range(depth):
             query, key, value, out, attention_norm, up, down, output_norm = (at.format(layer) + part for part in parts)
             self._blocks.append(
@@ -121,7 +101,7 @@ class Bert(Encoder):
         return torch.stack([*earlier, x], dim=1)[: sum(lengths)]
 
     def _embed(self, texts: Sequence[Ids]) -> Tensor:
-        filler = np.zeros(-sum(map(len, texts)) % ROW_STEP, dtype=np.int64)
+        filler = np.zeros(filler_rows(sum(map(len, texts))), dtype=np.int64)
         ids, positions = (
             torch.from_numpy(np.concatenate([*parts, filler])).to(self.device)
             for parts in (texts, map(self._positions_of, texts))

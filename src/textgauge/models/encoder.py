@@ -10,9 +10,14 @@ from torch import Tensor
 from textgauge.models.kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.tokenizer import Ids
 
-ROW_STEP = 16
-"""Products take a multiple of this many rows. oneDNN then compiles few shapes, and MKL, which has other kernels
-for a few rows, rounds a text the same way in any batch."""
+
+def filler_rows(rows: int) -> int:
+    """How many rows to add to a product's input.
+
+    oneDNN compiles and keeps a few megabytes for each number of rows that it meets, so there must be few. And MKL
+    has other kernels for fewer than 16, which would round a text differently alone and in company.
+    """
+    return -rows % (16 if rows <= 64 else 32 if rows <= 192 else 64)
 
 
 class Product:

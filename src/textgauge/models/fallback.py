@@ -13,7 +13,7 @@ from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 from textgauge.core.errors import ModelError
-from textgauge.models.encoder import ROW_STEP, Encoder, Product
+from textgauge.models.encoder import Encoder, Product, filler_rows
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import LAYER_COUNT_KEYS, Model
 from textgauge.models.tokenizer import Ids, sample_texts
@@ -108,7 +108,7 @@ def _take_over(layer: Any, device: torch.device) -> Product:
 def _on_rows(product: Product) -> Callable[[Tensor], Tensor]:
     def forward(x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
-        filler = -len(rows) % ROW_STEP
+        filler = filler_rows(len(rows))
         result = product(functional.pad(rows, (0, 0, 0, filler)) if filler else rows.contiguous())
         return result[: len(rows)].float().view(*x.shape[:-1], -1)
 

@@ -2,12 +2,14 @@
 
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
 import torch
 
-from textgauge.core.errors import SettingsError
+from textgauge.core.errors import ModelError, SettingsError
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,25 @@ def _has(feature: str) -> bool:
         return bool(torch.cpu.get_capabilities().get(feature))
     older = {"avx512_vnni": "_is_vnni_supported"}.get(feature, f"_is_{feature}_supported")
     return bool(getattr(torch.cpu, older, bool)())
+
+
+@contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """For work in the caller's own thread, where a training loop's autocast would lower the precision."""
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ModelError(
+            f"{device} ran out of memory. Use --precision fast, a smaller model, or --device cpu."
+        ) from None
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # By its words, since MPS raises a plain RuntimeError.
+    return "out of memory" in str(error).lower()
 
 
 def choose_device(name: str) -> torch.device:

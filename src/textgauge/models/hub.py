@@ -1,6 +1,7 @@
 """Find a model's folder: on this disk if it is there, and on the Hugging Face hub only if it is not."""
 
 import errno
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +20,7 @@ _SECONDS_TO_ANSWER = 15
 
 def locate(name: str, *, with_code: bool = False) -> Path:
     """The folder that holds the model `name`, which is a path or a hub name."""
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if path.is_dir():
         if absent := _first_absent(path):
             raise ModelError(f"The model folder {path} has no {absent}. Save the model and its tokenizer there again.")

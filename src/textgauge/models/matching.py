@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from textgauge.core.metric import Floats
+from textgauge.models.hardware import working_on
 
 Pair = tuple[slice, slice]
 
@@ -21,7 +22,8 @@ def best_matches(vectors: Tensor, pairs: Sequence[Pair]) -> list[tuple[Floats, F
     found = {}
     for group in _groups(pairs, budget):
         first, second = (_rows([pairs[i][side] for i in group], vectors.device) for side in (0, 1))
-        forward, backward = (best.cpu().double().numpy() for best in _match(vectors, first, second, budget))
+        with working_on(vectors.device):
+            forward, backward = (best.cpu().double().numpy() for best in _match(vectors, first, second, budget))
         for n, i in enumerate(group):
             found[i] = forward[n, :, : _size(pairs[i][0])], backward[n, :, : _size(pairs[i][1])]
     return [found[i] for i in range(len(pairs))]

@@ -1,15 +1,21 @@
 """A model on disk: who it is, and its tokenizer. Nothing here loads weights into memory."""
 
+import json
 import re
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
+import xxhash
+
 from textgauge.core.errors import ModelError
+from textgauge.models.bert_config import bert_config
 from textgauge.models.catalog import KNOWN_WEIGHTS, short_name, spellings
 from textgauge.models.tokenizer import Tokenizer
 from textgauge.models.weights import read_json
 
 LAYER_COUNT_KEYS = ("encoder_layers", "num_encoder_layers", "num_hidden_layers", "n_layers", "num_layers", "n_layer")
+_SAYS_NOTHING_OF_STATES = re.compile(r"_.*|transformers_version|architectures|(torch_)?dtype|id2label|label2id")
 
 
 class Model:
@@ -20,7 +26,8 @@ class Model:
         self.weights_hash = weights_hash
         self.trust_remote_code = trust_remote_code
         self.config = read_json(folder / "config.json")
-        self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(given)
+        self.bert = bert_config(self.config)
+        self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(Path(given).as_posix())
         counts = [self.config[key] for key in LAYER_COUNT_KEYS if isinstance(self.config.get(key), int)]
         if not counts:
             raise ModelError(f"{folder / 'config.json'} gives no number of layers. Name a transformer model for text.")
@@ -29,6 +36,13 @@ class Model:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.folder, self.config, trust_remote_code=self.trust_remote_code)
+
+    @cached_property
+    def config_hash(self) -> str:
+        """Of all but the weights that decides the states: the tokenizer, and the architecture's settings."""
+        settings = {key: value for key, value in self.config.items() if not _SAYS_NOTHING_OF_STATES.fullmatch(key)}
+        described = [self.tokenizer.behaviour(), asdict(self.bert) if self.bert else settings]
+        return xxhash.xxh3_64_hexdigest(json.dumps(described, sort_keys=True).encode())[:8]
 
     def is_copy_of(self, hub_name: str) -> bool:
         """Whether the folder is named after that model, where there is no known hash to go by."""

@@ -8,7 +8,7 @@ import torch
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision
-from textgauge.models.bert import Bert, is_bert
+from textgauge.models.bert import Bert
 from textgauge.models.encoder import Encoder
 from textgauge.models.fitting import LEAST_TOKENS, fit
 from textgauge.models.hardware import cpu
@@ -34,6 +34,8 @@ class Encoders:
     precision: str = "fp32"
     """What is used, for the signature."""
     warnings: tuple[str, ...] = ()
+    frugal: Encoder | None = None
+    """As `exact`, but it reads its weights for each batch and holds none."""
 
     def for_length(self, tokens: int) -> Encoder:
         return next((encoder for least, encoder in self.cheaper if tokens >= least), self.exact)
@@ -43,7 +45,7 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
     """The pool's encoders for the first `depth` blocks of a model."""
 
     def build() -> Encoder:
-        if is_bert(model.config):
+        if model.bert:
             return Bert(model, depth, device)
         from textgauge.models.fallback import TransformersEncoder
 
@@ -67,7 +69,7 @@ def _prepare(
     # Finest first, so that a type can fall back on the one above it only if that one has passed.
     for goal in reversed(goals):
         encoder = build()
-        identity = [model.weights_hash, model.tokenizer.hash, model.config, len(encoder.products), exact.depth]
+        identity = [model.weights_hash, model.config_hash, len(encoder.products), exact.depth]
         path = plan_file([*identity, exact.device.type, goal, spare])
         plan = load_plan(path)
         if plan is None:
@@ -86,12 +88,10 @@ def _prepare(
             spare = goal if plan.name == goal else spare
         elif goal == asked:
             warnings.append(_too_far(model, asked))
-    if cheaper and exact.device.type == "cpu":
-        # The few short texts left for fp32 are not worth several times the memory of all the rest.
-        exact = build()
-        for product in exact.products:
-            product.use(partial(passing_fp32, product, exact.device))
-    return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings))
+    frugal = build() if cheaper and model.bert and exact.device.type == "cpu" else None
+    for product in frugal.products if frugal else ():
+        product.use(partial(passing_fp32, product, exact.device))
+    return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings), frugal)
 
 
 def _too_far(model: Model, asked: Precision) -> str:

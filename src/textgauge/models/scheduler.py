@@ -9,9 +9,9 @@ from typing import ClassVar, TypeVar
 
 import torch
 
-from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
-from textgauge.models.encoder import ROW_STEP
+from textgauge.models.encoder import filler_rows
+from textgauge.models.hardware import is_out_of_memory
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def plan_batches(lengths: Sequence[int], budget: int, streams: int, most_texts: 
     while waiting:
         share = max(least, left // streams)
         batch = [waiting.pop()]
-        room = min(budget, share + -share % ROW_STEP) - lengths[batch[0]]
+        room = min(budget, share + filler_rows(share)) - lengths[batch[0]]
         while len(batch) != most_texts and (fitting := bisect_right(waiting, room, key=lengths.__getitem__)):
             batch.append(waiting.pop(fitting - 1))
             room -= lengths[batch[-1]]
@@ -96,14 +96,8 @@ class Scheduler:
                 with torch.inference_mode():
                     return job.work(batch)
             except RuntimeError as error:
-                # MPS reports it as a plain RuntimeError.
-                if "out of memory" not in str(error).lower():
+                if len(batch) == 1 or not is_out_of_memory(error):
                     raise
-                if len(batch) == 1:
-                    raise ModelError(
-                        f"{self._device} ran out of memory on one text of {tokens} tokens. "
-                        "Use --precision fast, a smaller model, or --device cpu."
-                    ) from None
             # Past the handler, whose traceback held the failed attempt's tensors.
             self._budget = min(self._budget, tokens // 2)
         for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):

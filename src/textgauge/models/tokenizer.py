@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tokenizers
-import xxhash
 from numpy.typing import NDArray
 
 from textgauge.models.weights import damaged, read_json
@@ -89,10 +87,9 @@ class Tokenizer:
         """Each token as text."""
         return [self._backend.decode([int(i)], skip_special_tokens=False) for i in ids]
 
-    @cached_property
-    def hash(self) -> str:
-        """Changes with what the tokenizer does, not with how it was saved."""
-        return xxhash.xxh3_64_hexdigest(repr((self.limit, self._encode(sample_texts(), True))).encode())[:8]
+    def behaviour(self) -> list[object]:
+        """What the tokenizer does, in a form that does not depend on how it was saved."""
+        return [self.limit, self.markers, self._backend.get_vocab(), self._encode(sample_texts(), True)]
 
 
 def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remote_code: bool) -> Any:

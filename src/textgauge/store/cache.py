@@ -32,12 +32,6 @@ class ResultCache:
         limit_mb = _DEFAULT_LIMIT_MB if limit_mb is None else limit_mb
         if not limit_mb > 0:
             raise SettingsError(f"The cache's limit is {limit_mb}. Give its size in megabytes, above 0.")
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StorageError(
-                f"Cannot make the cache {folder}: {error.strerror}. Give --cache a folder to write in."
-            ) from error
         self._path = folder / f"results-v{FORMAT_VERSION}.sqlite"
         self._limit = limit_mb * 1e6
         self._usable = True
@@ -73,6 +67,11 @@ class ResultCache:
         self._transact(write)
 
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"Cannot make the cache {self._path.parent}: {error.strerror}."
+            raise StorageError(f"{cause} Give --cache a folder to write in.") from error
         for last_try in (False, True) if self._usable else ():
             try:
                 with closing(sqlite3.connect(self._path, timeout=_SECONDS_TO_WAIT)) as database, database:

@@ -1,7 +1,7 @@
 """The run folder: a manifest, and the rows with their scores as Parquet chunks. docs/runs.md gives the format."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path

@@ -10,7 +10,7 @@ from textgauge.core.metric import Metric, Scorer
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import Dataset, find_column
+from textgauge.inputs import Dataset, column_value, find_column
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.store.run import open_run, read_manifest
@@ -107,7 +107,7 @@ def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
     found = [SYSTEM_COLUMN] if data.systems else []
     for name in by:
         column = find_column(name, data.columns)
-        if column is None and name.partition(".")[0] not in data.columns:
+        if column is None and all(column_value(row.columns, name) is None for row in data):
             remedy = choices(name, data.columns) if data.columns else "It has no columns beside its texts."
             raise InputError(f"{data.name} has no column {name!r} to slice by. {remedy}")
         found.append(column or name)

@@ -20,7 +20,7 @@ class BERTScore(PairMetric):
     """
 
     kind: ClassVar[str] = "bertscore"
-    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "tokenizer", "idf_hash", "baseline_hash", "precision")
+    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "idf_hash", "baseline_hash", "precision")
 
     model: str | None = setting(None, "A hub name or a folder. By default it follows lang: roberta-large for English.")
     layer: int | None = setting(None, "The layer whose states are compared. By default, the model's tuned layer.")

@@ -79,7 +79,9 @@ class BERTScorer(Scorer):
             layer=layer,
             lang=lang if metric.rescale and not metric.baseline else None,
             idf=metric.idf or bool(metric.idf_corpus),
+            idf_corpus=metric.idf_corpus and Path(metric.idf_corpus).as_posix(),
             rescale=self.baseline is not None,
+            baseline=metric.baseline and Path(metric.baseline).as_posix(),
             leading_space=None if self._space == tokenizer.wants_leading_space else self._space,
             trust_remote_code=metric.trust_remote_code or None,
         )
@@ -90,7 +92,7 @@ class BERTScorer(Scorer):
         self._shape = (len(layers), 3)
         self.chunk_characters = self._embedder.chunk_characters // len(layers)
 
-        facts = {"weights": self.model.weights_hash, "tokenizer": tokenizer.hash}
+        facts = {"weights": self.model.weights_hash, "config": self.model.config_hash}
         if self.metric.idf:
             facts["idf_hash"] = self._weights.hash
         if metric.baseline and self.baseline is not None:
@@ -114,7 +116,8 @@ class BERTScorer(Scorer):
     def similarities(self, candidate: Tokens, reference: Tokens) -> Floats:
         """The cosine of each candidate token with each reference token, at the metric's layer."""
         vectors, (first, second) = self._embedder.start([candidate.ids, reference.ids], [False, False])()
-        return (vectors[first, -1] @ vectors[second, -1].T).cpu().double().numpy()
+        layer = vectors[:, -1].cpu().double().numpy()
+        return np.asarray(layer[first] @ layer[second].T)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         mentions = [text for row in rows for text in (row.candidate, *self.metric.targets(row))]
