@@ -13,12 +13,7 @@ from workloads import Pairs, pairs_of, records, wmt22
 import textgauge as tg
 from textgauge.core.spec import parse_spec
 
-MODELS = [
-    "roberta-large",
-    "roberta-base",
-    "distilroberta-base",
-    "distilbert-base-uncased",
-]
+MODELS = ["roberta-large", "distilbert-base-uncased", "roberta-base"]
 
 
 def other_texts(data: Path) -> Pairs:
