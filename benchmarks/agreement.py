@@ -13,7 +13,7 @@ from workloads import Pairs, pairs_of, records, wmt22
 import textgauge as tg
 from textgauge.core.spec import parse_spec
 
-MODELS = ["roberta-large", "distilbert-base-uncased", "roberta-base"]
+MODELS = ["roberta-large", "roberta-base", "distilbert-base-uncased"]
 
 
 def other_texts(data: Path) -> Pairs:

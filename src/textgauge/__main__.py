@@ -1,5 +1,5 @@
 """`python -m textgauge`."""
 
-from textgauge.cli.main import main
+from textgauge.cli.main import launch
 
-main()
+launch()

@@ -46,19 +46,29 @@ def _root(
     """
 
 
+def launch() -> NoReturn:
+    """Run the command, and end the process at once: taking PyTorch apart would add a tenth to a short run."""
+    try:
+        main()
+        status = 0
+    except SystemExit as stopped:
+        status = int(stopped.code or 0)
+    sys.stderr.flush()
+    os._exit(status)
+
+
 def main() -> None:
     """Run the command. This process is ours, so settings that a library must leave alone are made here."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
-    # Importing torch makes a million objects that are never garbage. Walking them slows the start, and the exit.
+    # Importing torch makes a million objects that are never garbage. Walking them slows the start.
     gc.set_threshold(200_000)
     try:
         try:
             app(prog_name="textgauge")
         finally:
-            gc.freeze()
             sys.stdout.flush()
     except TextgaugeError as error:
         _fail(str(error))

@@ -12,7 +12,7 @@ from torch.nn import functional
 from textgauge.core.errors import ModelError
 from textgauge.models.attention import plan_attention
 from textgauge.models.encoder import Encoder, Product, filler_rows
-from textgauge.models.kernels import Parameters
+from textgauge.models.kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.model import Model
 from textgauge.models.tokenizer import Ids
 from textgauge.models.weights import Weights
@@ -124,13 +124,24 @@ class Bert(Encoder):
     def _product(self, *names: str) -> Product:
         """One product for all the linear layers named, which read the same input."""
         checkpoint = self._checkpoint
-        weights, biases = ([checkpoint.require(f"{name}.{part}") for name in names] for part in ("weight", "bias"))
+        keys = [[checkpoint.require(f"{name}.{part}") for part in ("weight", "bias")] for name in names]
 
-        def read() -> Parameters:
-            weight = checkpoint[weights[0]] if len(names) == 1 else torch.cat([checkpoint[key] for key in weights])
-            return weight, torch.cat([checkpoint[key] for key in biases])
+        def layers() -> list[tuple[Tensor, Tensor]]:
+            return [(checkpoint[weight], checkpoint[bias]) for weight, bias in keys]
 
-        return Product(read, self.device)
+        def joined() -> Parameters:
+            weights, biases = zip(*layers(), strict=True)
+            return torch.cat(weights), torch.cat(biases)
+
+        def side_by_side() -> Kernel:
+            kernels = [FloatKernel(layer, torch.float32, self.device) for layer in layers()]
+            return lambda x: torch.cat([kernel(x) for kernel in kernels], dim=1)
+
+        product = Product(joined if len(names) > 1 else lambda: layers()[0], self.device)
+        if len(names) > 1 and self.device.type == "cpu":
+            # In fp32 a CPU gains nothing from joined weights, and copying them would slow the start.
+            product.use(side_by_side)
+        return product
 
 
 class _Checkpoint:
