@@ -14,7 +14,7 @@ from textgauge.core.errors import (
 from textgauge.core.version import __version__
 
 if TYPE_CHECKING:
-    from textgauge._api import load_run, score
+    from textgauge._api.score import load_run, score
     from textgauge.core.result import Result
     from textgauge.metrics.bertscore.metric import BERTScore
     from textgauge.models.pool import unload_models
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _LAZY = {
     "BERTScore": "textgauge.metrics.bertscore.metric",
     "Result": "textgauge.core.result",
-    "load_run": "textgauge._api",
-    "score": "textgauge._api",
+    "load_run": "textgauge._api.score",
+    "score": "textgauge._api.score",
     "unload_models": "textgauge.models.pool",
 }
 

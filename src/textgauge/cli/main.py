@@ -14,11 +14,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from textgauge.cli import bert_score, metrics, score
+from textgauge.cli.ending import COULD_NOT_RUN
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.version import __version__
 from textgauge.report.text import printable
-
-COULD_NOT_RUN = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(score.score)

@@ -2,24 +2,22 @@
 
 import json
 import sys
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
+from textgauge.cli.options import SummaryFormat
 
 
-def metrics(format: Annotated[Format, typer.Option(help="How to print the list.")] = Format.TABLE) -> None:
+def metrics(
+    format: Annotated[SummaryFormat, typer.Option(help="How to print the list.")] = SummaryFormat.TABLE,
+) -> None:
     """List each metric with its settings, range and direction."""
     from textgauge.metrics.registry import all_metrics
     from textgauge.report.catalogue import describe, write_catalogue
 
     described = {kind: describe(metric) for kind, metric in all_metrics().items()}
-    if format is Format.JSON:
+    if format is SummaryFormat.JSON:
         print(json.dumps(described, indent=2))
     else:
         write_catalogue(described, sys.stdout)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from textgauge.core.settings import setting, settings_of
 from textgauge.core.spec import format_spec
 
 Floats = NDArray[np.float64]
+Details = Mapping[str, Any]
 Needed = Literal["references", "source", "question"]
 
 
@@ -35,6 +36,8 @@ class Outcome:
     """None where the row is unscored."""
     notes: tuple[str, ...] = ()
     """Worded alike for every row that they apply to, so that a summary can count them."""
+    details: Callable[[], Details] | None = field(default=None, compare=False)
+    """Works out what a run stores beside the scores, such as the spans to blame. Most runs never ask."""
 
     @classmethod
     def of(cls, statistics: Iterable[float] | None, notes: Iterable[str]) -> "Outcome":
@@ -89,9 +92,13 @@ class Metric(ABC):
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         """Scores [..., score] from summed statistics [..., statistic] and the rows in each sum [..., 1].
 
-        A row, a slice, the corpus and each resample of it all go through here. By default it is the mean.
+        A slice, the corpus and each resample of it all go through here. By default it is the mean.
         """
         return sums / rows
+
+    def row_values(self, statistics: Floats) -> Floats:
+        """Scores [row, score] from statistics [row, statistic]. By default, each row as a corpus of one."""
+        return self.aggregate(statistics, np.ones((len(statistics), 1)))
 
     @abstractmethod
     def prepare(self, corpus: Corpus, runtime: Runtime) -> "Scorer":

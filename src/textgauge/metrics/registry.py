@@ -1,23 +1,32 @@
 """Metrics by name, and building one from its spec or its signature."""
 
 from collections.abc import Iterable
+from importlib import import_module
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import parse_spec
-from textgauge.metrics.bertscore.metric import BERTScore
 
-_BUILT_IN: tuple[type[Metric], ...] = (BERTScore,)
+# Each metric's module within this package, and its class. A run imports only those that it names.
+_BUILT_IN = {
+    "bertscore": "bertscore.metric:BERTScore",
+}
 _ENTRY_POINTS = "textgauge.metrics"
-DEFAULT_METRIC = BERTScore.kind
+DEFAULT_METRIC = "bertscore"
+
+
+def _built_in(kind: str) -> type[Metric]:
+    module, name = _BUILT_IN[kind].split(":")
+    metric: type[Metric] = getattr(import_module(f"{__package__}.{module}"), name)
+    return metric
 
 
 def all_metrics() -> dict[str, type[Metric]]:
     """The built-in metrics, then those that other packages add."""
     from importlib.metadata import entry_points
 
-    found = {metric.kind: metric for metric in _BUILT_IN}
+    found = {kind: _built_in(kind) for kind in _BUILT_IN}
     for entry in entry_points(group=_ENTRY_POINTS):
         try:
             metric = entry.load()
@@ -32,7 +41,7 @@ def all_metrics() -> dict[str, type[Metric]]:
 def parse_metric(spec: str) -> Metric:
     """The metric that `name[:key=value,...]` describes."""
     kind, given = parse_spec(spec)
-    metric = next((m for m in _BUILT_IN if m.kind == kind), None) or all_metrics().get(kind)
+    metric = _built_in(kind) if kind in _BUILT_IN else all_metrics().get(kind)
     if metric is None:
         raise SettingsError(f"There is no metric {kind!r}. {choices(kind, all_metrics())}")
     known = settings_of(metric)

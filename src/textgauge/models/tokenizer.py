@@ -10,6 +10,7 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
+from textgauge.core.errors import ModelError
 from textgauge.models.weights import damaged, read_json
 
 Ids = NDArray[np.int64]
@@ -78,6 +79,14 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         """Each text's ids, whole and without special tokens."""
         return [np.array(ids, dtype=np.int64) for ids in self._encode(list(texts), False)] if texts else []
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """Where in the text each token of `encode` stands, in characters."""
+        if not isinstance(self._backend, tokenizers.Tokenizer):
+            raise ModelError(
+                "This model's tokenizer cannot say where its tokens stand. Name one with a tokenizer.json."
+            )
+        return list(self._backend.encode(text, add_special_tokens=False).offsets)
 
     def wrap(self, ids: Ids) -> Ids:
         """Put the model's special tokens around a text's ids."""

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.metric import Metric, Scorer
-from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.scored import Scored
 from textgauge.inputs import Dataset, column_value, find_column
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
@@ -43,7 +43,7 @@ def evaluate(
     tags: Mapping[str, str] | None = None,
     cache: ResultCache | None = None,
     observer: Observer | None = None,
-) -> Result:
+) -> Scored:
     """Score every row. With `out`, store the run as it goes, and resume the one that is there."""
     observer = observer or Observer()
     warnings: list[str] = []
@@ -81,7 +81,7 @@ def evaluate(
             warn(cache.warnings if cache else ())
             observer.advance(len(chunk.rows), sum(row.characters for row in chunk.rows))
         warn(tally.counted_notes())
-        result = tally.result(warnings)
+        result = tally.result(data, warnings)
         if run:
             run.finish(result.summary)
         return result

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from textgauge.core.errors import StorageError
-from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Scored
 from textgauge.metrics.registry import parse_metric
+from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, read_manifest
 from textgauge.workflows.tally import Tally
 
 
-def load_run(path: Path, by: Sequence[str] = ()) -> Result:
+def load_run(path: Path, by: Sequence[str] = ()) -> Scored:
     """The result of the finished run at `path`."""
     manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
     if manifest is None:
@@ -30,4 +31,4 @@ def load_run(path: Path, by: Sequence[str] = ()) -> Result:
             f"The run {path} is unfinished or damaged: {len(tally):,} of its {rows:,} rows can be read. "
             "Run the command that made it again, and it will resume."
         )
-    return tally.result(manifest["summary"]["warnings"])
+    return tally.result(StoredRows(path, manifest), manifest["summary"]["warnings"])

@@ -1,6 +1,7 @@
 """One metric's outcomes for a chunk: unscored where a field is missing, from the cache, or from the scorer."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
@@ -35,4 +36,4 @@ def _unscorable(metric: Metric, row: Row) -> Outcome | None:
 
 def _labelled(outcome: Outcome, metric: Metric, row: Row) -> Outcome:
     notes = tuple(f"{metric.label}: {note}" for note in outcome.notes)
-    return Outcome(outcome.statistics, notes if row.candidate.strip() else ("empty candidate", *notes))
+    return replace(outcome, notes=notes if row.candidate.strip() else ("empty candidate", *notes))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.core.metric import Floats, Metric
-from textgauge.core.result import Result
+from textgauge.core.scored import Rows, Scored
 from textgauge.core.version import __version__
 from textgauge.inputs import column_value
 from textgauge.stats.bootstrap import SEED, interval
@@ -39,7 +39,7 @@ class Tally:
         for metric, statistics in self._statistics.items():
             unscored = (np.nan,) * metric.width
             statistics[span] = [outcome.statistics or unscored for outcome in chunk.outcomes[metric.label]]
-            values = metric.aggregate(statistics[span], np.ones((len(chunk.rows), 1)))
+            values = metric.row_values(statistics[span])
             for name, column in zip(metric.score_names, values.T, strict=True):
                 self._values[name][span] = column
         for row, *outcomes in zip(chunk.rows, *chunk.outcomes.values(), strict=True):
@@ -61,7 +61,7 @@ class Tally:
             for note, rows in ids.items()
         ]
 
-    def result(self, warnings: Sequence[str]) -> Result:
+    def result(self, rows: Rows, warnings: Sequence[str]) -> Scored:
         summary = self._summarise(range(len(self)))
         for metric, signature in self._signatures.items():
             for name in metric.score_names:
@@ -70,9 +70,18 @@ class Tally:
             members = defaultdict(list)
             for i, label in enumerate(labels):
                 members[label].append(i)
-            summary.setdefault("by", {})[column] = {label: self._summarise(rows) for label, rows in members.items()}
+            summary.setdefault("by", {})[column] = {label: self._summarise(some) for label, some in members.items()}
         summary |= {"warnings": list(warnings), "seed": SEED, "version": __version__}
-        return Result(ids=self._ids, values=self._values, notes=self._notes, slices=self._slices, summary=summary)
+        return Scored(
+            rows=rows,
+            signatures=self._signatures,
+            statistics=self._statistics,
+            ids=self._ids,
+            values=self._values,
+            notes=self._notes,
+            slices=self._slices,
+            summary=summary,
+        )
 
     def _summarise(self, rows: Sequence[int]) -> dict[str, Any]:
         scores = {}

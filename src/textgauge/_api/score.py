@@ -1,4 +1,4 @@
-"""The Python edge: turn arguments into one call of a workflow."""
+"""`tg.score` and `tg.load_run`."""
 
 import os
 import warnings

@@ -1,0 +1,93 @@
+"""Options that several subcommands take, so that each is spelt and read in one way."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+from typer import Option
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.runtime import Precision, Runtime
+
+
+class SummaryFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def option(*flags: str, metavar: str, help: str, **more: Any) -> Any:
+    return Option(*flags, metavar=metavar, help=help, show_default=False, **more)
+
+
+def _use_config(context: typer.Context, path: Path | None) -> None:
+    from textgauge.cli.config import read_config
+
+    context.default_map = read_config(path)
+    # The file's format may be one that only `score` has.
+    if context.info_name != "score" and context.default_map.get("format") not in tuple(SummaryFormat):
+        context.default_map.pop("format", None)
+
+
+Metrics = Annotated[
+    list[str] | None,
+    option("-m", "--metric", metavar="SPEC", help="name[:key=value,...]; see `textgauge metrics`. Default: bertscore."),
+]
+References = Annotated[
+    list[Path] | None,
+    option("-r", "--references", metavar="FILE", help="References, one a line. Repeat it for several a row."),
+]
+Source = Annotated[Path | None, option("-s", "--source", metavar="FILE", help="Source texts, one a line.")]
+By = Annotated[list[str] | None, option("--by", metavar="COLUMN", help="Also give the results for each of its values.")]
+Columns = Annotated[
+    list[str] | None, option("--column", metavar="FIELD=NAME", help="Where a field is, as in candidate=reply.text.")
+]
+Encoding = Annotated[
+    str | None, option("--encoding", metavar="NAME", help="The files' encoding, if the guess is wrong.")
+]
+Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
+Lang = Annotated[str | None, option("--lang", metavar="CODE", help="The texts' language. Default: en.")]
+Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where models run.")]
+Arithmetic = Annotated[
+    str,
+    Option(
+        "--precision", metavar="fp32|fast|bf16|fp16|int8", help="fp32 is exact; fast is the quickest within a bound."
+    ),
+]
+Threads = Annotated[int | None, option("--threads", metavar="N", help="The most cores to use. Default: all.")]
+Cache = Annotated[Path | None, option("--cache", metavar="DIR", help="Keep results here, and score only what changed.")]
+CacheLimit = Annotated[float | None, option("--cache-limit", metavar="MB", help="The cache's size. Default: 256.")]
+Config = Annotated[
+    Path | None,
+    option(
+        "--config",
+        metavar="FILE",
+        help="Defaults for these options. Default: ./textgauge.toml.",
+        callback=_use_config,
+        is_eager=True,
+    ),
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
+
+
+def start_runtime(device: str, precision: str, threads: int | None, lang: str | None, quiet: bool) -> Runtime:
+    """Call it before importing a workflow: libraries read these settings as they are imported."""
+    runtime = Runtime(device=device, precision=cast(Precision, precision), threads=threads, lang=lang)
+    for name in ("RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ[name] = str(runtime.cores)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if quiet:
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    return runtime
+
+
+def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    """The values of a flag that is written KEY=VALUE."""
+    found = {}
+    for item in given or ():
+        key, equals, value = item.partition("=")
+        if not (key and equals):
+            raise SettingsError(f"{flag} {item} is not a pair. Write it as KEY=VALUE.")
+        found[key.strip()] = value
+    return found

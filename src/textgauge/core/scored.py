@@ -1,0 +1,51 @@
+"""A result with all that stands behind it, for the workflows that go on from one."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from textgauge.core.metric import Floats, Metric, Score
+from textgauge.core.result import Result
+from textgauge.core.rows import Row
+
+
+class Rows(Protocol):
+    """The rows that were scored: an input that was read, or a stored run."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The names of the other columns."""
+
+    def __iter__(self) -> Iterator[Row]: ...
+
+
+class Scored(Result):
+    """What `evaluate` and `load_run` give. Only the members of `Result` are public."""
+
+    def __init__(
+        self, *, rows: Rows, signatures: Mapping[Metric, str], statistics: Mapping[Metric, Floats], **result: Any
+    ) -> None:
+        super().__init__(**result)
+        self.rows = rows
+        self.signatures = signatures
+        self.statistics = statistics
+        """For each metric, [row, statistic], NaN where the row is unscored."""
+
+    def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
+        """For each score's name: its metric, its place among that metric's scores, and its range and direction."""
+        return definitions(self.signatures)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The rows may lie in a temporary file, which another process cannot have.
+        plain = {key: value for key, value in vars(self).items() if key not in ("rows", "signatures", "statistics")}
+        return object.__new__, (Result,), plain
+
+
+def definitions(metrics: Iterable[Metric]) -> dict[str, tuple[Metric, int, Score]]:
+    return {
+        name: (metric, place, score)
+        for metric in metrics
+        for place, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True))
+    }
