@@ -1,0 +1,1 @@
+"""Metrics that compare the wording of two texts, and need no model."""
