@@ -27,6 +27,8 @@ def score(
     questions: Any = None,
     sources: Any = None,
     ids: Any = None,
+    columns: Any = None,
+    by: str | Sequence[str] = (),
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -46,6 +48,8 @@ def score(
         questions: For each candidate, what was asked.
         sources: For each candidate, the text that it must be faithful to.
         ids: A key for each row. By default, its number from 1.
+        columns: Other values for each row, as a dict of sequences or a table, for `by` and for metrics to read.
+        by: The names of the columns to slice the summary by.
         lang: The texts' language, which chooses default models and baselines.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
@@ -61,12 +65,13 @@ def score(
     """
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     chosen = as_metrics(metrics)
-    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids)
+    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
     with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
         result = evaluate(
             data,
             chosen,
             runtime,
+            by=[by] if isinstance(by, str) else by,
             out=Path(out).expanduser() if out else None,
             tags=tags,
             cache=ResultCache(Path(cache).expanduser(), cache_limit) if cache else None,

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any, TypeVar
 
+import numpy as np
+
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
+from textgauge.inputs import limits
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.origin import Origin
-from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text
+from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text, is_too_deep, json_safe
 
 T = TypeVar("T")
 
@@ -18,27 +21,38 @@ _REFERENCES_SHAPE = (
 
 
 def from_sequences(
-    candidates: Any, references: Any = None, *, questions: Any = None, sources: Any = None, ids: Any = None
+    candidates: Any,
+    references: Any = None,
+    *,
+    questions: Any = None,
+    sources: Any = None,
+    ids: Any = None,
+    columns: Any = None,
 ) -> Dataset:
-    """Rows from parallel sequences. A bare string is one text, and `references[i]` is one text or a list."""
+    """Rows from parallel sequences. A bare string is one text, and `references[i]` is one text or a list.
+
+    `columns` holds any other sequences by name, as a dict or a table.
+    """
     if candidates is None:
         raise InputError("candidates is None. Pass a text, or a list of texts.")
     given = {"candidates": candidates, "references": references, "questions": questions, "sources": sources, "ids": ids}
-    columns = {name: _column(name, value) for name, value in given.items() if value is not None}
-    count = len(columns["candidates"])
+    lists = {name: _column(name, value) for name, value in given.items() if value is not None}
+    others = {str(name): f"columns[{name!r}]" for name in _names(columns)}
+    lists |= {others[str(name)]: _column(others[str(name)], columns[name]) for name in _names(columns)}
+    count = len(lists["candidates"])
     if not _is_sequence(candidates):
         # With one bare candidate, a list of texts can only be meant for it.
-        for name in columns.keys() & {"references", "sources"}:
-            if len(columns[name]) != 1:
-                columns[name] = [columns[name]]
-    for name, values in columns.items():
+        for name in lists.keys() & {"references", "sources"}:
+            if len(lists[name]) != 1:
+                lists[name] = [lists[name]]
+    for name, values in lists.items():
         if len(values) != count:
             remedy = _REFERENCES_SHAPE if name == "references" else ""
             raise InputError(f"candidates has {count} items but {name} has {len(values)}. Give one for each.{remedy}")
 
     def item(name: str, index: int, convert: Callable[[Any], T]) -> T:
         try:
-            return convert(_plain(columns[name][index]) if name in columns else None)
+            return convert(_plain(lists[name][index]) if name in lists else None)
         except BadValue as error:
             remedy = " Pass a string there." if isinstance(error, NotText) else ""
             raise InputError(f"Cannot use {name}[{index}]: {error}{remedy}") from None
@@ -51,9 +65,29 @@ def from_sequences(
                 references=item("references", index, lambda value: as_references((value,))),
                 question=item("questions", index, as_text),
                 source=item("sources", index, as_source),
+                columns={name: item(key, index, _cell) for name, key in others.items()},
             )
 
     return Dataset(rows(), Origin("the input"))
+
+
+def _names(columns: Any) -> list[Any]:
+    if hasattr(columns, "keys"):
+        return list(columns.keys())
+    names = () if columns is None else getattr(columns, "column_names", getattr(columns, "columns", None))
+    if names is None:
+        raise InputError(f"columns is a {type(columns).__name__}. Pass a dict such as {{'topic': topics}}, or a table.")
+    return list(names)
+
+
+def _cell(value: Any) -> Any:
+    if is_too_deep([value]):
+        raise BadValue(limits.TOO_DEEP)
+    if isinstance(value, list):
+        return list(map(_cell, value))
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return json_safe(value.tolist() if isinstance(value, np.number | np.bool_ | np.ndarray) else value)
 
 
 def _column(name: str, values: Any) -> list[Any]:

@@ -11,6 +11,23 @@ from textgauge.core.spec import parse_spec
 # Each metric's module within this package, and its class. A run imports only those that it names.
 _BUILT_IN = {
     "bertscore": "bertscore.metric:BERTScore",
+    "bleu": "lexical.bleu:BLEU",
+    "chrf": "lexical.chrf:ChrF",
+    "ter": "lexical.ter:TER",
+    "rouge": "lexical.rouge:ROUGE",
+    "meteor": "lexical.meteor:METEOR",
+    "cider": "lexical.cider:CIDEr",
+    "wer": "lexical.wer:WER",
+    "cer": "lexical.cer:CER",
+    "exact": "lexical.exact:Exact",
+    "token_f1": "lexical.token_f1:TokenF1",
+    "contains": "lexical.contains:Contains",
+    "codebleu": "codebleu.metric:CodeBLEU",
+    "terms": "checks.terms:Terms",
+    "regex": "checks.regex:Regex",
+    "json": "checks.json:JSON",
+    "column": "column:Column",
+    "perplexity": "perplexity.metric:Perplexity",
 }
 _ENTRY_POINTS = "textgauge.metrics"
 DEFAULT_METRIC = "bertscore"
