@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from textgauge.core.errors import TextgaugeWarning
-from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs import from_sequences
-from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.report.progress import ProgressDisplay
 from textgauge.store.cache import ResultCache
 from textgauge.workflows import load
@@ -22,7 +21,7 @@ from textgauge.workflows.evaluate import evaluate
 def score(
     candidates: Any,
     references: Any = None,
-    metrics: str | Metric | Iterable[str | Metric] = DEFAULT_METRIC,
+    metrics: MetricLike | Iterable[MetricLike] = DEFAULT_METRIC,
     *,
     questions: Any = None,
     sources: Any = None,
@@ -44,7 +43,7 @@ def score(
     Args:
         candidates: The generated texts, as any sequence. One string is one text.
         references: For each candidate, one text or a list of them.
-        metrics: Specs such as `"bertscore:model=roberta-base,idf=true"`, signatures, or metric objects.
+        metrics: Specs such as `"bertscore:model=roberta-base,idf=true"`, signatures, metric objects or functions.
         questions: For each candidate, what was asked.
         sources: For each candidate, the text that it must be faithful to.
         ids: A key for each row. By default, its number from 1.

@@ -4,15 +4,17 @@ import dataclasses
 import inspect
 import os
 import types
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from textgauge.core.errors import SettingsError
+from textgauge.core.spec import split_items
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_KINDS = {bool: "true|false", int: "integer", float: "number", str: "text"}
+_KINDS = {bool: "true|false", int: "integer", float: "number", str: "text", tuple: "text|text|..."}
 
 
 def setting(default: Any, about: str) -> Any:
@@ -50,12 +52,23 @@ class Setting:
     def _convert(self, value: object) -> object:
         if self.kind is bool:
             return _BOOLEANS[str(value).lower()]
+        if self.kind is tuple:
+            return _texts(value)
         if self.words:
             return {word: word for word in self.words}[str(value).lower()]
         numbers = {int: Integral, float: Real}.get(self.kind, ())
         if value == "" or isinstance(value, bool) or not isinstance(value, (str, numbers)):
             raise ValueError(value)
         return self.kind(value)
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    given = split_items(value) if isinstance(value, str) else list(value) if isinstance(value, Iterable) else []
+    if not all(isinstance(item, str) for item in given) or not any(map(str.strip, given)):
+        raise ValueError(value)
+    texts = [item.strip() for item in given if item.strip()]
+    # A set's order differs between processes, and a signature must not.
+    return tuple(sorted(texts) if isinstance(value, Set) else texts)
 
 
 @cache
@@ -72,7 +85,7 @@ def settings_of(metric: type) -> dict[str, Setting]:
         words = get_args(options[0]) if get_origin(options[0]) is Literal else ()
         found[field.name] = Setting(
             key=field.name,
-            kind=str if words else options[0],
+            kind=str if words else tuple if get_origin(options[0]) is Sequence else options[0],
             words=words,
             optional=type(None) in options,
             default=field.default,

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from textgauge.core.errors import SettingsError
 
 _PAIR = re.compile(r"""\s*([\w-]+)\s*=\s*("(?:[^"\\]|\\.)*"|(?!")[^,]*)\s*(?:,|\Z)""", re.DOTALL)
+_ITEM = re.compile(r"(?:\\[\\|]|[^|])+")
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
@@ -39,9 +40,14 @@ def format_value(value: object) -> str:
     """One setting's value as a spec holds it."""
     if isinstance(value, bool):
         return str(value).lower()
-    text = str(value)
+    text = "|".join(re.sub(r"[\\|]", r"\\\g<0>", item) for item in value) if isinstance(value, tuple) else str(value)
     plain = text == text.strip() and "," not in text and not text.startswith('"')
     return text if plain else json.dumps(text, ensure_ascii=False)
+
+
+def split_items(text: str) -> list[str]:
+    """The items of a list as a spec holds it: `a|b`, with a backslash before a bar that is part of an item."""
+    return [re.sub(r"\\([\\|])", r"\1", item) for item in _ITEM.findall(text)]
 
 
 def _unquoted(value: str) -> str:

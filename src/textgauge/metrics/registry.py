@@ -1,6 +1,6 @@
 """Metrics by name, and building one from its spec or its signature."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 
 from textgauge.core.errors import SettingsError, choices
@@ -27,10 +27,14 @@ _BUILT_IN = {
     "regex": "checks.regex:Regex",
     "json": "checks.json:JSON",
     "column": "column:Column",
+    "function": "function:Function",
     "perplexity": "perplexity.metric:Perplexity",
 }
 _ENTRY_POINTS = "textgauge.metrics"
 DEFAULT_METRIC = "bertscore"
+
+MetricLike = str | Metric | Callable[..., object]
+"""A spec or a signature, a metric object, or a plain function."""
 
 
 def _built_in(kind: str) -> type[Metric]:
@@ -55,12 +59,17 @@ def all_metrics() -> dict[str, type[Metric]]:
     return found
 
 
-def parse_metric(spec: str) -> Metric:
-    """The metric that `name[:key=value,...]` describes."""
-    kind, given = parse_spec(spec)
+def metric_class(kind: str) -> type[Metric]:
     metric = _built_in(kind) if kind in _BUILT_IN else all_metrics().get(kind)
     if metric is None:
         raise SettingsError(f"There is no metric {kind!r}. {choices(kind, all_metrics())}")
+    return metric
+
+
+def parse_metric(spec: str) -> Metric:
+    """The metric that `name[:key=value,...]` describes."""
+    kind, given = parse_spec(spec)
+    metric = metric_class(kind)
     known = settings_of(metric)
     pinned = tuple((key, given.pop(key)) for key in (*metric.fact_keys, "rev") if key in given)
     for key in given:
@@ -69,13 +78,22 @@ def parse_metric(spec: str) -> Metric:
     return metric(**given, pinned=pinned)
 
 
-def as_metrics(given: str | Metric | Iterable[str | Metric]) -> list[Metric]:
-    """One or more metrics, each given as a spec or as an object."""
-    metrics = []
-    for item in [given] if isinstance(given, str) or not isinstance(given, Iterable) else given:
-        if not isinstance(item, str | Metric):
-            raise SettingsError(
-                f"{item!r} is not a metric. Give a name such as 'bertscore', or an object such as BERTScore()."
-            )
-        metrics.append(parse_metric(item) if isinstance(item, str) else item)
-    return metrics
+def as_metrics(given: MetricLike | Iterable[MetricLike]) -> list[Metric]:
+    """One or more metrics, however each is given."""
+    return [
+        _as_metric(item) for item in ([given] if isinstance(given, str) or not isinstance(given, Iterable) else given)
+    ]
+
+
+def _as_metric(item: object) -> Metric:
+    if isinstance(item, str):
+        return parse_metric(item)
+    if isinstance(item, Metric):
+        return item
+    if callable(item) and not isinstance(item, type):
+        from textgauge.metrics.function import Function
+
+        return Function(item)
+    raise SettingsError(
+        f"{item!r} is not a metric. Give a name such as 'bertscore', an object such as BERTScore(), or a function."
+    )

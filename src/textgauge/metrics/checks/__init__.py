@@ -1,0 +1,1 @@
+"""Checks of exact wording and form: phrases, patterns and JSON."""

@@ -1,0 +1,69 @@
+"""Reading JSON as models write it, and comparing two values field by field."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NoReturn
+
+from textgauge.inputs.names import path_steps
+from textgauge.inputs.values import is_too_deep
+
+_OPENING = re.compile(r"(```+|~~~+)[ \t]*(?:json[c5l]?|javascript|js)?\s*", re.IGNORECASE)
+_CLOSING = re.compile(r"\s*+(?:```|~~~|\Z)")
+_MOST_FENCES = 50
+
+Leaves = dict[tuple[str | int, ...], tuple[bool, Any]]
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+
+
+def parse(text: str, *, fences: bool) -> Any:
+    """The text's value or, with `fences`, that of the first code fence that holds JSON. Raises ValueError."""
+    try:
+        return _shallow(_DECODER.decode(text.strip()))
+    except (ValueError, RecursionError) as error:
+        for opening in islice(_OPENING.finditer(text), _MOST_FENCES if fences else 0):
+            with suppress(ValueError, RecursionError):
+                value, end = _DECODER.raw_decode(text, opening.end())
+                if _CLOSING.match(text, end):
+                    return _shallow(value)
+        raise ValueError(str(error)) from None
+
+
+def _shallow(value: Any) -> Any:
+    if is_too_deep([value]):
+        raise ValueError("it is nested too deeply")
+    return value
+
+
+def leaves(value: Any, only: Sequence[str] | None) -> Leaves:
+    """Each value that holds no other, by its path. With `only`, those at or below these dotted paths."""
+    wanted = [path_steps(path) for path in only or ()] or [[]]
+    # Python takes true for 1, and JSON does not.
+    return {
+        path: (isinstance(leaf, bool), leaf)
+        for path, leaf in _walk(value, ())
+        if any(list(map(str, path[: len(steps)])) == steps for steps in wanted)
+    }
+
+
+def _walk(value: Any, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    if not value or not isinstance(value, dict | list):
+        yield path, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _walk(item, (*path, key))
+
+
+def agreement(candidate: Leaves, reference: Leaves) -> tuple[float, list[str]]:
+    """The share of the fields in either that are equal in both, and the paths of the others."""
+    paths = reference | candidate
+    differing = [".".join(map(str, path)) for path in paths if candidate.get(path) != reference.get(path)]
+    return 1 - len(differing) / len(paths), differing

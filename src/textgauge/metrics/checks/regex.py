@@ -1,0 +1,76 @@
+"""Whether a text matches a regular expression."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Metric, Needed, Outcome, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.inputs import column_value
+from textgauge.metrics.cells import check_column
+from textgauge.metrics.checks.patterns import TOO_SLOW, Matcher, compiled
+from textgauge.metrics.rowwise import RowScorer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regex(Metric):
+    """Whether the candidate matches a regular expression.
+
+    A row scores 1 or 0, so the corpus value is the share of rows that pass. The syntax is Python's, with flags
+    inside the pattern, such as (?i) to ignore case. A match that takes over a second leaves its row unscored.
+    """
+
+    kind: ClassVar[str] = "regex"
+
+    pattern: str | None = setting(None, "The expression. In a spec, put double quotes around one that has a comma.")
+    pattern_column: str | None = setting(None, "A column with each row's own expression, in place of pattern.")
+    match: Literal["anywhere", "whole", "nowhere"] = setting(
+        "anywhere", "Where it must match. whole ignores the white space around the text."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pattern:
+            # Between a spec's quotes, \b is read as JSON's backspace. In a pattern it can only mean a word's edge.
+            object.__setattr__(self, "pattern", self.pattern.replace("\b", r"\b"))
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return ()
+
+    def reads(self, row: Row) -> object:
+        return row.candidate, self._pattern_of(row)
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        if bool(self.pattern) == bool(self.pattern_column):
+            raise SettingsError(r"regex needs either pattern or pattern_column, as in 'regex:pattern=^\d+$'.")
+        if self.pattern_column:
+            check_column(corpus, self.pattern_column, _check_cell, self.label)
+        try:
+            compiled(self.pattern or "")
+        except ValueError as error:
+            raise SettingsError(f"{self.label}: {error}") from None
+        return RowScorer(self, partial(self._measure, Matcher()))
+
+    def _pattern_of(self, row: Row) -> str:
+        cell = column_value(row.columns, self.pattern_column) if self.pattern_column else self.pattern
+        return "" if cell is None else str(cell)
+
+    def _measure(self, matcher: Matcher, row: Row) -> Outcome:
+        if not (pattern := self._pattern_of(row)):
+            return Outcome(None, ("unscored: no pattern",))
+        whole = self.match == "whole"
+        try:
+            found = matcher.matches(pattern, row.candidate.strip() if whole else row.candidate, whole=whole)
+        except TimeoutError:
+            return Outcome(None, (TOO_SLOW,))
+        return Outcome((float(found != (self.match == "nowhere")),))
+
+
+def _check_cell(cell: object) -> None:
+    if isinstance(cell, list | dict):
+        raise ValueError(f"it holds a {type(cell).__name__}. Give one pattern, with | between its alternatives.")
+    compiled(str(cell))

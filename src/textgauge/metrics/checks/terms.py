@@ -1,0 +1,135 @@
+"""Phrases that a text must have, and phrases that it must not."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import regex
+import xxhash
+
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.segments import UNSPACED
+from textgauge.core.settings import setting
+from textgauge.core.spec import split_items
+from textgauge.inputs import column_value, find_column, read_lines
+from textgauge.inputs.values import BadValue, as_references, list_in_cell
+from textgauge.metrics.cells import check_column, column_names
+from textgauge.metrics.rowwise import RowScorer
+
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_INSIDE_A_WORD = regex.compile(
+    rf"(?<={_LETTER})(?={_LETTER})|(?<=\w)(?=\p{{M}})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)", regex.V1
+)
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+Phrases = dict[str, str]
+"""Each phrase as it is looked for, and as it was written."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms(Metric):
+    """Whether every required phrase is present and every forbidden one absent.
+
+    A row scores 1 or 0, so the corpus value is the share of rows that pass. terms.required is the share of a row's
+    required phrases that it has. With no settings, the phrases come from the columns `required` and `forbidden`.
+    """
+
+    kind: ClassVar[str] = "terms"
+    fact_keys: ClassVar[tuple[str, ...]] = ("files_hash",)
+
+    required: Sequence[str] | None = setting(None, "Phrases that every row must have.")
+    forbidden: Sequence[str] | None = setting(None, "Phrases that no row may have.")
+    required_file: str | None = setting(None, "A file of required phrases, one a line.")
+    forbidden_file: str | None = setting(None, "A file of forbidden phrases, one a line.")
+    required_column: str | None = setting(None, "A column of each row's own required phrases: a list, or a|b.")
+    forbidden_column: str | None = setting(None, "A column of each row's own forbidden phrases.")
+    lowercase: bool = setting(True, "Ignore case.")
+    words: bool = setting(True, "Match whole words only, in the scripts that put spaces between them.")
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return ()
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        requires = self.required or self.required_file or self.required_column
+        return (Score(), Score(part="required")) if requires else (Score(),)
+
+    def reads(self, row: Row) -> object:
+        return row.candidate, *self._cells(row)
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        inline, files = (self.required, self.forbidden), (self.required_file, self.forbidden_file)
+        columns = (self.required_column, self.forbidden_column)
+        if not any((*inline, *files, *columns)):
+            names = column_names(corpus)
+            required, forbidden = (find_column(name, names) for name in ("required", "forbidden"))
+            if not required and not forbidden:
+                raise SettingsError(
+                    "terms has no phrases to look for. Give them as in 'terms:required=refund|30 days,forbidden=no', "
+                    "or in a file or a column: see `textgauge metrics terms`."
+                )
+            return replace(self, required_column=required, forbidden_column=forbidden).prepare(corpus, runtime)
+        for column in filter(None, columns):
+            check_column(corpus, column, _phrases_in, self.label)
+        listed = [_read_phrases(file) if file else [] for file in files]
+        facts = {"files_hash": xxhash.xxh3_64_hexdigest(ascii(listed).encode())[:12]} if any(files) else {}
+        shared = [self._phrases([*(given or ()), *more]) for given, more in zip(inline, listed, strict=True)]
+        return RowScorer(self, partial(self._measure, shared), facts=facts)
+
+    def _measure(self, shared: Sequence[Phrases], row: Row) -> Outcome:
+        required, forbidden = (
+            self._phrases(_phrases_in(cell)) | phrases for phrases, cell in zip(shared, self._cells(row), strict=True)
+        )
+        if not required and not forbidden:
+            return Outcome(None, ("unscored: no phrases to look for",))
+        text = self._normal(row.candidate)
+        lacks = [written for phrase, written in required.items() if not self._occurs(phrase, text)]
+        has = [written for phrase, written in forbidden.items() if self._occurs(phrase, text)]
+        # A run counts each different note, so only the few phrases of the spec itself are named.
+        notes = [f"lacks {p!r}" if p in (self.required or ()) else "lacks a required phrase" for p in lacks]
+        notes += [f"has {p!r}" if p in (self.forbidden or ()) else "has a forbidden phrase" for p in has]
+        values = (float(not notes), 1 - len(lacks) / max(len(required), 1))
+        details = partial(dict, missing=lacks, forbidden=has) if notes else None
+        return Outcome(values[: self.width], tuple(dict.fromkeys(notes)), details)
+
+    def _cells(self, row: Row) -> list[object]:
+        return [
+            column and column_value(row.columns, column) for column in (self.required_column, self.forbidden_column)
+        ]
+
+    def _phrases(self, written: Iterable[str]) -> Phrases:
+        return {self._normal(phrase): phrase for phrase in written}
+
+    def _normal(self, text: str) -> str:
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_QUOTES)
+        return " ".join((text.casefold() if self.lowercase else text).split())
+
+    def _occurs(self, phrase: str, text: str) -> bool:
+        start = -1
+        while (start := text.find(phrase, start + 1)) >= 0:
+            if not self.words or not any(_INSIDE_A_WORD.match(text, end) for end in (start, start + len(phrase))):
+                return True
+        return False
+
+
+def _phrases_in(cell: object) -> list[str]:
+    if isinstance(cell, str):
+        cell = split_items(cell) if (items := list_in_cell(cell)) is None else items
+    try:
+        return [phrase.strip() for phrase in as_references([cell]) if phrase.strip()]
+    except BadValue as error:
+        raise ValueError(f"{error} Give a list of phrases, or one text with | between them.") from None
+
+
+def _read_phrases(file: str) -> list[str]:
+    phrases = sorted({line.strip() for line in read_lines(Path(file).expanduser())} - {""})
+    if not phrases:
+        raise InputError(f"{file} holds no phrases. Put one on each line.")
+    return phrases

@@ -1,0 +1,166 @@
+"""A user's plain function as a metric."""
+
+import inspect
+import math
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from inspect import Parameter
+from typing import Any, ClassVar
+
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.inputs import column_value, find_column
+from textgauge.inputs.names import field_of
+from textgauge.metrics.cells import column_names
+from textgauge.metrics.fingerprint import fingerprint
+from textgauge.metrics.rowwise import RowScorer
+
+_BY_POSITION = ("candidate", "reference")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function(Metric):
+    """A Python function as a metric: `tg.score(candidates, references, [my_function])`.
+
+    Its parameters are filled by name: candidate, reference, references, question, source, id or any column. Others
+    take the candidate and then the reference. It returns a number, a bool, or None for unscored. With several
+    references, one that takes a single reference scores its best. The corpus value is the mean of the rows.
+    """
+
+    kind: ClassVar[str] = "function"
+
+    call: Callable[..., object] | None = field(default=None, kw_only=False, compare=False)
+    """None in a stored run, which keeps the scores and not the function."""
+    lower_is_better: bool = setting(False, "For a cost or a count of errors.")
+    version: str | None = setting(None, "Tells this function from others in a signature. By default, a hash of it.")
+
+    @property
+    def label(self) -> str:
+        return self.name or _name(self.call) or self.kind
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return ()
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(low=None, high=None, higher_is_better=not self.lower_is_better),)
+
+    def reads(self, row: Row) -> object:
+        # A function may read anything at all, so no cached value can be trusted.
+        return uuid.uuid4().hex
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        call = self.call
+        if not callable(call):
+            raise SettingsError(
+                "A function can only be given from Python, as in tg.score(candidates, references, [my_function]). "
+                "For the command, write its values in a column and use column:name=COLUMN."
+            )
+        arguments = list(_arguments(call, column_names(corpus), self.label))
+        for argument in arguments:
+            if argument.required and not argument.is_column and all(argument.read(row) is None for row in corpus):
+                raise InputError(
+                    f"{self.label} takes the {argument.source} as {argument.parameter.name!r}, and no row has one. "
+                    "Pass them, or give the parameter a default."
+                )
+        metric = replace(self, name=self.label, version=self.version or fingerprint(call))
+        return RowScorer(metric, lambda row: metric._measure(call, arguments, row))
+
+    def _measure(self, call: Callable[..., object], arguments: Sequence["_Argument"], row: Row) -> Outcome:
+        if absent := [a.source for a in arguments if a.required and a.read(row) is None]:
+            return Outcome(None, (f"unscored: no {' or '.join(absent)}",))
+        one_at_a_time = row.references and any(a.source == "reference" and not a.is_column for a in arguments)
+        values = []
+        for choice in range(len(row.references) if one_at_a_time else 1):
+            given = [(a.parameter, a.parameter.default if (v := a.read(row, choice)) is None else v) for a in arguments]
+            try:
+                value = call(
+                    *(v for p, v in given if p.kind is p.POSITIONAL_ONLY),
+                    **{p.name: v for p, v in given if p.kind is not p.POSITIONAL_ONLY},
+                )
+            except Exception as error:
+                # The fault is in the user's own code, so its traceback is what helps.
+                error.add_note(f"The metric {self.label} raised this on the row with id {row.id}.")
+                raise
+            values.append(self._number(value, row))
+        if finite := list(filter(math.isfinite, values)):
+            return Outcome(((min if self.lower_is_better else max)(finite),))
+        return Outcome(None, ("unscored: the function gave no finite number",))
+
+    def _number(self, value: Any, row: Row) -> float:
+        if value is None:
+            return math.nan
+        if not isinstance(value, str) and hasattr(value, "__float__") and not getattr(value, "ndim", 0):
+            return float(value)
+        raise SettingsError(
+            f"{self.label} returned {repr(value)[:60]} for the row with id {row.id}. "
+            "Return one number, a bool, or None to leave the row unscored."
+        )
+
+
+@dataclass(frozen=True)
+class _Argument:
+    parameter: Parameter
+    source: str
+    is_column: bool = False
+
+    @property
+    def required(self) -> bool:
+        return self.parameter.default is Parameter.empty
+
+    def read(self, row: Row, reference: int = 0) -> object:
+        if self.is_column:
+            return column_value(row.columns, self.source)
+        if self.source == "reference":
+            return row.references[reference] if row.references else None
+        return (list(row.references) or None) if self.source == "references" else getattr(row, self.source)
+
+
+def _arguments(call: Callable[..., object], columns: Sequence[str], label: str) -> Iterator[_Argument]:
+    """Where each parameter's value comes from. One that has a default and names nothing keeps its default."""
+    parameters = _parameters(call)
+    named = {parameter.name: _named(parameter, columns) for parameter in parameters}
+    taken = {argument.source.removesuffix("s") for argument in named.values() if argument and not argument.is_column}
+    left = [role for role in _BY_POSITION if role not in taken]
+    for parameter in parameters:
+        if argument := named[parameter.name]:
+            yield argument
+        elif parameter.default is Parameter.empty:
+            if not left or parameter.kind is Parameter.KEYWORD_ONLY:
+                known = ", ".join([*_BY_POSITION, "references", "question", "source", "id", *columns])
+                raise SettingsError(
+                    f"Nothing fills the parameter {parameter.name!r} of {label}. Give it a default, pass it in "
+                    f"columns=, or rename it to one of: {known}."
+                )
+            yield _Argument(parameter, left.pop(0))
+
+
+def _parameters(call: Callable[..., object]) -> list[Parameter]:
+    try:
+        every = inspect.signature(call).parameters.values()
+    except (TypeError, ValueError):
+        every = {}.values()
+    bound = getattr(call, "keywords", {})
+    single = [p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in bound]
+    return single or [Parameter(role, Parameter.POSITIONAL_ONLY) for role in _BY_POSITION]
+
+
+def _named(parameter: Parameter, columns: Sequence[str]) -> _Argument | None:
+    name = parameter.name
+    role = "references" if name == "refs" else field_of(name)
+    if role == "references" and not name.endswith("s"):
+        role = "reference"
+    if name != role and (column := find_column(name, columns)):
+        return _Argument(parameter, column, is_column=True)
+    return _Argument(parameter, role) if role else None
+
+
+def _name(call: object) -> str | None:
+    function = getattr(call, "func", call)
+    name = getattr(function, "__name__", type(function).__name__)
+    return name if call is not None and name.isidentifier() else None
