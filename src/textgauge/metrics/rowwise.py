@@ -1,26 +1,39 @@
 """A scorer for metrics that need no model, and measure each row apart from the others."""
 
 from collections.abc import Callable, Mapping, Sequence
+from weakref import WeakKeyDictionary
 
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
+from textgauge.metrics.crew import Crew, Measure
+
+# The metrics of a run share their processes, or together they would use more cores than it allows.
+_CREWS: WeakKeyDictionary[Runtime, Crew] = WeakKeyDictionary()
 
 
 class RowScorer(Scorer):
-    """Calls `measure` on each row. Given a runtime, it may do so in other processes, so `measure` must pickle."""
+    """Calls `measure` on each row.
+
+    Given a runtime, a long run also does so in other processes, provided that `measure` and its outcomes pickle.
+    A row may then be measured twice, so `measure` must have no other effect.
+    """
 
     def __init__(
         self,
         metric: Metric,
-        measure: Callable[[Row], Outcome],
+        measure: Measure,
         runtime: Runtime | None = None,
         *,
         facts: Mapping[str, str] | None = None,
         warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(metric, facts, warnings)
-        self._measure = measure
+        self._crew = _CREWS.setdefault(runtime, Crew(runtime.cores)) if runtime else Crew(1)
+        self._job = self._crew.open(measure)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
-        return lambda: [self._measure(row) for row in rows]
+        return self._crew.start(self._job, rows)
+
+    def close(self) -> None:
+        self._crew.close(self._job)

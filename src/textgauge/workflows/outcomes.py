@@ -7,11 +7,14 @@ from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.store.cache import ResultCache, cache_key
 
+_ABSENT = (None, ())
+
 
 def start_outcomes(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | None) -> Callable[[], list[Outcome]]:
     """Begin what the cache does not have, and return the call that waits for every row's outcome."""
     metric, signature = scorer.metric, scorer.signature
-    known = {i: outcome for i, row in enumerate(rows) if (outcome := _unscorable(metric, row))}
+    lacking = {i for field in metric.needs for i, row in enumerate(rows) if getattr(row, field) in _ABSENT}
+    known = {i: _unscored(metric, rows[i]) for i in lacking}
     keys = {}
     if cache:
         keys = {i: cache_key(signature, metric.reads(row)) for i, row in enumerate(rows) if i not in known}
@@ -29,11 +32,13 @@ def start_outcomes(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | Non
     return finish
 
 
-def _unscorable(metric: Metric, row: Row) -> Outcome | None:
-    absent = [field.removesuffix("s") for field in metric.needs if getattr(row, field) in (None, ())]
-    return Outcome(None, (f"unscored: no {' or '.join(absent)}",)) if absent else None
+def _unscored(metric: Metric, row: Row) -> Outcome:
+    absent = [field.removesuffix("s") for field in metric.needs if getattr(row, field) in _ABSENT]
+    return Outcome(None, (f"unscored: no {' or '.join(absent)}",))
 
 
 def _labelled(outcome: Outcome, metric: Metric, row: Row) -> Outcome:
+    if not outcome.notes and row.candidate.strip():
+        return outcome
     notes = tuple(f"{metric.label}: {note}" for note in outcome.notes)
     return replace(outcome, notes=notes if row.candidate.strip() else ("empty candidate", *notes))

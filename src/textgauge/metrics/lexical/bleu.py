@@ -1,0 +1,122 @@
+"""BLEU (Papineni et al., 2002), from sacrebleu's tokenisers and counts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.metrics.lexical.common import language, ratio, require_within, script_notes
+from textgauge.metrics.lexical.sacre import RowStatistics, tokenize_13a, uncached
+from textgauge.metrics.rowwise import RowScorer
+
+_FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh", "ja": "char"}
+_NEED_MECAB = ("ja", "ko")
+_FLOOR = 0.1
+# NumPy's own can differ in the last bit from those that sacrebleu calls.
+_log, _exp = np.vectorize(math.log, otypes=[float]), np.vectorize(math.exp, otypes=[float])
+
+
+@dataclass(frozen=True, kw_only=True)
+class BLEU(PairMetric):
+    """How many of the candidate's word n-grams the references hold, with a penalty for being short.
+
+    Counts are pooled over the corpus, and an n-gram may match in any reference. A row's own value uses only the
+    n-gram orders that its candidate is long enough to have.
+    """
+
+    kind = "bleu"
+    fact_keys = ("mecab",)
+
+    tokenize: Literal["13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab"] | None = setting(
+        None, "sacrebleu's tokeniser. By default 13a; zh for lang zh; char for ja."
+    )
+    lowercase: bool = setting(False, "Ignore case.")
+    order: int = setting(4, "The longest n-gram.")
+    smooth: Literal["exp", "floor", "add-k", "none"] = setting("exp", "What an order with no match counts as.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_within(self, "order", 1, 10)
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(high=100.0),)
+
+    @property
+    def width(self) -> int:
+        """Both lengths, then the matches of each order, then the candidate's n-grams of each order."""
+        return 2 + 2 * self.order
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        return self._value(sums, effective_order=False)
+
+    def row_values(self, statistics: Floats) -> Floats:
+        return self._value(statistics, effective_order=True)
+
+    def _value(self, sums: Floats, *, effective_order: bool) -> Floats:
+        length, reference_length, matches, totals = np.split(sums, [1, 2, 2 + self.order], axis=-1)
+        any_match = matches[..., :1] != 0
+        if self.smooth == "add-k":
+            added = np.arange(self.order) > 0
+            matches, totals = matches + added, totals + added
+        elif self.smooth != "none":
+            instead = _FLOOR if self.smooth == "floor" else 0.5 ** np.cumsum(matches == 0, axis=-1)
+            matches = np.where(matches == 0, instead, matches)
+        precisions = ratio(100 * matches, totals)
+        counted = (totals != 0) | (not effective_order)
+        logs = np.where(precisions > 0, _log(np.where(precisions > 0, precisions, 1)), -np.inf)
+        total = np.where(counted, logs, 0).cumsum(axis=-1)[..., -1:]
+        mean = _exp(ratio(total, counted.sum(axis=-1, keepdims=True)))
+        brevity = _exp(np.minimum(0, 1 - ratio(reference_length, length)))
+        return np.asarray(np.minimum(100, brevity * mean * any_match))
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        import sacrebleu
+
+        lang = language(runtime)
+        metric = replace(self, tokenize=self.tokenize or _FOR_LANGUAGE.get(lang, "13a"))
+        name = str(metric.tokenize)
+        try:
+            counter = sacrebleu.BLEU(lowercase=self.lowercase, tokenize=name, max_ngram_order=self.order)
+        except RuntimeError:
+            raise SettingsError(f"tokenize={name} needs MeCab. Run: pip install 'sacrebleu[{name[:2]}]'") from None
+        counter.tokenizer = tokenize_13a if name == "13a" else uncached(counter.tokenizer)
+        statistics = RowStatistics(counter)
+        warnings = []
+        if lang in _NEED_MECAB and not self.tokenize:
+            warnings.append(
+                f"{self.label} uses tokenize={name}. sacrebleu's choice for {lang} is tokenize={lang}-mecab, "
+                f"which needs: pip install 'sacrebleu[{lang}]'"
+            )
+        if self.smooth != "add-k" and self._too_short(corpus, statistics.words):
+            warnings.append(
+                f"{self.label} is 0 for a corpus in which no candidate has {self.order} tokens, as it has no "
+                f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."
+            )
+        facts = {"mecab": counter.tokenizer_signature} if name.endswith("mecab") else {}
+        return RowScorer(metric, partial(metric._measure, statistics), runtime, facts=facts, warnings=warnings)
+
+    def _too_short(self, corpus: Corpus, words: Callable[[str], list[str]]) -> bool:
+        """Whether some system has no candidate with an n-gram of the highest order."""
+        systems = len(corpus.systems) or 1
+        long_enough = set()
+        for index, row in enumerate(corpus):
+            if self.targets(row) and len(words(row.candidate)) >= self.order:
+                long_enough.add(index % systems)
+                if len(long_enough) == systems:
+                    return False
+        return True
+
+    def _measure(self, statistics: RowStatistics, row: Row) -> Outcome:
+        counts = statistics(row.candidate, self.targets(row))
+        if self.tokenize == "ja-mecab":
+            return Outcome(counts)
+        return Outcome(counts, script_notes(row.candidate, counts[0], "tokenize=zh for Chinese, or tokenize=char"))

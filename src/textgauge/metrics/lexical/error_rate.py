@@ -1,0 +1,67 @@
+"""What WER and CER share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+from rapidfuzz.distance import Levenshtein
+
+from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.metrics.rowwise import RowScorer
+
+_PUNCTUATION = regex.compile(r"\p{P}+")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorRate(PairMetric):
+    """Edits for each unit of the reference. A row takes the reference with the lowest rate, and rows are pooled."""
+
+    lowercase: bool = setting(False, "Ignore case.")
+    punctuation: bool = setting(True, "Keep punctuation.")
+    collapse_spaces: bool = setting(False, "Read any run of white space, such as a line break, as one space.")
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(high=None, higher_is_better=False),)
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        # With no reference at all, the rate is the number of insertions, as in jiwer.
+        return sums[..., :1] / np.maximum(sums[..., 1:], 1)
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        return RowScorer(self, self._measure, runtime)
+
+    @abstractmethod
+    def _units(self, text: str, notes: list[str]) -> Sequence[str]:
+        """Split a text that is stripped, and add to `notes` what the user should know of that."""
+
+    def _measure(self, row: Row) -> Outcome:
+        notes: list[str] = []
+        candidate, counts = self._units(self._clean(row.candidate), notes), []
+        for text in self.targets(row):
+            reference = self._units(self._clean(text), notes)
+            counts.append((Levenshtein.distance(reference, candidate), len(reference)))
+        best = min(counts, key=_rank) if len(counts) > 1 else counts[0]
+        return Outcome(best, tuple(dict.fromkeys(notes)) if notes else ())
+
+    def _clean(self, text: str) -> str:
+        if self.lowercase:
+            text = text.lower()
+        if not self.punctuation:
+            text = _PUNCTUATION.sub("", text)
+        return " ".join(text.split()) if self.collapse_spaces else text.strip()
+
+
+def _rank(counts: tuple[int, int]) -> tuple[float, int]:
+    """Ties go to the longer reference, so that the order of references does not matter."""
+    edits, length = counts
+    return edits / max(length, 1), -length

@@ -1,0 +1,118 @@
+"""ROUGE (Lin, 2004), as rouge-score computes it, for any script."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from typing import Literal, NamedTuple, TypeVar
+
+import regex
+from rapidfuzz.distance import LCSseq
+
+from textgauge.core.metric import Outcome, PairMetric, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.segments import UNSPACED, sentences
+from textgauge.core.settings import setting
+from textgauge.metrics.lexical.common import LastReferences, english_only
+from textgauge.metrics.lexical.porter import stem
+from textgauge.metrics.lexical.union_lcs import union_matches
+from textgauge.metrics.rowwise import RowScorer
+
+Gram = TypeVar("Gram", bound=Hashable)
+
+_LETTER = r"\p{L}\p{Nd}\p{Nl}"
+_SPACED = rf"[[{_LETTER}]--[{UNSPACED}]]"
+_WORD = regex.compile(
+    rf"{_SPACED}[{_SPACED}\p{{M}}]*(?:[\u200c\u200d][{_SPACED}\p{{M}}]+)*|[{_LETTER}]\p{{M}}*", regex.V1
+)
+_OTHER_LETTER = regex.compile(rf"[[{_LETTER}\p{{M}}]--\p{{ASCII}}]", regex.V1)
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_DISCARDED = ("tokenize=ascii discards letters outside a-z; use tokenize=unicode",)
+_SHORTEST_STEMMED = 4
+
+
+class _Text(NamedTuple):
+    sentences: list[list[str]]
+    words: list[str]
+    unigrams: Counter[str]
+    bigrams: Counter[tuple[str, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ROUGE(PairMetric):
+    """The overlap in words (1), in pairs of words (2), and in words that keep their order (l; lsum by sentence).
+
+    Case and punctuation are ignored. Each part takes the reference with its best F1, and the corpus value is the
+    mean of the rows.
+    """
+
+    kind = "rouge"
+
+    measure: Literal["f1", "precision", "recall"] = setting("f1", "Which side of the overlap is reported.")
+    stem: bool = setting(False, "Reduce English words to their Porter stems, as most papers do.")
+    split: Literal["newline", "sentence"] = setting(
+        "newline", "Where sentences end for rouge.lsum: at line breaks, or also at their punctuation."
+    )
+    tokenize: Literal["unicode", "ascii"] = setting(
+        "unicode", "Keep the letters of every script, or only a-z and digits as rouge-score does."
+    )
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return tuple(Score(part=part) for part in ("1", "2", "l", "lsum"))
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        warnings = english_only("stems are", self, runtime) if self.stem else []
+        return RowScorer(self, partial(self._measure, LastReferences(self._read_all)), runtime, warnings=warnings)
+
+    def _measure(self, read_references: LastReferences[list[_Text]], row: Row) -> Outcome:
+        candidate, targets = self._read(row.candidate), self.targets(row)
+        found = [_compare(candidate, reference) for reference in read_references(targets)]
+        side = ("f1", "precision", "recall").index(self.measure)
+        best = tuple([max(part, key=lambda scores: scores[0])[side] for part in zip(*found, strict=True)])
+        discards = self.tokenize == "ascii" and any(map(_OTHER_LETTER.search, (row.candidate, *targets)))
+        return Outcome(best, _DISCARDED if discards else ())
+
+    def _read_all(self, texts: tuple[str, ...]) -> list[_Text]:
+        return list(map(self._read, texts))
+
+    def _read(self, text: str) -> _Text:
+        parts = list(filter(None, map(self._words, text.split("\n") if self.split == "newline" else sentences(text))))
+        words = list(chain.from_iterable(parts))
+        return _Text(parts, words, Counter(words), Counter(pairwise(words)))
+
+    def _words(self, text: str) -> list[str]:
+        text = text.lower()
+        if text.isascii() or self.tokenize == "ascii" or not _OTHER_LETTER.search(text):
+            words = text.encode().translate(_ASCII_WORDS).decode().split()
+        else:
+            words = _WORD.findall(unicodedata.normalize("NFC", text))
+        return [word if len(word) < _SHORTEST_STEMMED else stem(word) for word in words] if self.stem else words
+
+
+def _compare(candidate: _Text, reference: _Text) -> tuple[tuple[float, float, float], ...]:
+    ours, theirs = len(candidate.words), len(reference.words)
+    in_order = by_sentence = LCSseq.similarity(candidate.words, reference.words)
+    if len(candidate.sentences) * len(reference.sentences) > 1:
+        by_sentence = _shared(union_matches(candidate.sentences, reference.sentences), candidate.unigrams)
+    return (
+        _scores(_shared(candidate.unigrams, reference.unigrams), ours, theirs),
+        _scores(_shared(candidate.bigrams, reference.bigrams), ours - 1, theirs - 1),
+        _scores(in_order, ours, theirs),
+        _scores(by_sentence, ours, theirs),
+    )
+
+
+def _shared(ours: Counter[Gram], theirs: Counter[Gram]) -> int:
+    return sum([a if (a := ours[gram]) < (b := theirs[gram]) else b for gram in ours.keys() & theirs.keys()])
+
+
+def _scores(matches: int, ours: int, theirs: int) -> tuple[float, float, float]:
+    """F1, precision and recall."""
+    if not matches:
+        return 0.0, 0.0, 0.0
+    precision, recall = matches / ours, matches / theirs
+    return 2 * precision * recall / (precision + recall), precision, recall

@@ -1,0 +1,41 @@
+"""ROUGE-Lsum's count of matches, with a sentence's table of common subsequences held as the bits of integers."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+Words = Sequence[str]
+
+
+def union_matches(candidate: Sequence[Words], reference: Sequence[Words]) -> Counter[str]:
+    """The reference's words that lie on their sentence's longest common subsequence with any of the candidate's."""
+    found: list[str] = []
+    for sentence in reference:
+        places: dict[str, int] = {}
+        for place, word in enumerate(sentence):
+            places[word] = places.get(word, 0) | 1 << place
+        union = 0
+        for other in candidate:
+            union |= _subsequence([places.get(word, 0) for word in other], len(sentence))
+        found += [word for place, word in enumerate(sentence) if union >> place & 1]
+    return Counter(found)
+
+
+def _subsequence(matches: list[int], length: int) -> int:
+    """The places of one longest common subsequence, given where each of the other sentence's words occurs."""
+    # Crochemore et al. (2001): in each column of the table, a bit is clear where the length goes up by one.
+    left = column = (1 << length) - 1
+    columns = []
+    for match in matches:
+        if shared := column & match:
+            column = (column + shared) | (column - shared)
+        columns.append(column)
+    # Of equally long subsequences, rouge-score takes the one that drops the reference's last words first.
+    places = 0
+    for match, column in zip(reversed(matches), reversed(columns), strict=True):
+        stops = (match | ~column) & left
+        if not stops:
+            break
+        stop = 1 << stops.bit_length() - 1
+        places |= stop & match
+        left = stop - 1 if stop & match else 2 * stop - 1
+    return places
