@@ -1,0 +1,1 @@
+"""Perplexity under a causal language model."""

@@ -1,0 +1,133 @@
+"""Perplexity, prepared for one run."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from textgauge.core.errors import ModelError, SettingsError
+from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.perplexity.metric import Perplexity
+from textgauge.models.causal import CausalModel
+from textgauge.models.hardware import choose_device, working_on
+from textgauge.models.model import Model
+from textgauge.models.pool import get_model, shared
+from textgauge.models.precision import types_to_try
+from textgauge.models.scheduler import Job, Scheduler
+from textgauge.models.tokenizer import Ids
+
+_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_LARGEST_DEFAULT_WINDOW = 8192
+_CPU_BATCH_TOKENS = 1024
+_CHUNK_CHARACTERS_A_STREAM = 48_000
+
+
+class PerplexityScorer(Scorer):
+    metric: Perplexity
+
+    def __init__(self, metric: Perplexity, runtime: Runtime) -> None:
+        self._device = device = choose_device(runtime.device)
+        self._model = model = get_model(metric.model, bool(metric.trust_remote_code))
+        window, stride = _window_and_stride(metric, model)
+        self._window, self._stride = window, stride
+        precision = runtime.precision if runtime.precision in _TYPES else "fp32"
+        warnings = [] if precision == "fp32" else types_to_try(runtime.precision, device, 0)[1]
+        if precision != runtime.precision:
+            warnings.append(f"{metric.label} has no precision {runtime.precision}, so it runs in fp32. Try bf16.")
+
+        self._scheduler = Scheduler(device, runtime)
+        try:
+            with working_on(device):
+                key = (model, device, precision)
+                self._causal = shared("causal", key, lambda: CausalModel(model, device, _TYPES[precision]))
+            self._start = _start_tokens(model, self._causal.vocabulary) if metric.bos is not False else []
+            if not self._start and metric.bos:
+                raise SettingsError(f"{model.name} has no start token. Give bos=false.")
+        except BaseException:
+            self._scheduler.close()
+            raise
+        if not self._start and metric.bos is None:
+            warnings.append(f"{model.name} has no start token, so the first token of each text is not scored.")
+        self.chunk_characters = _CHUNK_CHARACTERS_A_STREAM * (min(runtime.cores, 8) if device.type == "cpu" else 8)
+        settled = replace(
+            metric,
+            model=model.name,
+            window=window,
+            stride=stride,
+            bos=bool(self._start),
+            trust_remote_code=metric.trust_remote_code or None,
+        )
+        facts = {"weights": model.weights_hash, "head": self._causal.head_hash, "config": model.config_hash}
+        super().__init__(settled, facts | {"precision": precision}, warnings)
+
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        texts = list(dict.fromkeys(row.candidate for row in rows if row.candidate.strip()))
+        encoded = self._model.tokenizer.encode(texts)
+        pieces = [(text, *piece) for text, ids in enumerate(encoded) for piece in self._windows(ids)]
+        nats = np.zeros(len(pieces))
+
+        def work(batch: list[int]) -> None:
+            nats[batch] = self._causal.surprise([pieces[i][1] for i in batch], [pieces[i][2] for i in batch])
+
+        wait = self._scheduler.submit([Job([len(ids) - 1 for _, ids, _ in pieces], work, _CPU_BATCH_TOKENS)])
+
+        def finish() -> list[Outcome]:
+            with working_on(self._device):
+                wait()
+            totals = np.bincount(np.array([text for text, *_ in pieces], dtype=int), nats, len(texts)).tolist()
+            outcomes = dict(zip(texts, map(self._outcome, texts, encoded, totals), strict=True))
+            return [outcomes.get(row.candidate, Outcome(None, ("unscored: no text",))) for row in rows]
+
+        return finish
+
+    def close(self) -> None:
+        self._scheduler.close()
+
+    def _windows(self, text: Ids) -> Iterator[tuple[Ids, int]]:
+        """Each window, and how many of its last tokens no earlier window has scored."""
+        if text.max(initial=0) >= self._causal.vocabulary:
+            raise ModelError(
+                f"The tokenizer of {self._model.name} gives the id {text.max()}, for which the model has no "
+                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
+            )
+        ids = np.concatenate([np.array(self._start, dtype=np.int64), text])
+        begin, done = 0, max(len(self._start), 1)
+        while done < len(ids):
+            end = min(begin + self._window, len(ids))
+            if end > done:
+                yield ids[begin:end], end - done
+            begin, done = begin + self._stride, max(end, done)
+
+    def _outcome(self, text: str, ids: Ids, nats: float) -> Outcome:
+        given = ids[: 0 if self._start else 1]
+        if len(given) == len(ids):
+            return Outcome(None, ("unscored: no token to predict",))
+        if not math.isfinite(nats):
+            return Outcome(None, ("unscored: the model gave numbers that are not finite",))
+        size = len(text.encode()) - len("".join(self._model.tokenizer.decode(given)).encode())
+        return Outcome((nats, float(len(ids) - len(given)), float(max(size, 1))))
+
+
+def _window_and_stride(metric: Perplexity, model: Model) -> tuple[int, int]:
+    limit = model.tokenizer.limit
+    window = min(limit, _LARGEST_DEFAULT_WINDOW) if metric.window is None else metric.window
+    if not 2 <= window <= limit:
+        raise SettingsError(f"{model.name} cannot take window={window}. Give from 2 to {limit} tokens.")
+    stride = window // 2 if metric.stride is None else metric.stride
+    if not 1 <= stride < window:
+        raise SettingsError(
+            f"{metric.label} cannot take stride={stride}. Give from 1 to {window - 1}, so that windows overlap and "
+            "every token is scored."
+        )
+    return window, stride
+
+
+def _start_tokens(model: Model, vocabulary: int) -> list[int]:
+    """What the tokenizer puts before a text, or else the token that stood between documents in training."""
+    declared = [model.config.get(key) for key in ("bos_token_id", "eos_token_id")]
+    known = [token for token in declared if isinstance(token, int) and 0 <= token < vocabulary]
+    return model.tokenizer.prefix.tolist() or known[:1]

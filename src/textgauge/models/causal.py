@@ -1,0 +1,150 @@
+"""A causal language model through transformers: tokens in, each one's surprise out."""
+
+import threading
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+import xxhash
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from textgauge.core.errors import ModelError
+from textgauge.models.fallback import _LINEAR, _needs_code, _quiet, _take_over
+from textgauge.models.model import Model
+from textgauge.models.tokenizer import Ids, sample_texts
+from textgauge.models.weights import _NOT_THE_BODY, Weights
+
+_LOGITS_AT_ONCE = {"cpu": 1 << 24, "gpu": 1 << 28}
+
+
+class _ReachedHead(Exception):
+    """Stops a pass where the model would turn every state into logits at once."""
+
+    def __init__(self, states: Tensor) -> None:
+        self.states = states
+
+
+class CausalModel:
+    """Several threads may call it at once."""
+
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype) -> None:
+        self._device = device
+        self._block = threading.local()
+        try:
+            with _quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
+                self._module = _load(model, dtype).to(device)
+                head, embedding = self._module.get_output_embeddings(), self._module.get_input_embeddings()
+                self.vocabulary: int = len(embedding.weight)
+                self.head_hash = _head_hash(model, tied=head.weight is embedding.weight)
+                (words,) = model.tokenizer.encode([max(sample_texts(), key=len)])
+                probe = torch.from_numpy(words[: min(16, model.tokenizer.limit)] % self.vocabulary)[None].to(device)
+                logits = self._causal_logits(model, probe)
+                self._project: Callable[[Tensor], Tensor] = head.forward
+                head.forward = self._at_head
+                # Gemma, Granite and others cap or scale what the head gives.
+                self._plain_head = torch.equal(self._project(self._states(probe)).float(), logits)
+        except ModelError:
+            raise
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise ModelError(
+                f"transformers {transformers.__version__} cannot run {model.name} as a causal language model: "
+                f"{cause}. Name one such as gpt2, or upgrade transformers."
+            ) from error
+        if device.type == "cpu" and dtype == torch.float32:
+            for layer in self._module.modules():
+                if type(layer) in _LINEAR:
+                    _take_over(layer, device)
+            if type(head) in _LINEAR:
+                self._project, head.forward = head.forward, self._at_head
+        self._rows_at_once = max(64, _LOGITS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"] // self.vocabulary & -64)
+
+    def surprise(self, windows: Sequence[Ids], counts: Sequence[int]) -> NDArray[np.float64]:
+        """For each window, the negative log-likelihood of its last `counts[i]` tokens, in nats."""
+        states, targets = [], []
+        by_length = groupby(zip(windows, counts, strict=True), lambda pair: _bucket(len(pair[0]) - 1))
+        for group in (list(pairs) for _, pairs in by_length):
+            # No token sees those after it, so padding on the right needs no mask.
+            padded = pad_sequence([torch.from_numpy(ids[:-1]) for ids, _ in group], batch_first=True)
+            for row, (ids, count) in zip(self._states(padded.to(self._device)), group, strict=True):
+                states.append(row[len(ids) - 1 - count : len(ids) - 1])
+                targets.append(torch.from_numpy(ids[-count:]))
+        blocks = (torch.cat(parts).to(self._device).split(self._rows_at_once) for parts in (states, targets))
+        each = [functional.cross_entropy(self._logits(x), y, reduction="none") for x, y in zip(*blocks, strict=True)]
+        return np.add.reduceat(torch.cat(each).cpu().double().numpy(), np.cumsum([0, *counts[:-1]]))
+
+    def _run(self, ids: Tensor) -> Tensor:
+        logits: Tensor = self._module(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits
+        return logits.float()
+
+    def _states(self, ids: Tensor) -> Tensor:
+        self._block.states = None
+        try:
+            self._run(ids)
+        except _ReachedHead as reached:
+            return reached.states
+        raise RuntimeError("it does not call its output layer")
+
+    def _logits(self, states: Tensor) -> Tensor:
+        if self._plain_head:
+            return self._project(states).float()
+        # One token leads the model to its head, which is handed these states, so that its own code does the rest.
+        self._block.states = states[None]
+        return self._run(torch.zeros((1, 1), dtype=torch.long, device=self._device))[0]
+
+    def _at_head(self, states: Tensor) -> Tensor:
+        if self._block.states is None:
+            raise _ReachedHead(states)
+        return self._project(self._block.states)
+
+    def _causal_logits(self, model: Model, probe: Tensor) -> Tensor:
+        half = probe.shape[1] // 2
+        logits = self._run(probe)
+        other = self._run(torch.cat([probe[:, :half], (probe[:, half:] + 1) % self.vocabulary], dim=1))
+        # A mixture of experts may round differently when later tokens are routed elsewhere.
+        rounding = max(1e-5, torch.finfo(self._module.dtype).eps) * logits.abs().max()
+        if (logits - other)[:, :half].abs().max() > rounding:
+            raise _not_causal(model, "it sees the tokens that it is to predict")
+        return logits
+
+
+def _bucket(length: int) -> int:
+    return length + -length % max(4, 2 ** (length.bit_length() - 4))
+
+
+def _load(model: Model, dtype: torch.dtype) -> Any:
+    options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
+    known = model.config.get("model_type") in transformers.CONFIG_MAPPING
+    if model.config.get("auto_map") and not (known or model.trust_remote_code):
+        raise ModelError(_needs_code(model))
+    config = transformers.AutoConfig.from_pretrained(model.folder, **options)
+    if config.is_encoder_decoder:
+        raise _not_causal(model, "it has an encoder and a decoder")
+    if known and not model.trust_remote_code and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise _not_causal(model, f"{config.model_type} models do not predict the next token")
+    module, report = transformers.AutoModelForCausalLM.from_pretrained(
+        model.folder, dtype=dtype, output_loading_info=True, **options
+    )
+    if report["missing_keys"]:
+        raise _not_causal(model, f"its weights have no {min(report['missing_keys'])}")
+    return module.eval().requires_grad_(False)
+
+
+def _not_causal(model: Model, reason: str) -> ModelError:
+    return ModelError(f"{model.name} is not a causal language model: {reason}. Name one such as gpt2.")
+
+
+def _head_hash(model: Model, *, tied: bool) -> str:
+    """Of the weights that `weights_hash` leaves out. Only some file formats store a tied head a second time."""
+    weights = Weights(model.folder)
+    names = [name for name in weights.names if _NOT_THE_BODY.search(name) and not (tied and name == "lm_head.weight")]
+    digest = xxhash.xxh3_64()
+    for name in sorted(names):
+        digest.update(weights[name].contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:12] if names else "none"
