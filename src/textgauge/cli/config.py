@@ -1,6 +1,7 @@
 """`textgauge.toml`: a team's defaults for the command's options."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ _KEYS: dict[str, type] = {
     "cache": str,
     "cache_limit": int,
     "quiet": bool,
+    "cluster": str,
 }
+_GATES = {"max_drop": "max_drop", "min": "minimum", "max": "maximum"}
+"""Each table of limits, and the parameter of the command that it fills."""
 
 
 def read_config(given: Path | None) -> dict[str, Any]:
@@ -37,7 +41,8 @@ def read_config(given: Path | None) -> dict[str, Any]:
     if given is None and not path.is_file():
         return {}
     found = {key.replace("-", "_"): value for key, value in _parse(path).items()}
-    options = {key: _option(path, key, value) for key, value in found.items()}
+    options = {key: _option(path, key, value) for key, value in found.items() if key not in _GATES}
+    options |= {_GATES[key]: list(_limits(path, key, value)) for key, value in found.items() if key in _GATES}
     if "cache" in options:
         options["cache"] = path.parent / Path(options["cache"]).expanduser()
     # A file that came with a checkout must not be able to run that checkout's code.
@@ -65,7 +70,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 def _option(path: Path, key: str, value: Any) -> Any:
     if key not in _KEYS:
-        raise SettingsError(f"{path} has an unknown setting {key!r}. {choices(key, _KEYS)}")
+        raise SettingsError(f"{path} has an unknown setting {key!r}. {choices(key, [*_KEYS, *_GATES])}")
     kind = _KEYS[key]
     if kind is list and isinstance(value, str):
         value = [value]
@@ -73,3 +78,11 @@ def _option(path: Path, key: str, value: Any) -> Any:
     if type(value) is not kind or not all(isinstance(item, str) for item in items):
         raise SettingsError(f"{path} has {key} = {value!r}. Give {_KINDS[kind]}.")
     return [f"{name}={item}" for name, item in value.items()] if isinstance(value, dict) else value
+
+
+def _limits(path: Path, key: str, table: Any, metric: str = "") -> Iterator[str]:
+    if not isinstance(table, dict):
+        raise SettingsError(f"{path} has {key} = {table!r}. Give a table of numbers, as in {key} = {{chrf = 1}}.")
+    for name, limit in table.items():
+        # TOML reads an unquoted bertscore.f1 as a table inside a table.
+        yield from _limits(path, key, limit, f"{name}.") if isinstance(limit, dict) else [f"{metric}{name}={limit}"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import options
+from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError
@@ -41,6 +41,15 @@ def score(
     source: options.Source = None,
     metrics: options.Metrics = None,
     by: options.By = None,
+    cluster: gates.Cluster = None,
+    minimum: Annotated[
+        list[str] | None, option("--min", metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")
+    ] = None,
+    maximum: Annotated[
+        list[str] | None, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
+    ] = None,
+    junit: gates.JUnit = None,
+    markdown: gates.Markdown = None,
     format: Annotated[Format, Option(help="table and json summarise; jsonl and csv give each row.")] = Format.TABLE,
     out: Annotated[Path | None, option(metavar="RUN", help="Store the run in this folder, or resume it.")] = None,
     tags: Annotated[
@@ -62,20 +71,35 @@ def score(
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.report.formats import WRITERS
+    from textgauge.report.blocks import write_blocks
+    from textgauge.report.formats import WRITERS, result_blocks
+    from textgauge.report.gates import gate_blocks
     from textgauge.report.progress import ProgressDisplay
     from textgauge.store.cache import ResultCache
     from textgauge.workflows.evaluate import evaluate
+    from textgauge.workflows.gate import gated_metrics, gates_for
+    from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
 
-    chosen, labels = as_metrics(metrics or DEFAULT_METRIC), pairs("--tag", tags)
+    least, most = gates.limits("--min", minimum), gates.limits("--max", maximum)
+    chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
+    limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
+    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max")
     # A team's column names are for its data files, and must not stand in the way of text files.
     named = columns if data or columns != (context.default_map or {}).get("columns") else None
     rows = _read(data, candidates or [], references or [], source, pairs("--column", named), encoding, sheet)
+    clusters = find_clusters(rows, cluster) if cluster else None
     kept = ResultCache(cache, cache_limit) if cache else None
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
             result = evaluate(rows, chosen, runtime, by=by or (), out=out, tags=labels, cache=kept, observer=observer)
+        warnings = [] if clusters is None else cluster_levels(result, clusters)
+        warnings += gate_levels(result, limits, rows.systems) if limits else []
+        gates.warn(() if quiet else warnings)
+        reports.write("score", result.summary, result_blocks(result.summary))
         WRITERS[format](result, sys.stdout)
+        if format in (Format.JSONL, Format.CSV):
+            write_blocks(gate_blocks(result.summary), sys.stderr)
+    gates.exit_by(result.summary)
 
 
 def _read(

@@ -25,9 +25,17 @@ class Scored(Result):
     """What `evaluate` and `load_run` give. Only the members of `Result` are public."""
 
     def __init__(
-        self, *, rows: Rows, signatures: Mapping[Metric, str], statistics: Mapping[Metric, Floats], **result: Any
+        self,
+        *,
+        rows: Rows,
+        signatures: Mapping[Metric, str],
+        statistics: Mapping[Metric, Floats],
+        slices: Mapping[str, Sequence[str]],
+        **result: Any,
     ) -> None:
-        super().__init__(**result)
+        super().__init__(slices=slices, **result)
+        self.slices = slices
+        """For each column that the summary is sliced by, each row's label."""
         self.rows = rows
         self.signatures = signatures
         self.statistics = statistics
@@ -39,7 +47,8 @@ class Scored(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The rows may lie in a temporary file, which another process cannot have.
-        plain = {key: value for key, value in vars(self).items() if key not in ("rows", "signatures", "statistics")}
+        ours = ("rows", "signatures", "statistics", "slices")
+        plain = {key: value for key, value in vars(self).items() if key not in ours}
         return object.__new__, (Result,), plain
 
 

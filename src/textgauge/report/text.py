@@ -1,8 +1,12 @@
 """Keep users' text as text wherever it is shown."""
 
+import html
 import re
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+# An underscore inside a word means nothing to Markdown.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
@@ -14,3 +18,13 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """With an apostrophe before what a spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
+
+
+def xml_text(text: str) -> str:
+    """With what XML 1.0 forbids spelt out. The serialiser escapes the rest."""
+    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
+
+
+def markdown_text(text: str) -> str:
+    """On one line, with nothing that GitHub would take for markup, HTML or the end of a cell."""
+    return html.escape(_MARKDOWN.sub(r"\\\g<0>", xml_text(" ".join(text.splitlines()))), quote=False)

@@ -1,23 +1,116 @@
-"""A stored run's rows, read from its folder whenever they are wanted."""
+"""A stored run's rows, read from its folder whenever they are wanted, and only the columns that are wanted."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from textgauge.core.errors import StorageError
+from textgauge.core.metric import Floats
 from textgauge.core.rows import Row
-from textgauge.store.run import read_chunks
+from textgauge.store.run import chunk_file
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_FIELDS = tuple(field.name for field in fields(Row))
+
+
+class Numbers(NamedTuple):
+    """Consecutive rows, scored, without their texts."""
+
+    ids: Sequence[str]
+    statistics: Mapping[str, Floats]
+    """By the metric's label: [row, statistic], NaN where the row is unscored."""
+    notes: Mapping[str, Sequence[Sequence[str]]]
 
 
 class StoredRows:
+    """Every reader raises a `StorageError` at a chunk that is absent or damaged."""
+
     def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
         self.path, self.manifest = path, manifest
         self.name = str(path)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple({column: None for row in self for column in row.columns})
+        return tuple({name: None for (columns,) in self.fields(["columns"]) for name in columns})
 
     def __iter__(self) -> Iterator[Row]:
-        for chunk in read_chunks(self.path, self.manifest):
-            yield from chunk.rows
+        return map(_row, self.fields(_FIELDS))
+
+    def fields(self, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+        """For each row, these members of `Row`."""
+        for table in self._tables(names):
+            yield from _values(table, names)
+
+    def take(self, places: Sequence[int]) -> dict[int, Row]:
+        """The rows at a few places, counted from 0."""
+        found: dict[int, Row] = {}
+        start = 0
+        for table in self._tables(["id"]):
+            if here := [place for place in places if start <= place < start + len(table)]:
+                whole = self._read(start, _FIELDS)
+                found |= {place: _row(next(_values(whole.slice(place - start, 1), _FIELDS))) for place in here}
+            start += len(table)
+        return found
+
+    def numbers(self, widths: Mapping[str, int]) -> Iterator[Numbers]:
+        """Each chunk's outcomes, given how many statistics each metric has."""
+        for table in self._tables(["id", *(f"{kind}:{label}" for label in widths for kind in ("statistics", "notes"))]):
+            statistics = {}
+            for label, width in widths.items():
+                column = table[f"statistics:{label}"].combine_chunks()
+                scored = column.is_valid().to_numpy(zero_copy_only=False)
+                flat = column.flatten().to_numpy(zero_copy_only=False)
+                if len(flat) != scored.sum() * width:
+                    raise StorageError(f"The run {self.path} holds another revision of {label}. Score its rows again.")
+                statistics[label] = np.full((len(table), width), np.nan)
+                statistics[label][scored] = flat.reshape(-1, width)
+            notes = {label: table[f"notes:{label}"].to_pylist() for label in widths}
+            yield Numbers(table["id"].to_pylist(), statistics, notes)
+
+    def unreadable(self, rows: int) -> StorageError:
+        return StorageError(
+            f"The run {self.path} is unfinished or damaged: {rows:,} of its {self.manifest['input']['rows']:,} rows "
+            "can be read. Run the command that made it again, and it will resume."
+        )
+
+    def _tables(self, names: Sequence[str]) -> Iterator["pa.Table"]:
+        start = 0
+        while start < self.manifest["input"]["rows"]:
+            table = self._read(start, names)
+            start += len(table)
+            yield table
+
+    def _read(self, start: int, names: Sequence[str]) -> "pa.Table":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            with chunk_file(self.path, start).open("rb") as file:
+                table = pq.ParquetFile(file, page_checksum_verification=True).read(list(names), use_threads=False)
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise self.unreadable(start) from error
+        if not 0 < len(table) <= self.manifest["input"]["rows"] - start or set(names) - set(table.column_names):
+            raise self.unreadable(start)
+        return table
+
+
+def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    lists = {name: table[name].to_pylist() for name in names}
+    if "references" in lists:
+        lists["references"] = map(tuple, lists["references"])
+    if "columns" in lists:
+        # Rows often have the same other columns, such as a topic.
+        parsed = {text: json.loads(text) for text in set(lists["columns"])}
+        lists["columns"] = map(parsed.get, lists["columns"])
+    return zip(*lists.values(), strict=True)
+
+
+def _row(values: Sequence[Any]) -> Row:
+    return Row(**dict(zip(_FIELDS, values, strict=True)))

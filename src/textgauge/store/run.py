@@ -43,7 +43,7 @@ class RunFolder:
         """Store the next rows, with their value of each score."""
         if self._manifest["finished"]:
             self._save(finished=None, summary=None)
-        with _writing(self._path), replacing(_chunk_file(self._path, self._rows)) as temporary:
+        with _writing(self._path), replacing(chunk_file(self._path, self._rows)) as temporary:
             write_chunk(temporary, chunk, values)
         self._rows += len(chunk.rows)
 
@@ -122,12 +122,13 @@ def read_manifest(path: Path) -> dict[str, Any] | None:
 def read_chunks(path: Path, manifest: Mapping[str, Any]) -> Iterator[Chunk]:
     """A run's chunks in order, up to the first that is absent or damaged."""
     rows = 0
-    while chunk := read_chunk(_chunk_file(path, rows), list(manifest["metrics"])):
+    while chunk := read_chunk(chunk_file(path, rows), list(manifest["metrics"])):
         rows += len(chunk.rows)
         yield chunk
 
 
-def _chunk_file(path: Path, first_row: int) -> Path:
+def chunk_file(path: Path, first_row: int) -> Path:
+    """The file of the chunk that has `first_row` rows before it."""
     return path / "rows" / f"{first_row:012d}.parquet"
 
 

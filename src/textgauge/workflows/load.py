@@ -9,7 +9,8 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
 from textgauge.metrics.registry import parse_metric
 from textgauge.store.rows import StoredRows
-from textgauge.store.run import read_chunks, read_manifest
+from textgauge.store.run import read_manifest
+from textgauge.workflows.labels import labels
 from textgauge.workflows.tally import Tally
 
 
@@ -22,13 +23,11 @@ def load_run(path: Path, by: Sequence[str] = ()) -> Scored:
         replace(parse_metric(metric["signature"]), name=label): metric["signature"]
         for label, metric in manifest["metrics"].items()
     }
-    rows = manifest["input"]["rows"]
-    tally = Tally(signatures, rows, [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by)
-    for chunk in read_chunks(path, manifest):
-        tally.add(chunk)
-    if len(tally) < rows or not manifest["finished"]:
-        raise StorageError(
-            f"The run {path} is unfinished or damaged: {len(tally):,} of its {rows:,} rows can be read. "
-            "Run the command that made it again, and it will resume."
-        )
-    return tally.result(StoredRows(path, manifest), manifest["summary"]["warnings"])
+    rows, tally = StoredRows(path, manifest), Tally(signatures, manifest["input"]["rows"], ())
+    for numbers in rows.numbers({metric.label: metric.width for metric in signatures}):
+        tally.add_numbers(numbers)
+    if not manifest["finished"]:
+        raise rows.unreadable(len(tally))
+    for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
+        tally.slices[column] = list(labels(rows, column))
+    return tally.result(rows, manifest["summary"]["warnings"])

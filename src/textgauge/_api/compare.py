@@ -1,0 +1,116 @@
+"""`tg.compare` and `tg.assert_no_regression`."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge.core.result import Result
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.core.scored import Scored
+from textgauge.metrics.registry import MetricLike, as_metrics
+from textgauge.report.blocks import write_blocks
+from textgauge.report.comparison import comparison_blocks
+from textgauge.report.gates import gate_blocks
+from textgauge.store.cache import ResultCache
+from textgauge.workflows.compare import job
+from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.compare.opening import Reading, open_inputs
+from textgauge.workflows.evaluate import evaluate
+
+__all__ = ["Comparison", "assert_no_regression", "compare"]
+
+System = Result | str | os.PathLike[str]
+
+
+def compare(
+    base: System,
+    *new: System | Sequence[System] | Mapping[str, System],
+    max_drop: Mapping[str, float] | float | None = None,
+    metrics: MetricLike | Iterable[MetricLike] = (),
+    by: str | Sequence[str] = (),
+    cluster: str | None = None,
+    unpaired: bool = False,
+    baseline: str | None = None,
+    top: int = 5,
+    lang: str | None = None,
+    device: Any = "auto",
+    precision: Precision = "fp32",
+    threads: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+) -> Comparison:
+    """Tell whether systems score worse than a base, and where.
+
+    Args:
+        base: A result of `tg.score` or `tg.load_run`, a run's folder, or a data file.
+        new: One or more of the same, or a dict of them by name.
+        max_drop: The gates: by how much each named score may worsen. One number holds for every score.
+        metrics: What to compare. By default, what the results have. A data file is scored as they were.
+        by: Columns to slice by. By default, those that every result was sliced by.
+        cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent.
+        unpaired: The sides have different rows, as in a live A/B test.
+        baseline: Where `base` holds several systems, the one to compare the others with.
+        top: How many of the rows that worsened most to give, with their texts.
+        lang: For scoring data files, as in `tg.score`. So are `device`, `precision`, `threads` and `cache`.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
+    """
+    named: list[tuple[str | None, object]] = [(None, base)]
+    for item in new:
+        if isinstance(item, Mapping):
+            named += [(str(name), system) for name, system in item.items()]
+        else:
+            named += [(None, system) for system in (item if isinstance(item, list | tuple) else [item])]
+    runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+    kept = ResultCache(Path(cache).expanduser()) if cache else None
+    comparison = job.compare(
+        open_inputs([_system(system) for _, system in named], Reading(), [name for name, _ in named]),
+        lambda data, chosen: evaluate(data, chosen, runtime, cache=kept),
+        metrics=as_metrics(metrics),
+        max_drop=max_drop,
+        by=[by] if isinstance(by, str) else by,
+        cluster=cluster,
+        unpaired=unpaired,
+        baseline=baseline,
+        top=top,
+    )
+    for message in comparison.summary["warnings"]:
+        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    return comparison
+
+
+def assert_no_regression(
+    base: System, *new: System, max_drop: Mapping[str, float] | float = 0.0, **options: Any
+) -> Comparison:
+    """For a test: `tg.compare`, and an `AssertionError` with its report unless every gate passes.
+
+    An inconclusive gate is no pass. By default no score may worsen at all, which only a copy or a clear gain shows.
+    """
+    __tracebackhide__ = True
+    comparison = compare(base, *new, max_drop=max_drop, **options)
+    if not comparison.summary["gates"]:
+        raise SettingsError("max_drop sets no gate, so nothing could fail. Give one, as in max_drop={'chrf': 1}.")
+    if comparison.verdict != "pass":
+        report = io.StringIO()
+        write_blocks([*gate_blocks(comparison.summary), *comparison_blocks(comparison.summary)], report)
+        raise AssertionError(report.getvalue())
+    return comparison
+
+
+def _system(given: object) -> Scored | Path:
+    if isinstance(given, Scored):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return Path(given).expanduser()
+    if isinstance(given, Result):
+        raise InputError(
+            "A result that was pickled or copied has lost its rows. Store it with tg.score(..., out=FOLDER), and "
+            "compare that folder."
+        )
+    raise InputError(
+        f"Cannot compare a {type(given).__name__}. Pass results of tg.score, the folders of runs, or data files."
+    )

@@ -1,0 +1,106 @@
+"""`textgauge compare`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import SummaryFormat, option, pairs
+
+
+def compare(
+    context: typer.Context,
+    systems: Annotated[
+        list[Path],
+        Argument(metavar="BASE NEW...", help="Runs, data files, or text files with -r; or one run of several systems."),
+    ],
+    references: options.References = None,
+    source: options.Source = None,
+    metrics: Annotated[
+        list[str] | None,
+        option("-m", "--metric", metavar="SPEC", help="Default: those of the runs, or of the gates, or bertscore."),
+    ] = None,
+    max_drop: Annotated[
+        list[str] | None,
+        option("--max-drop", metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X."),
+    ] = None,
+    by: options.By = None,
+    cluster: gates.Cluster = None,
+    unpaired: Annotated[bool, Option("--unpaired", help="The sides have different rows, as in a live test.")] = False,
+    baseline: Annotated[
+        str | None, option("--baseline", metavar="NAME", help="The system to compare with. Default: the first.")
+    ] = None,
+    top: Annotated[int, Option("--top", metavar="N", help="How many of the rows that worsened most to give.")] = 5,
+    format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = SummaryFormat.TABLE,
+    junit: gates.JUnit = None,
+    markdown: gates.Markdown = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Tell whether systems score worse than a base, and where.
+
+    Exit status: 0 done or passed, 1 a gate failed, 2 could not run, 3 a gate is inconclusive.
+    """
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+
+    from textgauge.core.metric import Metric
+    from textgauge.core.scored import Scored
+    from textgauge.inputs import Dataset
+    from textgauge.metrics.registry import as_metrics
+    from textgauge.report.blocks import write_blocks
+    from textgauge.report.comparison import comparison_blocks
+    from textgauge.report.gates import gate_blocks
+    from textgauge.report.progress import ProgressDisplay
+    from textgauge.store.cache import ResultCache
+    from textgauge.workflows.compare import job
+    from textgauge.workflows.compare.opening import Reading, open_inputs
+    from textgauge.workflows.evaluate import evaluate
+
+    chosen, limits = as_metrics(metrics or ()), gates.limits("--max-drop", max_drop)
+    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X")
+    # A team's column names are for its data files, and must not stand in the way of text files.
+    named = None if (references or source) and columns == (context.default_map or {}).get("columns") else columns
+    reading = Reading(
+        references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet
+    )
+    kept = ResultCache(cache, cache_limit) if cache else None
+
+    def score(data: Dataset, metrics: Sequence[Metric]) -> Scored:
+        with nullcontext() if quiet else ProgressDisplay(len(data), data.characters, warnings=False) as observer:
+            return evaluate(data, metrics, runtime, cache=kept, observer=observer)
+
+    with stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."):
+        summary = job.compare(
+            open_inputs(systems, reading),
+            score,
+            metrics=chosen,
+            max_drop=limits,
+            by=by or (),
+            cluster=cluster,
+            unpaired=unpaired,
+            baseline=baseline,
+            top=top,
+        ).summary
+        gates.warn(() if quiet else summary["warnings"])
+        reports.write("compare", summary, comparison_blocks(summary))
+        if format == SummaryFormat.JSON:
+            print(json.dumps(summary, indent=2, ensure_ascii=False))
+        else:
+            write_blocks([*comparison_blocks(summary), *gate_blocks(summary)], sys.stdout)
+    gates.exit_by(summary)

@@ -1,0 +1,95 @@
+"""What `score` and `compare` share as gates in CI: their options, their reports and their exit status."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from textgauge.cli.ending import GATE_FAILED, GATE_INCONCLUSIVE
+from textgauge.cli.options import option, pairs
+from textgauge.core.errors import SettingsError, StorageError
+from textgauge.core.files import replacing
+from textgauge.report.text import printable
+
+if TYPE_CHECKING:
+    from textgauge.report.blocks import Block
+
+Cluster = Annotated[
+    str | None,
+    option("--cluster", metavar="COLUMN", help="Rows with the same value, such as a document, are not independent."),
+]
+JUnit = Annotated[Path | None, option("--junit", metavar="FILE", help="Write each gate as a JUnit XML test case.")]
+Markdown = Annotated[
+    Path | None,
+    option("--markdown", metavar="FILE", help="Write a Markdown summary. A gate also adds it to $GITHUB_STEP_SUMMARY."),
+]
+
+_STATUS = {"fail": GATE_FAILED, "inconclusive": GATE_INCONCLUSIVE}
+
+
+def limits(flag: str, given: list[str] | None) -> dict[str, str]:
+    found = pairs(flag, given)
+    if len(found) < len(given or ()):
+        raise SettingsError(f"{flag} names a score twice, in {' and '.join(given or ())}. Keep one limit for each.")
+    return found
+
+
+class Reports:
+    """The files to write beside the output. Their places are checked before any row is scored."""
+
+    def __init__(self, junit: Path | None, markdown: Path | None, *, gated: bool, flags: str) -> None:
+        if junit and not gated:
+            raise SettingsError(f"--junit has a test case for each gate, and there is none. Add {flags}.")
+        named = os.environ.get("GITHUB_STEP_SUMMARY")
+        step = Path(named) if named else None
+        self._step = step if gated or markdown == step else None
+        self._junit, self._markdown = junit, None if markdown == step else markdown
+        for path in filter(None, (self._junit, self._markdown, self._step)):
+            with _writing(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                raise StorageError(f"{path} is a folder. Give the name of a file to write the report to.")
+
+    def write(self, command: str, summary: Mapping[str, Any], details: Iterable["Block"]) -> None:
+        from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary, junit
+
+        blocks = list(details) if self._markdown or self._step else []
+        if self._junit:
+            _replace(self._junit, junit(command, summary))
+        if self._markdown:
+            _replace(self._markdown, job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES).encode())
+        if self._step:
+            # Other commands of the same step write there too, and share its limit.
+            with _writing(self._step), self._step.open("ab") as file:
+                file.write(f"\n{job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)}".encode())
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def exit_by(summary: Mapping[str, Any]) -> None:
+    if status := _STATUS.get(summary.get("verdict", "pass")):
+        raise typer.Exit(status)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)  # A pipe or a device, such as /dev/stdout, must not be renamed over.
+            return
+        with replacing(path.resolve()) as temporary:
+            temporary.write_bytes(content)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place for the report.") from error

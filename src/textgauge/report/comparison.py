@@ -1,0 +1,95 @@
+"""A comparison's summary as tables: the changes, the distributions, the slices and the rows that fell most."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from textgauge.report.blocks import Block, Grid, Lines, number, span
+
+Entry = Mapping[str, Any]
+
+_QUANTILES = ("p5", "p25", "median", "p75", "p95")
+_SLICES_SHOWN = 12
+_CHARACTERS_SHOWN = 160
+
+
+def comparison_blocks(summary: Entry) -> Iterator[Block]:
+    """Every score has a line in the first table. The details are of the gated scores, or else of each metric's last."""
+    entries, several = summary["comparisons"], len(summary["systems"]) > 1
+    labels = ["score", *["system"] * several]
+    how = "paired" if summary["paired"] else "unpaired"
+    clusters = f", clustered by {summary['cluster']}" if summary["cluster"] else ""
+    yield Grid(
+        [*labels, "base", "new", "change", "95% interval", "p", "rows", ""],
+        [[*(entry[key] for key in labels), *_change(entry, summary["paired"])] for entry in entries],
+        labels=len(labels),
+        texts=1,
+        title=f"{', '.join(summary['systems'])} against {summary['base']}, {how}{clusters}",
+    )
+    if several:
+        yield Lines([f"Intervals and p-values are corrected for {len(summary['systems'])} systems."], "dim")
+    detailed = {gate["score"] for gate in summary["gates"]} or {e["signature"]: e["score"] for e in entries}.values()
+    for entry in entries:
+        if entry["score"] in detailed and entry["delta"] is not None:
+            subject = f"{entry['score']} of {entry['system']}"
+            yield _distribution(entry, summary["base"], subject)
+            yield from _slices(entry, summary["paired"], subject)
+            yield from _worst(entry, summary, subject)
+    yield Lines([f"signature: {text}" for text in dict.fromkeys(entry["signature"] for entry in entries)], "dim")
+
+
+def _change(entry: Entry, paired: bool) -> list[str]:
+    p, rows = entry["p"], entry["rows"]
+    return [
+        number(entry["base"]),
+        number(entry["new"]),
+        number(entry["delta"], "+"),
+        span(entry, "+"),
+        "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",
+        f"{rows['new']:,}" if paired else f"{rows['base']:,} / {rows['new']:,}",
+        entry["change"] or "",
+    ]
+
+
+def _distribution(entry: Entry, base: str, subject: str) -> Grid:
+    shift = ", ".join(f"{count:,} {word}" for word, count in (entry["shift"] or {}).items())
+    rows = [
+        [name, *(number(quantiles and quantiles[key]) for key in _QUANTILES)]
+        for name, quantiles in zip((base, entry["system"]), entry["quantiles"].values(), strict=True)
+    ]
+    return Grid(["system", *_QUANTILES], rows, title=f"{subject}, row by row{': ' + shift if shift else ''}")
+
+
+def _slices(entry: Entry, paired: bool, subject: str) -> Iterator[Block]:
+    parts: Sequence[Entry] = entry["slices"]
+    if not parts:
+        return
+    moved = sum(part["change"] is not None for part in parts)
+    yield Grid(
+        ["slice", "base", "new", "change", "95% interval", "p", "rows", ""],
+        [[_clipped(f"{part['column']}={part['value']}"), *_change(part, paired)] for part in parts[:_SLICES_SHOWN]],
+        texts=1,
+        title=f"{subject}, by slice: {moved:,} of {len(parts):,} moved, corrected for that many",
+    )
+    if len(parts) > _SLICES_SHOWN:
+        yield Lines([f"--format json has the other {len(parts) - _SLICES_SHOWN:,}."], "dim")
+
+
+def _worst(entry: Entry, summary: Entry, subject: str) -> Iterator[Block]:
+    rows = []
+    for row in entry["worst"]:
+        context = [("question", row["question"]), *(("reference", text) for text in row["references"][:1])]
+        lines = [(name, "", text) for name, text in context if text is not None] or [("source", "", row["source"])]
+        lines += [
+            ("base", number(row["base"]), row["base_candidate"]),
+            ("new", number(row["new"]), row["new_candidate"]),
+        ]
+        shown = [(name, score, _clipped(text)) for name, score, text in lines if text is not None]
+        rows += [["" if place else _clipped(row["id"]), *line] for place, line in enumerate(shown)]
+    if rows:
+        title = f"{subject}, the {'rows that worsened most' if summary['paired'] else 'worst rows'}"
+        yield Grid(["id", "", "value", "text"], rows, labels=2, texts=1, title=title)
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(text.split()) or "(empty)"
+    return line if len(line) <= _CHARACTERS_SHOWN else f"{line[:_CHARACTERS_SHOWN]}…"

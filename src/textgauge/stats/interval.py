@@ -1,0 +1,152 @@
+"""Intervals and p-values for any function of summed statistics, and for the difference of two.
+
+The standard error and the skewness come from the jackknife (Efron and Tibshirani, 1993, chapter 11), leaving out one
+unit at a time: a row, or a cluster of rows. That is a subtraction from a sum, so nothing is resampled or random.
+
+Each end is then that of a score interval. The variance is taken to grow along the skew, as it does in an exponential
+family, and the end is where the estimate lies t of *that* point's standard errors away. For a pass rate this is
+Wilson's interval. benchmarks/coverage.py measures how often it holds the truth.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textgauge.core.metric import Floats
+
+Integers = NDArray[np.int64]
+Aggregate = Callable[[Floats, Floats], Floats]
+
+ALPHA = 0.05
+FAIR_ROWS, FAIR_CLUSTERS = 200, 30
+"""From these sizes up, the coverage has been measured."""
+_LEAST_P = 1e-12
+_ROUNDING = 1e-13
+_UNITS_AT_ONCE = 50_000
+
+
+class Jackknife(NamedTuple):
+    """A metric's scores over some rows, and each unit's share of their error."""
+
+    values: Floats
+    units: Integers
+    shares: Floats
+    """[unit, score]. A score's squares add up to its variance."""
+    freedom: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, with a standard error for each side of it. They are NaN where the rows cannot tell."""
+
+    value: float
+    below: float
+    above: float
+    units: int
+    freedom: float
+
+    def interval(self, tests: int = 1) -> tuple[float, float] | None:
+        """95%, for all of `tests` such intervals together (Bonferroni). It leaves out 0 just when `p` is below 0.05."""
+        if math.isnan(self.below) or (self.below == 0 and self._by_chance * tests >= ALPHA):
+            return None
+        t = _critical(ALPHA / tests, self.freedom)
+        return self.value - t * self.below, self.value + t * self.above
+
+    def p(self, tests: int = 1) -> float | None:
+        """The two-sided p-value against a true value of 0, corrected for `tests` of them."""
+        if self.value == 0:
+            return 1.0
+        error = self.below if self.value > 0 else self.above
+        if math.isnan(error):
+            return None
+        chance = _tails(self.value / error, self.freedom) if error else self._by_chance
+        return min(1.0, max(chance, _LEAST_P) * tests)
+
+    @property
+    def _by_chance(self) -> float:
+        """Where every unit gives the same value there is no spread to go by, and this is the sign test's p-value."""
+        return 2.0 ** (1 - self.units)
+
+
+def jackknife(statistics: Floats, aggregate: Aggregate, units: Integers | None = None) -> Jackknife:
+    """From statistics [row, statistic], one row or more. Rows with the same number in `units` are a cluster."""
+    rows = len(statistics)
+    total, sizes = statistics.sum(axis=0), np.ones(rows)
+    if units is None:
+        units = np.arange(rows, dtype=np.int64)
+    elif len((found := np.unique(units, return_inverse=True))[0]) < rows:
+        units, members = found
+        sizes = np.bincount(members).astype(np.float64)
+        statistics = np.column_stack([np.bincount(members, column) for column in statistics.T])
+    count = len(units)
+    blocks = [slice(start, start + _UNITS_AT_ONCE) for start in range(0, count, _UNITS_AT_ONCE)]
+    values = aggregate(total, np.array([float(rows)]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if count > 1:
+            without = np.concatenate([aggregate(total - statistics[b], rows - sizes[b, None]) for b in blocks])
+            shares = (without.mean(axis=0) - without) * math.sqrt(1 - 1 / count)
+        else:
+            shares = np.full((1, len(values)), np.nan)
+    # Where a few large clusters hold most rows, the error rests on those few. Equal clusters all count.
+    effective = rows * (sizes**2).sum() / (sizes**3).sum()
+    return Jackknife(values, units, shares, max(float(effective) - 1, 1))
+
+
+def levels(sample: Jackknife) -> list[Estimate]:
+    """Each of the metric's scores."""
+    return [
+        _estimate(value, shares, abs(value), sample.freedom)
+        for value, shares in zip(sample.values.tolist(), sample.shares.T, strict=True)
+    ]
+
+
+def changes(base: Jackknife, new: Jackknife) -> list[Estimate]:
+    """Each score of `new` minus that of `base`. The two are paired wherever they have the same unit."""
+    units, members = np.unique(np.concatenate([base.units, new.units]), return_inverse=True)
+    estimates = []
+    for i, (before, after) in enumerate(zip(base.values.tolist(), new.values.tolist(), strict=True)):
+        shares = np.bincount(members, np.concatenate([-base.shares[:, i], new.shares[:, i]])).astype(np.float64)
+        freedom = min(base.freedom, new.freedom)
+        first, second = (float((side.shares[:, i] ** 2).sum()) for side in (base, new))
+        if len(units) == len(members) and first + second > 0:
+            # Welch's, as the sides share nothing.
+            weight = first / (first + second)
+            freedom = 1 / (weight**2 / base.freedom + (1 - weight) ** 2 / new.freedom)
+        estimates.append(_estimate(after - before, shares, max(abs(before), abs(after)), freedom))
+    return estimates
+
+
+def _estimate(value: float, shares: Floats, scale: float, freedom: float) -> Estimate:
+    value = 0.0 if abs(value) < _ROUNDING * scale else value
+    if not np.isfinite(shares).all():
+        return Estimate(value, math.nan, math.nan, len(shares), freedom)
+    if np.ptp(shares) <= _ROUNDING * scale:
+        return Estimate(value, 0.0, 0.0, len(shares), freedom)
+    error = math.sqrt((shares * shares).sum())
+    cubes = (shares / error) ** 2 * (shares / error)
+    skew, noise = float(cubes.sum()), float((cubes * cubes).sum())
+    # Any skew lengthens its own side. It shortens the other only as far as it stands two standard errors clear of 0,
+    # since a few rows that fall one way by chance look skewed too.
+    clear = max(0.0, 1 - 4 * noise / skew**2) if skew else 0.0
+    t = _critical(ALPHA, freedom)
+    long, short = (error * (half + math.hypot(1, half)) for half in (t * abs(skew) / 2, -t * abs(skew) * clear / 2))
+    return Estimate(value, *((short, long) if skew > 0 else (long, short)), len(shares), freedom)
+
+
+# Student's t through Wallace's (1959) transformation to a normal variable. SciPy's would take longer to import than
+# most runs take to summarise.
+
+
+def _critical(alpha: float, freedom: float) -> float:
+    z = NormalDist().inv_cdf(1 - alpha / 2) * (8 * freedom + 3) / (8 * freedom + 1)
+    return math.sqrt(freedom * math.expm1(z * z / freedom))
+
+
+def _tails(t: float, freedom: float) -> float:
+    z = math.sqrt(freedom * math.log1p(t * t / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    return math.erfc(z / math.sqrt(2))

@@ -1,0 +1,126 @@
+"""Compare systems with a base: the one path behind the command and the Python API."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Metric
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Scored
+from textgauge.core.version import __version__
+from textgauge.inputs import Dataset
+from textgauge.stats.interval import ALPHA
+from textgauge.workflows.compare.change import add_texts, metric_changes
+from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.compare.metrics import check_signatures, choose_metrics
+from textgauge.workflows.compare.opening import Input
+from textgauge.workflows.compare.pairing import Pairing, pair, set_apart
+from textgauge.workflows.compare.sides import find_sides
+from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall
+from textgauge.workflows.summary import counted, too_few
+
+_IDS_KEPT = 100
+
+
+def compare(
+    inputs: Mapping[str, Input],
+    score: Callable[[Dataset, Sequence[Metric]], Scored],
+    *,
+    metrics: Sequence[Metric] = (),
+    max_drop: Limits | float | None = None,
+    by: Sequence[str] = (),
+    cluster: str | None = None,
+    unpaired: bool = False,
+    baseline: str | None = None,
+    top: int = 5,
+) -> Comparison:
+    """`score` is called for each input that has no scores, once all that can be checked without them has been.
+
+    One number for `max_drop` holds for every score.
+    """
+    if top < 0:
+        raise SettingsError(f"top is {top}. Give how many of the worst rows to show, from 0 up.")
+    limits = max_drop if isinstance(max_drop, Mapping) else {}
+    metrics, warnings = choose_metrics(inputs, metrics, gated_metrics(limits))
+    if max_drop is not None and not isinstance(max_drop, Mapping):
+        limits = {name: max_drop for metric in metrics for name in metric.score_names}
+    gates = gates_for("max-drop", limits, metrics)
+    by = list(dict.fromkeys(by or _sliced_by(inputs)))
+    base, *others = find_sides(inputs, by, cluster, baseline)
+    pairings = [(set_apart if unpaired else pair)(base, new, by, cluster) for new in others]
+    results = {name: item if isinstance(item, Scored) else score(item, metrics) for name, item in inputs.items()}
+    warnings += check_signatures(results, metrics)
+    for name, result in results.items():
+        warnings += [f"{name}: {text}" if len(results) > 1 else text for text in result.summary["warnings"]]
+    entries: list[dict[str, Any]] = []
+    decided = []
+    for pairing in pairings:
+        own = {
+            entry["score"]: entry
+            for metric in metrics
+            for entry in metric_changes(pairing, results, metric, systems=len(pairings), top=top)
+        }
+        add_texts(pairing, list(own.values()))
+        warnings += pairing.warnings
+        for entry in own.values():
+            unscored = _unscored(pairing, results, entry["score"])
+            entry["unscored"] = {"base": len(unscored[0]), "new": len(unscored[1])}
+            warnings += too_few(min(entry["rows"].values()), entry["clusters"])
+            decided += [_decide(gate, pairing, entry, unscored) for gate in gates if gate.score == entry["score"]]
+        entries += own.values()
+    summary = {
+        "verdict": overall(decided),
+        "gates": decided,
+        "base": base.name,
+        "paired": not unpaired,
+        "cluster": cluster,
+        "confidence": 1 - ALPHA / len(pairings),
+        "systems": {pairing.new.name: _rows(pairing) for pairing in pairings},
+        "comparisons": entries,
+        "warnings": list(dict.fromkeys(warnings)),
+        "version": __version__,
+    }
+    return Comparison(summary, results, pairings)
+
+
+def _sliced_by(inputs: Mapping[str, Input]) -> Iterator[str]:
+    """The columns that every result was already sliced by."""
+    slices = [item.slices if isinstance(item, Scored) else {} for item in inputs.values()]
+    return (column for column in slices[0] if column != SYSTEM_COLUMN and all(column in some for some in slices))
+
+
+def _unscored(pairing: Pairing, results: Mapping[str, Scored], score: str) -> list[list[str]]:
+    """The ids of each side's unscored rows, whether they have a partner or not."""
+    return [
+        [side.ids[i] for i in np.flatnonzero(np.isnan(results[side.input][score][side.places])).tolist()]
+        for side in (pairing.base, pairing.new)
+    ]
+
+
+def _decide(gate: Gate, pairing: Pairing, entry: Mapping[str, Any], unscored: Sequence[list[str]]) -> dict[str, Any]:
+    names = pairing.base.name, pairing.new.name
+    unseen = [f"Unscored in {name}: {counted(ids)}." for name, ids in zip(names, unscored, strict=True) if ids]
+    # A system could pass by leaving out the rows that it gets wrong. Rows that it adds can hide nothing.
+    if pairing.left_out[0]:
+        unseen.append(f"Missing from {pairing.new.name}: {counted(pairing.left_out[0])}.")
+    sign = -1 if entry["higher_is_better"] else 1
+    ends = None if entry["low"] is None else sorted(sign * entry[end] + 0.0 for end in ("low", "high"))
+    evidence = Evidence(
+        value=None if entry["delta"] is None else sign * entry["delta"],
+        interval=(ends[0], ends[1]) if ends else None,
+        rows=entry["rows"]["new"],
+        unseen=unseen,
+    )
+    return decide(gate, pairing.new.name, evidence)
+
+
+def _rows(pairing: Pairing) -> dict[str, Any]:
+    only = [{"rows": len(ids), "ids": list(ids[:_IDS_KEPT])} for ids in pairing.left_out]
+    return {
+        "rows": {"base": len(pairing.base.ids), "new": len(pairing.new.ids)},
+        "pairs": len(pairing.rows[0]) if pairing.paired else None,
+        "only_in_base": only[0],
+        "only_in_new": only[1],
+    }

@@ -1,0 +1,136 @@
+"""Gates: whether an interval shows that a score keeps within a limit, shows that it does not, or shows neither."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from textgauge.core.errors import SettingsError, choices
+from textgauge.core.metric import Metric
+
+Kind = Literal["max-drop", "min", "max"]
+Verdict = Literal["pass", "fail", "inconclusive"]
+Limits = Mapping[str, object]
+"""As the user gives them: by the name of a score, or of a metric for all of its scores."""
+
+_MOST_ROWS_TO_SUGGEST = 100_000_000
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A limit on one score."""
+
+    kind: Kind
+    score: str
+    limit: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is known of the gated quantity: a score's level, or by how much it worsened."""
+
+    value: float | None
+    interval: tuple[float, float] | None
+    rows: int
+    unseen: Sequence[str] = ()
+    """A sentence for each kind of row that is missing from the value."""
+
+
+def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gate]:
+    """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
+    parts = {metric.label: metric.score_names for metric in metrics}
+    scores = [score for names in parts.values() for score in names]
+    found: dict[str, float] = {}
+    for name in sorted(limits, key=scores.__contains__):
+        if name not in scores and name not in parts:
+            raise SettingsError(f"--{kind} names {name!r}, and there is no such score here. {choices(name, scores)}")
+        found |= dict.fromkeys([name] if name in scores else parts[name], _limit(kind, name, limits[name]))
+    return [Gate(kind, score, found[score]) for score in scores if score in found]
+
+
+def gated_metrics(*limits: Limits) -> list[str]:
+    """The metrics to score with, where the user set gates and named no metric."""
+    return list(dict.fromkeys(name.partition(".")[0] for some in limits for name in some))
+
+
+def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]:
+    """A gate's entry in a summary."""
+    verdict, needed = _verdict(gate, evidence)
+    sentences = [_finding(gate, evidence, verdict)]
+    if needed:
+        sentences.append(f"About {needed:,} rows would decide, if the estimate holds; there are {evidence.rows:,}.")
+    elif verdict == "inconclusive" and evidence.interval:
+        sentences.append("The estimate is so near the limit that no number of rows is likely to decide.")
+    if evidence.unseen and verdict == "pass":
+        verdict = "inconclusive"
+        sentences.append("But a gate does not pass rows that it has not seen.")
+    subject = gate.score if system is None else f"{gate.score} of {system}"
+    return {
+        "system": system,
+        "score": gate.score,
+        "kind": gate.kind,
+        "limit": gate.limit,
+        "verdict": verdict,
+        "complete": not evidence.unseen,
+        "rows_needed": needed,
+        "reason": " ".join([subject, *sentences, *evidence.unseen]),
+    }
+
+
+def overall(gates: Iterable[Mapping[str, Any]]) -> Verdict:
+    """A pass needs every gate to pass."""
+    verdicts = {gate["verdict"] for gate in gates}
+    return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+
+
+def _limit(kind: Kind, name: str, given: Any) -> float:
+    try:
+        limit = float(given)
+    except (TypeError, ValueError):
+        limit = math.nan
+    if not math.isfinite(limit):
+        raise SettingsError(f"--{kind} {name}={given} has no number. Give one in the score's own units, such as 0.5.")
+    if kind == "max-drop" and limit < 0:
+        raise SettingsError(
+            f"--{kind} {name}={given} is below 0. Give how much worse it may get, as {name}={-limit:g}."
+        )
+    return limit
+
+
+def _verdict(gate: Gate, evidence: Evidence) -> tuple[Verdict, int | None]:
+    """With the rows that would decide, where it is inconclusive."""
+    if evidence.value is None or evidence.interval is None:
+        return "inconclusive", None
+    sign = -1 if gate.kind == "min" else 1
+    excess = sign * (evidence.value - gate.limit)
+    least, most = sorted(sign * (end - gate.limit) for end in evidence.interval)
+    slack = _ROUNDING * abs(gate.limit)
+    if most <= slack or least > slack:
+        return "pass" if most <= slack else "fail", None
+    # The end that lies across the limit closes in on the estimate as the root of the rows.
+    reach = most - excess if excess < 0 else excess - least
+    if abs(excess) * math.sqrt(_MOST_ROWS_TO_SUGGEST / evidence.rows) <= reach:
+        return "inconclusive", None
+    rows = max(evidence.rows * (reach / excess) ** 2, evidence.rows + 1)
+    step = 10 ** max(0, int(math.log10(rows)) - 1)
+    return "inconclusive", math.ceil(rows / step) * step
+
+
+def _finding(gate: Gate, evidence: Evidence, verdict: Verdict) -> str:
+    if evidence.value is None:
+        return "has no value, since no row of it is scored."
+    value, ends = evidence.value, evidence.interval
+    if gate.kind == "max-drop":
+        found = f"{'improved' if value < 0 else 'worsened'} by {abs(value):.4g}" if value else "did not change"
+        ends = ends and ((0 - ends[1], 0 - ends[0]) if value < 0 else ends)
+        rule = f"the allowed drop of {gate.limit:g}"
+        words = {"pass": "within", "fail": "beyond", "inconclusive": "neither clearly within nor beyond"}
+    else:
+        found = f"is {value:.4g}"
+        rule = f"the {gate.kind}imum of {gate.limit:g}"
+        words = {"pass": "meets", "fail": "misses", "inconclusive": "neither clearly meets nor misses"}
+    if ends is None:
+        return f"{found}, but there are too few rows or clusters to tell how sure that is. Add more."
+    spread = f" (interval {ends[0]:.4g} to {ends[1]:.4g})" if ends[0] != ends[1] else ""
+    return f"{found}{spread}, which {'is ' * (gate.kind == 'max-drop')}{words[verdict]} {rule}."

@@ -1,0 +1,89 @@
+"""Corpus values and their intervals, over all the rows and each slice of them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from textgauge.core.metric import Floats, Metric, Score
+from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, FAIR_ROWS, Estimate, Integers, jackknife, levels
+
+_IDS_SHOWN = 3
+
+
+def summarise(
+    signatures: Mapping[Metric, str],
+    statistics: Mapping[Metric, Floats],
+    slices: Mapping[str, Sequence[str]],
+    clusters: Integers | None = None,
+) -> dict[str, Any]:
+    """The `rows`, `scores` and `by` of a result's summary."""
+    summary = _part(statistics, clusters)
+    for metric, signature in signatures.items():
+        for name in metric.score_names:
+            summary["scores"][name]["signature"] = signature
+    for column, labels in slices.items():
+        summary.setdefault("by", {})[column] = {
+            label: _part({m: s[rows] for m, s in statistics.items()}, None if clusters is None else clusters[rows])
+            for label, rows in members(labels).items()
+        }
+    return summary
+
+
+def members(labels: Sequence[str]) -> dict[str, Integers]:
+    """The places of each label, in the order in which the labels first come."""
+    places = defaultdict(list)
+    for place, label in enumerate(labels):
+        places[label].append(place)
+    return {label: np.array(some, np.int64) for label, some in places.items()}
+
+
+def score_range(score: Score, statistics: Floats) -> tuple[float, float]:
+    """Its least and greatest value. A score that declares neither, and whose rows are all 0 or 1, is a pass rate."""
+    if score.low is None and score.high is None and np.isin(statistics[~np.isnan(statistics)], (0, 1)).all():
+        return 0.0, 1.0
+    return -np.inf if score.low is None else score.low, np.inf if score.high is None else score.high
+
+
+def counted(ids: Sequence[str], count: int | None = None) -> str:
+    """How many rows there are, and the first of their ids."""
+    count = len(ids) if count is None else count
+    shown = ", ".join([*ids[:_IDS_SHOWN], *["..."] * (count > _IDS_SHOWN)])
+    return f"{count:,} {'row: id' if count == 1 else 'rows: ids'} {shown}"
+
+
+def too_few(rows: int, clusters: int | None) -> list[str]:
+    """A warning, where there are fewer units than the intervals are known to be right for."""
+    if clusters is not None and clusters < FAIR_CLUSTERS:
+        return [f"Intervals from fewer than {FAIR_CLUSTERS} clusters can be too narrow, and here are {clusters}."]
+    if rows < FAIR_ROWS:
+        return [f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow, and here are {rows}."]
+    return []
+
+
+def _part(statistics: Mapping[Metric, Floats], clusters: Integers | None) -> dict[str, Any]:
+    scores: dict[str, dict[str, float | None]] = {}
+    rows = 0
+    for metric, every_row in statistics.items():
+        rows, scored = len(every_row), ~np.isnan(every_row[:, 0])
+        unscored = rows - int(scored.sum())
+        for name in metric.score_names:
+            scores[name] = {"value": None, "low": None, "high": None, "unscored": unscored}
+        if unscored == rows:
+            continue
+        some = every_row[scored] if unscored else every_row
+        estimates = levels(jackknife(some, metric.aggregate, None if clusters is None else clusters[scored]))
+        for name, score, estimate in zip(metric.score_names, metric.scores, estimates, strict=True):
+            low, high = _interval(estimate, *score_range(score, some)) or (None, None)
+            scores[name] |= {"value": estimate.value, "low": low, "high": high}
+    return {"rows": rows, "scores": scores} | ({} if clusters is None else {"clusters": len(np.unique(clusters))})
+
+
+def _interval(estimate: Estimate, least: float, most: float) -> tuple[float, float] | None:
+    value, ends = estimate.value, estimate.interval()
+    if estimate.below == 0 and np.isfinite(most - least) and np.isclose(value, (least, most), atol=0).any():
+        # Every row passed, or none did. Rows of the other kind may just not have come up: the "rule of three".
+        unseen = (1 - ALPHA ** (1 / estimate.units)) * (most - least)
+        ends = value - unseen, value + unseen
+    return ends and (min(max(ends[0], least), value), max(min(ends[1], most), value))
