@@ -1,0 +1,114 @@
+"""`textgauge calibrate`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from textgauge.cli import options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import SummaryFormat, option, pairs
+from textgauge.core.errors import SettingsError, choices
+from textgauge.report.text import printable
+
+if TYPE_CHECKING:
+    from textgauge.core.scored import Rows, Scored
+
+
+def calibrate(
+    context: typer.Context,
+    data: Annotated[Path, Argument(metavar="DATA", help="A data file with ratings, or a stored run of one.")],
+    human: Annotated[
+        list[str], option("--human", metavar="COLUMN", help="Ratings or yes/no labels. Repeat it for several people.")
+    ],
+    metrics: options.Metrics = None,
+    human_lower_is_better: Annotated[
+        bool, Option("--human-lower-is-better", help="The ratings count faults, or yes marks a bad row.")
+    ] = False,
+    cluster: Annotated[
+        str | None, option("--cluster", metavar="COLUMN", help="What rows share, such as a question or a document.")
+    ] = None,
+    system: Annotated[
+        str | None, option("--system", metavar="COLUMN", help="Which system wrote each row. Default: system.")
+    ] = None,
+    by: options.By = None,
+    format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = SummaryFormat.TABLE,
+    out: Annotated[Path | None, option(metavar="RUN", help="Store the scores in this folder, or resume it.")] = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Measure how well metrics agree with people, and say which to trust."""
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+
+    from textgauge.inputs import read_file
+    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+    from textgauge.report.calibration import WRITERS
+    from textgauge.report.progress import ProgressDisplay
+    from textgauge.store.cache import ResultCache
+    from textgauge.workflows.calibrate import calibration
+    from textgauge.workflows.calibrate.ratings import Column, Ratings, read_ratings
+    from textgauge.workflows.evaluate import evaluate
+    from textgauge.workflows.load import load_run
+
+    def ratings_of(rows: "Rows") -> Ratings:
+        return read_ratings(
+            rows,
+            list(map(Column, human)),
+            higher_is_better=not human_lower_is_better,
+            cluster=Column(cluster) if cluster else None,
+            system=Column(system) if system else None,
+            by=list(map(Column, by or ())),
+        )
+
+    with stoppable("Run the same command to resume." if out else ""):
+        if data.is_dir():
+            # A team's defaults are for its data files, and must not stand in the way of a run.
+            typed = {key for key, value in context.params.items() if value and _is_typed(context, key)}
+            if refused := typed & {"out", "columns", "encoding", "sheet", "lang"}:
+                flag = refused.pop().removesuffix("s")
+                raise SettingsError(f"{data} is a run, which is scored already. Leave out --{flag}.")
+            scored = load_run(data)
+            names = _stored_scores(scored, metrics if metrics and "metrics" in typed else [])
+            ratings, said = ratings_of(scored.rows), []
+        else:
+            chosen = as_metrics(metrics or DEFAULT_METRIC)
+            rows = read_file(data, columns=pairs("--column", columns), encoding=encoding, sheet=sheet)
+            ratings, kept = ratings_of(rows), ResultCache(cache, cache_limit) if cache else None
+            with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
+                scored = evaluate(rows, chosen, runtime, out=out, cache=kept, observer=observer)
+            names, said = [], scored.summary["warnings"]
+        summary = calibration.calibrate(scored, ratings, names).summary
+        for message in () if quiet else summary["warnings"][len(said) :]:
+            print(f"warning: {printable(message)}", file=sys.stderr)
+        WRITERS[format](summary, sys.stdout)
+
+
+def _is_typed(context: typer.Context, key: str) -> bool:
+    source = context.get_parameter_source(key)
+    return source is not None and source.name == "COMMANDLINE"
+
+
+def _stored_scores(scored: "Scored", wanted: list[str]) -> list[str]:
+    """With a run, -m picks from its metrics and their scores."""
+    known = {name: (name,) for name in scored.names} | {
+        metric.label: metric.score_names for metric in scored.signatures
+    }
+    for name in wanted:
+        if name not in known:
+            raise SettingsError(
+                f"The run {scored.rows.name} has no score {name!r}. {choices(name, known)} "
+                "For another metric, give the data file."
+            )
+    return list(dict.fromkeys(score for name in wanted for score in known[name]))

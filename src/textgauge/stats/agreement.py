@@ -1,0 +1,104 @@
+"""How well scores agree with ratings: Pearson, Spearman, Kendall's tau-b and the area under the ROC curve.
+
+A rank statistic is a mean over pairs or triples of rows. Each row's term here is its Hoeffding projection, which
+has the same mean and, to first order, the same variance. So the values are exact, and the errors cost n log n.
+"""
+
+import numpy as np
+
+from textgauge.core.metric import Floats
+from textgauge.stats.interval import Integers
+from textgauge.stats.jackknife import Estimate, jackknife
+
+
+def pearson(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+    def of_means(x: Floats, y: Floats, xy: Floats, xx: Floats, yy: Floats) -> Floats:
+        return _cosine(xy - x * y, xx - x * x, yy - y * y)
+
+    x, y = standardised(x), standardised(y)
+    return jackknife(of_means, [x, y, x * y, x * x, y * y], clusters)
+
+
+def spearman(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+    def terms(a: Integers, b: Integers) -> Floats:
+        u, v = _balance(a) / len(a), _balance(b) / len(b)
+        return u * v - (_balance(a, v) + _balance(b, u) + 2 * float((u * v).sum())) / len(a)
+
+    a, b = _levels(x), _levels(y)
+    return jackknife(_cosine, [terms(a, b), terms(a, a), terms(b, b)], clusters)
+
+
+def kendall(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+    a, b = _levels(x), _levels(y)
+    return jackknife(_cosine, [_projected(sums) for sums in (_concordance(a, b), _untied(a), _untied(b))], clusters)
+
+
+def auc(scores: Floats, labels: Floats, clusters: Integers | None = None) -> Estimate:
+    """The chance that a row labelled 1 scores above one labelled 0. A tie counts half."""
+
+    def of_means(yes: Floats, no: Floats, wins_of_yes: Floats, wins_of_no: Floats) -> Floats:
+        return np.asarray(np.clip(wins_of_yes / yes + wins_of_no / no - area, 0, 1))
+
+    levels, others = _levels(scores), 1 - labels
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # DeLong's placements: the share of the other class that each row is on the right side of.
+        of_yes = labels * (1 + _balance(levels, others) / others.sum()) / 2
+        of_no = others * (1 - _balance(levels, labels) / labels.sum()) / 2
+        area = of_yes.sum() / labels.sum()
+    return jackknife(of_means, [labels, others, of_yes, of_no], clusters)
+
+
+CORRELATIONS = {"pearson": pearson, "spearman": spearman, "kendall": kendall}
+
+
+def standardised(values: Floats) -> Floats:
+    """With mean 0 and variance 1, so that sums of squares lose no digits. Exactly 0 if the values are all equal."""
+    if not len(values) or values.min() == values.max():
+        return np.zeros(len(values))
+    centred = (values - values.mean()) / np.ptp(values)
+    return np.asarray(centred / centred.std())
+
+
+def ranks(values: Floats) -> Floats:
+    """Each value's place from -1 to 1. Ties share theirs."""
+    return _balance(_levels(values)) / len(values)
+
+
+def _cosine(xy: Floats, xx: Floats, yy: Floats) -> Floats:
+    return np.where((xx > 1e-12) & (yy > 1e-12), np.clip(xy / np.sqrt(xx * yy), -1, 1), np.nan)
+
+
+def _levels(values: Floats | Integers) -> Integers:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _balance(levels: Integers, weights: Floats | None = None) -> Floats:
+    """For each row, the weight of the rows below it minus that of the rows above it."""
+    each = np.bincount(levels, weights).astype(np.float64)
+    return np.asarray(2 * each.cumsum() - each - each.sum())[levels]
+
+
+def _untied(levels: Integers) -> Floats:
+    return (len(levels) - np.bincount(levels)[levels]).astype(np.float64)
+
+
+def _projected(sums: Floats) -> Floats:
+    """The terms of a mean over pairs, from each row's sum over its own pairs."""
+    return 2 * sums - float(sums.sum()) / max(len(sums), 1)
+
+
+def _concordance(a: Integers, b: Integers) -> Floats:
+    """For each row, how many rows `a` and `b` both put on the same side of it, minus how many on opposite sides."""
+    if b.max(initial=0) > a.max(initial=0):
+        a, b = b, a
+
+    def within(groups: Integers) -> Floats:
+        return _balance(_levels(groups * len(a) + a)) - _balance(groups)
+
+    # Two rows are ordered in `b` by the highest bit in which they differ. Dropping that bit first joins their groups.
+    total, narrow = np.zeros(len(a)), within(b)
+    while b.any():
+        wide = within(b >> 1)
+        total += (2 * (b & 1) - 1) * (wide - narrow)
+        b, narrow = b >> 1, wide
+    return total

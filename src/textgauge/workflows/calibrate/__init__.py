@@ -1,0 +1,1 @@
+"""Measure scores against what people said of the same rows."""

@@ -1,0 +1,165 @@
+"""Read what people said of each row, and how the rows are grouped, before anything is scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from textgauge.core.errors import InputError, choices
+from textgauge.core.metric import Floats
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Rows
+from textgauge.inputs import column_value, find_column
+from textgauge.inputs.labels import as_number
+from textgauge.stats.interval import Integers
+from textgauge.workflows.labels import NO_VALUE, fields, label, labels, no_such_column
+
+MOST_SYSTEMS = 100
+MOST_SLICES = 10_000
+_LEAST_DISTINCT = 0.8
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the input by its name, or one value for each row from elsewhere."""
+
+    name: str
+    values: Sequence[Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratings:
+    name: str
+    values: Floats
+    """For each row, NaN where it is unrated."""
+    labels: bool
+    """Whether the values are yes (1) and no (0)."""
+    higher_is_better: bool
+    lengths: Floats
+    cluster_name: str | None
+    clusters: Integers
+    systems: dict[str, Integers]
+    """The rows of each system. Empty unless there are several."""
+    slices: dict[str, dict[str, Integers]]
+    warnings: list[str]
+
+    @cached_property
+    def rated(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.values))
+
+    @cached_property
+    def quality(self) -> Floats:
+        """The values, turned so that higher is better."""
+        return self.values if self.higher_is_better else 1 - self.values
+
+    @cached_property
+    def step(self) -> float:
+        """The least difference between two ratings."""
+        steps = np.diff(np.unique(self.values[self.rated]))
+        return float(steps.min()) if len(steps) else 1.0
+
+
+def read_ratings(
+    rows: Rows,
+    human: Sequence[Column],
+    *,
+    higher_is_better: bool = True,
+    cluster: Column | None = None,
+    system: Column | None = None,
+    by: Sequence[Column] = (),
+) -> Ratings:
+    """Several `human` columns, or a list in a cell, are several people's ratings of the row."""
+    ids, lengths, inputs = [], [], []
+    for key, candidate, question, source in fields(rows, ["id", "candidate", "question", "source"]):
+        ids.append(key)
+        lengths.append(len(candidate))
+        inputs.append(hash((question, source)) if question or source else len(ids))
+    values, binary, warnings = _combine(rows, ids, human, higher_is_better)
+
+    clusters = np.arange(len(ids))
+    for name, members in _groups(rows, cluster, "--cluster").items() if cluster else ():
+        if name != NO_VALUE:
+            clusters[members] = members[0]
+    rated_inputs = np.array(inputs)[~np.isnan(values)]
+    if cluster is None and len(np.unique(rated_inputs)) < _LEAST_DISTINCT * len(rated_inputs):
+        warnings.append(
+            "Many rated rows share a question or a source, so the intervals may be too narrow. "
+            "Name what they share, as in --cluster question or --cluster source."
+        )
+
+    systems = _groups(rows, system, "--system") if system else _groups(rows, Column(SYSTEM_COLUMN))
+    systems.pop(NO_VALUE, None)
+    if len(systems) > MOST_SYSTEMS:
+        warnings.append(f"There are over {MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
+
+    slices = {column.name: _groups(rows, column, "--by") for column in by}
+    for name, parts in slices.items():
+        if len(parts) > MOST_SLICES:
+            raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {MOST_SLICES:,}.")
+    return Ratings(
+        name=", ".join(column.name for column in human),
+        values=values,
+        labels=binary,
+        higher_is_better=higher_is_better,
+        lengths=np.array(lengths, dtype=np.float64),
+        cluster_name=cluster.name if cluster else None,
+        clusters=clusters,
+        systems=systems if 1 < len(systems) <= MOST_SYSTEMS else {},
+        slices=slices,
+        warnings=warnings,
+    )
+
+
+def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:
+    members: dict[str, list[int]] = {}
+    for number, name in enumerate(labels(rows, column.name) if column.values is None else map(label, column.values)):
+        members.setdefault(name, []).append(number)
+    if required_for and list(members) == [NO_VALUE]:
+        raise no_such_column(rows, column.name, required_for)
+    return {name: np.array(numbers) for name, numbers in members.items()}
+
+
+def _given(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
+    """Each rating in a column, after the number of its row."""
+
+    def error(number: int, problem: object) -> InputError:
+        return InputError(f"{rows.name}, row {number + 1} (id {ids[number]}), {column.name!r}: {problem}")
+
+    stored = (column_value(columns, column.name) for (columns,) in fields(rows, ["columns"]))
+    given, first_word = [], None
+    for number, cell in enumerate(stored if column.values is None else column.values):
+        for item in cell if isinstance(cell, list | tuple | np.ndarray) else [cell]:
+            try:
+                value = as_number(item)
+            except ValueError as problem:
+                raise error(number, problem) from None
+            if value is not None:
+                given.append((number, value))
+                if not first_word and isinstance(item, str) and not any(map(str.isdigit, item)):
+                    first_word = number, item
+    if first_word and not all(0 <= value <= 1 for _, value in given):
+        # Read as 1, a "good" among stars would be the worst of them.
+        raise error(first_word[0], f"{first_word[1]!r} stands among ratings that are numbers. Write it as one.")
+    if not given and (column.values is not None or find_column(column.name, rows.columns)):
+        raise InputError(f"{rows.name} has no rating in {column.name!r}. Give some rows a number, or yes or no.")
+    if not given:
+        remedy = choices(column.name, rows.columns) if rows.columns else "It has no columns beside its texts."
+        raise InputError(f"{rows.name} has no column {column.name!r} of ratings. {remedy}")
+    return given
+
+
+def _combine(
+    rows: Rows, ids: Sequence[str], columns: Sequence[Column], higher_is_better: bool
+) -> tuple[Floats, bool, list[str]]:
+    """Each row's mean rating, or its majority where all are labels; whether they are; and warnings."""
+    numbered, given = np.array([pair for column in columns for pair in _given(rows, ids, column)]).T
+    with np.errstate(invalid="ignore"):
+        sums, counts = (np.bincount(numbered.astype(np.intp), weights, len(ids)) for weights in (given, None))
+        means = sums / counts
+    if not np.isin(given, (0, 1)).all():
+        return means, False, []
+    split = means == 0.5
+    warnings = [f"The labels of {split.sum():,} rows are evenly split. Those count as bad."] if split.any() else []
+    return np.where(split, float(not higher_is_better), means.round()), True, warnings
