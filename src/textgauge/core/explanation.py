@@ -63,8 +63,8 @@ class Findings:
     candidate_shades: Sequence[Mark] = ()
     """Each word or claim, in the text's order, none overlapping."""
     target_shades: Sequence[Mark] = ()
-    similarities: Callable[[], Similarities] | None = field(default=None, compare=False)
-    """Called only for a picture, and possibly after the scorer has closed."""
+    similarities: Callable[[int], Similarities | None] | None = field(default=None, compare=False)
+    """Given the most tokens a side to draw, the matrix, or None if a text has more. The scorer may have closed."""
 
     @classmethod
     def of_claims(
@@ -125,7 +125,10 @@ class Findings:
 
 @runtime_checkable
 class Explains(Protocol):
-    """A `Scorer` that can give its reasons. Any other is explained by exact word overlap."""
+    """A `Scorer` that can give its reasons. Any other is explained by exact word overlap.
+
+    Its outcomes carry `Findings.details`, by which a stored run tells that the metric has reasons to give.
+    """
 
     def explain(self, row: Row) -> Findings:
         """Called with no chunk under way, for a row that has every field that the metric needs."""

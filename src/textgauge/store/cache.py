@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,14 +48,14 @@ class ResultCache:
                     # SQLite checks its structure and not its content.
                     if not isinstance(value, bytes) or check != _checksum(key, value):
                         raise _Damaged
-                    found[key] = Outcome.of(*json.loads(value))
+                    found[key] = _decoded(value)
             return found
 
         return self._transact(read) or {}
 
     def put(self, outcomes: dict[bytes, Outcome]) -> None:
         """Keep `outcomes` as the most recently used, and drop the least recently used to stay within the limit."""
-        values = {key: json.dumps([o.statistics, o.notes]).encode() for key, o in outcomes.items()}
+        values = {key: _encoded(outcome) for key, outcome in outcomes.items()}
         entries = [(key, value, _checksum(key, value), time.time_ns()) for key, value in values.items()]
 
         def write(database: sqlite3.Connection) -> None:
@@ -105,6 +106,16 @@ CREATE TABLE IF NOT EXISTS outcomes (key BLOB PRIMARY KEY, value BLOB, checksum 
 
 class _Damaged(sqlite3.DatabaseError):
     """An entry is not what was written."""
+
+
+def _encoded(outcome: Outcome) -> bytes:
+    details = [outcome.details()] if outcome.details else []
+    return json.dumps([outcome.statistics, outcome.notes, *details], separators=(",", ":")).encode()
+
+
+def _decoded(value: bytes) -> Outcome:
+    statistics, notes, *details = json.loads(value)
+    return replace(Outcome.of(statistics, notes), details=(lambda: details[0]) if details else None)
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from textgauge.core.metric import Floats, Outcome
 from textgauge.core.rows import Row
@@ -33,6 +35,9 @@ def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
     for label, outcomes in chunk.outcomes.items():
         columns[f"statistics:{label}"] = pa.array([o.statistics for o in outcomes], pa.list_(pa.float64()))
         columns[f"notes:{label}"] = pa.array([o.notes for o in outcomes], pa.list_(pa.string()))
+        # Present even where it is all null, so that every chunk has the same columns.
+        details = [json.dumps(o.details(), ensure_ascii=False) if o.details else None for o in outcomes]
+        columns[f"details:{label}"] = pa.array(details, pa.string())
     with path.open("wb") as file:
         pq.write_table(pa.table(columns), file, compression="zstd", write_page_checksum=True)
 
@@ -53,9 +58,13 @@ def read_chunk(path: Path, labels: Sequence[str]) -> Chunk | None:
             )
             for r in records
         ]
-        outcomes = {
-            label: [Outcome.of(r[f"statistics:{label}"], r[f"notes:{label}"]) for r in records] for label in labels
-        }
+        outcomes = {label: [_outcome(record, label) for record in records] for label in labels}
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return None
     return Chunk(rows, outcomes) if rows else None
+
+
+def _outcome(record: Mapping[str, Any], label: str) -> Outcome:
+    outcome = Outcome.of(record[f"statistics:{label}"], record[f"notes:{label}"])
+    details = record.get(f"details:{label}")
+    return replace(outcome, details=partial(json.loads, details)) if details else outcome

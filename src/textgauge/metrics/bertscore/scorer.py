@@ -2,19 +2,23 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
-from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.metric import Floats, Outcome, Scorer
+from textgauge.core.errors import InputError, ModelError, SettingsError
+from textgauge.core.explanation import Findings
+from textgauge.core.metric import Details, Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import read_lines
-from textgauge.metrics.bertscore import defaults
+from textgauge.metrics.bertscore import defaults, reasons
+from textgauge.metrics.bertscore.floor import floor_for
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bertscore.weighting import TokenWeights
 from textgauge.models.embedder import Embedder
@@ -24,6 +28,9 @@ from textgauge.models.shelf import Recurrences
 from textgauge.models.tokenizer import Ids
 
 _TEXTS_TOKENISED_AT_ONCE = 256
+
+Best = dict[tuple[str, str], tuple[Floats, Floats]]
+"""For a candidate and a target, the best cosine of each one's tokens [layer, token]."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class BERTScorer(Scorer):
         self._weights = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
         self._recurrences = Recurrences(text for row in corpus for text in (row.candidate, *metric.targets(row)))
         self._embedder = Embedder(self.model, layer, runtime, every_layer=every_layer)
+        self._layer, self._runtime = layer, runtime
         self._shape = (len(layers), 3)
         self.chunk_characters = self._embedder.chunk_characters // len(layers)
 
@@ -102,11 +110,10 @@ class BERTScorer(Scorer):
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         tokenizer = self.model.tokenizer
-        stripped = [text.strip() for text in texts]
         keep = tokenizer.room if self.metric.long == "truncate" else None
         return [
             Tokens(tokenizer.wrap(ids[:keep]), empty=not len(ids), cut=len(ids[:keep]) < len(ids))
-            for ids in tokenizer.encode([f" {text}" if text and self._space else text for text in stripped])
+            for ids in tokenizer.encode([self._as_read(text) for text in texts])
         ]
 
     def idf(self, texts: Iterable[str]) -> TokenWeights:
@@ -136,8 +143,25 @@ class BERTScorer(Scorer):
 
         return finish
 
+    def explain(self, row: Row) -> Findings:
+        texts = list(dict.fromkeys([row.candidate, *self.metric.targets(row)]))
+        tokens = dict(zip(texts, self.tokenize(texts), strict=True))
+        # Shelved, since the row is scored next.
+        vectors, spans = self._embedder.start([tokens[text].ids for text in texts], [True] * len(texts))()
+        if not vectors.isfinite().all():
+            raise ModelError(f"{self.model.name} gave numbers that are not finite. Use --precision fp32.")
+        span, pairs = dict(zip(texts, spans, strict=True)), self._pairs_to_match(row, tokens)
+        best = dict(zip(pairs, best_matches(vectors, [(span[a], span[b]) for a, b in pairs]), strict=True))
+        found, sides = self._findings(row, tokens, best)
+        own = [vectors[span[side.text], -1][self._unwrapped].cpu().double().numpy() for side in sides]
+        return replace(found, similarities=partial(reasons.similarities, sides, own, self._floor(row)))
+
     def close(self) -> None:
         self._embedder.close()
+
+    def _as_read(self, text: str) -> str:
+        text = text.strip()
+        return f" {text}" if text and self._space else text
 
     def _idf_of(self, corpus: Corpus) -> TokenWeights:
         if not self.metric.idf_corpus:
@@ -163,9 +187,7 @@ class BERTScorer(Scorer):
             np.array_equal(candidate.ids, tokens[t].ids) for t in self.metric.targets(row)
         )
 
-    def _outcome(
-        self, row: Row, tokens: dict[str, Tokens], best: dict[tuple[str, str], tuple[Floats, Floats]]
-    ) -> Outcome:
+    def _outcome(self, row: Row, tokens: dict[str, Tokens], best: Best) -> Outcome:
         notes: dict[str, None] = {}
         weights = {}
         for role, text in [("candidate", row.candidate), *((self.metric.against, t) for t in self.metric.targets(row))]:
@@ -176,20 +198,62 @@ class BERTScorer(Scorer):
             if tokens[text].cut:
                 notes[f"{role} truncated: cut at the model's limit of {self.model.tokenizer.limit} tokens"] = None
 
-        found = []
-        for candidate, target in self._pairs_to_match(row, tokens):
-            forward, backward = best[candidate, target]
-            precision, recall = forward @ weights[candidate], backward @ weights[target]
-            total = precision + recall
-            f1 = np.divide(2 * precision * recall, total, out=np.zeros_like(total), where=total != 0)
-            found.append(np.stack([precision, recall, f1], axis=1))
+        found = [_scores(*best[a, b], weights[a], weights[b]) for a, b in self._pairs_to_match(row, tokens)]
         scores = np.max(found, axis=0) if found else np.full(self._shape, float(self._is_copy(row, tokens)))
         if not np.isfinite(scores).all():
             return Outcome(None, (*notes, "unscored: the model gave numbers that are not finite"))
         scores = np.minimum(scores, 1.0)
         if self.baseline is not None:
             scores = (scores - self.baseline) / (1 - self.baseline)
-        return Outcome(tuple(scores.ravel().tolist()), tuple(notes))
+
+        def details() -> Details:
+            return self._findings(row, tokens, best)[0].details()
+
+        return Outcome(tuple(scores.ravel().tolist()), tuple(notes), cache(details) if self._has_offsets else None)
+
+    def _findings(self, row: Row, tokens: dict[str, Tokens], best: Best) -> tuple[Findings, list[reasons.Matched]]:
+        """Against the target with the best F1."""
+        targets, candidate = self.metric.targets(row), tokens[row.candidate]
+        if pairs := self._pairs_to_match(row, tokens):
+            pair = max(pairs, key=lambda pair: _scores(*best[pair], *(self._shares(tokens[t])[0] for t in pair))[-1, 2])
+            cosines, floor = [side[-1] for side in best[pair]], self._floor(row)
+        else:
+            copy = self._is_copy(row, tokens)
+            target = max(targets, key=lambda t: np.array_equal(tokens[t].ids, candidate.ids) if copy else len(t) > 0)
+            pair = row.candidate, target
+            cosines, floor = [np.full(len(tokens[text].ids), float(copy)) for text in pair], 0.0
+        sides = [self._matched(*side) for side in zip(pair, cosines, reversed(cosines), strict=True)]
+        return reasons.findings(sides[0], sides[1], floor, self.metric.against, targets.index(pair[1])), sides
+
+    def _matched(self, text: str, best: Floats, others_best: Floats) -> reasons.Matched:
+        best, read = best[self._unwrapped], self._as_read(text)
+        shift = len(text.rstrip()) - len(read)
+        offsets = [(max(start + shift, 0), end + shift) for start, end in self.model.tokenizer.offsets(read)]
+        # Two tokens that are each other's best match took the same entry of the matrix.
+        return reasons.Matched(text, offsets[: len(best)], best, np.isin(best, others_best).astype(float))
+
+    def _floor(self, row: Row) -> float:
+        def embed(texts: Sequence[str]) -> list[Floats]:
+            # An embedder of its own, since what the run's one has read decides its arithmetic.
+            with closing(Embedder(self.model, self._layer, self._runtime)) as embedder:
+                vectors, spans = embedder.start([t.ids for t in self.tokenize(texts)], [False] * len(texts))()
+            return [vectors[span, -1][self._unwrapped].cpu().double().numpy() for span in spans]
+
+        identity = (*(self.facts[key] for key in ("weights", "config", "precision")), self._layer, self._space)
+        return floor_for(row.candidate, identity, embed)
+
+    @property
+    def _unwrapped(self) -> slice:
+        """A text's own tokens, within the special ones."""
+        return slice(len(self.model.tokenizer.prefix), -len(self.model.tokenizer.suffix) or None)
+
+    @cached_property
+    def _has_offsets(self) -> bool:
+        try:
+            self.model.tokenizer.offsets("")
+        except ModelError:
+            return False
+        return True
 
     def _shares(self, tokens: Tokens) -> tuple[Floats, str | None]:
         """Each token's share of its text's weight, and what to note about them."""
@@ -202,6 +266,14 @@ class BERTScorer(Scorer):
         weights = weights if weights.any() else np.ones_like(weights)
         cause = "IDF weights of 0 only (idf_corpus avoids this)" if self.metric.idf else "only special tokens"
         return weights / weights.sum(), f"has {cause}, so equal weights were used"
+
+
+def _scores(forward: Floats, backward: Floats, candidate_shares: Floats, target_shares: Floats) -> Floats:
+    """Raw precision, recall and F1 [layer, 3]."""
+    precision, recall = forward @ candidate_shares, backward @ target_shares
+    total = precision + recall
+    f1 = np.divide(2 * precision * recall, total, out=np.zeros_like(total), where=total != 0)
+    return np.stack([precision, recall, f1], axis=1)
 
 
 def _script_warnings(corpus: Corpus) -> list[str]:

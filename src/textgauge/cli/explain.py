@@ -1,0 +1,90 @@
+"""`textgauge explain`."""
+
+import json
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from textgauge.cli import options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import SummaryFormat, option
+from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge.report.text import printable
+
+
+def explain(
+    context: typer.Context,
+    texts: Annotated[
+        list[str] | None,
+        Argument(metavar="[CANDIDATE REFERENCE...]", help="The texts. Of several references, the closest is shown."),
+    ] = None,
+    source: Annotated[str | None, option(metavar="TEXT", help="What the candidate must be faithful to.")] = None,
+    question: Annotated[str | None, option(metavar="TEXT", help="What was asked.")] = None,
+    files: Annotated[bool, Option("--files", help="The texts are given as files, each read whole.")] = False,
+    run: Annotated[Path | None, option("--run", metavar="RUN", help="Explain a row of this stored run.")] = None,
+    row_id: Annotated[str | None, option("--id", metavar="ID", help="That row's id.")] = None,
+    system: Annotated[str | None, option(metavar="NAME", help="That row's system, if the run has several.")] = None,
+    metrics: options.Metrics = None,
+    format: Annotated[SummaryFormat, Option(help="json gives each span's offsets.")] = SummaryFormat.TABLE,
+    out: Annotated[
+        Path | None, option(metavar="FILE", help="Also write a page (.html) or the token similarity matrix (.png).")
+    ] = None,
+    encoding: options.Encoding = None,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Show what a candidate added to its reference, and what it left out."""
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+
+    from textgauge.inputs import from_sequences, read_lines
+    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+    from textgauge.report import explanation
+    from textgauge.report.explanation_terminal import write_explanation
+    from textgauge.workflows.explain import explain_pair, explain_stored
+
+    def read(text: str | None) -> str | None:
+        if text is not None and files:
+            return "\n".join(read_lines(text, encoding=encoding))
+        # Unlike Path.is_file, it takes a text of any length.
+        if text and os.path.isfile(text) and not quiet:  # noqa: PTH113
+            _warn(f"{text} is taken as a text. To read that file, add --files.")
+        return text
+
+    if out:
+        explanation.require_savable(out)
+    if encoding and not files:
+        raise SettingsError("--encoding is for files. Add --files, or leave it out.")
+    with stoppable(), warnings.catch_warnings():
+        if quiet:
+            warnings.simplefilter("ignore", TextgaugeWarning)
+        if run and row_id is not None and not (texts or files or source or question):
+            # A team's default metrics must not take the place of the run's own.
+            from_config = metrics == (context.default_map or {}).get("metrics")
+            explained = explain_stored(run, row_id, system, [] if from_config else metrics or [], runtime)
+        elif texts and (len(texts) > 1 or source is not None) and not (run or row_id or system):
+            candidate, *references = map(read, texts)
+            data = from_sequences([candidate], [references], questions=[read(question)], sources=[read(source)])
+            explained = explain_pair(data, as_metrics(metrics or DEFAULT_METRIC), runtime)
+        else:
+            raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
+        for warning in () if quiet else explained.warnings:
+            _warn(warning)
+        if format is SummaryFormat.JSON:
+            print(json.dumps(explanation.summary(explained), indent=2, ensure_ascii=False))
+        else:
+            write_explanation(explained, sys.stdout)
+        if out:
+            explanation.save(explained, out)
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)

@@ -1,0 +1,201 @@
+"""Say why one row scored as it did: a pair of texts, or a row of a stored run."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from textgauge.core.errors import InputError, SettingsError, StorageError, choices
+from textgauge.core.explanation import Explains, Findings
+from textgauge.core.metric import Metric, Outcome
+from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.inputs import Dataset
+from textgauge.metrics.bertscore.metric import BERTScore
+from textgauge.metrics.overlap import word_overlap
+from textgauge.metrics.registry import as_metrics, parse_metric
+from textgauge.store.chunks import Chunk
+from textgauge.store.rows import StoredRows
+from textgauge.store.run import read_chunks, read_manifest
+from textgauge.workflows.evaluate import _check_pinned
+from textgauge.workflows.outcomes import start_outcomes
+from textgauge.workflows.tally import Tally
+
+_IDS_SEARCHED_FOR_A_HINT = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explained:
+    """One row, its scores, and the reasons for them."""
+
+    row: Row
+    findings: Findings
+    explained_by: str
+    """The metric's name, or `overlap`."""
+    scores: Mapping[str, float | None]
+    signatures: Mapping[str, str]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    origin: str | None = None
+    """For a stored row, its id and its run, in words."""
+
+    @property
+    def target(self) -> str:
+        return self.findings.target(self.row)
+
+
+def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> Explained:
+    """Score the one row of `data`. The first metric that can give reasons does."""
+    if len(data) > 1:
+        raise InputError(f"There are {len(data)} candidates, and an explanation is of one. Pass one text.")
+    return _afresh(next(iter(data)), data, metrics, runtime, data.warnings)
+
+
+def explain_stored(
+    path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
+) -> Explained:
+    """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names."""
+    manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
+    if manifest is None:
+        raise StorageError(f"{path} is not a textgauge run. Give the folder that --out wrote.")
+    corpus = _RunCorpus(StoredRows(path, manifest))
+    row, outcomes, warnings = _find(corpus.rows, row_id, system)
+    of_system = f", system {row.columns[SYSTEM_COLUMN]}" if SYSTEM_COLUMN in row.columns else ""
+    origin = f"Row {row.id}{of_system}, of the run {path}"
+    stored = {label: metric["signature"] for label, metric in manifest["metrics"].items()}
+
+    def own(label: str) -> Metric:
+        return replace(parse_metric(stored[label]), name=label)
+
+    labels = [item for item in wanted if isinstance(item, str) and item in stored] if wanted else list(stored)
+    if len(labels) < len(wanted):
+        metrics = [_trusted(own(str(item))) if item in labels else as_metrics(item)[0] for item in wanted]
+        return replace(_afresh(row, corpus, metrics, runtime, warnings), origin=origin)
+
+    signatures = {own(label): stored[label] for label in labels}
+    _require_target(row)
+    findings, label = None, "overlap"
+    # Only a metric with reasons is prepared: another may need a model, or a function that the run did not keep.
+    for metric in signatures:
+        outcome = outcomes[metric.label]
+        # BERTScore stored no details at first.
+        if findings is None and outcome.statistics is not None and (outcome.details or isinstance(metric, BERTScore)):
+            with closing(_trusted(metric).prepare(corpus, runtime)) as scorer:
+                warnings += [*scorer.warnings, *_check_pinned(metric, scorer)]
+                if isinstance(scorer, Explains):
+                    findings, label = scorer.explain(row), metric.label
+    return replace(_explained(row, findings, label, signatures, outcomes, warnings), origin=origin)
+
+
+def _afresh(row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]) -> Explained:
+    _require_target(row)
+    _require_usable(row, metrics)
+    findings, label, warnings = None, "overlap", list(warned)
+    signatures, outcomes = {}, {}
+    for metric in metrics:
+        with closing(metric.prepare(corpus, runtime)) as scorer:
+            warnings += [*scorer.warnings, *_check_pinned(metric, scorer)]
+            if findings is None and isinstance(scorer, Explains):
+                findings, label = scorer.explain(row), metric.label
+            signatures[scorer.metric] = scorer.signature
+            (outcomes[scorer.metric.label],) = start_outcomes(scorer, [row], None)()
+    return _explained(row, findings, label, signatures, outcomes, warnings)
+
+
+def _explained(
+    row: Row,
+    findings: Findings | None,
+    label: str,
+    signatures: Mapping[Metric, str],
+    outcomes: Mapping[str, Outcome],
+    warnings: Sequence[str],
+) -> Explained:
+    used = {metric.label: [outcomes[metric.label]] for metric in signatures}
+    values = Tally(signatures, 1, ()).add(Chunk([row], used))
+    of_source = not row.references or (row.source is not None and "source" in next(iter(signatures)).needs)
+    return Explained(
+        row=row,
+        findings=findings or word_overlap(row, "source" if of_source else "reference"),
+        explained_by=label,
+        scores={name: None if math.isnan(value) else float(value) for name, (value,) in values.items()},
+        signatures={metric.label: signature for metric, signature in signatures.items()},
+        notes=list(dict.fromkeys(note for (outcome,) in used.values() for note in outcome.notes)),
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def _require_target(row: Row) -> None:
+    if not row.references and row.source is None:
+        raise InputError(f"Row {row.id} has no reference and no source to compare its candidate with. Give one.")
+
+
+def _require_usable(row: Row, metrics: Sequence[Metric]) -> None:
+    labels = [metric.label for metric in metrics]
+    if not labels:
+        raise SettingsError("No metric was given. Name at least one, such as bertscore.")
+    for metric in metrics:
+        if labels.count(metric.label) > 1:
+            raise SettingsError(f"Two metrics are called {metric.label}. Rename one, as in {metric.kind}:name=other.")
+        for field in metric.needs:
+            if getattr(row, field) in (None, ()):
+                other = f", or use {metric.kind}:against=source" if field == "references" else ""
+                raise InputError(f"{metric.label} needs a {field.removesuffix('s')}. Give one{other}.")
+
+
+def _trusted(metric: Metric) -> Metric:
+    # A run that came from elsewhere must not be able to run code.
+    if getattr(metric, "trust_remote_code", None):
+        raise SettingsError(
+            f"The run's metric {metric.label} sets trust_remote_code. If you trust that model's code, give its "
+            "whole signature, from the run's manifest.json, as the metric."
+        )
+    return metric
+
+
+@dataclass(frozen=True)
+class _RunCorpus:
+    """All the run's rows, so that weights from the corpus, such as IDF, are the run's own."""
+
+    rows: StoredRows
+
+    @property
+    def systems(self) -> tuple[str, ...]:
+        return tuple(self.rows.manifest["input"]["systems"])
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+
+def _find(run: StoredRows, row_id: str, system: str | None) -> tuple[Row, dict[str, Outcome], list[str]]:
+    """The row, its outcomes, and any warning."""
+    found: dict[str, tuple[Row, dict[str, Outcome]]] = {}
+    ids: dict[str, None] = {}
+    repeated, count = set(), 0
+    for chunk in read_chunks(run.path, run.manifest):
+        for index, row in enumerate(chunk.rows):
+            if (count := count + 1) <= _IDS_SEARCHED_FOR_A_HINT:
+                ids[row.id] = None
+            if row.id == row_id:
+                name = str(row.columns.get(SYSTEM_COLUMN, ""))
+                repeated |= {name} & found.keys()
+                found.setdefault(name, (row, {label: each[index] for label, each in chunk.outcomes.items()}))
+    if not found:
+        if count < (total := run.manifest["input"]["rows"]):
+            remedy = f"Only {count:,} of its {total:,} rows can be read. Run the command that made it again."
+        else:
+            hint = "".join(f"Did you mean {near!r}? " for near in get_close_matches(row_id, ids, n=1))
+            remedy = f"{hint}Its {total:,} rows begin with the ids {', '.join(list(ids)[:3])}."
+        raise InputError(f"The run {run.path} has no row with the id {row_id!r}. {remedy}")
+    if system is None and len(found) > 1:
+        raise InputError(
+            f"The run {run.path} has a row {row_id!r} for each of several systems. Add --system NAME, with one of: "
+            f"{', '.join(found)}."
+        )
+    name = next(iter(found)) if system is None else system
+    if name not in found:
+        remedy = choices(name, found) if any(found) else "The run has no systems: leave out --system."
+        raise InputError(f"The row {row_id!r} of the run {run.path} has no system {name!r}. {remedy}")
+    warnings = [f"Several rows have the id {row_id!r}. This is the first of them."] if name in repeated else []
+    return *found[name], warnings

@@ -1,0 +1,175 @@
+"""What `explain` lists, and where in the original texts."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import TINY, plain_states, scored
+
+import textgauge as tg
+from textgauge.core.segments import sentence_spans, word_spans
+
+SMALL = tg.BERTScore(model=TINY)
+REPORT = (
+    "At 09:14 a configuration change caused the payments API to return errors for 40 minutes. "
+    "The change was rolled back and service recovered at 09:54. No data was lost."
+)
+SUMMARY = (
+    "The payments API failed for 40 minutes from 09:14 after a config change. "
+    "It recovered at 09:54 once the change was reverted, without any loss of data."
+)
+BLAME = "The outage was caused by an operator who ignored the checklist."
+ODD = st.lists(
+    st.sampled_from(
+        [
+            *"e\u0301 😀👩‍👩‍👧今天下雨。\r\n\t.\u00a0\u200b",
+            "\r\n",
+            " cat ",
+            "Élan",
+            "ﬁn",
+            "المطر ",
+            "बारिश",
+            "<s>",
+            "[SEP]",
+            ". ",
+        ]
+    ),
+    max_size=25,
+).map("".join)
+
+
+@pytest.mark.parametrize("model", ["roberta-large", "distilbert-base-uncased"])
+def test_blame_comes_first_and_a_paraphrase_lists_nothing(model):
+    metric = tg.BERTScore(model=model)
+    assert tg.explain(f"{SUMMARY} {BLAME}", REPORT, metric).unsupported[0].text == BLAME
+    faithful = tg.explain(
+        "They put off the meeting to the following week.", "The meeting was postponed until next week.", metric
+    )
+    assert faithful.unsupported == faithful.missing == []
+
+
+@pytest.mark.parametrize("metric", [SMALL, "chrf"])
+def test_a_sentence_outranks_a_word_and_spans_stop_at_its_end(metric):
+    lost = ["Volcanic ash grounded several airlines.", "Farmers expect another disappointing harvest."]
+    reference = f"The council met on Monday in Reykjavik. {' '.join(lost)}"
+    found = tg.explain("The council met on Monday.", reference, metric)
+    assert {span.text for span in found.missing[:2]} == set(lost)
+    assert [span.score for span in found.missing] == sorted(span.score for span in found.missing)
+    assert found.unsupported == []
+
+
+@pytest.mark.parametrize("metric", [SMALL, tg.BERTScore(model="distilroberta-base", layer=1), "wer"])
+@settings(max_examples=40)
+@given(candidate=ODD, reference=ODD)
+def test_offsets_are_whole_words_of_the_original_text(metric, candidate, reference):
+    summary = tg.explain(candidate, reference, metric).summary
+    assert (summary["candidate"], summary["reference"]) == (candidate, reference)
+    for name, side, text in [("unsupported", "candidate", candidate), ("missing", "reference", reference)]:
+        words, sentences = word_spans(text), sentence_spans(text)
+        assert {(word["start"], word["end"]) for word in summary["shades"][side]} <= set(words)
+        for span in summary[name] + summary["shades"][side]:
+            start, end = span["start"], span["end"]
+            assert span["text"] == text[start:end] != ""
+            assert 0 <= span["score"] <= 1
+            assert any(a <= start and end <= b for a, b in sentences)
+            assert not any(a < edge < b for a, b in words for edge in (start, end))
+
+
+@pytest.mark.parametrize("model", [TINY, "distilroberta-base"])
+@pytest.mark.parametrize("lead", ["", " \r\n\t", "😀 e\u0301 今天。\r\n"])
+def test_the_shade_falls_on_the_right_word(model, lead):
+    found = tg.explain(
+        f"{lead}we saw a volcano at noon", f"{lead}we saw a cat at noon", tg.BERTScore(model=model, layer=0)
+    )
+    assert min(found.summary["shades"]["candidate"], key=lambda word: word["score"])["text"] == "volcano"
+
+
+def test_shades_are_plain_best_cosines_on_a_wider_scale(tiny):
+    texts = "the dog ran home quickly", "a cat walked to the house"
+    first, second = (plain_states(tiny[0], tiny[1](text).input_ids, 1) for text in texts)
+    found = tg.explain(*texts, tg.BERTScore(model=TINY, layer=1))
+    shades = np.array([word["score"] for word in found.summary["shades"]["candidate"]])
+    cosines = (first @ second.T).max(1)[1:-1]
+    stretch = (1 - shades[shades > 0]) / (1 - cosines[shades > 0])
+    assert len(stretch) > 2
+    assert stretch == pytest.approx(stretch[0], rel=0.02)
+    assert stretch[0] > 1.5
+    assert found.scores["bertscore.f1"] == pytest.approx(scored(*texts, layer=1)["bertscore.f1"][0])
+
+
+def test_the_pair_is_encoded_once(encoded):
+    tg.explain("warm up", "the floor", SMALL)
+    encoded.clear()
+    tg.explain("a dog", "a cat", SMALL)
+    assert len(encoded) == 2
+
+
+def test_long_text_is_read_to_its_end_or_says_that_it_was_cut():
+    same, extra = "The council met on Monday and approved the budget. " * 80, "Volcanic ash grounded several airlines."
+    assert tg.explain(same + extra, same, SMALL).unsupported[0].text == extra
+    cut = tg.explain(same + extra, "Then " + same, tg.BERTScore(model=TINY, long="truncate")).summary
+    assert "truncated" in cut["notes"][0]
+    assert cut["shades"]["candidate"][-1]["end"] < len(same)
+
+
+@pytest.mark.parametrize("metric", [SMALL, "chrf"])
+def test_empty_equal_and_several_texts(metric):
+    empty = tg.explain("", "It rained. We left.", metric)
+    assert {span.text for span in empty.missing} == {"It rained.", "We left."}
+    assert "empty candidate" in empty.summary["notes"]
+    assert [span.text for span in tg.explain("No", "", metric).unsupported] == ["No"]
+    for closest in ("It rained all day.", "It rained all week."):
+        found = tg.explain("It rained all day.", ["Tea is hot.", closest, ""], metric)
+        assert (found.summary["reference"], found.summary["reference_index"]) == (closest, 1)
+    assert tg.explain(REPORT, REPORT, metric).missing == []
+
+
+def test_word_overlap_lists_every_word_and_says_what_it_is():
+    found = tg.explain("Turn LEFT at the lights, by a café", "turn right at the lights, by the cafe\u0301", "wer")
+    assert [span.text for span in found.unsupported] == ["LEFT", "a"]
+    assert [span.text for span in found.missing] == ["right"]
+    assert found.summary["explained_by"] == "overlap"
+    assert "word overlap" in str(found)
+    assert pickle.loads(pickle.dumps(found)).summary == found.summary
+
+
+@pytest.mark.parametrize(
+    ("kept", "extra"),
+    [("今天下午下雨了。", "股票价格大幅上涨。"), ("هطل المطر اليوم في المدينة. ", "ارتفعت أسعار الأسهم كثيرا.")],
+)
+def test_other_scripts(kept, extra):
+    assert [span.text for span in tg.explain(kept + extra, kept, "chrf").unsupported] == [extra]
+
+
+def test_the_command_gives_the_same_as_python(command, tmp_path):
+    done = command("explain", "We left. " + BLAME, "We left.", "-m", "chrf", "--format", "json")
+    assert json.loads(done.out) == tg.explain("We left. " + BLAME, "We left.", "chrf").summary
+    assert list(json.loads(done.out)["unsupported"][0]) == ["text", "start", "end", "score"]
+    (tmp_path / "a.txt").write_text("We left.\r\n" + BLAME, encoding="utf-16", newline="")
+    (tmp_path / "b.txt").write_text("We left.", encoding="utf-8-sig")
+    assert f"We left.\n[[{BLAME}]]" in command("explain", "--files", "a.txt", "b.txt", "-m", "chrf").out
+    assert "add --files" in command("explain", "a.txt", "b.txt", "-m", "chrf").err
+    assert "Source\n" in command("explain", "a", "--source", "b", "-m", "chrf:against=source").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["only one"], "two texts"),
+        (["a", "b", "--run", "r", "--id", "1"], "two texts"),
+        (["--run", "r"], "--id"),
+        (["--run", "r", "--id", "1"], "not a textgauge run"),
+        (["a", "b", "--out", "x.pdf"], ".html or .png"),
+        (["a", "b", "-m", "chrf:against=source"], "needs a source"),
+        (["a", "b", "-m", "chrf", "-m", "chrf"], "Two metrics"),
+        (["--files", "a.txt", "b.txt"], "a.txt"),
+    ],
+)
+def test_bad_requests(command, words, message):
+    done = command("explain", *words)
+    assert done.status == 2
+    assert message in done.err
+    assert "Traceback" not in done.err
