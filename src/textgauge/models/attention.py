@@ -8,7 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-Attend = Callable[[Tensor], Tensor]
+Rule = Callable[..., Tensor]
+"""Attention within texts of one length, called as `scaled_dot_product_attention` is."""
+PLAIN: Rule = scaled_dot_product_attention
+
+Attend = Callable[[Tensor, Rule], Tensor]
 """Queries, keys and values [row, 3, head, size] to the result [row, head, size]. Rows past the texts are filler."""
 
 
@@ -17,7 +21,12 @@ def plan_attention(lengths: Sequence[int], device: torch.device) -> Attend:
     if device.type == "cpu":
         return dense_runs(lengths)
     padded, variable = cache(lambda: padded_batch(lengths, device)), cache(lambda: variable_length(lengths, device))
-    return lambda qkv: (variable if _variable_length_works(qkv.device, qkv.dtype, qkv.shape[-1]) else padded)()(qkv)
+
+    def attend(qkv: Tensor, rule: Rule) -> Tensor:
+        unpadded = rule is PLAIN and _variable_length_works(qkv.device, qkv.dtype, qkv.shape[-1])
+        return (variable if unpadded else padded)()(qkv, rule)
+
+    return attend
 
 
 def dense_runs(lengths: Sequence[int]) -> Attend:
@@ -25,12 +34,12 @@ def dense_runs(lengths: Sequence[int]) -> Attend:
     runs = [(sum(run), length) for length, run in groupby(lengths)]
     sizes = [rows for rows, _ in runs]
 
-    def attend(qkv: Tensor) -> Tensor:
+    def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
         *texts, filler = qkv.float().split([*sizes, len(qkv) - sum(sizes)])
         parts = []
         for run, (_, length) in zip(texts, runs, strict=True):
             query, key, value = run.unflatten(0, (-1, length)).permute(2, 0, 3, 1, 4).unbind()
-            parts.append(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1))
+            parts.append(rule(query, key, value).transpose(1, 2).flatten(0, 1))
         return torch.cat([*parts, filler[:, 2]])
 
     return attend
@@ -43,9 +52,9 @@ def padded_batch(lengths: Sequence[int], device: torch.device) -> Attend:
     rows = ((sizes.cumsum(0) - sizes)[:, None] + torch.arange(max(lengths)) * real).to(device)
     kept, mask = real.flatten().nonzero()[:, 0].to(device), real[:, None, None].to(device)
 
-    def attend(qkv: Tensor) -> Tensor:
+    def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
         query, key, value = qkv[rows].permute(2, 0, 3, 1, 4).unbind()
-        attended = scaled_dot_product_attention(query, key, value, attn_mask=mask)
+        attended = rule(query, key, value, attn_mask=mask)
         return torch.cat([attended.transpose(1, 2).flatten(0, 1)[kept], qkv[len(kept) :, 2]])
 
     return attend
@@ -58,7 +67,7 @@ def variable_length(lengths: Sequence[int], device: torch.device) -> Attend:
     starts = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32).to(device)
     tokens, longest = sum(lengths), max(lengths)
 
-    def attend(qkv: Tensor) -> Tensor:
+    def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
         query, key, value = qkv[:tokens].unbind(1)
         attended = varlen_attn(query, key, value, starts, starts, longest, longest)
         assert isinstance(attended, Tensor)
@@ -73,7 +82,7 @@ def _variable_length_works(device: torch.device, dtype: torch.dtype, head_size: 
     lengths = [7, 4, 2]
     qkv = torch.randn(16, 3, 2, head_size, generator=torch.Generator().manual_seed(0)).to(device, dtype)
     try:
-        found = variable_length(lengths, device)(qkv)
+        found = variable_length(lengths, device)(qkv, PLAIN)
     except (ImportError, RuntimeError, TypeError):
         return False
-    return torch.allclose(found, padded_batch(lengths, device)(qkv), atol=0.05)
+    return torch.allclose(found, padded_batch(lengths, device)(qkv, PLAIN), atol=0.05)

@@ -1,5 +1,6 @@
-"""BERT, RoBERTa, XLM-R and DistilBERT, with no padding and without transformers."""
+"""BERT, RoBERTa, XLM-R, DistilBERT and DeBERTa-v3, with no padding and without transformers."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -9,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.core.errors import ModelError
-from textgauge.models.attention import plan_attention
-from textgauge.models.encoder import Encoder, Product, filler_rows
+from textgauge.models.attention import PLAIN, Attend, Rule, plan_attention
+from textgauge.models.bert_config import DebertaConfig
+from textgauge.models.encoder import Encoder, Product, filler_rows, first_rows
 from textgauge.models.kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.model import Model
-from textgauge.models.tokenizer import Ids
-from textgauge.models.weights import Weights
+from textgauge.models.relative import RelativeAttention
+from textgauge.models.tokenizer import Ids, split_types
+from textgauge.models.weights import Weights, missing
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": lambda x: torch.ops.aten.gelu_(x),
@@ -34,12 +36,14 @@ _DISTILBERT_PARTS = (
     *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
     *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
 )
+_DEBERTA_PARTS = tuple(re.sub(r"(self\.\w+)", r"\1_proj", part) for part in _BERT_PARTS)
 _WORDS = "embeddings.word_embeddings.weight"
 
 
 @dataclass(frozen=True)
 class _Block:
     qkv: Product
+    rule: Rule
     out: Product
     attention_norm: Callable[[Tensor], Tensor]
     up: Product
@@ -65,19 +69,21 @@ class Bert(Encoder):
             else cache(lambda: checkpoint.raw(_WORDS).to(device))
         )
         self.width = self._words().shape[1]
-        positions = checkpoint["embeddings.position_embeddings.weight"]
-        if not config.distilled:
-            positions = positions + checkpoint["embeddings.token_type_embeddings.weight"][0]
-        self._positions = positions.to(device)
+        relative = isinstance(config, DebertaConfig)
+        self._positions = None if relative else checkpoint["embeddings.position_embeddings.weight"].to(device)
+        typed = not config.distilled and model.config.get("type_vocab_size", 0 if relative else 2)
+        types = checkpoint["embeddings.token_type_embeddings.weight"] if typed else torch.zeros(1, self.width).float()
+        self.types: Tensor = types.to(device)
         self._embedding_norm = self._norm("embeddings.LayerNorm")
 
         self._blocks = []
-        at, *parts = _DISTILBERT_PARTS if config.distilled else _BERT_PARTS
+        at, *parts = _DISTILBERT_PARTS if config.distilled else _DEBERTA_PARTS if relative else _BERT_PARTS
         for layer in range(depth):
             query, key, value, out, attention_norm, up, down, output_norm = (at.format(layer) + part for part in parts)
             self._blocks.append(
                 _Block(
                     qkv=self._product(query, key, value),
+                    rule=self._relative(query, key, model) if relative else PLAIN,
                     out=self._product(out),
                     attention_norm=self._norm(attention_norm),
                     up=self._product(up),
@@ -86,6 +92,8 @@ class Bert(Encoder):
                 )
             )
         self.products = [product for b in self._blocks for product in (b.qkv, b.out, b.up, b.down)]
+        # DeBERTa's queries and keys also serve the distances, which are worked out once.
+        self.tunable = [product for b in self._blocks for product in (b.out, b.up, b.down)]
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
         lengths = [len(ids) for ids in texts]
@@ -95,18 +103,53 @@ class Bert(Encoder):
         for block in self._blocks:
             if every_layer:
                 earlier.append(x)
-            attended = attend(block.qkv(x).view(len(x), 3, self._heads, -1)).flatten(1)
-            x = block.attention_norm(block.out(attended).float().add_(x))
-            x = block.output_norm(block.down(self._activate(block.up(x))).float().add_(x))
+            x = self._after_attention(block, x, self._attended(block, x, attend))
         return torch.stack([*earlier, x], dim=1)[: sum(lengths)]
+
+    def read_out(self, texts: Sequence[Ids]) -> Tensor:
+        attend = plan_attention([len(ids) for ids in texts], self.device)
+        x = self._embed(texts)
+        for block in self._blocks:
+            attended = self._attended(block, x, attend)
+            if block is self._blocks[-1]:
+                # No other token is read again, so three quarters of the last block can be left undone.
+                rows = first_rows(texts) + [0] * filler_rows(len(texts))
+                x, attended = x[rows], attended[rows]
+            x = self._after_attention(block, x, attended)
+        return x[: len(texts)]
+
+    def _attended(self, block: _Block, x: Tensor, attend: Attend) -> Tensor:
+        return attend(block.qkv(x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
+
+    def _after_attention(self, block: _Block, x: Tensor, attended: Tensor) -> Tensor:
+        x = block.attention_norm(block.out(attended).float().add_(x))
+        return block.output_norm(block.down(self._activate(block.up(x))).float().add_(x))
 
     def _embed(self, texts: Sequence[Ids]) -> Tensor:
         filler = np.zeros(filler_rows(sum(map(len, texts))), dtype=np.int64)
-        ids, positions = (
+        ids, types = zip(*map(split_types, texts), strict=True)
+        words, kinds, positions = (
             torch.from_numpy(np.concatenate([*parts, filler])).to(self.device)
-            for parts in (texts, map(self._positions_of, texts))
+            for parts in (ids, types, map(self._positions_of, ids))
         )
-        return self._embedding_norm(self._words()[ids].float() + self._positions[positions])
+        # A tokenizer may give the second text of a pair a type that its model has no embedding for.
+        added = self.types[kinds.clamp_max(len(self.types) - 1)]
+        if self._positions is not None:
+            added = added + self._positions[positions]
+        return self._embedding_norm(self._words()[words].float() + added)
+
+    def _relative(self, query: str, key: str, model: Model) -> Rule:
+        assert isinstance(model.bert, DebertaConfig)
+        config, checkpoint = model.bert, self._checkpoint
+
+        @cache
+        def rule() -> RelativeAttention:
+            buckets = self._norm("encoder.LayerNorm")(checkpoint["encoder.rel_embeddings.weight"].to(self.device))
+            queries, keys = (self._product(name)(buckets) for name in (query, key))
+            return RelativeAttention(queries, keys, config, model.tokenizer.limit)
+
+        # Made when first called, so that each stream makes its share.
+        return lambda *arguments, **options: rule()(*arguments, **options)
 
     def _positions_of(self, ids: Ids) -> Ids:
         if self._padding_id is None:
@@ -157,10 +200,7 @@ class _Checkpoint:
 
     def require(self, name: str) -> str:
         if name not in self._saved_as:
-            raise ModelError(
-                f"The weights in {self._weights.folder} have no {name}, which its config.json calls for. "
-                "Download or save the model again."
-            )
+            raise missing(self._weights.folder, name)
         return name
 
     def raw(self, name: str) -> Tensor:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-_COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert")
+COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text")
+_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "deberta-v2")
 _ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "relu": "relu"}
 
 
@@ -20,22 +21,60 @@ class BertConfig:
     """Where positions are counted from it, as in RoBERTa."""
 
 
+@dataclass(frozen=True)
+class DebertaConfig(BertConfig):
+    """DeBERTa-v3 has no positions, only distances."""
+
+    buckets: int
+    farthest: int
+
+
 def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
     """None unless our encoder computes what the model's own code would."""
     kind = config.get("model_type")
     distilled = kind == "distilbert"
     activation = _ACTIVATIONS.get(str(config.get("activation" if distilled else "hidden_act", "gelu")))
     if (
-        kind not in ("bert", "distilbert", *_COUNTS_POSITIONS_FROM_PADDING)
+        kind not in _FAMILIES
         or config.get("position_embedding_type", "absolute") != "absolute"
         or not activation
         or any(config.get(key) for key in ("is_decoder", "auto_map", "pruned_heads", "quantization_config"))
     ):
         return None
+    if kind == "deberta-v2":
+        return _deberta_config(config, activation)
     return BertConfig(
         distilled=distilled,
         heads=config.get("n_heads" if distilled else "num_attention_heads", 12),
         epsilon=config.get("layer_norm_eps", 1e-12),
         activation=activation,
-        padding_id=config.get("pad_token_id", 1) if kind in _COUNTS_POSITIONS_FROM_PADDING else None,
+        padding_id=config.get("pad_token_id", 1) if kind in COUNTS_POSITIONS_FROM_PADDING else None,
+    )
+
+
+def _deberta_config(config: Mapping[str, Any], activation: str) -> DebertaConfig | None:
+    """None unless it is laid out as the v3 models are."""
+    terms, width, heads = (
+        config.get("pos_att_type") or (),
+        config.get("hidden_size", 0),
+        config.get("num_attention_heads", 24),
+    )
+    if not (
+        all(config.get(key) for key in ("relative_attention", "share_att_key"))
+        and sorted(terms.split("|") if isinstance(terms, str) else terms) == ["c2p", "p2c"]
+        and config.get("norm_rel_ebd") == "layer_norm"
+        and config.get("position_buckets", 0) > 0
+        and not (config.get("position_biased_input", True) or config.get("conv_kernel_size"))
+        and config.get("embedding_size", width) == config.get("attention_head_size", width // heads) * heads == width
+    ):
+        return None
+    farthest = config.get("max_relative_positions", 0)
+    return DebertaConfig(
+        distilled=False,
+        heads=heads,
+        epsilon=config.get("layer_norm_eps", 1e-7),
+        activation=activation,
+        padding_id=None,
+        buckets=config["position_buckets"],
+        farthest=farthest if farthest > 0 else config.get("max_position_embeddings", 512),
     )

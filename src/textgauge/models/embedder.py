@@ -1,7 +1,5 @@
 """Texts of any length to one unit vector a token, for the length of one run."""
 
-import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -11,42 +9,25 @@ import xxhash
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
 from textgauge.models.encoder import Encoder
-from textgauge.models.hardware import choose_device, working_on
+from textgauge.models.hardware import working_on
 from textgauge.models.model import Model
-from textgauge.models.precision import get_encoders
-from textgauge.models.scheduler import Job, Scheduler
+from textgauge.models.running import Running
+from textgauge.models.scheduler import Job
 from textgauge.models.shelf import Shelf
 from textgauge.models.tokenizer import Ids
 from textgauge.models.windows import Window, windows
 
-_CHUNK_CHARACTERS_A_CORE = 32_000
-_MOST_CHUNK_CHARACTERS = 400_000
-_LEAST_CHEAP_TOKENS = 1024
 
-
-class Embedder:
+class Embedder(Running):
     """Gives the states of one layer of a model, or of every layer up to it."""
 
     def __init__(self, model: Model, layer: int, runtime: Runtime, *, every_layer: bool = False) -> None:
-        self._device = device = choose_device(runtime.device)
-        self._model = model
+        super().__init__(model, layer, runtime)
         self._every_layer = every_layer
         self._shelf = Shelf()
-        self._scheduler = Scheduler(device, runtime)
-        try:
-            with working_on(device):
-                self._encoders = get_encoders(model, layer, device, runtime.precision, self._scheduler)
-        except BaseException:
-            self.close()
-            raise
         self._shape = (layer + 1 if every_layer else 1, self._encoders.exact.width)
-        self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
-        wanted = _CHUNK_CHARACTERS_A_CORE * runtime.cores if device.type == "cpu" else _MOST_CHUNK_CHARACTERS
-        self.chunk_characters = min(wanted, _MOST_CHUNK_CHARACTERS)
-        self._tokens: Counter[Encoder] = Counter()
 
     def start(self, texts: Sequence[Ids], again: Sequence[bool]) -> Callable[[], tuple[Tensor, list[slice]]]:
         """Begin on texts, given with their special tokens. Those that will come `again` are not encoded twice.
@@ -84,17 +65,12 @@ class Embedder:
         return finish
 
     def close(self) -> None:
-        self._scheduler.close()
+        super().close()
         self._shelf.close()
 
     def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
         work: dict[tuple[Encoder, int], list[tuple[Window, Tensor]]] = {}
         for (ids, target), encoder in zip(texts, self._encoders_for([ids for ids, _ in texts]), strict=True):
-            if ids.max() >= self._model.config.get("vocab_size", math.inf):
-                raise ModelError(
-                    f"The tokenizer of {self._model.name} gives the id {ids.max()}, for which the model has no "
-                    "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
-                )
             for window in windows(ids, self._model.tokenizer):
                 work.setdefault((encoder, encoder.shape_for(len(window.ids))), []).append((window, target))
         jobs = [
@@ -106,17 +82,6 @@ class Embedder:
             for (encoder, _), pieces in work.items()
         ]
         return self._scheduler.submit(jobs)
-
-    def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
-        """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""
-        chosen = [self._encoders.for_length(len(ids)) for ids in texts]
-        for ids, encoder in zip(texts, chosen, strict=True):
-            self._tokens[encoder] += len(ids)
-        exact, frugal = self._encoders.exact, self._encoders.frugal
-        cheap = self._tokens.total() - self._tokens[exact]
-        if frugal and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
-            return [frugal if encoder is exact else encoder for encoder in chosen]
-        return chosen
 
     def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
         texts = [pieces[i][0].ids for i in batch]

@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -20,13 +21,18 @@ def filler_rows(rows: int) -> int:
     return -rows % (16 if rows <= 64 else 32 if rows <= 192 else 64)
 
 
+def first_rows(texts: Sequence[Ids]) -> list[int]:
+    """Where each text starts, when they are laid end to end."""
+    return list(accumulate(map(len, texts[:-1]), initial=0))
+
+
 class Product:
     """One of the model's linear layers. Its kernel, fp32 unless another is chosen, is made when first called."""
 
     def __init__(self, read: Callable[[], Parameters], device: torch.device) -> None:
         self.read = read
         self._lock = threading.Lock()
-        self.use(lambda: FloatKernel(read(), torch.float32, device))
+        self.use(lambda: FloatKernel(self.read(), torch.float32, device))
 
     def use(self, make: Callable[[], Kernel]) -> None:
         self._make: Callable[[], Kernel] | None = make
@@ -49,6 +55,10 @@ class Encoder(ABC):
     width: int
     device: torch.device
     products: list[Product]
+    tunable: list[Product]
+    """Those that training may change."""
+    types: Tensor | None = None
+    """The embedding of each token type, where training may replace it."""
     cpu_batch_tokens = 768
     int8_batch_tokens = 256
     """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""
@@ -59,6 +69,10 @@ class Encoder(ABC):
 
         The one layer is the last, or with `every_layer` they run from the embeddings to the last.
         """
+
+    def read_out(self, texts: Sequence[Ids]) -> Tensor:
+        """One vector for each text, in fp32: the last state of its first token."""
+        return self(texts)[first_rows(texts), 0]
 
     def shape_for(self, length: int) -> int:
         """Texts for which this is the same make one pass through the model together."""

@@ -16,7 +16,8 @@ from textgauge.core.errors import ModelError
 from textgauge.models.encoder import Encoder, Product, filler_rows
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import LAYER_COUNT_KEYS, Model
-from textgauge.models.tokenizer import Ids, sample_texts
+from textgauge.models.tokenizer import Ids, sample_texts, split_types
+from textgauge.models.weights import first_line, missing
 
 _LINEAR = (torch.nn.Linear, Conv1D)
 _CLOSING_NORMS = ("final_norm", "final_layer_norm", "layer_norm", "ln_f", "norm")
@@ -33,11 +34,13 @@ class TransformersEncoder(Encoder):
         self.depth = depth
         self._padding_id = model.config.get("pad_token_id") or 0
         self._limit = model.tokenizer.limit
+        self._classifies, self._typed = model.classifies, model.config.get("type_vocab_size", 0) > 1
         (words,) = model.tokenizer.encode([max(sample_texts(), key=len)])
         probe = model.tokenizer.wrap(words[: min(16, model.tokenizer.room // 2)])
         try:
-            with _quiet(), torch.random.fork_rng(devices=[]):
-                self._module = _load(model, max(depth, 1)).to(device)
+            with _quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
+                self._whole = _load(model, max(depth, 1)).to(device)
+                self._module = _encoder_of(self._whole)
                 bare, padded = (self._pass([probe], len(probe) + padding, False) for padding in (0, 3))
         except ModelError:
             raise
@@ -47,23 +50,35 @@ class TransformersEncoder(Encoder):
         # Convolutions and Fourier layers see padding through the mask.
         self._may_pad = torch.allclose(padded, bare, atol=1e-4 * bare.abs().max().item())
         self.products = [_take_over(layer, device) for layer in self._module.modules() if type(layer) in _LINEAR]
+        self.tunable = self.products
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
         groups = groupby(texts, lambda ids: self.shape_for(len(ids)))
         return torch.cat([self._pass(list(group), length, every_layer) for length, group in groups])
+
+    def read_out(self, texts: Sequence[Ids]) -> Tensor:
+        """A classifier's logits, since only its own code knows which states its head reads."""
+        if not self._classifies:
+            return super().read_out(texts)
+        groups = groupby(texts, lambda ids: self.shape_for(len(ids)))
+        return torch.cat([self._whole(**self._inputs(list(group), length)).logits for length, group in groups]).float()
 
     def shape_for(self, length: int) -> int:
         """The length that a text is padded to. It depends on that text alone, so its rounding does too."""
         step = max(4, 2 ** (length.bit_length() - 4)) if self._may_pad else 1
         return min(self._limit, length + -length % step)
 
-    @torch.inference_mode()
-    def _pass(self, texts: Sequence[Ids], length: int, every_layer: bool) -> Tensor:
+    def _inputs(self, texts: Sequence[Ids], length: int) -> dict[str, Tensor]:
         real = np.arange(length) < np.array([len(ids) for ids in texts])[:, None]
         padded = np.full(real.shape, self._padding_id)
         padded[real] = np.concatenate(texts)
-        ids, mask = (torch.from_numpy(array).to(self.device) for array in (padded, real))
-        output = self._module(ids, attention_mask=mask.long(), output_hidden_states=every_layer or not self.depth)
+        ids, types, mask = (torch.from_numpy(array).to(self.device) for array in (*split_types(padded), real))
+        return {"input_ids": ids, "attention_mask": mask.long()} | ({"token_type_ids": types} if self._typed else {})
+
+    def _pass(self, texts: Sequence[Ids], length: int, every_layer: bool) -> Tensor:
+        inputs = self._inputs(texts, length)
+        mask = inputs["attention_mask"].bool()
+        output = self._module(**inputs, output_hidden_states=every_layer or not self.depth)
         layers = output.hidden_states if every_layer else [output[0]]
         if not self.depth:
             # Some architectures cannot be built with no block, so one was run and is passed over.
@@ -80,17 +95,29 @@ def _load(model: Model, depth: int) -> Any:
     config = transformers.AutoConfig.from_pretrained(model.folder, **options)
     config.use_cache = False
     setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
-    module, report = transformers.AutoModel.from_pretrained(
+    if model.classifies and "clf_pooling" in model.config:
+        # EuroBERT's own code saved this setting under a name that transformers does not read.
+        config.classifier_pooling = model.config["clf_pooling"]
+    kind = transformers.AutoModelForSequenceClassification if model.classifies else transformers.AutoModel
+    module, report = kind.from_pretrained(
         model.folder, config=config, dtype=torch.float32, output_loading_info=True, **options
     )
-    if absent := sorted(key for key in report["missing_keys"] if not {"pooler", "decoder"} & set(key.split("."))):
-        raise ModelError(
-            _needs_code(model)
-            if model.config.get("auto_map") and not model.trust_remote_code
-            else f"The weights in {model.folder} have no {absent[0]}, which its config.json calls for. "
-            "Download or save the model again."
-        )
-    return (module.get_encoder() if hasattr(module, "encoder") and hasattr(module, "decoder") else module).eval()
+    unused = set() if model.classifies else {"pooler", "decoder"}
+    if absent := sorted(key for key in report["missing_keys"] if not unused & set(key.split("."))):
+        if model.config.get("auto_map") and not (model.trust_remote_code or model.classifies):
+            raise ModelError(_needs_code(model))
+        if model.classifies:
+            raise ModelError(
+                f"{model.name} is no classifier: its weights have no {absent[0]}, so its scores would be noise. "
+                "Name a checkpoint that was trained for this task."
+            )
+        raise missing(model.folder, absent[0])
+    return (module if model.classifies else _encoder_of(module)).eval().requires_grad_(False)
+
+
+def _encoder_of(module: Any) -> Any:
+    body = getattr(module, "base_model", module)
+    return body.get_encoder() if hasattr(body, "encoder") and hasattr(body, "decoder") else body
 
 
 def _take_over(layer: Any, device: torch.device) -> Product:
@@ -122,9 +149,8 @@ def _needs_code(model: Model) -> str:
 
 
 def _explain(model: Model, error: Exception) -> str:
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
     return (
-        f"transformers {transformers.__version__} cannot run {model.name} as a text encoder: {cause}. "
+        f"transformers {transformers.__version__} cannot run {model.name} as a text encoder: {first_line(error)}. "
         "Upgrade transformers, or name another model."
     )
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+from copy import copy
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import xxhash
 
@@ -14,12 +16,18 @@ from textgauge.models.catalog import KNOWN_WEIGHTS, short_name, spellings
 from textgauge.models.tokenizer import Tokenizer
 from textgauge.models.weights import read_json
 
+if TYPE_CHECKING:
+    from textgauge.models.encoder import Encoder
+
 LAYER_COUNT_KEYS = ("encoder_layers", "num_encoder_layers", "num_hidden_layers", "n_layers", "num_layers", "n_layer")
 _SAYS_NOTHING_OF_STATES = re.compile(r"_.*|transformers_version|architectures|(torch_)?dtype|id2label|label2id")
 
 
 class Model:
     """The model in `folder`, which the user called `given`."""
+
+    classifies = False
+    """Whether transformers is to run it whole, head included."""
 
     def __init__(self, given: str, folder: Path, weights_hash: str, trust_remote_code: bool) -> None:
         self.folder = folder
@@ -43,6 +51,15 @@ class Model:
         settings = {key: value for key, value in self.config.items() if not _SAYS_NOTHING_OF_STATES.fullmatch(key)}
         described = [self.tokenizer.behaviour(), asdict(self.bert) if self.bert else settings]
         return xxhash.xxh3_64_hexdigest(json.dumps(described, sort_keys=True).encode())[:8]
+
+    @cached_property
+    def as_classifier(self) -> "Model":
+        whole = copy(self)
+        whole.classifies, whole.bert = True, None
+        return whole
+
+    def adapt(self, encoder: "Encoder") -> None:
+        """Make the changes that training made to the checkpoint. A plain model has none."""
 
     def is_copy_of(self, hub_name: str) -> bool:
         """Whether the folder is named after that model, where there is no known hash to go by."""

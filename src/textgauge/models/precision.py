@@ -41,16 +41,23 @@ class Encoders:
         return next((encoder for least, encoder in self.cheaper if tokens >= least), self.exact)
 
 
+def build_encoder(model: Model, depth: int, device: torch.device) -> Encoder:
+    """A new encoder in fp32, which nothing else uses."""
+    encoder: Encoder
+    if model.bert:
+        encoder = Bert(model, depth, device)
+    else:
+        from textgauge.models.fallback import TransformersEncoder
+
+        encoder = TransformersEncoder(model, depth, device)
+    model.adapt(encoder)
+    return encoder
+
+
 def get_encoders(model: Model, depth: int, device: torch.device, asked: Precision, scheduler: Scheduler) -> Encoders:
     """The pool's encoders for the first `depth` blocks of a model."""
 
-    def build() -> Encoder:
-        if model.bert:
-            return Bert(model, depth, device)
-        from textgauge.models.fallback import TransformersEncoder
-
-        return TransformersEncoder(model, depth, device)
-
+    build = partial(build_encoder, model, depth, device)
     exact = shared("encoder", (model, depth, device), build)
     if asked == "fp32" or not depth:
         return Encoders(exact)

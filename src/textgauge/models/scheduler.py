@@ -81,9 +81,9 @@ class Scheduler:
 
         return wait
 
-    def map(self, work: Callable[[S], T], items: Iterable[S]) -> list[T]:
+    def map(self, work: Callable[[S], T], items: Iterable[S], *, gradients: bool = False) -> list[T]:
         """Share out other work among the streams, and wait for it."""
-        return list(self._executor.map(torch.inference_mode()(work), items))
+        return list(self._executor.map(work if gradients else torch.inference_mode()(work), items))
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)

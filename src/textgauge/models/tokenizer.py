@@ -2,26 +2,45 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
 from textgauge.core.errors import ModelError
+from textgauge.models.bert_config import COUNTS_POSITIONS_FROM_PADDING
 from textgauge.models.weights import damaged, read_json
 
 Ids = NDArray[np.int64]
+"""Token ids. Each may carry its token's type, such as the half of a pair that it is in: see `with_types`."""
 
 _MARKER_SPELLINGS = {"[CLS]", "[SEP]", "<s>", "</s>", "<cls>", "<sep>"}
 _SPACED_CLASSES = {"RobertaTokenizer", "GPT2Tokenizer"}
 _SPACED_TYPES = {"roberta", "roberta-prelayernorm", "data2vec-text", "ibert", "gpt2", "gpt_neo", "gptj", "opt"}
 # transformers 5 saves these models' tokenizers under RoBERTa's class name.
 _UNSPACED_TYPES = {"bart", "led", "longformer", "mvp"}
-_COUNTS_POSITIONS_FROM_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text"}
 _LIMIT_WHEN_UNSTATED = 512
+_TYPE_SHIFT = 32
+_RESERVED = re.compile(r"<\S+>|\[\S+\]")
+
+
+def with_types(ids: Ids, types: Ids | int) -> Ids:
+    """Types ride in the high bits, so that batching, hashing and slicing keep them with their tokens."""
+    return split_types(ids)[0] | np.left_shift(types, _TYPE_SHIFT, dtype=np.int64)
+
+
+def split_types(ids: Ids) -> tuple[Ids, Ids]:
+    return ids & (1 << _TYPE_SHIFT) - 1, ids >> _TYPE_SHIFT
+
+
+class PairLayout(NamedTuple):
+    around: tuple[Ids, Ids, Ids]
+    """The special tokens before, between and after two texts."""
+    types: tuple[int, int]
 
 
 def sample_texts() -> list[str]:
@@ -76,6 +95,29 @@ class Tokenizer:
         """The most tokens of text that the model reads at once."""
         return self.limit - len(self.prefix) - len(self.suffix)
 
+    @cached_property
+    def pair_layout(self) -> PairLayout:
+        if isinstance(self._backend, tokenizers.Tokenizer):
+            encoded = self._backend.encode("a", "a")
+            ids, types = encoded.ids, encoded.type_ids
+        else:
+            encoded = self._backend("a", "a", return_token_type_ids=True)
+            ids, types = encoded.input_ids, encoded.token_type_ids
+        (word,) = self._encode(["a"], False)
+        first = ids.index(word[0])
+        second = ids.index(word[0], first + len(word))
+        typed = with_types(np.array(ids, dtype=np.int64), np.array(types, dtype=np.int64))
+        around = typed[:first], typed[first + len(word) : second], typed[second + len(word) :]
+        return PairLayout(around, (types[first], types[second]))
+
+    @cached_property
+    def reserved(self) -> dict[int, str]:
+        """The spelling of each token that tells the model of its input's structure, by its id."""
+        fast = isinstance(self._backend, tokenizers.Tokenizer)
+        added = self._backend.get_added_tokens_decoder() if fast else self._backend.added_tokens_decoder
+        spelt = {i: token.content for i, token in added.items() if _RESERVED.fullmatch(token.content)}
+        return {i: text for i, text in spelt.items() if text[1:-1].lower() != "unk"}
+
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         """Each text's ids, whole and without special tokens."""
         return [np.array(ids, dtype=np.int64) for ids in self._encode(list(texts), False)] if texts else []
@@ -126,7 +168,7 @@ def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remo
 
 def _limit(settings: Mapping[str, Any], config: Mapping[str, Any]) -> int:
     positions = config.get("max_position_embeddings") or config.get("n_positions") or 0
-    if config.get("model_type") in _COUNTS_POSITIONS_FROM_PADDING:
+    if config.get("model_type") in COUNTS_POSITIONS_FROM_PADDING:
         positions -= config.get("pad_token_id", 1) + 1
     # transformers saves "no limit" as 1e30, or as -1.
     stated = [int(n) for n in (settings.get("model_max_length") or 0, positions) if 0 < n < 10**7]

@@ -32,8 +32,17 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def damaged(path: Path, error: Exception) -> ModelError:
-    cause = str(error).strip().partition("\n")[0]
-    return ModelError(f"Cannot read {path}: {cause}. Delete the file and download or copy the model again.")
+    return ModelError(f"Cannot read {path}: {first_line(error)}. Delete the file and download or copy the model again.")
+
+
+def missing(folder: Path, weight: str) -> ModelError:
+    return ModelError(
+        f"The weights in {folder} have no {weight}, which its config.json calls for. Download or save the model again."
+    )
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -1,0 +1,59 @@
+"""What every use of an encoder needs for one run: a device, streams of work, and the arithmetic for each text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from textgauge.core.errors import ModelError
+from textgauge.core.runtime import Runtime
+from textgauge.models.encoder import Encoder
+from textgauge.models.hardware import choose_device, working_on
+from textgauge.models.model import Model
+from textgauge.models.precision import get_encoders
+from textgauge.models.scheduler import Scheduler
+from textgauge.models.tokenizer import Ids, split_types
+
+_CHUNK_CHARACTERS_A_CORE = 32_000
+_MOST_CHUNK_CHARACTERS = 400_000
+_LEAST_CHEAP_TOKENS = 1024
+
+
+class Running:
+    """A model's first `depth` blocks, at work until it is closed."""
+
+    def __init__(self, model: Model, depth: int, runtime: Runtime) -> None:
+        self._device = device = choose_device(runtime.device)
+        self._model = model
+        self._scheduler = Scheduler(device, runtime)
+        try:
+            with working_on(device):
+                self._encoders = get_encoders(model, depth, device, runtime.precision, self._scheduler)
+        except BaseException:
+            self._scheduler.close()
+            raise
+        self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
+        wanted = _CHUNK_CHARACTERS_A_CORE * runtime.cores if device.type == "cpu" else _MOST_CHUNK_CHARACTERS
+        self.chunk_characters = min(wanted, _MOST_CHUNK_CHARACTERS)
+        self._tokens: Counter[Encoder] = Counter()
+
+    def close(self) -> None:
+        self._scheduler.close()
+
+    def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
+        """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""
+        chosen = [self._encoders.for_length(len(ids)) for ids in texts]
+        for ids, encoder in zip(texts, chosen, strict=True):
+            self._require_known(split_types(ids)[0].max())
+            self._tokens[encoder] += len(ids)
+        exact, frugal = self._encoders.exact, self._encoders.frugal
+        cheap = self._tokens.total() - self._tokens[exact]
+        if frugal and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
+            return [frugal if encoder is exact else encoder for encoder in chosen]
+        return chosen
+
+    def _require_known(self, token: int) -> None:
+        if token >= self._model.config.get("vocab_size", math.inf):
+            raise ModelError(
+                f"The tokenizer of {self._model.name} gives the id {token}, for which the model has no "
+                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
+            )
