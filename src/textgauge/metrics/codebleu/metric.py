@@ -1,0 +1,124 @@
+"""CodeBLEU's settings, its counts for a row, and its scores from their sums."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import ClassVar
+
+import numpy as np
+
+from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.metrics.codebleu.languages import LANGUAGES, find_language, require_language
+from textgauge.metrics.codebleu.structure import DEEPEST, Structure, grammar_version, structure
+from textgauge.metrics.rowwise import RowScorer
+
+_ORDERS = 4
+_OTHER_WORDS_WEIGHT = 0.2
+_WHERE_NONE_MATCH = 0.1
+_FENCED = re.compile(r"^[ \t]*```[\w+#]*[ \t\r]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeBLEU(PairMetric):
+    """How like the reference a piece of code is, in its words, syntax and data flow.
+
+    It is the mean of four parts, each pooled over the corpus. The first takes each n-gram's best reference, and the
+    others pool all references. It does not run the code, so it cannot tell whether the code works. It needs
+    `pip install 'textgauge[code]'`.
+    """
+
+    kind: ClassVar[str] = "codebleu"
+    fact_keys: ClassVar[tuple[str, ...]] = ("grammar",)
+
+    lang: str | None = setting(None, f"One of {', '.join(LANGUAGES)}. By default, python.")
+    fences: bool = setting(False, "Where a text has a Markdown code fence, score only the code in the first.")
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return tuple(Score(part=part) for part in (None, "ngram", "weighted", "syntax", "dataflow"))
+
+    @property
+    def width(self) -> int:
+        """Matches and totals for each order of precision and of recall, for subtrees and for edges; two lengths."""
+        return 4 * _ORDERS + 6
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        matches, totals = sums[..., :-2:2], sums[..., 1:-2:2]
+        length, reference_length = sums[..., -2], sums[..., -1]
+
+        def bleu(orders: slice, expected_length: Floats) -> Floats:
+            found = matches[..., orders]
+            mean = np.log(np.where(found == 0, _WHERE_NONE_MATCH, found) / totals[..., orders]).mean(axis=-1)
+            brevity = np.minimum(0, 1 - expected_length / np.maximum(length, 1))
+            return np.where(found[..., 0] == 0, 0.0, np.exp(mean + brevity))
+
+        parts = [
+            bleu(slice(_ORDERS), reference_length),
+            # Recall needs no brevity penalty. The published metric has one that takes every reference for two words.
+            bleu(slice(_ORDERS, 2 * _ORDERS), 2 * rows[..., 0]),
+            matches[..., -2] / totals[..., -2],
+            np.where(totals[..., -1] == 0, np.sign(length), matches[..., -1] / np.maximum(totals[..., -1], 1)),
+        ]
+        return np.stack([np.mean(parts, axis=0), *parts], axis=-1)
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        stated = require_language(self.lang) if self.lang else find_language(runtime.lang)
+        warnings = [] if stated else [f"{self.label} read the code as Python. Name its language, as in lang=java."]
+        metric = replace(self, lang=(lang := stated or "python"))
+        return RowScorer(metric, metric._measure, runtime, facts={"grammar": grammar_version(lang)}, warnings=warnings)
+
+    def _measure(self, row: Row) -> Outcome:
+        lang, notes = str(self.lang), []
+        if not self.fences and _FENCED.search(row.candidate):
+            notes.append("the candidate has a code fence, which was scored as code (see fences=true)")
+        texts = [self._code(text) for text in (row.candidate, *self.targets(row))]
+        found, *wanted = (structure(text, lang) for text in texts)
+        if not all(wanted):
+            return Outcome(None, (f"unscored: the {self.against} is nested over {DEEPEST} deep",))
+        if found is None:
+            notes.append(f"the candidate is nested over {DEEPEST} deep, so its syntax and data flow match nothing")
+            found = Structure(Counter(), Counter())
+        words, *references = (text.split() for text in texts)
+        closest = min(map(len, references), key=lambda length: (abs(length - len(words)), length))
+        counts = [
+            *_word_counts(words, references, LANGUAGES[lang].keywords),
+            *_structure_counts(found, list(filter(None, wanted))),
+            len(words),
+            closest,
+        ]
+        return Outcome(tuple(map(float, counts)), tuple(notes))
+
+    def _code(self, text: str) -> str:
+        return (fenced[1] if self.fences and (fenced := _FENCED.search(text)) else text).strip()
+
+
+def _word_counts(words: list[str], references: Sequence[list[str]], keywords: frozenset[str]) -> list[float]:
+    def weight(grams: Counter[tuple[str, ...]], order: int) -> float:
+        if order > 1:
+            return grams.total()
+        return sum(count * (1 if word in keywords else _OTHER_WORDS_WEIGHT) for (word,), count in grams.items())
+
+    precision: list[float] = []
+    recall: list[float] = []
+    for order in range(1, _ORDERS + 1):
+        found, *wanted = (
+            Counter(zip(*(text[i:] for i in range(order)), strict=False)) for text in (words, *references)
+        )
+        precision += [(found & reduce(or_, wanted)).total(), max(1, found.total())]
+        recall += [sum(weight(w & found, order) for w in wanted), sum(max(1, weight(w, order)) for w in wanted)]
+    return precision + recall
+
+
+def _structure_counts(found: Structure, wanted: Sequence[Structure]) -> list[int]:
+    return [
+        sum(count for each in wanted for tree, count in each.subtrees.items() if tree in found.subtrees),
+        sum(each.subtrees.total() for each in wanted),
+        sum((each.flow & found.flow).total() for each in wanted),
+        sum(each.flow.total() for each in wanted),
+    ]
