@@ -1,6 +1,7 @@
 """`textgauge metrics`."""
 
 import json
+import re
 import sys
 from typing import Annotated
 
@@ -10,14 +11,19 @@ from textgauge.cli.options import SummaryFormat
 
 
 def metrics(
-    format: Annotated[SummaryFormat, typer.Option(help="How to print the list.")] = SummaryFormat.TABLE,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="The metrics to describe in full.")
+    ] = None,
+    format: Annotated[SummaryFormat, typer.Option(help="json always gives every detail.")] = SummaryFormat.TABLE,
 ) -> None:
-    """List each metric with its settings, range and direction."""
-    from textgauge.metrics.registry import all_metrics
-    from textgauge.report.catalogue import describe, write_catalogue
+    """List the metrics, or give one's scores and settings."""
+    from textgauge.metrics.registry import all_metrics, metric_class
+    from textgauge.report.catalogue import describe, write_details, write_list
 
-    described = {kind: describe(metric) for kind, metric in all_metrics().items()}
+    # A score's name or a whole spec leads to its metric too.
+    chosen = [metric_class(re.split("[.:]", name)[0].lower()) for name in names or ()] or all_metrics().values()
+    described = {metric.kind: describe(metric) for metric in chosen}
     if format is SummaryFormat.JSON:
         print(json.dumps(described, indent=2))
     else:
-        write_catalogue(described, sys.stdout)
+        (write_details if names else write_list)(described, sys.stdout)
