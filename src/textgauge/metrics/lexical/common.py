@@ -42,9 +42,10 @@ def english_only(what: str, metric: Metric, runtime: Runtime) -> list[str]:
 
 def script_notes(text: str, words: float, remedy: str) -> tuple[str, ...]:
     """A note if a text in a script without spaces was split into so few words that they must be whole clauses."""
-    if text.isascii() or not _PAST_THAI.search(text):
+    most = _MOST_LETTERS_IN_A_WORD * words
+    if text.isascii() or len(text) <= most or not _PAST_THAI.search(text):
         return ()
-    if sum(map(len, _UNSPACED_RUN.findall(text))) <= _MOST_LETTERS_IN_A_WORD * words:
+    if sum(map(len, _UNSPACED_RUN.findall(text))) <= most:
         return ()
     return (f"the tokeniser does not suit a script without spaces; use {remedy}",)
 

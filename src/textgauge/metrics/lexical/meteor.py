@@ -41,7 +41,7 @@ class METEOR(WordMetric):
             raise ModelError(f"{self.label} has synonyms=true, and WordNet was not found. {HOW_TO_GET}.")
         if self.synonyms is None and not wordnet:
             warnings.append(
-                f"{self.label} used no synonyms, as WordNet was not found, so it is lower than NLTK's. {HOW_TO_GET}; "
+                f"{self.label} used no synonyms, as WordNet was not found, so it differs from NLTK's. {HOW_TO_GET}; "
                 "or set synonyms=false."
             )
         metric = replace(self, synonyms=wordnet is not None)

@@ -52,6 +52,6 @@ def _13a_word(word: str) -> str:
 
 @cache
 def _13a() -> Callable[[str], str]:
-    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+    from sacrebleu import BLEU
 
-    return uncached(Tokenizer13a())
+    return uncached(BLEU(tokenize="13a").tokenizer)

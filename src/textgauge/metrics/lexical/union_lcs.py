@@ -1,7 +1,7 @@
 """ROUGE-Lsum's count of matches, with a sentence's table of common subsequences held as the bits of integers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 Words = Sequence[str]
 
@@ -15,23 +15,29 @@ def union_matches(candidate: Sequence[Words], reference: Sequence[Words]) -> Cou
             places[word] = places.get(word, 0) | 1 << place
         union = 0
         for other in candidate:
-            union |= _subsequence([places.get(word, 0) for word in other], len(sentence))
-        found += [word for place, word in enumerate(sentence) if union >> place & 1]
+            union |= _subsequence(map(places.get, other), len(sentence))
+        while union:
+            found.append(sentence[place := union.bit_length() - 1])
+            union ^= 1 << place
     return Counter(found)
 
 
-def _subsequence(matches: list[int], length: int) -> int:
+def _subsequence(matches: Iterable[int | None], length: int) -> int:
     """The places of one longest common subsequence, given where each of the other sentence's words occurs."""
     # Crochemore et al. (2001): in each column of the table, a bit is clear where the length goes up by one.
     left = column = (1 << length) - 1
-    columns = []
+    columns, last = [], None
     for match in matches:
-        if shared := column & match:
+        if match:
+            shared = column & match
             column = (column + shared) | (column - shared)
-        columns.append(column)
+            columns.append((match, column))
+        elif last:  # A run of words that match nothing acts as one.
+            columns.append((0, column))
+        last = match
     # Of equally long subsequences, rouge-score takes the one that drops the reference's last words first.
     places = 0
-    for match, column in zip(reversed(matches), reversed(columns), strict=True):
+    for match, column in reversed(columns):
         stops = (match | ~column) & left
         if not stops:
             break

@@ -33,7 +33,8 @@ def find_wordnet() -> "WordNet | None":
 
 
 def _usual_places() -> Iterator[Path]:
-    homes = [os.path.expanduser("~"), sys.prefix, Path(sys.prefix, "share"), Path(sys.prefix, "lib")]  # noqa: PTH111
+    # Path.home() fails for a user who has no home.
+    homes = [os.path.expanduser("~"), sys.prefix, f"{sys.prefix}/share", f"{sys.prefix}/lib"]  # noqa: PTH111
     homes += filter(None, [os.environ.get("APPDATA"), *_SHARED_FOLDERS])
     named = filter(None, os.environ.get("NLTK_DATA", "").split(os.pathsep))
     for folder in [*named, *(Path(home, "nltk_data") for home in homes)]:
