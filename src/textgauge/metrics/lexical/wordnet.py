@@ -37,7 +37,7 @@ def _usual_places() -> Iterator[Path]:
     homes = [os.path.expanduser("~"), sys.prefix, f"{sys.prefix}/share", f"{sys.prefix}/lib"]  # noqa: PTH111
     homes += filter(None, [os.environ.get("APPDATA"), *_SHARED_FOLDERS])
     named = filter(None, os.environ.get("NLTK_DATA", "").split(os.pathsep))
-    for folder in [*named, *(Path(home, "nltk_data") for home in homes)]:
+    for folder in [*named, *(f"{home}/nltk_data" for home in homes)]:
         yield from (Path(folder, "corpora", name) for name in ("wordnet", "wordnet.zip"))
     yield Path("/usr/share/wordnet")
 
