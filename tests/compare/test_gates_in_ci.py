@@ -131,6 +131,7 @@ def test_small_samples_get_a_warning(command):
         ("good.jsonl bad.jsonl --baseline god", "Did you mean 'good'"),
         ("good.jsonl bad.jsonl --top -1", "from 0 up"),
         ("good.jsonl bad.jsonl --junit out.xml", "--max-drop"),
+        ("--markdown ref.jsonl good.jsonl bad.jsonl", "not a report"),
         ("good.jsonl bad.jsonl --markdown good.txt/out.md", "Cannot write"),
     ],
 )

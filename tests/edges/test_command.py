@@ -149,7 +149,8 @@ def test_metrics_lists_settings_ranges_and_directions(command):
     listed = json.loads(command("metrics", "--format", "json").out)["bertscore"]
     assert listed["scores"]["bertscore.f1"] == {"low": -1, "high": 1, "higher_is_better": True}
     assert listed["settings"]["long"]["accepts"] == "window|truncate"
-    assert all(word in command("metrics").out for word in ("bertscore.f1", "higher is better", "idf=<true|false>"))
+    shown = command("metrics", "bertscore").out
+    assert all(word in shown for word in ("bertscore.f1", "higher is better", "idf=<true|false>"))
 
 
 def test_a_log_gets_lines_of_progress_with_the_time_left(command, tmp_path, monkeypatch):

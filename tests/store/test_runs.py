@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -69,6 +70,19 @@ def test_a_damaged_chunk_is_scored_again(tmp_path, damage):
     assert list(tg.score(*TEXTS, Length(), out=tmp_path).records()) == list(first.records())
     assert int(Length.seen[0]) == int(chunk.stem) + 1
     assert pq.read_table(tmp_path / "rows")["candidate"].to_pylist() == TEXTS[0]
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:-20])])
+def test_a_stored_run_is_read_by_column_as_it_was_scored_or_else_refused(tmp_path, damage):
+    references, topics = [None, *TEXTS[1][1:]], [{"n": i % 3} for i in range(200)]
+    scored = tg.score(TEXTS[0], references, "wer", columns={"topic": topics}, by="topic.n", out=tmp_path)
+    stored = tg.load_run(tmp_path, by="topic.n")
+    assert (stored.summary, list(stored.records())) == (scored.summary, list(scored.records()))
+    assert list(stored.rows) == list(scored.rows)
+    assert stored.rows.take([199, 0]) == {place: list(scored.rows)[place] for place in (0, 199)}
+    damage(sorted(tmp_path.glob("rows/*"))[-1])
+    with pytest.raises(tg.StorageError, match="unfinished or damaged"):
+        tg.load_run(tmp_path)
 
 
 def test_a_finished_run_is_neither_scored_nor_written_again(tmp_path):

@@ -12,7 +12,6 @@ import typer
 from textgauge.cli.ending import GATE_FAILED, GATE_INCONCLUSIVE
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError, StorageError
-from textgauge.core.files import replacing
 from textgauge.report.text import printable
 
 if TYPE_CHECKING:
@@ -51,6 +50,8 @@ class Reports:
         for path in filter(None, (self._junit, self._markdown, self._step)):
             with _writing(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
+                if path != step:
+                    _require_replaceable(path)
             if path.is_dir():
                 raise StorageError(f"{path} is a folder. Give the name of a file to write the report to.")
 
@@ -59,9 +60,11 @@ class Reports:
 
         blocks = list(details) if self._markdown or self._step else []
         if self._junit:
-            _replace(self._junit, junit(command, summary))
+            with _writing(self._junit):
+                self._junit.write_bytes(junit(command, summary))
         if self._markdown:
-            _replace(self._markdown, job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES).encode())
+            with _writing(self._markdown):
+                self._markdown.write_bytes(job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES).encode())
         if self._step:
             # Other commands of the same step write there too, and share its limit.
             with _writing(self._step), self._step.open("ab") as file:
@@ -78,13 +81,13 @@ def exit_by(summary: Mapping[str, Any]) -> None:
         raise typer.Exit(status)
 
 
-def _replace(path: Path, content: bytes) -> None:
-    with _writing(path):
-        if path.exists() and not path.is_file():
-            path.write_bytes(content)  # A pipe or a device, such as /dev/stdout, must not be renamed over.
-            return
-        with replacing(path.resolve()) as temporary:
-            temporary.write_bytes(content)
+def _require_replaceable(path: Path) -> None:
+    """`--markdown base.jsonl a.jsonl b.jsonl`, with the flag taken for a switch, must not cost the user a file."""
+    if path.is_file() and path.suffix.lower() not in (".md", ".xml"):
+        with path.open("rb") as file:
+            start = file.read(16)
+        if start and not start.startswith((b"## textgauge", b"<?xml")):
+            raise StorageError(f"{path} exists and is not a report. Name a new file, or one that ends in .md or .xml.")
 
 
 @contextmanager

@@ -80,8 +80,8 @@ def _worst(entry: Entry, summary: Entry, subject: str) -> Iterator[Block]:
         context = [("question", row["question"]), *(("reference", text) for text in row["references"][:1])]
         lines = [(name, "", text) for name, text in context if text is not None] or [("source", "", row["source"])]
         lines += [
-            ("base", number(row["base"]), row["base_candidate"]),
-            ("new", number(row["new"]), row["new_candidate"]),
+            (summary["base"], number(row["base"]), row["base_candidate"]),
+            (entry["system"], number(row["new"]), row["new_candidate"]),
         ]
         shown = [(name, score, _clipped(text)) for name, score, text in lines if text is not None]
         rows += [["" if place else _clipped(row["id"]), *line] for place, line in enumerate(shown)]

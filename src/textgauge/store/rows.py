@@ -71,7 +71,7 @@ class StoredRows:
                     raise StorageError(f"The run {self.path} holds another revision of {label}. Score its rows again.")
                 statistics[label] = np.full((len(table), width), np.nan)
                 statistics[label][scored] = flat.reshape(-1, width)
-            notes = {label: table[f"notes:{label}"].to_pylist() for label in widths}
+            notes = {label: _notes(table[f"notes:{label}"].combine_chunks()) for label in widths}
             yield Numbers(table["id"].to_pylist(), statistics, notes)
 
     def unreadable(self, rows: int) -> StorageError:
@@ -101,14 +101,19 @@ class StoredRows:
         return table
 
 
+def _notes(column: "pa.ListArray") -> Sequence[Sequence[str]]:
+    # Most chunks have no note, and need no list for each row.
+    notes: Sequence[Sequence[str]] = column.to_pylist() if len(column.flatten()) else [()] * len(column)
+    return notes
+
+
 def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     lists = {name: table[name].to_pylist() for name in names}
     if "references" in lists:
         lists["references"] = map(tuple, lists["references"])
     if "columns" in lists:
-        # Rows often have the same other columns, such as a topic.
-        parsed = {text: json.loads(text) for text in set(lists["columns"])}
-        lists["columns"] = map(parsed.get, lists["columns"])
+        # One call for the chunk takes a third of the time of one for each row.
+        lists["columns"] = json.loads(f"[{','.join(lists['columns'])}]")
     return zip(*lists.values(), strict=True)
 
 

@@ -24,7 +24,7 @@ def label(value: object) -> str:
     """What a slice of the rows with this value is called."""
     if value is None or value == "" or value == ():
         return NO_VALUE
-    return sys.intern(value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return sys.intern(str(value).strip() if type(value) in (str, int) else json.dumps(value, ensure_ascii=False))
 
 
 def fields(rows: Rows, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:

@@ -56,9 +56,9 @@ def counted(ids: Sequence[str], count: int | None = None) -> str:
 def too_few(rows: int, clusters: int | None) -> list[str]:
     """A warning, where there are fewer units than the intervals are known to be right for."""
     if clusters is not None and clusters < FAIR_CLUSTERS:
-        return [f"Intervals from fewer than {FAIR_CLUSTERS} clusters can be too narrow, and here are {clusters}."]
+        return [f"Intervals from fewer than {FAIR_CLUSTERS} clusters can be too narrow; there are {clusters}."]
     if rows < FAIR_ROWS:
-        return [f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow, and here are {rows}."]
+        return [f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow; there are {rows}."]
     return []
 
 
