@@ -68,7 +68,7 @@ def ours(lang: str, pairs: list[tuple[str, str]]) -> tuple[np.ndarray, float]:
 
 
 def measure(python: Path, lang: str, pairs: list[tuple[str, str]]) -> list[object]:
-    values, seconds = ours(lang, pairs)
+    values, seconds = min((ours(lang, pairs) for _ in range(3)), key=lambda run: run[1])
     seeded = [peer(python, lang, pairs, seed=seed) for seed in range(3)]
     unsteady = np.ptp([run["rows"][:, 0] for run in seeded], axis=0) > TOLERANCE
     ordered = peer(python, lang, pairs, ordered=True)

@@ -96,7 +96,7 @@ class Terms(Metric):
         notes = [f"lacks {p!r}" if p in (self.required or ()) else "lacks a required phrase" for p in lacks]
         notes += [f"has {p!r}" if p in (self.forbidden or ()) else "has a forbidden phrase" for p in has]
         values = (float(not notes), 1 - len(lacks) / max(len(required), 1))
-        details = partial(dict, missing=lacks, forbidden=has) if notes else None
+        details = {"missing": lacks, "forbidden": has}.copy if notes else None
         return Outcome(values[: self.width], tuple(dict.fromkeys(notes)), details)
 
     def _cells(self, row: Row) -> list[object]:
