@@ -134,6 +134,12 @@ def test_slices_and_their_mean_skip_those_where_agreement_is_undefined(count):
     assert found["by"]["doc"]["1"]["scores"]["fair"]["spearman"]["value"] == pytest.approx(each[0])
 
 
+def test_dates_and_missing_values_are_slices_too():
+    days = pd.to_datetime(pd.Series(["2024-05-01", None] * (ROWS // 2)))
+    dated, undated = summary(QUALITY, good=GOOD, run={"by": {"day": days}})["by"]["day"]
+    assert (dated[:10], undated) == ("2024-05-01", "(none)")
+
+
 def test_systems_are_ranked_and_a_favoured_one_is_named():
     systems = np.arange(ROWS) % 8
     human = QUALITY + systems / 4

@@ -77,5 +77,5 @@ def _column(name: str, given: Any, rows: int) -> Column:
             f"The result has {rows:,} rows but {name} has {len(items):,} items. Give one for each row, "
             "and None where there is none."
         )
-    # NaN and pandas' NA are how tables mark what is missing.
-    return Column(name, [None if repr(item) in ("nan", "<NA>") else item for item in items])
+    # These are how tables mark what is missing.
+    return Column(name, [None if repr(item) in ("nan", "<NA>", "NaT") else item for item in items])

@@ -46,6 +46,8 @@ def advise(name: str, score: Summary, paired: Paired) -> tuple[str, str]:
     biases = list(_biases(score["bias"]))
     if low >= strong:
         verdict, words = "partly" if biases else "trust", f"{name} follows people closely ({figure})."
+    elif value >= strong:
+        verdict, words = "partly", f"{name} may follow people closely ({figure}): rate more rows to be sure."
     else:
         verdict, words = "partly", f"{name} follows people in part ({figure}): use it for averages, not single rows."
     return verdict, " ".join([words, *_on_threshold(name, score), *biases])
@@ -55,8 +57,16 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
     """The best of the scores, however poor, and what to do."""
     scores, key = summary["scores"], deciding_measure(next(iter(pairs.values())).ratings)
 
-    def standing(name: str) -> tuple[int, float]:
-        return _ORDER.index(scores[name]["verdict"]), pairs[name].turn * (scores[name][key]["value"] or 0)
+    wins = {
+        (c["better"], c["first" if c["better"] == c["second"] else "second"])
+        for c in summary["comparisons"]
+        if c["better"]
+    }
+
+    def standing(name: str) -> tuple[int, bool, bool, float]:
+        score, unbeaten = scores[name], all(loser != name for _, loser in wins)
+        agreement = pairs[name].turn * (score[key]["value"] or 0)
+        return _ORDER.index(score["verdict"]), unbeaten, not any(_biases(score["bias"])), agreement
 
     best, *others = sorted(scores, key=standing, reverse=True)
     verdict, advice = scores[best]["verdict"], scores[best]["advice"]
@@ -64,10 +74,9 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
         return best, advice
     if verdict == "distrust":
         return best, f"{advice} No other score here is shown to be of use either."
-    beaten = {c["first" if c["second"] == best else "second"] for c in summary["comparisons"] if c["better"] == best}
     rest = {
-        f"{best} agrees with people better than": [name for name in others if name in beaten],
-        f"These rows do not show that {best} agrees better than": [name for name in others if name not in beaten],
+        f"{best} agrees with people better than": [name for name in others if (best, name) in wins],
+        f"These rows do not show that {best} agrees better than": [name for name in others if (best, name) not in wins],
         "Do not trust": [name for name in others if scores[name]["verdict"] == "distrust"],
     }
     ending = [f"{words} {', '.join(names)}." for words, names in rest.items() if names]

@@ -13,11 +13,12 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Rows
 from textgauge.inputs import column_value, find_column
 from textgauge.inputs.labels import as_number
+from textgauge.inputs.values import json_safe
 from textgauge.stats.interval import Integers
 from textgauge.workflows.labels import NO_VALUE, fields, label, labels, no_such_column
 
-MOST_SYSTEMS = 100
-MOST_SLICES = 10_000
+_MOST_SYSTEMS = 100
+_MOST_SLICES = 10_000
 _LEAST_DISTINCT = 0.8
 
 
@@ -91,13 +92,13 @@ def read_ratings(
 
     systems = _groups(rows, system, "--system") if system else _groups(rows, Column(SYSTEM_COLUMN))
     systems.pop(NO_VALUE, None)
-    if len(systems) > MOST_SYSTEMS:
-        warnings.append(f"There are over {MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
+    if len(systems) > _MOST_SYSTEMS:
+        warnings.append(f"There are over {_MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
 
     slices = {column.name: _groups(rows, column, "--by") for column in by}
     for name, parts in slices.items():
-        if len(parts) > MOST_SLICES:
-            raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {MOST_SLICES:,}.")
+        if len(parts) > _MOST_SLICES:
+            raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {_MOST_SLICES:,}.")
     return Ratings(
         name=", ".join(column.name for column in human),
         values=values,
@@ -106,7 +107,7 @@ def read_ratings(
         lengths=np.array(lengths, dtype=np.float64),
         cluster_name=cluster.name if cluster else None,
         clusters=clusters,
-        systems=systems if 1 < len(systems) <= MOST_SYSTEMS else {},
+        systems=systems if 1 < len(systems) <= _MOST_SYSTEMS else {},
         slices=slices,
         warnings=warnings,
     )
@@ -114,7 +115,8 @@ def read_ratings(
 
 def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:
     members: dict[str, list[int]] = {}
-    for number, name in enumerate(labels(rows, column.name) if column.values is None else map(label, column.values)):
+    names = labels(rows, column.name) if column.values is None else map(label, map(json_safe, column.values))
+    for number, name in enumerate(names):
         members.setdefault(name, []).append(number)
     if required_for and list(members) == [NO_VALUE]:
         raise no_such_column(rows, column.name, required_for)
