@@ -111,7 +111,7 @@ def _estimates(
         for numbers, half, some in zip(statistics, halves, rows, strict=True)
     )
     # Where no pair differs at all there is nothing to doubt, however few they are.
-    same = pairing.paired and len(rows[0]) > 0 and np.array_equal(*statistics)
+    same = pairing.paired and len(rows[0]) > 0 and np.array_equal(statistics[0], statistics[1])
     estimates = changes(base, new) if base and new else None
     clusters = min(len(side.units) if side else 0 for side in (base, new)) if pairing.clustered else None
     entries = []
