@@ -33,14 +33,15 @@ class Schema:
         self.hash = xxhash.xxh3_64_hexdigest(json.dumps(schema, sort_keys=True).encode())[:12]
         # Left in, `$schema` would bring the draft's own validator back at each reference to the root.
         named = {"$schema": str(schema.pop("$schema", ""))} if isinstance(schema, dict) else {}
-        draft = validators.validator_for(named, default=Draft202012Validator)
+        draft: Any = validators.validator_for(named, default=Draft202012Validator)
         try:
             draft.check_schema(schema, format_checker=None)
         except SchemaError as error:
             raise SettingsError(f"{self._name} is not a JSON Schema: {_explain(error)}. Mend that place.") from None
         self._matcher = Matcher()
+        timed = validators.extend(draft, {"pattern": self._pattern})  # type: ignore[no-untyped-call]
         # An empty registry fetches nothing, where the default one would download a remote $ref.
-        self._validator = validators.extend(draft, {"pattern": self._pattern})(schema, registry=Registry())
+        self._validator = timed(schema, registry=Registry())
 
     def fault(self, value: Any) -> str | None:
         """Where and why the value breaks the schema, if it does."""
