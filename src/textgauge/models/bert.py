@@ -1,7 +1,8 @@
-"""BERT, RoBERTa, XLM-R, DistilBERT and DeBERTa-v3, with no padding and without transformers."""
+"""BERT, RoBERTa, XLM-R, DistilBERT, DeBERTa-v3 and BLEURT's RemBERT, with no padding and without transformers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -38,6 +39,7 @@ _DISTILBERT_PARTS = (
 )
 _DEBERTA_PARTS = tuple(re.sub(r"(self\.\w+)", r"\1_proj", part) for part in _BERT_PARTS)
 _WORDS = "embeddings.word_embeddings.weight"
+_PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projection")
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,12 @@ class Bert(Encoder):
         types = checkpoint["embeddings.token_type_embeddings.weight"] if typed else torch.zeros(1, self.width).float()
         self.types: Tensor = types.to(device)
         self._embedding_norm = self._norm("embeddings.LayerNorm")
+        self._widen: Callable[[Tensor], Tensor] = lambda x: x
+        if self.width != model.config.get("hidden_size", self.width) or checkpoint.which(_PROJECTIONS):
+            # RemBERT's embeddings are narrow. This is too small a product to gain from cheap arithmetic.
+            name = checkpoint.which(_PROJECTIONS) or _PROJECTIONS[0]
+            weight, bias = (checkpoint[f"{name}.{part}"].to(device, copy=True) for part in ("weight", "bias"))
+            self._widen, self.width = partial(functional.linear, weight=weight, bias=bias), len(weight)
 
         self._blocks = []
         at, *parts = _DISTILBERT_PARTS if config.distilled else _DEBERTA_PARTS if relative else _BERT_PARTS
@@ -96,15 +104,16 @@ class Bert(Encoder):
         self.tunable = [product for b in self._blocks for product in (b.out, b.up, b.down)]
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
+        return torch.stack(list(deque(self.layer_by_layer(texts), maxlen=None if every_layer else 1)), dim=1)
+
+    def layer_by_layer(self, texts: Sequence[Ids]) -> Iterator[Tensor]:
         lengths = [len(ids) for ids in texts]
-        attend = plan_attention(lengths, self.device)
+        attend, tokens = plan_attention(lengths, self.device), sum(lengths)
         x = self._embed(texts)
-        earlier = []
+        yield x[:tokens]
         for block in self._blocks:
-            if every_layer:
-                earlier.append(x)
             x = self._after_attention(block, x, self._attended(block, x, attend))
-        return torch.stack([*earlier, x], dim=1)[: sum(lengths)]
+            yield x[:tokens]
 
     def read_out(self, texts: Sequence[Ids]) -> Tensor:
         attend = plan_attention([len(ids) for ids in texts], self.device)
@@ -136,7 +145,7 @@ class Bert(Encoder):
         added = self.types[kinds.clamp_max(len(self.types) - 1)]
         if self._positions is not None:
             added = added + self._positions[positions]
-        return self._embedding_norm(self._words()[words].float() + added)
+        return self._widen(self._embedding_norm(self._words()[words].float() + added))
 
     def _relative(self, query: str, key: str, model: Model) -> Rule:
         assert isinstance(model.bert, DebertaConfig)
@@ -191,12 +200,16 @@ class _Checkpoint:
     """Weights by their names in the bare model, whatever prefix and spelling they were saved with."""
 
     def __init__(self, model: Model) -> None:
-        self._weights = Weights(model.folder)
+        self._weights = Weights(model.weights_path)
         prefix = next((name.removesuffix(_WORDS) for name in self._weights.names if name.endswith(_WORDS)), "")
         self._saved_as = {
             name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): name
             for name in self._weights.names
         }
+
+    def which(self, layers: Sequence[str]) -> str | None:
+        """The first of these layers that it has."""
+        return next((name for name in layers if f"{name}.weight" in self._saved_as), None)
 
     def require(self, name: str) -> str:
         if name not in self._saved_as:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text")
-_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "deberta-v2")
+_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "deberta-v2", "bleurt")
 _ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "relu": "relu"}
 
 
@@ -47,7 +47,8 @@ def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
         distilled=distilled,
         heads=config.get("n_heads" if distilled else "num_attention_heads", 12),
         epsilon=config.get("layer_norm_eps", 1e-12),
-        activation=activation,
+        # Google's code means the approximation by that name.
+        activation="gelu_tanh" if (kind, activation) == ("bleurt", "gelu") else activation,
         padding_id=config.get("pad_token_id", 1) if kind in COUNTS_POSITIONS_FROM_PADDING else None,
     )
 

@@ -37,7 +37,7 @@ class Embedder(Running):
         """
         keys = [xxhash.xxh3_128_digest(ids.tobytes()) for ids in texts]
         distinct = dict(zip(keys, texts, strict=True))
-        ends = [0, *accumulate(map(len, distinct.values()))]
+        ends = [0, *accumulate(map(self._rows_of, distinct.values()))]
         spans = {key: slice(*ends) for key, ends in zip(distinct, pairwise(ends), strict=True)}
         with torch.inference_mode(), working_on(self._device):
             vectors = torch.empty(ends[-1], *self._shape, dtype=torch.float32, device=self._device)
@@ -67,6 +67,9 @@ class Embedder(Running):
     def close(self) -> None:
         super().close()
         self._shelf.close()
+
+    def _rows_of(self, ids: Ids) -> int:
+        return len(ids)
 
     def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
         work: dict[tuple[Encoder, int], list[tuple[Window, Tensor]]] = {}

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 import torch
@@ -69,6 +69,10 @@ class Encoder(ABC):
 
         The one layer is the last, or with `every_layer` they run from the embeddings to the last.
         """
+
+    def layer_by_layer(self, texts: Sequence[Ids]) -> Iterator[Tensor]:
+        """The states [token, width] of the embeddings, then of each block, for a caller that need not hold them all."""
+        yield from self(texts, every_layer=True).unbind(1)
 
     def read_out(self, texts: Sequence[Ids]) -> Tensor:
         """One vector for each text, in fp32: the last state of its first token."""

@@ -17,7 +17,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": torch.tanh, "relu
 _ROBERTA = ("classifier.dense", "tanh", "classifier.out_proj")
 _LAYOUTS = {
     "bert": ("pooler.dense", "tanh", "classifier"),
-    "rembert": ("pooler.dense", "tanh", "classifier"),
+    "bleurt": ("pooler.dense", "tanh", "classifier"),
     "distilbert": ("pre_classifier", "relu", "classifier"),
     "deberta-v2": ("pooler.dense", "gelu", "classifier"),
     **dict.fromkeys(("roberta", "xlm-roberta", "camembert"), _ROBERTA),
@@ -29,15 +29,21 @@ class Head:
     """A hidden layer and an output. Both may read signals, numbers worked out without the model, after their input."""
 
     tensors: Mapping[str, Tensor]
-    """`hidden.weight`, `hidden.bias`, `out.weight` and `out.bias`."""
+    """`hidden.weight`, `hidden.bias`, `out.weight` and `out.bias`.
+
+    A BLEURT trained with more layers has `inner.0.weight` and so on between the two, each with ReLU and no signals.
+    """
     activation: str
 
     def __call__(self, states: Tensor, signals: Tensor | None = None) -> Tensor:
-        def layer(name: str, x: Tensor) -> Tensor:
+        def layer(name: str, x: Tensor, signals: Tensor | None = None) -> Tensor:
             x = x if signals is None else torch.cat([x, signals.to(x)], dim=1)
             return functional.linear(x, self.tensors[f"{name}.weight"].to(x), self.tensors[f"{name}.bias"].to(x))
 
-        return layer("out", _ACTIVATIONS[self.activation](layer("hidden", states)))
+        x = _ACTIVATIONS[self.activation](layer("hidden", states, signals))
+        for i in range(sum(name.startswith("inner.") for name in self.tensors) // 2):
+            x = layer(f"inner.{i}", x).relu()
+        return layer("out", x, signals)
 
 
 def saved_head(model: Model) -> Head | None:
@@ -53,7 +59,8 @@ def saved_head(model: Model) -> Head | None:
             if name is None:
                 return None
             tensors[f"{ours}.{part}"] = weights[name].float().clone()
-    return Head(tensors, activation)
+    inner = [name for name in weights.names if name.startswith("classifier.inner.")]
+    return Head(tensors | {name.removeprefix("classifier."): weights[name].clone() for name in inner}, activation)
 
 
 def label_names(model: Model) -> list[str]:

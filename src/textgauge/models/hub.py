@@ -3,12 +3,13 @@
 import errno
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from huggingface_hub import constants
 
 from textgauge.core.errors import ModelError
+from textgauge.models.bleurt.forms import original_at, port_of
 from textgauge.models.catalog import spellings
 from textgauge.models.weights import weight_files
 
@@ -18,35 +19,79 @@ _SMALL_FILE = re.compile(r"[^/]*(\.json|\.txt|\.model|\.codes|\.spm|\.tokenizer)
 _SECONDS_TO_ANSWER = 15
 
 
-def locate(name: str, *, with_code: bool = False) -> Path:
+class DownloadError(ModelError):
+    """The hub did not give a model, so another may serve."""
+
+
+def locate(name: str, *, with_code: bool = False, with_weights: bool = True) -> Path:
     """The folder that holds the model `name`, which is a path or a hub name."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    path = local_path(name)
+    if original := original_at(path):
+        from textgauge.models.bleurt.convert import converted
+
+        return converted(original)
+    if path.suffix.lower() == ".zip" and not path.exists():
+        raise ModelError(f"There is no file {name}. Check the path.")
     if path.is_dir():
-        if absent := _first_absent(path):
+        if absent := _first_absent(path, with_weights):
             raise ModelError(f"The model folder {path} has no {absent}. Save the model and its tokenizer there again.")
         return path
-    if not _REPOSITORY.fullmatch(name):
+    if path.is_file() and not is_hub_name(name):
+        raise ModelError(f"{name} is a file. Give the model's folder, or a hub name.")
+    if not is_hub_name(name):
         raise ModelError(f"There is no model folder {name}. Give the folder that holds config.json, or a hub name.")
+
+    def first_absent(snapshot: Path) -> str | None:
+        code = "its code" if with_code and not any(snapshot.glob("*.py")) else None
+        return _first_absent(snapshot, with_weights) or code
+
+    name = port_of(name) or name
+    snapshot, absent = _cached(name, first_absent)
+    snapshot = snapshot or _download(name, absent, lambda listed: _wanted(listed, with_code, with_weights))
+    if lacks := _first_absent(snapshot, with_weights):
+        raise ModelError(f"The hub's {name} has no {lacks}. Name a model with PyTorch or safetensors weights.")
+    return snapshot
+
+
+def hub_file(name: str, file: str) -> Path:
+    """Where one file of the hub's model `name` is on this disk. It is absent if the hub has no such file."""
+    snapshot, _ = _cached(name, lambda snapshot: None if (snapshot / file).is_file() else file)
+    return (snapshot or _download(name, file, lambda listed: [file] if file in listed else [])) / file
+
+
+def local_path(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(_REPOSITORY.fullmatch(name)) and not name.lower().endswith((".zip", ".ckpt"))
+
+
+def _cached(name: str, first_absent: Callable[[Path], str | None]) -> tuple[Path | None, str]:
+    """A whole copy on this disk, or else the file that is missing."""
     absent = "config.json"
     for spelling in spellings(name):
         if snapshot := _snapshot(spelling):
-            lacks = _first_absent(snapshot) or (with_code and not any(snapshot.glob("*.py")) and "its code")
-            if not lacks:
-                return snapshot
+            if not (lacks := first_absent(snapshot)):
+                return snapshot, ""
             absent = lacks
-    return _download(name, absent, with_code)
+    return None, absent
 
 
-def _snapshot(repository: str) -> Path | None:
-    folder = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+def _repository(name: str) -> Path:
+    return Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+
+
+def _snapshot(name: str) -> Path | None:
+    folder = _repository(name)
     try:
         return folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="ascii").strip()
     except (OSError, ValueError):
         return None
 
 
-def _first_absent(folder: Path) -> str | None:
-    for path in [folder / "config.json", *weight_files(folder)]:
+def _first_absent(folder: Path, with_weights: bool) -> str | None:
+    for path in [folder / "config.json", *(weight_files(folder) if with_weights else ())]:
         if not path.is_file():
             return path.name
     names = [path.name for path in folder.iterdir() if path.is_file()]
@@ -61,26 +106,24 @@ def _names_byte_tokenizer(folder: Path) -> bool:
     return config.is_file() and re.search(rb"ByT5|Canine|Perceiver", config.read_bytes()) is not None
 
 
-def _download(name: str, absent: str, with_code: bool) -> Path:
+def _download(name: str, absent: str, wanted: Callable[[list[str]], list[str]]) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
     try:
         # Listing comes first because it fails at once without a network, where a download retries.
         listed = [file.rfilename for file in model_info(name, timeout=_SECONDS_TO_ANSWER).siblings or ()]
-        for file in _wanted(listed, with_code):
+        for file in wanted(listed):
             hf_hub_download(name, file)
     except Exception as error:
-        raise ModelError(_explain(name, absent, error)) from error
-    snapshot = _snapshot(name)
-    lacks = _first_absent(snapshot) if snapshot else "config.json"
-    if lacks or not snapshot:
-        raise ModelError(f"The hub's {name} has no {lacks}. Name a model with PyTorch or safetensors weights.")
-    return snapshot
+        raise DownloadError(_explain(name, absent, error)) from error
+    return _snapshot(name) or _repository(name)
 
 
-def _wanted(listed: Collection[str], with_code: bool) -> list[str]:
-    """The files to fetch. Weights come last, so that a model with its weights is a whole one."""
+def _wanted(listed: Collection[str], with_code: bool, with_weights: bool = True) -> list[str]:
+    """The files to fetch. Weights come last, or else config.json does, so that a model which has them is whole."""
     small = [file for file in listed if _SMALL_FILE.fullmatch(file) or (with_code and file.endswith(".py"))]
+    if not with_weights:
+        return sorted(small, key="config.json".__eq__)
     for pattern in (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin"):
         if weights := [file for file in listed if re.fullmatch(pattern, file)]:
             other_index = "pytorch_model.bin.index.json" if "safetensors" in pattern else "model.safetensors.index.json"
@@ -93,7 +136,8 @@ def _explain(name: str, absent: str, error: Exception) -> str:
     if status in (401, 403, 404):
         return (
             f"There is no folder {name}, and the hub does not give a model of that name (HTTP {status}). "
-            "Check the spelling; for a private or gated model, set HF_TOKEN."
+            "Check the spelling; for a private or gated model, set HF_TOKEN. If the hub is blocked here, run "
+            f"`hf download {name} --local-dir FOLDER` elsewhere and give model=FOLDER."
         )
     if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == errno.ENOSPC:
         return f"Cannot save the model {name} in {constants.HF_HUB_CACHE}: {error}. Free space, or set HF_HOME."

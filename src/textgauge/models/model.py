@@ -12,6 +12,8 @@ import xxhash
 
 from textgauge.core.errors import ModelError
 from textgauge.models.bert_config import bert_config
+from textgauge.models.bleurt.forms import port_settings
+from textgauge.models.bleurt.tokenizer import BleurtTokenizer
 from textgauge.models.catalog import KNOWN_WEIGHTS, short_name, spellings
 from textgauge.models.tokenizer import Tokenizer
 from textgauge.models.weights import read_json
@@ -30,10 +32,11 @@ class Model:
     """Whether transformers is to run it whole, head included."""
 
     def __init__(self, given: str, folder: Path, weights_hash: str, trust_remote_code: bool) -> None:
-        self.folder = folder
+        self.folder = self.weights_path = folder
         self.weights_hash = weights_hash
         self.trust_remote_code = trust_remote_code
         self.config = read_json(folder / "config.json")
+        self.config |= port_settings(self.config, folder)
         self.bert = bert_config(self.config)
         self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(Path(given).as_posix())
         counts = [self.config[key] for key in LAYER_COUNT_KEYS if isinstance(self.config.get(key), int)]
@@ -43,6 +46,8 @@ class Model:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        if self.config.get("model_type") == "bleurt":
+            return BleurtTokenizer(self.folder, self.config)
         return Tokenizer(self.folder, self.config, trust_remote_code=self.trust_remote_code)
 
     @cached_property
@@ -57,6 +62,14 @@ class Model:
         whole = copy(self)
         whole.classifies, whole.bert = True, None
         return whole
+
+    @cached_property
+    def as_bleurt(self) -> "Model":
+        """For a port that was saved as a plain BERT, under a name that does not tell."""
+        port = Model(self.name, self.folder, self.weights_hash, trust_remote_code=False)
+        port.config["model_type"] = "bleurt"
+        port.bert = bert_config(port.config)
+        return port
 
     def adapt(self, encoder: "Encoder") -> None:
         """Make the changes that training made to the checkpoint. A plain model has none."""

@@ -51,7 +51,9 @@ def sample_texts() -> list[str]:
 class Tokenizer:
     """A model's vocabulary, and the special tokens that go around a text."""
 
-    def __init__(self, folder: Path, config: Mapping[str, Any], *, trust_remote_code: bool = False) -> None:
+    def __init__(
+        self, folder: Path, config: Mapping[str, Any], *, trust_remote_code: bool = False, compose: bool = True
+    ) -> None:
         settings = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
         class_name = str(settings.get("tokenizer_class") or config.get("tokenizer_class") or "").removesuffix("Fast")
         model_type = config.get("model_type")
@@ -61,7 +63,7 @@ class Tokenizer:
             backend.no_truncation()
             backend.no_padding()
             # The original WordPiece and SentencePiece code composes accents first, and these ports of it do not.
-            if backend.normalizer and re.search(r"BertNormalizer|Precompiled", repr(backend.normalizer)):
+            if compose and backend.normalizer and re.search(r"BertNormalizer|Precompiled", repr(backend.normalizer)):
                 backend.normalizer = tokenizers.normalizers.Sequence([tokenizers.normalizers.NFC(), backend.normalizer])
             self._encode = lambda texts, special: [e.ids for e in backend.encode_batch_fast(texts, False, special)]
             spelling, number = backend.id_to_token, backend.token_to_id
@@ -87,7 +89,7 @@ class Tokenizer:
         self.wants_leading_space = spaced and model_type not in _UNSPACED_TYPES
         """True for RoBERTa's and GPT-2's tokenizers, whose first word differs from the same word after a space."""
 
-        self.limit = _limit(settings, config)
+        self.limit = length_limit(settings, config)
         """The most tokens that the model reads at once, special ones included."""
 
     @property
@@ -166,7 +168,7 @@ def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remo
         raise damaged(path, error) from error
 
 
-def _limit(settings: Mapping[str, Any], config: Mapping[str, Any]) -> int:
+def length_limit(settings: Mapping[str, Any], config: Mapping[str, Any]) -> int:
     positions = config.get("max_position_embeddings") or config.get("n_positions") or 0
     if config.get("model_type") in COUNTS_POSITIONS_FROM_PADDING:
         positions -= config.get("pad_token_id", 1) + 1

@@ -1,6 +1,7 @@
 """Read a checkpoint's tensors one at a time, from safetensors or, without running its code, from a PyTorch file."""
 
 import json
+import pickle
 import re
 import zipfile
 from collections.abc import Callable
@@ -46,7 +47,9 @@ def first_line(error: Exception) -> str:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The files that should hold the weights; some may be absent."""
+    """The files that should hold the weights; some may be absent. A file stands for itself."""
+    if folder.is_file():
+        return [folder]
     for name in ("model.safetensors", "pytorch_model.bin"):
         if (folder / name).is_file():
             return [folder / name]
@@ -64,6 +67,8 @@ class Weights:
         for path in weight_files(folder):
             try:
                 names, read = _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
+            except ModelError:
+                raise
             except Exception as error:
                 raise damaged(path, error) from error
             self._readers.update(dict.fromkeys(names, read))
@@ -89,10 +94,31 @@ def _open_safetensors(path: Path) -> tuple[list[str], Callable[[str], "Tensor"]]
         return list(file.keys()), read
 
 
+def load_pickle(path: Path) -> dict[str, Any]:
+    """What `torch.save` wrote, provided that it is a dictionary of tensors and plain values."""
+    import torch
+
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except Exception as error:
+        # PyTorch's own message would advise loading it unchecked.
+        if isinstance(error, pickle.UnpicklingError) and (needed := re.search(r"GLOBAL (\S+)", str(error))):
+            raise ModelError(
+                f"Loading {path} would run code ({needed[1]}), which textgauge never does. If you trust the file, load "
+                "it where it was made, and save it again with only tensors, numbers, texts, lists and dictionaries."
+            ) from None
+        unreadable = isinstance(error, OSError) and error.filename
+        raise damaged(path, error if unreadable else ValueError("it is cut short, or not a PyTorch file")) from error
+    if not isinstance(saved, dict):
+        raise damaged(path, ValueError("it holds no weights by name"))
+    return saved
+
+
 def _open_pickle(path: Path) -> tuple[list[str], Callable[[str], "Tensor"]]:
     import torch
 
-    tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    saved = load_pickle(path)
+    tensors = saved.get("state_dict", saved)
     return [name for name, value in tensors.items() if isinstance(value, torch.Tensor)], tensors.__getitem__
 
 

@@ -1,0 +1,42 @@
+"""The interface of Google's `bleurt.score`: `from textgauge.compat import BleurtScorer`."""
+
+import os
+import warnings
+from typing import Any
+
+from textgauge.core.errors import TextgaugeWarning
+from textgauge.core.runtime import Runtime
+from textgauge.inputs import from_sequences
+from textgauge.metrics.bleurt.metric import BLEURT
+from textgauge.workflows.evaluate import evaluate
+
+__all__ = ["BleurtScorer", "LengthBatchingBleurtScorer"]
+
+
+class BleurtScorer:
+    """Scores with one checkpoint, BLEURT-20 by default. Pairs are cut at its limit, with a warning."""
+
+    def __init__(self, checkpoint: str | os.PathLike[str] | None = None) -> None:
+        given = os.fspath(checkpoint or BLEURT.model)
+        # The caller may change directory before scoring.
+        self._metric = BLEURT(model=os.path.abspath(given) if os.path.exists(given) else given)  # noqa: PTH100, PTH110
+        self._metric.prepare(from_sequences([""]), Runtime()).close()
+
+    def score(self, *, references: Any, candidates: Any, batch_size: int | None = None) -> list[float]:
+        """One score for each pair, in order. Batches are limited by tokens, and to `batch_size` pairs if given."""
+        import torch
+
+        references, candidates = (
+            [texts] if isinstance(texts, str) else list(texts) for texts in (references, candidates)
+        )
+        if not references and not candidates:
+            return []
+        runtime = Runtime(threads=torch.get_num_threads(), batch_size=batch_size or None)
+        result = evaluate(from_sequences(candidates, references), [self._metric], runtime)
+        for message in result.summary["warnings"]:
+            warnings.warn(message, TextgaugeWarning, stacklevel=2)
+        return [float(value) for value in result["bleurt"]]
+
+
+class LengthBatchingBleurtScorer(BleurtScorer):
+    """The same, since no batch is ever padded."""

@@ -1,0 +1,1 @@
+"""BLEURT: a rating predicted from the reference and the candidate read together."""

@@ -1,0 +1,1 @@
+"""COMET: a rating predicted from one vector each for the source, the translation and the reference."""

@@ -1,0 +1,20 @@
+"""What the metrics that predict a rating share."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from textgauge.core.metric import Outcome
+
+ALTERNATIVE = "Or use -m quality, a learned metric that does not need these weights."
+
+
+def cut_note(role: str, limit: int) -> str:
+    return f"{role} truncated: cut at the model's limit of {limit} tokens"
+
+
+def best_of(scores: Sequence[float], notes: Iterable[str]) -> Outcome:
+    """A row's outcome from its score against each reference."""
+    distinct = tuple(dict.fromkeys(notes))
+    if not all(map(math.isfinite, scores)):
+        return Outcome(None, (*distinct, "unscored: the model gave numbers that are not finite"))
+    return Outcome((max(scores),), distinct)

@@ -1,0 +1,1 @@
+"""COMET's regression checkpoints on our encoder, without Lightning."""

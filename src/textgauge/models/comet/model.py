@@ -1,0 +1,116 @@
+"""A COMET checkpoint as a model. It holds weights only, and names the model whose configuration and tokenizer fit."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from torch import Tensor
+
+from textgauge.core.errors import ModelError
+from textgauge.models.bert_config import bert_config
+from textgauge.models.comet.estimator import Estimator
+from textgauge.models.comet.files import CometFiles
+from textgauge.models.comet.pooling import Pooling
+from textgauge.models.hub import DownloadError, locate
+from textgauge.models.model import Model
+from textgauge.models.pool import shared, stamps
+from textgauge.models.tokenizer import Tokenizer
+from textgauge.models.weights import first_line, load_pickle, weights_hash
+
+# Each encoder_model as the family that our encoder knows it by.
+_FAMILIES = {"XLM-RoBERTa": "xlm-roberta", "BERT": "bert", "MiniLM": "bert", "RemBERT": "bert"}
+_DEFAULTS = {
+    "encoder_model": "XLM-RoBERTa",
+    "pretrained_model": "xlm-roberta-large",
+    "layer": "mix",
+    "layer_transformation": "softmax",
+    "layer_norm": True,
+    "pool": "avg",
+    "activations": "Tanh",
+    "final_activation": None,
+}
+_PREFIX = "encoder.model."
+# COMET takes room for the special tokens off twice.
+_UNUSED_POSITIONS = 4
+
+
+class CometModel(Model):
+    """`folder` holds the encoder's configuration and tokenizer."""
+
+    def __init__(
+        self, files: CometFiles, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], folder: Path
+    ) -> None:
+        super().__init__(files.name, folder, weights_hash(files.weights), trust_remote_code=False)
+        self.name, self.weights_path = files.name, files.weights
+        self._encoder_model = settings["encoder_model"]
+        self.config["model_type"] = _FAMILIES[self._encoder_model]
+        self.bert = bert_config(self.config)
+        self._require_fit(tensors)
+        self.pooling = Pooling.of(settings, tensors, self.layers)
+        self.estimator = Estimator(settings, tensors, self.config["hidden_size"], files.reads_reference)
+        self.head_hash = xxhash.xxh3_64_hexdigest(f"{self.pooling.identity} {self.estimator.identity}".encode())[:8]
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        borrows = self._encoder_model == "MiniLM" and not (self.folder / "tokenizer.json").is_file()
+        folder = _encoder_folder("xlm-roberta-base", self.name) if borrows else self.folder
+        tokenizer = Tokenizer(folder, self.config, compose=False)
+        tokenizer.limit = self.config["max_position_embeddings"] - _UNUSED_POSITIONS
+        return tokenizer
+
+    def _require_fit(self, tensors: Mapping[str, Tensor]) -> None:
+        blocks = {found[1] for name in tensors if (found := re.match(rf"{_PREFIX}encoder\.layer\.(\d+)\.", name))}
+        sizes = {
+            "num_hidden_layers": len(blocks),
+            "hidden_size": len(tensors[f"{_PREFIX}encoder.layer.0.output.dense.weight"]),
+            "vocab_size": len(tensors[f"{_PREFIX}embeddings.word_embeddings.weight"]),
+            "max_position_embeddings": len(tensors[f"{_PREFIX}embeddings.position_embeddings.weight"]),
+        }
+        wrong = [f"{key}={size}" for key, size in sizes.items() if self.config.get(key) != size]
+        if wrong or not self.bert:
+            raise ModelError(
+                f"{self.folder / 'config.json'} does not describe the encoder of {self.name}, which has "
+                f"{', '.join(wrong) or 'the layers of BERT'}. Give encoder= the model that it was trained from."
+            )
+
+
+def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
+    """The checkpoint, with the configuration and tokenizer of `encoder` or else of the model that it names."""
+    stamp = (files.weights, (status := files.weights.stat()).st_mtime_ns, status.st_size)
+    saved = shared("checkpoint", stamp, lambda: load_pickle(files.weights))
+    tensors, stored = saved.get("state_dict"), saved.get("hyper_parameters") or files.settings
+    if not (isinstance(tensors, dict) and isinstance(stored, dict)):
+        raise files.foreign(f"{files.weights} has no state_dict")
+    settings = {key: stored.get(key, default) for key, default in _DEFAULTS.items()}
+    # This one line of hparams.yaml overrules the checkpoint in unbabel-comet.
+    if files.settings.get("layer_transformation") == "sparsemax_patch":
+        settings["layer_transformation"] = "softmax"
+    if str(settings["encoder_model"]) not in _FAMILIES:
+        raise ModelError(
+            f"{files.name} has the encoder {settings['encoder_model']}. Name a checkpoint with one of: "
+            f"{', '.join(_FAMILIES)}."
+        )
+    named = str(settings["pretrained_model"])
+    beside = files.folder / named
+    folder = _encoder_folder(encoder or (str(beside) if beside.is_dir() else named), files.name)
+    key = (files.name, files.reads_reference, repr(settings), stamp, folder.resolve(), stamps(folder))
+    try:
+        return shared("model", key, lambda: CometModel(files, settings, tensors, folder))
+    except KeyError as error:
+        raise files.foreign(f"it has no tensor {error}") from error
+    except ValueError as error:
+        raise files.foreign(first_line(error)) from error
+
+
+def _encoder_folder(name: str, checkpoint: str) -> Path:
+    try:
+        return locate(name, with_weights=False)
+    except ModelError as error:
+        cause = "the hub did not give them" if isinstance(error, DownloadError) else "they are not there"
+        raise type(error)(
+            f"{checkpoint} needs the config.json and the tokenizer of {name}, and {cause}. Put them in a folder, "
+            "and give encoder=FOLDER. Its weights are not needed."
+        ) from error

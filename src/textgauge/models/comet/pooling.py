@@ -1,0 +1,91 @@
+"""A text's hidden states to COMET's one vector for it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from textgauge.core.runtime import Runtime
+from textgauge.models.embedder import Embedder
+from textgauge.models.encoder import Encoder, first_rows
+from textgauge.models.model import Model
+from textgauge.models.tokenizer import Ids
+from textgauge.models.windows import Window
+
+_EPSILON = 1e-12
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """A weighted sum of the layers, then a reduction over the tokens."""
+
+    weights: tuple[float, ...]
+    """Of the embeddings and of each block, up to the last that counts."""
+    standardise: bool
+    pool: str
+    identity: str
+    """The stored values that decide all this. The weights themselves depend on the machine's `exp`."""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], layers: int) -> Self:
+        layer, pool = settings["layer"], settings["pool"]
+        if pool == "default":
+            layer, pool = layers, "cls"
+        if pool not in ("avg", "max", "cls"):
+            raise ValueError(f"its pool is {pool!r}")
+        if layer != "mix":
+            if not isinstance(layer, int) or not 0 <= layer <= layers:
+                raise ValueError(f"its layer is {layer!r}")
+            return cls((0.0,) * layer + (1.0,), False, pool, repr([layer, pool]))
+        names = ["gamma", *(f"scalar_parameters.{k}" for k in range(layers + 1))]
+        gamma, *scalars = (float(tensors[f"layerwise_attention.{name}"]) for name in names)
+        sparse, standardise = settings["layer_transformation"] == "sparsemax", bool(settings["layer_norm"])
+        shares = _sparsemax(np.array(scalars)) if sparse else torch.tensor(scalars).double().softmax(0).numpy()
+        weights = tuple((gamma * np.trim_zeros(shares, "b")).tolist())
+        return cls(weights, standardise, pool, repr([gamma, scalars, sparse, standardise, pool]))
+
+    def __call__(self, encoder: Encoder, texts: Sequence[Ids], padding: Collection[int]) -> Tensor:
+        """[text, width]. Only one layer is held at a time."""
+        lengths = [len(ids) for ids in texts]
+        mixed = torch.zeros(sum(lengths), encoder.width, dtype=torch.float32, device=encoder.device)
+        for weight, states in zip(self.weights, encoder.layer_by_layer(texts), strict=True):
+            if weight:
+                mixed += weight * (torch.cat([*map(_standard, states.split(lengths))]) if self.standardise else states)
+        if self.pool == "cls":
+            return mixed[first_rows(texts)]
+        # A padding token that a text spells out is passed over, though the mean still divides by it.
+        spelt = torch.from_numpy(np.isin(np.concatenate(texts), list(padding))).to(mixed.device)
+        own = mixed.masked_fill_(spelt[:, None], -torch.inf if self.pool == "max" else 0).split(lengths)
+        return torch.stack([states.amax(0) if self.pool == "max" else states.mean(0) for states in own])
+
+
+def _standard(states: Tensor) -> Tensor:
+    """By one mean and one variance for the whole text."""
+    variance, mean = torch.var_mean(states, correction=0)
+    return (states - mean) / (variance + _EPSILON).sqrt()
+
+
+def _sparsemax(scalars: Any) -> Any:
+    """The nearest point whose parts sum to 1 and are not negative (Martins and Astudillo, 2016)."""
+    thresholds = (np.sort(scalars)[::-1].cumsum() - 1) / np.arange(1, len(scalars) + 1)
+    return np.maximum(scalars - thresholds.max(), 0)
+
+
+class Pooler(Embedder):
+    """Gives one row [1, width] for each text, which must be within the model's limit."""
+
+    def __init__(self, model: Model, pooling: Pooling, runtime: Runtime) -> None:
+        self._pooling = pooling
+        self._padding = [i for i, text in model.tokenizer.reserved.items() if text in ("<pad>", "[PAD]")]
+        super().__init__(model, len(pooling.weights) - 1, runtime)
+
+    def _rows_of(self, ids: Ids) -> int:
+        return 1
+
+    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
+        vectors = self._pooling(encoder, [pieces[i][0].ids for i in batch], self._padding)
+        for i, vector in zip(batch, vectors, strict=True):
+            pieces[i][1][:] = vector

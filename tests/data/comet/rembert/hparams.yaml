@@ -1,0 +1,26 @@
+activations: Tanh
+batch_size: 4
+class_identifier: regression_metric
+dropout: 0.1
+encoder_learning_rate: 1.0e-06
+encoder_model: RemBERT
+final_activation: null
+hidden_sizes:
+- 24
+- 8
+keep_embeddings_frozen: true
+layer: mix
+layer_norm: true
+layer_transformation: softmax
+layerwise_decay: 0.95
+learning_rate: 1.5e-05
+load_pretrained_weights: false
+local_files_only: false
+loss: mse
+nr_frozen_epochs: 0.3
+optimizer: AdamW
+pool: avg
+pretrained_model: encoder
+train_data: []
+validation_data: []
+warmup_steps: 0
