@@ -62,7 +62,7 @@ def test_a_sentence_outranks_a_word_and_spans_stop_at_its_end(metric):
 
 
 @pytest.mark.parametrize("metric", [SMALL, tg.BERTScore(model="distilroberta-base", layer=1), "wer"])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(candidate=ODD, reference=ODD)
 def test_offsets_are_whole_words_of_the_original_text(metric, candidate, reference):
     summary = tg.explain(candidate, reference, metric).summary

@@ -78,12 +78,12 @@ def explain(
             raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
         for warning in () if quiet else explained.warnings:
             _warn(warning)
+        if out:
+            explanation.save(explained, out)
         if format is SummaryFormat.JSON:
             print(json.dumps(explanation.summary(explained), indent=2, ensure_ascii=False))
         else:
             write_explanation(explained, sys.stdout)
-        if out:
-            explanation.save(explained, out)
 
 
 def _warn(message: str) -> None:

@@ -18,7 +18,7 @@ from textgauge.report.text import printable
 _MOST_TOKENS_WITH_NUMBERS = 30
 _MOST_LABELS = 200
 _LONGEST_LABEL = 24
-_INCHES_A_TOKEN = 0.65
+_INCHES_A_NUMBER, _INCHES_A_SHADE = 0.65, 0.22
 _MOST_INCHES = 30
 
 
@@ -48,18 +48,20 @@ def _draw(new_figure: Any, similarities: Similarities, title: str, across: str) 
     if not matrix.size:
         raise InputError("There is nothing to plot, since a text is empty. Give a candidate and a reference.")
     longest = max(matrix.shape)
-    cell, step = min(_INCHES_A_TOKEN, _MOST_INCHES / longest), -(-longest // _MOST_LABELS)
+    numbered, step = longest <= _MOST_TOKENS_WITH_NUMBERS, -(-longest // _MOST_LABELS)
+    cell = _INCHES_A_NUMBER if numbered else min(_INCHES_A_SHADE, _MOST_INCHES / longest)
     figure = new_figure(figsize=(3 + cell * len(columns), 2.2 + cell * len(rows)), layout="constrained")
     axes = figure.subplots()
     figure.colorbar(axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1), shrink=0.8)
     down, along = ([printable(token)[:_LONGEST_LABEL] for token in tokens[::step]] for tokens in (rows, columns))
     fonts = _fonts_for("".join([*down, *along]))
     style = {"fontsize": min(10, cell * step * 60), "fontfamily": fonts, "parse_math": False, "usetex": False}
-    axes.set_xticks(range(0, len(columns), step), along, rotation=45, ha="right", rotation_mode="anchor", **style)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if numbered else {"rotation": 90}
+    axes.set_xticks(range(0, len(columns), step), along, **slant, **style)
     axes.set_yticks(range(0, len(rows), step), down, **style)
     axes.set(xlabel=across, ylabel="Candidate", title=title + (f"; one token in {step} is named" if step > 1 else ""))
     axes.grid(False)
-    if longest <= _MOST_TOKENS_WITH_NUMBERS:
+    if numbered:
         for (row, column), value in np.ndenumerate(matrix):
             axes.text(column, row, f"{value:.3f}", ha="center", va="center", color="white" if value > 0.5 else "black")
     return figure
