@@ -126,6 +126,8 @@ def partly_rated(trials: int) -> Table:
     def on_100(score: np.ndarray, _: np.ndarray) -> np.ndarray:
         return 100 / (1 + np.exp(-score))
 
+    # A stream of its own, so that this table can be rerun without the slower two.
+    generator.bit_generator.state = np.random.PCG64(1).state
     cases = {
         "70% yes; a judge passes 97% of yes, 20% of no": (labels(0.7), judge(0.97, 0.2)),
         "95% yes; the same judge": (labels(0.95), judge(0.97, 0.2)),

@@ -94,5 +94,7 @@ def mean_interval(estimate: Estimate, rows: int, step: float) -> Interval:
     if margin:
         pulls = estimate.shifts.mean() - estimate.shifts
         lean = _REACH**2 / 2 * float((pulls**3).sum() / (pulls**2).sum())
-    margin, least = math.hypot(margin, lean), step * _REACH**2 / (rows + _REACH**2)
-    return Interval(value, value - max(margin - lean, least), value + max(margin + lean, least))
+    # Skew only lengthens its own side: a few clusters can look skewed the wrong way by chance.
+    below, above = (math.hypot(margin, side) + side for side in (max(-lean, 0), max(lean, 0)))
+    least = step * _REACH**2 / (rows + _REACH**2)
+    return Interval(value, value - max(below, least), value + max(above, least))
