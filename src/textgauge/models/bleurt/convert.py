@@ -85,7 +85,7 @@ def _convert(source: Path, folder: Path) -> None:
         with _reading(vocabulary):
             words = _small(vocabulary)
             # Tried now, so that an error names the user's file and not our copy.
-            read_vocabulary(words, ".txt" if wordpiece else ".model", lower)
+            read_vocabulary(words, ".txt" if wordpiece else ".model", bool(lower))
         _write(folder / ("vocab.txt" if wordpiece else "spm.model"), words)
         files: dict[str, str] = {}
         for number, tensors in enumerate(_shards(root, names)):
