@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
 
 import typer
@@ -41,6 +42,9 @@ def compare(
     format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = SummaryFormat.TABLE,
     junit: gates.JUnit = None,
     markdown: gates.Markdown = None,
+    report: Annotated[
+        Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
+    ] = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -67,13 +71,18 @@ def compare(
     from textgauge.report.comparison import comparison_blocks
     from textgauge.report.gates import gate_blocks
     from textgauge.report.progress import ProgressDisplay
+    from textgauge.report.web.comparison import comparison_page
+    from textgauge.report.web.page import require_place, write_page
     from textgauge.store.cache import ResultCache
     from textgauge.workflows.compare import job
     from textgauge.workflows.compare.opening import Reading, open_inputs
     from textgauge.workflows.evaluate import evaluate
+    from textgauge.workflows.load import load_run
 
     chosen, limits = as_metrics(metrics or ()), gates.limits("--max-drop", max_drop)
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X")
+    if report:
+        require_place(report)
     # A team's column names are for its data files, and must not stand in the way of text files.
     named = None if (references or source) and columns == (context.default_map or {}).get("columns") else columns
     reading = Reading(
@@ -82,11 +91,17 @@ def compare(
     kept = ResultCache(cache, cache_limit) if cache else None
 
     def score(data: Dataset, metrics: Sequence[Metric]) -> Scored:
+        # Only a stored run keeps the spans that a page shades.
+        out = Path(mkdtemp(dir=scratch)) if scratch else None
         with nullcontext() if quiet else ProgressDisplay(len(data), data.characters, warnings=False) as observer:
-            return evaluate(data, metrics, runtime, cache=kept, observer=observer)
+            result = evaluate(data, metrics, runtime, out=out, cache=kept, observer=observer)
+        return load_run(out) if out else result
 
-    with stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."):
-        summary = job.compare(
+    with (
+        stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."),
+        TemporaryDirectory(prefix="textgauge-") if report else nullcontext() as scratch,
+    ):
+        comparison = job.compare(
             open_inputs(systems, reading),
             score,
             metrics=chosen,
@@ -96,9 +111,12 @@ def compare(
             unpaired=unpaired,
             baseline=baseline,
             top=top,
-        ).summary
+        )
+        summary = comparison.summary
         gates.warn(() if quiet else summary["warnings"])
         reports.write("compare", summary, comparison_blocks(summary))
+        if report:
+            write_page(comparison_page(comparison), report)
         if format == SummaryFormat.JSON:
             print(json.dumps(summary, indent=2, ensure_ascii=False))
         else:

@@ -1,0 +1,51 @@
+"""`textgauge export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import option
+from textgauge.report.text import printable
+
+
+class Format(StrEnum):
+    PARQUET = "parquet"
+    CSV = "csv"
+
+
+def export(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that score --out wrote.")],
+    out: Annotated[Path, option(metavar="DIR", help="The folder for the tables. An earlier export there is replaced.")],
+    format: Annotated[Format, Option(help="parquet keeps types and whole texts.")] = Format.PARQUET,
+    by: options.By = None,
+    minimum: Annotated[
+        list[str] | None, option("--min", metavar="SCORE=X", help="A row has passed if its score is at least X.")
+    ] = None,
+    maximum: Annotated[
+        list[str] | None, option("--max", metavar="SCORE=X", help="A row has passed if its score is at most X.")
+    ] = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write runs as tidy tables for Power BI, Excel or DuckDB."""
+    from textgauge.report.tables import write_tables
+    from textgauge.workflows.export.star import star
+    from textgauge.workflows.gate import gates_for
+    from textgauge.workflows.runs import open_runs, slice_run, stored_slices
+
+    least, most = gates.limits("--min", minimum), gates.limits("--max", maximum)
+    with stoppable():
+        results = open_runs(runs)
+        metrics = [metric for result in results.values() for metric in result.signatures]
+        limits = [*gates_for("min", least, metrics), *gates_for("max", most, metrics)]
+        for result in results.values():
+            slice_run(result, by or stored_slices(result))
+        tables, warnings = star(results, limits)
+        written = write_tables(tables, out, format)
+        warnings += [f"{out / name}: {text}" for name, file in written.items() for text in file.warnings]
+        gates.warn(() if quiet else warnings)
+        for name, file in written.items():
+            print(printable(f"{out / name}: {file.rows:,} {'row' if file.rows == 1 else 'rows'}"))

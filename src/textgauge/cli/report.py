@@ -1,0 +1,158 @@
+"""`textgauge report`."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import option
+from textgauge.core.errors import SettingsError
+from textgauge.report.text import printable
+
+if TYPE_CHECKING:
+    from textgauge.report.web.page import Page
+
+# The options that each kind of page takes, and when a page is of that kind.
+_KINDS = {
+    "run": ({"by", "cluster", "minimum", "maximum"}, "the page of one run"),
+    "comparison": ({"by", "cluster", "max_drop", "unpaired", "baseline"}, "a comparison"),
+    "calibration": ({"by", "cluster", "human", "human_lower_is_better", "system"}, "a calibration, with --human"),
+    "summary": (set(), "a JSON summary, whose figures are settled"),
+}
+
+
+def report(
+    context: typer.Context,
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN...", help="One run; or a base and runs to compare; or the JSON of compare or calibrate."),
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
+    by: options.By = None,
+    cluster: gates.Cluster = None,
+    minimum: Annotated[
+        list[str] | None, option("--min", metavar="SCORE=X", help="One run: it passes if shown to score at least X.")
+    ] = None,
+    maximum: Annotated[
+        list[str] | None, option("--max", metavar="SCORE=X", help="One run: it passes if shown to score at most X.")
+    ] = None,
+    max_drop: Annotated[
+        list[str] | None,
+        option("--max-drop", metavar="SCORE=X", help="Comparison: it passes if shown to worsen by at most X."),
+    ] = None,
+    unpaired: Annotated[bool, Option("--unpaired", help="Comparison: the runs have different rows.")] = False,
+    baseline: Annotated[
+        str | None, option("--baseline", metavar="NAME", help="Comparison: the base. Default: the first.")
+    ] = None,
+    human: Annotated[
+        list[str] | None, option("--human", metavar="COLUMN", help="Calibrate against these ratings or yes/no labels.")
+    ] = None,
+    human_lower_is_better: Annotated[
+        bool, Option("--human-lower-is-better", help="Calibration: the ratings count faults.")
+    ] = False,
+    system: Annotated[
+        str | None, option("--system", metavar="COLUMN", help="Calibration: who wrote each row. Default: system.")
+    ] = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a run, a comparison or a calibration as one HTML file. No model is needed.
+
+    The exit status is 0 whatever the verdict. To gate as well, use compare --report.
+    """
+    from textgauge.report.web.page import require_place, write_page
+
+    # A team's defaults are for whichever page they suit, and must not stand in the way of another.
+    typed = {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
+    if len(runs) == 1 and runs[0].is_file() and runs[0].suffix.lower() == ".json":
+        kind = "summary"
+    elif len(runs) == 1 and human:
+        kind = "calibration"
+    else:
+        kind = "comparison" if len(runs) > 1 or typed & {"max_drop", "unpaired", "baseline"} else "run"
+    _refuse_others(context, kind, typed)
+    require_place(out)
+    with stoppable():
+        if kind == "summary":
+            from textgauge.report.web.summaries import summary_page
+
+            page = summary_page(runs[0])
+        elif kind == "calibration":
+            page = _calibration(runs[0], by, cluster, human or [], not human_lower_is_better, system)
+        elif kind == "comparison":
+            page = _comparison(runs, by, cluster, gates.limits("--max-drop", max_drop), unpaired, baseline)
+        else:
+            page = _run(runs[0], by, cluster, gates.limits("--min", minimum), gates.limits("--max", maximum))
+        write_page(page, out)
+        gates.warn(() if quiet else page.warnings)
+        print(printable(f"{page.verdict.word}: {page.verdict.headline}\nWrote {out}"))
+
+
+def _refuse_others(context: typer.Context, kind: str, typed: Collection[str]) -> None:
+    for parameter in context.command.params:
+        fits = [words for takes, words in _KINDS.values() if parameter.name in takes]
+        if fits and parameter.name in typed and parameter.name not in _KINDS[kind][0]:
+            raise SettingsError(
+                f"{parameter.opts[0]} is for {' or '.join(fits)}, and this is {_KINDS[kind][1]}. Leave it out, "
+                "or give one run for its own page or a calibration, and several for a comparison."
+            )
+
+
+def _run(path: Path, by: list[str] | None, cluster: str | None, least: dict[str, str], most: dict[str, str]) -> "Page":
+    from textgauge.report.web.run import run_page
+    from textgauge.workflows.gate import gates_for
+    from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
+    from textgauge.workflows.runs import manifest_of, open_runs, slice_run, stored_slices
+
+    ((name, run),) = open_runs([path]).items()
+    limits = [*gates_for("min", least, run.signatures), *gates_for("max", most, run.signatures)]
+    slice_run(run, by or stored_slices(run))
+    if cluster:
+        cluster_levels(run, find_clusters(run.rows, cluster))
+    if limits:
+        gate_levels(run, limits, manifest_of(run)["input"]["systems"])
+    return run_page(name, run)
+
+
+def _comparison(
+    paths: list[Path],
+    by: list[str] | None,
+    cluster: str | None,
+    limits: dict[str, str],
+    unpaired: bool,
+    baseline: str | None,
+) -> "Page":
+    from textgauge.report.web.comparison import comparison_page
+    from textgauge.workflows.compare.job import compare
+    from textgauge.workflows.evaluate import evaluate
+    from textgauge.workflows.runs import open_runs, stored_slices
+
+    runs = open_runs(paths)
+    by = by or stored_slices(*runs.values())
+    return comparison_page(
+        compare(runs, evaluate, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, top=0)
+    )
+
+
+def _calibration(
+    path: Path, by: list[str] | None, cluster: str | None, human: list[str], higher_is_better: bool, system: str | None
+) -> "Page":
+    from textgauge.report.web.calibration import calibration_page
+    from textgauge.workflows.calibrate.calibration import calibrate
+    from textgauge.workflows.calibrate.ratings import Column, read_ratings
+    from textgauge.workflows.runs import open_runs, stored_slices
+
+    ((name, run),) = open_runs([path]).items()
+    ratings = read_ratings(
+        run.rows,
+        list(map(Column, human)),
+        higher_is_better=higher_is_better,
+        cluster=Column(cluster) if cluster else None,
+        system=Column(system) if system else None,
+        by=list(map(Column, by or stored_slices(run))),
+    )
+    return calibration_page(calibrate(run, ratings), name)

@@ -1,0 +1,30 @@
+"""The page of what `compare --format json` or `calibrate --format json` printed. It has figures, and no rows."""
+
+import json
+from pathlib import Path
+
+from textgauge.core.errors import InputError
+from textgauge.report.web.calibration import calibration_page
+from textgauge.report.web.comparison import comparison_page
+from textgauge.report.web.page import Page
+from textgauge.workflows.calibrate.calibration import Calibration
+from textgauge.workflows.compare.comparison import Comparison
+
+_MOST_BYTES = 100_000_000
+
+
+def summary_page(path: Path) -> Page:
+    refused = InputError(
+        f"{path} is not what compare or calibrate prints with --format json. "
+        f"If it holds rows, score them first: textgauge score {path} --out RUN"
+    )
+    if path.stat().st_size > _MOST_BYTES:
+        raise refused
+    try:
+        # From bytes, so that the UTF-16 of PowerShell's `>` is read too.
+        summary = json.loads(path.read_bytes())
+        if "recommendation" in summary:
+            return calibration_page(Calibration(summary), path.stem)
+        return comparison_page(Comparison(summary, {}, ()))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration) as error:
+        raise refused from error

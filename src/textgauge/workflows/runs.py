@@ -1,0 +1,57 @@
+"""Stored runs, named and sliced, for a report or an export."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from textgauge.core.errors import InputError, StorageError
+from textgauge.core.scored import Scored
+from textgauge.store.rows import StoredRows
+from textgauge.workflows.compare.opening import Reading, open_inputs
+from textgauge.workflows.labels import NO_VALUE, labels, no_such_column
+from textgauge.workflows.summary import summarise
+
+_MOST_SLICES = 1000
+
+
+def open_runs(paths: Sequence[Path]) -> dict[str, Scored]:
+    """By the shortest part of each path that tells it from the others."""
+    for path in paths:
+        if not path.exists():
+            raise StorageError(f"{path} does not exist. Give the folder that `textgauge score --out` wrote.")
+        if not path.is_dir():
+            raise StorageError(f"{path} is a file, not a run. Score it first: textgauge score {path} --out RUN")
+    return cast(dict[str, Scored], open_inputs(paths, Reading()))
+
+
+def manifest_of(run: Scored) -> Mapping[str, Any]:
+    return cast(StoredRows, run.rows).manifest
+
+
+def stored_slices(*runs: Scored) -> list[str]:
+    """The columns that `--by` named when each of the runs was scored."""
+    every = [
+        [
+            column
+            for column, parts in manifest_of(run)["summary"].get("by", {}).items()
+            if column not in run.slices and 1 < len(parts) <= _MOST_SLICES
+        ]
+        for run in runs
+    ]
+    return [column for column in every[0] if all(column in some for some in every)]
+
+
+def slice_run(run: Scored, by: Sequence[str]) -> None:
+    """Add the columns to the run's slices and to its summary."""
+    for column in by:
+        found = list(labels(run.rows, column))
+        if (distinct := set(found)) == {NO_VALUE}:
+            raise no_such_column(run.rows, column, "--by")
+        if len(distinct) > _MOST_SLICES:
+            raise InputError(
+                f"{column!r} has {len(distinct):,} values in {run.rows.name}, and --by takes up to {_MOST_SLICES:,}. "
+                "Give a coarser column."
+            )
+        run.slices = {**run.slices, column: found}
+    if by:
+        run.summary |= summarise(run.signatures, run.statistics, run.slices)
