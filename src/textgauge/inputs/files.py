@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
@@ -14,6 +14,7 @@ from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.parquet import read_parquet
 from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import requested_columns
+from textgauge.inputs.sheet import restored
 from textgauge.inputs.spool import seekable_copy
 from textgauge.inputs.streams import open_blocks, origin_of, peek
 from textgauge.inputs.text import BOM, decode
@@ -31,13 +32,30 @@ def read_file(
     columns: Mapping[str, str] = MappingProxyType({}),
     encoding: str | None = None,
     sheet: str | None = None,
+    unanswered: bool = False,
 ) -> Dataset:
     """Read JSONL, JSON, CSV, TSV, a workbook or Parquet, gzipped or not, from a file, a pipe or `-`.
 
-    The content decides the format. `columns` maps a field to a column's name or a dotted path.
+    The content decides the format. `columns` maps a field to a column's name or a dotted path. With `unanswered`, the
+    file may have no column of candidates.
     """
     origin = origin_of(path)
     requested = requested_columns(columns, origin)
+    with open_table(path, origin, requested, encoding, sheet) as table:
+        return Dataset(table_rows(table, requested, origin, unanswered), origin)
+
+
+@contextmanager
+def open_table(
+    path: str | Path,
+    origin: Origin,
+    requested: Mapping[str, str],
+    encoding: str | None,
+    sheet: str | None,
+    *,
+    several: bool = False,
+) -> Iterator[Table]:
+    """The file's records. `several` says that each has a list of candidates."""
     with ExitStack() as stack:
         head, blocks = peek(stack.enter_context(open_blocks(path, origin)), b"")
         if head.startswith(_WORKBOOK_MAGIC):
@@ -50,18 +68,18 @@ def read_file(
             table = read_parquet(stack.enter_context(seekable_copy(blocks)), origin)
         else:
             suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-            table = _read_text(decode(blocks, origin, encoding), suffix, origin, requested, stack)
-        return Dataset(table_rows(table, requested, origin), origin)
+            table = _read_text(decode(blocks, origin, encoding), suffix, origin, requested, stack, several)
+        yield restored(table, origin)
 
 
 def _read_text(
-    pieces: Iterator[str], suffix: str, origin: Origin, requested: Mapping[str, str], stack: ExitStack
+    pieces: Iterator[str], suffix: str, origin: Origin, requested: Mapping[str, str], stack: ExitStack, several: bool
 ) -> Table:
     start, pieces = peek(pieces, "")
     start = start.replace(BOM, "").lstrip()
     # Under a JSON name, JSON on a later line counts too, so that a stray first line is reported as such.
     if _JSON_START.match(start) or (suffix in (".json", *_JSONL_SUFFIXES) and _JSON_START.search(start)):
         roots = [name for path in requested.values() for name in (path, path_steps(path)[0])]
-        return read_json(pieces, origin, named_lines=suffix in _JSONL_SUFFIXES, roots=roots)
+        return read_json(pieces, origin, named_lines=suffix in _JSONL_SUFFIXES, roots=roots, several=several)
     stack.enter_context(large_cells())
     return read_delimited(pieces, origin, requested, usual="\t" if suffix == ".tsv" else ",")

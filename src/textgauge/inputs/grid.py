@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
+from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold, holds_candidates
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
 
@@ -22,11 +22,15 @@ class Header(NamedTuple):
 def find_header(rows: Iterable[Sequence[Any]], requested: Mapping[str, str]) -> Header:
     """The row that names the columns, which may stand below titles and comments."""
     known = {ANSWER: ANSWER, MESSAGES: MESSAGES} | {fold(name): field for field, name in requested.items()}
+
+    def role(name: str) -> str | None:
+        return known.get(fold(name)) or ("candidate" if holds_candidates(name) else field_of(name))
+
     best = Header(0, 0, 0)
     widest = 0
     for position, cells in enumerate(islice(rows, HEADER_SEARCH_ROWS)):
         names = [str(cell) for cell in cells if not _is_blank(cell)]
-        fields = {known.get(fold(name)) or field_of(name) for name in names if len(name) < 200} - {None}
+        fields = {role(name) for name in names if len(name) < 200} - {None}
         named = len(fields) if fields & {"candidate", ANSWER, MESSAGES} else 0
         if not named and names and names[0].startswith("#"):
             continue

@@ -31,8 +31,13 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=SpelledFloat, object_pairs_hook=_unique_keys, strict=False)
 
 
-def read_json(pieces: Iterator[str], origin: Origin, *, named_lines: bool, roots: Iterable[str]) -> Table:
-    """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for."""
+def read_json(
+    pieces: Iterator[str], origin: Origin, *, named_lines: bool, roots: Iterable[str], several: bool = False
+) -> Table:
+    """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
+
+    `several` says that each row has a list of candidates.
+    """
     head = ""
     for piece in pieces:
         head += piece
@@ -45,7 +50,7 @@ def read_json(pieces: Iterator[str], origin: Origin, *, named_lines: bool, roots
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
         values = _line_values(pieces, origin)
     else:
-        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots})
+        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several)
 
     # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
     columns: dict[str, Any] = {}
@@ -69,10 +74,10 @@ def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, A
             yield f"line {number}", value, len(line)
 
 
-def _document_values(text: str, origin: Origin, roots: set[str]) -> Iterator[tuple[str, Any, int]]:
+def _document_values(text: str, origin: Origin, roots: set[str], several: bool) -> Iterator[tuple[str, Any, int]]:
     values = _parse(text, origin, None)
     if len(values) == 1 and isinstance(values[0], dict):
-        rows = _rows_of_object(values[0], origin, roots)
+        rows = _rows_of_object(values[0], origin, roots, several)
     else:
         rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
     size = max(len(text) // max(len(rows), 1), limits.MAX_NESTING + 1)
@@ -113,7 +118,7 @@ def _whole(pieces: Iterable[str], origin: Origin) -> str:
     return "".join(kept)
 
 
-def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str]) -> list[Any]:
+def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str], several: bool) -> list[Any]:
     """The rows of a lone object: it is one row, or holds a column under each key, or wraps its rows."""
 
     def is_row(value: Any) -> bool:
@@ -126,6 +131,9 @@ def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str]) -
     if is_row(document):
         is_chat = any(fold(key) == MESSAGES and isinstance(value[0], dict) for key, value in lists.items())
         in_columns = not is_chat and not any(fold(key) in roots for key in tables)
+        # One row's candidates are a list, so it takes a list of lists to make a column of them.
+        if several and not any(fold(key) in roots and isinstance(value[0], list) for key, value in lists.items()):
+            in_columns = False
         return (_rows_of_columns(document, origin) if in_columns else None) or [document]
     names, data = lists.get("columns", []), lists.get("data", [])
     if names and data and all(isinstance(cells, list) and len(cells) == len(names) for cells in data):

@@ -3,6 +3,7 @@
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_NESTING = 64
+MAX_CANDIDATES = 1024
 MAX_DOCUMENT_BYTES = 500_000_000
 """For the formats that can only be read whole: a JSON document and an unpacked workbook."""
 MAX_SHEET_CELLS = 50_000_000

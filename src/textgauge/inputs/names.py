@@ -1,7 +1,7 @@
 """Column names: the aliases of each field, loose matching, and dotted paths."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,7 @@ ALIASES = {
 }
 ANSWER = "answer"
 MESSAGES = "messages"
+CANDIDATES = "candidates"
 
 
 @lru_cache(maxsize=1024)
@@ -33,6 +34,28 @@ def field_of(name: str) -> str | None:
 def reference_number(name: str) -> int | None:
     match = re.fullmatch(r"ref(?:erences?)?(\d{1,6})", fold(name))
     return int(match[1]) if match else None
+
+
+def candidate_number(name: str) -> int | None:
+    match = re.fullmatch(r"candidates?(\d{1,6})", fold(name))
+    return int(match[1]) if match else None
+
+
+def holds_candidates(name: str) -> bool:
+    """Whether a column's name is that of a list of candidates, or of one of a series."""
+    return fold(name) == CANDIDATES or candidate_number(name) is not None
+
+
+def make_room(columns: Sequence[str], added: Iterable[str]) -> dict[str, str]:
+    """A new name for each column that a reader would confuse with one of those to be added."""
+    taken = {field_of(name) or fold(name) for name in added}
+    names: dict[str, str] = {}
+    for column in columns:
+        if (field_of(column) or fold(column)) in taken:
+            names[column] = f"original.{column}"
+            while names[column] in columns:
+                names[column] = f"original.{names[column]}"
+    return names
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:

@@ -7,9 +7,11 @@ from textgauge.core.errors import choices
 from textgauge.inputs.names import (
     ALIASES,
     ANSWER,
+    CANDIDATES,
     MESSAGES,
     field_of,
     find_column,
+    holds_candidates,
     leading_column,
     path_steps,
     reference_number,
@@ -40,8 +42,10 @@ def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, s
     return requested
 
 
-def assign_roles(columns: Sequence[str], requested: Mapping[str, str], origin: Origin) -> Roles:
-    paths = {field: _locate(field, path, columns, origin) for field, path in requested.items()}
+def assign_roles(
+    columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False
+) -> Roles:
+    paths = {field: locate(field, path, columns, origin) for field, path in requested.items()}
     taken = {path for found in paths.values() for path in found}
     free = [column for column in columns if column not in taken]
     for field in ALIASES:
@@ -53,14 +57,19 @@ def assign_roles(columns: Sequence[str], requested: Mapping[str, str], origin: O
         del paths["candidate"]
     has_candidate = "candidate" in paths or chat is not None
     answer = find_column(ANSWER, free)
+    # Questions need no candidates, and then an `answer` is the reference unless there is another.
+    has_candidate |= unanswered and (answer is None or "references" not in paths)
     if answer is not None and not (has_candidate and "references" in paths):
         role, other = ("references", "candidate") if has_candidate else ("candidate", "references")
         paths[role] = [answer]
         origin.warn(f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with --column.")
     elif not has_candidate:
+        other = "-c and -r for files with one text on each line"
+        if any(map(holds_candidates, columns)):
+            other = "`textgauge rerank` to choose among several a row"
         raise origin.error(
             f"no column holds the candidate. The columns are {listed(columns)}. Name it with --column candidate=NAME, "
-            "or use -c and -r for files with one text on each line."
+            f"or use {other}."
         )
     return Roles(paths, chat)
 
@@ -70,11 +79,12 @@ def listed(names: Sequence[str]) -> str:
     return shown if len(names) <= _MOST_NAMES_SHOWN else f"{shown} and {len(names) - _MOST_NAMES_SHOWN} more"
 
 
-def _locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> list[str]:
+def locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> list[str]:
+    """The columns or dotted paths that one `--column` names."""
     if (column := find_column(path, columns)) is not None:
         return [column]
-    if field == "references" and "," in path:
-        return [found for part in path.split(",") for found in _locate(field, part.strip(), columns, origin)]
+    if field in ("references", CANDIDATES) and "," in path:
+        return [found for part in path.split(",") for found in locate(field, part.strip(), columns, origin)]
     if leading_column(path_steps(path), columns):
         return [path]
     raise origin.error(f"--column {field}={path} matches no column. Choose from: {listed(columns)}.")

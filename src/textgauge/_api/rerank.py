@@ -1,0 +1,67 @@
+"""`tg.rerank`."""
+
+import os
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.inputs.pools import sequence_pools
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
+from textgauge.report.progress import ProgressDisplay
+from textgauge.store.cache import ResultCache
+from textgauge.workflows.leading import named_score
+from textgauge.workflows.rerank import choice
+from textgauge.workflows.rerank.choice import Reranking
+from textgauge.workflows.rerank.trials import Trials
+
+__all__ = ["Reranking", "rerank"]
+
+
+def rerank(
+    candidates: Any,
+    references: Any = None,
+    metric: MetricLike = DEFAULT_METRIC,
+    *,
+    score: str | None = None,
+    consensus: bool = False,
+    questions: Any = None,
+    sources: Any = None,
+    ids: Any = None,
+    columns: Any = None,
+    lang: str | None = None,
+    device: Any = "auto",
+    precision: Precision = "fp32",
+    threads: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    cache_limit: float | None = None,
+    progress: bool = False,
+) -> Reranking:
+    """Choose the best of each row's candidates: against its references, or else its source, or else by consensus.
+
+    The arguments that are not listed here are those of `score`.
+
+    Args:
+        candidates: For each row, a sequence of texts. One flat sequence of texts is a single row.
+        references: For each row, one text, a list of them, or None.
+        metric: One spec, signature, metric object or function.
+        score: Which of the metric's scores decides, such as `"bertscore.recall"`.
+        consensus: Compare the candidates with each other, even in rows that have a reference or a source.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
+    """
+    runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+    if len(chosen := as_metrics(metric)) != 1:
+        raise SettingsError(f"rerank chooses by one metric, and has {len(chosen)}. Pass one, such as 'chrf'.")
+    deciding = named_score(score or chosen[0].label, chosen, "score")
+    pools = sequence_pools(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
+    trials = Trials(pools, chosen[0], consensus=consensus)
+    kept = ResultCache(Path(cache).expanduser(), cache_limit) if cache else None
+    with ProgressDisplay(len(trials), trials.characters, warnings=False) if progress else nullcontext() as observer:
+        reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
+    for message in reranking.summary["warnings"]:
+        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    return reranking

@@ -1,0 +1,134 @@
+"""`textgauge rerank`."""
+
+import sys
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import option, pairs
+from textgauge.cli.score import Format
+from textgauge.core.errors import SettingsError
+from textgauge.core.files import replacing
+
+if TYPE_CHECKING:
+    from textgauge.inputs.pools import Pools
+
+_SUFFIXES = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".csv": Format.CSV}
+
+
+def rerank(
+    context: typer.Context,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="A data file whose rows hold `candidates`, a list; or -.")
+    ] = None,
+    candidates: Annotated[
+        list[Path] | None,
+        option("-c", "--candidates", metavar="FILE", help="One system's texts, one a line. Repeat it for each system."),
+    ] = None,
+    references: options.References = None,
+    source: options.Source = None,
+    metrics: options.Metrics = None,
+    score: Annotated[
+        str | None, option("--score", metavar="NAME", help="Which of the metric's scores decides, as in rouge.2.")
+    ] = None,
+    consensus: Annotated[
+        bool, Option("--consensus", help="Compare candidates with each other, even beside a reference or a source.")
+    ] = False,
+    format: Annotated[
+        Format | None,
+        Option(help="jsonl and csv give each row; table and json summarise. Default: jsonl, or table with --out."),
+    ] = None,
+    out: Annotated[Path | None, option(metavar="FILE", help="Write the rows to this .jsonl or .csv file.")] = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Choose the best of each row's candidates.
+
+    They are compared with the row's reference, or else its source, or else with each other (minimum Bayes risk).
+    """
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+
+    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+    from textgauge.report.progress import ProgressDisplay
+    from textgauge.report.reranking import WRITERS
+    from textgauge.store.cache import ResultCache
+    from textgauge.workflows.leading import named_score
+    from textgauge.workflows.rerank import choice
+    from textgauge.workflows.rerank.trials import Trials
+
+    def typed(key: str) -> bool:
+        # A team's columns and format are for rows with one candidate, and for their summary.
+        return getattr(context.get_parameter_source(key), "name", None) == "COMMANDLINE"
+
+    metric, *others = as_metrics(metrics or (score or DEFAULT_METRIC).partition(".")[0])
+    if others:
+        raise SettingsError(
+            f"rerank chooses by one metric, and has {len(others) + 1}. Name one, as in -m {metric.kind}."
+        )
+    deciding = named_score(score or metric.label, [metric], "--score")
+    if out:
+        _check_out(out, [data, *(candidates or ()), *(references or ()), source])
+    named = pairs("--column", columns)
+    if not typed("columns"):
+        named = {field: column for field, column in named.items() if data and field != "candidate"}
+    shown = format if format and typed("format") else Format.TABLE if out else Format.JSONL
+    with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."), ExitStack() as stack:
+        trials = Trials(
+            _read(data, candidates or [], references or [], source, named, encoding, sheet), metric, consensus=consensus
+        )
+        kept = ResultCache(cache, cache_limit) if cache else None
+        # Opened first, so that a place that cannot be written costs no scoring.
+        file = out and stack.enter_context(
+            stack.enter_context(replacing(out)).open(
+                "w", encoding="utf-8-sig" if out.suffix.lower() == ".csv" else "utf-8", newline=""
+            )
+        )
+        with nullcontext() if quiet else ProgressDisplay(len(trials), trials.characters, warnings=False) as observer:
+            reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
+        if out and file:
+            WRITERS[_SUFFIXES[out.suffix.lower()]](reranking, file)
+        stack.close()
+        gates.warn(() if quiet else reranking.summary["warnings"])
+        WRITERS[shown](reranking, sys.stdout)
+
+
+def _check_out(out: Path, inputs: list[Path | None]) -> None:
+    if out.suffix.lower() not in _SUFFIXES or out.is_dir():
+        raise SettingsError(f"Cannot write the rows to {out}. Give --out a file whose name ends with .jsonl or .csv.")
+    if out.exists() and any(path and path.exists() and path.samefile(out) for path in inputs):
+        raise SettingsError(f"{out} is also an input. Give --out another file.")
+
+
+def _read(
+    data: Path | None,
+    candidates: list[Path],
+    references: list[Path],
+    source: Path | None,
+    columns: dict[str, str],
+    encoding: str | None,
+    sheet: str | None,
+) -> "Pools":
+    from textgauge.inputs.pools import aligned_pools, read_pools
+
+    if data and not (candidates or references or source):
+        return read_pools(data, columns=columns, encoding=encoding, sheet=sheet)
+    if len(candidates) > 1 and not (data or sheet or columns):
+        return aligned_pools(candidates, references, source, encoding=encoding)
+    raise SettingsError(
+        "Give either a data file, with any --column or --sheet, or a text file for each of two or more systems, "
+        "as in -c a.txt -c b.txt, with any -r or -s."
+    )

@@ -1,0 +1,67 @@
+"""`textgauge review`."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import option
+from textgauge.report.text import printable
+
+
+class Pick(StrEnum):
+    LOWEST = "lowest"
+    THRESHOLD = "threshold"
+    DISAGREE = "disagree"
+    UNSCORED = "unscored"
+
+
+def review(
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that `textgauge score --out` wrote.")],
+    out: Annotated[Path, option(metavar="SHEET", help="A new .csv or .xlsx file.")],
+    top: Annotated[int, Option(metavar="N", min=0, help="How many rows to pick.")] = 50,
+    picks: Annotated[
+        list[Pick] | None,
+        Option("--pick", show_default=False, help="Which rows. Repeat it for a mix. Default: each kind that applies."),
+    ] = None,
+    scores: Annotated[
+        list[str] | None, option("--score", metavar="NAME", help="The scores to go by. Default: one of each metric.")
+    ] = None,
+    thresholds: Annotated[
+        list[str] | None, option("--threshold", metavar="SCORE=X", help="Pick the rows whose score is nearest to X.")
+    ] = None,
+    sample: Annotated[
+        int | None, option("--random", metavar="N", min=0, help="The size of the random sample. Default: as --top.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed draws another sample.")] = 0,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a sheet of the rows most worth rating, and a random sample."""
+    from textgauge.report.sheet import require_new_sheet, save_sheet
+    from textgauge.workflows import review as workflow
+    from textgauge.workflows.load import load_run
+
+    require_new_sheet(out)
+    with stoppable():
+        scored = load_run(run)
+        found = workflow.review(
+            scored,
+            top=top,
+            sample=top if sample is None else sample,
+            seed=seed,
+            kinds=picks or (),
+            scores=scores or (),
+            thresholds=[given.rpartition("=")[::2] for given in thresholds or ()],
+        )
+        save_sheet(found.records, out)
+        gates.warn(() if quiet else found.warnings)
+        name, both = printable(shlex.quote(str(out))), found.picked + found.sampled - len(found.records)
+        print(
+            f"Wrote {len(found.records):,} of {len(scored):,} rows to {name}: {found.picked:,} picked, "
+            f"{found.sampled:,} drawn at random with seed {seed}, {both:,} of them both.\n"
+            f"Fill in its rating column, and then run: textgauge calibrate {name} --human rating --by sample"
+        )

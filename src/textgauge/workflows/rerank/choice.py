@@ -1,0 +1,148 @@
+"""From the trials' scores to each row's choice."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from textgauge.core.runtime import Runtime
+from textgauge.core.scored import definitions
+from textgauge.core.version import __version__
+from textgauge.inputs.names import field_of, make_room
+from textgauge.inputs.pools import Pool, Pools
+from textgauge.store.cache import ResultCache
+from textgauge.workflows.evaluate import Observer, evaluate
+from textgauge.workflows.rerank.trials import Trial, Trials, Way
+from textgauge.workflows.summary import counted
+
+_ADDED = ("candidate", *(f"rerank.{part}" for part in ("index", "system", "score", "scores", "against", "notes")))
+
+
+class Choice(NamedTuple):
+    place: int | None
+    scores: list[float | None]
+    way: Way
+    notes: tuple[str, ...]
+
+
+class Reranking:
+    """Each row's best candidate, in input order."""
+
+    def __init__(self, pools: Pools, choices: Sequence[Choice], summary: dict[str, Any]) -> None:
+        self._pools, self._choices = pools, choices
+        self.indices = [choice.place for choice in choices]
+        """Where each row's choice stands among its candidates, from 0. None for a row that has none."""
+        self.scores = [choice.scores for choice in choices]
+        """For each row, every candidate's score, or None where it has none."""
+        self.notes = [choice.notes for choice in choices]
+        self.summary = summary
+        """What `rerank --format json` prints."""
+
+    @property
+    def texts(self) -> list[str]:
+        """The chosen candidates."""
+        return [record["candidate"] for record in self.records()]
+
+    def __len__(self) -> int:
+        return len(self._choices)
+
+    def __repr__(self) -> str:
+        return f"Reranking(rows={len(self)}, score={self.summary['score']!r})"
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """One dict a row, with the input's columns: what the command prints, and `textgauge score` reads."""
+        pools, renamed = self._pools, _renamed(self._pools)
+        has_id = any(field_of(name) == "id" for name in pools.columns)
+        fields = [*["id"] * (not has_id), *pools.unnamed]
+        for pool, (place, scores, way, notes) in zip(pools, self._choices, strict=True):
+            yield {
+                **{name: list(v) if isinstance(v := getattr(pool.row, name), tuple) else v for name in fields},
+                **{renamed.get(name, name): value for name, value in pool.record.items()},
+                "candidate": "" if place is None else pool.candidates[place],
+                "rerank.index": place,
+                **({"rerank.system": pools.systems[place or 0]} if pools.systems else {}),
+                "rerank.score": None if place is None else scores[place],
+                "rerank.scores": scores,
+                "rerank.against": way,
+                "rerank.notes": list(notes),
+            }
+
+
+def rerank(
+    trials: Trials, score: str, runtime: Runtime, *, cache: ResultCache | None = None, observer: Observer | None = None
+) -> Reranking:
+    """Choose by one of the scores of the trials' metric."""
+    pools, warnings = trials.pools, list(trials.pools.warnings)
+    higher_is_better = definitions([trials.metric])[score][2].higher_is_better
+    signature = None
+    results: Iterator[tuple[float, tuple[str, ...]]] = iter(())
+    if len(trials):
+        scored = evaluate(trials, [trials.metric], runtime, cache=cache, observer=observer)
+        signature = scored.summary["scores"][score]["signature"]
+        results = zip(map(float, scored[score]), scored.notes, strict=True)
+        # The run counts its notes by trial. They are counted by row below.
+        by_trial = tuple({f"{note} (" for notes in scored.notes for note in notes})
+        warnings += [warning for warning in scored.summary["warnings"] if not warning.startswith(by_trial)]
+
+    choices, noted, from_source = [], defaultdict(list), []
+    for pool in pools:
+        found = [(trial, *next(results)) for trial in trials.of(pool)]
+        choices.append(choice := _choose(pool, trials.way(pool), found, higher_is_better))
+        for note in choice.notes:
+            noted[note].append(pool.row.id)
+        if choice.way == "source" and getattr(trials.metric, "against", None) == "reference":
+            from_source.append(pool.row.id)
+    warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
+    if from_source:
+        warnings.append(
+            f"With no reference, candidates were compared with the source ({counted(from_source)}). "
+            "If it is in another language, use --consensus."
+        )
+    warnings += [f"The input's column {old!r} is called {new!r} in the output." for old, new in _renamed(pools).items()]
+    wins = Counter(choice.place for choice in choices if choice.place is not None)
+    names = pools.systems or [str(place) for place in range(max(len(choice.scores) for choice in choices))]
+    summary = {
+        "rows": len(choices),
+        "candidates": sum(len(choice.scores) for choice in choices),
+        "comparisons": len(trials),
+        "score": score,
+        "higher_is_better": higher_is_better,
+        "signature": signature,
+        "against": dict(Counter(choice.way for choice in choices)),
+        "chosen": {name: wins[place] for place, name in enumerate(names)},
+        "warnings": warnings,
+        "version": __version__,
+    }
+    return Reranking(pools, choices, summary)
+
+
+def _choose(
+    pool: Pool, way: Way, found: Sequence[tuple[Trial, float, tuple[str, ...]]], higher_is_better: bool
+) -> Choice:
+    texts = pool.candidates
+    if not texts:
+        return Choice(None, [], way, ("no candidates",))
+    votes: list[list[float]] = [[] for _ in texts]
+    for trial, value, _ in found:
+        if math.isfinite(value):
+            votes[trial.place] += [value] * trial.votes
+    if way == "consensus":
+        votes = [votes[texts.index(text)] for text in texts]
+    # An exact sum, so that the order of the candidates cannot break a tie.
+    scores = [math.fsum(values) / len(values) if values else None for values in votes]
+    sign = 1 if higher_is_better else -1
+    ranks = [
+        (bool(text.strip()), -math.inf if value is None else sign * value)
+        for text, value in zip(texts, scores, strict=True)
+    ]
+    best = ranks.index(max(ranks))
+    notes = [note for *_, some in found for note in some]
+    if scores[best] is None:
+        notes.append("no scores to choose by: the first candidate that is not empty was taken")
+    elif any(rank == ranks[best] and text != texts[best] for rank, text in zip(ranks, texts, strict=True)):
+        notes.append("a tie between different texts: the first was taken")
+    return Choice(best, scores, way, tuple(dict.fromkeys(notes)))
+
+
+def _renamed(pools: Pools) -> dict[str, str]:
+    return make_room(pools.columns, [*_ADDED, *pools.unnamed])
