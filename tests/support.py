@@ -19,6 +19,23 @@ TINY = "google/bert_uncased_L-2_H-128_A-2"
 PARTS = ("precision", "recall", "f1")
 GOLDENS = json.loads((DATA / "bertscore.json").read_text(encoding="utf-8"))
 SHORT_PAIRS = [(row["candidate"], row["references"][0]) for row in GOLDENS["pairs"][:28]]
+SIZES = {
+    "vocab_size": 30522,
+    "hidden_size": 48,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "initializer_range": 0.2,
+}
+# Few buckets, so that short texts reach those that far distances share.
+DEBERTA_V3 = {
+    "relative_attention": True,
+    "share_att_key": True,
+    "pos_att_type": ["p2c", "c2p"],
+    "norm_rel_ebd": "layer_norm",
+    "position_biased_input": False,
+    "position_buckets": 16,
+    "max_relative_positions": 32,
+}
 _WORDS = sorted(
     {word for pair in SHORT_PAIRS[:4] + SHORT_PAIRS[17:20] + SHORT_PAIRS[26:] for word in " ".join(pair).split()}
 )
@@ -27,6 +44,22 @@ _WORDS = sorted(
 def sentences(count, seed=0, words=(3, 25)):
     generator = random.Random(seed)
     return [" ".join(generator.choices(_WORDS, k=generator.randint(*words))) for _ in range(count)]
+
+
+def random_model(kind, head=None, **more):
+    import transformers
+
+    torch.manual_seed(0)
+    wide = {"hidden_dim": 72} if kind == "distilbert" else {"intermediate_size": 72}
+    model = (
+        (head or transformers.AutoModel)
+        .from_config(transformers.AutoConfig.for_model(kind, **SIZES | wide | more))
+        .eval()
+    )
+    for name, parameter in model.named_parameters():
+        if "norm" in name.lower() or "bias" in name:
+            parameter.data += 0.2 * torch.randn_like(parameter)
+    return model
 
 
 def scored(candidates, references, model=TINY, *, run=None, **settings):

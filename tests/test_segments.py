@@ -11,6 +11,7 @@ from textgauge.core.segments import sentence_spans, sentences, word_spans
         ["Dr. Lee paid $3.50 at 5 p.m. on Friday.", "No.", "She left!"],
         ['"Why?" he asked.', 'She said "Go."', "J. K. Rowling wrote it."],
         ["the team 's draw .", "it rained in the u.s. on monday ."],
+        ["Gov . Brown paid 1 . 3 billion in 2015 .", "30 people left ."],
         ["1. Mix the flour.", "2. Bake it."],
         ["The U.S. grew in 2019.", "It fell by 5.", "Then it rose."],
         ["هل أنت بخير؟", "نعم."],

@@ -7,31 +7,14 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from support import plain_score, plain_states, scored, sentences, table
+from support import DEBERTA_V3, plain_score, plain_states, random_model, scored, sentences, table
 
 import textgauge as tg
 from textgauge.models import attention, kernels
 from textgauge.models.bert import Bert
 from textgauge.models.pool import get_model
 
-SIZES = {
-    "vocab_size": 30522,
-    "hidden_size": 48,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 4,
-    "initializer_range": 0.2,
-}
 CPU = torch.device("cpu")
-
-
-def build(kind, head=transformers.AutoModel, **more):
-    torch.manual_seed(0)
-    wide = {"hidden_dim": 72} if kind == "distilbert" else {"intermediate_size": 72}
-    model = head.from_config(transformers.AutoConfig.for_model(kind, **SIZES | wide | more)).eval()
-    for name, parameter in model.named_parameters():
-        if "norm" in name.lower() or "bias" in name:
-            parameter.data += 0.2 * torch.randn_like(parameter)
-    return model
 
 
 @pytest.mark.parametrize(
@@ -44,10 +27,11 @@ def build(kind, head=transformers.AutoModel, **more):
         ("xlm-roberta", {}),
         ("camembert", {}),
         ("distilbert", {}),
+        ("deberta-v2", DEBERTA_V3),
     ],
 )
 def test_our_encoder_equals_transformers_at_every_layer(saved, kind, more):
-    model = build(kind, **more)
+    model = random_model(kind, **more)
     found = get_model(str(saved(model)))
     assert found.bert
     # Ids 0 and 1 are the padding tokens, which a text can spell out.
@@ -73,7 +57,7 @@ def test_our_encoder_equals_transformers_at_every_layer(saved, kind, more):
 )
 @pytest.mark.parametrize("layer", [0, 2])
 def test_other_architectures_equal_transformers_whatever_their_company(saved, tiny, kind, more, layer):
-    model = build(kind, **more)
+    model = random_model(kind, **more)
     folder = saved(model)
     candidates, references = sentences(6), sentences(6, 1)
 
@@ -87,7 +71,7 @@ def test_other_architectures_equal_transformers_whatever_their_company(saved, ti
 
 
 def test_every_way_of_saving_a_model_gives_the_same_scores_and_hash(saved):
-    model = build("bert", transformers.AutoModelForMaskedLM)
+    model = random_model("bert", transformers.AutoModelForMaskedLM)
     folders = [saved(model.bert, "bare"), saved(model, "head"), saved(model, "shards", max_shard_size="100KB")]
     old = saved(model, "old")
     renamed = {
@@ -102,7 +86,7 @@ def test_every_way_of_saving_a_model_gives_the_same_scores_and_hash(saved):
 
 @pytest.mark.parametrize("kind", ["bert", "mpnet"])
 def test_a_missing_weight_is_an_error_and_never_a_random_one(saved, kind):
-    path = saved(build(kind)) / "model.safetensors"
+    path = saved(random_model(kind)) / "model.safetensors"
     kept = {name: t.clone() for name, t in load_file(path).items() if name != "encoder.layer.1.output.dense.weight"}
     save_file(kept, path, {"format": "pt"})
     with pytest.raises(tg.ModelError, match=r"no encoder\.layer\.1\.output\.dense\.weight"):
@@ -111,7 +95,7 @@ def test_a_missing_weight_is_an_error_and_never_a_random_one(saved, kind):
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
 def test_a_cut_or_absent_file_is_named(saved, name):
-    path = saved(build("bert")) / name
+    path = saved(random_model("bert")) / name
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(tg.ModelError, match=f"Cannot read .*{name}"):
         scored("a", "b", path.parent, layer=1)
@@ -122,13 +106,13 @@ def test_a_cut_or_absent_file_is_named(saved, name):
 
 def test_a_token_that_the_model_has_no_embedding_for_is_explained(saved):
     with pytest.raises(tg.ModelError, match="resize_token_embeddings"):
-        scored("a zebra", "b", saved(build("bert", vocab_size=2000)), layer=1)
+        scored("a zebra", "b", saved(random_model("bert", vocab_size=2000)), layer=1)
 
 
 def test_a_models_own_code_runs_only_when_asked_for(saved, tmp_path, monkeypatch):
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     monkeypatch.syspath_prepend(tmp_path / "modules")
-    folder, mark = saved(build("bert")), tmp_path / "ran"
+    folder, mark = saved(random_model("bert")), tmp_path / "ran"
     expected = table(scored("a cat", "the dog", folder, layer=2))
     (folder / "own.py").write_text(
         f"import pathlib\nfrom transformers import BertConfig, BertModel\npathlib.Path({str(mark)!r}).touch()\n"
@@ -151,7 +135,7 @@ def test_code_in_a_pickle_is_not_run(saved, tmp_path):
         def __reduce__(self):
             return (tmp_path / "ran").touch, ()
 
-    folder = saved(build("bert"))
+    folder = saved(random_model("bert"))
     (folder / "model.safetensors").unlink()
     torch.save({"weight": Touch()}, folder / "pytorch_model.bin")
     with pytest.raises(tg.ModelError, match=r"pytorch_model\.bin"):
@@ -186,7 +170,7 @@ def test_a_device_without_flash_attention_uses_the_padded_call():
 def test_every_tensor_of_the_encoder_is_on_its_device(saved):
     # PyTorch's meta device holds no numbers, and refuses to mix with the CPU as a GPU does.
     meta = torch.device("meta")
-    encoder = Bert(get_model(str(saved(build("roberta")))), 2, meta)
+    encoder = Bert(get_model(str(saved(random_model("roberta")))), 2, meta)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(attention, "_variable_length_works", lambda *_: False)
         states = encoder([np.arange(5, 14), np.arange(5, 9)])

@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from textgauge.cli import bert_score, metrics, score
+from textgauge.cli import bert_score, calibrate, compare, explain, export, metrics, report, rerank, review, score, train
 from textgauge.cli.ending import COULD_NOT_RUN
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.version import __version__
@@ -21,6 +21,14 @@ from textgauge.report.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(score.score)
+app.command()(explain.explain)
+app.command()(compare.compare)
+app.command()(calibrate.calibrate)
+app.command()(report.report)
+app.command()(export.export)
+app.command()(rerank.rerank)
+app.command()(review.review)
+app.command()(train.train)
 app.command()(metrics.metrics)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(
     bert_score.bert_score

@@ -54,6 +54,8 @@ class Metric(ABC):
     """Raised only when the metric's values change."""
     fact_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that its scorer may add to a signature, beside the settings."""
+    cacheable: ClassVar[bool] = True
+    """Whether the signature and what it `reads` of a row decide the outcome."""
 
     name: str | None = setting(None, "Replaces the metric's name in its scores, to use it twice in a run.")
     pinned: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
@@ -92,7 +94,7 @@ class Metric(ABC):
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         """Scores [..., score] from summed statistics [..., statistic] and the rows in each sum [..., 1].
 
-        A slice, the corpus and each resample of it all go through here. By default it is the mean.
+        A slice, the corpus and the sums behind its interval all go through here. By default it is the mean.
         """
         return sums / rows
 

@@ -20,12 +20,13 @@ _BREAK = regex.compile(
 )
 _NOT_AN_END = regex.compile(
     r"(?:\b(?i:mrs?|ms|dr|prof|st|mt|jr|sr|sen|rep|gov|gen|col|lt|sgt|capt|rev|vs|approx|fig|vol|cf|e\.g|i\.e|bzw|mme)"
-    r"|(?:^|[\s(])\p{Lu}|^\s*\d{1,2})\.\Z"
+    r" ?|(?:^|[\s(])\p{Lu}|^\s*\d{1,2})\.\Z"
 )
 _MAYBE_NOT_AN_END = regex.compile(
     r"(?:\b(?i:inc|ltd|co|corp|etc|no|al|ca|c|v|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.|\.\p{L}\.|\.\.|…"
     r"""|[!?]["'’”»)]+)\Z"""
 )
+_TOKENISED_POINT = regex.compile(r"(?<=(?<!\d)\d{1,3} \.) \d")
 _CONTINUES = regex.compile(r"\s+[\p{Ll}\d(]")
 _LONGEST_ABBREVIATION = 12
 
@@ -55,5 +56,6 @@ def _sentence_ends(text: str) -> Iterator[int]:
     for match in _BREAK.finditer(text):
         end = match.end()
         before = text[max(start, end - _LONGEST_ABBREVIATION) : end]
-        if not (_NOT_AN_END.search(before) or (_MAYBE_NOT_AN_END.search(before) and _CONTINUES.match(text, end))):
+        abbreviated = _NOT_AN_END.search(before) or (_MAYBE_NOT_AN_END.search(before) and _CONTINUES.match(text, end))
+        if not (abbreviated or _TOKENISED_POINT.match(text, end)):
             yield (start := end)

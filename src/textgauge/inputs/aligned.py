@@ -29,7 +29,7 @@ def read_aligned(
     if [str(path) for path in paths].count(STDIN) > 1:
         raise InputError(f"Standard input can be read only once. Give {STDIN} for one file at most.")
     origins = [origin_of(path) for path in paths]
-    systems = _system_names(candidates) if len(candidates) > 1 else []
+    systems = system_names(candidates) if len(candidates) > 1 else []
     labels = [{SYSTEM_COLUMN: name} for name in systems] or [{}]
 
     def rows(files: list[Iterator[str]]) -> Iterator[Row]:
@@ -78,7 +78,7 @@ def _in_step(files: list[Iterator[str]], origins: list[Origin]) -> Iterator[tupl
         yield texts
 
 
-def _system_names(paths: Sequence[Path]) -> list[str]:
+def system_names(paths: Sequence[Path]) -> list[str]:
     """The shortest of stem, name and ever more of the path that tells the files apart."""
     files = [Path(path) for path in paths]
     forms = [[Path(file.name.removesuffix(".gz")).stem for file in files], [file.name for file in files]]

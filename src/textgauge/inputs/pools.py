@@ -17,7 +17,7 @@ from textgauge.inputs.names import CANDIDATES, candidate_number, column_value, f
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import listed, locate, requested_columns
-from textgauge.inputs.sequences import _column, _is_sequence, _plain, from_sequences
+from textgauge.inputs.sequences import as_column, from_sequences, is_sequence, plain_item
 from textgauge.inputs.streams import origin_of
 from textgauge.inputs.values import BadValue, NotText, as_text, json_safe, list_in_cell
 
@@ -97,8 +97,8 @@ def aligned_pools(
 
 def sequence_pools(candidates: Any, references: Any, *, questions: Any, sources: Any, ids: Any, columns: Any) -> Pools:
     """`candidates[i]` is a sequence of texts. One flat sequence of texts is a single row."""
-    lists = [_plain(item) for item in _column(CANDIDATES, candidates)]
-    single = bool(lists) and not any(map(_is_sequence, lists))
+    lists = [plain_item(item) for item in as_column(CANDIDATES, candidates)]
+    single = bool(lists) and not any(map(is_sequence, lists))
     lists = [lists] if single else lists
     blank = "" if single else [""] * len(lists)
     data = from_sequences(blank, references, questions=questions, sources=sources, ids=ids, columns=columns)

@@ -13,10 +13,10 @@ from textgauge.inputs.values import BadValue, NotText, as_references, as_source,
 T = TypeVar("T")
 
 
-def table_rows(table: Table, requested: Mapping[str, str], origin: Origin) -> Iterator[Row]:
+def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> Iterator[Row]:
     if not table.columns and not any(table.records):
         return
-    builder = _RowBuilder(table, assign_roles(table.columns, requested, origin), origin)
+    builder = _RowBuilder(table, assign_roles(table.columns, requested, origin, unanswered), origin)
     number = 0
     for number, (place, record) in enumerate(table.records, 1):
         yield builder.row(number, place, record)
@@ -62,7 +62,7 @@ class _RowBuilder:
         if self._never_found:
             path = min(self._never_found)
             raise self._origin.error(f"no row has a value at {path!r}. Check the path given to --column.")
-        if not self._answered:
+        if self._chat is not None and not self._answered:
             raise self._origin.error(
                 f"no row has an assistant turn in {self._chat!r}. Name the generated text with --column candidate=NAME."
             )

@@ -36,11 +36,11 @@ def from_sequences(
     if candidates is None:
         raise InputError("candidates is None. Pass a text, or a list of texts.")
     given = {"candidates": candidates, "references": references, "questions": questions, "sources": sources, "ids": ids}
-    lists = {name: _column(name, value) for name, value in given.items() if value is not None}
+    lists = {name: as_column(name, value) for name, value in given.items() if value is not None}
     others = {str(name): f"columns[{name!r}]" for name in _names(columns)}
-    lists |= {others[str(name)]: _column(others[str(name)], columns[name]) for name in _names(columns)}
+    lists |= {others[str(name)]: as_column(others[str(name)], columns[name]) for name in _names(columns)}
     count = len(lists["candidates"])
-    if not _is_sequence(candidates):
+    if not is_sequence(candidates):
         # With one bare candidate, a list of texts can only be meant for it.
         for name in lists.keys() & {"references", "sources"}:
             if len(lists[name]) != 1:
@@ -52,7 +52,7 @@ def from_sequences(
 
     def item(name: str, index: int, convert: Callable[[Any], T]) -> T:
         try:
-            return convert(_plain(lists[name][index]) if name in lists else None)
+            return convert(plain_item(lists[name][index]) if name in lists else None)
         except BadValue as error:
             remedy = " Pass a string there." if isinstance(error, NotText) else ""
             raise InputError(f"Cannot use {name}[{index}]: {error}{remedy}") from None
@@ -90,7 +90,7 @@ def _cell(value: Any) -> Any:
     return json_safe(value.tolist() if isinstance(value, np.number | np.bool_ | np.ndarray) else value)
 
 
-def _column(name: str, values: Any) -> list[Any]:
+def as_column(name: str, values: Any) -> list[Any]:
     if isinstance(values, Set | Mapping):
         raise InputError(f"{name} is a {type(values).__name__}, whose items have no row order. Pass a list.")
     if hasattr(values, "columns") or hasattr(values, "column_names"):
@@ -98,20 +98,20 @@ def _column(name: str, values: Any) -> list[Any]:
         if name == "references" and hasattr(values, "to_numpy"):
             return list(values.to_numpy())
         raise InputError(f"{name} is a whole table. Pass one of its columns.")
-    return list(values) if _is_sequence(values) else [values]
+    return list(values) if is_sequence(values) else [values]
 
 
-def _is_sequence(value: Any) -> bool:
+def is_sequence(value: Any) -> bool:
     scalar = isinstance(value, str | bytes | Set | Mapping) or getattr(value, "ndim", 1) == 0
     return not scalar and (isinstance(value, Iterable) or hasattr(value, "__getitem__"))
 
 
-def _plain(value: Any, *, outer: bool = True) -> Any:
+def plain_item(value: Any, *, outer: bool = True) -> Any:
     """An item as Python has it: Arrow scalars and arrays of no dimension unwrapped, and any sequence as a list."""
     if type(value) is str:
         return value
     if hasattr(value, "as_py"):
         return value.as_py()
-    if outer and _is_sequence(value):
-        return [_plain(item, outer=False) for item in value]
+    if outer and is_sequence(value):
+        return [plain_item(item, outer=False) for item in value]
     return value[()] if type(value).__name__ == "ndarray" else value

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
@@ -32,6 +31,8 @@ class Function(Metric):
     """
 
     kind: ClassVar[str] = "function"
+    # It may read anything at all.
+    cacheable: ClassVar[bool] = False
 
     call: Callable[..., object] | None = field(default=None, kw_only=False, compare=False)
     """None in a stored run, which keeps the scores and not the function."""
@@ -50,10 +51,6 @@ class Function(Metric):
     def scores(self) -> tuple[Score, ...]:
         return (Score(low=None, high=None, higher_is_better=not self.lower_is_better),)
 
-    def reads(self, row: Row) -> object:
-        # A function may read anything at all, so no cached value can be trusted.
-        return uuid.uuid4().hex
-
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         call = self.call
         if not callable(call):
@@ -61,7 +58,7 @@ class Function(Metric):
                 "A function can only be given from Python, as in tg.score(candidates, references, [my_function]). "
                 "For the command, write its values in a column and use column:name=COLUMN."
             )
-        arguments = list(_arguments(call, column_names(corpus), self.label))
+        arguments = list(arguments_of(call, column_names(corpus), self.label))
         for argument in arguments:
             if argument.required and not argument.is_column and all(argument.read(row) is None for row in corpus):
                 raise InputError(
@@ -121,7 +118,7 @@ class _Argument:
         return (list(row.references) or None) if self.source == "references" else getattr(row, self.source)
 
 
-def _arguments(call: Callable[..., object], columns: Sequence[str], label: str) -> Iterator[_Argument]:
+def arguments_of(call: Callable[..., object], columns: Sequence[str], label: str) -> Iterator[_Argument]:
     """Where each parameter's value comes from. One that has a default and names nothing keeps its default."""
     parameters = _parameters(call)
     named = {parameter.name: _named(parameter, columns) for parameter in parameters}

@@ -11,6 +11,11 @@ from textgauge.core.spec import parse_spec
 # Each metric's module within this package, and its class. A run imports only those that it names.
 _BUILT_IN = {
     "bertscore": "bertscore.metric:BERTScore",
+    "bleurt": "bleurt.metric:BLEURT",
+    "comet": "comet.metric:COMET",
+    "quality": "quality.metric:Quality",
+    "judge": "judge.metric:Judge",
+    "facts": "facts.metric:Facts",
     "bleu": "lexical.bleu:BLEU",
     "chrf": "lexical.chrf:ChrF",
     "ter": "lexical.ter:TER",
@@ -30,6 +35,7 @@ _BUILT_IN = {
     "function": "function:Function",
     "perplexity": "perplexity.metric:Perplexity",
 }
+_ALIASES = {"chrf++": ("chrf", {"word_order": "2", "name": "chrf++"})}
 _ENTRY_POINTS = "textgauge.metrics"
 DEFAULT_METRIC = "bertscore"
 
@@ -69,6 +75,8 @@ def metric_class(kind: str) -> type[Metric]:
 def parse_metric(spec: str) -> Metric:
     """The metric that `name[:key=value,...]` describes."""
     kind, given = parse_spec(spec)
+    kind, implied = _ALIASES.get(kind, (kind, {}))
+    given = implied | given
     metric = metric_class(kind)
     known = settings_of(metric)
     pinned = tuple((key, given.pop(key)) for key in (*metric.fact_keys, "rev") if key in given)

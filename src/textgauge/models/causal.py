@@ -15,10 +15,10 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from textgauge.core.errors import ModelError
-from textgauge.models.fallback import _LINEAR, _needs_code, _quiet, _take_over
+from textgauge.models.fallback import LINEAR, needs_code, quiet, take_over
 from textgauge.models.model import Model
 from textgauge.models.tokenizer import Ids, sample_texts
-from textgauge.models.weights import _NOT_THE_BODY, Weights
+from textgauge.models.weights import NOT_THE_BODY, Weights
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 24, "gpu": 1 << 28}
 
@@ -37,7 +37,7 @@ class CausalModel:
         self._device = device
         self._block = threading.local()
         try:
-            with _quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
+            with quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
                 self._module = _load(model, dtype).to(device)
                 head, embedding = self._module.get_output_embeddings(), self._module.get_input_embeddings()
                 self.vocabulary: int = len(embedding.weight)
@@ -59,9 +59,9 @@ class CausalModel:
             ) from error
         if device.type == "cpu" and dtype == torch.float32:
             for layer in self._module.modules():
-                if type(layer) in _LINEAR:
-                    _take_over(layer, device)
-            if type(head) in _LINEAR:
+                if type(layer) in LINEAR:
+                    take_over(layer, device)
+            if type(head) in LINEAR:
                 self._project, head.forward = head.forward, self._at_head
         self._rows_at_once = max(64, _LOGITS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"] // self.vocabulary & -64)
 
@@ -122,7 +122,7 @@ def _load(model: Model, dtype: torch.dtype) -> Any:
     options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
     known = model.config.get("model_type") in transformers.CONFIG_MAPPING
     if model.config.get("auto_map") and not (known or model.trust_remote_code):
-        raise ModelError(_needs_code(model))
+        raise ModelError(needs_code(model))
     config = transformers.AutoConfig.from_pretrained(model.folder, **options)
     if config.is_encoder_decoder:
         raise _not_causal(model, "it has an encoder and a decoder")
@@ -143,7 +143,7 @@ def _not_causal(model: Model, reason: str) -> ModelError:
 def _head_hash(model: Model, *, tied: bool) -> str:
     """Of the weights that `weights_hash` leaves out. Only some file formats store a tied head a second time."""
     weights = Weights(model.folder)
-    names = [name for name in weights.names if _NOT_THE_BODY.search(name) and not (tied and name == "lm_head.weight")]
+    names = [name for name in weights.names if NOT_THE_BODY.search(name) and not (tied and name == "lm_head.weight")]
     digest = xxhash.xxh3_64()
     for name in sorted(names):
         digest.update(weights[name].contiguous().view(-1).view(torch.uint8).numpy().data)

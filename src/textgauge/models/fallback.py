@@ -19,7 +19,7 @@ from textgauge.models.model import LAYER_COUNT_KEYS, Model
 from textgauge.models.tokenizer import Ids, sample_texts, split_types
 from textgauge.models.weights import first_line, missing
 
-_LINEAR = (torch.nn.Linear, Conv1D)
+LINEAR = (torch.nn.Linear, Conv1D)
 _CLOSING_NORMS = ("final_norm", "final_layer_norm", "layer_norm", "ln_f", "norm")
 
 
@@ -38,7 +38,7 @@ class TransformersEncoder(Encoder):
         (words,) = model.tokenizer.encode([max(sample_texts(), key=len)])
         probe = model.tokenizer.wrap(words[: min(16, model.tokenizer.room // 2)])
         try:
-            with _quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
+            with quiet(), torch.random.fork_rng(devices=[]), torch.no_grad():
                 self._whole = _load(model, max(depth, 1)).to(device)
                 self._module = _encoder_of(self._whole)
                 bare, padded = (self._pass([probe], len(probe) + padding, False) for padding in (0, 3))
@@ -49,7 +49,7 @@ class TransformersEncoder(Encoder):
         self.width = bare.shape[-1]
         # Convolutions and Fourier layers see padding through the mask.
         self._may_pad = torch.allclose(padded, bare, atol=1e-4 * bare.abs().max().item())
-        self.products = [_take_over(layer, device) for layer in self._module.modules() if type(layer) in _LINEAR]
+        self.products = [take_over(layer, device) for layer in self._module.modules() if type(layer) in LINEAR]
         self.tunable = self.products
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
@@ -91,7 +91,7 @@ def _load(model: Model, depth: int) -> Any:
     options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
     known = model.config.get("model_type") in transformers.CONFIG_MAPPING
     if model.config.get("auto_map") and not (known or model.trust_remote_code):
-        raise ModelError(_needs_code(model))
+        raise ModelError(needs_code(model))
     config = transformers.AutoConfig.from_pretrained(model.folder, **options)
     config.use_cache = False
     setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
@@ -105,7 +105,7 @@ def _load(model: Model, depth: int) -> Any:
     unused = set() if model.classifies else {"pooler", "decoder"}
     if absent := sorted(key for key in report["missing_keys"] if not unused & set(key.split("."))):
         if model.config.get("auto_map") and not (model.trust_remote_code or model.classifies):
-            raise ModelError(_needs_code(model))
+            raise ModelError(needs_code(model))
         if model.classifies:
             raise ModelError(
                 f"{model.name} is no classifier: its weights have no {absent[0]}, so its scores would be noise. "
@@ -120,7 +120,7 @@ def _encoder_of(module: Any) -> Any:
     return body.get_encoder() if hasattr(body, "encoder") and hasattr(body, "decoder") else body
 
 
-def _take_over(layer: Any, device: torch.device) -> Product:
+def take_over(layer: Any, device: torch.device) -> Product:
     def read() -> Parameters:
         weight = layer.weight.detach().cpu()
         return weight.T if isinstance(
@@ -142,7 +142,7 @@ def _on_rows(product: Product) -> Callable[[Tensor], Tensor]:
     return forward
 
 
-def _needs_code(model: Model) -> str:
+def needs_code(model: Model) -> str:
     return (
         f"{model.name} needs code from its own repository. If you have read and trust it, add trust_remote_code=true."
     )
@@ -156,7 +156,7 @@ def _explain(model: Model, error: Exception) -> str:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Leaving layers out is deliberate, and transformers would list every one."""
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -116,7 +116,7 @@ def save_tuned(
     content = save({name: tensor.contiguous() for name, tensor in stored.items()})
     with replacing(folder / _WEIGHTS) as temporary:
         temporary.write_bytes(content)
-    name = Path(base.name).resolve().as_posix() if Path(base.name).is_dir() else base.name
+    name = Path(base.name).resolve().as_posix() if Path(base.name).exists() else base.name
     manifest = {"format": "textgauge-model", "version": FORMAT_VERSION, "textgauge": __version__}
     manifest |= {"task": task.name, "inputs": task.inputs, "base": {"name": name, "weights": base.weights_hash}}
     manifest |= {"activation": activation, "checksum": xxhash.xxh3_64_hexdigest(content)}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 # Saving a model again adds or drops these, and leaves its hidden states as they were.
-_NOT_THE_BODY = re.compile(
+NOT_THE_BODY = re.compile(
     r"(^|\.)(cls|lm_head|pooler|(pre_|sop_)?classifier|qa_outputs|vocab_\w+|predictions|position_ids|token_type_ids)(\.|$)"
 )
 
@@ -142,7 +142,7 @@ def _hash_tensors(weights: Weights) -> str:
 
     digests = set()
     for name in weights.names:
-        if not _NOT_THE_BODY.search(name):
+        if not NOT_THE_BODY.search(name):
             content = weights[name].detach().contiguous().view(-1).view(torch.uint8).numpy()
             digests.add((*re.findall(r"\.(\d+)\.", name), xxhash.xxh3_128_hexdigest(content.data)))
     return xxhash.xxh3_64_hexdigest(repr(sorted(digests)).encode())

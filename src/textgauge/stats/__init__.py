@@ -1,1 +1,1 @@
-"""Statistics over additive per-row numbers, in NumPy alone."""
+"""Statistics over per-row numbers, in NumPy and SciPy alone."""

@@ -18,6 +18,7 @@ from textgauge.workflows.outcomes import start_outcomes
 from textgauge.workflows.tally import Tally
 
 _MOST_ROWS_IN_A_CHUNK = 4096
+_RESERVED_NAMES = frozenset(("id", "candidate", "references", "question", "source", "columns", "notes"))
 
 
 class Observer:
@@ -62,7 +63,7 @@ def evaluate(
     with ExitStack() as stack:
         scorers = [stack.enter_context(closing(metric.prepare(data, runtime))) for metric in metrics]
         for metric, scorer in zip(metrics, scorers, strict=True):
-            warn([*scorer.warnings, *_check_pinned(metric, scorer)])
+            warn([*scorer.warnings, *check_pinned(metric, scorer)])
         tally = Tally({scorer.metric: scorer.signature for scorer in scorers}, len(data), slices)
         run, kept_characters = None, 0
         if out:
@@ -94,6 +95,10 @@ def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
     for metric in metrics:
         if labels.count(metric.label) > 1:
             raise SettingsError(f"Two metrics are called {metric.label}. Rename one, as in {metric.kind}:name=other.")
+        if taken := _RESERVED_NAMES.intersection(metric.score_names):
+            raise SettingsError(
+                f"A score cannot be called {min(taken)}, as a row's own field is. Give it another name=."
+            )
         for field in metric.needs:
             if field not in data.fields:
                 others = f" Its other columns are: {', '.join(data.columns)}." if data.columns else ""
@@ -114,7 +119,7 @@ def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
+def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
     """Hold a metric that was rebuilt from a signature to it. Only the precision may differ, with a warning."""
     for key, then in metric.pinned:
         now = scorer.facts.get(key)

@@ -19,7 +19,7 @@ from textgauge.metrics.registry import as_metrics, parse_metric
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, read_manifest
-from textgauge.workflows.evaluate import _check_pinned
+from textgauge.workflows.evaluate import check_pinned
 from textgauge.workflows.outcomes import start_outcomes
 from textgauge.workflows.tally import Tally
 
@@ -83,7 +83,7 @@ def explain_stored(
         # BERTScore stored no details at first.
         if findings is None and outcome.statistics is not None and (outcome.details or isinstance(metric, BERTScore)):
             with closing(_trusted(metric).prepare(corpus, runtime)) as scorer:
-                warnings += [*scorer.warnings, *_check_pinned(metric, scorer)]
+                warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
                 if isinstance(scorer, Explains):
                     findings, label = scorer.explain(row), metric.label
     return replace(_explained(row, findings, label, signatures, outcomes, warnings), origin=origin)
@@ -96,7 +96,7 @@ def _afresh(row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtim
     signatures, outcomes = {}, {}
     for metric in metrics:
         with closing(metric.prepare(corpus, runtime)) as scorer:
-            warnings += [*scorer.warnings, *_check_pinned(metric, scorer)]
+            warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
             if findings is None and isinstance(scorer, Explains):
                 findings, label = scorer.explain(row), metric.label
             signatures[scorer.metric] = scorer.signature

@@ -16,7 +16,7 @@ def start_outcomes(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | Non
     lacking = {i for field in metric.needs for i, row in enumerate(rows) if getattr(row, field) in _ABSENT}
     known = {i: _unscored(metric, rows[i]) for i in lacking}
     keys = {}
-    if cache:
+    if cache and metric.cacheable:
         keys = {i: cache_key(signature, metric.reads(row)) for i, row in enumerate(rows) if i not in known}
         cached = cache.get(list(keys.values()))
         known |= {i: cached[key] for i, key in keys.items() if key in cached}

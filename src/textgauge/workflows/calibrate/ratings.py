@@ -90,6 +90,12 @@ def read_ratings(
             "Name what they share, as in --cluster question or --cluster source."
         )
 
+    if "sample" in rows.columns and "picked" in _groups(rows, Column("sample")):
+        warnings.append(
+            "Some rows were picked for review as unusual, so figures over all of them do not describe the run. "
+            "Read the slice `random` of --by sample."
+        )
+
     systems = _groups(rows, system, "--system") if system else _groups(rows, Column(SYSTEM_COLUMN))
     systems.pop(NO_VALUE, None)
     if len(systems) > _MOST_SYSTEMS:
@@ -123,7 +129,7 @@ def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Int
     return {name: np.array(numbers) for name, numbers in members.items()}
 
 
-def _given(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
+def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
     """Each rating in a column, after the number of its row."""
 
     def error(number: int, problem: object) -> InputError:
@@ -156,7 +162,7 @@ def _combine(
     rows: Rows, ids: Sequence[str], columns: Sequence[Column], higher_is_better: bool
 ) -> tuple[Floats, bool, list[str]]:
     """Each row's mean rating, or its majority where all are labels; whether they are; and warnings."""
-    numbered, given = np.array([pair for column in columns for pair in _given(rows, ids, column)]).T
+    numbered, given = np.array([pair for column in columns for pair in given_ratings(rows, ids, column)]).T
     with np.errstate(invalid="ignore"):
         sums, counts = (np.bincount(numbered.astype(np.intp), weights, len(ids)) for weights in (given, None))
         means = sums / counts

@@ -7,7 +7,7 @@ from pathlib import Path
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.scored import Scored
 from textgauge.inputs import Dataset, read_aligned, read_file
-from textgauge.inputs.aligned import _system_names
+from textgauge.inputs.aligned import system_names
 from textgauge.workflows.load import load_run
 
 Input = Scored | Dataset
@@ -37,7 +37,7 @@ def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequenc
             # As one input, so that their references are encoded once.
             data = read_aligned(files, reading.references, reading.source, encoding=reading.encoding)
             return {data.name: data}
-    from_paths = iter(_system_names([path.absolute() for path in paths]) if paths else ())
+    from_paths = iter(system_names([path.absolute() for path in paths]) if paths else ())
     inputs: dict[str, Input] = {}
     for place, item in enumerate(given):
         default = next(from_paths) if isinstance(item, Path) else "base" if place == 0 else "new"

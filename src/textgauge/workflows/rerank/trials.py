@@ -11,7 +11,7 @@ from textgauge.inputs import Dataset, column_value
 from textgauge.inputs.pools import Pool, Pools
 from textgauge.inputs.values import list_in_cell
 from textgauge.metrics.column import Column
-from textgauge.metrics.function import Function, _arguments
+from textgauge.metrics.function import Function, arguments_of
 
 Way = Literal["reference", "source", "consensus", "alone"]
 MOST_PAIRS = 10_000_000
@@ -97,7 +97,7 @@ class Trials(Dataset):
     def _reads_references(self) -> bool:
         if isinstance(self.metric, Function) and self.metric.call:
             names = list({name: None for pool in self.pools for name in pool.row.columns})
-            arguments = _arguments(self.metric.call, names, self.metric.label)
+            arguments = arguments_of(self.metric.call, names, self.metric.label)
             return any(not argument.is_column and argument.source.startswith("reference") for argument in arguments)
         return "references" in self.metric.needs
 

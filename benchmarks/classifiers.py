@@ -1,0 +1,140 @@
+"""`judge` and `facts` against a padded transformers loop on the same models and the same inputs."""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from harness import print_table
+from workloads import records
+
+import textgauge as tg
+from textgauge.core.rows import Row
+from textgauge.metrics.facts.inference import Inferred
+from textgauge.metrics.facts.scorer import hearings
+from textgauge.metrics.judge.layout import TASK, lay_out, preselect
+from textgauge.metrics.judge.metric import DEFAULT_JUDGE
+from textgauge.models.pool import get_model
+from textgauge.models.tokenizer import split_types
+from textgauge.models.tuned import open_model
+
+BATCH = 16
+Peer = Callable[[Sequence[Row]], np.ndarray]
+
+
+@torch.inference_mode()
+def in_batches(
+    items: Sequence[Any], length: Callable[[Any], int], run: Callable[[list[Any]], torch.Tensor]
+) -> np.ndarray:
+    """Sorted by length, which spares the peer most of its padding."""
+    order = sorted(range(len(items)), key=lambda i: length(items[i]))
+    found = torch.cat([run([items[i] for i in order[at : at + BATCH]]) for at in range(0, len(order), BATCH)])
+    return found.double().numpy()[np.argsort(order)]
+
+
+def plain_judge() -> Peer:
+    tuned = open_model(str(DEFAULT_JUDGE), TASK)
+    model = transformers.AutoModel.from_pretrained(tuned.folder, dtype=torch.float32).eval().requires_grad_(False)
+    model.embeddings.token_type_embeddings = torch.nn.Embedding.from_pretrained(tuned.tensors["types"])
+    layers = [part.dense for at in model.encoder.layer for part in (at.attention.output, at.intermediate, at.output)]
+    for i, layer in enumerate(layers):
+        layer.weight += tuned.tensors[f"{i}.up"] @ tuned.tensors[f"{i}.down"]
+
+    def run(inputs: list[Any]) -> torch.Tensor:
+        padded = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(one.ids) for one in inputs], batch_first=True)
+        ids, types = map(torch.from_numpy, split_types(padded.numpy()))
+        states = model(ids, attention_mask=(ids != 0).long(), token_type_ids=types)[0][:, 0]
+        return tuned.head(states, torch.tensor([one.signals for one in inputs]))[:, 0].sigmoid()
+
+    def score(rows: Sequence[Row]) -> np.ndarray:
+        inputs = [
+            [
+                lay_out(tuned.tokenizer, row.question, row.candidate, r)
+                for r in preselect(row.candidate, row.references, 2)
+            ]
+            for row in rows
+        ]
+        chances = in_batches([one for some in inputs for one in some], lambda one: len(one.ids), run)
+        return np.maximum.reduceat(chances, np.cumsum([0, *map(len, inputs[:-1])]))
+
+    return score
+
+
+def plain_facts() -> Peer:
+    folder = get_model(tg.Facts.model).folder
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def run(pairs: list[tuple[str, str]]) -> torch.Tensor:
+        logits = model(**tokenizer(*map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt")).logits
+        return logits[:, 0] - logits[:, 1:].logsumexp(1)
+
+    def score(rows: Sequence[Row]) -> np.ndarray:
+        heard = [hearings(tg.Facts(), row)[0] for row in rows]
+        pairs = list(dict.fromkeys(pair for hearing in heard for pair in hearing.pairs()))
+        odds = in_batches(pairs, lambda pair: len("".join(pair)), run)
+        inferences = {pair: Inferred(value, 0, False) for pair, value in zip(pairs, odds, strict=True)}
+        return np.array([hearing.scores(hearing.claims(inferences))[0] for hearing in heard])
+
+    return score
+
+
+def measure(metric: str, peer: Peer, found: list[dict[str, Any]], precisions: Sequence[str]) -> list[list[object]]:
+    rows = [
+        Row(
+            id="",
+            candidate=r["candidate"],
+            references=tuple(r["references"]),
+            question=r.get("question"),
+            source=r.get("source"),
+        )
+        for r in found
+    ]
+
+    def ours(precision: str) -> Peer:
+        def score(some: Sequence[Row]) -> np.ndarray:
+            texts = [[getattr(row, name) for row in some] for name in ("candidate", "references", "question", "source")]
+            return tg.score(*texts[:2], metric, questions=texts[2], sources=texts[3], precision=precision)[metric]
+
+        return score
+
+    table, expected, slowest = [], None, 0.0
+    for name, score in {"transformers": peer, **{precision: ours(precision) for precision in precisions}}.items():
+        score(rows[:: len(rows) // 4])
+        began = time.perf_counter()
+        values = score(rows)
+        seconds = time.perf_counter() - began
+        if expected is None:
+            expected, slowest = values, seconds
+        errors = np.abs(values - expected)
+        table.append(
+            [
+                metric,
+                name,
+                f"{len(rows) / seconds:.1f}",
+                f"{slowest / seconds:.1f}x",
+                f"{errors.mean():.0e}",
+                f"{errors.max():.0e}",
+            ]
+        )
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("--precisions", nargs="+", default=["fp32", "fast"])
+    flags = parser.parse_args()
+    warnings.simplefilter("ignore", tg.TextgaugeWarning)
+    table = measure("judge", plain_judge(), records(flags.data, "evouna_nq/dev")[::9], flags.precisions)
+    table += measure("facts", plain_facts(), records(flags.data, "summeval/all")[::67], flags.precisions)
+    print_table(["metric", "run by", "rows a second", "speed", "mean difference", "largest"], table)
+
+
+if __name__ == "__main__":
+    main()

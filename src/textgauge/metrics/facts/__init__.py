@@ -1,0 +1,1 @@
+"""Sentence-level checks of a text against its source or reference."""

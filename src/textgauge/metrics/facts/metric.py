@@ -1,0 +1,54 @@
+"""The fact check's settings."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from textgauge.core.metric import Metric, Needed, Score, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+
+DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts(Metric):
+    """Whether each sentence follows from the source, or else the reference. It checks agreement, not truth.
+
+    `facts.supported` is low when the candidate adds or contradicts something, and `facts.covered` when it leaves
+    something out. `facts` is the first alone against a source, and both against a reference. One false sentence
+    about halves it. The corpus value is the mean of the rows.
+    """
+
+    kind: ClassVar[str] = "facts"
+    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
+
+    model: str = setting(DEFAULT_MODEL, "A natural language inference checkpoint: a hub name or a folder.")
+    entailment: int | None = setting(None, "Which of the model's labels is entailment, if their names do not say.")
+    shortlist: int = setting(3, "How many of a row's references are checked, chosen by overlap. The best counts.")
+    against: Literal["auto", "reference", "source"] = setting(
+        "auto", "What the candidate is checked against. auto is the source, in rows that have one."
+    )
+    trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return () if self.against == "auto" else ("source",) if self.against == "source" else ("references",)
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return Score(), Score(part="supported"), Score(part="covered")
+
+    def targets(self, row: Row) -> tuple[Literal["reference", "source"], tuple[str, ...]]:
+        """What the row is checked against, and those texts."""
+        if self.against == "source" or (self.against == "auto" and (row.source or "").strip()):
+            return "source", (row.source or "",)
+        return "reference", row.references
+
+    def reads(self, row: Row) -> object:
+        return row.candidate, self.targets(row)
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        from textgauge.metrics.facts.scorer import FactsScorer
+
+        return FactsScorer(self, corpus, runtime)

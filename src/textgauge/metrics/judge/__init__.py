@@ -1,0 +1,1 @@
+"""An encoder that says whether an answer is right."""

@@ -1,0 +1,80 @@
+"""Multiple choice: a question's options, which of them is right, and where an answer names one by its letter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import regex
+
+from textgauge.metrics.english import words
+
+_LABEL = regex.compile(r"(?<!\S)\(?([A-Za-z])(?:\)|[.:](?=\s))\s*")
+_LETTERED = regex.compile(
+    r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|([A-Za-z])\)|([A-Z])(?:[.:](?=\s)|\.?$))\s*(.*)", regex.DOTALL
+)
+_LETTER = regex.compile(
+    r"""(?<=[(\[{*])[A-Za-z](?=[)\]}*])
+    | (?<=^\W{0,3}|(?i:option|choice|letter|answer:|answer\ is)\ )[a-z](?=\W{0,3}$|[).,])
+    | (?<![\w'’.°/\\^-])(?:[B-HJ-Z]|[AI](?!\ (?!(?:is|was|and|or|but|because|seems|fits|would|should|as)\b)[a-z\d]|['’])
+        |(?<=(?i:option|choice|letter|answer)\ )[AI])(?![\w/^]|['’]\w|[-.]\w)
+      (?<!\b(?<!(?i:option|choice|answer)\ )I(?=\ (?:was|would|should)))
+    """,
+    regex.VERBOSE,
+)
+_USUAL_LETTERS = ascii_uppercase[:10]
+
+
+@dataclass(frozen=True)
+class Choices:
+    stem: str
+    """The question without its options."""
+    options: dict[str, str]
+    """Each letter's text, which is empty where it is not known."""
+    right: str
+
+    def letters_in(self, text: str) -> Iterator[tuple[str, int]]:
+        """Each letter that names an option, and where it stands."""
+        for match in _LETTER.finditer(text):
+            if match[0].upper() in self.options:
+                yield match[0].upper(), match.start()
+
+
+def find_choices(question: str, reference: str) -> Choices | None:
+    """None unless the reference is an option: by its letter, its text, or both."""
+    stem, options = _split(question)
+    reference = reference.strip()
+    keys = [word.key for word in words(reference)]
+    lettered = _LETTERED.fullmatch(reference.upper() if options and len(reference) == 1 else reference)
+    letter = (lettered[1] or lettered[2] or lettered[3]).upper() if lettered else None
+    if lettered and letter in options:
+        return Choices(stem, options, letter)
+    for same in (lambda text: text == reference, lambda text: keys and [w.key for w in words(text)] == keys):
+        if right := next((key for key, text in options.items() if same(text)), None):
+            return Choices(stem, options, right)
+    # With no options to go by, "J. Smith" is a name.
+    if lettered and letter and letter in _USUAL_LETTERS and not (lettered[3] and lettered[4]):
+        return Choices(question, dict.fromkeys(_USUAL_LETTERS, "") | {letter: lettered[4]}, letter)
+    return None
+
+
+def _split(question: str) -> tuple[str, dict[str, str]]:
+    """The last run of labels from A on, taking labels at the starts of lines where there are such."""
+    labels = list(_LABEL.finditer(question))
+    for candidates in (
+        [m for m in labels if question[max(0, m.start() - 8) : m.start()].rstrip(" \t")[-1:] in "\n"],
+        labels,
+    ):
+        runs: list[list[regex.Match[str]]] = [[]]
+        for match in candidates:
+            place = ascii_uppercase.index(match[1].upper())
+            if place == 0:
+                runs.append([match])
+            elif place == len(runs[-1]):
+                runs[-1].append(match)
+        if run := next((run for run in reversed(runs) if len(run) > 1), None):
+            ends = [match.start() for match in run[1:]] + [len(question)]
+            texts = [
+                question[m.end() : end].strip().partition("\n")[0].strip() for m, end in zip(run, ends, strict=True)
+            ]
+            return question[: run[0].start()].strip(), dict(zip(ascii_uppercase, texts, strict=False))
+    return question, {}

@@ -1,0 +1,49 @@
+"""The judge's settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from textgauge.core.metric import Floats, Metric, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+
+DEFAULT_JUDGE = Path(__file__).with_name("default")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge(Metric):
+    """The probability that the candidate's final answer agrees with the reference, given any question.
+
+    It is for English questions that have a right answer, and gives no partial credit. With several references, a
+    row gets its best. The corpus value is the share of rows judged correct.
+    """
+
+    kind: ClassVar[str] = "judge"
+    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
+
+    model: str | None = setting(None, "A folder from `textgauge train`, or a BERT-as-a-Judge checkpoint.")
+    threshold: float = setting(0.5, "A row counts as correct in the corpus value from this probability up.")
+    shortlist: int = setting(2, "How many of a row's references the model reads, chosen by overlap.")
+    question: bool = setting(True, "Show the model the question. Turn it off for a checkpoint trained without.")
+    trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
+
+    @property
+    def width(self) -> int:
+        """The verdict, then the probability."""
+        return 2
+
+    def reads(self, row: Row) -> object:
+        return row.candidate, row.references, row.question if self.question else None
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        return sums[..., :1] / rows
+
+    def row_values(self, statistics: Floats) -> Floats:
+        return statistics[:, 1:]
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        from textgauge.metrics.judge.scorer import JudgeScorer
+
+        return JudgeScorer(self, runtime)

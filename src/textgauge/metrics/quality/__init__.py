@@ -1,0 +1,1 @@
+"""A learned metric: how people would rate a candidate."""

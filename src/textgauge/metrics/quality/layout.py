@@ -1,0 +1,144 @@
+"""What a model trained on ratings reads: a reference and a candidate, and numbers worked out from the two."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import pairwise
+
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.bertscore.metric import BERTScore
+from textgauge.metrics.english import words
+from textgauge.metrics.marking import Input, Marked, join_marked, marked_tokens
+from textgauge.metrics.predicted import cut_note
+from textgauge.models.model import Model
+from textgauge.models.pairs import cut_pair, join_pair, pair_room, plain_ids
+from textgauge.models.tokenizer import Ids
+from textgauge.models.tuned import Task, Tuned
+
+TASK = Task("rating", inputs=1)
+COMPANION = "roberta-large"
+# Raw BERTScore keeps to a narrow band.
+_USUAL_SIMILARITY, _SIMILARITY_SPREAD = 0.93, 0.1
+_COMPARED_CHARACTERS = 20_000
+
+
+class Mark(IntEnum):
+    """A token's type. Trained models depend on these numbers."""
+
+    REFERENCE = 0
+    MISSING = 1
+    CANDIDATE = 2
+    ADDED = 3
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a model reads beside the two texts. Its manifest keeps this."""
+
+    marks: bool
+    """Each token's type says whether its word is in the other text."""
+    companion: str | None
+    """The model whose BERTScore is among the signals."""
+
+
+def design_of(model: Tuned) -> Design:
+    return Design(**model.manifest["design"])
+
+
+class Layout:
+    """Turns (candidate, reference) pairs into a model's inputs, until it is closed."""
+
+    def __init__(self, model: Model, design: Design, runtime: Runtime) -> None:
+        self._tokenizer, self._marks = model.tokenizer, design.marks
+        self.companion = BERTScore(model=design.companion).prepare(_NoRows(), runtime) if design.companion else None
+
+    def start(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], Callable[[], list[Input]]]:
+        """The tokens at once, so that the model can begin, and the call that waits for the whole inputs."""
+        rows = [Row(id="", candidate=candidate, references=(reference,)) for candidate, reference in pairs]
+        wait = self.companion.start(rows) if self.companion and rows else None
+        tokens = [self._tokens(*pair) for pair in pairs]
+
+        def finish() -> list[Input]:
+            similar = [o.statistics or (0, 0, 0) for o in wait()] if wait else [()] * len(pairs)
+            return [
+                Input(ids, [*_signals(*pair), *(_spread(value) for value in values)], notes)
+                for pair, (ids, notes), values in zip(pairs, tokens, similar, strict=True)
+            ]
+
+        return [ids for ids, _ in tokens], finish
+
+    def close(self) -> None:
+        if self.companion:
+            self.companion.close()
+
+    def _tokens(self, candidate: str, reference: str) -> tuple[Ids, tuple[str, ...]]:
+        tokenizer = self._tokenizer
+        sides = (reference, candidate, Mark.REFERENCE, Mark.MISSING), (candidate, reference, Mark.CANDIDATE, Mark.ADDED)
+        if self._marks:
+            whole = [
+                marked_tokens(tokenizer, text, usual, _absent(text, other, mark)).ids
+                for text, other, usual, mark in sides
+            ]
+        else:
+            whole = plain_ids(tokenizer, [reference, candidate])
+        first, second = cut_pair(whole[0], whole[1], pair_room(tokenizer))
+        kept = {"reference": len(first) == len(whole[0]), "candidate": len(second) == len(whole[1])}
+        notes = tuple(cut_note(role, tokenizer.limit) for role in kept if not kept[role])
+        if self._marks:
+            return join_marked(tokenizer, first, second, (Mark.REFERENCE, Mark.CANDIDATE)), notes
+        return join_pair(tokenizer, first, second), notes
+
+
+class _NoRows(tuple[Row, ...]):
+    systems = ()
+
+
+def closest(candidate: str, references: Sequence[str]) -> str:
+    """The reference that shares most with the candidate."""
+    if len(references) == 1:
+        return references[0]
+    return max(references, key=lambda reference: math.prod(_shares(_grams(candidate, 4), _grams(reference, 4))))
+
+
+def _absent(text: str, other: str, mark: Mark) -> Marked:
+    """Words beyond the number of times that the other text has them."""
+    left, marked = Counter(word.key for word in words(other)), []
+    for word in words(text):
+        left[word.key] -= 1
+        if left[word.key] < 0:
+            marked.append((word.start, word.end, int(mark)))
+    return marked
+
+
+def _signals(candidate: str, reference: str) -> list[float]:
+    """Each about 0 to 1. Trained models depend on their order."""
+    said, wanted = ([word.key for word in words(text)] for text in (candidate, reference))
+    ratio = math.log((len(candidate) + 5) / (len(reference) + 5))
+    return [
+        *_shares(_grams(candidate, 3), _grams(reference, 3)),
+        *_shares(_grams(candidate, 6), _grams(reference, 6)),
+        *_shares(said, wanted),
+        *_shares(pairwise(said), pairwise(wanted)),
+        min(max(ratio, 0), 1),
+        min(max(-ratio, 0), 1),
+        min(math.log1p(len(wanted)), 5) / 5,
+    ]
+
+
+def _spread(similarity: float) -> float:
+    return max((similarity - _USUAL_SIMILARITY) / _SIMILARITY_SPREAD, -1.5)
+
+
+def _grams(text: str, size: int) -> list[str]:
+    text = f" {' '.join(text[:_COMPARED_CHARACTERS].lower().split())} "
+    return [text[i : i + size] for i in range(max(1, len(text) - size + 1))]
+
+
+def _shares(first: Iterable[Hashable], second: Iterable[Hashable]) -> tuple[float, float]:
+    """How much of each the other has."""
+    one, other = Counter(first), Counter(second)
+    shared = (one & other).total()
+    return shared / max(one.total(), 1), shared / max(other.total(), 1)

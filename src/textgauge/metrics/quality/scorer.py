@@ -1,0 +1,66 @@
+"""The learned metric, prepared for one run."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from textgauge.core.errors import ModelError
+from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.english import language_notes, language_warnings
+from textgauge.metrics.predicted import best_of
+from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
+from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
+from textgauge.models.reader import Reader
+from textgauge.models.tuned import Tuned, open_model
+
+
+class QualityScorer(Scorer):
+    metric: Quality
+
+    def __init__(self, metric: Quality, runtime: Runtime) -> None:
+        model = open_model(metric.model or str(DEFAULT_QUALITY), TASK)
+        if not isinstance(model, Tuned):
+            raise ModelError(
+                f"{metric.model} has not been trained on ratings. Give model= a folder from `textgauge train --task "
+                "rating`, which takes this one as its --base."
+            )
+        self._head = model.head
+        self._layout = Layout(model, design_of(model), runtime)
+        try:
+            self._reader = Reader(model, runtime)
+        except BaseException:
+            self._layout.close()
+            raise
+        self.chunk_characters = self._reader.chunk_characters
+        facts = {"weights": model.weights_hash, "config": model.config_hash}
+        warnings, precisions = [*self._reader.warnings], [self._reader.precision]
+        if companion := self._layout.companion:
+            facts["companion"] = companion.facts["weights"]
+            precisions.append(companion.facts["precision"])
+            warnings += [*companion.warnings, *language_warnings(metric.label, runtime.lang)]
+        super().__init__(metric, facts | {"precision": "/".join(dict.fromkeys(precisions))}, warnings)
+
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        pairs = [(row.candidate.strip(), closest(row.candidate, self.metric.targets(row)).strip()) for row in rows]
+        tokens, laid_out = self._layout.start(pairs)
+        read = self._reader.start(tokens)
+
+        def finish() -> list[Outcome]:
+            inputs = laid_out()
+            values = self._head(read(), torch.tensor([one.signals for one in inputs], dtype=torch.float64))[:, 0]
+            return [
+                best_of([value], (*one.notes, *self._language_notes(*pair)))
+                for value, one, pair in zip(values.tolist(), inputs, pairs, strict=True)
+            ]
+
+        return finish
+
+    def close(self) -> None:
+        self._reader.close()
+        self._layout.close()
+
+    def _language_notes(self, candidate: str, target: str) -> list[str]:
+        """Only the built-in model and those adapted from it are known to be for English."""
+        return language_notes(candidate=candidate, **{self.metric.against: target}) if self._layout.companion else []

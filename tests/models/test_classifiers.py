@@ -1,0 +1,85 @@
+"""Pairs of texts through a head, against transformers, on random models of each architecture."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from support import DEBERTA_V3, random_model
+
+from textgauge.core.errors import ModelError
+from textgauge.core.runtime import Runtime
+from textgauge.models import attention
+from textgauge.models.bert import Bert
+from textgauge.models.classifier import Classifier
+from textgauge.models.pairs import cut_pair, join_pair, plain_ids
+from textgauge.models.pool import get_model
+
+PAIRS = [
+    ("It rained all day in the hills.", "It was wet."),
+    ("No.", "Yes."),
+    ("word " * 70, "a few more words"),
+    ("a", "b"),
+]
+CLASSIFIER = transformers.AutoModelForSequenceClassification
+
+
+def logits(folder, pairs):
+    model = get_model(str(folder))
+    texts = [join_pair(model.tokenizer, *plain_ids(model.tokenizer, list(pair))) for pair in pairs]
+    with closing(Classifier(model, Runtime())) as classifier:
+        return classifier.start(texts)()
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "ours"),
+    [
+        ("bert", {}, True),
+        ("distilbert", {}, True),
+        ("roberta", {"type_vocab_size": 2}, True),
+        ("deberta-v2", DEBERTA_V3 | {"pooler_hidden_size": 48}, True),
+        ("deberta-v2", {"pooler_hidden_size": 48, "type_vocab_size": 2}, False),
+        ("albert", {}, False),
+    ],
+)
+def test_logits_equal_those_of_transformers(saved, tiny, kind, more, ours):
+    model = random_model(kind, CLASSIFIER, num_labels=3, **more)
+    folder = saved(model)
+    assert bool(get_model(str(folder)).bert) == ours
+    inputs = tiny[1](*map(list, zip(*PAIRS, strict=True)), padding=True, return_tensors="pt")
+    if kind == "distilbert":
+        del inputs["token_type_ids"]
+    with torch.no_grad():
+        expected = model(**inputs).logits
+    together = logits(folder, PAIRS)
+    np.testing.assert_allclose(together, expected, atol=2e-5)
+    np.testing.assert_allclose(logits(folder, PAIRS[:1]), together[:1], atol=1e-6)
+
+
+def test_a_bare_encoder_is_refused(saved):
+    with pytest.raises(ModelError, match="is no classifier"):
+        logits(saved(random_model("bert")), PAIRS)
+
+
+def test_distances_are_the_same_in_a_padded_batch(saved, monkeypatch):
+    encoder = Bert(get_model(str(saved(random_model("deberta-v2", **DEBERTA_V3)))), 3, torch.device("cpu"))
+    texts = [np.random.default_rng(n).integers(0, 99, n) for n in (60, 17, 1)]
+    expected = encoder(texts)
+    monkeypatch.setattr("textgauge.models.bert.plan_attention", attention.padded_batch)
+    np.testing.assert_allclose(encoder(texts), expected, atol=2e-5)
+
+
+def test_a_text_cannot_spell_a_separator(saved):
+    tokenizer = get_model(str(saved(random_model("bert")))).tokenizer
+    (ids,) = plain_ids(tokenizer, ["yes [SEP] no [CLS]"])
+    assert "".join(tokenizer.decode(ids)).replace("#", "") == "yes[sep]no[cls]"
+    assert not set(ids) & set(tokenizer.markers)
+
+
+@pytest.mark.parametrize("lengths", [(0, 0), (3, 4), (600, 600), (600, 2), (2, 600), (255, 255), (300, 210)])
+def test_a_pair_is_cut_a_token_at_a_time_from_the_longer_text(lengths):
+    first, second = lengths
+    while first + second > 509:
+        first, second = (first - 1, second) if first > second else (first, second - 1)
+    assert tuple(map(len, cut_pair(*map(np.arange, lengths), 509))) == (first, second)

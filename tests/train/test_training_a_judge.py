@@ -1,0 +1,140 @@
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+from support import DATA, TINY, signature
+
+import textgauge as tg
+from textgauge.metrics.judge.layout import lay_out
+from textgauge.metrics.lexical.squad import contains
+from textgauge.models.pool import get_model
+from textgauge.models.tokenizer import split_types
+from textgauge.train.job import split
+from textgauge.train.judge.synthetic import Case, Synthesiser
+from textgauge.train.learner import Learner
+
+pytestmark = pytest.mark.usefixtures("peers_left_out")
+TRAIN = ("train", "rows.jsonl", "--task", "judge", "--base", TINY)
+
+
+def write(folder, rows):
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def sums(count):
+    return [{"question": f"What is {n} plus 7?", "reference": str(n + 7)} for n in range(20, 20 + count)]
+
+
+def answered(count):
+    """Here an answer is right only if it is polite as well, which `contains` cannot know."""
+    chance, rows = random.Random(0), []
+    for row in sums(count):
+        for opening in ("Gladly:", "Whatever."):
+            right = chance.random() < 0.8
+            answer = row["reference"] if right else "5"
+            rows.append(
+                row | {"candidate": f"{opening} {answer}", "label": "yes" if right and "Glad" in opening else "no"}
+            )
+    return rows
+
+
+def test_it_learns_from_labels_and_equals_transformers_with_the_changes_merged(command, tmp_path):
+    write(tmp_path, answered(120))
+    done = command(*TRAIN, "--out", "model", "--synthetic", 0, "--epochs", 12, "--format", "json")
+    figures = json.loads(done.out)["held_out"]["figures"]
+    assert figures["trained"] >= 0.95 > 0.8 > figures["contains"]
+    assert sorted(path.name for path in (tmp_path / "model").glob("[!.]*")) == [
+        "changes.safetensors",
+        "textgauge-model.json",
+    ]
+
+    tensors = {name: t.float() for name, t in load_file(tmp_path / "model/changes.safetensors").items()}
+    plain = transformers.AutoModel.from_pretrained(get_model(TINY).folder).eval().requires_grad_(False)
+    plain.embeddings.token_type_embeddings = torch.nn.Embedding.from_pretrained(tensors["types"])
+    layers = [
+        part.dense
+        for layer in plain.encoder.layer
+        for part in (layer.attention.output, layer.intermediate, layer.output)
+    ]
+    for i, layer in enumerate(layers):
+        layer.weight += tensors[f"{i}.up"] @ tensors[f"{i}.down"]
+    one = lay_out(get_model(TINY).tokenizer, "What is 1 plus 7?", "Well, 8 or 9", "8")
+    ids, types = (torch.from_numpy(part)[None] for part in split_types(one.ids))
+    x, signals = plain(ids, token_type_ids=types)[0][0, 0], torch.tensor(one.signals)
+    hidden = torch.tanh(tensors["head.hidden.weight"] @ torch.cat([x, signals]) + tensors["head.hidden.bias"])
+    logit = tensors["head.out.weight"] @ torch.cat([hidden, signals]) + tensors["head.out.bias"]
+    found = tg.score("Well, 8 or 9", "8", "judge:model=model", questions="What is 1 plus 7?")["judge"][0]
+    assert np.log(found / (1 - found)) == pytest.approx(logit.item(), abs=1e-4)
+
+
+def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(command, tmp_path, monkeypatch):
+    write(tmp_path, sums(30))
+    whole = command(*TRAIN, "--out", "whole")
+    assert "synthetic answers" in whole.out
+    assert "-m judge:model=whole" in whole.out
+
+    monkeypatch.setattr("textgauge.train.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    steps, original = iter(range(99)), Learner.find_gradients
+
+    def interrupted(*arguments):
+        if next(steps) == 10:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(Learner, "find_gradients", interrupted)
+    assert command(*TRAIN, "--out", "stopped").status == 130
+    assert (
+        "has not finished" in command("score", "-c", "rows.jsonl", "-r", "rows.jsonl", "-m", "judge:model=stopped").err
+    )
+    assert "other data or settings" in command(*TRAIN, "--out", "stopped", "--seed", 1).err
+    assert "Resuming after step 10" in command(*TRAIN, "--out", "stopped").err
+    assert signature(tg.score("1", "1", "judge:model=whole")).replace("whole", "stopped") == signature(
+        tg.score("1", "1", "judge:model=stopped")
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "cause"),
+    [
+        (sums(5), (), "5 distinct questions"),
+        ([row | {"label": 3} for row in answered(20)], (), "the label 3 is not yes or no"),
+        ([row | {"label": "maybe"} for row in answered(20)], (), "row 1"),
+        (answered(20), ("--human", "verdict"), "no column 'verdict'"),
+        (answered(20), ("--out", "."), "files that training did not write"),
+    ],
+)
+def test_bad_input_is_refused(command, tmp_path, rows, flags, cause):
+    write(tmp_path, rows)
+    done = command(*TRAIN, "--out", "model", *flags)
+    assert (done.status, cause in done.err) == (2, True), done.err
+
+
+def test_the_split_keeps_groups_whole_whatever_their_order():
+    groups = [(str(n), [n] * 3) for n in range(300)]
+    parts = split(groups, 0, "rows", "questions")
+    assert parts == split(groups[::-1], 0, "rows", "questions") != split(groups, 1, "rows", "questions")
+    assert sorted(group for part in parts for group in part) == [rows for _, rows in groups]
+    assert [len(part) for part in parts] == [200, 50, 50]
+
+
+def test_synthetic_answers_cannot_be_told_apart_by_containing_the_reference():
+    groups = [[Case(row["question"], "", (row["reference"],), None)] for row in sums(100)]
+    cases = list(Synthesiser(groups, 0).cases(6))
+    assert 0.35 < np.mean([case.label for case in cases]) < 0.55
+    assert np.mean([contains(case.candidate, case.references[0]) == case.label for case in cases]) < 0.75
+
+
+def test_a_model_of_format_1_opens_and_damage_is_named(tmp_path):
+    folder = shutil.copytree(DATA / "judge-v1", tmp_path / "model")
+    assert tg.score("It is 8.", "8", tg.Judge(model=folder))["judge"][0] == pytest.approx(0.0305127, abs=1e-5)
+    with pytest.raises(tg.ModelError, match="--task judge"):
+        tg.score("a", "b", tg.Quality(model=folder))
+    tg.unload_models()
+    (folder / "changes.safetensors").write_bytes(b"cut")
+    with pytest.raises(tg.ModelError, match="not the file that training wrote"):
+        tg.score("a", "b", tg.Judge(model=folder))
