@@ -113,7 +113,7 @@ def test_a_calibration_says_what_calibrate_does(stored, answers, command, report
     printed = command("calibrate", *flags, "--format", "json").out
     page = report(*flags)
     assert json.loads(printed)["recommendation"] in verdict(page)
-    assert ids(page)[0] == "r7" and ids(page)[-1] == "r8"
+    assert ids(page)[0] == "r7" and "r8" not in ids(page) and "The other 1 is left out" in said(page)
     Path("summary.json").write_text(printed, encoding="utf-16")
     assert verdict(report("summary.json")) == verdict(page)
 

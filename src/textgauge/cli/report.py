@@ -1,6 +1,7 @@
 """`textgauge report`."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import option
 from textgauge.core.errors import SettingsError
+from textgauge.core.runtime import Runtime
 from textgauge.report.text import printable
 
 if TYPE_CHECKING:
@@ -133,8 +135,9 @@ def _comparison(
 
     runs = open_runs(paths)
     by = by or stored_slices(*runs.values())
+    score = partial(evaluate, runtime=Runtime())
     return comparison_page(
-        compare(runs, evaluate, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, top=0)
+        compare(runs, score, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, top=0)
     )
 
 

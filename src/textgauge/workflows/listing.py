@@ -20,7 +20,7 @@ def worst_first(merits: Sequence[Floats]) -> Integers:
     """Every place. Each merit gives its lowest in turn, and so do the unscored rows, so none is crowded out."""
     unscored = np.isnan(merits).any(axis=0)
     turns = [np.argsort(np.argsort(merit, kind="stable")) for merit in merits]
-    turns.append(np.where(unscored, unscored.cumsum() - 1, len(unscored)))
+    turns.append(np.where(unscored, unscored.cumsum() - 1, len(merits[0])))
     return np.argsort(np.min(turns, axis=0), kind="stable")
 
 

@@ -10,6 +10,7 @@ from textgauge.report.web.page import Page
 from textgauge.report.web.parts import (
     Card,
     Cell,
+    Cells,
     Entry,
     Scale,
     Section,
@@ -104,7 +105,7 @@ def _card(score: str, entry: Entry, key: str) -> Card:
 
 def _agreement(title: str, heading: str, parts: Mapping[str, Entry], keys: Sequence[str]) -> Table:
     drawn = bars([entry[keys[0]] for entry in parts.values()], 0.5 if keys[0] == "auc" else 0)
-    rows = [
+    rows: Cells = [
         [label, *(_SHARE.cell(entry[key]) for key in keys), bar, count(entry["rows"])]
         for (label, entry), bar in zip(parts.items(), drawn, strict=True)
     ]
@@ -136,7 +137,7 @@ def _decisions(summary: Entry, key: str) -> Iterator[Table]:
     if summary["rated"] < summary["rows"]:
         means = {"ratings alone": summary["human"]["mean"]}
         means |= {f"ratings and {score}": entry["human_mean"] for score, entry in scores.items()}
-        rows = [[source, _SHARE.cell(mean)] for source, mean in means.items()]
+        rows: Cells = [[source, _SHARE.cell(mean)] for source, mean in means.items()]
         yield Table(f"People's mean over all {summary['rows']:,} rows", ["estimated from", "mean"], rows)
 
 
@@ -158,7 +159,7 @@ def _reliability(summary: Entry, score: str) -> list[Chart]:
 def _spread(scored: Scored, ratings: Ratings, score: str, entry: Entry) -> list[Chart]:
     values, quality = scored[score][ratings.rated], ratings.quality[ratings.rated]
     good = quality > 0.5 if ratings.labels else quality >= quality.mean()
-    names = ("good rows", "bad rows") if ratings.labels else ("rated average or better", "rated worse")
+    names = ("good rows", "bad rows") if ratings.labels else ("rows rated high", "rows rated low")
     series = [Series(names[0], "new", values[good]), Series(names[1], "base", values[~good])]
     return histogram(score, direction(entry["higher_is_better"]), series, _guides(entry))
 
@@ -170,7 +171,7 @@ def _bias(score: str, entry: Entry) -> Table:
     scale = Scale.of([part["score"] for part in entry["reliability"]])
     badges = [Cell("badge", "Biased", "bad") if g["biased"] else Cell("badge", "Not clearly") for g in gains.values()]
     drawn = bars(list(gains.values()), 0, tones=[badge.tone for badge in badges])
-    rows = [
+    rows: Cells = [
         [kind, badge, scale.cell(gain, sign="+"), bar]
         for (kind, gain), badge, bar in zip(gains.items(), badges, drawn, strict=True)
     ]
@@ -181,7 +182,7 @@ def _systems(summary: Entry, leads: Sequence[str]) -> Iterator[Table]:
     for score in leads:
         if (level := summary["scores"][score].get("system_level")) and level["systems"]:
             scale = Scale.of([system["score"] for system in level["systems"].values()])
-            rows = [
+            rows: Cells = [
                 [name, Cell("number", scale(own["score"])), Cell("number", _SHARE(own["human"])), count(own["rows"])]
                 for name, own in level["systems"].items()
             ]
@@ -194,9 +195,9 @@ def _slices(summary: Entry, leads: Sequence[str], keys: Sequence[str]) -> Iterat
         for score in leads:
             alike = summary["scores"][score]["higher_is_better"] == summary["human"]["higher_is_better"]
             sign = 1 if alike or keys[0] == "auc" else -1
-            values = {label: part["scores"][score][keys[0]]["value"] for label, part in slices.items()}
-            order = np.argsort(sign * np.array(list(values.values()), dtype=float), kind="stable")
-            parts = {label: slices[label]["scores"][score] for label in np.array(list(values), dtype=object)[order]}
+            every = [(label, part["scores"][score]) for label, part in slices.items()]
+            values = np.array([entry[keys[0]]["value"] for _, entry in every], dtype=float)
+            parts = dict(every[i] for i in np.argsort(sign * values, kind="stable"))
             mean = summary["mean_by"][column][score][keys[0]]["value"]
             yield _agreement(f"{score} by {column}: mean {_MEASURES[keys[0]]} {_SHARE(mean)}", column, parts, keys)
 
@@ -210,11 +211,11 @@ def _listing(summary: Entry, scored: Scored, ratings: Ratings, leads: Sequence[s
     gap = np.full(len(scored), np.nan)
     gap[both] = 50 * abs(ranks(columns[0].merit[both]) - ranks(ratings.quality[both]))
     order = Column("rank gap, %", gap, higher_is_better=False)
-    places = np.argsort(order.merit, kind="stable")[:MOST_ROWS].tolist()
+    places = ratings.rated[np.argsort(order.merit[ratings.rated], kind="stable")[:MOST_ROWS]].tolist()
     slices = {column: np.empty(len(scored), object) for column in ratings.slices}
     for column, parts in ratings.slices.items():
         for label, rows in parts.items():
             slices[column][rows] = label
     lines = single_lines(Excerpt(scored, places, leads[0]), places, {c: each.tolist() for c, each in slices.items()})
     people = Column(ratings.name, ratings.values, higher_is_better=ratings.higher_is_better)
-    return Listing([order, people, *columns], order, lines, f"that {leads[0]} and people rank furthest apart")
+    return Listing([order, people, *columns], order, lines, f"on which people and “{leads[0]}” differ most")

@@ -46,7 +46,7 @@ class Axis:
         return [(round(100 * i / self.steps, 2), label) for i, label in enumerate(labels)]
 
     def place(self, values: ArrayLike) -> Floats:
-        return np.clip((np.asarray(values, dtype=float) - self.low) / (self.high - self.low), 0, 1) * _SIDE
+        return np.asarray(np.interp(np.asarray(values, dtype=float), (self.low, self.high), (0, _SIDE)))
 
 
 class Layer(NamedTuple):

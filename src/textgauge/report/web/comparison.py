@@ -13,6 +13,7 @@ from textgauge.report.web.parts import (
     GATES,
     Card,
     Cell,
+    Cells,
     Entry,
     Scale,
     Section,
@@ -155,11 +156,11 @@ def _changes(title: str, heading: str, parts: Sequence[tuple[str, Entry]]) -> Ta
     entries = [entry for _, entry in parts]
     scale = Scale.of([entry[side] for entry in entries for side in ("base", "new")])
     drawn = bars(entries, 0, "delta", [_badge(entry).tone for entry in entries])
-    rows = [
+    rows: Cells = [
         [
             label,
-            _badge(entry),
             scale.cell(entry, "delta", "+"),
+            _badge(entry),
             bar,
             *(Cell("number", scale(entry[side])) for side in ("base", "new")),
             p_value(entry["p"]),
@@ -167,7 +168,7 @@ def _changes(title: str, heading: str, parts: Sequence[tuple[str, Entry]]) -> Ta
         ]
         for (label, entry), bar in zip(parts, drawn, strict=True)
     ]
-    return Table(title, [heading, "", "change", "", "base", "new", "p", "rows"], rows)
+    return Table(title, [heading, "change", "", "", "base", "new", "p", "rows"], rows)
 
 
 def _slices(entry: Entry, several: bool) -> Iterator[Table]:
@@ -179,7 +180,9 @@ def _slices(entry: Entry, several: bool) -> Iterator[Table]:
 
 def _quantiles(base: str, entry: Entry) -> Table:
     sides = zip((base, entry["system"]), entry["quantiles"].values(), strict=True)
-    rows = [[name, *(Cell("number", _scale(entry)(own and own[key])) for key in _QUANTILES)] for name, own in sides]
+    rows: Cells = [
+        [name, *(Cell("number", _scale(entry)(own and own[key])) for key in _QUANTILES)] for name, own in sides
+    ]
     return Table(entry["score"], ["system", *_QUANTILES.values()], rows)
 
 

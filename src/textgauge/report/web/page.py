@@ -17,7 +17,7 @@ from textgauge.metrics.registry import metric_class
 from textgauge.report.pages import render, save_page
 from textgauge.report.text import xml_text
 from textgauge.report.web.parts import Card, Section, Verdict
-from textgauge.report.web.rows import Listing
+from textgauge.report.web.rows import Line, Listing
 
 _ROOM_FOR_ROWS = 3_000_000
 _ROWS_AT_A_TIME = 20
@@ -69,7 +69,8 @@ def write_page(page: Page, path: Path) -> None:
 
 
 def _listed(listing: Listing) -> dict[str, Any]:
-    lines, drawn, size = [], [], 0
+    lines: list[Line] = []
+    drawn, size = [], 0
     for line in listing.lines:
         cells = render("report-row.html", line=line, columns=listing.columns)
         if (size := size + len(cells.encode(errors="replace"))) > _ROOM_FOR_ROWS and lines:

@@ -28,14 +28,17 @@ class Cell:
     """For a bar, in percent of its width: the guide, the low end, the value and the high end."""
 
 
+Cells = Sequence[Sequence[str | Cell]]
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
     headings: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Cells
 
     @property
-    def shown(self) -> Sequence[Sequence[str | Cell]]:
+    def shown(self) -> Cells:
         return self.rows[:_MOST_LINES_IN_A_TABLE]
 
 

@@ -42,7 +42,8 @@ class Column:
     def __init__(self, title: str, values: Floats, *, higher_is_better: bool = True, change: bool = False) -> None:
         self.title, self.values, self.higher_is_better, self._change = title, values, higher_is_better, change
         self.merit = values if higher_is_better else -values
-        self._scale = Scale.of(values)
+        known = values[np.isfinite(values)]
+        self._scale = Scale(0) if (known == known.round()).all() else Scale.of(known)
 
     def text(self, place: int) -> str:
         return self._scale(self.values[place], "+" * self._change)
@@ -62,7 +63,7 @@ class Listing:
     """What those are, to follow "the rows"."""
 
     def in_order(self, lines: Sequence[Line]) -> list[int]:
-        places = [line.place for line in lines]
+        places = np.array([line.place for line in lines], dtype=np.intp)
         order: list[int] = np.lexsort((places, self.order.merit[places])).tolist()
         return order
 

@@ -10,6 +10,7 @@ from textgauge.report.web.parts import (
     GATES,
     Card,
     Cell,
+    Cells,
     Entry,
     Scale,
     Section,
@@ -131,7 +132,7 @@ def _ranked(summary: Entry, column: str, score: str, higher_is_better: bool) -> 
 def _slices(summary: Entry, column: str, score: str, higher_is_better: bool) -> Table:
     ranked, whole = _ranked(summary, column, score, higher_is_better), summary["scores"][score]["value"]
     scale, drawn = Scale.of([whole]), bars([entry for _, entry in ranked], whole or 0)
-    rows = [
+    rows: Cells = [
         [label, scale.cell(entry), bar, count(entry["rows"] - entry["unscored"])]
         for (label, entry), bar in zip(ranked, drawn, strict=True)
     ]
