@@ -24,11 +24,12 @@ from textgauge.core.segments import sentences
 from textgauge.metrics.facts.inference import Inference
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.scorer import hearings
-from textgauge.metrics.facts.support import WEIGHTS, Trial
+from textgauge.metrics.facts.support import COVER_WEIGHTS, WEIGHTS, Trial
 from textgauge.models.pool import get_model
 from textgauge.train.judge.variants import altered, negated
 
 CHANCE = random.Random(0)
+FOR_COVER = torch.tensor([COVER_WEIGHTS[name] - WEIGHTS[name] for name in WEIGHTS]).double()
 Item = tuple[str, Row, float]
 """A set's name, a row and its label. In a set of planted errors, each good row is followed by its damaged copy."""
 
@@ -111,7 +112,9 @@ def scores(sides: list[list[np.ndarray]], weights: torch.Tensor) -> torch.Tensor
         supports = torch.sigmoid(torch.from_numpy(stated) @ weights)
         supported = (supports.mean() + supports.min()) / 2
         found.append(
-            (supported * torch.sigmoid(torch.from_numpy(wanted[0]) @ weights).mean()).sqrt() if wanted else supported
+            (supported * torch.sigmoid(torch.from_numpy(wanted[0]) @ (weights + FOR_COVER)).mean()).sqrt()
+            if wanted
+            else supported
         )
     return torch.stack(found).clamp(1e-9, 1 - 1e-9)
 

@@ -10,6 +10,7 @@ import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.metrics.facts.checks import check
 from textgauge.metrics.facts.passage import Passage
+from textgauge.metrics.facts.quantities import restated
 from textgauge.metrics.facts.scorer import hearings
 
 SOURCE = (
@@ -69,6 +70,16 @@ def test_a_long_source_is_read_whole_at_no_more_cost():
         ("The World Health Organization agreed.", "Then the WHO agreed.", None),
         ("No data was lost.", "All data survived.", None),
         ("It failed to start.", "It did not start.", None),
+        ("It drew 1,480 people.", "It drew about 1,500 people.", None),
+        ("It drew 150 people.", "It drew more than 100 people.", None),
+        ("It cost $4,870,000.", "It cost $4.9 million.", None),
+        ("It took 1 hour 30 minutes.", "It took 90 minutes.", None),
+        ("It took two and a half hours.", "It took 2.5 hours.", None),
+        ("Take 1 1/2 mg.", "Take 1.5 mg.", None),
+        ("It cost $5-10 million.", "It cost $5 million to $10 million.", None),
+        ("It drew 85 people.", "It drew over 100 people.", "100 where the source has 85"),
+        ("It was raised to 50 mg.", "It was raised to 60 mg.", "60 mg where the source has 50 mg"),
+        ("The rate is 9%. There are 5 kinds.", "The rate is 5%.", "5% where the source has 9%"),
         ("Take 15 mg daily.", "Take 50 mg daily.", "50 mg where the source has 15 mg"),
         ("Take 15 mg daily.", "Take 15 g daily.", "15 g where the source has 15 mg"),
         ("It costs £500.", "It costs $500.", "$500 where the source has £500"),
@@ -83,6 +94,11 @@ def test_direct_checks(source, claim, reason):
     passage = Passage(source)
     findings = check(Passage(claim).sentences[0], passage.sentences[0], passage, "source")
     assert (findings[0].reason if findings else None) == reason
+
+
+def test_amounts_are_restated_for_the_model_and_ordinals_are_not():
+    assert restated("It took two hours.", "It took 120 minutes.") == "It took 120 minutes."
+    assert restated("The 5th left on the third day.", "5 left in 3 days.") == "The 5th left on the third day."
 
 
 def test_explain_gives_each_claim_its_verdict_and_evidence(command):

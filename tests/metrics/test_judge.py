@@ -72,6 +72,7 @@ def test_empty_and_foreign_texts():
     [
         (PLANETS, "Jupiter", "B"),
         (PLANETS, "(c)", "C"),
+        ("Who?\nA) Nixon\nB) A. Lincoln", "A. Lincoln", "B"),
         ("Pick one: (a) red (b) green (c) blue", "green", "B"),
         ("", "D) Earth", "D"),
         ("Who wrote it?", "J. Smith", None),

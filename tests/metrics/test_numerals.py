@@ -18,6 +18,7 @@ from textgauge.metrics.numerals import numerals
         ("1.5e3 or 1.5 x 10^3", [1500, 1500]),
         ("on 3/4/2020, the 2nd time, twice", [3, 4, 2020, 2, 2]),
         ("235 , 000 views , 1 . 3 billion in 2015 . 30 left", [235_000, 1.3e9, 2015, 30]),
+        ("\U00016130 a 5", [5]),
         ("a cat, someone, often", []),
     ],
 )

@@ -10,12 +10,15 @@ from safetensors.torch import load_file
 from support import DATA, TINY, signature
 
 import textgauge as tg
+from textgauge.core.runtime import Runtime
+from textgauge.inputs import read_file
 from textgauge.metrics.judge.layout import lay_out
 from textgauge.metrics.lexical.squad import contains
 from textgauge.models.pool import get_model
 from textgauge.models.tokenizer import split_types
-from textgauge.train.job import split
+from textgauge.train.job import Job, split
 from textgauge.train.judge.synthetic import Case, Synthesiser
+from textgauge.train.judge.task import _groups
 from textgauge.train.learner import Learner
 
 pytestmark = pytest.mark.usefixtures("peers_left_out")
@@ -138,3 +141,16 @@ def test_a_model_of_format_1_opens_and_damage_is_named(tmp_path):
     (folder / "changes.safetensors").write_bytes(b"cut")
     with pytest.raises(tg.ModelError, match="not the file that training wrote"):
         tg.score("a", "b", tg.Judge(model=folder))
+
+
+def test_a_cluster_never_parts_a_question_and_yes_or_no_is_enough(tmp_path):
+    rows = [
+        {"question": f"Is {n} even?", "reference": ["yes", "no"][n % 2], "batch": b}
+        for n, b in [(1, 1), (1, 2), (2, 2), (3, 3), (4, 4)]
+    ]
+    write(tmp_path, rows)
+    groups = _groups(
+        read_file(tmp_path / "rows.jsonl", unanswered=True), Job(out=tmp_path, runtime=Runtime(), cluster="batch")
+    )
+    assert [len(cases) for _, cases in groups] == [3, 1, 1]
+    assert {case.label for case in Synthesiser([cases for _, cases in groups], 0).cases(9)} == {0, 1}

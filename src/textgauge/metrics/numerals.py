@@ -61,11 +61,15 @@ class Numeral:
 
 def numerals(text: str) -> Iterator[Numeral]:
     for match in _NUMBER.finditer(text):
+        # The pattern's library may know digits that this Python does not.
+        if not all(map(str.isdecimal, regex.findall(r"\d", match[0]))):
+            continue
         # Twelve digits, so that 0.1 times 3 equals 0.3; and all of them where a number is whole.
         value = _value(match)
         yield Numeral(
             value if value.is_integer() else float(f"{value:.12g}"),
-            *match.span(),
+            match.start(),
+            match.end(),
             bool(match["words"] or match["alone"]),
         )
 

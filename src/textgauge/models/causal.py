@@ -128,9 +128,8 @@ def _load(model: Model, dtype: torch.dtype) -> Any:
         raise _not_causal(model, "it has an encoder and a decoder")
     if known and not model.trust_remote_code and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise _not_causal(model, f"{config.model_type} models do not predict the next token")
-    module, report = transformers.AutoModelForCausalLM.from_pretrained(
-        model.folder, dtype=dtype, output_loading_info=True, **options
-    )
+    kind: Any = transformers.AutoModelForCausalLM
+    module, report = kind.from_pretrained(model.folder, dtype=dtype, output_loading_info=True, **options)
     if report["missing_keys"]:
         raise _not_causal(model, f"its weights have no {min(report['missing_keys'])}")
     return module.eval().requires_grad_(False)

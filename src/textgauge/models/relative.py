@@ -37,7 +37,7 @@ class RelativeAttention:
         scores = tokens @ table[:, :, self._longest - length : self._longest + length].to(tokens.dtype)
         # Read as rows that are one shorter, each row starts one distance earlier. No index is needed.
         shifted = scores.flatten(2)[..., length - 1 : -1]
-        return shifted.unflatten(2, (length, 2 * length - 1))[..., :length]
+        return shifted.reshape(*scores.shape[:3], 2 * length - 1)[..., :length]
 
 
 def _buckets(distances: Tensor, config: DebertaConfig) -> Tensor:

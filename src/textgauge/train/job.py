@@ -1,11 +1,14 @@
 """What the user asks of training, whatever the task."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import xxhash
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.runtime import Runtime
@@ -56,6 +59,15 @@ class Job:
             raise SettingsError(f"--synthetic is {self.synthetic}. Give a number from 0 to {_MOST_SYNTHETIC}.")
         if self.seed < 0:
             raise SettingsError(f"--seed is {self.seed}. Give a whole number from 0 up.")
+
+
+def linked(keys: Sequence[Sequence[Hashable]]) -> list[int]:
+    """A number for each item, the same for all that share a key, directly or through others."""
+    places: dict[Hashable, int] = {}
+    links = [(i, len(keys) + places.setdefault(key, len(places))) for i, some in enumerate(keys) for key in some]
+    size = len(keys) + len(places)
+    graph = coo_array((np.ones(len(links)), np.array(links, dtype=np.intp).reshape(-1, 2).T), (size, size))
+    return list(connected_components(graph, directed=False)[1][: len(keys)])
 
 
 def split(groups: Iterable[tuple[str, list[T]]], seed: int, name: str, kind: str) -> tuple[list[list[T]], ...]:

@@ -122,7 +122,7 @@ class Learner:
 
         def kernel(x: Tensor) -> Tensor:
             x = x.to(self._dtype)
-            y: Tensor = _Frozen.apply(x, *kernels)
+            y: Tensor = _Frozen.apply(x, *kernels)  # type: ignore[no-untyped-call]
             if change is None:
                 return y
             down, up = (tensor.to(self._dtype) for tensor in change)

@@ -95,7 +95,7 @@ def test_stems_match_nltks():
         "own",
         "inn",
     ]
-    first = "ation tion enc anc iz ab ib ent e ous ful al iv ic at bil log ement ant s y ll er ou ism ness".split()  # noqa: SIM905
+    first = "ation tion enc anc iz ab ib ent e ous ful al iv ic at bil log ement ant s y ll er ou ism ness".split()
     second = [
         "",
         "s",

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 
 from textgauge.metrics.english import FUNCTION_WORDS, Word, words
 from textgauge.metrics.facts.passage import Passage, Sentence, stem
-from textgauge.metrics.facts.quantities import quantities
+from textgauge.metrics.facts.quantities import Quantity, quantities
 
 _MONTHS = ("January February March April May June July August September October November December").split()
 _DAYS = ("Monday Tuesday Wednesday Thursday Friday Saturday Sunday").split()
@@ -54,12 +54,23 @@ def _amounts(claim: Sentence, evidence: Sentence, passage: Passage, other: str) 
     claimed = quantities(claim.text)
     unclaimed = [q for q in quantities(evidence.text) if q.firm and not any(ours.agrees_with(q) for ours in claimed)]
     for ours in claimed:
-        if not ours.firm or any(map(ours.agrees_with, quantities(passage.text))):
+        if not ours.firm or any(map(ours.agrees_with, quantities(evidence.text))):
             continue
-        if rival := next(filter(ours.rivals, unclaimed), None):
+        rival = next(filter(ours.rivals, unclaimed), None)
+        # A long text has most small numbers somewhere. Against a rival, only one of the same kind will do.
+        if any(
+            ours.agrees_with(q) and (not rival or q.dimension == ours.dimension) for q in _distinct_amounts(passage)
+        ):
+            continue
+        if rival:
             yield Finding(Fault.CONFLICT, f"{ours.text} where the {other} has {rival.text}")
         else:
             yield Finding(Fault.ABSENT_NUMBER, f"{ours.text} is not in the {other}")
+
+
+@lru_cache(maxsize=32)
+def _distinct_amounts(passage: Passage) -> list[Quantity]:
+    return list({(q.value, q.dimension, q.size, q.leeway): q for q in quantities(passage.text)}.values())
 
 
 def _dates(claim: Sentence, evidence: Sentence, passage: Passage, other: str) -> Iterator[Finding]:

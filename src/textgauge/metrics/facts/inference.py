@@ -46,7 +46,7 @@ class Inference:
         tokenizer = self._tokenizer
         whole = list(zip(*(plain_ids(tokenizer, list(side)) for side in zip(*pairs, strict=True)), strict=True))
         room = pair_room(tokenizer)
-        wait = self.classifier.start([join_pair(tokenizer, *cut_pair(*pair, room)) for pair in whole])
+        wait = self.classifier.start([join_pair(tokenizer, *cut_pair(first, second, room)) for first, second in whole])
         return lambda: [
             Inferred(
                 float(logits[self._entailment] - logsumexp(np.delete(logits, self._entailment))),

@@ -1,7 +1,7 @@
 """A text as claims to check, and as a place to look for evidence."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -95,7 +95,7 @@ class Passage:
         return rarity / 2 if isinstance(term, tuple) else rarity
 
     def _ranked(self, weights: dict[Key | tuple[Key, Key], float]) -> list[int]:
-        scores: dict[int, float] = Counter()
+        scores: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             for i in self._holding.get(term, ())[:_MOST_SENTENCES_A_WORD]:
                 scores[i] += weight

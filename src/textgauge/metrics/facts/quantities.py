@@ -1,7 +1,7 @@
 """Amounts with their units, and whether two of them say the same."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import regex
@@ -37,9 +37,16 @@ _UNITS = {
 _AFTER = regex.compile(
     r"(?::00)?[ \u00a0-]?(?:degrees )?(%|per cent|° ?[cf]|km/h|[ap]\.m|[€$£](?! ?\d)|\p{L}+)", regex.I
 )
-_VAGUE = regex.compile(
-    r"(?i)\b(?:about|around|roughly|approximately|nearly|almost|some|over|under|than|least|most|to|close|~)\W{0,3}$"
+_BEFORE = regex.compile(
+    r"(?i)(?:\b(?:(?P<about>about|around|roughly|approximately|nearly|almost|some|close to)"
+    r"|(?P<above>over|above|(?<!no )more than|at least)"
+    r"|(?P<below>under|below|less than|fewer than|more than|at most|up to))"
+    r"|(?P<about>~))\W{0,3}$"
 )
+_ORDINAL = regex.compile(r"(?i)(?:first|second|third|th|\d(?:st|nd|rd))$")
+_YEAR = regex.compile(r"(?:1\d|20)\d\d")
+_SCALED = regex.compile(r"(?i)(\d+)(?:\.(\d+))? ?(?:[mb]illion|trillion|thousand|[kmb]|[mbt]n)$")
+_PARTS_GAP, _RANGE_GAP = regex.compile(r",? (?:and )?(?:a )?"), regex.compile(r" ?[-–] ?| (?:to|and|or) ")
 _CONVERTED, _ROUGHLY = 0.03, 0.2
 
 
@@ -52,24 +59,23 @@ class Quantity:
     size: float
     counts: str
     """The word after it, which stands in for a unit."""
-    vague: bool
+    leeway: tuple[float, float]
+    """How far below and above the value the truth may lie, as in "about 5" or "over 5"."""
+    ordinal: bool
     firm: bool
     """False for "one" or "first", which often count nothing."""
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
     def agrees_with(self, other: "Quantity") -> bool:
-        tolerance = _ROUGHLY if self.vague and not 1000 <= self.value <= 2100 else 1e-9
-        if self.dimension and self.dimension == other.dimension:
-            tolerance = max(tolerance, _CONVERTED * (self.size != other.size))
-            return math.isclose(self.value * self.size, other.value * other.size, rel_tol=tolerance)
         if self.dimension and other.dimension:
-            return False
+            slack = _CONVERTED if self.size != other.size else 0
+            return self.dimension == other.dimension and self._overlaps(other, other.size / self.size, slack)
         ours, theirs = (side.value + 12 * (side.dimension == "afternoon") for side in (self, other))
-        scaled = (self.value * 100, other.value) if other.dimension == "share" else (self.value, other.value * 100)
-        return (
-            math.isclose(self.value, other.value, rel_tol=tolerance)
-            or ours == theirs
-            or ("share" in (self.dimension, other.dimension) and math.isclose(*scaled, rel_tol=max(tolerance, 0.02)))
-        )
+        percent = 100 if self.dimension == "share" else 0.01 if other.dimension == "share" else None
+        return self._overlaps(other, 1, 0) or ours == theirs or bool(percent and self._overlaps(other, percent, 0.02))
 
     def rivals(self, other: "Quantity") -> bool:
         """Whether both could be meant for one thing: they measure alike, or differ only in the unit."""
@@ -77,21 +83,31 @@ class Quantity:
             return self.dimension == other.dimension or self.value == other.value
         return bool(self.counts) and self.counts == other.counts
 
+    def _overlaps(self, other: "Quantity", factor: float, slack: float) -> bool:
+        gap = other.value * factor - self.value
+        reach = self.leeway[gap > 0] + other.leeway[gap <= 0] * factor
+        return abs(gap) <= reach + (slack + 1e-9) * abs(self.value)
+
 
 @lru_cache(maxsize=64)
 def quantities(text: str) -> tuple[Quantity, ...]:
-    return tuple(
-        _quantity(text, numeral) for numeral in numerals(text) if text[numeral.start - 1 : numeral.end] != ":00"
-    )
+    found: list[Quantity] = []
+    for numeral in numerals(text):
+        if text[numeral.start - 1 : numeral.end] != ":00":
+            this = _quantity(text, numeral)
+            found[-1:] = _together(found[-1], this, text) if found else [this]
+    return tuple(found)
 
 
 def restated(claim: str, evidence: str) -> str:
     """The claim with each amount written as the evidence writes it, since a small model cannot convert units."""
-    for ours in reversed(quantities(claim)):
-        same = [theirs for theirs in quantities(evidence) if ours.firm and theirs.firm and ours.agrees_with(theirs)]
-        alike = [q for q in same if q.dimension == ours.dimension or ":00" in q.text + ours.text]
-        if alike and not ours.vague and ours.text not in [q.text for q in same]:
-            claim = claim[: ours.start] + alike[0].text + claim[ours.start + len(ours.text) :]
+    ours, theirs = ([q for q in quantities(text) if q.firm and not q.ordinal] for text in (claim, evidence))
+    for one in reversed(ours):
+        exact = replace(one, leeway=(0, 0))
+        same = [q for q in theirs if exact.agrees_with(replace(q, leeway=(0, 0)))]
+        alike = [q for q in same if q.dimension == one.dimension or ":00" in q.text + one.text]
+        if alike and one.text not in [q.text for q in same]:
+            claim = claim[: one.start] + alike[0].text + claim[one.end :]
     return claim
 
 
@@ -101,15 +117,40 @@ def _quantity(text: str, numeral: Numeral) -> Quantity:
     written = text[numeral.start : numeral.end]
     named = _UNITS.get(word) or _UNITS.get(word.removesuffix("s"))
     dimension, size = _UNITS.get(written.lstrip("-")[:1]) or named or (None, 1)
+    end = after.end() if after and named else numeral.end + 3 * text.startswith(":00", numeral.end)
     return Quantity(
         value=numeral.value,
-        text=text[numeral.start : after.end()]
-        if after and named
-        else written + ":00" * text.startswith(":00", numeral.end),
+        text=text[numeral.start : end],
         start=numeral.start,
         dimension=dimension,
         size=size,
         counts=word.removesuffix("s"),
-        vague=bool(_VAGUE.search(text, max(0, numeral.start - 16), numeral.start)),
-        firm=not numeral.spelt or (numeral.value > 2 and not written.endswith(("th", "third"))) or bool(named),
+        leeway=(0, 0) if _YEAR.fullmatch(text, numeral.start, end) else _leeway(text, numeral),
+        ordinal=bool(_ORDINAL.search(written)),
+        firm=not numeral.spelt or bool(named) or (numeral.value > 2 and not _ORDINAL.search(written)),
     )
+
+
+def _leeway(text: str, numeral: Numeral) -> tuple[float, float]:
+    if before := _BEFORE.search(text, max(0, numeral.start - 20), numeral.start):
+        roughly = _ROUGHLY * abs(numeral.value)
+        return (0, math.inf) if before["above"] else (math.inf, 0) if before["below"] else (roughly, roughly)
+    # "4.9 million" has been rounded to its last digit.
+    scaled = _SCALED.search(text, numeral.start, numeral.end)
+    digits = float(scaled[1] + (scaled[2] or "")) if scaled else 0
+    half = abs(numeral.value) / digits / 2 if digits >= 10 else 0
+    return half, half
+
+
+def _together(first: Quantity, second: Quantity, text: str) -> list[Quantity]:
+    """Two neighbours: as one, as in "1 hour 30 minutes"; or with what a range shares, as in "5 to 10 million"."""
+    gap = text[first.end : second.start]
+    smaller = first.dimension and first.dimension == second.dimension and first.size > second.size
+    fraction = not first.dimension and first.value.is_integer() and 0 < second.value < 1 and "." not in second.text
+    if _PARTS_GAP.fullmatch(gap) and (smaller or fraction):
+        value = first.value * (first.size / second.size if smaller else 1) + second.value
+        return [replace(second, value=value, text=text[first.start : second.end], start=first.start, firm=True)]
+    scaled = _SCALED.search(second.text)
+    if _RANGE_GAP.fullmatch(gap) and scaled and (short := float(f"{scaled[1]}.{scaled[2] or 0}")) > first.value > 0:
+        return [replace(first, value=first.value * round(second.value / short)), second]
+    return [first, second]

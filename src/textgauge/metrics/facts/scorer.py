@@ -140,7 +140,7 @@ def _claim(side: Side, trial: Trial, inferences: _Inferences) -> Claim:
     if trial.is_copy:
         return Claim(side, *trial.claim.span, "supported", 1.0, trial.evidence[0].span)
     inferred = inferences[trial.pair]
-    score = trial.support(inferred.entailment)
+    score = trial.support(inferred.entailment, side)
     refuted = inferred.contradiction > 0.5 or any(finding.fault is Fault.CONFLICT for finding in trial.findings)
     verdict: Verdict = "supported" if score >= 0.5 else "contradicted" if refuted else "unsupported"
     reason = "; ".join(dict.fromkeys(finding.reason for finding in trial.findings[:3])) if score < 0.5 else ""

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from textgauge.core.explanation import Side
 from textgauge.core.metric import Floats
 from textgauge.metrics.facts.checks import Fault, Finding, check
 from textgauge.metrics.facts.passage import Passage, Sentence
@@ -27,6 +28,8 @@ WEIGHTS = {
     "absent name": -1.5,
     "intercept": 2.2,
 }
+# The model often overlooks a word that was left out, so lost wording counts for more than new wording does.
+COVER_WEIGHTS = WEIGHTS | {"new letters": -6.5, "intercept": 3.85}
 # A few new bigrams in a copy are suspect. Many more are only a rewording, and cost no more.
 _SHARE_OF_A_REWORDING = 0.3
 _GRAM = 5
@@ -56,8 +59,9 @@ class Trial:
         """In the order of the weights, given the model's log-odds of entailment."""
         return np.array([entailment, *self.signals, 1.0])
 
-    def support(self, entailment: float) -> float:
-        return float(expit(self.inputs(entailment) @ list(WEIGHTS.values())))
+    def support(self, entailment: float, side: Side) -> float:
+        weights = WEIGHTS if side == "candidate" else COVER_WEIGHTS
+        return float(expit(self.inputs(entailment) @ list(weights.values())))
 
 
 def try_claim(claim: Sentence, passage: Passage, other: str) -> Trial:

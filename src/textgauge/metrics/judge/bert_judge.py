@@ -8,7 +8,7 @@ from textgauge.metrics.marking import Input
 from textgauge.models.head import label_names
 from textgauge.models.model import Model
 from textgauge.models.pairs import Plain
-from textgauge.models.tokenizer import Tokenizer
+from textgauge.models.tokenizer import Ids, Tokenizer
 
 _MARKERS = ("<|question|>", "<|candidate|>", "<|reference|>")
 
@@ -32,7 +32,7 @@ def lay_out_marked(tokenizer: Tokenizer, question: str, candidate: str, referenc
     texts = [Plain.of(one[1:], tokenizer) for one in encoded]
     notes = [DEFUSED] if any(text.defused for text in texts) else []
     room = tokenizer.room - len(fields)
-    parts = []
+    parts: list[Ids] = []
     for role, (marker, _), text in zip(("reference", "candidate", "question"), fields[::-1], texts[::-1], strict=False):
         # A long reference must leave room for the candidate's conclusion.
         most = room - min(len(texts[-2].ids), room // 2) if role == "reference" else room

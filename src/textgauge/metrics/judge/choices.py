@@ -46,7 +46,8 @@ def find_choices(question: str, reference: str) -> Choices | None:
     keys = [word.key for word in words(reference)]
     lettered = _LETTERED.fullmatch(reference.upper() if options and len(reference) == 1 else reference)
     letter = (lettered[1] or lettered[2] or lettered[3]).upper() if lettered else None
-    if lettered and letter in options:
+    # "E. coli" may be the text of option A.
+    if lettered and letter in options and not (lettered[4] and reference in options.values()):
         return Choices(stem, options, letter)
     for same in (lambda text: text == reference, lambda text: keys and [w.key for w in words(text)] == keys):
         if right := next((key for key, text in options.items() if same(text)), None):

@@ -15,6 +15,7 @@ from textgauge.metrics.marking import Marked
 _ARTICLES = ("a", "an", "the")
 _LEAST_SIMILARITY = 78
 _LEAST_LETTERS = 4
+_MOST_NUMBERS = 20
 
 
 class Mark(IntEnum):
@@ -118,7 +119,7 @@ def _occurrences(phrase: Sequence[Word], text: Sequence[Word]) -> Iterator[tuple
 def _alike(said: set[str | float], wanted: set[str | float]) -> dict[str | float, str | float]:
     """For words that are nearly in the reference, such as another spelling or a rounding, what they resemble."""
     spelt = sorted(key for key in wanted if isinstance(key, str) and len(key) >= _LEAST_LETTERS)
-    numbers = sorted(key for key in wanted if isinstance(key, float))
+    numbers = sorted(key for key in wanted if isinstance(key, float))[:_MOST_NUMBERS]
     found: dict[str | float, str | float] = {}
     for key in said:
         near: list[str | float] = []

@@ -54,14 +54,15 @@ class JudgeScorer(Scorer):
         self._classifier.close()
 
     def _inputs(self, row: Row) -> list[Input]:
-        question = row.question or "" if self.metric.question else ""
+        question = (row.question or "") if self.metric.question else ""
         references = preselect(row.candidate, row.references, self.metric.shortlist) if row.candidate.strip() else []
-        return [self._lay_out(self._model.tokenizer, question, row.candidate, text) for text in references]
+        inputs = [self._lay_out(self._model.tokenizer, question, row.candidate, text) for text in references]
+        foreign = language_notes(question=question, candidate=row.candidate, reference="".join(references[:1]))
+        return [replace(one, notes=(*one.notes, *foreign)) for one in inputs]
 
     def _outcome(self, row: Row, inputs: Sequence[Input], chances: Sequence[float]) -> Outcome:
         if row.candidate.strip() and not inputs:
             return Outcome(None, ("unscored: the reference is empty",))
         best = max(chances, default=0.0)
         notes = {note: None for one in inputs for note in one.notes}
-        foreign = language_notes(question=row.question or "", candidate=row.candidate, reference=row.references[0])
-        return Outcome((float(best >= self.metric.threshold), best), (*notes, *foreign))
+        return Outcome((float(best >= self.metric.threshold), best), tuple(notes))

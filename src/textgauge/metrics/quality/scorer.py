@@ -36,6 +36,8 @@ class QualityScorer(Scorer):
         self.chunk_characters = self._reader.chunk_characters
         facts = {"weights": model.weights_hash, "config": model.config_hash}
         warnings, precisions = [*self._reader.warnings], [self._reader.precision]
+        if (learnt := model.manifest["against"]) != metric.against:
+            warnings.append(f"{metric.label} learnt to rate against the {learnt}. Add against={learnt} to do the same.")
         if companion := self._layout.companion:
             facts["companion"] = companion.facts["weights"]
             precisions.append(companion.facts["precision"])

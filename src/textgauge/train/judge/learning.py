@@ -98,4 +98,4 @@ def _thinned(examples: Sequence[Example], linear: Floats, seed: int) -> Sequence
     signals, labels = _table(examples)
     chances = np.clip(4 * np.abs(labels - expit(signals @ linear[:-1] + linear[-1])), _LEAST_SHARE_KEPT, 1)
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(examples)) < chances)
-    return [replace(examples[i], weight=chances.mean() / chances[i]) for i in kept]
+    return [replace(examples[i], weight=chances.mean() / chances[i]) for i in kept.tolist()]

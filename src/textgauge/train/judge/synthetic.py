@@ -103,8 +103,9 @@ class Synthesiser:
             if guess not in wrong and not any(_either_holds(guess, text) for text in case.references):
                 wrong.append(guess)
             if len(wrong) == 2:
-                return short, [reworded(reference, case.question, self._chance), *wrong]
-        return None
+                break
+        # Where the answer is yes or no, only one other can be wrong.
+        return (short, [reworded(reference, case.question, self._chance), wrong[0], wrong[-1]]) if wrong else None
 
     def _framed(self, case: Case, group: Sequence[Case]) -> Case | None:
         if not (found := self._right_and_wrong(case, group)):

@@ -15,9 +15,9 @@ from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
 from textgauge.metrics.lexical.contains import Contains
 from textgauge.metrics.lexical.exact import Exact
 from textgauge.metrics.lexical.squad import normalise
-from textgauge.models.tuned import open_model
+from textgauge.models.tuned import is_tuned, open_model
 from textgauge.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.train.job import Job, flat, split
+from textgauge.train.job import Job, flat, linked, split
 from textgauge.train.judge.learning import learn
 from textgauge.train.judge.synthetic import Case, Synthesiser
 from textgauge.train.labels import cluster_labels, human_values
@@ -29,7 +29,7 @@ _SYNTHETIC_A_QUESTION, _SYNTHETIC_A_BARE_QUESTION = 1, 6
 
 def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
     """Train, or resume, and give the summary that the model's manifest also keeps."""
-    learning, validation, held_out = split(_questions(data, job).items(), job.seed, data.name, "questions")
+    learning, validation, held_out = map(_by_question, split(_groups(data, job), job.seed, data.name, "questions"))
     with training_in(job.out):
         start = open_model(job.base or str(DEFAULT_JUDGE), TASK)
         fingerprint = fingerprint_of(data, job, start)
@@ -38,7 +38,7 @@ def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
             usual = _SYNTHETIC_A_QUESTION if given else _SYNTHETIC_A_BARE_QUESTION
             made = list(Synthesiser(learning, job.seed).cases(usual if job.synthetic is None else job.synthetic))
             if not (given or made):
-                raise InputError(f"{data.name} gives nothing to learn from. Add labels, or raise --synthetic.")
+                raise InputError(f"{data.name} gives nothing to learn from. Add candidates with labels.")
             job.observer.stage(f"Learning from {len(given):,} labelled and {len(made):,} synthetic answers.")
             record = {"fingerprint": fingerprint, "seed": job.seed, "data": data.fingerprint, "labelled": len(given)}
             learn(start, given, made, _to_check(validation, job), job, record)
@@ -46,11 +46,12 @@ def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
         return finish(job.out, _report(held_out, job))
 
 
-def _questions(data: Dataset, job: Job) -> dict[str, list[Case]]:
+def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
+    """Rows that share a question or a cluster go together."""
     if "references" not in data.fields:
         raise InputError(f"No row of {data.name} has references. Add them, or use --column references=NAME.")
     labels = human_values(data, job, required=False)
-    groups, unusable = defaultdict(list), 0
+    cases, keys, unusable = [], [], 0
     for row, values, cluster in zip(data, labels, cluster_labels(data, job), strict=True):
         if wrong := [value for value in values if value not in (0, 1)]:
             raise InputError(
@@ -60,15 +61,29 @@ def _questions(data: Dataset, job: Job) -> dict[str, list[Case]]:
         references = tuple(text.strip() for text in row.references if text.strip())
         label = float(np.mean(values) > 0.5) if values and np.mean(values) != 0.5 and row.candidate.strip() else None
         if references:
-            key = cluster or normalise(row.question or "") or references[0]
-            groups[key].append(Case(row.question or "", row.candidate, references, label))
+            cases.append(Case(row.question or "", row.candidate, references, label))
+            keys.append([_question(cases[-1]), *[("cluster", cluster)] * bool(cluster)])
         unusable += not references or (label is None and bool(row.candidate.strip()))
     if unusable:
         job.observer.warn(
             f"{unusable:,} answers in {data.name} have no label or no reference, and are not learnt from. "
             "If the labels are in another column, name it with --human."
         )
-    return groups
+    groups = defaultdict(list)
+    for case, part in zip(cases, linked(keys), strict=True):
+        groups[part].append(case)
+    return [(min(map(_question, some)), some) for some in groups.values()]
+
+
+def _question(case: Case) -> str:
+    return normalise(case.question) or case.references[0]
+
+
+def _by_question(groups: Sequence[Sequence[Case]]) -> list[list[Case]]:
+    questions = defaultdict(list)
+    for case in flat(groups):
+        questions[_question(case)].append(case)
+    return list(questions.values())
 
 
 def _labelled(groups: Sequence[Sequence[Case]]) -> list[Case]:
@@ -86,6 +101,8 @@ def _report(groups: Sequence[Sequence[Case]], job: Job) -> dict[str, Any]:
         for i, case in enumerate(cases, 1)
     )
     metrics = [Judge(model=str(Path(job.out).resolve()), name="trained"), Judge(name="default"), Contains(), Exact()]
+    if job.base and is_tuned(Path(job.base).expanduser()):
+        metrics.insert(1, Judge(model=job.base, name="before"))
     result = evaluate(Dataset.from_rows(rows, "the held-out rows"), metrics, job.runtime)
     labels = np.array([case.label for case in cases])
     figures = {name: float(np.mean((result[name] >= 0.5) == labels)) for name in result.names}
@@ -95,5 +112,5 @@ def _report(groups: Sequence[Sequence[Case]], job: Job) -> dict[str, Any]:
         "groups": len(groups),
         "synthetic": not _labelled(groups),
         "figures": figures,
-        "helped": figures["trained"] > figures["default"],
+        "helped": figures["trained"] > figures.get("before", figures["default"]),
     }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
+from statistics import fmean, pstdev
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def learn(
         marks=bool(base.bert) and not rates_already, companion=COMPANION if base.name == DEFAULT_MODEL else None
     )
     design = design_of(start) if isinstance(start, Tuned) else plain
-    mean, spread = np.mean([row.mean for row in given]), np.std([row.mean for row in given])
+    mean, spread = fmean(row.mean for row in given), pstdev(row.mean for row in given)
     examples = _examples([*given, *made, *validation], base, design, job)
     examples = [replace(example, target=(example.target - mean) / spread) for example in examples]
     real, checks = examples[: len(given)], examples[len(given) + len(made) :]

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from textgauge.core.errors import InputError
 from textgauge.core.metric import Floats, Metric
@@ -23,7 +21,7 @@ from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
 from textgauge.models.model import Model
 from textgauge.models.tuned import Tuned, open_model
 from textgauge.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.train.job import Job, flat, split
+from textgauge.train.job import Job, flat, linked, split
 from textgauge.train.labels import cluster_labels, human_values
 from textgauge.train.rating.degraded import Rated, degraded
 from textgauge.train.rating.learning import learn, rates
@@ -32,6 +30,7 @@ from textgauge.workflows.evaluate import evaluate
 # With less to read, preparing cheap arithmetic takes longer than it saves.
 _CHARACTERS_WORTH_FAST = 100_000
 _LEAST_GAIN = 0.005
+_LEAST_RATINGS_TO_COMPARE = 20
 
 
 def train_rating(data: Dataset, job: Job) -> dict[str, Any]:
@@ -69,26 +68,23 @@ def train_rating(data: Dataset, job: Job) -> dict[str, Any]:
 def _groups(data: Dataset, metric: Quality, job: Job) -> list[tuple[str, list[Rated]]]:
     """Rows that share a source, a reference or a cluster go together. Rows with the same texts become one."""
     ratings: dict[tuple[str, str], list[float]] = defaultdict(list)
-    places: dict[object, int] = {}
-    links = []
+    shared: dict[tuple[str, str], set[str]] = defaultdict(set)
+    unusable = 0
     for row, values, cluster in zip(
         data, human_values(data, job, required=True), cluster_labels(data, job), strict=True
     ):
         if values and (targets := metric.targets(row)):
             pair = (row.candidate.strip(), closest(row.candidate, targets).strip())
             ratings[pair] += values
-            shared = [
-                (kind, text.strip())
-                for kind, text in [(0, cluster), (1, row.source), *((1, t) for t in targets)]
-                if text
-            ]
-            links += [[places.setdefault(key, len(places)) for key in (pair, other)] for other in (pair, *shared)]
+            shared[pair] |= {text.strip() for text in (cluster, row.source, *targets) if text}
+        unusable += bool(values) and not metric.targets(row)
     if not ratings:
         raise InputError(f"No rated row of {data.name} has a reference or a source. Add them, or name their --column.")
-    _, parts = connected_components(coo_array((np.ones(len(links)), np.transpose(links)), (len(places),) * 2), False)
-    groups = defaultdict(list)
-    for pair in sorted(ratings):
-        groups[parts[places[pair]]].append(Rated(*pair, tuple(ratings[pair])))
+    if unusable:
+        job.observer.warn(f"{unusable:,} rated rows of {data.name} have no {metric.against}, and are not learnt from.")
+    pairs, groups = sorted(ratings), defaultdict(list)
+    for pair, part in zip(pairs, linked([sorted(shared[pair]) for pair in pairs]), strict=True):
+        groups[part].append(Rated(*pair, tuple(ratings[pair])))
     return [(min(row.reference for row in rows), rows) for rows in groups.values()]
 
 
@@ -107,7 +103,7 @@ def _report(groups: Sequence[Sequence[Rated]], start: Model, job: Job) -> dict[s
     apart = [
         (r, (sum(row.ratings) - r) / (len(row.ratings) - 1)) for row in held if row.ratings[1:] for r in row.ratings
     ]
-    if apart:
+    if len(apart) >= _LEAST_RATINGS_TO_COMPARE:
         figures["raters"] = _pearson(*np.transpose(apart))
     trained, before = figures["trained"], figures.get("before", figures["bertscore.f1"])
     # Chance alone gives a correlation of up to about two over the root of the rows.
