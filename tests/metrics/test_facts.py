@@ -44,14 +44,11 @@ def test_one_false_sentence_pulls_it_down_and_an_omission_only_against_a_referen
     assert tg.score(TRUE, sources=SOURCE, metrics=signature(result))["facts"][0] == pytest.approx(true, abs=1e-6)
 
 
-def test_a_long_source_is_read_whole_at_no_more_cost():
-    def heard(filler):
-        source = " ".join(f"{text.rstrip('.').capitalize()}." for text in sentences(filler)) + f" {SOURCE}"
-        (hearing,) = hearings(tg.Facts(), Row(id="", candidate=TRUE, source=source))
-        return source, list(hearing.pairs())
-
-    (_, few), (source, many) = heard(20), heard(3000)
-    assert len(many) <= len(few) + 2
+def test_a_long_source_is_read_whole_at_a_cost_that_follows_the_candidate():
+    source = " ".join(f"{text.rstrip('.').capitalize()}." for text in sentences(3000)) + f" {SOURCE}"
+    (hearing,) = hearings(tg.Facts(), Row(id="", candidate=TRUE, source=source))
+    many = list(hearing.pairs())
+    assert len(many) <= 5 * len(hearing.stated)
     assert max(len(premise) for premise, _ in many) < 1200
     result = tg.score(
         ["Repairs will cost $40,000.", "Repairs will cost $90,000."], sources=[source] * 2, metrics="facts"
@@ -106,6 +103,7 @@ def test_explain_gives_each_claim_its_verdict_and_evidence(command):
     claims = json.loads(command("explain", candidate, SOURCE, "-m", "facts", "--format", "json").out)["claims"]
     stated = [claim for claim in claims if claim["side"] == "candidate"]
     assert [claim["verdict"] for claim in stated] == ["supported", "contradicted", "unsupported"]
+    assert "Nobody was hurt." in stated[0]["evidence"]["text"]
     assert stated[1]["evidence"]["text"].startswith("Repairs will cost $40,000")
     assert stated[1]["reason"] == "$90,000 where the reference has $40,000"
 

@@ -34,7 +34,9 @@ def test_a_stopped_command_resumes_and_gives_the_same_result(command, tmp_path, 
     process.send_signal(stop)
     said = process.communicate()[1].decode()
     if stop == signal.SIGINT:
-        assert (process.returncode, said) == (130, "Stopped. Run the same command to resume.\n")
+        # A slow machine has time to print its progress first.
+        said = [line for line in said.splitlines() if not line.startswith("Scored ")]
+        assert (process.returncode, said) == (130, ["Stopped. Run the same command to resume."])
     with pytest.raises(tg.StorageError, match="unfinished"):
         tg.load_run("run")
     resumed = command(*words, "--out", "run")

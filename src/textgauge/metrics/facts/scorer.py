@@ -144,7 +144,7 @@ def _claim(side: Side, trial: Trial, inferences: _Inferences) -> Claim:
     refuted = inferred.contradiction > 0.5 or any(finding.fault is Fault.CONFLICT for finding in trial.findings)
     verdict: Verdict = "supported" if score >= 0.5 else "contradicted" if refuted else "unsupported"
     reason = "; ".join(dict.fromkeys(finding.reason for finding in trial.findings[:3])) if score < 0.5 else ""
-    return Claim(side, *trial.claim.span, verdict, score, trial.evidence[0].span, reason or None)
+    return Claim(side, *trial.claim.span, verdict, score, trial.shown, reason or None)
 
 
 def _share(sentence: Sentence, other: Passage) -> float:

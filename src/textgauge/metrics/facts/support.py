@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from textgauge.core.explanation import Side
 from textgauge.core.metric import Floats
+from textgauge.core.segments import Span
 from textgauge.metrics.facts.checks import Fault, Finding, check
 from textgauge.metrics.facts.passage import Passage, Sentence
 from textgauge.metrics.facts.quantities import restated
@@ -50,6 +51,18 @@ class Trial:
         """The premise and the hypothesis."""
         premise = " ".join(sentence.text for sentence in sorted(self.evidence, key=lambda sentence: sentence.span))
         return premise, restated(self.claim.text, premise)
+
+    @property
+    def shown(self) -> Span:
+        """The evidence for a reader: the likeliest sentence, or where words do not single it out, all that was read."""
+        first = self.evidence[0]
+        start, end = min(s.span[0] for s in self.evidence), max(s.span[1] for s in self.evidence)
+        adjoining = end - start <= len(self.pair[0]) + 2 * len(self.evidence)
+        return (
+            (start, end)
+            if adjoining and 2 * len(self.claim.stems & first.stems) < len(self.claim.stems)
+            else first.span
+        )
 
     @property
     def is_copy(self) -> bool:
