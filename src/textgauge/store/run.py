@@ -119,6 +119,14 @@ def read_manifest(path: Path) -> dict[str, Any] | None:
     return manifest
 
 
+def stored_manifest(path: Path) -> dict[str, Any]:
+    """The manifest of a run that must exist."""
+    manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
+    if manifest is None:
+        raise StorageError(f"{path} is not a textgauge run. Give the folder that --out wrote.")
+    return manifest
+
+
 def read_chunks(path: Path, manifest: Mapping[str, Any]) -> Iterator[Chunk]:
     """A run's chunks in order, up to the first that is absent or damaged."""
     rows = 0

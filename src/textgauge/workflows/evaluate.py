@@ -88,7 +88,7 @@ def evaluate(
         return result
 
 
-def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
+def require_named_apart(metrics: Sequence[Metric]) -> None:
     if not metrics:
         raise SettingsError("No metric was given. Name at least one, such as bertscore.")
     labels = [metric.label for metric in metrics]
@@ -99,6 +99,11 @@ def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
             raise SettingsError(
                 f"A score cannot be called {min(taken)}, as a row's own field is. Give it another name=."
             )
+
+
+def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
+    require_named_apart(metrics)
+    for metric in metrics:
         for field in metric.needs:
             if field not in data.fields:
                 others = f" Its other columns are: {', '.join(data.columns)}." if data.columns else ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from textgauge.core.errors import InputError, SettingsError, StorageError, choices
+from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.explanation import Explains, Findings
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
@@ -18,8 +18,8 @@ from textgauge.metrics.overlap import word_overlap
 from textgauge.metrics.registry import as_metrics, parse_metric
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
-from textgauge.store.run import read_chunks, read_manifest
-from textgauge.workflows.evaluate import check_pinned
+from textgauge.store.run import read_chunks, stored_manifest
+from textgauge.workflows.evaluate import check_pinned, require_named_apart
 from textgauge.workflows.outcomes import start_outcomes
 from textgauge.workflows.tally import Tally
 
@@ -57,9 +57,7 @@ def explain_stored(
     path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
 ) -> Explained:
     """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names."""
-    manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
-    if manifest is None:
-        raise StorageError(f"{path} is not a textgauge run. Give the folder that --out wrote.")
+    manifest = stored_manifest(path)
     corpus = _RunCorpus(StoredRows(path, manifest))
     row, outcomes, warnings = _find(corpus.rows, row_id, system)
     of_system = f", system {row.columns[SYSTEM_COLUMN]}" if SYSTEM_COLUMN in row.columns else ""
@@ -132,12 +130,8 @@ def _require_target(row: Row) -> None:
 
 
 def _require_usable(row: Row, metrics: Sequence[Metric]) -> None:
-    labels = [metric.label for metric in metrics]
-    if not labels:
-        raise SettingsError("No metric was given. Name at least one, such as bertscore.")
+    require_named_apart(metrics)
     for metric in metrics:
-        if labels.count(metric.label) > 1:
-            raise SettingsError(f"Two metrics are called {metric.label}. Rename one, as in {metric.kind}:name=other.")
         for field in metric.needs:
             if getattr(row, field) in (None, ()):
                 other = f", or use {metric.kind}:against=source" if field == "references" else ""

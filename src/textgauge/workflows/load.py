@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from textgauge.core.errors import StorageError
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
 from textgauge.metrics.registry import parse_metric
 from textgauge.store.rows import StoredRows
-from textgauge.store.run import read_manifest
+from textgauge.store.run import stored_manifest
 from textgauge.workflows.labels import labels
 from textgauge.workflows.tally import Tally
 
 
 def load_run(path: Path, by: Sequence[str] = ()) -> Scored:
     """The result of the finished run at `path`."""
-    manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
-    if manifest is None:
-        raise StorageError(f"{path} is not a textgauge run. Give the folder that --out wrote.")
+    manifest = stored_manifest(path)
     signatures = {
         replace(parse_metric(metric["signature"]), name=label): metric["signature"]
         for label, metric in manifest["metrics"].items()

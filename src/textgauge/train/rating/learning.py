@@ -23,7 +23,7 @@ from textgauge.train.rating.degraded import Rated
 from textgauge.train.start import mark_embeddings, new_head, rescaled
 
 _RATES = {"head.hidden": 5e-5, "head.out": 2e-4, "types": 1e-3, "": 5e-4}
-_TOKENS_IN_ALL, _MOST_EPOCHS = 300_000, 3
+_TOKENS_IN_ALL, _MOST_EPOCHS = 200_000, 3
 _ROWS_TO_FIND_THE_SCALE = 48
 _LEAST_SLOPE = 0.4
 _PAIRS_AT_ONCE = 128
