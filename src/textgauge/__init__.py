@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from textgauge._api.calibrate import Calibration, calibrate
     from textgauge._api.compare import Comparison, assert_no_regression, compare
     from textgauge._api.explain import Explanation, explain
+    from textgauge._api.gate import Decision, Gate
     from textgauge._api.rerank import Reranking, rerank
     from textgauge._api.score import load_run, score
     from textgauge.core.result import Result
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from textgauge.metrics.lexical.ter import TER
     from textgauge.metrics.lexical.token_f1 import TokenF1
     from textgauge.metrics.lexical.wer import WER
+    from textgauge.metrics.llm.metric import LLM
     from textgauge.metrics.perplexity.metric import Perplexity
     from textgauge.metrics.quality.metric import Quality
     from textgauge.models.pool import unload_models
@@ -60,12 +62,15 @@ _LAZY = {
     "Column": "textgauge.metrics.column",
     "Comparison": "textgauge._api.compare",
     "Contains": "textgauge.metrics.lexical.contains",
+    "Decision": "textgauge._api.gate",
     "Exact": "textgauge.metrics.lexical.exact",
     "Explanation": "textgauge._api.explain",
     "Facts": "textgauge.metrics.facts.metric",
     "Function": "textgauge.metrics.function",
+    "Gate": "textgauge._api.gate",
     "JSON": "textgauge.metrics.checks.json",
     "Judge": "textgauge.metrics.judge.metric",
+    "LLM": "textgauge.metrics.llm.metric",
     "METEOR": "textgauge.metrics.lexical.meteor",
     "Perplexity": "textgauge.metrics.perplexity.metric",
     "Quality": "textgauge.metrics.quality.metric",
@@ -93,6 +98,7 @@ __all__ = [
     "CER",
     "COMET",
     "JSON",
+    "LLM",
     "METEOR",
     "ROUGE",
     "TER",
@@ -105,10 +111,12 @@ __all__ = [
     "Column",
     "Comparison",
     "Contains",
+    "Decision",
     "Exact",
     "Explanation",
     "Facts",
     "Function",
+    "Gate",
     "InputError",
     "Judge",
     "ModelError",

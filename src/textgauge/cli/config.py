@@ -1,14 +1,13 @@
 """`textgauge.toml`: a team's defaults for the command's options."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from textgauge.core.errors import SettingsError, choices
+from textgauge.core.toml import read_toml
 
 DEFAULT_FILE = Path("textgauge.toml")
-_MOST_BYTES = 1_000_000
 _KINDS = {
     str: "text in quotes",
     int: "a whole number",
@@ -40,7 +39,7 @@ def read_config(given: Path | None) -> dict[str, Any]:
     path = given or DEFAULT_FILE
     if given is None and not path.is_file():
         return {}
-    found = {key.replace("-", "_"): value for key, value in _parse(path).items()}
+    found = read_toml(path)
     options = {key: _option(path, key, value) for key, value in found.items() if key not in _GATES}
     options |= {_GATES[key]: list(_limits(path, key, value)) for key, value in found.items() if key in _GATES}
     if "cache" in options:
@@ -53,19 +52,6 @@ def read_config(given: Path | None) -> dict[str, Any]:
             f"{path} sets trust_remote_code. If you trust that model's code, name the file: --config {path}"
         )
     return options
-
-
-def _parse(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
-            raise SettingsError(f"{path} is over {_MOST_BYTES:,} bytes. Give --config a file of settings.")
-        return tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path after --config.") from error
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not TOML: {error}. Mend that place, and save the file as UTF-8.") from error
 
 
 def _option(path: Path, key: str, value: Any) -> Any:

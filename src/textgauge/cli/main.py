@@ -13,7 +13,23 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from textgauge.cli import bert_score, calibrate, compare, explain, export, metrics, report, rerank, review, score, train
+from textgauge.cli import (
+    bert_score,
+    calibrate,
+    compare,
+    explain,
+    export,
+    filter,
+    mcp,
+    metrics,
+    monitor,
+    report,
+    rerank,
+    review,
+    score,
+    serve,
+    train,
+)
 from textgauge.cli.ending import COULD_NOT_RUN
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.version import __version__
@@ -29,6 +45,10 @@ app.command()(export.export)
 app.command()(rerank.rerank)
 app.command()(review.review)
 app.command()(train.train)
+app.command()(filter.filter)
+app.command()(monitor.monitor)
+app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.command()(metrics.metrics)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(
     bert_score.bert_score

@@ -68,6 +68,9 @@ Config = Annotated[
         is_eager=True,
     ),
 ]
+Policy = Annotated[
+    Path | None, option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
 
 

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 from textgauge.core.errors import TextgaugeWarning
+from textgauge.core.rows import UNSEEN
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import from_sequences
 from textgauge.metrics.bleurt.metric import BLEURT
@@ -20,7 +21,7 @@ class BleurtScorer:
         given = os.fspath(checkpoint or BLEURT.model)
         # The caller may change directory before scoring.
         self._metric = BLEURT(model=os.path.abspath(given) if os.path.exists(given) else given)  # noqa: PTH100, PTH110
-        self._metric.prepare(from_sequences([""]), Runtime()).close()
+        self._metric.prepare(UNSEEN, Runtime()).close()
 
     def score(self, *, references: Any, candidates: Any, batch_size: int | None = None) -> list[float]:
         """One score for each pair, in order. Batches are limited by tokens, and to `batch_size` pairs if given."""

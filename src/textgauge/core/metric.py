@@ -1,6 +1,7 @@
 """The metric protocol: settings, which prepare a scorer, which turns rows into statistics that add up."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -56,6 +57,8 @@ class Metric(ABC):
     """The keys that its scorer may add to a signature, beside the settings."""
     cacheable: ClassVar[bool] = True
     """Whether the signature and what it `reads` of a row decide the outcome."""
+    cost: ClassVar[int] = 0
+    """Its place in a cascade: 0 without a model, 1 for one pass of a model, 2 for several passes, 3 for an LLM."""
 
     name: str | None = setting(None, "Replaces the metric's name in its scores, to use it twice in a run.")
     pinned: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
@@ -136,6 +139,8 @@ class Scorer(ABC):
         self.facts = {**(facts or {}), "rev": str(metric.revision)}
         """What else decides the values: hashes of weights and of corpus statistics, the arithmetic."""
         self.warnings = tuple(warnings)
+        self.usage: Counter[str] = Counter()
+        """What it has spent, such as calls and tokens, where that costs money."""
 
     @property
     def signature(self) -> str:

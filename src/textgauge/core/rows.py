@@ -1,6 +1,6 @@
 """The one shape that every input takes before a metric sees it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Protocol
@@ -39,6 +39,19 @@ class Corpus(Protocol):
         """Where several systems answer the same references, their names. Their rows take turns."""
 
     def __iter__(self) -> Iterator[Row]: ...
+
+
+class _Unseen(tuple[Row, ...]):
+    systems = ()
+
+
+UNSEEN: Corpus = _Unseen()
+"""The corpus of a stream or a server, whose rows come after its metrics are prepared."""
+
+
+def none_has(corpus: Corpus, find: Callable[[Row], object]) -> bool:
+    """Whether it is known that no row has what `find` looks for."""
+    return corpus is not UNSEEN and not any(map(find, corpus))
 
 
 def one_system(corpus: Corpus) -> Iterator[Row]:

@@ -52,7 +52,7 @@ class Dataset:
         self.characters = tally.characters
         self.fingerprint = tally.hash.hexdigest()
         self.fields = frozenset(tally.fields)
-        self.columns = tuple(map(_repaired, tally.columns))
+        self.columns = tuple(map(repaired, tally.columns))
         self.systems = tuple(systems)
         self.warnings = tuple(dict.fromkeys(text for part in (*parts, origin) for text in part.warnings.values()))
 
@@ -113,7 +113,7 @@ class _Tally:
                 "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs.",
                 f"row {len(self.keys)}",
             )
-            stored = _repaired(stored)
+            stored = repaired(stored)
             self.hash.update(stored.encode())
         return stored, len(stored)
 
@@ -125,5 +125,6 @@ class _Tally:
         return int(np.setdiff1d(np.arange(len(self.keys)), firsts, assume_unique=True)[0])
 
 
-def _repaired(text: str) -> str:
+def repaired(text: str) -> str:
+    """Without lone surrogates, which no tokenizer takes."""
     return _SURROGATE.sub("\ufffd", text)

@@ -54,10 +54,11 @@ def open_table(
     sheet: str | None,
     *,
     several: bool = False,
+    blocks: Iterator[bytes] | None = None,
 ) -> Iterator[Table]:
-    """The file's records. `several` says that each has a list of candidates."""
+    """The file's records. `several` says that each has a list of candidates. `blocks` are its bytes, if it is open."""
     with ExitStack() as stack:
-        head, blocks = peek(stack.enter_context(open_blocks(path, origin)), b"")
+        head, blocks = peek(blocks or stack.enter_context(open_blocks(path, origin)), b"")
         if head.startswith(_WORKBOOK_MAGIC):
             table = read_workbook(stack.enter_context(seekable_copy(blocks)), origin, requested, sheet)
         elif Path(path).name.startswith("~$"):

@@ -70,12 +70,12 @@ def read_json(
 
 def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, Any, int]]:
     for number, line in enumerate(split_lines(pieces, origin), 1):
-        for value in _parse(line, origin, number):
+        for value in parse_values(line, origin, number):
             yield f"line {number}", value, len(line)
 
 
 def _document_values(text: str, origin: Origin, roots: set[str], several: bool) -> Iterator[tuple[str, Any, int]]:
-    values = _parse(text, origin, None)
+    values = parse_values(text, origin, None)
     if len(values) == 1 and isinstance(values[0], dict):
         rows = _rows_of_object(values[0], origin, roots, several)
     else:
@@ -84,7 +84,7 @@ def _document_values(text: str, origin: Origin, roots: set[str], several: bool) 
     return ((f"row {number}", row, size) for number, row in enumerate(rows, 1))
 
 
-def _parse(text: str, origin: Origin, line: int | None) -> list[Any]:
+def parse_values(text: str, origin: Origin, line: int | None) -> list[Any]:
     """Every value in the text. Joined files, and tools such as jq, put several in a row."""
     values = []
     end = 0

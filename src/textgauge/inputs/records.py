@@ -16,7 +16,7 @@ T = TypeVar("T")
 def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> Iterator[Row]:
     if not table.columns and not any(table.records):
         return
-    builder = _RowBuilder(table, assign_roles(table.columns, requested, origin, unanswered), origin)
+    builder = RowBuilder(table, assign_roles(table.columns, requested, origin, unanswered), origin)
     number = 0
     for number, (place, record) in enumerate(table.records, 1):
         yield builder.row(number, place, record)
@@ -24,7 +24,9 @@ def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unans
         builder.finish()
 
 
-class _RowBuilder:
+class RowBuilder:
+    """Makes the rows of one table."""
+
     def __init__(self, table: Table, roles: Roles, origin: Origin) -> None:
         self._origin = origin
         self._flat = table.flat

@@ -3,7 +3,7 @@
 import gzip
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -23,7 +23,8 @@ def origin_of(path: str | Path) -> Origin:
 
 
 @contextmanager
-def open_blocks(path: str | Path, origin: Origin) -> Iterator[Iterator[bytes]]:
+def open_blocks(path: str | Path, origin: Origin, *, live: bool = False) -> Iterator[Iterator[bytes]]:
+    """With `live`, a block is what a pipe has ready, however little that is."""
     with ExitStack() as stack:
         if str(path) != STDIN:
             file = stack.enter_context(_open(Path(path), origin))
@@ -31,7 +32,7 @@ def open_blocks(path: str | Path, origin: Origin) -> Iterator[Iterator[bytes]]:
             raise origin.error("it is closed. Pipe the data in, or give a file's path.")
         else:
             file = sys.stdin.buffer
-        yield _blocks(file, origin)
+        yield _blocks(file, origin, live)
 
 
 def peek(blocks: Iterator[T], empty: T) -> tuple[T, Iterator[T]]:
@@ -52,10 +53,10 @@ def _open(path: Path, origin: Origin) -> IO[bytes]:
         raise origin.error(f"cannot open the file ({cause}). Check its path and permissions.") from None
 
 
-def _blocks(file: IO[bytes], origin: Origin) -> Iterator[bytes]:
+def _blocks(file: IO[bytes], origin: Origin, live: bool) -> Iterator[bytes]:
     try:
         magic = file.read(len(_GZIP_MAGIC))
-        whole = _Rejoined(magic, file)
+        whole = _Rejoined(magic, getattr(file, "read1", file.read) if live else file.read)
         read = gzip.GzipFile(fileobj=whole, mode="rb").read if magic == _GZIP_MAGIC else whole.read
         while block := read(_BLOCK_BYTES):
             yield block
@@ -68,13 +69,13 @@ def _blocks(file: IO[bytes], origin: Origin) -> Iterator[bytes]:
 class _Rejoined:
     """A stream with the bytes that were taken from its start put back."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+    def __init__(self, head: bytes, rest: Callable[[int], bytes]) -> None:
         self._head = head
         self._rest = rest
 
     def read(self, size: int) -> bytes:
         head, self._head = self._head[:size], self._head[size:]
-        return head + self._rest.read(size - len(head))
+        return head + self._rest(size - len(head))
 
     def seek(self, offset: int) -> int:
         raise OSError("the input cannot be rewound")

@@ -1,11 +1,19 @@
-"""For metrics that read a column of the input."""
+"""For metrics that read the whole input before they score: one of its columns, or its words' frequencies."""
 
 from collections.abc import Callable
 from typing import Any
 
-from textgauge.core.errors import InputError, choices
-from textgauge.core.rows import Corpus
+from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.rows import UNSEEN, Corpus
 from textgauge.inputs import column_value, find_column
+
+
+def require_seen(corpus: Corpus, metric: str) -> None:
+    if corpus is UNSEEN:
+        raise SettingsError(
+            f"{metric} weighs words by how rare they are in all the rows, and here the rows come a few at a time. "
+            "Give it idf_corpus=FILE, with one typical text on each line."
+        )
 
 
 def column_names(corpus: Corpus) -> list[str]:
@@ -24,6 +32,6 @@ def check_column(corpus: Corpus, column: str, read: Callable[[Any], object], met
         except ValueError as error:
             place = f"row {number}" if row.id == str(number) else f"row {number} (id {row.id})"
             raise InputError(f"{data}, {place}, column {column!r}: {error}") from None
-    if not filled and find_column(column, names := column_names(corpus)) is None:
+    if corpus is not UNSEEN and not filled and find_column(column, names := column_names(corpus)) is None:
         remedy = choices(column, names) if names else "It has none beside its texts; from Python, pass columns=."
         raise InputError(f"{data} has no column {column!r} for the metric {metric} to read. {remedy}")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import UNSEEN, Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.inputs import column_value, find_column
@@ -58,9 +58,10 @@ class Function(Metric):
                 "A function can only be given from Python, as in tg.score(candidates, references, [my_function]). "
                 "For the command, write its values in a column and use column:name=COLUMN."
             )
-        arguments = list(arguments_of(call, column_names(corpus), self.label))
+        columns = _columns_wanted(call) if corpus is UNSEEN else column_names(corpus)
+        arguments = list(arguments_of(call, columns, self.label))
         for argument in arguments:
-            if argument.required and not argument.is_column and all(argument.read(row) is None for row in corpus):
+            if argument.required and not argument.is_column and none_has(corpus, argument.is_filled):
                 raise InputError(
                     f"{self.label} takes the {argument.source} as {argument.parameter.name!r}, and no row has one. "
                     "Pass them, or give the parameter a default."
@@ -110,6 +111,9 @@ class _Argument:
     def required(self) -> bool:
         return self.parameter.default is Parameter.empty
 
+    def is_filled(self, row: Row) -> bool:
+        return self.read(row) is not None
+
     def read(self, row: Row, reference: int = 0) -> object:
         if self.is_column:
             return column_value(row.columns, self.source)
@@ -135,6 +139,14 @@ def arguments_of(call: Callable[..., object], columns: Sequence[str], label: str
                     f"columns=, or rename it to one of: {known}."
                 )
             yield _Argument(parameter, left.pop(0))
+
+
+def _columns_wanted(call: Callable[..., object]) -> list[str]:
+    """Before any row is seen, a required parameter is a column if it names no field and is not filled by position."""
+    parameters = _parameters(call)
+    by_name = any(_named(parameter, ()) for parameter in parameters)
+    others = [p for p in parameters if p.default is Parameter.empty and not _named(p, ())]
+    return [p.name for p in others if by_name or p.kind is Parameter.KEYWORD_ONLY]
 
 
 def _parameters(call: Callable[..., object]) -> list[Parameter]:

@@ -16,6 +16,7 @@ _BUILT_IN = {
     "quality": "quality.metric:Quality",
     "judge": "judge.metric:Judge",
     "facts": "facts.metric:Facts",
+    "llm": "llm.metric:LLM",
     "bleu": "lexical.bleu:BLEU",
     "chrf": "lexical.chrf:ChrF",
     "ter": "lexical.ter:TER",

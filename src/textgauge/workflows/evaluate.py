@@ -1,12 +1,12 @@
 """Score rows with metrics: the one path behind the command, the Python API and the drop-in replacements."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
-from textgauge.core.errors import InputError, SettingsError, choices
-from textgauge.core.metric import Metric, Scorer
+from textgauge.core.errors import InputError, choices
+from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import Scored
@@ -14,11 +14,10 @@ from textgauge.inputs import Dataset, column_value, find_column
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.store.run import open_run, read_manifest
-from textgauge.workflows.outcomes import start_outcomes
+from textgauge.workflows.panel import Panel, require_named_apart
 from textgauge.workflows.tally import Tally
 
 _MOST_ROWS_IN_A_CHUNK = 4096
-_RESERVED_NAMES = frozenset(("id", "candidate", "references", "question", "source", "columns", "notes"))
 
 
 class Observer:
@@ -61,21 +60,19 @@ def evaluate(
     if out:
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
     with ExitStack() as stack:
-        scorers = [stack.enter_context(closing(metric.prepare(data, runtime))) for metric in metrics]
-        for metric, scorer in zip(metrics, scorers, strict=True):
-            warn([*scorer.warnings, *check_pinned(metric, scorer)])
-        tally = Tally({scorer.metric: scorer.signature for scorer in scorers}, len(data), slices)
+        panel = stack.enter_context(Panel(metrics, runtime, data, cache))
+        warn(panel.warnings)
+        tally = Tally(panel.signatures, len(data), slices)
         run, kept_characters = None, 0
         if out:
             source = {"name": data.name, "fingerprint": data.fingerprint, "rows": len(data), "systems": data.systems}
-            stored = {s.metric.label: {"signature": s.signature, "scores": s.metric.score_names} for s in scorers}
+            stored = {m.label: {"signature": text, "scores": m.score_names} for m, text in panel.signatures.items()}
             run = stack.enter_context(open_run(out, source=source, metrics=stored, tags=tags or {}))
             for chunk in run.kept():
                 tally.add(chunk)
                 kept_characters += sum(row.characters for row in chunk.rows)
         observer.begin(len(tally), kept_characters)
-        pending = _chunks(data, min(scorer.chunk_characters for scorer in scorers), skip=len(tally))
-        for chunk in _score(pending, scorers, cache):
+        for chunk in _score(_chunks(data, panel.chunk_characters, skip=len(tally)), panel):
             values = tally.add(chunk)
             if run:
                 run.append(chunk, values)
@@ -83,22 +80,11 @@ def evaluate(
             observer.advance(len(chunk.rows), sum(row.characters for row in chunk.rows))
         warn(tally.counted_notes())
         result = tally.result(data, warnings)
+        if panel.usage:
+            result.summary["usage"] = panel.usage
         if run:
             run.finish(result.summary)
         return result
-
-
-def require_named_apart(metrics: Sequence[Metric]) -> None:
-    if not metrics:
-        raise SettingsError("No metric was given. Name at least one, such as bertscore.")
-    labels = [metric.label for metric in metrics]
-    for metric in metrics:
-        if labels.count(metric.label) > 1:
-            raise SettingsError(f"Two metrics are called {metric.label}. Rename one, as in {metric.kind}:name=other.")
-        if taken := _RESERVED_NAMES.intersection(metric.score_names):
-            raise SettingsError(
-                f"A score cannot be called {min(taken)}, as a row's own field is. Give it another name=."
-            )
 
 
 def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
@@ -124,18 +110,6 @@ def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
-    """Hold a metric that was rebuilt from a signature to it. Only the precision may differ, with a warning."""
-    for key, then in metric.pinned:
-        now = scorer.facts.get(key)
-        if now == then:
-            continue
-        difference = f"The signature of {metric.label} has {key}={then}, and this run has {key}={now}."
-        if key != "precision":
-            raise SettingsError(f"{difference} The scores would not be comparable. To go on, take {key} out of it.")
-        yield f"{difference} The scores will differ slightly."
-
-
 def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Row]]:
     """Cut the rows at the same places whatever `skip` is, so that a resumed run does the same arithmetic."""
     remaining = iter(rows)
@@ -155,16 +129,11 @@ def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Ro
         skip, budget = max(0, skip - len(chunk)), characters
 
 
-def _score(chunks: Iterable[list[Row]], scorers: Sequence[Scorer], cache: ResultCache | None) -> Iterator[Chunk]:
+def _score(chunks: Iterable[list[Row]], panel: Panel) -> Iterator[Chunk]:
     """Score chunks in order, always with the next one under way."""
-
-    def start(rows: list[Row]) -> Callable[[], Chunk]:
-        waits = {scorer.metric.label: start_outcomes(scorer, rows, cache) for scorer in scorers}
-        return lambda: Chunk(rows, {label: wait() for label, wait in waits.items()})
-
     waiting: list[Callable[[], Chunk]] = []
     for rows in chunks:
-        waiting.append(start(rows))
+        waiting.append(panel.start(rows))
         if len(waiting) > 1:
             yield waiting.pop(0)()
     if waiting:

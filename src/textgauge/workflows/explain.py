@@ -19,8 +19,8 @@ from textgauge.metrics.registry import as_metrics, parse_metric
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, stored_manifest
-from textgauge.workflows.evaluate import check_pinned, require_named_apart
 from textgauge.workflows.outcomes import start_outcomes
+from textgauge.workflows.panel import check_pinned, require_named_apart
 from textgauge.workflows.tally import Tally
 
 _IDS_SEARCHED_FOR_A_HINT = 10_000

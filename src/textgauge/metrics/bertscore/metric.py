@@ -20,6 +20,7 @@ class BERTScore(PairMetric):
     """
 
     kind: ClassVar[str] = "bertscore"
+    cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "idf_hash", "baseline_hash", "precision")
 
     model: str | None = setting(None, "A hub name or a folder. By default it follows lang: roberta-large for English.")

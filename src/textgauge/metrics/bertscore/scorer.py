@@ -21,6 +21,7 @@ from textgauge.metrics.bertscore import defaults, reasons
 from textgauge.metrics.bertscore.floor import floor_for
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bertscore.weighting import TokenWeights
+from textgauge.metrics.cells import require_seen
 from textgauge.models.embedder import Embedder
 from textgauge.models.matching import best_matches
 from textgauge.models.pool import get_model
@@ -165,6 +166,7 @@ class BERTScorer(Scorer):
 
     def _idf_of(self, corpus: Corpus) -> TokenWeights:
         if not self.metric.idf_corpus:
+            require_seen(corpus, self.metric.label)
             return self.idf(text for row in one_system(corpus) for text in self.metric.targets(row))
         weights = self.idf(line for line in read_lines(Path(self.metric.idf_corpus)) if line.strip())
         if not weights.listed:

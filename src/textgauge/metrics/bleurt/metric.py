@@ -19,6 +19,7 @@ class BLEURT(PairMetric):
     """
 
     kind: ClassVar[str] = "bleurt"
+    cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
     model: str = setting("BLEURT-20", "A released checkpoint's name, Google's folder or zip, or a PyTorch port.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import UNSEEN, Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.checks.json_values import Leaves, agreement, leaves, parse
@@ -54,10 +54,11 @@ class JSON(Metric):
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         if self.fields and self.compare is False:
             raise SettingsError(f"{self.label} has both fields and compare=false. Keep one.")
-        compare = self.compare is not False and any(any(self._references(row)) for row in corpus)
+        wanted = bool(self.needs) if corpus is UNSEEN else self.compare is not False
+        compare = wanted and not none_has(corpus, lambda row: any(self._references(row)))
         if self.needs and not compare:
-            wanted = f"JSON with any of the fields {', '.join(self.fields)}" if self.fields else "JSON"
-            raise InputError(f"{self.label} is to compare fields, and no reference is {wanted}. Check the references.")
+            kind = f"JSON with any of the fields {', '.join(self.fields)}" if self.fields else "JSON"
+            raise InputError(f"{self.label} is to compare fields, and no reference is {kind}. Check the references.")
         warnings = []
         if self.compare is None and not compare and any(row.references for row in corpus):
             warnings.append(

@@ -19,6 +19,7 @@ class COMET(Metric):
     """
 
     kind: ClassVar[str] = "comet"
+    cost: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
     model: str = setting("Unbabel/wmt22-comet-da", "A hub name, a folder with hparams.yaml, or a .ckpt file.")

@@ -6,7 +6,7 @@ from itertools import islice
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.comet.metric import COMET
 from textgauge.metrics.predicted import ALTERNATIVE, best_of, cut_note
@@ -75,7 +75,7 @@ def _open(metric: COMET, corpus: Corpus) -> CometModel:
         if metric.reference not in (None, files.reads_reference):
             reads = "a" if files.reads_reference else "no"
             raise SettingsError(f"{metric.model} reads {reads} reference. Leave the setting reference out.")
-        if files.reads_reference and not any(row.references for row in corpus):
+        if files.reads_reference and none_has(corpus, lambda row: row.references):
             raise InputError(
                 f"{metric.label} needs references with {metric.model}, and no row has any. Add them, or name a "
                 "reference-free checkpoint such as Unbabel/wmt20-comet-qe-da."

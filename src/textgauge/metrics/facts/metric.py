@@ -21,6 +21,7 @@ class Facts(Metric):
     """
 
     kind: ClassVar[str] = "facts"
+    cost: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
     model: str = setting(DEFAULT_MODEL, "A natural language inference checkpoint: a hub name or a folder.")

@@ -7,7 +7,7 @@ from statistics import fmean
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Against, Claim, Findings, Side, Verdict
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.english import language_notes, language_warnings
 from textgauge.metrics.facts.checks import Fault
@@ -77,7 +77,7 @@ class FactsScorer(Scorer):
     def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
         if metric.shortlist < 1:
             raise SettingsError(f"facts cannot take shortlist={metric.shortlist}. Give a whole number from 1 up.")
-        if not any(metric.targets(row)[1] for row in corpus):
+        if none_has(corpus, lambda row: metric.targets(row)[1]):
             raise InputError(
                 f"{metric.label} needs a source or references, and no row has either. Add them, or name their "
                 "column with --column source=NAME."

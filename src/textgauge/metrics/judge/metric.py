@@ -21,6 +21,7 @@ class Judge(Metric):
     """
 
     kind: ClassVar[str] = "judge"
+    cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
     model: str | None = setting(None, "A folder from `textgauge train`, or a BERT-as-a-Judge checkpoint.")

@@ -16,6 +16,7 @@ from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.inputs import read_lines
+from textgauge.metrics.cells import require_seen
 from textgauge.metrics.lexical.common import LastReferences
 from textgauge.metrics.lexical.ngram_weights import NgramWeights, ngram_keys
 from textgauge.metrics.lexical.words import WordMetric
@@ -63,6 +64,7 @@ class CIDEr(WordMetric):
     def _documents(self, corpus: Corpus) -> Iterable[tuple[str, ...]]:
         if self.idf_corpus:
             return ((line,) for line in read_lines(Path(self.idf_corpus)) if line.strip())
+        require_seen(corpus, self.label)
         return filter(None, map(self.targets, one_system(corpus)))
 
     def _warnings(self, corpus: Corpus, weights: NgramWeights) -> Iterator[str]:

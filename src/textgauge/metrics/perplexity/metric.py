@@ -21,6 +21,7 @@ class Perplexity(Metric):
     """
 
     kind: ClassVar[str] = "perplexity"
+    cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
     model: str = setting("gpt2", "A causal language model: a hub name or a folder.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
-from textgauge.core.rows import Row
+from textgauge.core.rows import UNSEEN, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.english import words
@@ -53,7 +53,7 @@ class Layout:
 
     def __init__(self, model: Model, design: Design, runtime: Runtime) -> None:
         self._tokenizer, self._marks = model.tokenizer, design.marks
-        self.companion = BERTScore(model=design.companion).prepare(_NoRows(), runtime) if design.companion else None
+        self.companion = BERTScore(model=design.companion).prepare(UNSEEN, runtime) if design.companion else None
 
     def start(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], Callable[[], list[Input]]]:
         """The tokens at once, so that the model can begin, and the call that waits for the whole inputs."""
@@ -90,10 +90,6 @@ class Layout:
         if self._marks:
             return join_marked(tokenizer, first, second, (Mark.REFERENCE, Mark.CANDIDATE)), notes
         return join_pair(tokenizer, first, second), notes
-
-
-class _NoRows(tuple[Row, ...]):
-    systems = ()
 
 
 def closest(candidate: str, references: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ class Quality(PairMetric):
     """
 
     kind: ClassVar[str] = "quality"
+    cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "companion", "precision")
 
     model: str | None = setting(None, "A folder from `textgauge train --task rating`.")

@@ -1,0 +1,5 @@
+"""`textgauge filter`."""
+
+
+def filter() -> None:
+    """Placeholder."""

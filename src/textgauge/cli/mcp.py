@@ -1,0 +1,5 @@
+"""`textgauge mcp`."""
+
+
+def mcp() -> None:
+    """Placeholder."""

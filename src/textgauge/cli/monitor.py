@@ -1,0 +1,5 @@
+"""`textgauge monitor`."""
+
+
+def monitor() -> None:
+    """Placeholder."""

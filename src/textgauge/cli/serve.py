@@ -1,0 +1,5 @@
+"""`textgauge serve`."""
+
+
+def serve() -> None:
+    """Placeholder."""
