@@ -1,12 +1,77 @@
-from dataclasses import dataclass
-from textgauge.core.metric import Metric
+"""The LLM judge's settings."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Metric, Needed, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import setting
+from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
+from textgauge.models.chat.endpoint import checked_url
+
+_RANGES = {"max_calls": (0, math.inf), "concurrency": (1, 256), "retries": (0, 100), "max_tokens": (1, math.inf)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class LLM(Metric):
-    """Placeholder."""
+    """1 if a chat model passes the candidate by a rubric, and 0 if it fails it, with the model's reason.
 
-    kind = "llm"
+    The texts are sent to the OpenAI-compatible endpoint that `base_url` names. A row that gets no verdict is unscored.
+    """
 
-    def prepare(self, corpus, runtime):
-        raise NotImplementedError
+    kind: ClassVar[str] = "llm"
+    cost: ClassVar[int] = 3
+    fact_keys: ClassVar[tuple[str, ...]] = ("prompt",)
+    unsigned: ClassVar[tuple[str, ...]] = (*_RANGES, "timeout", "api_key_env")
+    """The settings that decide whether a row gets a verdict, and not which. A signature leaves them out."""
+
+    base_url: str | None = setting(None, "The endpoint, such as http://127.0.0.1:8080/v1. There is no default.")
+    model: str | None = setting(None, "The model's name at that endpoint.")
+    rubric: str = setting(AUTO, "correctness, faithfulness, quality, your own words, or a .txt or .md file of them.")
+    api_key_env: str | None = setting(None, "The name of the environment variable that holds the key.")
+    max_calls: int | None = setting(None, "The most HTTP calls to make, retries included. Later rows are unscored.")
+    concurrency: int = setting(4, "The most calls under way at once.")
+    timeout: float = setting(60.0, "The most seconds that one call may take.")
+    retries: int = setting(3, "How many times a failed call is made again.")
+    max_tokens: int = setting(1024, "The most tokens in a reply, thinking included.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.base_url is not None:
+            object.__setattr__(self, "base_url", checked_url(self.base_url))
+        check_name(self.rubric)
+        for key, (least, most) in _RANGES.items():
+            if (value := getattr(self, key)) is not None and not least <= value <= most:
+                span = "up" if most == math.inf else f"to {most}"
+                raise SettingsError(f"llm cannot take {key}={value}. Give a whole number from {least} {span}.")
+        if not 0 < self.timeout < math.inf:
+            raise SettingsError(f"llm cannot take timeout={self.timeout:g}. Give a number of seconds above 0.")
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return BUILT_IN[self.rubric].needs if self.rubric in BUILT_IN else ()
+
+    def reads(self, row: Row) -> object:
+        return row.candidate, row.references, row.question, row.source
+
+    def allowed_by(self, given: Metric | None) -> Self:
+        """This metric from a stored run, for new rows, if the user has named its endpoint in `given`.
+
+        A run that came from elsewhere must not choose where texts go, nor a file to send with them.
+        """
+        own = self.rubric not in (AUTO, *BUILT_IN)
+        if not isinstance(given, LLM) or given.base_url != self.base_url or (own and given.rubric != self.rubric):
+            raise SettingsError(
+                f"The scores of {self.label} came from {self.base_url}, and texts go only to an endpoint that you "
+                f"name. To send them there, give -m llm:name={self.label},base_url={self.base_url}"
+                f"{' with the same rubric' * own}"
+            )
+        return replace(self, **{key: getattr(given, key) for key in self.unsigned})
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        from textgauge.metrics.llm.scorer import LLMScorer
+
+        return LLMScorer(self, corpus)

@@ -1,0 +1,94 @@
+"""What the model is asked to judge, and which of a row's texts it needs for that."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from textgauge.core.errors import SettingsError, choices
+from textgauge.core.metric import Needed
+from textgauge.core.rows import Row
+
+AUTO = "auto"
+_FILES = (".txt", ".md")
+_LONGEST = 100_000
+
+
+@dataclass(frozen=True)
+class Rubric:
+    name: str
+    text: str
+    shows: tuple[Needed, ...] = ("question", "source", "references")
+    needs: tuple[Needed, ...] = ()
+
+    def context(self, row: Row) -> list[tuple[str, str]]:
+        """The texts to show beside the candidate, each after its name."""
+        texts = {"question": [row.question], "source": [row.source], "references": row.references}
+        return [
+            (field.removesuffix("s"), text) for field in self.shows for text in texts[field] if text and text.strip()
+        ]
+
+
+_CORRECTNESS = Rubric(
+    "correctness",
+    "A good candidate gives the same answer as a reference. The references are right, and agreeing with one of them "
+    "is enough. Wording, length and style do not matter, and nor does further detail that leaves the answer as it is. "
+    "A candidate is bad if it contradicts the references, leaves out an essential part of the answer, offers several "
+    "answers without choosing, or gives no answer.",
+    shows=("question", "references"),
+    needs=("references",),
+)
+_FAITHFULNESS = Rubric(
+    "faithfulness",
+    "A good candidate claims only what the source states or plainly implies. Go by the source alone, and not by what "
+    "you know. Leaving things out is no fault. A candidate is bad if any claim, name, number or date in it "
+    "contradicts the source or has no support there, or if it has no content.",
+    shows=("question", "source"),
+    needs=("source",),
+)
+_QUALITY = Rubric(
+    "quality",
+    "A good candidate could be given to its reader as it is: it does what the question asks, if there is one, and is "
+    "clear, coherent and complete. Length is no merit. A candidate is bad if it is beside the point, plainly false, "
+    "self-contradictory, repetitive, garbled, cut off or without content.",
+    shows=("question", "source"),
+)
+BUILT_IN = {rubric.name: rubric for rubric in (_CORRECTNESS, _FAITHFULNESS, _QUALITY)}
+
+
+def check_name(given: str) -> None:
+    """One word is a misspelt name far more often than it is a rubric."""
+    one_word = given.isascii() and len(given.split()) < 2
+    if one_word and given not in (AUTO, *BUILT_IN) and not given.lower().endswith(_FILES):
+        raise SettingsError(
+            f"llm has no rubric {given!r}. {choices(given, [AUTO, *BUILT_IN])} "
+            "Or give your own, as a sentence or as a .txt or .md file."
+        )
+
+
+def read_rubrics(given: str) -> list[Rubric]:
+    """Those that a row may get, the most exacting first."""
+    if given == AUTO:
+        return list(BUILT_IN.values())
+    if given in BUILT_IN:
+        return [BUILT_IN[given]]
+    text = _read(Path(given).expanduser()) if given.lower().endswith(_FILES) else given
+    if not text.strip() or len(text) > _LONGEST:
+        raise SettingsError(f"llm's rubric is empty, or too long. Give from 1 to {_LONGEST:,} characters.")
+    return [Rubric("own", text.strip())]
+
+
+def rubric_for(row: Row, rubrics: list[Rubric]) -> Rubric:
+    usable = (one for one in rubrics if all(getattr(row, field) not in (None, ()) for field in one.needs))
+    return next(usable, rubrics[0])
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(_LONGEST + 1)
+    except UnicodeDecodeError:
+        raise SettingsError(f"The rubric {path} is not UTF-8. Save it in that encoding.") from None
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot read the rubric {path}: {error.strerror}. Mend the path. If those words are the rubric itself, "
+            "end them with a full stop."
+        ) from None

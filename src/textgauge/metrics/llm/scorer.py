@@ -1,0 +1,137 @@
+"""The LLM judge, prepared for one run."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.rows import Corpus, Row
+from textgauge.core.spec import format_spec
+from textgauge.metrics.llm.metric import LLM
+from textgauge.metrics.llm.prompts import PASS_OR_FAIL, Texts
+from textgauge.metrics.llm.reading import read_verdict, spoken
+from textgauge.metrics.llm.rubrics import Rubric, read_rubrics, rubric_for
+from textgauge.models.chat.client import ChatClient, Reply
+from textgauge.models.chat.endpoint import Endpoint
+from textgauge.models.chat.protocol import CutShort, Failure, Request
+
+_LONGEST_REASON = 2000
+_CHARACTERS_FOR_A_SLOT = 8000
+_LARGER_CAP = 4
+
+
+class Judgement(NamedTuple):
+    label: str
+    reason: str
+    model: str
+    notes: tuple[str, ...]
+
+
+class LLMScorer(Scorer):
+    metric: LLM
+    task = PASS_OR_FAIL
+
+    def __init__(self, metric: LLM, corpus: Corpus) -> None:
+        if not (metric.base_url and metric.model):
+            raise SettingsError(
+                "llm needs an endpoint and a model, and has no default for either. Name both, as in "
+                "llm:base_url=http://127.0.0.1:8080/v1,model=NAME."
+            )
+        self._rubrics = read_rubrics(metric.rubric)
+        super().__init__(metric, {"prompt": self.task.fingerprint(self._rubrics)}, self._mixed(metric, corpus))
+        # Enough to keep every call busy, and little to pay for again after a stop.
+        self.chunk_characters = _CHARACTERS_FOR_A_SLOT * metric.concurrency
+        self._client = ChatClient(
+            Endpoint.of(metric.base_url, metric.model, metric.api_key_env),
+            max_calls=metric.max_calls,
+            concurrency=metric.concurrency,
+            timeout=metric.timeout,
+            retries=metric.retries,
+        )
+        self.usage = self._client.usage
+        # Rows take turns too, so that a small budget finishes the first rows instead of starting them all.
+        self._turns = asyncio.Semaphore(metric.concurrency)
+
+    @property
+    def signature(self) -> str:
+        metric = self.metric
+        settings = {"base_url": metric.base_url, "model": metric.model, "rubric": metric.rubric}
+        return format_spec(metric.kind, settings | self.facts)
+
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        return self._client.submit(self._outcomes(rows)).result
+
+    def close(self) -> None:
+        self._client.close()
+
+    async def _outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
+        keys = [self.metric.reads(row) for row in rows]
+        tasks = {
+            key: asyncio.create_task(self._outcome(row)) for key, row in dict(zip(keys, rows, strict=True)).items()
+        }
+        try:
+            await asyncio.gather(*tasks.values())
+        finally:
+            # After a refused key, the rows that are still waiting must not be sent.
+            for task in tasks.values():
+                task.cancel()
+        return [tasks[key].result() for key in keys]
+
+    async def _outcome(self, row: Row) -> Outcome:
+        try:
+            async with self._turns:
+                return await self._judge(row, rubric_for(row, self._rubrics))
+        except Failure as failure:
+            detail = self._fit(failure.detail)
+            return Outcome(None, (f"unscored: {failure.cause}",), (lambda: {"reason": detail}) if detail else None)
+
+    async def _judge(self, row: Row, rubric: Rubric) -> Outcome:
+        if not row.candidate.strip():
+            return Outcome((0.0,), (), lambda: {"reason": "The candidate is empty.", "rubric": rubric.name})
+        said = await self._ask(rubric, row, [("candidate", row.candidate)])
+        details = {"reason": said.reason, "rubric": rubric.name, "model": said.model}
+        return Outcome((float(said.label == "pass"),), said.notes, lambda: details)
+
+    async def _ask(self, rubric: Rubric, row: Row, candidates: Texts) -> Judgement:
+        context = rubric.context(row)
+        for name in {field.removesuffix("s") for field in rubric.needs} - dict(context).keys():
+            raise Failure(f"the {name} is empty")
+        texts, task = [*context, *candidates], self.task
+        request = Request(task.messages(rubric, texts), self.metric.max_tokens, task.schema)
+        reply, shown = await self._whole(request), [text for _, text in texts]
+        answer = spoken(reply.text)
+        verdict = read_verdict(answer, task.labels, shown)
+        if verdict is None and answer and self.metric.retries:
+            # A small model that cannot keep to a form can often still say one word. Its prose is then the reason.
+            turns = [{"role": "assistant", "content": self._fit(answer)}, {"role": "user", "content": task.reminder}]
+            word = await self._whole(replace(request, messages=[*request.messages, *turns], schema=None))
+            verdict = read_verdict(spoken(word.text), task.labels, shown)
+            verdict = verdict and verdict._replace(reason=answer)
+        if verdict is None:
+            raise Failure("the reply has no clear verdict", answer)
+        notes = ("the endpoint does not take temperature 0, so verdicts may vary",) * ("temperature" in reply.without)
+        return Judgement(verdict.label, self._fit(verdict.reason), self._fit(reply.model), notes)
+
+    async def _whole(self, request: Request) -> Reply:
+        try:
+            return await self._client.ask(request)
+        except CutShort:
+            if not self.metric.retries:
+                raise
+        # Thinking counts against the cap, and can use all of it.
+        return await self._client.ask(replace(request, max_tokens=request.max_tokens * _LARGER_CAP))
+
+    def _fit(self, said: str) -> str:
+        """What the endpoint said, fit to store: without the key, not endless, and valid Unicode."""
+        text = self._client.endpoint.without_key(said).encode(errors="replace").decode()
+        return text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…"
+
+    def _mixed(self, metric: LLM, corpus: Corpus) -> list[str]:
+        used = Counter(rubric_for(row, self._rubrics).name for row in corpus) if len(self._rubrics) > 1 else Counter()
+        if len(used) < 2:
+            return []
+        counts = ", ".join(f"{rows:,} for {name}" for name, rows in used.items())
+        return [f"{metric.label} judges rows by what each has: {counts}. Set rubric= to hold them all to one."]

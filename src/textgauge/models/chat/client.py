@@ -1,0 +1,184 @@
+"""Calls to an endpoint through the official client, within a budget."""
+
+import asyncio
+import threading
+from collections import Counter
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from textgauge.core.errors import ModelError
+from textgauge.core.extras import require
+from textgauge.models.chat.endpoint import Endpoint
+from textgauge.models.chat.pacing import Pacing, asked_pause, backoff
+from textgauge.models.chat.protocol import Failure, Request, complaint, decoded, found, refused_parts, text_of, too_long
+
+T = TypeVar("T")
+
+_TOKENS = ("prompt_tokens", "completion_tokens")
+_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+_SECONDS_TO_CONNECT = 10
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    model: str
+    """The one that answered, which may not be the one that was asked for."""
+    without: frozenset[str]
+    """The parts of the request that the endpoint does not take."""
+
+
+class _Passing(Failure):
+    """The endpoint's trouble and not the row's, so a later call may succeed."""
+
+    def __init__(self, cause: str, detail: str = "", pause: float | None = None, *, crowded: bool = False) -> None:
+        super().__init__(cause, detail)
+        self.pause, self.crowded = pause, crowded
+
+
+class ChatClient:
+    """It has an event loop on a thread of its own, where a call can be ended at its deadline or at Ctrl-C.
+
+    `submit` and `close` are for other threads. All else runs on that loop, and so needs no locks.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, *, max_calls: int | None, concurrency: int, timeout: float, retries: int
+    ) -> None:
+        self._openai = openai = require("openai", extra="llm")
+        self.endpoint = endpoint
+        self.usage: Counter[str] = Counter(dict.fromkeys(("calls", *_TOKENS), 0))
+        self._max_calls, self._timeout, self._retries = max_calls, timeout, retries
+        self._slots, self._pacing = asyncio.Semaphore(concurrency), Pacing()
+        self._without = frozenset(["max_tokens"] if endpoint.is_openai else [])
+        # A redirect, or a proxy between two local processes, would take texts where nobody sent them.
+        http = openai.DefaultAsyncHttpxClient(
+            follow_redirects=False, trust_env=not endpoint.is_local, event_hooks={"request": [self._set_headers]}
+        )
+        self._client = openai.AsyncOpenAI(
+            base_url=endpoint.url,
+            api_key="set with the headers",
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=_SECONDS_TO_CONNECT),
+            http_client=http,
+        )
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="textgauge-llm", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self.submit(self._stop()).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def ask(self, request: Request) -> Reply:
+        """Raises `Failure` where only this request is lost, and `ModelError` where all would be."""
+        async with self._slots, self._pacing.turn():
+            self._require_budget()
+            if self._pacing.down:
+                raise Failure("not sent, as the endpoint is failing")
+            retries = 0 if self._pacing.in_doubt else self._retries
+            failures = 0
+            while True:
+                try:
+                    return await self._negotiate(request)
+                except _Passing as failure:
+                    failures += 1
+                    wait = backoff(failures) if failure.pause is None else failure.pause
+                    for_all = failure.crowded or failure.pause is not None
+                    if for_all:
+                        self._pacing.pause(wait)
+                    if failures > retries or self._pacing.down or self._spent:
+                        self._pacing.failed()
+                        raise
+                    if not for_all:
+                        await asyncio.sleep(wait)
+
+    @property
+    def _spent(self) -> bool:
+        return self._max_calls is not None and self.usage["calls"] >= self._max_calls
+
+    def _require_budget(self) -> None:
+        if self._spent:
+            raise Failure("the budget of max_calls is spent")
+
+    async def _negotiate(self, request: Request) -> Reply:
+        """Call, and call again without any part that the endpoint refuses by name."""
+        without = self._without
+        while True:
+            await self._pacing.ready()
+            status, headers, reply = await self._call(request.body(self.endpoint.model, without))
+            refused = refused_parts(reply) if status in (400, 422, 500, 501) and not too_long(status, reply) else set()
+            if refused <= without:
+                break
+            without |= refused
+        if status >= 300:
+            raise self._failure(status, headers, reply)
+        self._pacing.answered()
+        # Only now is it known that those parts were at fault, and not the row.
+        self._without |= without
+        return Reply(text_of(reply, request), found(reply, str, "model"), without)
+
+    async def _call(self, body: Mapping[str, Any]) -> tuple[int, Mapping[str, str], Any]:
+        self._require_budget()
+        self.usage["calls"] += 1
+        try:
+            # The client's own limit starts again with each byte, so a trickle would never meet it.
+            async with asyncio.timeout(self._timeout):
+                reply = decoded(await self._client.post("/chat/completions", body=body, cast_to=bytes))
+        except TimeoutError:
+            raise _Passing(f"no reply within the timeout of {self._timeout:g} s") from None
+        except self._openai.APIConnectionError as error:
+            raise _Passing(f"cannot reach {self.endpoint.url}", str(error.__cause__ or "")) from None
+        except self._openai.APIStatusError as error:
+            return error.status_code, error.response.headers, decoded(error.response.content)
+        self.usage.update({key: max(found(reply, int, "usage", key), 0) for key in _TOKENS})
+        return 200, {}, reply
+
+    def _failure(self, status: int, headers: Mapping[str, str], reply: Any) -> Exception:
+        endpoint, said = self.endpoint, complaint(reply)
+        answered = f"{endpoint.url} answered HTTP {status}"
+        if status < 400:
+            return ModelError(f"{answered}, a redirect, which is not followed. Give the final address as base_url.")
+        if status in (401, 403):
+            # Its own words are left out, since they may quote a part of the key.
+            if endpoint.key:
+                return ModelError(f"{answered}: it refuses the key. Check the key, and its right to {endpoint.model}.")
+            return ModelError(f"{answered}, and no key was sent. Name the key's variable with api_key_env.")
+        if status in (404, 405):
+            quoted = f" ({endpoint.without_key(said)[:300]})" if said else ""
+            return ModelError(
+                f"{answered}{quoted}. Check that it has the model {endpoint.model}, and that base_url is all of the "
+                "address before /chat/completions, which often ends in /v1."
+            )
+        if status == 429:
+            return _Passing("the endpoint is limiting calls (HTTP 429)", said, asked_pause(headers), crowded=True)
+        if too_long(status, reply):
+            self._pacing.answered()
+            return Failure("the row is too long for the model", said)
+        if status in (408, 409) or status >= 500:
+            return _Passing(f"the endpoint failed (HTTP {status})", said, asked_pause(headers))
+        self._pacing.answered()
+        return Failure(f"the endpoint rejected the request (HTTP {status})", said)
+
+    async def _set_headers(self, request: Any) -> None:
+        # The client adds an organisation, a project and any headers from OPENAI_ variables, whatever the host.
+        for name in set() if self.endpoint.is_openai else set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        if self.endpoint.key:
+            request.headers["authorization"] = f"Bearer {self.endpoint.key}"
+
+    async def _stop(self) -> None:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._client.close()
+        await self._loop.shutdown_asyncgens()
