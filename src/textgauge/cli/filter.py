@@ -1,5 +1,60 @@
 """`textgauge filter`."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
 
-def filter() -> None:
-    """Placeholder."""
+from typer import Argument, Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import SummaryFormat, option, pairs
+
+
+def filter(
+    data: Annotated[Path, Argument(metavar="DATA", help="A data file of any format that `score` reads, or -.")],
+    policy: options.RequiredPolicy,
+    out: Annotated[Path, option(metavar="FILE", help="For the accepted rows, as JSON Lines; or -.")],
+    rejected: Annotated[Path, option(metavar="FILE", help="For all other rows, each with its reason.")],
+    format: Annotated[SummaryFormat, Option(help="The summary's form.")] = SummaryFormat.TABLE,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
+    config: options.Config = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Keep the rows that a policy accepts, and set the rest aside."""
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+
+    from textgauge.inputs.entries import EntryStream
+    from textgauge.report.blocks import write_blocks
+    from textgauge.report.cascade import RunningTotals, cascade_blocks
+    from textgauge.store.cache import ResultCache
+    from textgauge.store.sorted_rows import STDOUT
+    from textgauge.workflows.cascade.filter import filter_rows, require_apart
+    from textgauge.workflows.cascade.policy import read_policy
+
+    require_apart(data, out, rejected)
+    with stoppable("Run the same command to resume."):
+        summary = filter_rows(
+            EntryStream(data, pairs("--column", columns), encoding, sheet),
+            read_policy(policy),
+            runtime,
+            out,
+            rejected,
+            cache=ResultCache(cache, cache_limit) if cache else None,
+            tell=lambda message: gates.warn(() if quiet else [message]),
+            advance=(lambda _: None) if quiet else RunningTotals(),
+        )
+        file = sys.stderr if STDOUT in (out, rejected) else sys.stdout
+        if format == SummaryFormat.JSON:
+            print(json.dumps(summary, indent=2, ensure_ascii=False), file=file)
+        else:
+            write_blocks(cascade_blocks(summary), file)

@@ -68,9 +68,9 @@ Config = Annotated[
         is_eager=True,
     ),
 ]
-Policy = Annotated[
-    Path | None, option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
-]
+_POLICY = option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
+Policy = Annotated[Path | None, _POLICY]
+RequiredPolicy = Annotated[Path, _POLICY]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
 
 

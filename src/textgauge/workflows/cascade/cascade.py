@@ -77,6 +77,12 @@ def decide(policy: Policy, panel: Panel, entries: Sequence[Entry]) -> list[Decis
     return [case.decision() for case in cases]
 
 
+def provenance(panel: Panel) -> dict[str, Any]:
+    """The `signatures` of a cascade's summary, and its `usage` where an LLM was called."""
+    signatures = {metric.label: signature for metric, signature in panel.signatures.items()}
+    return {"signatures": signatures} | ({"usage": panel.usage} if panel.usage else {})
+
+
 class Counts:
     """The running totals behind a cascade's summary."""
 
@@ -89,6 +95,7 @@ class Counts:
             self.totals.update(["rows", one.decision, f"{one.decision}:{one.stage}"])
             self.totals["escalated"] += one.escalated
             self.totals["local"] += not one.escalated and one.decision != "undecided"
+            self.totals["unscored"] += one.decision == "undecided" and any("unscored" in note for note in one.notes)
 
     def summary(self) -> dict[str, Any]:
         """`calls_saved` is the rows that metrics settled, each of which an LLM alone would have had to judge."""
@@ -127,7 +134,7 @@ class _Case:
     def weigh(self, accept: Sequence[Rule], reject: Sequence[Rule]) -> None:
         self.missed += [rule for rule in accept if not rule.holds(self.scores[rule.score])]
         if met := [rule for rule in reject if rule.holds(self.scores[rule.score])]:
-            self.verdict, self.reason = "reject", self._against("meets the reject line", met)
+            self.verdict, self.reason = "reject", self._against("rejects", met)
 
     def conclude(self, accept: Sequence[Rule]) -> None:
         """After the last metric, for a row that none rejected."""
@@ -135,9 +142,9 @@ class _Case:
             self.verdict, self.reason = "undecided", "; ".join(self.unscored)
         elif self.missed or not accept:
             self.verdict = "undecided"
-            self.reason = self._against("misses the accept line", self.missed) or "meets no reject line"
+            self.reason = self._against("accepts only", self.missed) or "the policy has no accept line"
         else:
-            self.verdict, self.reason = "accept", self._against("meets the accept line", accept)
+            self.verdict, self.reason = "accept", self._against("accepts", accept)
 
     def decision(self) -> Decision:
         entry = self.entry
@@ -153,7 +160,7 @@ class _Case:
         )
 
     def _against(self, words: str, rules: Sequence[Rule]) -> str:
-        return "; ".join(f"{self.scores[rule.score]:.4g} {words} {rule}" for rule in rules)
+        return "; ".join(f"{r.score} is {self.scores[r.score]:.4g}, and the policy {words} {r}" for r in rules)
 
 
 def _run(panel: Panel, metric: Metric, cases: Sequence[_Case]) -> Sequence[Outcome]:

@@ -119,9 +119,9 @@ def _llm(given: object) -> Metric:
     if not isinstance(given, Mapping):
         raise SettingsError("llm must be a table. Write [llm] on a line, with base_url and model under it.")
     settings = {str(key).replace("-", "_"): value for key, value in given.items()}
+    for key in sorted(settings.keys() & _KEYS):
+        raise SettingsError(f"{key} stands under [llm], which takes every line after it. Move it above [llm].")
     for key in settings:
-        if key in _KEYS:
-            raise SettingsError(f"{key} stands under [llm], which takes every line after it. Move it above [llm].")
         if key not in settings_of(judge):
             raise SettingsError(f"[llm] has no setting {key!r}. {choices(key, settings_of(judge))}")
     return judge(**settings)

@@ -1,0 +1,111 @@
+"""`tg.Gate`."""
+
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.inputs.entries import EntryReader
+from textgauge.inputs.origin import Origin
+from textgauge.store.cache import ResultCache
+from textgauge.workflows.cascade.cascade import Counts, Decision, decide, provenance
+from textgauge.workflows.cascade.policy import policy_of, read_policy
+from textgauge.workflows.panel import Panel
+
+__all__ = ["Decision", "Gate"]
+
+_ROWS_AT_ONCE = 64
+
+
+class Gate:
+    """Decides by a policy which generated texts may pass. It fails closed, and threads may share it.
+
+    Args:
+        policy: The path of a policy file, or a dict of the same keys, whose `metrics` may also be objects or functions.
+        fields: Where a field is in a row, as in `{"candidate": "reply.text"}`, if its name is not one that is known.
+        lang, device, precision, threads, cache, cache_limit: As for `score`.
+
+    Raises:
+        TextgaugeError: If the policy or a model cannot be used. A row that cannot be scored raises nothing: it is
+            undecided, with the cause as its reason.
+    """
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        fields: Mapping[str, str] | None = None,
+        lang: str | None = None,
+        device: Any = "auto",
+        precision: Precision = "fp32",
+        threads: int | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        cache_limit: float | None = None,
+    ) -> None:
+        runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+        self._policy = policy_of(policy) if isinstance(policy, Mapping) else read_policy(Path(policy).expanduser())
+        self._fields = dict(fields or {})
+        EntryReader(Origin("the row"), self._fields)
+        kept = ResultCache(Path(cache).expanduser(), cache_limit) if cache else None
+        self._panel = Panel(self._policy.every_metric, runtime, cache=kept)
+        self._close = weakref.finalize(self, self._panel.close)
+        self._counts, self._lock = Counts(), threading.Lock()
+        for message in (*self._policy.warnings, *self._panel.warnings):
+            warnings.warn(message, TextgaugeWarning, stacklevel=2)
+
+    def check(
+        self,
+        candidate: str | None,
+        references: str | Sequence[str] | None = None,
+        *,
+        question: str | None = None,
+        source: str | Sequence[str] | None = None,
+        **columns: Any,
+    ) -> Decision:
+        """Decide one text. Other keywords, such as `id`, are its columns."""
+        texts = {"references": list(references) if isinstance(references, tuple) else references}
+        texts |= {"question": question, "source": list(source) if isinstance(source, tuple) else source}
+        row = {"candidate": candidate} | {name: text for name, text in texts.items() if text is not None} | columns
+        return self._decide([row], {})[0]
+
+    def decide(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Decision]:
+        """A decision for each row, in order. Rows are dicts, named as in a data file, and are read 64 at a time."""
+        if isinstance(rows, str | Mapping):
+            raise InputError(f"rows is a {type(rows).__name__}. Pass a list of dicts, or call check for one text.")
+        if hasattr(rows, "to_dict") and hasattr(rows, "iloc"):
+            rows = rows.to_dict("records")
+        remaining = iter(rows)
+        batches = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
+        return (decision for batch in batches for decision in self._decide(batch, self._fields))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The totals so far, as `textgauge filter --format json` gives them."""
+        with self._lock:
+            return self._counts.summary() | provenance(self._panel)
+
+    def close(self) -> None:
+        """Stop the gate's threads. Its models stay loaded for other calls."""
+        with self._lock:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _decide(self, rows: Sequence[object], fields: Mapping[str, str]) -> list[Decision]:
+        with self._lock:
+            if not self._close.alive:
+                raise SettingsError("This Gate is closed. Make another.")
+            reader = EntryReader(Origin("the row"), fields, first=self._counts.totals["rows"] + 1)
+            decisions = decide(self._policy, self._panel, [reader.of_record(row) for row in rows])
+            self._counts.add(decisions)
+        return decisions

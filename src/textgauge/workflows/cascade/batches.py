@@ -1,0 +1,71 @@
+"""A stream's entries in batches: as many as have come, and never a wait for more."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from textgauge.inputs.entries import Entry
+
+_MOST_ROWS_AHEAD = 2048
+_MOST_CHARACTERS_AHEAD = 4_000_000
+
+
+class ReadAhead:
+    """Reads in the background, so that a slow pipe's rows are decided as they come and a file's in full batches."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._ready: deque[Entry] = deque()
+        self._characters = 0
+        self._changed = threading.Condition()
+        self._ended = False
+        self._error: Exception | None = None
+        threading.Thread(target=self._read, args=(entries,), daemon=True).start()
+
+    def wait(self) -> bool:
+        """Whether there is another entry. A failure to read is raised after the entries before it."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._ready or self._ended)
+            if not self._ready and self._error:
+                raise self._error
+            return bool(self._ready)
+
+    def batches(self, characters: int) -> Iterator[list[Entry]]:
+        while self.wait():
+            yield self.take(_MOST_ROWS_AHEAD, characters)
+
+    def take(self, rows: int, characters: int = _MOST_CHARACTERS_AHEAD) -> list[Entry]:
+        batch: list[Entry] = []
+        with self._changed:
+            least = self._characters - characters
+            while self._ready and len(batch) < rows and self._characters > least:
+                batch.append(self._ready.popleft())
+                self._characters -= _size(batch[-1])
+            self._changed.notify_all()
+        return batch
+
+    def close(self) -> None:
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()
+
+    def _read(self, entries: Iterable[Entry]) -> None:
+        try:
+            for entry in entries:
+                with self._changed:
+                    self._changed.wait_for(self._has_room)
+                    if self._ended:
+                        return
+                    self._ready.append(entry)
+                    self._characters += _size(entry)
+                    self._changed.notify_all()
+        except Exception as error:
+            self._error = error
+        finally:
+            self.close()
+
+    def _has_room(self) -> bool:
+        return self._ended or (len(self._ready) < _MOST_ROWS_AHEAD and self._characters < _MOST_CHARACTERS_AHEAD)
+
+
+def _size(entry: Entry) -> int:
+    return entry.row.characters if entry.row else len(str(entry.record))
