@@ -36,9 +36,13 @@ def prompt_of(turns: list[Turn]) -> str | None:
 
 
 def transcript(turns: list[Turn]) -> str | None:
+    return as_text(joined_turns(turns))
+
+
+def joined_turns(turns: list[Turn]) -> str | None:
     if len(turns) <= 1:
         return turns[0][1] if turns else None
-    return as_text("\n\n".join(f"{role}: {text}" for role, text in turns))
+    return "\n\n".join(f"{role}: {text}" for role, text in turns)
 
 
 def _content(content: Any) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -14,7 +14,9 @@ from textgauge.core.rows import Row
 from textgauge.inputs import limits
 from textgauge.inputs.dataset import repaired
 from textgauge.inputs.files import open_table
-from textgauge.inputs.json_format import parse_values
+from textgauge.inputs.json_format import NOT_AN_OBJECT, parse_values
+from textgauge.inputs.logs import log_records
+from textgauge.inputs.logs.record import Logged
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import RowBuilder
 from textgauge.inputs.roles import assign_roles, requested_columns
@@ -23,7 +25,6 @@ from textgauge.inputs.text import decode, split_lines
 from textgauge.inputs.values import is_too_deep, json_safe
 
 _SHAPES_REMEMBERED = 256
-_NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Entry:
     """As the input has it, in values that JSON can hold. What is not an object stands under `unreadable`."""
     row: Row | None = None
     problem: str = ""
+    """Why it must not pass a gate. A request that failed has one, and also a row, whose candidate is empty."""
 
 
 class EntryReader:
@@ -45,29 +47,41 @@ class EntryReader:
         """`columns` maps a field to a key or a dotted path. Entries are numbered from `first`."""
         self.origin = origin
         self.requested = requested_columns(columns, origin)
-        self._numbers = count(first)
+        self._next = first
         self._builder = lru_cache(_SHAPES_REMEMBERED)(self._new_builder)
 
     def of_record(self, record: object, place: str = "", *, flat: bool = False) -> Entry:
-        number = next(self._numbers)
-        if not isinstance(record, Mapping):
-            return self._unreadable(number, str(record), self.origin.error(_NOT_AN_OBJECT, place))
-        record = {str(key): value for key, value in record.items()}
-        if is_too_deep(record):
-            return self._unreadable(number, None, self.origin.error(limits.TOO_DEEP, place))
+        """For callers that answer each record once. An object of a log that is not one row is a problem."""
+        first = self._next
+        entries = self.of_value(record, place, flat=flat)
+        if len(entries) == 1:
+            return entries[0]
+        self._next = first
+        problem = f"this record of a log holds {len(entries)} answers where one is due. Send each answer on its own."
+        return self._refused(record, self.origin.error(problem, place))
+
+    def of_value(self, value: object, place: str = "", *, flat: bool = False) -> list[Entry]:
+        """One entry for an ordinary record, and any number for an object of a log."""
+        if is_too_deep([dict(value) if isinstance(value, Mapping) else value], limits.MAX_NESTING + 1):
+            return [self._refused(None, self.origin.error(limits.TOO_DEEP, place))]
+        if not isinstance(value, Mapping):
+            return [self._refused(value, self.origin.error(NOT_AN_OBJECT, place))]
+        if isinstance(value, Logged):
+            return [self._entry(value, place, flat)]
+        record = {str(key): item for key, item in value.items()}
         try:
-            row = self._builder(tuple(record), flat).row(number, place, record)
+            logged = log_records(record, self.origin, place)
         except InputError as error:
-            return Entry(number, json_safe(record), problem=str(error))
-        return Entry(number, json_safe(record), _repaired(row))
+            return [self._refused(record, error)]
+        return [self._entry(one, place, flat) for one in ([record] if logged is None else logged)]
 
     def of_line(self, text: str, line: int) -> list[Entry]:
         """The entries on one line of JSONL: none if it is blank."""
         try:
             values = parse_values(text, self.origin, line)
         except InputError as error:
-            return [self._unreadable(next(self._numbers), text, error)]
-        return [self.of_record(value, f"line {line}") for value in values]
+            return [self._refused(text, error)]
+        return [entry for value in values for entry in self.of_value(value, f"line {line}")]
 
     def of_table(self, table: Table) -> Iterator[Entry]:
         """A table's columns are known at once, so one that has no candidates is refused."""
@@ -77,11 +91,24 @@ class EntryReader:
             whole = dict.fromkeys(table.columns) | record if table.flat else record
             yield self.of_record(whole, place, flat=table.flat)
 
+    def _entry(self, record: dict[str, Any], place: str, flat: bool) -> Entry:
+        try:
+            row = self._builder(tuple(record), flat).row(self._next, place, record)
+        except InputError as error:
+            return self._refused(record, error)
+        failed = isinstance(record, Logged) and record.get("status") == "failed"
+        problem = f"the request failed: {record['error']}" if failed else ""
+        return self._numbered(record, _repaired(row), problem)
+
     def _new_builder(self, keys: tuple[str, ...], flat: bool) -> RowBuilder:
         return RowBuilder(Table(keys, (), flat), assign_roles(keys, self.requested, self.origin), self.origin)
 
-    def _unreadable(self, number: int, text: str | None, error: InputError) -> Entry:
-        return Entry(number, {"unreadable": text}, problem=str(error))
+    def _refused(self, value: object, error: InputError) -> Entry:
+        return self._numbered(dict(value) if isinstance(value, Mapping) else {"unreadable": value}, None, str(error))
+
+    def _numbered(self, record: dict[str, Any], row: Row | None, problem: str) -> Entry:
+        self._next += 1
+        return Entry(self._next - 1, json_safe(record), row, repaired(problem))
 
 
 class EntryStream:

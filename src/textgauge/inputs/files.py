@@ -1,14 +1,16 @@
 """A data file of any format as a dataset."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.delimited import large_cells, read_delimited
+from textgauge.inputs.join import joined
 from textgauge.inputs.json_format import read_json
+from textgauge.inputs.logs.archive import read_archive
 from textgauge.inputs.names import path_steps
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.parquet import read_parquet
@@ -16,7 +18,7 @@ from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import requested_columns
 from textgauge.inputs.sheet import restored
 from textgauge.inputs.spool import seekable_copy
-from textgauge.inputs.streams import open_blocks, origin_of, peek
+from textgauge.inputs.streams import STDIN, open_blocks, origin_of, peek
 from textgauge.inputs.text import BOM, decode
 from textgauge.inputs.workbooks import read_workbook
 
@@ -33,16 +35,25 @@ def read_file(
     encoding: str | None = None,
     sheet: str | None = None,
     unanswered: bool = False,
+    join: str | Path | Sequence[str | Path] | None = None,
 ) -> Dataset:
-    """Read JSONL, JSON, CSV, TSV, a workbook or Parquet, gzipped or not, from a file, a pipe or `-`.
+    """Read JSONL, JSON, CSV, TSV, a workbook, Parquet or a log, gzipped or not, from a file, a pipe or `-`.
 
     The content decides the format. `columns` maps a field to a column's name or a dotted path. With `unanswered`, the
-    file may have no column of candidates.
+    file may have no column of candidates. `join` names files whose columns are added to the rows with the same id.
     """
     origin = origin_of(path)
     requested = requested_columns(columns, origin)
-    with open_table(path, origin, requested, encoding, sheet) as table:
-        return Dataset(table_rows(table, requested, origin, unanswered), origin)
+    others = [join] if isinstance(join, str | Path) else list(join or ())
+    if [str(name) for name in (path, *others)].count(STDIN) > 1:
+        raise origin.error(f"standard input can be read only once. Give {STDIN} for one file at most.")
+    parts = [origin_of(other) for other in others]
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(path, origin, requested, encoding, sheet))
+        for other, part in zip(others, parts, strict=True):
+            more = stack.enter_context(open_table(other, part, requested, encoding, None))
+            table = stack.enter_context(joined(table, origin, more, part, requested))
+        return Dataset(table_rows(table, requested, origin, unanswered), origin, parts=parts)
 
 
 @contextmanager
@@ -60,7 +71,8 @@ def open_table(
     with ExitStack() as stack:
         head, blocks = peek(blocks or stack.enter_context(open_blocks(path, origin)), b"")
         if head.startswith(_WORKBOOK_MAGIC):
-            table = read_workbook(stack.enter_context(seekable_copy(blocks)), origin, requested, sheet)
+            file = stack.enter_context(seekable_copy(blocks))
+            table = read_archive(file, origin) or read_workbook(file, origin, requested, sheet)
         elif Path(path).name.startswith("~$"):
             raise origin.error(f"this is Excel's lock file. Give the workbook itself, {Path(path).name[2:]}.")
         elif sheet is not None:

@@ -7,12 +7,15 @@ from itertools import chain
 from typing import Any
 
 from textgauge.inputs import limits
+from textgauge.inputs.logs import is_log, log_records
 from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
 from textgauge.inputs.spool import Spool
 from textgauge.inputs.text import BOM, split_lines
 from textgauge.inputs.values import BadValue, SpelledFloat, is_too_deep
+
+NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
 
 _GAP = re.compile(rf"[\s{BOM}]*")
 # No document of objects has one object closed and the next opened without a comma between them.
@@ -51,21 +54,33 @@ def read_json(
         values = _line_values(pieces, origin)
     else:
         values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several)
+    return spooled(_records(values, origin))
 
+
+def spooled(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
+    """The table of records that each come with a place and a rough size."""
     # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
     columns: dict[str, Any] = {}
 
-    def checked() -> Iterator[tuple[Record, int]]:
-        for place, value, size in values:
-            if not isinstance(value, dict):
-                raise origin.error('a row must be an object, such as {"candidate": "...", "reference": "..."}.', place)
-            if size > limits.MAX_NESTING and is_too_deep(value):
-                raise origin.error(limits.TOO_DEEP, place)
-            columns.update(value)
-            yield (place, value), size
+    def noted() -> Iterator[tuple[Record, int]]:
+        for place, record, size in records:
+            columns.update(record)
+            yield (place, record), size
 
-    records = Spool(checked())
-    return Table(list(columns), records)
+    kept = Spool(noted())
+    return Table(list(columns), kept)
+
+
+def _records(values: Iterable[tuple[str, Any, int]], origin: Origin) -> Iterator[tuple[str, dict[str, Any], int]]:
+    for place, value, size in values:
+        if not isinstance(value, dict):
+            raise origin.error(NOT_AN_OBJECT, place)
+        if size > limits.MAX_NESTING and is_too_deep(value):
+            raise origin.error(limits.TOO_DEEP, place)
+        if (logged := log_records(value, origin, place)) is None:
+            yield place, value, size
+        else:
+            yield from ((place, record, size // len(logged)) for record in logged)
 
 
 def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, Any, int]]:
@@ -77,6 +92,8 @@ def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, A
 def _document_values(text: str, origin: Origin, roots: set[str], several: bool) -> Iterator[tuple[str, Any, int]]:
     values = parse_values(text, origin, None)
     if len(values) == 1 and isinstance(values[0], dict):
+        if is_log(values[0]):
+            return iter([("", values[0], len(text))])
         rows = _rows_of_object(values[0], origin, roots, several)
     else:
         rows = [row for value in values for row in (value if isinstance(value, list) else [value])]

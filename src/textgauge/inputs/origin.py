@@ -13,6 +13,8 @@ class Origin:
 
     name: str
     warnings: dict[str, str] = field(default_factory=dict)
+    """Each message by its cause, which stays the same while a count in the message grows."""
+    _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     def error(self, problem: str, place: str = "") -> InputError:
         return InputError(self._located(problem, place))
@@ -21,6 +23,13 @@ class Origin:
         """Note an assumption, once, with the first place where it was made."""
         if assumption not in self.warnings:
             self.warnings[assumption] = self._located(assumption, place)
+
+    def count(self, event: str, place: str = "") -> None:
+        """Like `warn`, and also say how often it happened."""
+        earlier, first = self._counts.get(event, (0, place))
+        self._counts[event] = earlier + 1, first
+        more = f" and {earlier:,} more" if first else f"{earlier + 1:,} times"
+        self.warnings[event] = self._located(event, first + more if earlier else first)
 
     def _located(self, message: str, place: str) -> str:
         text = f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}"

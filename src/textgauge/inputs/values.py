@@ -79,9 +79,9 @@ def json_safe(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
-def is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any, levels: int = limits.MAX_NESTING) -> bool:
     level = [value]
-    for _ in range(limits.MAX_NESTING):
+    for _ in range(levels):
         level = [
             item
             for parent in level
