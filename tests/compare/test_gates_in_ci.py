@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import ROOT, sentences, write_rows
 
+import textgauge as tg
 from textgauge.report.blocks import Grid, markdown
 from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary
 from textgauge.report.text import xml_text
@@ -202,3 +203,11 @@ def test_the_workflow_files_gate_runs(command):
         Path(source).rename(path)
     assert command(*words[1:]).status == 1
     assert Path(steps[-1]["with"]["path"]).is_file()
+
+
+def test_python_score_takes_clusters():
+    values = [n * n % 7 for n in range(40)]
+    once = tg.score(["x"] * 40, metrics="column:name=s", columns={"s": values}).summary
+    columns = {"s": values * 5, "doc": [*range(40)] * 5}
+    often = tg.score(["x"] * 200, metrics="column:name=s", columns=columns, cluster="doc").summary
+    assert (often["clusters"], often["scores"]["s"]["low"]) == (40, pytest.approx(once["scores"]["s"]["low"]))

@@ -16,6 +16,7 @@ from textgauge.report.progress import ProgressDisplay
 from textgauge.store.cache import ResultCache
 from textgauge.workflows import load
 from textgauge.workflows.evaluate import evaluate
+from textgauge.workflows.levels import cluster_levels, find_clusters
 
 
 def score(
@@ -28,6 +29,7 @@ def score(
     ids: Any = None,
     columns: Any = None,
     by: str | Sequence[str] = (),
+    cluster: str | None = None,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -49,6 +51,7 @@ def score(
         ids: A key for each row. By default, its number from 1.
         columns: Other values for each row, as a dict of sequences or a table, for `by` and for metrics to read.
         by: The names of the columns to slice the summary by.
+        cluster: The name of a column, or `question` or `source`. The intervals allow for rows that share its value.
         lang: The texts' language, which chooses default models and baselines.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
@@ -65,6 +68,7 @@ def score(
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     chosen = as_metrics(metrics)
     data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
+    clusters = find_clusters(data, cluster) if cluster else None
     with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
         result = evaluate(
             data,
@@ -76,6 +80,8 @@ def score(
             cache=ResultCache(Path(cache).expanduser(), cache_limit) if cache else None,
             observer=observer,
         )
+    if clusters is not None:
+        cluster_levels(result, clusters)
     for message in result.summary["warnings"]:
         warnings.warn(message, TextgaugeWarning, stacklevel=2)
     return result

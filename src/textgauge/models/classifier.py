@@ -22,7 +22,7 @@ class Classifier:
         self._head = model.head if isinstance(model, Tuned) else shared("head", model, lambda: saved_head(model))
         self._reader = Reader(model if self._head else model.as_classifier, runtime)
         self.warnings, self.chunk_characters = self._reader.warnings, self._reader.chunk_characters
-        head = {} if isinstance(model, Tuned) else {"head": head_hash(model)}
+        head = {} if isinstance(model, Tuned) else {"head": shared("head hash", model, lambda: head_hash(model))}
         self.facts = {
             "weights": model.weights_hash,
             **head,

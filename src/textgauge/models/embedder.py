@@ -1,7 +1,6 @@
 """Texts of any length to one unit vector a token, for the length of one run."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import accumulate, pairwise
 
 import torch
@@ -14,7 +13,6 @@ from textgauge.models.encoder import Encoder
 from textgauge.models.hardware import working_on
 from textgauge.models.model import Model
 from textgauge.models.running import Running
-from textgauge.models.scheduler import Job
 from textgauge.models.shelf import Shelf
 from textgauge.models.tokenizer import Ids
 from textgauge.models.windows import Window, windows
@@ -72,24 +70,16 @@ class Embedder(Running):
         return len(ids)
 
     def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
-        work: dict[tuple[Encoder, int], list[tuple[Window, Tensor]]] = {}
-        for (ids, target), encoder in zip(texts, self._encoders_for([ids for ids, _ in texts]), strict=True):
-            for window in windows(ids, self._model.tokenizer):
-                work.setdefault((encoder, encoder.shape_for(len(window.ids))), []).append((window, target))
-        jobs = [
-            Job(
-                [len(window.ids) for window, _ in pieces],
-                partial(self._encode, encoder, pieces),
-                encoder.cpu_batch_tokens,
-            )
-            for (encoder, _), pieces in work.items()
-        ]
-        return self._scheduler.submit(jobs)
+        pieces = (
+            (encoder, len(window.ids), (window, target))
+            for (ids, target), encoder in zip(texts, self._encoders_for([ids for ids, _ in texts]), strict=True)
+            for window in windows(ids, self._model.tokenizer)
+        )
+        return self._queue(pieces, self._encode)
 
-    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
-        texts = [pieces[i][0].ids for i in batch]
+    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]]) -> None:
+        texts = [window.ids for window, _ in pieces]
         vectors = functional.normalize(encoder(texts, self._every_layer), dim=-1)
-        for i, states in zip(batch, vectors.split([len(ids) for ids in texts]), strict=True):
-            window, target = pieces[i]
+        for (window, target), states in zip(pieces, vectors.split([len(ids) for ids in texts]), strict=True):
             kept = states[window.keep]
             target[window.to : window.to + len(kept)] = kept

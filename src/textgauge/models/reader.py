@@ -1,7 +1,6 @@
 """Whole inputs to one vector each, for the length of one run."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,7 +9,6 @@ from textgauge.core.runtime import Runtime
 from textgauge.models.encoder import Encoder
 from textgauge.models.model import Model
 from textgauge.models.running import Running
-from textgauge.models.scheduler import Job
 from textgauge.models.tokenizer import Ids
 
 
@@ -22,22 +20,13 @@ class Reader(Running):
 
     def start(self, texts: Sequence[Ids]) -> Callable[[], Tensor]:
         """Begin on one or more inputs within the model's limit. The call returned gives [input, value] in float64."""
-        distinct = {ids.tobytes(): ids for ids in texts}
+        distinct = list({ids.tobytes(): ids for ids in texts}.values())
         found: dict[bytes, Tensor] = {}
-        work: dict[tuple[Encoder, int], list[Ids]] = {}
-        for ids, encoder in zip(distinct.values(), self._encoders_for(list(distinct.values())), strict=True):
-            work.setdefault((encoder, encoder.shape_for(len(ids))), []).append(ids)
 
-        def read(encoder: Encoder, some: Sequence[Ids], batch: list[int]) -> None:
-            vectors = encoder.read_out([some[i] for i in batch]).cpu().double()
-            found.update(zip((some[i].tobytes() for i in batch), vectors, strict=True))
+        def read(encoder: Encoder, some: Sequence[Ids]) -> None:
+            found.update(zip((ids.tobytes() for ids in some), encoder.read_out(some).cpu().double(), strict=True))
 
-        wait = self._scheduler.submit(
-            [
-                Job([len(ids) for ids in some], partial(read, encoder, some), encoder.cpu_batch_tokens)
-                for (encoder, _), some in work.items()
-            ]
-        )
+        wait = self._queue(zip(self._encoders_for(distinct), map(len, distinct), distinct, strict=True), read)
 
         def finish() -> Tensor:
             wait()

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
@@ -10,8 +12,10 @@ from textgauge.models.encoder import Encoder
 from textgauge.models.hardware import choose_device, working_on
 from textgauge.models.model import Model
 from textgauge.models.precision import get_encoders
-from textgauge.models.scheduler import Scheduler
+from textgauge.models.scheduler import Job, Scheduler
 from textgauge.models.tokenizer import Ids, split_types
+
+T = TypeVar("T")
 
 _CHUNK_CHARACTERS_A_CORE = 32_000
 _MOST_CHUNK_CHARACTERS = 400_000
@@ -38,6 +42,23 @@ class Running:
 
     def close(self) -> None:
         self._scheduler.close()
+
+    def _queue(
+        self, pieces: Iterable[tuple[Encoder, int, T]], encode: Callable[[Encoder, Sequence[T]], None]
+    ) -> Callable[[], None]:
+        """Have `encode` called on batches of pieces, each given with its encoder and its length in tokens."""
+        groups: dict[tuple[Encoder, int], list[tuple[int, T]]] = {}
+        for encoder, length, piece in pieces:
+            groups.setdefault((encoder, encoder.shape_for(length)), []).append((length, piece))
+
+        def work(encoder: Encoder, group: Sequence[tuple[int, T]], batch: list[int]) -> None:
+            encode(encoder, [group[i][1] for i in batch])
+
+        jobs = [
+            Job([length for length, _ in group], partial(work, encoder, group), encoder.cpu_batch_tokens)
+            for (encoder, _), group in groups.items()
+        ]
+        return self._scheduler.submit(jobs)
 
     def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
         """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""

@@ -84,12 +84,11 @@ def _dates(claim: Sentence, evidence: Sentence, passage: Passage, other: str) ->
 @lru_cache(maxsize=64)
 def _named(text: str, leniently: bool = False) -> frozenset[str]:
     """The months and days in a text. Leniently, also in lower case, cut short or in figures."""
-    found = {
-        name
-        for name in (*_MONTHS, *_DAYS)
-        if regex.search(rf"(?i)\b(?:{name}s?|{name[:3]}|{name[:4]})\b" if leniently else rf"(?<=.)\b{name}\b", text)
-    }
-    figures = {int(part) for match in _NUMERIC_DATE.findall(text) for part in match if part} if leniently else set()
+    if not leniently:
+        return frozenset(regex.findall(r"(?<=.)\b\w+", text)).intersection((*_MONTHS, *_DAYS))
+    written = set(regex.findall(r"\w+", text.title()))
+    found = {name for name in (*_MONTHS, *_DAYS) if written & {name, f"{name}s", name[:3], name[:4]}}
+    figures = {int(part) for match in _NUMERIC_DATE.findall(text) for part in match if part}
     return frozenset(found | {_MONTHS[number - 1] for number in figures if 1 <= number <= 12})
 
 

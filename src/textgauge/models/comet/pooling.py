@@ -85,7 +85,7 @@ class Pooler(Embedder):
     def _rows_of(self, ids: Ids) -> int:
         return 1
 
-    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]], batch: list[int]) -> None:
-        vectors = self._pooling(encoder, [pieces[i][0].ids for i in batch], self._padding)
-        for i, vector in zip(batch, vectors, strict=True):
-            pieces[i][1][:] = vector
+    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]]) -> None:
+        vectors = self._pooling(encoder, [window.ids for window, _ in pieces], self._padding)
+        for (_, target), vector in zip(pieces, vectors, strict=True):
+            target[:] = vector

@@ -41,10 +41,11 @@ def learn(
     """Train on the rated and the degraded pairs, and save the model with `record` and what training adds to it."""
     base = start.base if isinstance(start, Tuned) else start
     rates_already = isinstance(start, Tuned) or rates(base)
-    plain = Design(
-        marks=bool(base.bert) and not rates_already, companion=COMPANION if base.name == DEFAULT_MODEL else None
-    )
-    design = design_of(start) if isinstance(start, Tuned) else plain
+    if isinstance(start, Tuned):
+        design = design_of(start)
+    else:
+        companion = COMPANION if base.name == DEFAULT_MODEL else None
+        design = Design(marks=bool(base.bert) and not rates_already, companion=companion)
     mean, spread = fmean(row.mean for row in given), pstdev(row.mean for row in given)
     examples = _examples([*given, *made, *validation], base, design, job)
     examples = [replace(example, target=(example.target - mean) / spread) for example in examples]
@@ -58,7 +59,7 @@ def learn(
         if isinstance(start, Tuned):
             tensors, activation = dict(start.tensors), start.head.activation
         else:
-            linear = _ridge(real) * (not rates_already)
+            linear = np.zeros(len(real[0].signals) + 1) if rates_already else _ridge(real)
             tensors, activation = new_head(base, learner.width, linear.tolist(), 1 if rates_already else 0.03, job.seed)
             tensors |= learner.no_change(job.seed)
             if design.marks:
