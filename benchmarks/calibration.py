@@ -18,8 +18,8 @@ import textgauge as tg
 from textgauge.stats.agreement import CORRELATIONS, auc, ranks, spearman
 from textgauge.stats.bias import leaning
 from textgauge.stats.confidence import Interval, auc_interval, correlation_interval, mean_interval
-from textgauge.stats.jackknife import weighted_sum
 from textgauge.stats.prediction import powered_mean
+from textgauge.stats.statistic import weighted_sum
 from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
 
 Shape = Callable[[np.ndarray], np.ndarray]

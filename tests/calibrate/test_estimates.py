@@ -8,8 +8,8 @@ from scipy import stats
 
 from textgauge.stats.agreement import CORRELATIONS, auc, spearman
 from textgauge.stats.confidence import auc_interval, correlation_interval, mean_interval, share_interval
-from textgauge.stats.jackknife import weighted_sum
 from textgauge.stats.prediction import powered_mean
+from textgauge.stats.statistic import weighted_sum
 from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}

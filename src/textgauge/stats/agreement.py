@@ -8,32 +8,32 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.stats.interval import Integers
-from textgauge.stats.jackknife import Estimate, jackknife
+from textgauge.stats.statistic import Statistic, from_means
 
 
-def pearson(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+def pearson(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
     def of_means(x: Floats, y: Floats, xy: Floats, xx: Floats, yy: Floats) -> Floats:
         return _cosine(xy - x * y, xx - x * x, yy - y * y)
 
     x, y = standardised(x), standardised(y)
-    return jackknife(of_means, [x, y, x * y, x * x, y * y], clusters)
+    return from_means(of_means, [x, y, x * y, x * x, y * y], clusters)
 
 
-def spearman(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+def spearman(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
     def terms(a: Integers, b: Integers) -> Floats:
         u, v = _balance(a) / len(a), _balance(b) / len(b)
         return u * v - (_balance(a, v) + _balance(b, u) + 2 * float((u * v).sum())) / len(a)
 
     a, b = _levels(x), _levels(y)
-    return jackknife(_cosine, [terms(a, b), terms(a, a), terms(b, b)], clusters)
+    return from_means(_cosine, [terms(a, b), terms(a, a), terms(b, b)], clusters)
 
 
-def kendall(x: Floats, y: Floats, clusters: Integers | None = None) -> Estimate:
+def kendall(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
     a, b = _levels(x), _levels(y)
-    return jackknife(_cosine, [_projected(sums) for sums in (_concordance(a, b), _untied(a), _untied(b))], clusters)
+    return from_means(_cosine, [_projected(sums) for sums in (_concordance(a, b), _untied(a), _untied(b))], clusters)
 
 
-def auc(scores: Floats, labels: Floats, clusters: Integers | None = None) -> Estimate:
+def auc(scores: Floats, labels: Floats, clusters: Integers | None = None) -> Statistic:
     """The chance that a row labelled 1 scores above one labelled 0. A tie counts half."""
 
     def of_means(yes: Floats, no: Floats, wins_of_yes: Floats, wins_of_no: Floats) -> Floats:
@@ -45,7 +45,7 @@ def auc(scores: Floats, labels: Floats, clusters: Integers | None = None) -> Est
         of_yes = labels * (1 + _balance(levels, others) / others.sum()) / 2
         of_no = others * (1 - _balance(levels, labels) / labels.sum()) / 2
         area = of_yes.sum() / labels.sum()
-    return jackknife(of_means, [labels, others, of_yes, of_no], clusters)
+    return from_means(of_means, [labels, others, of_yes, of_no], clusters)
 
 
 CORRELATIONS = {"pearson": pearson, "spearman": spearman, "kendall": kendall}

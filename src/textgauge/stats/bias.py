@@ -5,10 +5,12 @@ import numpy as np
 from textgauge.core.metric import Floats
 from textgauge.stats.agreement import pearson, standardised
 from textgauge.stats.interval import Integers
-from textgauge.stats.jackknife import Estimate, jackknife, weighted_sum
+from textgauge.stats.statistic import Statistic, from_means, weighted_sum
 
 
-def leaning(scores: Floats, ratings: Floats, trait: Floats, clusters: Integers | None = None) -> tuple[Estimate, float]:
+def leaning(
+    scores: Floats, ratings: Floats, trait: Floats, clusters: Integers | None = None
+) -> tuple[Statistic, float]:
     """What a unit of the trait adds to the scores of rows that are rated alike, and a p-value for bias.
 
     That gain alone is not bias: where ratings are noisy, a trait that goes with quality gains among equal ratings.
@@ -21,6 +23,6 @@ def leaning(scores: Floats, ratings: Floats, trait: Floats, clusters: Integers |
         return np.where(apart > 1e-12, scores.std() * (st * rr - sr * rt) / apart, np.nan)
 
     s, r = standardised(scores), standardised(ratings)
-    excess = jackknife(gain, [s, r, trait, s * r, s * trait, r * trait, r * r, trait * trait], clusters)
+    excess = from_means(gain, [s, r, trait, s * r, s * trait, r * trait, r * r, trait * trait], clusters)
     gap = weighted_sum([pearson(scores, trait, clusters), pearson(ratings, trait, clusters)], [1, -1])
     return excess, 1.0 if excess.value * gap.value <= 0 else float(np.maximum(excess.p, gap.p))

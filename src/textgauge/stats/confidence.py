@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from textgauge.stats.interval import ALPHA
-from textgauge.stats.jackknife import Estimate, critical
+from textgauge.stats.statistic import Statistic, critical
 
 _NEARLY_ONE = 1 - 1e-12
 _REACH = float(ndtri(1 - ALPHA / 2))
@@ -29,19 +29,19 @@ class Interval:
         return Interval(*np.clip([self.value, self.low, self.high], low, high))
 
 
-def symmetric_interval(estimate: Estimate) -> Interval:
+def symmetric_interval(estimate: Statistic) -> Interval:
     margin = estimate.margin
     return Interval(estimate.value, estimate.value - margin, estimate.value + margin)
 
 
-def correlation_interval(estimate: Estimate) -> Interval:
+def correlation_interval(estimate: Statistic) -> Interval:
     """On Fisher's scale. One end also allows for the bias that the jackknife sees, which heavy tails make large."""
     value = estimate.value
     if not estimate.error > 0 or abs(value) > _NEARLY_ONE:
         return symmetric_interval(estimate).within(-1, 1)
     z = math.atanh(value)
     shifts = np.arctanh(np.clip(value + estimate.shifts, -_NEARLY_ONE, _NEARLY_ONE)) - z
-    margin, bias = Estimate(z, estimate.clusters, shifts).margin, (len(shifts) - 1) * shifts.mean()
+    margin, bias = Statistic(z, estimate.clusters, shifts).margin, (len(shifts) - 1) * shifts.mean()
     return Interval(value, math.tanh(z - margin - max(bias, 0)), math.tanh(z + margin - min(bias, 0)))
 
 
@@ -58,7 +58,7 @@ def small_sample_interval(correlation: str, value: float, count: int) -> Interva
     return Interval(value, math.tanh(math.atanh(value) - margin), math.tanh(math.atanh(value) + margin))
 
 
-def auc_interval(estimate: Estimate, rarer: int) -> Interval:
+def auc_interval(estimate: Statistic, rarer: int) -> Interval:
     """On the logit scale. `rarer` counts the rows of the rarer class."""
     value = estimate.value
     if abs(2 * value - 1) > _NEARLY_ONE:
@@ -82,7 +82,7 @@ def share_interval(share: float, variance: float, units: int) -> Interval:
     )
 
 
-def mean_interval(estimate: Estimate, rows: int, step: float) -> Interval:
+def mean_interval(estimate: Statistic, rows: int, step: float) -> Interval:
     """For a mean that rests on that many ratings, on a scale whose closest two values differ by `step`.
 
     Like Wilson's, it lets the variance grow towards the long tail, and is never narrower than a rare rating that

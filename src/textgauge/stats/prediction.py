@@ -5,10 +5,10 @@ import numpy as np
 from textgauge.core.metric import Floats
 from textgauge.stats.agreement import standardised
 from textgauge.stats.interval import Integers
-from textgauge.stats.jackknife import Estimate, jackknife
+from textgauge.stats.statistic import Statistic, from_means
 
 
-def powered_mean(scores: Floats, ratings: Floats, clusters: Integers | None = None) -> Estimate:
+def powered_mean(scores: Floats, ratings: Floats, clusters: Integers | None = None) -> Statistic:
     """The mean that all rows would have if they were rated. Ratings are NaN outside a random sample of the rows.
 
     The weight of the scores is not clipped to [0, 1] as in the paper, so they may have any scale and direction.
@@ -24,4 +24,4 @@ def powered_mean(scores: Floats, ratings: Floats, clusters: Integers | None = No
         return y + (yf - y * f_rated) / variance * (f_all - f_rated)
 
     variance = f.var(ddof=1) if f.any() else 1.0
-    return jackknife(of_means, [rated * 1.0, y, rated * f, y * f, f], clusters)
+    return from_means(of_means, [rated * 1.0, y, rated * f, y * f, f], clusters)

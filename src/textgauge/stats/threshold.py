@@ -5,7 +5,7 @@ import numpy as np
 from textgauge.core.metric import Floats
 from textgauge.stats.confidence import Interval, share_interval
 from textgauge.stats.interval import Integers
-from textgauge.stats.jackknife import jackknife
+from textgauge.stats.statistic import from_means
 
 SEED = 0
 # With more folds the repeats are too alike to show how much the choice of threshold varies.
@@ -39,7 +39,7 @@ def held_out_share(hits: Floats, among: Floats, clusters: Integers | None = None
     Folds share the rows that choose their thresholds, so the variance within a repeat is too small (Bates, Hastie
     and Tibshirani, arXiv:2104.00673). The variance between repeats is added to it.
     """
-    repeats = [jackknife(np.divide, terms, clusters) for terms in zip(hits, among, strict=True) if terms[1].any()]
+    repeats = [from_means(np.divide, terms, clusters) for terms in zip(hits, among, strict=True) if terms[1].any()]
     if not repeats:
         return Interval(np.nan)
     variance = np.mean([each.error**2 for each in repeats]) + np.var([each.value for each in repeats])

@@ -13,7 +13,7 @@ from textgauge.core.scored import Scored
 from textgauge.core.version import __version__
 from textgauge.stats.confidence import symmetric_interval
 from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, Integers
-from textgauge.stats.jackknife import Estimate, mean, weighted_sum
+from textgauge.stats.statistic import Statistic, mean, weighted_sum
 from textgauge.stats.threshold import SEED
 from textgauge.workflows.calibrate import measures
 from textgauge.workflows.calibrate.advice import advise, cautions, deciding_measure, recommend
@@ -122,7 +122,7 @@ def _sliced(pairs: Mapping[str, Paired], slices: Mapping[str, Integers]) -> tupl
     return each, means
 
 
-def _average(estimates: Sequence[Estimate], ratings: Ratings) -> Estimate:
+def _average(estimates: Sequence[Statistic], ratings: Ratings) -> Statistic:
     """Slices such as documents are a sample themselves. Slices such as languages are fixed, and their rows vary."""
     values = np.array([estimate.value for estimate in estimates])
     if all(len(estimate.clusters) == 1 for estimate in estimates):

@@ -9,8 +9,8 @@ from textgauge.core.metric import Floats
 from textgauge.stats.agreement import CORRELATIONS, auc
 from textgauge.stats.confidence import Interval, auc_interval, correlation_interval, mean_interval
 from textgauge.stats.interval import Integers
-from textgauge.stats.jackknife import Estimate, mean
 from textgauge.stats.prediction import powered_mean
+from textgauge.stats.statistic import Statistic, mean
 from textgauge.workflows.calibrate.ratings import Ratings
 
 
@@ -50,7 +50,7 @@ class Paired:
         return 1 if self.ratings.labels or self.higher_is_better == self.ratings.higher_is_better else -1
 
     @cached_property
-    def estimates(self) -> dict[str, Estimate]:
+    def estimates(self) -> dict[str, Statistic]:
         """The AUC of the merits, or each correlation of the scores and the ratings as they stand."""
         if self.ratings.labels:
             return {"auc": auc(self.merit, self.quality, self.clusters)}
@@ -80,6 +80,6 @@ def human_mean(ratings: Ratings, rows: Integers) -> Interval:
     return _on_scale(ratings, mean(ratings.values[rows], ratings.clusters[rows]), rows)
 
 
-def _on_scale(ratings: Ratings, estimate: Estimate, rows: Integers) -> Interval:
+def _on_scale(ratings: Ratings, estimate: Statistic, rows: Integers) -> Interval:
     interval = mean_interval(estimate, int(np.count_nonzero(~np.isnan(ratings.values[rows]))), ratings.step)
     return interval.within(0, 1) if ratings.labels else interval

@@ -1,6 +1,8 @@
-"""Estimates with their jackknife errors (Efron and Tibshirani, 1993, chapter 11), for functions of means.
+"""Functions of means, such as a correlation, with their jackknife errors (Efron and Tibshirani, 1993, chapter 11).
 
 Leaving out a cluster is a subtraction from a sum, so the cost is one pass over the rows, and nothing is random.
+`interval` does this for metrics' scores. It must not wait for SciPy, and takes its degrees of freedom from the
+clusters' sizes. Here they come from the shifts, as one outlying row can carry a correlation.
 """
 
 import math
@@ -17,8 +19,8 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A statistic, and how it moves when each cluster is left out. NaN stands for what the rows cannot tell."""
+class Statistic:
+    """A value, and how it moves when each cluster is left out. NaN stands for what the rows cannot tell."""
 
     value: float
     clusters: Integers
@@ -61,7 +63,7 @@ def critical(freedom: float) -> float:
     return float(stdtrit(freedom, 1 - ALPHA / 2))
 
 
-def jackknife(function: Callable[..., Floats], terms: Sequence[Floats], clusters: Integers | None = None) -> Estimate:
+def from_means(function: Callable[..., Floats], terms: Sequence[Floats], clusters: Integers | None = None) -> Statistic:
     """`function` of the means of `terms`, each of which has a number for each row. By default a row is a cluster."""
     rows = len(terms[0])
     names, members = (np.arange(rows),) * 2 if clusters is None else np.unique(clusters, return_inverse=True)
@@ -70,16 +72,16 @@ def jackknife(function: Callable[..., Floats], terms: Sequence[Floats], clusters
     with np.errstate(divide="ignore", invalid="ignore"):
         values = function(*((term.sum() - np.bincount(members, term, len(names) + 1)) / left for term in terms))
     values = np.where(np.isfinite(values), values, np.nan)
-    return Estimate(float(values[-1]), names, values[:-1] - values[-1])
+    return Statistic(float(values[-1]), names, values[:-1] - values[-1])
 
 
-def mean(values: Floats, clusters: Integers | None = None) -> Estimate:
-    return jackknife(lambda average: average, [values], clusters)
+def mean(values: Floats, clusters: Integers | None = None) -> Statistic:
+    return from_means(lambda average: average, [values], clusters)
 
 
-def weighted_sum(estimates: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+def weighted_sum(estimates: Sequence[Statistic], weights: Sequence[float]) -> Statistic:
     """A difference or an average of estimates, whose rows may share clusters."""
     pairs = list(zip(estimates, weights, strict=True))
     names, members = np.unique(np.concatenate([estimate.clusters for estimate in estimates]), return_inverse=True)
     shifts = np.bincount(members, np.concatenate([weight * estimate.shifts for estimate, weight in pairs]))
-    return Estimate(sum(weight * estimate.value for estimate, weight in pairs), names, shifts.astype(np.float64))
+    return Statistic(sum(weight * estimate.value for estimate, weight in pairs), names, shifts.astype(np.float64))
