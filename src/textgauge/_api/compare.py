@@ -19,6 +19,7 @@ from textgauge.store.cache import ResultCache
 from textgauge.workflows.compare import job
 from textgauge.workflows.compare.comparison import Comparison
 from textgauge.workflows.compare.opening import Reading, open_inputs
+from textgauge.workflows.compare.preference import Preferrer
 from textgauge.workflows.evaluate import evaluate
 
 __all__ = ["Comparison", "assert_no_regression", "compare"]
@@ -31,6 +32,7 @@ def compare(
     *new: System | Sequence[System] | Mapping[str, System],
     max_drop: Mapping[str, float] | float | None = None,
     metrics: MetricLike | Iterable[MetricLike] = (),
+    prefer: MetricLike | None = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,
     unpaired: bool = False,
@@ -49,6 +51,7 @@ def compare(
         new: One or more of the same, or a dict of them by name.
         max_drop: The gates: by how much each named score may worsen. One number holds for every score.
         metrics: What to compare. By default, what the results have. A data file is scored as they were.
+        prefer: A `tg.LLM` or its spec, to be asked which of each pair of candidates is better.
         by: Columns to slice by. By default, those that every result was sliced by.
         cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent.
         unpaired: The sides have different rows, as in a live A/B test.
@@ -77,6 +80,7 @@ def compare(
         unpaired=unpaired,
         baseline=baseline,
         top=top,
+        prefer=Preferrer(prefer, runtime, kept) if prefer else None,
     )
     for message in comparison.summary["warnings"]:
         warnings.warn(message, TextgaugeWarning, stacklevel=2)

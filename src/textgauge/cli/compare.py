@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
@@ -31,6 +32,12 @@ def compare(
     max_drop: Annotated[
         list[str] | None,
         option("--max-drop", metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X."),
+    ] = None,
+    prefer: Annotated[
+        str | None,
+        option(
+            "--prefer", metavar="SPEC", help="Ask an LLM which of each pair is better: llm:base_url=URL,model=NAME."
+        ),
     ] = None,
     by: options.By = None,
     cluster: gates.Cluster = None,
@@ -76,6 +83,7 @@ def compare(
     from textgauge.store.cache import ResultCache
     from textgauge.workflows.compare import job
     from textgauge.workflows.compare.opening import Reading, open_inputs
+    from textgauge.workflows.compare.preference import Preferrer
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.load import load_run
 
@@ -89,13 +97,19 @@ def compare(
         references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet
     )
     kept = ResultCache(cache, cache_limit) if cache else None
+    progress = None if quiet else partial(ProgressDisplay, warnings=False)
+    preferrer = Preferrer(prefer, runtime, kept, progress) if prefer else None
 
     def score(data: Dataset, metrics: Sequence[Metric]) -> Scored:
         # Only a stored run keeps the spans that a page shades.
         out = Path(mkdtemp(dir=scratch)) if scratch else None
-        with nullcontext() if quiet else ProgressDisplay(len(data), data.characters, warnings=False) as observer:
+        with progress(len(data), data.characters) if progress else nullcontext() as observer:
             result = evaluate(data, metrics, runtime, out=out, cache=kept, observer=observer)
-        return load_run(out) if out else result
+        if not out:
+            return result
+        stored = load_run(out)
+        stored.summary = result.summary
+        return stored
 
     with (
         stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."),
@@ -111,6 +125,7 @@ def compare(
             unpaired=unpaired,
             baseline=baseline,
             top=top,
+            prefer=preferrer,
         )
         summary = comparison.summary
         gates.warn(() if quiet else summary["warnings"])

@@ -32,6 +32,7 @@ _KEYS: dict[str, type] = {
 }
 _GATES = {"max_drop": "max_drop", "min": "minimum", "max": "maximum"}
 """Each table of limits, and the parameter of the command that it fills."""
+_TRUSTED = {"trust_remote_code": "that model's code", "base_url": "that endpoint with your texts"}
 
 
 def read_config(given: Path | None) -> dict[str, Any]:
@@ -44,13 +45,10 @@ def read_config(given: Path | None) -> dict[str, Any]:
     options |= {_GATES[key]: list(_limits(path, key, value)) for key, value in found.items() if key in _GATES}
     if "cache" in options:
         options["cache"] = path.parent / Path(options["cache"]).expanduser()
-    # A file that came with a checkout must not be able to run that checkout's code.
-    if given is None and any(
-        "trust_remote_code" in spec.lower().replace("-", "_") for spec in options.get("metrics", ())
-    ):
-        raise SettingsError(
-            f"{path} sets trust_remote_code. If you trust that model's code, name the file: --config {path}"
-        )
+    # A file that came with a checkout must not be able to run that checkout's code, or to send texts and keys away.
+    for key, what in _TRUSTED.items() if given is None else ():
+        if any(key in spec.lower().replace("-", "_") for spec in options.get("metrics", ())):
+            raise SettingsError(f"{path} sets {key}. If you trust {what}, name the file: --config {path}")
     return options
 
 

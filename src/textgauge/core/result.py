@@ -23,14 +23,18 @@ class Result:
         notes: Sequence[tuple[str, ...]],
         slices: Mapping[str, Sequence[str]],
         summary: dict[str, Any],
+        reasons: Mapping[str, Sequence[str | None]] | None = None,
     ) -> None:
         self.ids = ids
         self.notes = notes
         """For each row, what the reader should know of its scores: that it was empty, cut or left unscored."""
         self.summary = summary
         """Corpus values, 95% intervals, signatures and warnings: what `--format json` prints."""
+        self.reasons = reasons or {}
+        """For each metric that puts its reason into words, as `llm` does: each row's, or None."""
         self._values = values
-        taken = {"id", "notes", *values}
+        self._reasons = {f"{label}.reason": texts for label, texts in self.reasons.items()}
+        taken = {"id", "notes", *values, *self._reasons}
         self._slices = {f"by.{column}" if column in taken else column: labels for column, labels in slices.items()}
 
     @property
@@ -60,9 +64,11 @@ class Result:
         for i, row_id in enumerate(self.ids):
             slices = {column: labels[i] for column, labels in self._slices.items()}
             scores = {name: None if math.isnan(v[i]) else float(v[i]) for name, v in self._values.items()}
-            yield {"id": row_id, **slices, **scores, "notes": list(self.notes[i])}
+            reasons = {name: texts[i] for name, texts in self._reasons.items()}
+            yield {"id": row_id, **slices, **scores, **reasons, "notes": list(self.notes[i])}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The records as a table."""
         frame = require("pandas", extra="pandas").DataFrame
-        return frame({"id": self.ids, **self._slices, **self._values, "notes": list(map(list, self.notes))})
+        notes = list(map(list, self.notes))
+        return frame({"id": self.ids, **self._slices, **self._values, **self._reasons, "notes": notes})

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from textgauge.report.blocks import Block, Grid, Lines, number, span
+from textgauge.report.formats import usage_blocks
 
 Entry = Mapping[str, Any]
 
@@ -18,13 +19,17 @@ def comparison_blocks(summary: Entry) -> Iterator[Block]:
     labels = ["score", *["system"] * several]
     how = "paired" if summary["paired"] else "unpaired"
     clusters = f", clustered by {summary['cluster']}" if summary["cluster"] else ""
-    yield Grid(
-        [*labels, "base", "new", "change", "95% interval", "p", "rows", ""],
-        [[*(entry[key] for key in labels), *_change(entry, summary["paired"])] for entry in entries],
-        labels=len(labels),
-        texts=1,
-        title=f"{', '.join(summary['systems'])} against {summary['base']}, {how}{clusters}",
-    )
+    preferences = summary.get("preferences", ())
+    if entries:
+        yield Grid(
+            [*labels, "base", "new", "change", "95% interval", "p", "rows", ""],
+            [[*(entry[key] for key in labels), *_change(entry, summary["paired"])] for entry in entries],
+            labels=len(labels),
+            texts=1,
+            title=f"{', '.join(summary['systems'])} against {summary['base']}, {how}{clusters}",
+        )
+    if preferences:
+        yield _preferences(preferences, f"The LLM's preference over {summary['base']}, in both orders{clusters}")
     if several:
         yield Lines([f"Intervals and p-values are corrected for {len(summary['systems'])} systems."], "dim")
     detailed = {gate["score"] for gate in summary["gates"]} or {e["signature"]: e["score"] for e in entries}.values()
@@ -34,17 +39,45 @@ def comparison_blocks(summary: Entry) -> Iterator[Block]:
             yield _distribution(entry, summary["base"], subject)
             yield from _slices(entry, summary["paired"], subject)
             yield from _worst(entry, summary, subject)
-    yield Lines([f"signature: {text}" for text in dict.fromkeys(entry["signature"] for entry in entries)], "dim")
+    for entry in preferences:
+        yield from _losses(entry, summary["base"])
+    yield from usage_blocks(summary)
+    signatures = dict.fromkeys(entry["signature"] for entry in (*entries, *preferences))
+    yield Lines([f"signature: {text}" for text in signatures], "dim")
+
+
+def _preferences(entries: Sequence[Entry], title: str) -> Grid:
+    counts = ["wins", "ties", "losses", "inconsistent", *["unscored"] * any(entry["unscored"] for entry in entries)]
+    rows = [
+        [e["system"], *(f"{e[key]:,}" for key in counts), number(e["rate"]), span(e), _p(e["p"]), e["change"] or ""]
+        for e in entries
+    ]
+    return Grid(["system", *counts, "rate", "95% interval", "p", ""], rows, texts=1, title=title)
+
+
+def _losses(entry: Entry, base: str) -> Iterator[Block]:
+    rows = []
+    for row in entry["worst"]:
+        lines = [(base, row["base_candidate"]), (entry["system"], row["new_candidate"]), ("reason", row["reason"])]
+        lines = [("question", row["question"])] * bool(row["question"]) + lines
+        rows += [["" if i else _clipped(row["id"]), name, _clipped(text)] for i, (name, text) in enumerate(lines)]
+    if rows:
+        title = f"Pairs that {entry['system']} lost; in a reason, the first is {base}"
+        yield Grid(["id", "", "text"], rows, labels=2, texts=1, title=title)
+
+
+def _p(p: float | None) -> str:
+    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _change(entry: Entry, paired: bool) -> list[str]:
-    p, rows = entry["p"], entry["rows"]
+    rows = entry["rows"]
     return [
         number(entry["base"]),
         number(entry["new"]),
         number(entry["delta"], "+"),
         span(entry, "+"),
-        "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",
+        _p(entry["p"]),
         f"{rows['new']:,}" if paired else f"{rows['base']:,} / {rows['new']:,}",
         entry["change"] or "",
     ]

@@ -41,10 +41,21 @@ def result_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     for column, slices in summary.get("by", {}).items():
         yield _grid(column, slices)
         parts += slices.values()
+    yield from usage_blocks(summary)
     notes = [f"signature: {text}" for text in dict.fromkeys(s["signature"] for s in summary["scores"].values())]
     if any(1 < part["rows"] < FAIR_ROWS for part in parts):
         notes.insert(0, f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
     yield Lines(notes, "dim")
+
+
+def usage_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
+    """What was spent, where a metric costs money."""
+    lines = [
+        f"usage of {label}: " + ", ".join(f"{key.replace('_', ' ')} {count:,}" for key, count in usage.items())
+        for label, usage in summary.get("usage", {}).items()
+    ]
+    if lines:
+        yield Lines(lines)
 
 
 def _grid(column: str | None, parts: Mapping[str, Mapping[str, Any]]) -> Grid:

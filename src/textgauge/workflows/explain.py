@@ -1,10 +1,11 @@
 """Say why one row scored as it did: a pair of texts, or a row of a stored run."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from textgauge.core.errors import InputError, SettingsError, choices
@@ -14,13 +15,14 @@ from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import Dataset
 from textgauge.metrics.bertscore.metric import BERTScore
+from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.overlap import word_overlap
 from textgauge.metrics.registry import as_metrics, parse_metric
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, stored_manifest
 from textgauge.workflows.outcomes import start_outcomes
-from textgauge.workflows.panel import check_pinned, require_named_apart
+from textgauge.workflows.panel import Panel, check_pinned, require_named_apart
 from textgauge.workflows.tally import Tally
 
 _IDS_SEARCHED_FOR_A_HINT = 10_000
@@ -53,6 +55,25 @@ def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> 
     return _afresh(next(iter(data)), data, metrics, runtime, data.warnings)
 
 
+def explain_prepared(
+    row: Row, panel: Panel, labels: Sequence[str], alone: Callable[[str, Callable[[], Findings]], Findings]
+) -> Explained:
+    """With metrics that outlive the row: one that lacks a field leaves it unscored, and gives no reasons.
+
+    `alone` makes a call on the metric of that label while it has no chunk under way.
+    """
+    _require_target(row)
+    scorers = {label: panel.scorers[label] for label in labels}
+    findings, explainer = None, "overlap"
+    for label, scorer in scorers.items():
+        usable = all(getattr(row, field) not in (None, ()) for field in scorer.metric.needs)
+        if findings is None and usable and isinstance(scorer, Explains):
+            findings, explainer = alone(label, partial(scorer.explain, row)), label
+    outcomes = {label: outcome for label, (outcome,) in panel.score([row], labels).outcomes.items()}
+    signatures = {scorer.metric: scorer.signature for scorer in scorers.values()}
+    return _explained(row, findings, explainer, signatures, outcomes, ())
+
+
 def explain_stored(
     path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
 ) -> Explained:
@@ -78,8 +99,9 @@ def explain_stored(
     # Only a metric with reasons is prepared: another may need a model, or a function that the run did not keep.
     for metric in signatures:
         outcome = outcomes[metric.label]
-        # BERTScore stored no details at first.
-        if findings is None and outcome.statistics is not None and (outcome.details or isinstance(metric, BERTScore)):
+        # BERTScore stored no details at first. An LLM's are a reason in words, which is shown as it was stored.
+        has_spans = isinstance(metric, BERTScore) or (outcome.details and not isinstance(metric, LLM))
+        if findings is None and outcome.statistics is not None and has_spans:
             with closing(_trusted(metric).prepare(corpus, runtime)) as scorer:
                 warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
                 if isinstance(scorer, Explains):
@@ -112,6 +134,10 @@ def _explained(
 ) -> Explained:
     used = {metric.label: [outcomes[metric.label]] for metric in signatures}
     values = Tally(signatures, 1, ()).add(Chunk([row], used))
+    notes = [note for (outcome,) in used.values() for note in outcome.notes]
+    for metric in signatures:
+        if isinstance(metric, LLM) and (details := outcomes[metric.label].details) and details()["reason"]:
+            notes.append(f"{metric.label}: {details()['reason']}")
     of_source = not row.references or (row.source is not None and "source" in next(iter(signatures)).needs)
     return Explained(
         row=row,
@@ -119,7 +145,7 @@ def _explained(
         explained_by=label,
         scores={name: None if math.isnan(value) else float(value) for name, (value,) in values.items()},
         signatures={metric.label: signature for metric, signature in signatures.items()},
-        notes=list(dict.fromkeys(note for (outcome,) in used.values() for note in outcome.notes)),
+        notes=list(dict.fromkeys(notes)),
         warnings=list(dict.fromkeys(warnings)),
     )
 
@@ -139,11 +165,16 @@ def _require_usable(row: Row, metrics: Sequence[Metric]) -> None:
 
 
 def _trusted(metric: Metric) -> Metric:
-    # A run that came from elsewhere must not be able to run code.
+    # A run that came from elsewhere must not be able to run code, or to send texts away.
     if getattr(metric, "trust_remote_code", None):
         raise SettingsError(
             f"The run's metric {metric.label} sets trust_remote_code. If you trust that model's code, give its "
             "whole signature, from the run's manifest.json, as the metric."
+        )
+    if isinstance(metric, LLM):
+        raise SettingsError(
+            f"The run's metric {metric.label} sends texts to {metric.base_url}. To send this row there again, give "
+            "its whole signature, from the run's manifest.json, as the metric."
         )
     return metric
 

@@ -1,5 +1,6 @@
 """Gather scored chunks into a result, keeping each row's numbers and none of its text."""
 
+import json
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from textgauge.core.scored import Rows, Scored
 from textgauge.core.version import __version__
 from textgauge.inputs import column_value
 from textgauge.store.chunks import Chunk
-from textgauge.store.rows import Numbers
+from textgauge.store.rows import Numbers, StoredRows
 from textgauge.workflows.labels import label
 from textgauge.workflows.summary import counted, summarise
 
@@ -25,6 +26,9 @@ class Tally:
         self._values = {name: np.full(rows, np.nan) for metric in signatures for name in metric.score_names}
         self._ids: list[str] = []
         self._notes: list[tuple[str, ...]] = []
+        self._reasons: dict[str, list[str | None]] = {
+            metric.label: [None] * rows for metric in signatures if getattr(metric, "gives_reasons", False)
+        }
         self.slices: dict[str, list[str]] = {column: [] for column in by}
 
     def __len__(self) -> int:
@@ -34,6 +38,9 @@ class Tally:
         """Take the next chunk, and give back its rows' value of each score."""
         for column, labels in self.slices.items():
             labels += [label(column_value(row.columns, column)) for row in chunk.rows]
+        for name, reasons in self._reasons.items():
+            found = [outcome.details().get("reason") if outcome.details else None for outcome in chunk.outcomes[name]]
+            reasons[len(self) : len(self) + len(found)] = found
         statistics = {
             m.label: np.array([o.statistics or (np.nan,) * m.width for o in chunk.outcomes[m.label]], np.float64)
             for m in self._signatures
@@ -65,6 +72,11 @@ class Tally:
 
     def result(self, rows: Rows, warnings: Sequence[str]) -> Scored:
         summary = summarise(self._signatures, self._statistics, self.slices)
+        reasons = self._reasons
+        if isinstance(rows, StoredRows):
+            # They were added as numbers alone.
+            stored = {name: rows.fields([f"details:{name}"]) for name in reasons}
+            reasons = {name: [text and json.loads(text).get("reason") for (text,) in stored[name]] for name in stored}
         return Scored(
             rows=rows,
             signatures=self._signatures,
@@ -72,6 +84,7 @@ class Tally:
             ids=self._ids,
             values=self._values,
             notes=self._notes,
+            reasons=reasons,
             slices=self.slices,
             summary=summary | {"warnings": list(warnings), "version": __version__},
         )

@@ -25,6 +25,7 @@ class LLM(Metric):
     kind: ClassVar[str] = "llm"
     cost: ClassVar[int] = 3
     fact_keys: ClassVar[tuple[str, ...]] = ("prompt",)
+    gives_reasons: ClassVar[bool] = True
     unsigned: ClassVar[tuple[str, ...]] = (*_RANGES, "timeout", "api_key_env")
     """The settings that decide whether a row gets a verdict, and not which. A signature leaves them out."""
 

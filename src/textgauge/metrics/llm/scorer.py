@@ -47,12 +47,11 @@ class LLMScorer(Scorer):
         self._client = ChatClient(
             Endpoint.of(metric.base_url, metric.model, metric.api_key_env),
             max_calls=metric.max_calls,
-            concurrency=metric.concurrency,
             timeout=metric.timeout,
             retries=metric.retries,
         )
         self.usage = self._client.usage
-        # Rows take turns too, so that a small budget finishes the first rows instead of starting them all.
+        # A row keeps its turn between its calls, so that a small budget finishes some rows instead of starting all.
         self._turns = asyncio.Semaphore(metric.concurrency)
 
     @property

@@ -44,14 +44,12 @@ class ChatClient:
     `submit` and `close` are for other threads. All else runs on that loop, and so needs no locks.
     """
 
-    def __init__(
-        self, endpoint: Endpoint, *, max_calls: int | None, concurrency: int, timeout: float, retries: int
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, *, max_calls: int | None, timeout: float, retries: int) -> None:
         self._openai = openai = require("openai", extra="llm")
         self.endpoint = endpoint
         self.usage: Counter[str] = Counter(dict.fromkeys(("calls", *_TOKENS), 0))
         self._max_calls, self._timeout, self._retries = max_calls, timeout, retries
-        self._slots, self._pacing = asyncio.Semaphore(concurrency), Pacing()
+        self._pacing = Pacing()
         self._without = frozenset(["max_tokens"] if endpoint.is_openai else [])
         # A redirect, or a proxy between two local processes, would take texts where nobody sent them.
         http = openai.DefaultAsyncHttpxClient(
@@ -80,7 +78,7 @@ class ChatClient:
 
     async def ask(self, request: Request) -> Reply:
         """Raises `Failure` where only this request is lost, and `ModelError` where all would be."""
-        async with self._slots, self._pacing.turn():
+        async with self._pacing.turn():
             self._require_budget()
             if self._pacing.down:
                 raise Failure("not sent, as the endpoint is failing")

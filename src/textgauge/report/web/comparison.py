@@ -48,6 +48,7 @@ _UNGATED: Mapping[frozenset[str], tuple[Tone, str, str]] = {
     frozenset(): ("plain", "No clear change", "These rows show no clear difference between {new} and “{base}”."),
 }
 _QUANTILES = {"p5": "5%", "p25": "25%", "median": "median", "p75": "75%", "p95": "95%"}
+_CHARACTERS_SHOWN = 500
 
 
 def comparison_page(comparison: Comparison) -> Page:
@@ -58,6 +59,7 @@ def comparison_page(comparison: Comparison) -> Page:
     detailed = [entry for score in leads for entry in entries if entry["score"] == score]
     sizes = " and ".join(f"{rows:,}" for rows in next(iter(summary["systems"].values()))["rows"].values())
     pairs = [system["pairs"] for system in summary["systems"].values()]
+    preferences = summary.get("preferences", [])
     return Page(
         kind="Comparison",
         subject=f"{', '.join(summary['systems'])} against {summary['base']}",
@@ -68,7 +70,7 @@ def comparison_page(comparison: Comparison) -> Page:
             *([f"intervals corrected for {len(pairs)} systems"] if several else []),
         ],
         verdict=_verdict(summary, [entry for entry in detailed if entry["score"] == leads[0]]),
-        cards=[] if several else [_card(entry) for entry in entries],
+        cards=[] if several else [*map(_card, entries), *map(_preference_card, preferences)],
         warnings=summary["warnings"],
         sections=[
             Section(
@@ -78,6 +80,12 @@ def comparison_page(comparison: Comparison) -> Page:
                     _changes(score, "system", [(e["system"], e) for e in entries if e["score"] == score])
                     for score in (higher if several else ())
                 ],
+            ),
+            Section(
+                "The LLM's preference",
+                f"Each pair was shown in both orders, and is a tie if the answers differed. The rate counts a tie as "
+                f"half a win. The dashed line is an even rate. In a reason, the first is {summary['base']}.",
+                tables=list(_preferences(preferences, summary["base"])),
             ),
             Section(
                 "Distributions",
@@ -95,8 +103,9 @@ def comparison_page(comparison: Comparison) -> Page:
                 tables=[table for entry in detailed for table in _slices(entry, several)],
             ),
         ],
-        listing=compared_listing(pairings, results, {score: higher[score] for score in leads}) if pairings else None,
-        signatures=[(entry["score"], entry["signature"]) for entry in entries],
+        listing=compared_listing(pairings, results, {score: higher[score] for score in leads}) if results else None,
+        signatures=[(e["score"], e["signature"]) for e in entries]
+        + [("preference", e["signature"]) for e in preferences],
     )
 
 
@@ -104,6 +113,8 @@ def _verdict(summary: Entry, entries: Sequence[Entry]) -> Verdict:
     """`entries` are each system's, of the leading score."""
     gates, base = summary["gates"], summary["base"]
     reasons = [sentence for entry in entries for sentence in _observations(entry, gated=bool(gates))]
+    preferences = summary.get("preferences", [])
+    reasons += [f"The LLM prefers {e['system']} in {_tally(e)}." for e in preferences]
     if gates:
         at_issue = dict.fromkeys(gate["system"] for gate in gates if gate["verdict"] == summary["verdict"])
         new = "each of " * (len(at_issue) > 1) + ", ".join(f"“{system}”" for system in at_issue)
@@ -111,7 +122,9 @@ def _verdict(summary: Entry, entries: Sequence[Entry]) -> Verdict:
         headline = headline[0].upper() + headline[1:]
         return Verdict(*GATES[summary["verdict"]], headline, [*(gate["reason"] for gate in gates), *reasons])
     moves = {
-        system: frozenset(e["change"] for e in summary["comparisons"] if e["system"] == system and e["change"])
+        system: frozenset(
+            e["change"] for e in (*summary["comparisons"], *preferences) if e["system"] == system and e["change"]
+        )
         for system in summary["systems"]
     }
     headline = " ".join(_UNGATED[found][2].format(new=f"“{system}”", base=base) for system, found in moves.items())
@@ -150,6 +163,33 @@ def _card(entry: Entry) -> Card:
     return Card(
         entry["score"], scale(entry["delta"], "+"), [*lines, direction(entry["higher_is_better"])], _badge(entry)
     )
+
+
+def _tally(entry: Entry) -> str:
+    return f"{rows_in_words(entry['wins'])} and the base in {entry['losses']:,}, with {entry['ties']:,} tied"
+
+
+def _preference_card(entry: Entry) -> Card:
+    scale = Scale(4)
+    lines = [", ".join(f"{key} {entry[key]:,}" for key in ("wins", "ties", "losses"))]
+    lines += [f"95% interval: {scale.span(entry)}"] if entry["low"] is not None else []
+    return Card("preferred by the LLM", scale(entry["rate"]), [*lines, "0.5 is even"], _badge(entry))
+
+
+def _preferences(entries: Sequence[Entry], base: str) -> Iterator[Table]:
+    if not entries:
+        return
+    counts = ("wins", "ties", "losses", "inconsistent", "unscored")
+    drawn = bars(entries, 0.5, "rate", [_badge(entry).tone for entry in entries])
+    rows: Cells = [
+        [e["system"], Scale(4).cell(e, "rate"), _badge(e), bar, *(count(e[key]) for key in counts), p_value(e["p"])]
+        for e, bar in zip(entries, drawn, strict=True)
+    ]
+    yield Table(f"against {base}", ["system", "rate", "", "", *counts, "p"], rows)
+    for entry in entries:
+        if lost := [[r[key] for key in ("id", "base_candidate", "new_candidate", "reason")] for r in entry["worst"]]:
+            shown = [[text[:_CHARACTERS_SHOWN] + "…" * (len(text) > _CHARACTERS_SHOWN) for text in row] for row in lost]
+            yield Table(f"Pairs that {entry['system']} lost", ["id", base, entry["system"], "reason"], shown)
 
 
 def _changes(title: str, heading: str, parts: Sequence[tuple[str, Entry]]) -> Table:

@@ -39,6 +39,11 @@ class Comparison:
             f"{'unscored' if entry['delta'] is None else format(entry['delta'], '+.4f')}"
             for entry in self.summary["comparisons"]
         ]
+        deltas += [
+            f"{entry['system'] + ' ' if several else ''}preferred="
+            f"{'unscored' if entry['rate'] is None else format(entry['rate'], '.4f')}"
+            for entry in self.summary.get("preferences", ())
+        ]
         return f"Comparison(verdict={self.verdict!r}, {', '.join(deltas)})"
 
     def __reduce__(self) -> tuple[Any, ...]:

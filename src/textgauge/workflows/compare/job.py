@@ -1,6 +1,8 @@
 """Compare systems with a base: the one path behind the command and the Python API."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,14 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
 from textgauge.core.version import __version__
 from textgauge.inputs import Dataset
+from textgauge.metrics.registry import DEFAULT_METRIC
 from textgauge.stats.interval import ALPHA
 from textgauge.workflows.compare.change import add_texts, metric_changes
 from textgauge.workflows.compare.comparison import Comparison
 from textgauge.workflows.compare.metrics import check_signatures, choose_metrics
 from textgauge.workflows.compare.opening import Input
 from textgauge.workflows.compare.pairing import Pairing, pair, set_apart
+from textgauge.workflows.compare.preference import Preferrer
 from textgauge.workflows.compare.sides import find_sides
 from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall
 from textgauge.workflows.summary import counted, too_few
@@ -35,6 +39,7 @@ def compare(
     unpaired: bool = False,
     baseline: str | None = None,
     top: int = 5,
+    prefer: Preferrer | None = None,
 ) -> Comparison:
     """`score` is called for each input that has no scores, once all that can be checked without them has been.
 
@@ -42,16 +47,27 @@ def compare(
     """
     if top < 0:
         raise SettingsError(f"top is {top}. Give how many of the worst rows to show, from 0 up.")
+    if prefer and unpaired:
+        raise SettingsError("--prefer sets two outputs for one row side by side. Leave out --unpaired, or --prefer.")
     limits = max_drop if isinstance(max_drop, Mapping) else {}
-    metrics, warnings = choose_metrics(inputs, metrics, gated_metrics(limits))
+    default = gated_metrics(limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
+    metrics, warnings = choose_metrics(inputs, metrics, default)
     if max_drop is not None and not isinstance(max_drop, Mapping):
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max-drop", limits, metrics)
     by = list(dict.fromkeys(by or _sliced_by(inputs)))
     base, *others = find_sides(inputs, by, cluster, baseline)
     pairings = [(set_apart if unpaired else pair)(base, new, by, cluster) for new in others]
-    results = {name: item if isinstance(item, Scored) else score(item, metrics) for name, item in inputs.items()}
-    warnings += check_signatures(results, metrics)
+    with prefer or nullcontext():
+        results = {
+            name: item if isinstance(item, Scored) else score(item, metrics) for name, item in inputs.items() if metrics
+        }
+        warnings += check_signatures(results, metrics) if metrics else []
+        preferences = [prefer.weigh(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
+    usage: dict[str, Counter[str]] = defaultdict(Counter)
+    spent = [result.summary.get("usage", {}) for name, result in results.items() if result is not inputs[name]]
+    for label, counts in (item for some in [*spent, prefer.usage if prefer else {}] for item in some.items()):
+        usage[label].update(counts)
     for name, result in results.items():
         warnings += [f"{name}: {text}" if len(results) > 1 else text for text in result.summary["warnings"]]
     entries: list[dict[str, Any]] = []
@@ -79,7 +95,9 @@ def compare(
         "confidence": 1 - ALPHA / len(pairings),
         "systems": {pairing.new.name: _rows(pairing) for pairing in pairings},
         "comparisons": entries,
-        "warnings": list(dict.fromkeys(warnings)),
+        **({"preferences": preferences} if prefer else {}),
+        **({"usage": {label: dict(counts) for label, counts in usage.items()}} if usage else {}),
+        "warnings": list(dict.fromkeys([*warnings, *(prefer.warnings if prefer else ())])),
         "version": __version__,
     }
     return Comparison(summary, results, pairings)

@@ -8,17 +8,18 @@ from textgauge.core.metric import Metric
 from textgauge.core.scored import Scored
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_value, parse_spec
-from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+from textgauge.metrics.llm.metric import LLM
+from textgauge.metrics.registry import as_metrics
 from textgauge.workflows.compare.opening import Input
 
 
 def choose_metrics(
-    inputs: Mapping[str, Input], asked: Sequence[Metric], gated: Sequence[str]
+    inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str]
 ) -> tuple[list[Metric], list[str]]:
     """The metrics, and warnings. Where a side has scores, its signatures say how to score the others."""
     scored = {name: _by_label(item.signatures) for name, item in inputs.items() if isinstance(item, Scored)}
     if not scored:
-        return list(asked) or as_metrics(gated or DEFAULT_METRIC), []
+        return list(asked) or as_metrics(default), []
     for metric in asked:
         for name, has in scored.items():
             _require_as_asked(metric, name, has)
@@ -69,7 +70,7 @@ def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> No
         raise SettingsError(f"{name} has no scores of {asked.label}. {choices(asked.label, has)}")
     for key, setting in settings_of(type(asked)).items():
         wanted, used = getattr(asked, key), getattr(has[asked.label], key, None)
-        if wanted not in (setting.default, used):
+        if wanted not in (setting.default, used) and key not in getattr(asked, "unsigned", ()):
             raise SettingsError(
                 f"{name} has {asked.label} with {key}={format_value(used)}, not {key}={format_value(wanted)}. "
                 "Leave that setting out, or score its rows again."
@@ -85,5 +86,7 @@ def _repeatable(metric: Metric, signature: str, asked: Sequence[Metric]) -> Metr
             f"The scores of {metric.label} were made with trust_remote_code. If you trust that model's code, say so: "
             f"-m {metric.kind}:name={metric.label},trust_remote_code=true"
         )
+    if isinstance(metric, LLM):
+        metric = metric.allowed_by(given)
     facts = parse_spec(signature)[1]
     return replace(metric, pinned=tuple((key, facts[key]) for key in (*metric.fact_keys, "rev") if key in facts))
