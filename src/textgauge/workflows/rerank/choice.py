@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from textgauge.core.runtime import Runtime
-from textgauge.core.scored import definitions
+from textgauge.core.scored import Scored, definitions
 from textgauge.core.version import __version__
 from textgauge.inputs.names import field_of, make_room
 from textgauge.inputs.pools import Pool, Pools
 from textgauge.store.cache import ResultCache
 from textgauge.workflows.evaluate import Observer, evaluate
+from textgauge.workflows.panel import Panel
 from textgauge.workflows.rerank.trials import Trial, Trials, Way
 from textgauge.workflows.summary import counted
+from textgauge.workflows.tally import Tally
 
 _ADDED = ("candidate", *(f"rerank.{part}" for part in ("index", "system", "score", "scores", "against", "notes")))
 
@@ -72,12 +74,28 @@ def rerank(
     trials: Trials, score: str, runtime: Runtime, *, cache: ResultCache | None = None, observer: Observer | None = None
 ) -> Reranking:
     """Choose by one of the scores of the trials' metric."""
+    return _ranked(trials, score, lambda: evaluate(trials, [trials.metric], runtime, cache=cache, observer=observer))
+
+
+def rerank_prepared(trials: Trials, score: str, panel: Panel) -> Reranking:
+    """The same with a panel that holds the metric, for trials that are few enough to keep in memory."""
+
+    def run() -> Scored:
+        scorer = panel.scorers[trials.metric.label]
+        tally = Tally({scorer.metric: scorer.signature}, len(trials), ())
+        tally.add(panel.score(list(trials), [trials.metric.label]))
+        return tally.result(trials, ())
+
+    return _ranked(trials, score, run)
+
+
+def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
     pools, warnings = trials.pools, list(trials.pools.warnings)
     higher_is_better = definitions([trials.metric])[score][2].higher_is_better
     signature = None
     results: Iterator[tuple[float, tuple[str, ...]]] = iter(())
     if len(trials):
-        scored = evaluate(trials, [trials.metric], runtime, cache=cache, observer=observer)
+        scored = run()
         signature = scored.summary["scores"][score]["signature"]
         results = zip(map(float, scored[score]), scored.notes, strict=True)
         # The run counts its notes by trial. They are counted by row below.

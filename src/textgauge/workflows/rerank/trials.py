@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 class Trials(Dataset):
     """A row for each trial, made as it is wanted: stored, a pool's rows would hold each text many times."""
 
-    def __init__(self, pools: Pools, metric: Metric, *, consensus: bool = False) -> None:
+    def __init__(self, pools: Pools, metric: Metric, *, consensus: bool = False, most_pairs: int = MOST_PAIRS) -> None:
         self.pools, self.metric = pools, metric
         self._against = getattr(metric, "against", None)
         self._ways = self._usable_ways()
@@ -41,7 +41,7 @@ class Trials(Dataset):
             )
         if consensus:
             self._ways = ("consensus",)
-        self._require_few_pairs()
+        self._require_few_pairs(most_pairs)
         self.name, self.systems, self.warnings = pools.name, (), ()
         self._length = self.characters = 0
         fields: set[str] = set()
@@ -126,10 +126,10 @@ class Trials(Dataset):
             )
         return [{name: value} for value in values]
 
-    def _require_few_pairs(self) -> None:
+    def _require_few_pairs(self, most: int) -> None:
         sizes = (len(set(pool.candidates)) for pool in self.pools if self.way(pool) == "consensus")
-        if (pairs := sum(size * (size - 1) for size in sizes)) > MOST_PAIRS:
+        if (pairs := sum(size * (size - 1) for size in sizes)) > most:
             raise InputError(
-                f"Consensus on {self.pools.name} compares {pairs:,} pairs, and the limit is {MOST_PAIRS:,} a run. "
-                "Split the rows over several files, or keep fewer candidates."
+                f"Consensus on {self.pools.name} compares {pairs:,} pairs, and the limit is {most:,} at a time. "
+                "Split the rows, or keep fewer candidates."
             )

@@ -1,0 +1,131 @@
+"""The routes, and their description in OpenAPI."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from textgauge.core.version import __version__
+from textgauge.report import explanation
+from textgauge.server import meters, shapes
+from textgauge.server.bodies import encoded
+from textgauge.server.exchange import exchange
+from textgauge.server.front import Front
+from textgauge.server.page import page
+from textgauge.server.refusal import Refusal
+from textgauge.server.service import Service
+from textgauge.server.state import State
+
+_REFUSALS = {
+    401: "The token is missing or wrong.",
+    403: "With no token: a page of another site, or a name that the server does not answer to.",
+    408: "The body came too slowly.",
+    413: "The body is too large.",
+    415: "The body is not declared to be JSON.",
+    422: "The body cannot be used, or asks for too much.",
+    429: "The queue is full.",
+    500: "A model or an LLM's endpoint failed.",
+    503: "The server is loading or stopping.",
+}
+_RETRY = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
+_SECURED: dict[str, Any] = {"security": [{"token": []}]}
+
+
+def make_app(state: State) -> FastAPI:
+    # Swagger's and ReDoc's pages run scripts from another site, which would be handed the token.
+    app = FastAPI(title="textgauge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+    secured = _SECURED if state.access.token else {}
+    html, policy = page(needs_token=bool(state.access.token))
+
+    def post(name: str, asked: type[BaseModel], answer: type[BaseModel], **more: Any) -> Callable[[Any], Any]:
+        # The routes read their own bodies, since FastAPI would parse one before the queue could refuse it.
+        body = {"required": True, "content": {"application/json": {"schema": _schema(asked, state.offer.labels)}}}
+        return app.post(
+            f"/v1/{name}",
+            operation_id=name,
+            responses={200: {"model": answer, **more}, **_refusals(*_REFUSALS)},
+            openapi_extra={"requestBody": body, **secured},
+        )
+
+    @post("score", shapes.ScoreRequest, shapes.ScoreResponse)
+    async def score(request: Request) -> Response:
+        """Score rows."""
+        return await exchange(state, "score", request, lambda service, body: _json(service.score(body)))
+
+    @post("explain", shapes.ExplainRequest, shapes.ExplainResponse, content={"text/html": {}})
+    async def explain(request: Request) -> Response:
+        """Find what a candidate added and left out. With `Accept: text/html`, as a piece of a page."""
+
+        def work(service: Service, body: bytes) -> Response:
+            explained = service.explain(body)
+            if request.headers.get("accept") == "text/html":
+                return HTMLResponse(explanation.html(explained, whole_page=False))
+            return _json(explanation.summary(explained))
+
+        return await exchange(state, "score", request, work)
+
+    @post("rerank", shapes.RerankRequest, shapes.RerankResponse)
+    async def rerank(request: Request) -> Response:
+        """Choose the best of each row's candidates."""
+        return await exchange(state, "score", request, lambda service, body: _json(service.rerank(body)))
+
+    if state.offer.policy:
+
+        @post("gate", shapes.GateRequest, shapes.GateResponse)
+        async def gate(request: Request) -> Response:
+            """Accept or reject rows by the server's policy."""
+            return await exchange(state, "gate", request, lambda service, body: _json(service.gate(body)))
+
+    @app.get("/health", operation_id="health", responses={200: {"model": shapes.Status}, **_refusals(403)})
+    async def health() -> Response:
+        """Whether the process is alive."""
+        return _json({"status": "ok"})
+
+    @app.get("/ready", operation_id="ready", responses={200: {"model": shapes.Status}, **_refusals(403, 503)})
+    async def ready() -> Response:
+        """Whether it accepts work."""
+        state.panel()
+        return _json({"status": "ok"})
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(state.meters.text(), media_type=meters.CONTENT_TYPE)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return HTMLResponse(html, headers={"Content-Security-Policy": policy})
+
+    @app.exception_handler(HTTPException)
+    async def no_route(request: Request, error: HTTPException) -> NoReturn:
+        gating = request.scope["path"] == "/v1/gate" and not state.offer.policy
+        remedy = "Start the server with --policy FILE." if gating else "/openapi.json lists the routes."
+        problem = f"There is no route {request.method} {request.scope['path'][:200]}."
+        raise Refusal(error.status_code, f"{problem} {remedy}", error.headers)
+
+    if secured:
+        app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    app.add_middleware(Front, state=state, paths={getattr(route, "path", "") for route in app.routes})
+    return app
+
+
+def _json(answer: object) -> Response:
+    return Response(encoded(answer), media_type="application/json")
+
+
+def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {
+        status: {"model": shapes.Error, "description": _REFUSALS[status]}
+        | ({"headers": _RETRY} if status in (429, 503) else {})
+        for status in statuses
+    }
+
+
+def _schema(asked: type[BaseModel], labels: list[str]) -> dict[str, Any]:
+    """With the names of this server's metrics, which is how a client learns them."""
+    schema = asked.model_json_schema()
+    if names := schema["properties"].get("metrics"):
+        names["anyOf"][0]["items"] = {"type": "string", "enum": labels}
+    return schema

@@ -1,0 +1,65 @@
+"""One POST, from its headers to its answer. The cheapest checks come first, and parsing comes last."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.inputs.limits import TOO_DEEP
+from textgauge.server.bodies import for_clients
+from textgauge.server.limits import BODY_SECONDS, Ticket
+from textgauge.server.refusal import Refusal, client_left
+from textgauge.server.service import Service
+from textgauge.server.state import State
+
+T = TypeVar("T")
+
+
+async def exchange(state: State, queue: str, request: Request, work: Callable[[Service, bytes], T]) -> T:
+    """`work` runs in a thread, so that a large body or answer does not hold up the other connections."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Refusal(415, "The body must be JSON. Send the header Content-Type: application/json.")
+    announced = int(request.headers.get("content-length", 0))
+    _require_small(announced, state.limits.size)
+    panel = state.panel()
+    with state.queues[queue].admit(announced) as ticket:
+        body = await _read(request, ticket, state.limits.size)
+        watch = asyncio.create_task(_watch(request, ticket))
+        service = Service(state.offer, panel, ticket, state.limits.size)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(state.threads, work, service, body)
+        except (InputError, SettingsError) as error:
+            raise Refusal(422, for_clients(str(error))) from None
+        except RecursionError:
+            # A text that spells out a chat is parsed in its turn.
+            raise Refusal(422, f"The request: {TOO_DEEP}") from None
+        finally:
+            watch.cancel()
+
+
+async def _read(request: Request, ticket: Ticket, most: int) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for block in request.stream():
+                body += block
+                _require_small(len(body), most)
+                ticket.hold(len(body))
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {BODY_SECONDS} seconds. Send it again.") from None
+    except ClientDisconnect:
+        raise client_left() from None
+    return bytes(body)
+
+
+async def _watch(request: Request, ticket: Ticket) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    ticket.left.set()
+
+
+def _require_small(size: int, most: int) -> None:
+    if size > most:
+        raise Refusal(413, f"The body is larger than the limit of {most:,} bytes. Send fewer rows at a time.")

@@ -1,0 +1,47 @@
+"""A server's life: it loads its models, is ready, and drains."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from textgauge.core.runtime import Runtime
+from textgauge.server.access import Access
+from textgauge.server.limits import Limits, Queue
+from textgauge.server.meters import Meters
+from textgauge.server.refusal import Refusal
+from textgauge.server.service import Offer
+from textgauge.server.shared import SharedPanel
+
+_POLL_SECONDS = 0.02
+
+
+class State:
+    """All that the routes share."""
+
+    def __init__(self, offer: Offer, access: Access, limits: Limits) -> None:
+        self.offer, self.access, self.limits = offer, access, limits
+        # The gate has its own, which requests that wait for an LLM may fill.
+        self.queues = {name: Queue(limits) for name in ("score", *["gate"] * bool(offer.policy))}
+        self.threads = ThreadPoolExecutor(limits.requests * len(self.queues), "textgauge-request")
+        self.meters = Meters(self.queues, lambda: self._panel is not None)
+        self._panel: SharedPanel | None = None
+        self._why_not = "The server is loading its models. Try again shortly."
+
+    def panel(self) -> SharedPanel:
+        """It refuses unless the server is ready."""
+        if (panel := self._panel) is None:
+            raise Refusal(503, self._why_not, {"Retry-After": "5"})
+        return panel
+
+    @contextmanager
+    def ready(self, runtime: Runtime) -> Iterator[SharedPanel]:
+        """Load the models. On the way out, accept nothing more, and finish what was accepted."""
+        with SharedPanel(self.offer.every_metric, runtime, self.meters.scored) as panel, self.threads:
+            self._panel = panel
+            try:
+                yield panel
+            finally:
+                self._why_not, self._panel = "The server is stopping. Try another, or this one later.", None
+                while any(queue.requests for queue in self.queues.values()):
+                    time.sleep(_POLL_SECONDS)
