@@ -1,5 +1,53 @@
 """`textgauge mcp`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def mcp() -> None:
-    """Placeholder."""
+from typer import Option
+
+from textgauge.cli import gates, options
+from textgauge.cli.ending import stoppable
+from textgauge.cli.options import option
+from textgauge.core.extras import require
+
+SKILL = Path(__file__).parent.parent / "integrations" / "textgauge-evaluator"
+
+
+# There is no --config: an agent's working folder may hold a textgauge.toml that the operator did not write.
+def mcp(
+    metrics: Annotated[
+        list[str] | None,
+        option("-m", "--metric", metavar="SPEC", help="The default metrics. Only these may name a model or an LLM."),
+    ] = None,
+    policy: options.Policy = None,
+    root: Annotated[
+        Path, option(metavar="DIR", help="The agent may read files and runs under it. Default: this folder.")
+    ] = Path(),
+    skill: Annotated[bool, Option("--skill", help="Print the folder of the evaluator skill, and stop.")] = False,
+    lang: options.Lang = None,
+    device: options.Device = "auto",
+    precision: options.Arithmetic = "fp32",
+    threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Give an agent tools to evaluate text, over MCP's stdio."""
+    if skill:
+        print(SKILL)
+        return
+    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+    require("mcp.server.mcpserver", extra="mcp")
+
+    from textgauge.integrations._mcp.allowed import Folder, Menu
+    from textgauge.integrations._mcp.server import Server
+    from textgauge.integrations._mcp.tools import Tools
+    from textgauge.metrics.registry import as_metrics
+    from textgauge.store.cache import ResultCache
+    from textgauge.workflows.cascade.policy import read_policy
+
+    rules = read_policy(policy) if policy else None
+    gates.warn(rules.warnings if rules and not quiet else ())
+    kept = ResultCache(cache, cache_limit) if cache else None
+    with stoppable():
+        Server(Tools(Menu(as_metrics(metrics or ())), Folder(root), runtime, rules, kept)).run()

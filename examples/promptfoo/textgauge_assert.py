@@ -1,0 +1,3 @@
+from textgauge.integrations import get_assert
+
+__all__ = ["get_assert"]

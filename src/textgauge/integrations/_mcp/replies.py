@@ -1,0 +1,149 @@
+"""Results cut down to what an agent should read: summaries, and the worst rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+from textgauge.core.rows import Row
+from textgauge.core.scored import Scored
+from textgauge.report import explanation
+from textgauge.workflows.cascade.cascade import Decision, Verdict, provenance
+from textgauge.workflows.cascade.policy import Policy
+from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.explain import Explained
+from textgauge.workflows.labels import take
+from textgauge.workflows.leading import leading_score
+from textgauge.workflows.listing import worst_first
+from textgauge.workflows.panel import Panel
+from textgauge.workflows.summary import too_few
+
+MOST_ITEMS = 20
+MOST_CHARACTERS = 400
+Reply = dict[str, Any]
+
+
+def brief(value: Any) -> Any:
+    """With texts and lists cut, where they say so, and numbers rounded."""
+    if isinstance(value, Mapping):
+        return {clipped(key): brief(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        rest = [f"[{len(value) - MOST_ITEMS:,} more]"] if len(value) > MOST_ITEMS else []
+        return [*map(brief, value[:MOST_ITEMS]), *rest]
+    if isinstance(value, float):
+        return float(f"{value:.5g}") if math.isfinite(value) else None
+    return clipped(value) if isinstance(value, str) else value
+
+
+def clipped(text: str, most: int = MOST_CHARACTERS) -> str:
+    return text if len(text) <= most else f"{text[:most]} [{len(text) - most:,} more characters]"
+
+
+def scored(result: Scored, top: int) -> Reply:
+    """Rows and slices are ranked by the first metric's leading score."""
+    summary, known = result.summary, result.definitions()
+    lead = leading_score(next(iter(result.signatures)))
+    sign = 1 if known[lead][2].higher_is_better else -1
+    places = worst_first([sign * result[lead]])[:top].tolist()
+    rows = take(result.rows, places)
+    slices = [
+        {"column": column, "slice": label, "rows": part["rows"], **part["scores"][lead]}
+        for column, parts in summary.get("by", {}).items()
+        for label, part in parts.items()
+    ]
+    return {
+        "rows": summary["rows"],
+        "scores": {
+            name: _pick(found, "value low high unscored") | {"higher_is_better": known[name][2].higher_is_better}
+            for name, found in summary["scores"].items()
+        },
+        "ranked_by": lead,
+        "worst": [
+            {"id": rows[i].id, "scores": {name: float(result[name][i]) for name in known}}
+            | _texts(rows[i])
+            | _filled(notes=result.notes[i])
+            for i in places
+        ],
+        **_filled(slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])),
+        "signatures": {metric.label: signature for metric, signature in result.signatures.items()},
+        "warnings": [*summary["warnings"], *too_few(len(result), None)],
+    }
+
+
+def compared(comparison: Comparison, leading: Sequence[str]) -> Reply:
+    """Rows and slices are those of the gate that fared worst, or else of the first leading score."""
+    summary = comparison.summary
+    gates = sorted(summary["gates"], key=lambda gate: ("fail", "inconclusive", "pass").index(gate["verdict"]))
+    entries = summary["comparisons"]
+    lead = next(
+        entry
+        for entry in entries
+        if (_pick(entry, "system score") == _pick(gates[0], "system score") if gates else entry["score"] in leading)
+    )
+    return {
+        # With no gate the command says `pass`, which an agent would take for good news.
+        "verdict": summary["verdict"] if gates else None,
+        "gates": [_pick(gate, "verdict reason") for gate in gates],
+        "base": summary["base"],
+        "comparisons": [_pick(entry, "system score base new delta low high p change rows") for entry in entries],
+        "ranked_by": _pick(lead, "system score"),
+        "worst": [
+            _pick(row, "id base new base_candidate new_candidate") | _filled(reference="".join(row["references"][:1]))
+            for row in lead["worst"]
+        ],
+        **_filled(slices=[_pick(part, "column value delta low high change") for part in lead["slices"]]),
+        "warnings": summary["warnings"],
+    }
+
+
+def explained(found: Explained) -> Reply:
+    summary = explanation.summary(found)
+    doubts = [
+        _pick(claim, "side text verdict")
+        | _filled(evidence=(claim["evidence"] or {}).get("text"), reason=claim["reason"])
+        for claim in summary["claims"]
+        if claim["verdict"] != "supported"
+    ]
+    return {
+        **_pick(summary, "scores explained_by against reference_index"),
+        **{key: [_pick(span, "text score") for span in summary[key]] for key in ("unsupported", "missing")},
+        **_filled(claims=doubts),
+        **_pick(summary, "signatures notes warnings"),
+    }
+
+
+def judged(result: Scored) -> Reply:
+    (metric,) = result.signatures
+    threshold = getattr(metric, "threshold", 0.5)
+    chances = result[leading_score(metric)].tolist()
+    verdicts = ["unscored" if math.isnan(p) else "correct" if p >= threshold else "wrong" for p in chances]
+    return {
+        **{verdict: verdicts.count(verdict) for verdict in ("correct", "wrong", "unscored")},
+        "rows": [
+            {"id": key, "verdict": verdict, "probability": chance} | _filled(notes=notes)
+            for key, verdict, chance, notes in zip(result.ids, verdicts, chances, result.notes, strict=True)
+        ],
+        "signatures": {metric.label: result.signatures[metric]},
+        "warnings": result.summary["warnings"],
+    }
+
+
+def decided(decisions: Sequence[Decision], panel: Panel, policy: Policy) -> Reply:
+    verdicts = [one.decision for one in decisions]
+    return {
+        **{verdict: verdicts.count(verdict) for verdict in get_args(Verdict)},
+        "rows": [_pick(vars(one), "id decision stage reason scores") | _filled(notes=one.notes) for one in decisions],
+        **provenance(panel),
+        "warnings": [*policy.warnings, *panel.warnings],
+    }
+
+
+def _texts(row: Row) -> Reply:
+    return {"candidate": row.candidate} | _filled(reference="".join(row.references[:1]), question=row.question)
+
+
+def _pick(entry: Mapping[str, Any], keys: str) -> Reply:
+    return {key: entry[key] for key in keys.split()}
+
+
+def _filled(**values: Any) -> Reply:
+    return {key: value for key, value in values.items() if value}

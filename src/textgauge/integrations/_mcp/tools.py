@@ -1,0 +1,226 @@
+"""The five tools. Their docstrings and annotations are what an agent reads."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Metric
+from textgauge.core.runtime import Runtime
+from textgauge.core.scored import Scored
+from textgauge.inputs import Dataset, from_sequences
+from textgauge.inputs.entries import EntryReader
+from textgauge.inputs.origin import Origin
+from textgauge.integrations._mcp import replies
+from textgauge.integrations._mcp.allowed import Folder, Menu, too_large
+from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
+from textgauge.integrations._records import Records
+from textgauge.store.cache import ResultCache
+from textgauge.workflows.cascade.cascade import decide
+from textgauge.workflows.cascade.policy import Policy, policy_of
+from textgauge.workflows.compare import job
+from textgauge.workflows.compare.opening import Input, Reading, open_inputs
+from textgauge.workflows.evaluate import evaluate
+from textgauge.workflows.explain import explain_pair
+from textgauge.workflows.gate import gated_metrics
+from textgauge.workflows.leading import leading_score
+from textgauge.workflows.panel import Panel
+from textgauge.workflows.runs import slice_run
+
+MOST_ROWS = 10_000
+MOST_CHARACTERS = 10_000_000
+_MOST_METRICS = 8
+_MOST_WORST = 10
+
+
+class Row(BaseModel):
+    """A generated text and what it is judged against. Other keys are columns."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+    candidate: str | None = Field(description="The generated text.")
+    references: list[str] | str | None = Field(None, description="One or more right answers.")
+    question: str | None = Field(None, description="What was asked.")
+    source: str | None = Field(None, description="The text that the candidate must be faithful to.")
+    id: str | None = None
+
+
+Data = Annotated[list[Row] | str, Field(description="Rows, or the path of a data file or of a stored run's folder.")]
+FewRows = Annotated[list[Row], Field(min_length=1, max_length=MOST_ITEMS)]
+Metrics = Annotated[
+    list[str] | None, Field(max_length=_MOST_METRICS, description='Such as ["facts", "bertscore:rescale=true"].')
+]
+By = Annotated[str | None, Field(description="A column to slice by.")]
+Top = Annotated[int, Field(ge=0, le=_MOST_WORST, description="How many of the worst rows to show.")]
+Columns = Annotated[
+    dict[str, str] | None, Field(description='--column: where a file has a field, as {"candidate": "reply.text"}.')
+]
+ReferencesFile = Annotated[
+    str | None, Field(description="-r: for files with one text a line, the path of their references, one a line.")
+]
+
+
+class Tools:
+    """One thread at a time may use them."""
+
+    def __init__(
+        self, menu: Menu, folder: Folder, runtime: Runtime, policy: Policy | None, cache: ResultCache | None
+    ) -> None:
+        self.menu, self.folder, self.policy = menu, folder, policy
+        self._runtime, self._cache = runtime, cache
+
+    def score(
+        self,
+        data: Data,
+        metrics: Metrics = None,
+        by: By = None,
+        top: Top = 5,
+        columns: Columns = None,
+        references_file: ReferencesFile = None,
+    ) -> Reply:
+        """Score generated texts, or summarise a stored run. Gives each score with its 95% interval, and the worst rows.
+
+        Choose metrics by the question. Is a short answer right: judge. Is it faithful to a source: facts. Does it mean
+        the same as the reference: bertscore. Does it use the same words: chrf, rouge, exact. Does it follow a format:
+        json, regex:pattern=..., terms:required=a|b. An unscored row is null, which is not 0.
+        """
+        chosen, slices = self.menu.named(metrics or ()), [by] if by else []
+        (item,) = self._open({"data": data}, columns, references_file).values()
+        if isinstance(item, Dataset):
+            return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top)
+        if chosen:
+            raise SettingsError("A run has its scores already. Leave metrics out, or give its data file.")
+        slice_run(item, slices)
+        return replies.scored(item, top)
+
+    def explain(
+        self,
+        candidate: str,
+        references: list[str] | str | None = None,
+        source: str | None = None,
+        question: str | None = None,
+        metrics: Metrics = None,
+    ) -> Reply:
+        """Show what one text added (unsupported) and left out (missing), against its references or its source.
+
+        The metric facts checks each sentence, and finds wrong numbers and negations. bertscore finds differing words.
+        """
+        chosen = self.menu.named(metrics or ()) or self.menu.defaults
+        data = from_sequences([candidate], [references], questions=[question], sources=[source])
+        return replies.explained(explain_pair(_limited(data), chosen, self._runtime))
+
+    def judge(self, rows: FewRows) -> Reply:
+        """Tell whether each candidate's final answer agrees with a reference, by a local model. Give the question too.
+
+        It is for English questions that have a right answer. For more rows, use score with the metric judge.
+        """
+        return replies.judged(self._evaluate(_dataset(rows, "rows"), self.menu.named(["judge"])))
+
+    def compare(
+        self,
+        base: Data,
+        new: Data,
+        metrics: Metrics = None,
+        max_drop: Annotated[
+            dict[str, float] | None, Field(description='How much each score may worsen, such as {"chrf": 1}.')
+        ] = None,
+        by: By = None,
+        top: Top = 3,
+        columns: Columns = None,
+        references_file: ReferencesFile = None,
+    ) -> Reply:
+        """Tell whether new scores worse than base on the same rows, paired by id, and where.
+
+        delta is new minus base. change is better, worse, or null where the rows show neither. With max_drop, the
+        verdict is pass, fail or inconclusive, and inconclusive is not a pass.
+        """
+        chosen = self.menu.named(metrics or ())
+        inputs = self._open({"base": base, "new": new}, columns, references_file)
+        stored = any(isinstance(item, Scored) for item in inputs.values())
+        if not (chosen or stored):
+            chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
+        comparison = job.compare(
+            inputs,
+            self._evaluate_as_run if stored else self._evaluate,
+            metrics=chosen,
+            max_drop=max_drop,
+            by=[by] if by else [],
+            top=top,
+        )
+        used = [metric for item in inputs.values() if isinstance(item, Scored) for metric in item.signatures]
+        return replies.compared(comparison, [leading_score(metric) for metric in chosen or used])
+
+    def gate(
+        self,
+        rows: FewRows,
+        accept: Annotated[list[str] | None, Field(description='Lines that must all hold: ["facts >= 0.8"].')] = None,
+        reject: Annotated[list[str] | None, Field(description='Lines of which one rejects: ["facts < 0.05"].')] = None,
+        metrics: Metrics = None,
+    ) -> Reply:
+        """Decide whether each text may be used: accept, reject or undecided. Only accept is a pass.
+
+        Where the server has a policy, give only rows. Otherwise give accept lines, and metrics if they need settings.
+        """
+        reader = EntryReader(Origin("rows"))
+        entries = [reader.of_record(_record(row), f"row {number}") for number, row in enumerate(rows, 1)]
+        if sum(entry.row.characters for entry in entries if entry.row) > MOST_CHARACTERS:
+            raise SettingsError(f"The rows have over {MOST_CHARACTERS:,} characters. Send fewer at a time.")
+        if self.policy and (accept or reject or metrics):
+            raise SettingsError("This server decides by its operator's policy. Give only rows.")
+        if self.policy:
+            return replies.decided(decide(self.policy, self._standing, entries), self._standing, self.policy)
+        if not accept:
+            raise SettingsError('This server has no policy. Give accept lines, such as ["facts >= 0.8"].')
+        named = dict.fromkeys(re.split(r"[^\w+-]", line.strip())[0] for line in (*accept, *(reject or ())))
+        policy = policy_of({"metrics": self.menu.named(metrics or named), "accept": accept, "reject": reject or []})
+        with Panel(policy.every_metric, self._runtime, cache=self._cache) as panel:
+            return replies.decided(decide(policy, panel, entries), panel, policy)
+
+    @cached_property
+    def _standing(self) -> Panel:
+        """It lasts as long as the server, so that the policy's budget of LLM calls does too."""
+        assert self.policy
+        return Panel(self.policy.every_metric, self._runtime, cache=self._cache)
+
+    def _open(
+        self, given: dict[str, list[Row] | str], columns: dict[str, str] | None, references: str | None
+    ) -> dict[str, Input]:
+        paths: dict[str, Path] = {name: self.folder.path(item) for name, item in given.items() if isinstance(item, str)}
+        if (columns or references) and not paths:
+            raise SettingsError("columns and references_file are for files. Leave them out.")
+        reading = Reading(references=[self.folder.path(references)] if references else (), columns=columns or {})
+        return {
+            name: _dataset(item, name) if isinstance(item, list) else open_inputs([paths[name]], reading, [name])[name]
+            for name, item in given.items()
+        }
+
+    def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Scored:
+        return evaluate(_limited(data), metrics, self._runtime, by=by, cache=self._cache)
+
+    def _evaluate_as_run(self, data: Dataset, metrics: Sequence[Metric]) -> Scored:
+        confined = [self.menu.confined(metric) for metric in metrics]
+        try:
+            return self._evaluate(data, confined)
+        except SettingsError as error:
+            raise SettingsError(
+                f"These rows cannot be scored here as the run was. Score them with `textgauge score --out`, and "
+                f"compare the two runs. The cause: {error}"
+            ) from None
+
+
+def _record(row: Row) -> dict[str, Any]:
+    return row.model_dump(exclude_unset=True)
+
+
+def _dataset(rows: Sequence[Row], name: str) -> Dataset:
+    return Records([_record(row) for row in rows], {}, name).dataset()
+
+
+def _limited(data: Dataset) -> Dataset:
+    if len(data) > MOST_ROWS or data.characters > MOST_CHARACTERS:
+        raise too_large(data.name, f"{MOST_ROWS:,} rows and {MOST_CHARACTERS:,} characters")
+    return data

@@ -1,0 +1,127 @@
+"""A Python assertion for promptfoo."""
+
+import json
+import operator
+import os
+import time
+from collections.abc import Mapping, Sequence
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from textgauge.core.errors import SettingsError, TextgaugeError, choices
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
+from textgauge.inputs import Dataset
+from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
+from textgauge.integrations._records import answered
+from textgauge.workflows.gate import gated_metrics
+
+_LIMITS = {"min": (operator.ge, "minimum"), "max": (operator.le, "maximum")}
+_RUNTIME = ("lang", "device", "precision", "threads")
+_SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
+    "min": (dict, (int, float), "{chrf: 40}"),
+    "max": (dict, (int, float), "{wer: 0.2}"),
+    "metrics": (list, (str,), "[judge, chrf]"),
+    "fields": (dict, (str,), "{references: ideal}"),
+}
+_KEYS = (*_SHAPES, "server", *_RUNTIME)
+_TOKEN = "TEXTGAUGE_TOKEN"
+_SECONDS = 120
+_WAITS = (1, 2, 4, 8)
+"""Between attempts at a server that is busy or still loading."""
+
+
+def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
+    """Pass an output only if it keeps every limit in the assertion's `config`. The test's `vars` are its columns.
+
+    The score is 1 or 0, as promptfoo averages it with other assertions'. The metrics' values are the named scores.
+    """
+    config = context.get("config") or {}
+    try:
+        _check(config)
+        limits = {kind: config[kind] for kind in _LIMITS if kind in config}
+        text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+        fields = config.get("fields") or {}
+        data = answered([context.get("vars") or {}], [context.get("prompt")], [text], fields, "the test").dataset()
+        metrics = config.get("metrics") or gated_metrics(*limits.values())
+        if "server" in config:
+            return _grade(_ask(config["server"], next(iter(data)), metrics), limits)
+        return _grade(_score(data, metrics, config), limits)
+    except TextgaugeError as error:
+        return {"pass": False, "score": 0.0, "reason": f"textgauge could not score this: {error}"}
+
+
+def _check(config: Mapping[str, Any]) -> None:
+    for key, value in config.items():
+        if key not in _KEYS:
+            raise SettingsError(f"config has an unknown setting {key!r}. {choices(key, _KEYS)}")
+        if key in _RUNTIME and "server" in config:
+            raise SettingsError(f"config sets {key}, which the server decides. Give it to `textgauge serve` instead.")
+        if key in _SHAPES:
+            outer, inner, example = _SHAPES[key]
+            items = value.values() if isinstance(value, dict) else value
+            if not isinstance(value, outer) or not all(type(item) in inner for item in items):
+                raise SettingsError(f"config has {key}: {value!r}. Write it as in {key}: {example}.")
+    if not any(map(config.get, _LIMITS)):
+        raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
+
+
+def _score(data: Dataset, metrics: Sequence[str], config: Mapping[str, Any]) -> dict[str, Any]:
+    from textgauge.metrics.registry import as_metrics
+    from textgauge.workflows.evaluate import evaluate
+
+    runtime = Runtime(**{key: config[key] for key in _RUNTIME if key in config})
+    return next(evaluate(data, as_metrics(metrics), runtime).records())
+
+
+def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(server, str) or not server.startswith(("http://", "https://")):
+        raise SettingsError(f"config has server: {server!r}. Give its address, such as http://127.0.0.1:8000.")
+    # The server would take these names for fields a second time.
+    columns = {k: v for k, v in row.columns.items() if not field_of(k) and fold(k) not in (ANSWER, MESSAGES)}
+    texts = {"references": list(row.references), "question": row.question, "source": row.source}
+    record = {**columns, "candidate": row.candidate, **{k: v for k, v in texts.items() if v not in (None, [])}}
+    body = json.dumps({"rows": [record], "metrics": metrics}).encode()
+    request = Request(f"{server.rstrip('/')}/v1/score", body, {"Content-Type": "application/json"})
+    if token := os.environ.get(_TOKEN):
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
+    waits = list(_WAITS)
+    while True:
+        try:
+            with urlopen(request, timeout=_SECONDS) as reply:
+                return dict(json.load(reply)["rows"][0])
+        except HTTPError as error:
+            with error:
+                if error.code not in (429, 503) or not waits:
+                    said = error.read(1000).decode(errors="replace")
+                    raise TextgaugeError(f"{server} answered {error.code}: {said}") from None
+            time.sleep(waits.pop(0))
+        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            raise TextgaugeError(
+                f"{server} gave no scores ({getattr(error, 'reason', error)}). Check that `textgauge serve` runs there."
+            ) from None
+
+
+def _grade(record: Mapping[str, Any], limits: Mapping[str, Mapping[str, float]]) -> dict[str, Any]:
+    scores = {name: value for name, value in record.items() if name not in ("id", "notes")}
+    met: list[str] = []
+    missed: list[str] = []
+    for kind, table in limits.items():
+        holds, word = _LIMITS[kind]
+        for name, limit in table.items():
+            if name not in scores:
+                raise SettingsError(f"{kind} names {name!r}, and there is no such score. {choices(name, scores)}")
+            if (value := scores[name]) is None:
+                missed.append(f"{name} is unscored")
+            elif holds(value, limit):
+                met.append(f"{name} is {value:.4g}, which meets the {word} of {limit:g}")
+            else:
+                missed.append(f"{name} is {value:.4g}, which misses the {word} of {limit:g}")
+    return {
+        "pass": not missed,
+        "score": float(not missed),
+        "reason": "; ".join([*(missed or met), *record.get("notes", ())]),
+        "named_scores": {name: value for name, value in scores.items() if value is not None},
+    }

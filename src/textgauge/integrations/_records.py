@@ -1,0 +1,45 @@
+"""Another tool's records as rows, with the column names that a data file may have."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from textgauge.inputs import Dataset
+from textgauge.inputs.names import field_of, find_column
+from textgauge.inputs.origin import Origin, Table
+from textgauge.inputs.records import table_rows
+from textgauge.inputs.roles import Roles, assign_roles, requested_columns
+
+
+class Records:
+    """`fields` maps a field to a key or a dotted path. `name` is what messages call the records."""
+
+    def __init__(self, records: Sequence[dict[str, Any]], fields: Mapping[str, str], name: str) -> None:
+        self._origin = Origin(name)
+        self._requested = requested_columns(fields, self._origin)
+        keys = list({key: None for record in records for key in record})
+        self._table = Table(keys, [(f"row {number}", record) for number, record in enumerate(records, 1)])
+
+    def roles(self) -> Roles:
+        return assign_roles(self._table.columns, self._requested, self._origin)
+
+    def dataset(self) -> Dataset:
+        return Dataset(table_rows(self._table, self._requested, self._origin), self._origin)
+
+
+def answered(
+    columns: Sequence[Mapping[str, Any]],
+    prompts: Sequence[object],
+    candidates: Sequence[object],
+    fields: Mapping[str, str],
+    name: str,
+) -> Records:
+    """For a tool that keeps prompts and outputs apart from a test's columns, which may have the same names."""
+    own = {"candidate": "[output]"}
+    if "question" not in map(field_of, fields):
+        # A prompt wraps the question in instructions, which a judge is better without.
+        own["question"] = find_column("question", list(columns[0])) or "[prompt]"
+    records = [
+        {**record, "[output]": candidate} | ({"[prompt]": prompt} if "[prompt]" in own.values() else {})
+        for record, prompt, candidate in zip(columns, prompts, candidates, strict=True)
+    ]
+    return Records(records, {**own, **fields}, name)

@@ -1,0 +1,90 @@
+"""A metric as a reward function for TRL."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.inputs.chat import as_turns, split_chat
+from textgauge.integrations._records import answered
+from textgauge.metrics.registry import MetricLike, as_metrics
+from textgauge.workflows.evaluate import evaluate
+from textgauge.workflows.leading import named_score
+
+# Lists with an item for each completion that are not columns of the dataset.
+_TRAINERS_OWN = ("completion_ids", "environments")
+
+
+class Reward:
+    """One score as a reward: `GRPOTrainer(..., reward_funcs=Reward("judge"))`. It holds no model, so it pickles.
+
+    Higher is always better: a score such as WER is negated. A completion that cannot be scored gets None.
+
+    Args:
+        metric: A spec, a metric object or a function, as for `tg.score`.
+        score: Which of its scores, such as `rouge.2`. By default its only one, its F1 or its ROUGE-L.
+        fields: The dataset's column for a field, as in `{"references": "solution"}`, if its name is not a known one.
+        lang, device, precision, threads: As for `tg.score`.
+    """
+
+    def __init__(
+        self,
+        metric: MetricLike,
+        *,
+        score: str | None = None,
+        fields: Mapping[str, str] | None = None,
+        lang: str | None = None,
+        device: Any = "auto",
+        precision: Precision = "fp32",
+        threads: int | None = None,
+    ) -> None:
+        metrics = as_metrics(metric)
+        if len(metrics) != 1:
+            raise SettingsError("A Reward has one metric. Make one for each, and weigh them with reward_weights.")
+        (self._metric,) = metrics
+        self._score = named_score(score or self._metric.label, metrics, "score")
+        self._higher_is_better = self._metric.scores[self._metric.score_names.index(self._score)].higher_is_better
+        self._fields = dict(fields or {})
+        self._runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+        self.__name__ = self._score if self._higher_is_better else f"minus_{self._score}"
+        """What TRL logs the reward under."""
+
+    def __call__(
+        self, prompts: Sequence[Any] | None = None, completions: Sequence[Any] = (), **columns: Any
+    ) -> list[float | None]:
+        """A reward for each completion, which is a text or a list of chat messages."""
+        if not (count := len(completions)):
+            return []
+        lists = {
+            key: value
+            for key, value in columns.items()
+            if isinstance(value, list | tuple) and len(value) == count and key not in _TRAINERS_OWN
+        }
+        # The completions of one prompt share its id.
+        rows = [{key: value[i] for key, value in lists.items()} | {"[id]": i + 1} for i in range(count)]
+        fields = {"id": "[id]", **self._fields}
+        records = answered(rows, prompts or [None] * count, list(map(_text, completions)), fields, "the batch")
+        if absent := [field for field in self._metric.needs if field not in records.roles().paths]:
+            raise InputError(
+                f"{self._metric.label} needs {absent[0]}, and the dataset's columns are: {', '.join(lists) or 'none'}. "
+                f"Name the one that holds it, as in Reward(..., fields={{{absent[0]!r}: 'solution'}})."
+            )
+        data = records.dataset()
+        # In a dataset of several tasks, a whole batch may belong to another.
+        if not data.fields.issuperset(self._metric.needs):
+            return [None] * count
+        result = evaluate(data, [self._metric], self._runtime)
+        # Without the rows' ids, so that Python shows each warning once and not at every step.
+        notes = {note for some in result.notes for note in some}
+        for message in result.summary["warnings"]:
+            plain = next((note for note in notes if message.startswith(f"{note} (")), message)
+            warnings.warn(plain, TextgaugeWarning, stacklevel=2)
+        values = result[self._score] if self._higher_is_better else 0 - result[self._score]
+        return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _text(completion: object) -> object:
+    turns = as_turns(completion) if isinstance(completion, list) else None
+    return completion if turns is None else split_chat(turns)[1]
