@@ -233,3 +233,9 @@ def test_the_table_ends_with_the_recommendation_and_keeps_text_as_text(command, 
     assert r"[bold]\x1b[2J" in out
     assert f"{QUALITY[:300].mean() + 1:.3f} (" in out
     assert out.splitlines()[-1].startswith("good follows people closely")
+
+
+def test_the_table_gives_each_slices_mean_rating(command):
+    out = command("calibrate", EXAMPLE, "-m", "chrf", "--human", "stars", "--by", "system").out
+    for system, mean in pd.read_csv(EXAMPLE).groupby("system")["stars"].mean().items():
+        assert any(system in line and f"{mean:.3f} (" in line for line in out.splitlines())

@@ -25,6 +25,7 @@ def calibrate(
     system: Any = None,
     by: str | Sequence[str] | Mapping[str, Any] = (),
     human_lower_is_better: bool = False,
+    max_error: float | None = None,
 ) -> Calibration:
     """Measure how well each score of a result agrees with people.
 
@@ -37,6 +38,8 @@ def calibrate(
         system: Which system wrote each row. By default, the column `system` if there is one.
         by: The names of columns to slice by, or a dict of sequences.
         human_lower_is_better: The ratings count faults, or yes marks a bad row.
+        max_error: With yes/no labels, also choose thresholds such that, with 95% confidence, at most this share of
+            the rows that they settle is wrong. They are the calibration's `policy`.
 
     Raises:
         TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning`.
@@ -56,10 +59,12 @@ def calibrate(
         system=None if system is None else _column("system", system, len(scored)),
         by=[_column(name, values, len(scored)) for name, values in slices.items()],
     )
-    found = calibration.calibrate(scored, ratings)
+    found = calibration.calibrate(scored, ratings, max_error=max_error)
     for message in found.summary["warnings"]:
         if message not in scored.summary["warnings"]:
             warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    if max_error is not None and found.policy is None:
+        warnings.warn(found.summary["policy"]["advice"], TextgaugeWarning, stacklevel=2)
     return found
 
 

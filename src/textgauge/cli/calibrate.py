@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.ending import stoppable
+from textgauge.cli.ending import GATE_INCONCLUSIVE, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 from textgauge.core.errors import SettingsError, choices
 from textgauge.report.text import printable
@@ -35,6 +35,15 @@ def calibrate(
         str | None, option("--system", metavar="COLUMN", help="Which system wrote each row. Default: system.")
     ] = None,
     by: options.By = None,
+    max_error: Annotated[
+        float | None,
+        option(
+            metavar="SHARE", help="Choose accept and reject thresholds that err on at most this share, such as 0.05."
+        ),
+    ] = None,
+    policy_out: Annotated[
+        Path | None, option(metavar="FILE", help="Write those thresholds as a policy. Its llm table is kept.")
+    ] = None,
     format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = SummaryFormat.TABLE,
     out: Annotated[Path | None, option(metavar="RUN", help="Store the scores in this folder, or resume it.")] = None,
     columns: options.Columns = None,
@@ -49,7 +58,12 @@ def calibrate(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Measure how well metrics agree with people, and say which to trust."""
+    """Measure how well metrics agree with people, and say which to trust.
+
+    The exit status is 3 if no thresholds can be shown to keep to --max-error.
+    """
+    if policy_out and max_error is None:
+        raise SettingsError("--policy-out needs a limit on the error. Add one, as in --max-error 0.05.")
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
     from textgauge.inputs import read_file
@@ -59,11 +73,13 @@ def calibrate(
     from textgauge.store.cache import ResultCache
     from textgauge.workflows.calibrate import calibration
     from textgauge.workflows.calibrate.ratings import Column, Ratings, read_ratings
+    from textgauge.workflows.calibrate.settling import require_settleable
+    from textgauge.workflows.cascade.writing import llm_table
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.load import load_run
 
     def ratings_of(rows: "Rows") -> Ratings:
-        return read_ratings(
+        ratings = read_ratings(
             rows,
             list(map(Column, human)),
             higher_is_better=not human_lower_is_better,
@@ -71,7 +87,11 @@ def calibrate(
             system=Column(system) if system else None,
             by=list(map(Column, by or ())),
         )
+        if max_error is not None:
+            require_settleable(ratings, max_error)
+        return ratings
 
+    has_llm = policy_out and llm_table(policy_out)
     with stoppable("Run the same command to resume." if out else ""):
         if data.is_dir():
             # A team's defaults are for its data files, and must not stand in the way of a run.
@@ -89,10 +109,20 @@ def calibrate(
             with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
                 scored = evaluate(rows, chosen, runtime, out=out, cache=kept, observer=observer)
             names, said = [], scored.summary["warnings"]
-        summary = calibration.calibrate(scored, ratings, names).summary
-        for message in () if quiet else summary["warnings"][len(said) :]:
+        found = calibration.calibrate(scored, ratings, names, max_error)
+        for message in () if quiet else found.summary["warnings"][len(said) :]:
             print(f"warning: {printable(message)}", file=sys.stderr)
-        WRITERS[format](summary, sys.stdout)
+        try:
+            if policy_out and found.policy:
+                found.save_policy(policy_out)
+        finally:
+            # A full disk must not lose the figures, nor a closed pipe the policy.
+            WRITERS[format](found.summary, sys.stdout)
+    if policy_out and not quiet:
+        written = "was written, and keeps its [llm] table" if has_llm else "was written"
+        print(printable(f"{policy_out} {written if found.policy else 'was not written'}."), file=sys.stderr)
+    if max_error is not None and not found.policy:
+        raise typer.Exit(GATE_INCONCLUSIVE)
 
 
 def _is_typed(context: typer.Context, key: str) -> bool:

@@ -39,6 +39,9 @@ def write_table(summary: Summary, file: TextIO) -> None:
         console.print(f"signature: {printable(signature)}", style="dim", soft_wrap=True)
     console.line()
     say(summary["recommendation"], "bold")
+    if "policy" in summary:
+        console.line()
+        say(summary["policy"]["advice"], "bold")
 
 
 def _sections(summary: Summary) -> Iterator[tuple[str, Table]]:
@@ -61,7 +64,9 @@ def _sections(summary: Summary) -> Iterator[tuple[str, Table]]:
         shown = slices if len(slices) <= _MOST_SLICES_SHOWN else {}
         yield (
             f"By {column}" + ("" if shown else f" (--format json has each of the {len(slices):,} slices)"),
-            _table(["score", column, *headings], _slices(shown, summary["mean_by"][column], keys), texts=2),
+            _table(
+                ["score", column, *headings, "people's mean"], _slices(shown, summary["mean_by"][column], keys), texts=2
+            ),
         )
     yield "Bias: how much better these score than other rows that people rate alike", _biases(scores)
     if labels:
@@ -74,6 +79,17 @@ def _sections(summary: Summary) -> Iterator[tuple[str, Table]]:
         means = [["ratings alone", _span(summary["human"]["mean"])]]
         means += [[f"ratings and {name}", _span(score["human_mean"])] for name, score in scores.items()]
         yield f"People's mean over all {summary['rows']:,} rows", _table(["estimated from", "mean"], means)
+    if (policy := summary.get("policy")) and policy["score"]:
+        counts = policy["held_out"]
+        lines = (
+            [key, line, f"{counts[key]['rows']:,}", f"{counts[key]['wrong']:,}"]
+            for key in ("accept", "reject")
+            for line in policy[key]
+        )
+        yield (
+            f"The policy, on {counts['rows']:,} held-out rows",
+            _table(["decision", "line", "rows", "wrong"], lines, texts=2),
+        )
 
 
 def _thresholds(scores: Summary) -> Table:
@@ -95,8 +111,9 @@ def _comparisons(comparisons: Sequence[Summary], key: str) -> Table:
 def _slices(slices: Summary, means: Summary, keys: Sequence[str]) -> Iterator[list[str]]:
     for name, mean in means.items():
         skipped = f", {mean['skipped']:,} undefined" if mean["skipped"] else ""
-        yield [name, f"mean of {mean['slices']:,}{skipped}", *_spans(mean, keys)]
-        yield from (["", label, *_spans(part["scores"][name], keys)] for label, part in slices.items())
+        yield [name, f"mean of {mean['slices']:,}{skipped}", *_spans(mean, keys), ""]
+        for label, part in slices.items():
+            yield ["", label, *_spans(part["scores"][name], keys), _span(part["human"])]
 
 
 def _biases(scores: Summary) -> Table:

@@ -63,6 +63,7 @@ def calibration_page(calibration: Calibration, name: str) -> Page:
         cards=[_card(score, entry, keys[0]) for score, entry in scores.items()],
         warnings=summary["warnings"],
         sections=[
+            *([_policy(summary["policy"])] if "policy" in summary else []),
             Section(
                 "Agreement",
                 f"{meaning} Below each figure is its 95% interval.",
@@ -101,6 +102,20 @@ def _card(score: str, entry: Entry, key: str) -> Card:
     lines = [f"{_MEASURES[key]}, on {rows_in_words(entry['rows'])}"]
     lines += [f"95% interval: {_SHARE.span(entry[key])}"] if entry[key]["low"] is not None else []
     return Card(score, _SHARE(entry[key]["value"]), lines, Cell("badge", word, tone))
+
+
+def _policy(policy: Entry) -> Section:
+    if not policy["score"]:
+        table = Table("No policy", ["labelled rows", "clusters"], [[count(policy["rows"]), count(policy["clusters"])]])
+    else:
+        counts = policy["held_out"]
+        rows: Cells = [
+            [key, line, count(counts[key]["rows"]), count(counts[key]["wrong"])]
+            for key in ("accept", "reject")
+            for line in policy[key]
+        ]
+        table = Table(f"On {counts['rows']:,} held-out rows", ["decision", "line", "rows", "wrong"], rows)
+    return Section("Policy", policy["advice"], tables=[table])
 
 
 def _agreement(title: str, heading: str, parts: Mapping[str, Entry], keys: Sequence[str]) -> Table:
@@ -199,7 +214,9 @@ def _slices(summary: Entry, leads: Sequence[str], keys: Sequence[str]) -> Iterat
             values = np.array([entry[keys[0]]["value"] for _, entry in every], dtype=float)
             parts = dict(every[i] for i in np.argsort(sign * values, kind="stable"))
             mean = summary["mean_by"][column][score][keys[0]]["value"]
-            yield _agreement(f"{score} by {column}: mean {_MEASURES[keys[0]]} {_SHARE(mean)}", column, parts, keys)
+            table = _agreement(f"{score} by {column}: mean {_MEASURES[keys[0]]} {_SHARE(mean)}", column, parts, keys)
+            rows = [[*row, _SHARE.cell(slices[label]["human"])] for label, row in zip(parts, table.rows, strict=True)]
+            yield Table(table.title, [*table.headings, "people's mean"], rows)
 
 
 def _listing(summary: Entry, scored: Scored, ratings: Ratings, leads: Sequence[str]) -> Listing:

@@ -1,16 +1,21 @@
 """Put a calibration together: each score, its slices, and the scores against each other."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.scored import Scored
+from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
+from textgauge.metrics.function import Function
 from textgauge.stats.confidence import symmetric_interval
 from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, Integers
 from textgauge.stats.statistic import Statistic, mean, weighted_sum
@@ -20,6 +25,8 @@ from textgauge.workflows.calibrate.advice import advise, cautions, deciding_meas
 from textgauge.workflows.calibrate.measures import Summary, corrected, number
 from textgauge.workflows.calibrate.paired import Paired, human_mean
 from textgauge.workflows.calibrate.ratings import Ratings
+from textgauge.workflows.calibrate.settling import settle
+from textgauge.workflows.cascade.writing import write_policy
 
 
 class Calibration:
@@ -35,6 +42,38 @@ class Calibration:
         """Which score to use here, if any, and for what."""
         return str(self.summary["recommendation"])
 
+    @property
+    def policy(self) -> dict[str, list[Any]] | None:
+        """What `Gate` takes. None without `max_error`, or where no thresholds could be shown to keep to it."""
+        found = self.summary.get("policy")
+        if not found or not found["score"]:
+            return None
+        policy = {key: list(found[key]) for key in ("metrics", "accept", "reject")}
+        metric = self._scored.definitions()[found["score"]][0] if self._scored else None
+        # No signature can rebuild a function.
+        return policy | {"metrics": [metric]} if isinstance(metric, Function) else policy
+
+    def save_policy(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as TOML. An older policy there is replaced, but for its [llm] table.
+
+        Raises:
+            TextgaugeError: If there is no policy, or the file is something else. Nothing is written then.
+        """
+        found = self.summary.get("policy")
+        if not found:
+            raise SettingsError("This calibration has no policy. Give calibrate a limit, as in max_error=0.05.")
+        if not found["score"]:
+            raise InputError(found["advice"])
+        if parse_spec(found["metrics"][0])[0] == Function.kind:
+            raise SettingsError(
+                f"{found['score']} is a Python function, which no file can hold. Use tg.Gate(calibration.policy)."
+            )
+        comment = (
+            f"Calibrated against {self.summary['human']['column']!r} by textgauge {self.summary['version']}. "
+            f"{found['advice']} The bound is for these lines and this metric, and not for an LLM's verdicts."
+        )
+        write_policy(Path(path).expanduser(), found, comment)
+
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{name}={score['verdict']!r}" for name, score in self.summary["scores"].items())
         return f"Calibration(rated={self.summary['rated']}, {verdicts})"
@@ -43,8 +82,10 @@ class Calibration:
         return Calibration, (self.summary,)
 
 
-def calibrate(scored: Scored, ratings: Ratings, names: Sequence[str] = ()) -> Calibration:
-    """For the scores with these names, or else for all."""
+def calibrate(
+    scored: Scored, ratings: Ratings, names: Sequence[str] = (), max_error: float | None = None
+) -> Calibration:
+    """For the scores with these names, or else for all. With `max_error`, it also chooses a policy."""
     every, definitions = np.arange(len(scored)), scored.definitions()
     pairs, scores = {}, {}
     for name in names or scored.names:
@@ -75,6 +116,9 @@ def calibrate(scored: Scored, ratings: Ratings, names: Sequence[str] = ()) -> Ca
         summary.setdefault("by", {})[column], summary.setdefault("mean_by", {})[column] = _sliced(pairs, slices)
     summary["best"], summary["recommendation"] = recommend(summary, pairs)
     summary["warnings"] = [*scored.summary["warnings"], *ratings.warnings, *cautions(summary, ratings)]
+    if max_error is not None:
+        summary["policy"], more = settle(scored, ratings, list(scores), max_error)
+        summary["warnings"] += more
     return Calibration(summary | {"seed": SEED, "version": __version__}, scored, ratings)
 
 

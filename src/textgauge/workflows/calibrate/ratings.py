@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Floats
@@ -41,6 +42,8 @@ class Ratings:
     lengths: Floats
     cluster_name: str | None
     clusters: Integers
+    picked: NDArray[np.bool_]
+    """The rows that `review` chose as unusual, and not at random."""
     systems: dict[str, Integers]
     """The rows of each system. Empty unless there are several."""
     slices: dict[str, dict[str, Integers]]
@@ -79,10 +82,7 @@ def read_ratings(
         inputs.append(hash((question, source)) if question or source else len(ids))
     values, binary, warnings = _combine(rows, ids, human, higher_is_better)
 
-    clusters = np.arange(len(ids))
-    for name, members in _groups(rows, cluster, "--cluster").items() if cluster else ():
-        if name != NO_VALUE:
-            clusters[members] = members[0]
+    clusters = clusters_by(rows, cluster, "--cluster") if cluster else np.arange(len(ids))
     rated_inputs = np.array(inputs)[~np.isnan(values)]
     if cluster is None and len(np.unique(rated_inputs)) < _LEAST_DISTINCT * len(rated_inputs):
         warnings.append(
@@ -90,7 +90,9 @@ def read_ratings(
             "Name what they share, as in --cluster question or --cluster source."
         )
 
-    if "sample" in rows.columns and "picked" in _groups(rows, Column("sample")):
+    picked = np.zeros(len(ids), bool)
+    if "sample" in rows.columns and "picked" in (samples := _groups(rows, Column("sample"))):
+        picked[samples["picked"]] = True
         warnings.append(
             "Some rows were picked for review as unusual, so figures over all of them do not describe the run. "
             "Read the slice `random` of --by sample."
@@ -113,10 +115,21 @@ def read_ratings(
         lengths=np.array(lengths, dtype=np.float64),
         cluster_name=cluster.name if cluster else None,
         clusters=clusters,
+        picked=picked,
         systems=systems if 1 < len(systems) <= _MOST_SYSTEMS else {},
         slices=slices,
         warnings=warnings,
     )
+
+
+def clusters_by(rows: Rows, column: Column, required_for: str = "") -> Integers:
+    """For each row, the number of the first that has its value. A row with no value stands alone."""
+    groups = _groups(rows, column, required_for)
+    clusters = np.arange(sum(map(len, groups.values())))
+    for name, members in groups.items():
+        if name != NO_VALUE:
+            clusters[members] = members[0]
+    return clusters
 
 
 def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:

@@ -1,0 +1,144 @@
+"""Accept and reject thresholds with a bound on the share of settled rows that are wrong.
+
+This is fixed-sequence testing. A quarter of the clusters plan a sequence of bands, of any of the scores, from the
+surest to the one that settles most. The other clusters test them in turn, and the last before a failure is kept. To
+keep a band that errs too often, the first such band in the sequence must pass its test, and that has a chance of ALPHA
+at most, however many there are. A poor plan costs settled rows, never the bound.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtri
+
+from textgauge.core.metric import Floats
+from textgauge.stats.gaffke import p_below_zero
+from textgauge.stats.interval import ALPHA, Integers
+from textgauge.stats.threshold import SEED
+
+Flags = NDArray[np.bool_]
+
+_ONE_IN = 4
+_STEPS = 100
+# Generous, since a forecast from the rows that chose its band is too hopeful.
+_LIKELY_TO_PASS = 2 * float(ndtri(1 - ALPHA))
+_FURTHEST_GUESS = 50
+
+
+@dataclass(frozen=True)
+class Band:
+    """Rows of a merit below `low` are rejected, and those from `high` up accepted. An unscored row is neither."""
+
+    score: str
+    low: float
+    high: float
+
+    def decide(self, merits: Floats) -> tuple[Flags, Flags]:
+        """Which rows are accepted, and which rejected."""
+        scored = np.isfinite(merits)
+        return scored & (merits >= self.high), scored & (merits < self.low)
+
+
+class _Forecast(NamedTuple):
+    """A band, and the shares of all rows that it is expected to settle and to get wrong."""
+
+    band: Band
+    settled: float
+    wrong: float
+
+    def clearance(self, rows: float, largest: int, limit: float) -> float:
+        """By about how many standard errors it would clear the limit, in a test on that many rows."""
+        variance = self.wrong * (1 - limit) ** 2 * (1 + largest) / 2 + self.settled * limit**2 * largest
+        worst = (1 - limit) * largest
+        return (rows * (limit * self.settled - self.wrong) - worst) / math.sqrt(rows * variance + worst**2)
+
+
+def held_out(clusters: Integers) -> Flags:
+    """The rows that test bands, and have no part in planning them."""
+    names, members = np.unique(clusters, return_inverse=True)
+    return np.asarray(np.random.default_rng(SEED).permutation(len(names))[members] >= len(names) // _ONE_IN)
+
+
+def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> Band | None:
+    """The band that settles the most rows, among those shown to keep to `max_error`. Higher merits are better."""
+    tested, largest = held_out(clusters), _largest(clusters)
+    members, truth = np.unique(clusters[tested], return_inverse=True)[1], good[tested]
+    forecasts = [one for name, values in merits.items() for one in _forecasts(name, values[~tested], good[~tested])]
+    sequence: list[_Forecast] = []
+    for one in sorted(forecasts, key=lambda one: -one.clearance(len(members), largest, max_error)):
+        if not sequence or one.settled > sequence[-1].settled:
+            sequence.append(one)
+
+    def passes(band: Band) -> bool:
+        accepted, rejected = band.decide(merits[band.score][tested])
+        wrong = np.bincount(members, np.where(truth, rejected, accepted))
+        settled = np.bincount(members, accepted | rejected)
+        # The share is within the limit just when this has a mean below 0. At worst, a largest cluster is all wrong.
+        return p_below_zero(wrong - max_error * settled, (1 - max_error) * largest) <= ALPHA
+
+    passed = list(takewhile(passes, (one.band for one in sequence)))
+    return passed[-1] if passed else None
+
+
+def fewest_clusters(max_error: float) -> int:
+    """How many it takes if they are equal, and a band settles every row with no error."""
+    tested = math.ceil(math.log(ALPHA) / math.log1p(-max_error))
+    return tested + (tested - 1) // (_ONE_IN - 1)
+
+
+def clusters_needed(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> int | None:
+    """A guess at how many clusters like these would give a band. None if no number within sight would."""
+    forecasts = [one for name, values in merits.items() for one in _forecasts(name, values, good)]
+    count, largest = len(np.unique(clusters)), _largest(clusters)
+    wanted = max(1.5 * count, fewest_clusters(max_error))
+    while wanted < _FURTHEST_GUESS * count:
+        rows = wanted * (1 - 1 / _ONE_IN) * len(clusters) / count
+        if any(one.clearance(rows, largest, max_error) >= _LIKELY_TO_PASS for one in forecasts):
+            return int(float(f"{wanted:.2g}"))
+        wanted *= 1.1
+    return None
+
+
+def _forecasts(name: str, merits: Floats, good: Flags) -> Iterator[_Forecast]:
+    """One score's nested bands. Each also settles the next values from the bottom or the top, whichever are surer."""
+    if not (scored := np.isfinite(merits)).any():
+        return
+    distinct, places, counts = np.unique(merits[scored], return_inverse=True, return_counts=True)
+    chances = _chances(places, counts, good[scored])
+    doubts = np.minimum(chances, 1 - chances)
+    order = np.argsort(doubts, kind="stable")
+    rejected, accepted = np.cumsum(chances[order] < 0.5), np.cumsum(chances[order] >= 0.5)
+    settled, wrong = (np.cumsum(rows[order]) / len(merits) for rows in (counts, counts * doubts))
+    margin = 0.01 * (abs(distinct).max() or 1)
+    edges = [float(distinct[0] - margin), *distinct.tolist(), float(distinct[-1] + margin)]
+    for step in np.flatnonzero(np.diff(np.ceil(settled * _STEPS), append=np.inf)).tolist():
+        low = _between(edges[rejected[step]], edges[rejected[step] + 1]) if rejected[step] else -math.inf
+        high = _between(edges[-accepted[step] - 2], edges[-accepted[step] - 1]) if accepted[step] else math.inf
+        yield _Forecast(Band(name, low, high), float(settled[step]), float(wrong[step]))
+
+
+def _chances(places: Integers, counts: Integers, good: Flags) -> Floats:
+    """The chance that a row is good, rising with each distinct merit. It goes by ranks, so any scale will do."""
+    steps = isotonic_regression(np.bincount(places, good) / counts, weights=counts).x
+    window, middles = 2 * round(1.5 * math.sqrt(len(places))) + 1, counts.cumsum() - counts / 2
+    smooth = uniform_filter1d(np.repeat(steps, counts), window, mode="nearest")[middles.astype(np.intp)]
+    # One imagined row, as good as its rank, makes the ends the surest of a stretch with no errors.
+    return np.asarray((window * smooth + middles / len(places)) / (window + 1))
+
+
+def _between(below: float, above: float) -> float:
+    """A short number, rounded before it is tested. It keeps clear of both, as scores can differ in the last bit."""
+    middle = below / 2 + above / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
+    return next((short for short in rounded if abs(short - middle) <= above / 4 - below / 4), middle)
+
+
+def _largest(clusters: Integers) -> int:
+    return int(np.unique(clusters, return_counts=True)[1].max())
