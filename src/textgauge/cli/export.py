@@ -18,7 +18,7 @@ class Format(StrEnum):
 
 
 def export(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that score --out wrote.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that score --out or monitor --store wrote.")],
     out: Annotated[Path, option(metavar="DIR", help="The folder for the tables. An earlier export there is replaced.")],
     format: Annotated[Format, Option(help="parquet keeps types and whole texts.")] = Format.PARQUET,
     by: options.By = None,
@@ -30,20 +30,23 @@ def export(
     ] = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write runs as tidy tables for Power BI, Excel or DuckDB."""
+    """Write runs and monitors' stores as tidy tables for Power BI, Excel or DuckDB."""
     from textgauge.report.tables import write_tables
+    from textgauge.store.monitor import is_store
     from textgauge.workflows.export.star import star
     from textgauge.workflows.gate import gates_for
+    from textgauge.workflows.monitor.history import load_history
     from textgauge.workflows.runs import open_runs, slice_run, stored_slices
 
     least, most = gates.limits("--min", minimum), gates.limits("--max", maximum)
     with stoppable():
-        results = open_runs(runs)
+        stores = {path: load_history(path) for path in runs if is_store(path)}
+        results = open_runs(runs, {path: history.rows for path, history in stores.items()})
         metrics = [metric for result in results.values() for metric in result.signatures]
         limits = [*gates_for("min", least, metrics), *gates_for("max", most, metrics)]
         for result in results.values():
             slice_run(result, by or stored_slices(result))
-        tables, warnings = star(results, limits)
+        tables, warnings = star(results, limits, list(stores.values()))
         written = write_tables(tables, out, format)
         warnings += [f"{out / name}: {text}" for name, file in written.items() for text in file.warnings]
         gates.warn(() if quiet else warnings)

@@ -23,6 +23,7 @@ _KINDS = {
     "run": ({"by", "cluster", "minimum", "maximum"}, "the page of one run"),
     "comparison": ({"by", "cluster", "max_drop", "unpaired", "baseline"}, "a comparison"),
     "calibration": ({"by", "cluster", "human", "human_lower_is_better", "system"}, "a calibration, with --human"),
+    "monitor": (set(), "the page of a monitor's store"),
     "summary": (set(), "a JSON summary, whose figures are settled"),
 }
 
@@ -31,7 +32,9 @@ def report(
     context: typer.Context,
     runs: Annotated[
         list[Path],
-        Argument(metavar="RUN...", help="One run; or a base and runs to compare; or the JSON of compare or calibrate."),
+        Argument(
+            metavar="RUN...", help="A run, runs to compare, a monitor's store, or the JSON of compare or calibrate."
+        ),
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     by: options.By = None,
@@ -62,16 +65,19 @@ def report(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a run, a comparison or a calibration as one HTML file. No model is needed.
+    """Write a run, a comparison, a calibration or a monitor's trend as one HTML file. No model is needed.
 
     The exit status is 0 whatever the verdict. To gate as well, use compare --report.
     """
     from textgauge.report.web.page import require_place, write_page
+    from textgauge.store.monitor import is_store
 
     # A team's defaults are for whichever page they suit, and must not stand in the way of another.
     typed = {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
     if len(runs) == 1 and runs[0].is_file() and runs[0].suffix.lower() == ".json":
         kind = "summary"
+    elif len(runs) == 1 and is_store(runs[0]):
+        kind = "monitor"
     elif len(runs) == 1 and human:
         kind = "calibration"
     else:
@@ -83,6 +89,11 @@ def report(
             from textgauge.report.web.summaries import summary_page
 
             page = summary_page(runs[0])
+        elif kind == "monitor":
+            from textgauge.report.web.monitor import monitor_page
+            from textgauge.workflows.monitor.history import load_history
+
+            page = monitor_page(runs[0].resolve().name, load_history(runs[0]))
         elif kind == "calibration":
             page = _calibration(runs[0], by, cluster, human or [], not human_lower_is_better, system)
         elif kind == "comparison":

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from textgauge.core.errors import InputError, StorageError
 from textgauge.core.scored import Scored
+from textgauge.store.monitor import is_store
 from textgauge.store.rows import StoredRows
 from textgauge.workflows.compare.opening import Reading, open_inputs
 from textgauge.workflows.labels import NO_VALUE, labels, no_such_column
@@ -14,14 +15,17 @@ from textgauge.workflows.summary import summarise
 _MOST_SLICES = 1000
 
 
-def open_runs(paths: Sequence[Path]) -> dict[str, Scored]:
-    """By the shortest part of each path that tells it from the others."""
+def open_runs(paths: Sequence[Path], stores: Mapping[Path, Scored] = {}) -> dict[str, Scored]:
+    """By the shortest part of each path that tells it from the others. `stores` has the rows of monitors' stores."""
     for path in paths:
         if not path.exists():
             raise StorageError(f"{path} does not exist. Give the folder that `textgauge score --out` wrote.")
         if not path.is_dir():
             raise StorageError(f"{path} is a file, not a run. Score it first: textgauge score {path} --out RUN")
-    return cast(dict[str, Scored], open_inputs(paths, Reading()))
+        if is_store(path) and path not in stores:
+            raise StorageError(f"{path} is a monitor's store, which has a page of its own. Give it alone.")
+    names = [path.resolve().name if path in stores else None for path in paths]
+    return cast(dict[str, Scored], open_inputs([stores.get(path, path) for path in paths], Reading(), names))
 
 
 def manifest_of(run: Scored) -> Mapping[str, Any]:

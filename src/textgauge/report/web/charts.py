@@ -3,15 +3,32 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from textgauge.core.metric import Floats
 
 _SIDE = 1000
 _CELLS = 70
+_MOST_DOTS = 100
+_DAY = 86_400
+_CLOCK_STEPS = (
+    1,
+    10,
+    60,
+    300,
+    900,
+    1800,
+    3600,
+    7200,
+    10_800,
+    21_600,
+    43_200,
+    *(n * _DAY for n in (1, 2, 7, 14, 28, 91, 365)),
+)
 _SAME_QUESTIONS = (("precision", "recall"), ("supported", "covered"))
 
 
@@ -47,6 +64,23 @@ class Axis:
 
     def place(self, values: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(values, dtype=float), (self.low, self.high), (0, _SIDE)))
+
+
+class Clock(Axis):
+    """Of seconds since 1970."""
+
+    @classmethod
+    def between(cls, first: float, last: float) -> "Clock":
+        step = next((step for step in _CLOCK_STEPS if 4 * step >= last - first), 3650 * _DAY)
+        low = first // step * step
+        return cls(f"UTC, from {datetime.fromtimestamp(low, UTC):%Y-%m-%d}", low, step, math.ceil((last - low) / step))
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        forms = {60: "%H:%M:%S", 43_200: "%H:%M", _DAY: "%a %H:%M", 91 * _DAY: "%b %d", math.inf: "%b %Y"}
+        form = next(form for below, form in forms.items() if self.step < below)
+        moments = (datetime.fromtimestamp(self.low + i * self.step, UTC) for i in range(self.steps + 1))
+        return [(round(100 * i / self.steps, 2), f"{moment:{form}}") for i, moment in enumerate(moments)]
 
 
 class Layer(NamedTuple):
@@ -137,6 +171,35 @@ def curve(
     ]
     caption = f"From the lowest scores to the highest, it goes from {values[0, 0]:.3g} to {values[-1, 0]:.3g}."
     return [Chart(title, x, y, layers, caption)]
+
+
+def trend(
+    title: str,
+    x: Axis,
+    across: Floats,
+    values: Floats,
+    ends: Floats,
+    baseline: float,
+    alerts: tuple[NDArray[np.bool_], NDArray[np.bool_]],
+    caption: str,
+) -> Chart:
+    """`ends` are the intervals [low or high, point]. `alerts` mark where one was raised, and where one stood."""
+    y = Axis.over("mean of rows", [*values, *np.quantile(ends, (0.02, 0.98)), baseline])
+    xs, ys, (lows, highs), (raised, standing) = x.place(across), y.place(values), y.place(ends), alerts
+    few = len(xs) <= _MOST_DOTS
+    layers = [
+        Layer("band", _line(np.append(xs, xs[::-1]), np.append(lows, highs[::-1]))),
+        Layer("guide level", _line([0, _SIDE], y.place([baseline, baseline])), "baseline"),
+        Layer("line" if few else "line thin", _line(xs, ys)),
+        Layer("dots new small", _points(xs, ys) if few else ""),
+    ]
+    if raised.any():
+        layers += [
+            Layer("dots bad small", _points(xs[standing], ys[standing])),
+            Layer("alarm", "".join(_line([at, at], [0, _SIDE]) for at in xs[raised]), "alert"),
+            Layer("dots bad", _points(xs[raised], ys[raised])),
+        ]
+    return Chart(title, x, y, layers, caption)
 
 
 def _middle(series: Series) -> str:

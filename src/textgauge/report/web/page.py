@@ -4,9 +4,9 @@ import base64
 import hashlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ class Page:
     """None for a page that is made from a summary."""
     signatures: Iterable[tuple[str, str]]
     """Each score's name and signature."""
+    about: Mapping[str, str] = field(default_factory=dict)
+    """What each score measures that is not a registered metric's."""
 
 
 def require_place(path: Path) -> None:
@@ -55,7 +57,7 @@ def write_page(page: Page, path: Path) -> None:
         sections=[section for section in page.sections if section.charts or section.tables],
         listed=page.listing and _listed(page.listing),
         rows_at_a_time=_ROWS_AT_A_TIME,
-        metrics=list(_described(page.signatures)),
+        metrics=list(_described(page.signatures, page.about)),
         version=__version__,
     )
     # A browser would drop control characters unseen.
@@ -84,10 +86,10 @@ def _listed(listing: Listing) -> dict[str, Any]:
     }
 
 
-def _described(signatures: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]]:
+def _described(signatures: Iterable[tuple[str, str]], own: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
     """Each metric's name, what it measures, and its signature."""
     for label, signature in {name.partition(".")[0]: signature for name, signature in signatures}.items():
-        about = ""
+        about = own.get(label, "")
         # A summary may name a metric from a package that is not installed here.
         with suppress(SettingsError):
             about = (inspect.getdoc(metric_class(parse_spec(signature)[0])) or "").partition("\n\n")[0]

@@ -11,9 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from textgauge.core.scored import Scored
+from textgauge.stats.interval import Integers
 from textgauge.workflows.export.columns import OwnColumn, distinct, own_columns, utc
+from textgauge.workflows.export.monitor import ALERTS, WINDOWS, alert_rows, row_days, window_rows
 from textgauge.workflows.gate import Gate
 from textgauge.workflows.labels import fields
+from textgauge.workflows.monitor.history import History
 from textgauge.workflows.runs import manifest_of
 
 _SCORES_IN_A_BATCH = 100_000
@@ -36,16 +39,25 @@ class _Run(NamedTuple):
     name: str
     result: Scored
     first_item: int
+    history: History | None
+    """Where it is a monitor's store."""
 
     @property
     def day(self) -> date:
         return utc(manifest_of(self.result)["finished"]).date()
 
 
-def star(results: Mapping[str, Scored], limits: Sequence[Gate]) -> tuple[dict[str, Table], list[str]]:
-    """The tables by name, and warnings. `limits` say which single rows pass."""
+def star(
+    results: Mapping[str, Scored], limits: Sequence[Gate], stores: Sequence[History] = ()
+) -> tuple[dict[str, Table], list[str]]:
+    """The tables by name, and warnings. `limits` say which single rows pass. `stores` are behind some of `results`."""
     starts = accumulate(map(len, results.values()), initial=1)
-    runs = [_Run(key, name, results[name], next(starts)) for key, name in enumerate(results, 1)]
+    behind = {id(history.rows): history for history in stores}
+    runs = [
+        _Run(key, name, result, next(starts), behind.get(id(result)))
+        for key, (name, result) in enumerate(results.items(), 1)
+    ]
+    days = {run.key: _row_days(run) for run in runs}
     metrics: dict[tuple[Any, ...], int] = {}
     keys = {}
     for run in runs:
@@ -57,7 +69,7 @@ def star(results: Mapping[str, Scored], limits: Sequence[Gate]) -> tuple[dict[st
     tables = {
         "scores": _table(
             [*_KEYS, ("item_key", _KEY), ("value", _NUMBER), ("passed", _YES_NO)],
-            (batch for score in scores for batch in _scores(*score, limits)),
+            (batch for score in scores for batch in _scores(*score, days[score[0].key], limits)),
         ),
         "totals": _small(
             [*_KEYS, *_FIGURES], [(*key, *_figures(run.result.summary, score)) for run, score, key in scores]
@@ -80,8 +92,19 @@ def star(results: Mapping[str, Scored], limits: Sequence[Gate]) -> tuple[dict[st
             ],
             [(key, *described) for described, key in metrics.items()],
         ),
-        "dates": _dates([run.day for run in runs]),
+        "dates": _dates(
+            [
+                *(run.day for run in runs),
+                *(date(int(key) // 10_000, 1, 1) for some in days.values() for key in (some.min(), some.max())),
+            ]
+        ),
     }
+    for name, columns, rows in [("windows", WINDOWS, window_rows), ("alerts", ALERTS, alert_rows)] * bool(stores):
+        dated = ((run, *row) for run in runs if run.history for row in rows(run.history))
+        tables[name] = _small(
+            [*_KEYS, *columns],
+            [(*keys[run.key, score][:2], _date_key(day or run.day), *row) for run, score, day, row in dated],
+        )
     return tables, [
         f"The runs have {score} with {times} signatures, which do not compare. Each has its own metric_key."
         for score, times in Counter(described[0] for described in metrics).items()
@@ -102,19 +125,28 @@ def _date_key(day: date) -> int:
     return int(f"{day:%Y%m%d}")
 
 
+def _row_days(run: _Run) -> Integers:
+    """A logged row has the day of its own time, and any other that of its run."""
+    day = run.day
+    if run.history:
+        return np.fromiter((_date_key(own or day) for own in row_days(run.history)), np.int64)
+    return np.broadcast_to(_date_key(day), len(run.result))
+
+
 def _figures(part: Mapping[str, Any], score: str) -> list[Any]:
     entry = part["scores"][score]
     numbers = [entry[key] for key in ("value", "low", "high")]
     return [*(x if x is not None and math.isfinite(x) else None for x in numbers), part["rows"], entry["unscored"]]
 
 
-def _scores(run: _Run, score: str, keys: Sequence[int], limits: Sequence[Gate]) -> Iterator[list[Any]]:
+def _scores(run: _Run, score: str, keys: Sequence[int], days: Integers, limits: Sequence[Gate]) -> Iterator[list[Any]]:
     for start in range(0, len(run.result), _SCORES_IN_A_BATCH):
         values = run.result[score][start : start + _SCORES_IN_A_BATCH]
         # NaN meets no limit, so an unscored row never passes.
         met = [values >= g.limit if g.kind == "min" else values <= g.limit for g in limits if g.score == score]
         yield [
-            *(np.full(len(values), key) for key in keys),
+            *(np.full(len(values), key) for key in keys[:2]),
+            days[start : start + len(values)].copy(),
             run.first_item + start + np.arange(len(values)),
             pa.array(values, mask=~np.isfinite(values)),
             np.all(met, axis=0) if met else pa.nulls(len(values), _YES_NO),

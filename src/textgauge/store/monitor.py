@@ -1,0 +1,211 @@
+"""A monitor's store: a manifest, rows in a run's Parquet chunks, and all else in SQLite. docs/monitor.md has it.
+
+A chunk is written first, and counts only once the database commits. So a kill at any point loses or repeats nothing.
+"""
+
+import json
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from textgauge.core.errors import StorageError
+from textgauge.core.files import PARTIAL_SUFFIX, replacing
+from textgauge.core.metric import Floats
+from textgauge.core.version import __version__
+from textgauge.store.chunks import Chunk, write_chunk
+from textgauge.store.rows import StoredRows
+from textgauge.store.run import chunk_file
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT_VERSION = 1
+_FORMAT, _MANIFEST, _DATABASE, _LOCK = "textgauge-monitor", "manifest.json", "monitor.sqlite", ".lock"
+_BEFORE_A_MANIFEST = {_DATABASE, f"{_DATABASE}-journal", _LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_FULL_CHUNK_BYTES, _FULL_CHUNK_ROWS = 250_000, 4096
+_SERIES = "score TEXT, sliced_by TEXT, slice TEXT"
+_TABLES = {
+    "state": "(key TEXT PRIMARY KEY, value)",
+    "lines": "(before INTEGER, through INTEGER, PRIMARY KEY (before, through)) WITHOUT ROWID",
+    "files": "(identity TEXT PRIMARY KEY, position TEXT)",
+    "baseline": f"({_SERIES}, sample TEXT, PRIMARY KEY (score, sliced_by, slice))",
+    "windows": "(key INTEGER PRIMARY KEY, rows INTEGER, first REAL, last REAL, looked_at INTEGER DEFAULT 0)",
+    "samples": f"({_SERIES}, key INTEGER, sample TEXT, worst TEXT, PRIMARY KEY (score, sliced_by, slice, key))",
+    "alerts": f"(id INTEGER PRIMARY KEY, {_SERIES}, key INTEGER, alert TEXT, ended INTEGER, unshown, unsent)",
+}
+_INDEXES = (
+    "samples (key)",
+    "alerts (score, sliced_by, slice)",
+    "alerts (id) WHERE ended IS NULL",
+    "alerts (id) WHERE unshown",
+    "alerts (id) WHERE unsent",
+)
+
+
+class MonitorStore:
+    """As `open_store` gives it. `manifest` is empty until `begin` has been called."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any], database: sqlite3.Connection) -> None:
+        self.path, self.manifest = path, manifest
+        self.sql = database.execute
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.sql("BEGIN")
+        try:
+            yield
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self.sql("ROLLBACK")
+            raise
+        self.sql("COMMIT")
+
+    def get(self, key: str, default: Any = None) -> Any:
+        found = self.sql("SELECT value FROM state WHERE key = ?", [key]).fetchone()
+        return default if found is None else found[0] if isinstance(found[0], bytes) else json.loads(found[0])
+
+    def put(self, key: str, value: Any) -> None:
+        self.sql("REPLACE INTO state VALUES (?, ?)", [key, value if isinstance(value, bytes) else json.dumps(value)])
+
+    def add(self, key: str, count: int) -> int:
+        total: int = self.get(key, 0) + count
+        self.put(key, total)
+        return total
+
+    def begin(self, manifest: Mapping[str, Any]) -> None:
+        """Settle what the store watches, once the baseline is in the database."""
+        self.manifest = {"format": _FORMAT, "version": FORMAT_VERSION, "textgauge": __version__, **manifest}
+        with _using(self.path), replacing(self.path / _MANIFEST) as temporary:
+            temporary.write_text(json.dumps(self.manifest, indent=2) + "\n", encoding="utf-8")
+
+    def append(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
+        """Within a transaction. The last chunk is written again until it is full, so a trickle makes few files."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        start, before = self.get("chunk", 0), self.get("rows", 0)
+        target, temporary = chunk_file(self.path, start), self.path / f".chunk{PARTIAL_SUFFIX}"
+        with _using(self.path):
+            write_chunk(temporary, chunk, values)
+            if before > start:
+                with temporary.open("rb+") as file:
+                    new = pq.ParquetFile(file).read(use_threads=False)
+                    both = pa.concat_tables([self.rows().table(start, new.column_names), new])
+                    file.seek(0)
+                    pq.write_table(both, file, compression="zstd", write_page_checksum=True)
+                    file.truncate()
+            target.parent.mkdir(exist_ok=True)
+            _flush(temporary)
+            full = temporary.stat().st_size >= _FULL_CHUNK_BYTES
+            temporary.replace(target)
+            if os.name == "posix":
+                _flush(target.parent)
+        rows = self.add("rows", len(chunk.rows))
+        if full or rows - start >= _FULL_CHUNK_ROWS:
+            self.put("chunk", rows)
+
+    def rows(self) -> "CommittedRows":
+        return CommittedRows(self.path, self.manifest | {"input": {"rows": self.get("rows", 0)}})
+
+
+class CommittedRows(StoredRows):
+    """The last chunk may hold more rows than these, if a monitor is at work or was killed."""
+
+    def table(self, start: int, names: Sequence[str]) -> "pa.Table":
+        try:
+            table = StoredRows(self.path, {"input": {"rows": sys.maxsize}})._read(start, names)
+        except StorageError:
+            raise self.unreadable(start) from None
+        return table.slice(0, self.manifest["input"]["rows"] - start)
+
+    _read = table
+
+    def unreadable(self, rows: int) -> StorageError:
+        return StorageError(f"{chunk_file(self.path, rows)} is absent or damaged. Restore it, or start a new --store.")
+
+
+def is_store(path: Path) -> bool:
+    return (path / _DATABASE).is_file()
+
+
+@contextmanager
+def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
+    """One process at a time may write, and any number may read."""
+    manifest = _manifest(path)  # Before the lock, so that no file is left in a folder that is not ours.
+    if not manifest and not to_write:
+        raise StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
+    with ExitStack() as stack:
+        with _using(path):
+            if to_write:
+                path.mkdir(parents=True, exist_ok=True)
+                try:
+                    stack.enter_context(FileLock(path / _LOCK, timeout=0))
+                except Timeout:
+                    raise StorageError(
+                        f"Another monitor is using the store {path}. Wait for it, or choose another --store."
+                    ) from None
+                manifest = _manifest(path)
+        try:
+            database = stack.enter_context(closing(sqlite3.connect(path / _DATABASE, 60, isolation_level=None)))
+            store = MonitorStore(path, manifest, database)
+            if not manifest:
+                with store.transaction():
+                    for name, columns in _TABLES.items():
+                        store.sql(f"DROP TABLE IF EXISTS {name}")
+                        store.sql(f"CREATE TABLE {name} {columns}")
+                    for number, index in enumerate(_INDEXES):
+                        store.sql(f"CREATE INDEX index_{number} ON {index}")
+            yield store
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"Cannot use {path / _DATABASE}: {error}. Free space, mend the permissions or restore the file, "
+                "then run the same command."
+            ) from error
+
+
+def _manifest(path: Path) -> dict[str, Any]:
+    """Empty where a new store may start. Anything else there is refused."""
+    foreign = StorageError(f"{path} exists and is not a monitor's store. Give --store a new or empty folder.")
+    try:
+        if not path.exists() or all(e.name in _BEFORE_A_MANIFEST or e.suffix == PARTIAL_SUFFIX for e in path.iterdir()):
+            return {}
+        manifest = json.loads((path / _MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise foreign from None
+    except (OSError, ValueError) as error:
+        raise StorageError(f"Cannot read {path / _MANIFEST}: {error}. Restore it, or start a new --store.") from error
+    if not isinstance(manifest, dict) or manifest.get("format") != _FORMAT:
+        raise foreign
+    if manifest.get("version") != FORMAT_VERSION:
+        raise StorageError(
+            f"The store {path} has format version {manifest.get('version')}, and textgauge {__version__} reads "
+            f"version {FORMAT_VERSION}. Upgrade textgauge."
+        )
+    if not is_store(path):
+        raise StorageError(f"The store {path} has lost {_DATABASE}. Restore it, or start a new --store.")
+    return manifest
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _using(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write the store {path}: {error.strerror or error}. The rows written so far are kept. "
+            "Free space or mend the permissions, then run the same command."
+        ) from error

@@ -1,0 +1,71 @@
+"""From a batch of lines to stored rows, in one transaction."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from textgauge.core.rows import Row
+from textgauge.inputs import limits
+from textgauge.inputs.entries import Entry, EntryReader
+from textgauge.inputs.names import make_room
+from textgauge.inputs.origin import Origin
+from textgauge.store.monitor import MonitorStore
+from textgauge.workflows.monitor import windows
+from textgauge.workflows.monitor.following import Batch
+from textgauge.workflows.monitor.scoring import FAULTS, UNREADABLE, UNSCORED, Scoring
+from textgauge.workflows.monitor.times import Window, iso, time_of
+
+OWN_COLUMN = "monitor"
+_LONGEST_QUOTE = 500
+
+
+def read(batch: Batch, columns: Mapping[str, str], first: int) -> tuple[list[tuple[str, Entry]], dict[str, str]]:
+    """The entries, numbered from `first`, each after its place in the logs; and warnings, by their cause."""
+    origin = Origin(str(batch.path).encode(errors="backslashreplace").decode())
+    reader = EntryReader(origin, columns, first)
+    found = []
+    for line in batch.lines:
+        # The reader refuses any text over its limit.
+        content = b"?" * (limits.MAX_ROW_CHARACTERS + 1) if line.content is None else line.content
+        entries = reader.of_line(content.decode(errors="surrogateescape"), line.number)
+        found += [(f"{origin.name}:{line.number}", entry) for entry in entries]
+    return found, origin.warnings
+
+
+def take(
+    store: MonitorStore, batch: Batch, found: Sequence[tuple[str, Entry]], scoring: Scoring, time_column: str | None
+) -> None:
+    if not found:
+        with store.transaction():
+            return batch.commit(store)
+    logs, entries = zip(*found, strict=True)
+    rows = [entry.row or Row(id=str(entry.number), candidate="", columns=entry.record) for entry in entries]
+    chunk, values = scoring.score(entries, rows)
+    window, first = Window.of(store.manifest["window"]), store.get("rows", 0) + 1
+    names = [{"id": row.id[:_LONGEST_QUOTE], "log": logs[i], "row": first + i} for i, row in enumerate(rows)]
+    causes = {
+        UNREADABLE: [entry.problem for entry in entries if not entry.row],
+        UNSCORED: [note for some in chunk.outcomes.values() for o in some if not o.statistics for note in o.notes],
+    }
+    with store.transaction():
+        batch.commit(store)
+        placed = windows.place(store, [e.row for e in entries], [time_of(e.record, time_column) for e in entries])
+        windows.tally(store, placed, values, names)
+        stamped = [
+            _stamped(row, {"window": window.name(one.key), "time": one.time and iso(one.time), "log": log})
+            for row, one, log in zip(rows, placed, logs, strict=True)
+        ]
+        store.append(replace(chunk, rows=stamped), values)
+        store.put("updated", iso(time.time()))
+        for fault in FAULTS:
+            store.add(fault, int(np.nansum(values[fault])))
+            if causes[fault]:
+                store.put(f"{fault}_cause", causes[fault][-1][:_LONGEST_QUOTE])
+
+
+def _stamped(row: Row, where: Mapping[str, Any]) -> Row:
+    moved = make_room(list(row.columns), [OWN_COLUMN])
+    return replace(row, columns={moved.get(name, name): v for name, v in row.columns.items()} | {OWN_COLUMN: where})

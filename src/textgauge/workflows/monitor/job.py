@@ -1,0 +1,232 @@
+"""One monitor at work: read what is new, score it, store it, and look at the windows that it completes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Precision, Runtime
+from textgauge.core.scored import definitions
+from textgauge.inputs import limits
+from textgauge.inputs.entries import Entry, EntryReader
+from textgauge.inputs.origin import Origin
+from textgauge.stats.sequential import Ruler
+from textgauge.store.monitor import open_store
+from textgauge.workflows.cascade.policy import Policy
+from textgauge.workflows.gate import gates_for
+from textgauge.workflows.labels import NO_VALUE
+from textgauge.workflows.monitor import windows
+from textgauge.workflows.monitor.alerts import Watcher
+from textgauge.workflows.monitor.baseline import Baseline, named, plan_for, planned
+from textgauge.workflows.monitor.drift import Drift
+from textgauge.workflows.monitor.finding import LogFile, find_logs
+from textgauge.workflows.monitor.following import Batch, new_lines
+from textgauge.workflows.monitor.history import COUNTS, summarise
+from textgauge.workflows.monitor.intake import read, take
+from textgauge.workflows.monitor.scoring import Scoring
+from textgauge.workflows.monitor.times import Window, iso
+from textgauge.workflows.monitor.webhook import Webhook
+
+DEFAULT_WINDOW = "200"
+_DEFAULT_DROP_IN_DEVIATIONS = 0.1
+_ROWS_TO_PLAN_BY = 200
+_FAIR_BASELINE_ROWS = 200
+_POLL_SECONDS, _SECONDS_BETWEEN_EARLY_LOOKS = 1, 60
+_MOST_WARNINGS_REMEMBERED = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch:
+    """What the user asked for."""
+
+    logs: Sequence[Path]
+    baseline: Path
+    store: Path
+    metrics: Sequence[str] = ()
+    policy: Policy | None = None
+    window: str | None = None
+    by: Sequence[str] = ()
+    max_drop: Mapping[str, str] = field(default_factory=dict)
+    team_limits: bool = False
+    """Whether `max_drop` is from textgauge.toml, which may name scores that are not watched."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    webhook: str | None = None
+    precision: Precision | None = None
+    """By default, the baseline's."""
+
+
+class Monitor:
+    """It holds the store until it is closed."""
+
+    def __init__(
+        self, watch: Watch, runtime: Runtime, warn: Callable[[str], None], advance: Callable[[int], None]
+    ) -> None:
+        """`advance` hears how many rows are stored since the last summary."""
+        self._watch, self._warn_user, self._advance = watch, warn, advance
+        self._warned: dict[str, None] = {}
+        self._warnings: list[str] = []
+        self._window = Window.of(watch.window or DEFAULT_WINDOW)
+        self._webhook = Webhook(watch.webhook) if watch.webhook else None
+        self._columns = {key: name for key, name in watch.columns.items() if key != "timestamp"}
+        EntryReader(Origin("monitor"), self._columns)
+        self._baseline = Baseline(watch.baseline, self._columns)
+        self._runtime = replace(runtime, precision=watch.precision or self._baseline.precision)
+        self._scoring: Scoring | None = None
+        self._stack = ExitStack()
+        self._store = self._stack.enter_context(open_store(watch.store, to_write=True))
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def passes(self, follow: bool) -> Iterator[dict[str, Any]]:
+        """A summary of one pass over the logs, or of each that has news. Its alerts count as told once it is taken."""
+        store, early_due = self._store, 0.0
+        before = {key: store.get(key, 0) for key in COUNTS}
+        while True:
+            files, absent = find_logs(self._watch.logs, [self._watch.store, self._watch.baseline])
+            for path in absent:
+                if not follow and not path.is_dir() and (not store.manifest or path.exists()):
+                    raise InputError(f"There is no log file at {path}. Give a file, a folder or a pattern in quotes.")
+                self._warn(f"There is no log file at {path} just now.")
+            looked = False
+            if scoring := self._scoring or self._prepare(files):
+                watcher = Watcher(store, to_send=bool(self._webhook))
+                for batch in new_lines(store, files, scoring.chunk_characters, self._warn):
+                    take(store, batch, self._read(batch), scoring, self._watch.columns.get("timestamp"))
+                    self._advance(store.get("rows", 0) - before["rows"])
+                    looked |= bool(watcher.close_windows(caught_up=False))
+                    self._send()
+                looked |= bool(watcher.close_windows(caught_up=True))
+                if time.monotonic() >= early_due and watcher.look_early():
+                    looked, early_due = True, time.monotonic() + _SECONDS_BETWEEN_EARLY_LOOKS
+                self._send()
+            if looked or not follow or store.sql("SELECT 1 FROM alerts WHERE unshown").fetchone():
+                summary = summarise(store, before, looked)
+                for warning in summary["warnings"]:
+                    self._warn_user(warning)
+                yield summary | {"warnings": [*self._warnings, *summary["warnings"]]}
+                store.sql("UPDATE alerts SET unshown = 0 WHERE unshown")
+                before, self._warnings = {key: store.get(key, 0) for key in COUNTS}, []
+            if not follow:
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def _send(self) -> None:
+        if self._webhook:
+            self._webhook.send(self._store, self._warn)
+
+    def _warn(self, message: str, cause: str = "") -> None:
+        if (cause or message) not in self._warned:
+            self._warned = dict.fromkeys([*self._warned, cause or message][-_MOST_WARNINGS_REMEMBERED:])
+            self._warnings = [*self._warnings, message][-_MOST_WARNINGS_REMEMBERED:]
+            self._warn_user(message)
+
+    def _read(self, batch: Batch) -> list[tuple[str, Entry]]:
+        found, warnings = read(batch, self._columns, self._store.get("rows", 0) + 1)
+        for cause, message in warnings.items():
+            self._warn(message, cause)
+        return found
+
+    def _prepare(self, files: Sequence[LogFile]) -> Scoring | None:
+        """Load the metrics, and begin the store if it is new. None while there is no row to begin with."""
+        watch, store, baseline = self._watch, self._store, self._baseline
+        if store.manifest:
+            self._require_same_settings()
+            plan = store.manifest["plan"]
+            if plan is None and not watch.metrics:
+                raise SettingsError(f"The store {store.path} began with -m. Give the same -m, or start a new --store.")
+        elif rows := self._first_rows(files):
+            plan = None if watch.metrics else plan_for(baseline, rows, self._warn)
+        else:
+            return None
+        metrics = [named(baseline, spec) for spec in watch.metrics] or planned(baseline, plan)
+        scoring = Scoring(metrics, watch.policy, baseline, self._runtime, self._stack)
+        for warning in scoring.warnings:
+            self._warn(warning)
+        known = {*definitions(scoring.signatures), *(metric.label for metric in scoring.signatures)}
+        wanted = {name: x for name, x in watch.max_drop.items() if name in known or not watch.team_limits}
+        given = {gate.score: gate.limit for gate in gates_for("max-drop", wanted, scoring.signatures)}
+        if store.manifest:
+            scoring.require_same(store.manifest["metrics"])
+            if scoring.drift:
+                scoring.drift.use(store.get("anchors"))
+        else:
+            self._begin(scoring, plan)
+        rulers = {name: Ruler(*about["ruler"]) for name, about in store.manifest["scores"].items()}
+        store.put("max_drop", {name: default_drop(ruler) for name, ruler in rulers.items()} | given)
+        self._scoring = scoring
+        return scoring
+
+    def _first_rows(self, files: Sequence[LogFile]) -> list[Row]:
+        """Read, but not yet counted as read."""
+        rows: list[Row] = []
+        problem = ""
+        for batch in new_lines(self._store, files, limits.MAX_ROW_CHARACTERS, self._warn):
+            entries = [entry for _, entry in self._read(batch)]
+            problem = problem or next((entry.problem for entry in entries if entry.problem), "")
+            if len(rows := rows + [e.row for e in entries if e.row and not e.problem]) >= _ROWS_TO_PLAN_BY:
+                break
+        if problem and not rows:
+            raise InputError(f"The logs have no row that can be scored. {problem}")
+        for column in self._watch.by:
+            if rows and all(windows.slice_of(row, column) == NO_VALUE for row in rows):
+                names = {name: None for row in rows for name in row.columns}
+                remedy = choices(column, names) if names else "They have no columns beside their texts."
+                raise InputError(f"The first rows of the logs have no column {column!r} to slice by. {remedy}")
+        return rows
+
+    def _begin(self, scoring: Scoring, plan: object) -> None:
+        store, baseline, by = self._store, self._baseline, list(dict.fromkeys(self._watch.by))
+        if baseline.size < _FAIR_BASELINE_ROWS:
+            self._warn(f"The baseline has only {baseline.size:,} rows, so only a large change can raise an alert.")
+        if scoring.drift:
+            store.put("anchors", anchors := scoring.drift.anchors(list(baseline.sample.values())))
+            scoring.drift.use(anchors)
+        values = scoring.of_baseline()
+        rulers = {name: Ruler.of(column[~np.isnan(column)]) for name, column in values.items()}
+        slices = defaultdict(list)
+        for place, row in enumerate(baseline if by else ()):
+            for column in by:
+                slices[column, windows.slice_of(row, column)].append(place)
+        for column in by:
+            if len(slices.get((column, NO_VALUE), ())) == baseline.size:
+                self._warn(f"The baseline has no column {column!r}, so each of its slices is held against all rows.")
+        with store.transaction():
+            windows.store_baseline(store, values, rulers, slices)
+        scores = {
+            name: {
+                "higher_is_better": score.higher_is_better,
+                "either_way": isinstance(metric, Drift),
+                "ruler": rulers[name],
+            }
+            for name, (metric, _, score) in definitions(scoring.signatures).items()
+        }
+        about = {"name": str(baseline.path), "fingerprint": baseline.fingerprint, "rows": baseline.size}
+        settings = {"baseline": about, "window": str(self._window), "by": by, "plan": plan}
+        store.begin({"started": iso(time.time()), **settings, "metrics": scoring.described(), "scores": scores})
+
+    def _require_same_settings(self) -> None:
+        watch, then = self._watch, self._store.manifest
+        for differs, flags in (
+            (
+                then["baseline"]["fingerprint"] != self._baseline.fingerprint,
+                f"the baseline {then['baseline']['name']} as it was then",
+            ),
+            (watch.window and str(self._window) != then["window"], f"--window {then['window']}"),
+            (watch.by and set(watch.by) != set(then["by"]), " ".join(f"--by {c}" for c in then["by"]) or "no --by"),
+        ):
+            if differs:
+                raise SettingsError(
+                    f"The store {watch.store} began with {flags}. Keep to that, or start a new --store."
+                )
+
+
+def default_drop(ruler: Ruler) -> float:
+    return _DEFAULT_DROP_IN_DEVIATIONS * ruler.spread

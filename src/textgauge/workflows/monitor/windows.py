@@ -1,0 +1,141 @@
+"""Put each row in a window and its slices, and keep a small sample of each score there."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textgauge.core.metric import Floats
+from textgauge.core.rows import Row
+from textgauge.inputs import column_value
+from textgauge.inputs.names import field_of
+from textgauge.stats.sequential import Ruler, Sample, joined
+from textgauge.store.monitor import MonitorStore
+from textgauge.workflows.labels import label
+from textgauge.workflows.monitor.scoring import UNREADABLE
+from textgauge.workflows.monitor.times import Window
+
+WORST_ROWS = 5
+WHOLE = ("", "")
+"""The column and the label of the slice that has every row."""
+OF_SERIES = "score = ? AND sliced_by = ? AND slice = ?"
+_MOST_SLICES, _OTHER_SLICES, _LONGEST_LABEL = 100, "(other)", 200
+_CLOCK_SLACK_SECONDS = 300
+
+
+class Series(NamedTuple):
+    """One score in one slice."""
+
+    score: str
+    sliced_by: str
+    slice: str
+
+
+class Placed(NamedTuple):
+    key: int
+    """Of its window."""
+    time: float | None
+    slices: Sequence[tuple[str, str]]
+
+
+def read_sample(text: str) -> Sample:
+    rows, mean, variance, cells = json.loads(text)
+    return Sample(rows, mean, variance, {int(cell): count for cell, count in cells.items()})
+
+
+def slice_of(row: Row, column: str) -> str:
+    value = column_value(row.columns, column)
+    return label(getattr(row, field) if value is None and (field := field_of(column)) else value)[:_LONGEST_LABEL]
+
+
+def store_baseline(store: MonitorStore, values: Mapping[str, Floats], rulers: Mapping[str, Ruler], slices: Any) -> None:
+    """`slices` has the places of the rows in each slice."""
+    for series, places in _series(values, {WHOLE: slice(None), **slices}):
+        sample = rulers[series.score].sample(values[series.score][places])
+        store.sql("INSERT INTO baseline VALUES (?, ?, ?, ?)", [*series, json.dumps(sample)])
+
+
+def baseline_of(store: MonitorStore, series: Series) -> Sample:
+    """The baseline's rows of that slice, or all of them if it has none."""
+    query = f"SELECT sample FROM baseline WHERE {OF_SERIES}"
+    (text,) = store.sql(query, series).fetchone() or store.sql(query, [series.score, *WHOLE]).fetchone()
+    return read_sample(text)
+
+
+def place(store: MonitorStore, rows: Sequence[Row | None], times: Sequence[float | None]) -> list[Placed]:
+    """Within a transaction, for the next rows. None stands for one that cannot be read."""
+    window, now = Window.of(store.manifest["window"]), time.time()
+    times = [at if at is not None and at <= now + _CLOCK_SLACK_SECONDS else None for at in times]
+    if window.timed:
+        keys = _keys_by_time(store, window.size, times, now)
+        store.add("untimed", sum(at is None and row is not None for row, at in zip(rows, times, strict=True)))
+    else:
+        keys = ((store.get("rows", 0) + np.arange(len(rows))) // window.size).tolist()
+    known = {column: set(store.get("slices", {}).get(column, ())) for column in store.manifest["by"]}
+
+    def slices(row: Row) -> Iterator[tuple[str, str]]:
+        for column, names in known.items():
+            name = slice_of(row, column)
+            if len(names) < _MOST_SLICES:
+                names.add(name)
+            yield column, name if name in names else _OTHER_SLICES
+
+    placed = [Placed(key, at, list(slices(row)) if row else []) for key, at, row in zip(keys, times, rows, strict=True)]
+    store.put("slices", {column: sorted(names) for column, names in known.items()})
+    return placed
+
+
+def tally(store: MonitorStore, placed: Sequence[Placed], values: Mapping[str, Floats], rows: Sequence[Any]) -> None:
+    """Add rows to their windows. `rows` has what an alert would say of each."""
+    groups: dict[int, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, one in enumerate(placed):
+        for part in (WHOLE, *one.slices):
+            groups[one.key][part].append(index)
+    for key, parts in groups.items():
+        count, *times = store.sql("SELECT rows, first, last FROM windows WHERE key = ?", [key]).fetchone() or [0]
+        times = [at for at in (*times, *(placed[index].time for index in parts[WHOLE])) if at is not None]
+        ends = min(times, default=None), max(times, default=None)
+        store.sql("REPLACE INTO windows VALUES (?, ?, ?, ?, 0)", [key, count + len(parts[WHOLE]), *ends])
+        for series, places in _series(values, parts):
+            about, scores = store.manifest["scores"][series.score], values[series.score][places]
+            sample = Ruler(*about["ruler"]).sample(scores)
+            order = np.argsort(scores if about["higher_is_better"] else -scores, kind="stable")[:WORST_ROWS]
+            worst = [rows[places[i]] | {"value": float(scores[i])} for i in order]
+            query = f"SELECT sample, worst FROM samples WHERE {OF_SERIES} AND key = ?"
+            if earlier := store.sql(query, [*series, key]).fetchone():
+                sample, worst = joined([read_sample(earlier[0]), sample]), [*json.loads(earlier[1]), *worst]
+            worst = worst_of(worst, about["higher_is_better"])
+            store.sql(
+                "REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)", [*series, key, *map(json.dumps, (sample, worst))]
+            )
+
+
+def worst_of(rows: Sequence[Mapping[str, Any]], higher_is_better: bool) -> list[Any]:
+    return sorted(rows, key=lambda row: (row["value"] if higher_is_better else -row["value"], row["row"]))[:WORST_ROWS]
+
+
+def _keys_by_time(store: MonitorStore, size: int, times: Sequence[float | None], now: float) -> list[int]:
+    # A row without a time follows the one before it. The clock runs on, or such rows would never end their window.
+    lag = store.get("lag", now - next((at for at in times if at is not None), now))
+    keys = []
+    for at in times:
+        lag = lag if at is None else now - at
+        keys.append(int((round(now - lag, 3) if at is None else at) // size))
+    store.put("lag", lag)
+    first_open = store.get("closed", -1) + 1
+    store.add("late", sum(key < first_open for key in keys))
+    return [max(key, first_open) for key in keys]
+
+
+def _series(values: Mapping[str, Floats], parts: Mapping[tuple[str, str], Any]) -> Iterator[tuple[Series, Any]]:
+    """Each series that has a value in these parts, and the places of its values."""
+    for score, column in values.items():
+        every = np.arange(len(column))
+        for part, places in parts.items():
+            scored = every[places][~np.isnan(column[places])]
+            # A line that cannot be read belongs to no slice.
+            if len(scored) and (part == WHOLE or score != UNREADABLE):
+                yield Series(score, *part), scored
