@@ -68,3 +68,29 @@ def test_lone_surrogates_are_replaced_with_a_warning(read):
 def test_broken_json_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text, "data.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('```json\n{"mt": "a"}\n```', "code fence"),
+        ('// answers\n{"mt": "a"}', "comment"),
+        ('{"mt": "a",}', "comma"),
+        ('[{"mt": "a"},\n]', "comma"),
+        ("{'mt': 'a'}", "json.dumps"),
+        ('{"mt": "a,]", "x": }', "Mend the line"),
+    ],
+)
+def test_a_common_slip_is_named(read, text, words):
+    with pytest.raises(InputError, match=words):
+        read(text, "data.json")
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_an_object_is_a_text_only_when_asked_for(read, pairs, copies):
+    rows = [{"got": {"city": "Köln"}, "want": [1, {"a": None}]}] * copies
+    with pytest.raises(InputError, match=r"candidate=got\.city, or .* --column candidate=json:got"):
+        read(rows, columns={"candidate": "got"})
+    columns = {"candidate": "json:got", "references": "json:want"}
+    assert pairs(rows, columns=columns) == [('{"city": "Köln"}', '[1, {"a": null}]')] * copies
+    assert pairs([*rows, {"got": "{}", "want": None}], columns=columns)[-1] == ("{}",)

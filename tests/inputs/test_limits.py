@@ -1,4 +1,5 @@
 import gzip
+import zipfile
 
 import openpyxl
 import pytest
@@ -68,4 +69,13 @@ def test_a_far_cell_is_refused_only_if_it_holds_a_value(tmp_path):
     book.active["XFD1048576"] = "stray"
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(InputError, match="50,000,000 cells"):
+        read_file(tmp_path / "book.xlsx")
+
+
+def test_a_text_that_a_workbook_stores_once_counts_for_each_cell(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
+        book.writestr("xl/sharedStrings.xml", f"<sst><si><t>a</t></si><si><t>{'x' * 10_000}</t></si></sst>")
+        book.writestr("xl/worksheets/sheet1.xml", '<c r="A1" t="s" s="1"><v>1</v></c>' * 11)
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 100_000)
+    with pytest.raises(InputError, match="exceeds the limit"):
         read_file(tmp_path / "book.xlsx")

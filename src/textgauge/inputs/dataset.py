@@ -13,6 +13,8 @@ from textgauge.inputs import limits
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.spool import Spool
 
+REPAIRED = "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs."
+
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 _from_json = json.JSONDecoder().raw_decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -110,10 +112,7 @@ class _Tally:
         try:
             self.hash.update(stored.encode())
         except UnicodeEncodeError:
-            self.origin.warn(
-                "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs.",
-                f"row {len(self.keys)}",
-            )
+            self.origin.warn(REPAIRED, f"row {len(self.keys)}")
             stored = repaired(stored)
             self.hash.update(stored.encode())
         return stored, len(stored)

@@ -1,6 +1,7 @@
 """Records read one at a time, for streams and requests, where a bad one must not stop the rest."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,7 +13,7 @@ from typing import Any
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.inputs import limits
-from textgauge.inputs.dataset import repaired
+from textgauge.inputs.dataset import REPAIRED, repaired
 from textgauge.inputs.files import open_table
 from textgauge.inputs.json_format import NOT_AN_OBJECT, parse_values
 from textgauge.inputs.logs import log_records
@@ -20,11 +21,16 @@ from textgauge.inputs.logs.record import Logged
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import RowBuilder
 from textgauge.inputs.roles import assign_roles, requested_columns
+from textgauge.inputs.sequences import plain_item
 from textgauge.inputs.streams import open_blocks, origin_of
-from textgauge.inputs.text import decode, split_lines
+from textgauge.inputs.text import bounded_lines, decode
 from textgauge.inputs.values import is_too_deep, json_safe
 
 _SHAPES_REMEMBERED = 256
+_KEPT_OF_A_LONG_LINE = 1000
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+_OBJECT_LINE = re.compile(rb"^\{.*\}[ \t\r]*$", re.MULTILINE)
+_DOCUMENT_START = re.compile(rb"\{$|\[\s*(?:$|[\[{])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +74,7 @@ class EntryReader:
             return [self._refused(value, self.origin.error(NOT_AN_OBJECT, place))]
         if isinstance(value, Logged):
             return [self._entry(value, place, flat)]
-        record = {str(key): item for key, item in value.items()}
+        record = {str(key): plain_item(item) for key, item in value.items()}
         try:
             logged = log_records(record, self.origin, place)
         except InputError as error:
@@ -76,7 +82,12 @@ class EntryReader:
         return [self._entry(one, place, flat) for one in ([record] if logged is None else logged)]
 
     def of_line(self, text: str, line: int) -> list[Entry]:
-        """The entries on one line of JSONL: none if it is blank."""
+        """The entries on one line of JSONL: none if it is blank. Decode bytes with `surrogateescape`."""
+        if len(text) > limits.MAX_ROW_CHARACTERS:
+            return [self._refused(text[:_KEPT_OF_A_LONG_LINE], self.origin.error(limits.ROW_TOO_LONG, f"line {line}"))]
+        if bad := _BAD_BYTE.search(text):
+            problem = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not valid in the file's encoding. Write the line as UTF-8."
+            return [self._refused(text, self.origin.error(problem, f"line {line}"))]
         try:
             values = parse_values(text, self.origin, line)
         except InputError as error:
@@ -93,12 +104,19 @@ class EntryReader:
 
     def _entry(self, record: dict[str, Any], place: str, flat: bool) -> Entry:
         try:
-            row = self._builder(tuple(record), flat).row(self._next, place, record)
+            builder = self._builder(tuple(record), flat)
+            row = builder.row(self._next, place, record)
         except InputError as error:
             return self._refused(record, error)
         failed = isinstance(record, Logged) and record.get("status") == "failed"
         problem = f"the request failed: {record['error']}" if failed else ""
-        return self._numbered(record, _repaired(row), problem)
+        # A stream has no end at which a misspelt path could be told from values that are missing.
+        for field, path in builder.empty_paths():
+            cause = f"there is no value at {path!r}. Check the path given to --column."
+            self.origin.count(cause, place)
+            if field == "candidate":
+                problem = problem or str(self.origin.error(cause, place))
+        return self._numbered(record, row, problem)
 
     def _new_builder(self, keys: tuple[str, ...], flat: bool) -> RowBuilder:
         return RowBuilder(Table(keys, (), flat), assign_roles(keys, self.requested, self.origin), self.origin)
@@ -108,7 +126,15 @@ class EntryReader:
 
     def _numbered(self, record: dict[str, Any], row: Row | None, problem: str) -> Entry:
         self._next += 1
-        return Entry(self._next - 1, json_safe(record), row, repaired(problem))
+        record = json_safe(record)
+        text = json.dumps(record, ensure_ascii=False)
+        if row and len(text) > limits.MAX_ROW_CHARACTERS:
+            row, problem = None, str(self.origin.error(limits.ROW_TOO_LONG, f"row {self._next - 1}"))
+        if (mended := repaired(text)) != text:
+            record = json.loads(mended)
+            if row:
+                self.origin.warn(REPAIRED, f"row {self._next - 1}")
+        return Entry(self._next - 1, record, row and _repaired(row), repaired(problem))
 
 
 class EntryStream:
@@ -130,8 +156,8 @@ class EntryStream:
             whole = chain([head], blocks)
             if self._has_lines(head):
                 # Guessing an encoding would hold a pipe's rows back until enough of them had come.
-                pieces = decode(whole, self.origin, self._encoding or ("utf-8" if live else None))
-                for line, text in enumerate(split_lines(pieces, self.origin), 1):
+                pieces = decode(whole, self.origin, self._encoding or ("utf-8" if live else None), "surrogateescape")
+                for line, text in enumerate(bounded_lines(pieces), 1):
                     yield from self._reader.of_line(text, line)
             else:
                 requested = self._reader.requested
@@ -141,9 +167,12 @@ class EntryStream:
     def _has_lines(self, head: bytes) -> bool:
         suffix = Path(self._path.name.lower().removesuffix(".gz")).suffix
         first = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0].rstrip()
-        if suffix == ".json" or self._sheet is not None or not first.startswith(b"{"):
+        if suffix == ".json" or self._sheet is not None or _DOCUMENT_START.match(first):
             return False
-        return first.endswith(b"}") or (suffix in (".jsonl", ".ndjson") and first != b"{")
+        if suffix in (".jsonl", ".ndjson"):
+            # The first line may be the bad one, as in a log that was cut from a longer one.
+            return first.startswith(b"{") or bool(_OBJECT_LINE.search(head))
+        return bool(_OBJECT_LINE.match(first))
 
 
 def _repaired(row: Row) -> Row:

@@ -11,7 +11,7 @@ from textgauge.inputs.delimited import large_cells, read_delimited
 from textgauge.inputs.join import joined
 from textgauge.inputs.json_format import read_json
 from textgauge.inputs.logs.archive import read_archive
-from textgauge.inputs.names import path_steps
+from textgauge.inputs.names import AS_JSON, path_steps
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.parquet import read_parquet
 from textgauge.inputs.records import table_rows
@@ -68,6 +68,7 @@ def open_table(
     blocks: Iterator[bytes] | None = None,
 ) -> Iterator[Table]:
     """The file's records. `several` says that each has a list of candidates. `blocks` are its bytes, if it is open."""
+    requested = {field: name.removeprefix(AS_JSON) for field, name in requested.items()}
     with ExitStack() as stack:
         head, blocks = peek(blocks or stack.enter_context(open_blocks(path, origin)), b"")
         if head.startswith(_WORKBOOK_MAGIC):

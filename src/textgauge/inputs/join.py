@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from textgauge.core.errors import StorageError
-from textgauge.inputs.names import column_value, field_of, find_column, leading_column, make_room, path_steps
+from textgauge.inputs.names import AS_JSON, column_value, field_of, find_column, leading_column, make_room, path_steps
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
-from textgauge.inputs.values import BadValue, as_text
+from textgauge.inputs.values import BadValue, as_id
 
 _ID_NAMES = ("id", "custom_id")
 
@@ -23,11 +23,10 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
         return
     key, their_key = _id_column(table, origin, requested), _id_column(other, its, requested)
     added = [name for name in other.columns if name != their_key]
-    moved = make_room(added, table.columns)
-    for name in filter(field_of, moved):
-        if name not in requested.values() or name in table.columns:
-            its.warn(f"{origin.name} has its own {field_of(name)}, so {name!r} is kept as {moved[name]!r}.")
-    moved = {name: new for name, new in moved.items() if name in table.columns or name not in requested.values()}
+    chosen = {path.removeprefix(AS_JSON) for path in requested.values()} - set(table.columns)
+    moved = {name: new for name, new in make_room(added, table.columns).items() if name not in chosen}
+    for name, new in moved.items():
+        its.warn(f"{origin.name} has its own {field_of(name) or repr(name)}, so {name!r} is kept as {new!r}.")
 
     def records(store: sqlite3.Connection) -> Iterator[Record]:
         matched = False
@@ -41,7 +40,10 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
             matched = True
             store.execute("INSERT OR IGNORE INTO used VALUES (?)", [name])
             theirs = pickle.loads(found[0])
-            yield place, record | {moved.get(name, name): theirs[name] for name in theirs if name != their_key}
+            yield (
+                place,
+                record | {moved.get(column, column): theirs[column] for column in theirs if column != their_key},
+            )
         if not matched:
             raise origin.error(f"no {key!r} here is among the {their_key!r} of {its.name}. Join a file with these ids.")
         for (place,) in store.execute("SELECT place FROM rows WHERE id NOT IN (SELECT id FROM used) ORDER BY rowid"):
@@ -91,7 +93,7 @@ def _id_column(table: Table, origin: Origin, requested: Mapping[str, str]) -> st
 
 def _id(record: Mapping[str, Any], key: str, origin: Origin, place: str) -> bytes | None:
     try:
-        text = as_text(column_value(record, key))
+        text = as_id(column_value(record, key))
     except BadValue as error:
         raise origin.error(f"cannot use {key!r} as the id: {error}", place) from None
     return text.strip().encode(errors="surrogatepass") if text else None

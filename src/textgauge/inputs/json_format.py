@@ -20,6 +20,13 @@ NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "referenc
 _GAP = re.compile(rf"[\s{BOM}]*")
 # No document of objects has one object closed and the next opened without a comma between them.
 _SECOND_LINE = re.compile(rf"\}}[ \t]*[\r\n][\s{BOM}]*\{{")
+_TRAILING_COMMA = re.compile(r",\s*[\]}]")
+_SLIPS = {
+    ("```",): "Delete the Markdown code fence.",
+    ("//", "/*", "#"): "Delete the comment.",
+    ("'", "None", "True", "False"): "It looks printed by Python. Write it with json.dumps.",
+    ("\u201c", "\u201d"): "Use straight double quotes.",
+}
 _PARSE_ERRORS = (ValueError, RecursionError, BadValue)
 
 
@@ -111,12 +118,21 @@ def parse_values(text: str, origin: Origin, line: int | None) -> list[Any]:
             values.append(value)
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        problem = f"this is not valid JSON ({cause}). Mend the line, or export the file again if it was cut short."
-        raise origin.error(problem, f"line {line or error.lineno}") from None
+        raise origin.error(
+            f"this is not valid JSON ({cause}). {_remedy(text, error.pos)}", f"line {line or error.lineno}"
+        ) from None
     except _PARSE_ERRORS as error:
         problems = {RecursionError: limits.TOO_DEEP, ValueError: "a number has too many digits. Put it in quotes."}
         raise origin.error(problems.get(type(error), str(error)), f"line {line}" if line else "") from None
     return values
+
+
+def _remedy(text: str, fault: int) -> str:
+    # From Python 3.13, a trailing comma is reported at the comma, and before that at the bracket.
+    if _TRAILING_COMMA.match(text, max(text.rfind(",", 0, fault + 1), 0)) and text.startswith((",", "]", "}"), fault):
+        return "Delete the comma before the closing bracket."
+    slip = next((remedy for start, remedy in _SLIPS.items() if text.startswith(start, fault)), None)
+    return slip or "Mend the line, or export the file again if it was cut short."
 
 
 def _skip(text: str, start: int) -> int:

@@ -15,6 +15,8 @@ ALIASES = {
 ANSWER = "answer"
 MESSAGES = "messages"
 CANDIDATES = "candidates"
+AS_JSON = "json:"
+"""Before a column's name, this asks for its objects and lists as JSON text."""
 
 
 @lru_cache(maxsize=1024)

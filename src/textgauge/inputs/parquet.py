@@ -11,7 +11,8 @@ from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
 from textgauge.inputs.values import is_too_deep
 
-_BATCH_ROWS = 256
+# A text that is stored once is unpacked for every row of a batch, before any limit can be checked.
+_BATCH_ROWS = 32
 _MAX_BYTES_PER_CHARACTER = 4
 
 
@@ -34,7 +35,10 @@ def _records(parquet: Any, names: list[str], origin: Origin) -> Iterator[Record]
         _refuse_oversized_groups(parquet.metadata, origin)
         nested = any(column.type.num_fields for column in parquet.schema_arrow)
         for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
-            for record in batch.select(names).to_pylist():
+            # Large rows are copied one at a time, so that the first that is too long stops the rest.
+            large = batch.nbytes > limits.MAX_ROW_CHARACTERS
+            parts = [batch.slice(index, 1) for index in range(len(batch))] if large else [batch]
+            for record in (record for part in parts for record in part.select(names).to_pylist()):
                 number += 1
                 if nested and is_too_deep(record):
                     raise origin.error(limits.TOO_DEEP, f"row {number}")
@@ -56,7 +60,7 @@ def _explained(origin: Origin) -> Iterator[None]:
 
     try:
         yield
-    except TextgaugeError:
+    except (TextgaugeError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         cause = str(error).strip().partition("\n")[0]

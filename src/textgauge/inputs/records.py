@@ -1,14 +1,15 @@
 """A table's records as rows."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from textgauge.core.rows import Row
 from textgauge.inputs.chat import as_turns, prompt_of, split_chat, transcript
-from textgauge.inputs.names import column_value
+from textgauge.inputs.names import AS_JSON, column_value
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.roles import Roles, assign_roles
-from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text, json_safe, list_in_cell
+from textgauge.inputs.values import BadValue, NotText, as_id, as_references, as_source, as_text, json_safe, list_in_cell
 
 T = TypeVar("T")
 
@@ -32,8 +33,10 @@ class RowBuilder:
         self._flat = table.flat
         self._paths = roles.paths
         self._chat = roles.chat
+        self._as_json = roles.as_json
         self._used = {path for paths in roles.paths.values() for path in paths}
-        self._never_found = self._used - set(table.columns)
+        self._dotted = self._used - set(table.columns)
+        self._never_found = set(self._dotted)
         self._answered = "candidate" in roles.paths
         if not self._answered and roles.chat is not None:
             self._used.add(roles.chat)
@@ -51,13 +54,20 @@ class RowBuilder:
         for path in self._paths.get("references", ()):
             references += self._read("references", path, _as_references)
         return Row(
-            id=self._field("id", as_text) or str(number),
+            id=self._field("id", as_id) or str(number),
             candidate=candidate or "",
             references=as_references(references) if len(references) > 1 else references,
             question=question,
             source=self._field("source", as_source),
             columns={name: json_safe(value) for name, value in record.items() if name not in self._used},
         )
+
+    def empty_paths(self) -> Iterator[tuple[str, str]]:
+        """Each field of the last row whose dotted path led to no value, with that path."""
+        for field, paths in self._paths.items():
+            for path in paths:
+                if path in self._dotted and column_value(self._record, path) is None:
+                    yield field, path
 
     def finish(self) -> None:
         """Refuse what only the whole file can show to be a mistake."""
@@ -78,13 +88,18 @@ class RowBuilder:
             value = column_value(self._record, path)
         if self._never_found and value is not None:
             self._never_found.discard(path)
-        if self._flat and field in ("references", "source") and (items := list_in_cell(value)) is not None:
+        if field in self._as_json:
+            value = json.dumps(json_safe(value), ensure_ascii=False) if isinstance(value, dict | list) else value
+        elif self._flat and field in ("references", "source") and (items := list_in_cell(value)) is not None:
             self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
             value = items
         try:
             return convert(value)
         except BadValue as error:
-            remedy = f" Point to the text, as in --column {field}={_path_to_text(path, value)}."
+            remedy = (
+                f" Point to the text, as in --column {field}={_path_to_text(path, value)}, "
+                f"or take all of it as JSON with --column {field}={AS_JSON}{path}."
+            )
             problem = f"cannot use {path!r} as the {field}: {error}{remedy if isinstance(error, NotText) else ''}"
             raise self._origin.error(problem, self._place) from None
 

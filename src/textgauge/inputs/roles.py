@@ -7,6 +7,7 @@ from textgauge.core.errors import choices
 from textgauge.inputs.names import (
     ALIASES,
     ANSWER,
+    AS_JSON,
     CANDIDATES,
     MESSAGES,
     field_of,
@@ -27,6 +28,8 @@ class Roles:
     """The columns or dotted paths of each field that the file has. Only references can have several."""
     chat: str | None
     """The column of chat turns, which gives the candidate and the question where no other column does."""
+    as_json: frozenset[str] = frozenset()
+    """The fields whose values are to be written out as JSON."""
 
 
 def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, str]:
@@ -45,7 +48,11 @@ def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, s
 def assign_roles(
     columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False
 ) -> Roles:
-    paths = {field: locate(field, path, columns, origin) for field, path in requested.items()}
+    as_json = frozenset(field for field, path in requested.items() if path.startswith(AS_JSON) and path not in columns)
+    paths = {
+        field: locate(field, path.removeprefix(AS_JSON) if field in as_json else path, columns, origin)
+        for field, path in requested.items()
+    }
     taken = {path for found in paths.values() for path in found}
     free = [column for column in columns if column not in taken]
     for field in ALIASES:
@@ -71,7 +78,7 @@ def assign_roles(
             f"no column holds the candidate. The columns are {listed(columns)}. Name it with --column candidate=NAME, "
             f"or use {other}."
         )
-    return Roles(paths, chat)
+    return Roles(paths, chat, as_json)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -54,7 +54,11 @@ def from_sequences(
         try:
             return convert(plain_item(lists[name][index]) if name in lists else None)
         except BadValue as error:
-            remedy = " Pass a string there." if isinstance(error, NotText) else ""
+            remedy = (
+                " Pass a string there, such as json.dumps(value) for the json metric."
+                if isinstance(error, NotText)
+                else ""
+            )
             raise InputError(f"Cannot use {name}[{index}]: {error}{remedy}") from None
 
     def rows() -> Iterator[Row]:

@@ -14,8 +14,8 @@ _SNIFF_BYTES = 8192
 _ENCODING_REMEDY = "Save the file as UTF-8, or name its encoding with --encoding."
 
 
-def decode(blocks: Iterator[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
-    """The text of a file, in pieces."""
+def decode(blocks: Iterator[bytes], origin: Origin, encoding: str | None, errors: str = "strict") -> Iterator[str]:
+    """The text of a file, in pieces. `errors` is as in `bytes.decode`."""
     head, blocks = peek(blocks, b"")
     encoding = _declared_encoding(head[:_SNIFF_BYTES], origin, encoding)
     if is_binary(head[:_SNIFF_BYTES].decode(encoding or "latin-1", "replace")):
@@ -36,7 +36,7 @@ def decode(blocks: Iterator[bytes], origin: Origin, encoding: str | None) -> Ite
         encoding = "utf-8" if is_mostly_utf8(sample) else guess_code_page(sample) or "utf-8"
         if guessed := encoding != "utf-8":
             origin.warn(f"the file is not UTF-8, so it was read as {encoding}. If that is wrong, give --encoding.")
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
     for block, final in chain(((block, False) for block in blocks), [(b"", True)]):
         if guessed and encoding == "cp1252":
             _refuse_utf8_lines(block, origin, line)
@@ -54,8 +54,16 @@ def decode(blocks: Iterator[bytes], origin: Origin, encoding: str | None) -> Ite
 
 def split_lines(pieces: Iterable[str], origin: Origin, end: str | None = None) -> Iterator[str]:
     """Lines without their ends. Unless `end` says otherwise they end at LF or CRLF, or at CR where there is no LF."""
-    number = 0
+    for number, line in enumerate(bounded_lines(pieces, end), 1):
+        if len(line) > limits.MAX_ROW_CHARACTERS:
+            raise origin.error(limits.ROW_TOO_LONG, f"line {number}")
+        yield line
+
+
+def bounded_lines(pieces: Iterable[str], end: str | None = None) -> Iterator[str]:
+    """Like `split_lines`, but a line comes as soon as it is past the limit, and the rest of it is passed over."""
     rest = ""
+    skipping = False
     for piece in chain(pieces, [None]):
         rest += piece or ""
         if end is None and ("\n" in (piece or "") or piece is None or len(rest) > limits.MAX_ROW_CHARACTERS):
@@ -66,13 +74,14 @@ def split_lines(pieces: Iterable[str], origin: Origin, end: str | None = None) -
         if piece is None and rest.lstrip(BOM):
             lines.append(rest)
         for line in lines:
-            number += 1
-            if len(line) > limits.MAX_ROW_CHARACTERS:
-                raise origin.error(limits.ROW_TOO_LONG, f"line {number}")
-            # Joining files leaves a mark at the start of any line.
-            yield line.lstrip(BOM).rstrip("\r")
+            if not skipping:
+                # Joining files leaves a mark at the start of any line.
+                yield line.lstrip(BOM).rstrip("\r")
+            skipping = False
         if len(rest) > limits.MAX_ROW_CHARACTERS:
-            raise origin.error(limits.ROW_TOO_LONG, f"line {number + 1}")
+            if not skipping:
+                yield rest
+            rest, skipping = "", True
 
 
 def _declared_encoding(head: bytes, origin: Origin, given: str | None) -> str | None:

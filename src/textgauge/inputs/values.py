@@ -46,6 +46,12 @@ def as_text(value: Any) -> str | None:
     return text
 
 
+def as_id(value: Any) -> str | None:
+    """pandas writes the id 12 as 12.0 once another is missing, and it must still match."""
+    whole = isinstance(value, SpelledFloat) and value.spelling.endswith(".0")
+    return as_text(float(value) if whole else value)
+
+
 def as_references(values: Iterable[Any]) -> tuple[str, ...]:
     """The references among values that are each one text or a list. Blanks beside a real reference are filler."""
     texts = [

@@ -16,6 +16,8 @@ from textgauge.inputs.roles import listed
 
 _DECLARED_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vfi]')
+_SHARED_TEXTS = "xl/sharedStrings.xml"
+_SHARED_CELL = re.compile(rb' t="s"[^<>]*>\s*<v>(\d{1,10})<')
 
 
 def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str], sheet: str | None) -> Table:
@@ -41,7 +43,12 @@ def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str],
         origin.warn(f"read the sheet {name!r}, of {listed(names)}. Choose another with --sheet.")
     note_titles(rows[: header.position], origin)
     numbered = enumerate(rows[header.position :], header.position + 1)
-    return grid_table(((f"row {number}", list(map(_as_shown, cells))) for number, cells in numbered), origin)
+    return grid_table(((f"row {number}", _row_as_shown(cells)) for number, cells in numbered), origin)
+
+
+def _row_as_shown(cells: list[Any]) -> list[Any]:
+    # One stray value far down makes a million blank rows.
+    return cells[:1] if cells.count("") == len(cells) else list(map(_as_shown, cells))
 
 
 def _as_shown(cell: Any) -> Any:
@@ -60,7 +67,8 @@ def _named_sheet(sheet: str, names: list[str], origin: Origin) -> str:
 def _check_size(file: IO[bytes], origin: Origin) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.MAX_DOCUMENT_BYTES:
+            room = limits.MAX_DOCUMENT_BYTES - sum(member.file_size for member in archive.infolist())
+            if room < 0 or _repeated_bytes(archive) > room:
                 raise origin.error(limits.DOCUMENT_TOO_LARGE)
             for name in archive.namelist():
                 if name.startswith("xl/worksheets/") and _spans_too_many_cells(archive, name):
@@ -71,14 +79,33 @@ def _check_size(file: IO[bytes], origin: Origin) -> None:
     file.seek(0)
 
 
+def _repeated_bytes(archive: zipfile.ZipFile) -> int:
+    """A text that is stored once is copied by calamine for each cell that has it, until memory ends the process."""
+    names = archive.namelist()
+    if _SHARED_TEXTS not in names:
+        return 0
+    sizes = [len(text) for text in _member(archive, _SHARED_TEXTS).split(b"</si>")]
+    sheets = (_member(archive, name) for name in names if name.startswith("xl/worksheets/"))
+    used = (int(cell[1]) for sheet in sheets for cell in _SHARED_CELL.finditer(sheet))
+    return sum(sizes[index] for index in used if index < len(sizes)) - sum(sizes)
+
+
 def _spans_too_many_cells(archive: zipfile.ZipFile, name: str) -> bool:
     """calamine allocates the whole rectangle, and ends the process if it cannot."""
-    with archive.open(name) as sheet:
-        declared = _DECLARED_CORNER.findall(sheet.read(4096))
+    declared = _DECLARED_CORNER.findall(_member(archive, name, 4096))
     if declared and _area(declared) <= limits.MAX_SHEET_CELLS:
         return False
     # The declared size counts cells that only have a format, which calamine leaves out.
-    return _area(cell.groups() for cell in _FILLED_CELL.finditer(archive.read(name))) > limits.MAX_SHEET_CELLS
+    return _area(cell.groups() for cell in _FILLED_CELL.finditer(_member(archive, name))) > limits.MAX_SHEET_CELLS
+
+
+def _member(archive: zipfile.ZipFile, name: str, size: int | None = None) -> bytes:
+    """zipfile stops unpacking at a size only if it is given one, and only for the usual method."""
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"compression method {entry.compress_type} is not a workbook's")
+    with archive.open(entry) as member:
+        return member.read(size or entry.file_size)
 
 
 def _area(cells: Iterable[Sequence[bytes]]) -> int:
@@ -93,7 +120,7 @@ def _area(cells: Iterable[Sequence[bytes]]) -> int:
 def _explained(origin: Origin) -> Iterator[None]:
     try:
         yield
-    except (TextgaugeError, KeyboardInterrupt, SystemExit):
+    except (TextgaugeError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     # A damaged file can make calamine panic, which does not derive from Exception.
     except BaseException as error:

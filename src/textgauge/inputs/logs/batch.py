@@ -3,7 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from textgauge.inputs.logs.record import Logged, Notes, at, error_text, items, message_text, question_of, text_of, utc
+from textgauge.inputs.logs.record import (
+    Logged,
+    Notes,
+    at,
+    error_text,
+    flat_record,
+    items,
+    message_text,
+    question_of,
+    text_of,
+    utc,
+)
+
+_OUTPUT_KEYS = {"id", "custom_id", "response", "error"}
+_REQUEST_KEYS = {"custom_id", "method", "url", "body"}
 
 
 def is_output(line: dict[str, Any]) -> bool:
@@ -12,17 +26,17 @@ def is_output(line: dict[str, Any]) -> bool:
     response = line.get("response")
     if isinstance(response, dict):
         return "body" in response or "status_code" in response
-    return response is None and bool(line.get("error")) and line.keys() <= {"id", "custom_id", "response", "error"}
+    return response is None and bool(line.get("error")) and line.keys() <= _OUTPUT_KEYS
 
 
 def is_request(line: dict[str, Any]) -> bool:
-    return "custom_id" in line and "url" in line and isinstance(line.get("body"), dict)
+    return "custom_id" in line and "method" in line and "url" in line and isinstance(line.get("body"), dict)
 
 
 def output_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
     body, code = at(line, "response", "body"), at(line, "response", "status_code")
     error = error_text(line.get("error") or at(body, "error"))
-    if not error and code not in (None, 200):
+    if not error and code not in (None, 200, "200"):
         error = f"HTTP status {code}"
     if not error and at(body, "status") in ("failed", "cancelled", "queued", "in_progress"):
         error = f"the response is {body['status']}"
@@ -33,20 +47,21 @@ def output_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
             notes.place,
         )
     text, ending, refusal = _of_response(body) if at(body, "choices") is None else _of_completion(body, notes)
-    yield Logged(
-        id=line["custom_id"],
+    own = {
+        "id": line["custom_id"],
         **notes.answer(text, ending, error=error, refusal=refusal),
-        timestamp=utc(at(body, "created") or at(body, "created_at")),
-        model=at(body, "model"),
-        body=body,
-    )
+        "timestamp": utc(at(body, "created") or at(body, "created_at")),
+        "model": at(body, "model"),
+        "body": body,
+    }
+    yield flat_record(own, {name: value for name, value in line.items() if name not in _OUTPUT_KEYS})
 
 
 def request_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
     body = line["body"]
     prompt = body.get("messages") or body.get("input") or body.get("prompt")
-    others = {name: value for name, value in line.items() if name not in ("custom_id", "method", "url", "body")}
-    yield Logged(others, id=line["custom_id"], question=question_of(prompt, body.get("instructions")), request=body)
+    own = {"id": line["custom_id"], "question": question_of(prompt, body.get("instructions")), "request": body}
+    yield flat_record(own, {name: value for name, value in line.items() if name not in _REQUEST_KEYS})
 
 
 def _of_completion(body: dict[str, Any], notes: Notes) -> tuple[str | None, Any, str | None]:

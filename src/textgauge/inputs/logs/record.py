@@ -20,6 +20,8 @@ _ENDINGS = dict.fromkeys(("content_filter", "refusal"), "refused") | dict.fromke
 )
 # Not reasoning, tool calls or media. Some parts have no type.
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
+# As seconds this is in the year 5138, and as milliseconds in 1973.
+_LAST_SECOND = 10**11
 
 
 class Logged(dict[str, Any]):
@@ -109,8 +111,10 @@ def error_text(error: Any) -> str | None:
 
 
 def utc(moment: Any) -> str | None:
-    """ISO 8601 in UTC, from that standard's text or from seconds since 1970."""
+    """ISO 8601 in UTC, from that standard's text, or from seconds or milliseconds since 1970."""
     try:
+        if isinstance(moment, int | float) and moment > _LAST_SECOND:
+            moment /= 1000
         time = datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment, UTC)
         return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat().replace("+00:00", "Z")
     except (TypeError, ValueError, OverflowError, OSError):
