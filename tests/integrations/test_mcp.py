@@ -16,6 +16,7 @@ from mcp import Client, StdioServerParameters
 from support import TINY, Length, sentences, write_rows
 
 import textgauge as tg
+from textgauge.core.explanation import Claim, Findings
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.integrations._mcp import tools
@@ -71,7 +72,7 @@ def test_a_real_client_calls_each_tool_over_stdio(root):
     answers = [asked | {"candidate": "It is Paris."}, asked | {"candidate": "It is Lyon."}, {"candidate": "Paris"}]
     calls = {
         "score": {"data": ROWS},
-        "explain": {"candidate": "the cat sat on a volcano", "source": "the cat sat", "metrics": ["facts"]},
+        "explain": {"candidate": "the cat sat on a volcano", "references": "the cat sat", "metrics": ["chrf"]},
         "judge": {"rows": answers},
         "compare": {"base": "base.jsonl", "new": "new.jsonl", "max_drop": {"chrf": 1}},
         "gate": {"rows": [*ROWS, {"candidate": "no reference"}]},
@@ -150,6 +151,19 @@ def test_compare_takes_rows_files_and_runs_alike(root, command):
         assert [entry["delta"] for entry in found["comparisons"]] == pytest.approx([e["delta"] for e in expected], 1e-4)
         assert (found["verdict"], found["ranked_by"]["score"]) == (None, "bertscore.f1")
         assert [(part["value"], part["change"]) for part in found["slices"]] == [("b", "worse"), ("a", None)]
+
+
+def test_an_explanation_gives_only_the_doubtful_claims_with_their_evidence(root, monkeypatch):
+    claims = [
+        Claim("candidate", 0, 8, "contradicted", 0.01, (0, 6), "50 where the source has 15"),
+        Claim("candidate", 9, 14, "supported", 0.9),
+    ]
+    monkeypatch.setattr(
+        "textgauge.workflows.explain.word_overlap", lambda *_: Findings.of_claims(claims, against="source")
+    )
+    texts = {"candidate": "Take 50. Rest.", "source": "Use 15 and rest."}
+    (claim,) = call(server(root), "explain", **texts, metrics=["chrf:against=source"])["claims"]
+    assert list(claim.values()) == ["candidate", "Take 50.", "contradicted", "Use 15", "50 where the source has 15"]
 
 
 def test_gate_takes_lines_only_where_the_operator_gave_no_policy(root):

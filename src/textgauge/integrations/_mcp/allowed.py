@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
@@ -47,8 +48,12 @@ class Menu:
             if own is None:
                 raise SettingsError(f"The run was scored with {stored.kind}, which is not offered here. {_ASK}")
             return own
-        closed = {key: setting for key, setting in settings_of(type(stored)).items() if key not in _OPEN_SETTINGS}
-        return replace(stored, **{key: getattr(own, key, setting.default) for key, setting in closed.items()})
+        closed: dict[str, Any] = {
+            key: getattr(own, key, setting.default)
+            for key, setting in settings_of(type(stored)).items()
+            if key not in _OPEN_SETTINGS
+        }
+        return replace(stored, **closed)
 
     def _named(self, spec: str) -> Metric:
         name, given = parse_spec(spec)
