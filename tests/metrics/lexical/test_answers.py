@@ -48,3 +48,8 @@ def test_a_reference_that_normalising_empties_is_noted(score):
 
 def test_token_f1_takes_letters_where_a_script_has_no_spaces(score):
     assert score("token_f1", ["今天下雨了"], ["今天下雪了"])[0] == pytest.approx(0.8)
+
+
+def test_no_answer_does_not_match_a_reference_that_normalising_empties():
+    result = tg.score(["", "a."], ["A", "A"], ["exact", "token_f1"])
+    assert result["exact"].tolist() == result["token_f1"].tolist() == [0, 1]

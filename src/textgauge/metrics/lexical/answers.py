@@ -31,4 +31,7 @@ class AnswerMetric(PairMetric):
         references = [reference for reference in map(clean, targets) if reference]
         if references:
             return Outcome((max([self._match(candidate, reference) for reference in references]),))
-        return Outcome((self._match(candidate, ""),), _EMPTIED if any(map(str.strip, targets)) else ())
+        if not any(map(str.strip, targets)):
+            return Outcome((self._match(candidate, ""),))
+        # SQuAD's script would call no answer at all a match for "A".
+        return Outcome((self._match(candidate, "") if row.candidate.strip() else 0.0,), _EMPTIED)
