@@ -1,4 +1,4 @@
-"""The protocol against a real server, such as examples/local-llm.sh starts. No verdict is expected to be right.
+"""The protocol against a real server, such as examples/local_llm.py starts. No verdict is expected to be right.
 
 TEXTGAUGE_TEST_LLM=http://127.0.0.1:8080/v1 pytest tests/llm/test_real_server.py
 """

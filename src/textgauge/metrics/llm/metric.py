@@ -17,9 +17,10 @@ _RANGES = {"max_calls": (0, math.inf), "concurrency": (1, 256), "retries": (0, 1
 
 @dataclass(frozen=True, kw_only=True)
 class LLM(Metric):
-    """1 if a chat model passes the candidate by a rubric, and 0 if it fails it, with the model's reason.
+    """A chat model's verdict by a rubric, with its reason.
 
-    The texts are sent to the OpenAI-compatible endpoint that `base_url` names. A row that gets no verdict is unscored.
+    A row scores 1 for a pass and 0 for a fail, and is unscored if it gets no verdict. The texts are sent to the
+    OpenAI-compatible endpoint that `base_url` names.
     """
 
     kind: ClassVar[str] = "llm"

@@ -16,7 +16,8 @@ _OPTIONAL = {
 }
 """The parts of a request that it can do without, and how a server names each when it refuses it."""
 _TOO_LONG = re.compile(
-    r"context[_ ](length|size|window)|(prompt|input) is too long|maximum model length", re.IGNORECASE
+    r"context[_ ](length|size|window)|(prompt|input) is too long|maximum model length|model takes at most",
+    re.IGNORECASE,
 )
 _LEAST_CONTEXT = 1000
 

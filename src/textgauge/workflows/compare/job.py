@@ -64,12 +64,11 @@ def compare(
         }
         warnings += check_signatures(results, metrics) if metrics else []
         preferences = [prefer.weigh(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
-    usage: dict[str, Counter[str]] = defaultdict(Counter)
     spent = [result.summary.get("usage", {}) for name, result in results.items() if result is not inputs[name]]
-    for label, counts in (item for some in [*spent, prefer.usage if prefer else {}] for item in some.items()):
-        usage[label].update(counts)
-    for name, result in results.items():
-        warnings += [f"{name}: {text}" if len(results) > 1 else text for text in result.summary["warnings"]]
+    usage = _summed([*spent, prefer.usage if prefer else {}])
+    for name, item in (dict(inputs) | results).items():
+        told = item.summary["warnings"] if isinstance(item, Scored) else item.warnings
+        warnings += [f"{name}: {text}" if len(inputs) > 1 else text for text in told]
     entries: list[dict[str, Any]] = []
     decided = []
     for pairing in pairings:
@@ -96,11 +95,19 @@ def compare(
         "systems": {pairing.new.name: _rows(pairing) for pairing in pairings},
         "comparisons": entries,
         **({"preferences": preferences} if prefer else {}),
-        **({"usage": {label: dict(counts) for label, counts in usage.items()}} if usage else {}),
+        **({"usage": usage} if usage else {}),
         "warnings": list(dict.fromkeys([*warnings, *(prefer.warnings if prefer else ())])),
         "version": __version__,
     }
     return Comparison(summary, results, pairings)
+
+
+def _summed(usages: Sequence[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for usage in usages:
+        for label, counts in usage.items():
+            totals[label].update(counts)
+    return {label: dict(counts) for label, counts in totals.items()}
 
 
 def _sliced_by(inputs: Mapping[str, Input]) -> Iterator[str]:

@@ -42,8 +42,8 @@ class Preferrer:
         llm, *others = as_metrics(given)
         if others or not isinstance(llm, LLM):
             raise SettingsError("--prefer takes one LLM. Give it as llm:base_url=URL,model=NAME.")
-        settings = {key: getattr(llm, key) for key in settings_of(LLM)} | {"name": _LABEL}
-        self._metric = Preference(**settings, pinned=llm.pinned)
+        settings = {key: getattr(llm, key) for key in settings_of(LLM) if key != "name"}
+        self._metric = Preference(**settings, name=_LABEL, pinned=llm.pinned)
         self._runtime, self._cache, self._progress = runtime, cache, progress
         self.warnings: list[str] = []
 
