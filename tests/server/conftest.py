@@ -46,9 +46,9 @@ class Served(httpx.Client):
     def score(self, *candidates, route="score", **more):
         return self.ask(route, rows=[{"candidate": text, "reference": "x"} for text in candidates], **more)
 
-    def waiting(self, label):
-        """How many requests have reached that metric's worker, and still have rows for it to begin."""
-        return len(self.panel._workers[label]._waiting)
+    def waiting(self):
+        """How many requests have reached the worker, and still have rows for it to begin."""
+        return len(self.panel._worker._waiting)
 
     def sample(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)

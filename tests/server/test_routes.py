@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fake_llm import FakeLLM
 from support import ROOT, TINY, sentences
 
 import textgauge as tg
@@ -81,6 +82,16 @@ def test_the_gate_decides_each_row_and_passes_none_that_it_cannot_read(served):
     assert answer["rows"][2]["chrf"] == tg.score("a valve", "the valve is shut", "chrf")["chrf"][0]
     assert answer["rows"][3]["stage"] == "input" and "row 4" in answer["rows"][3]["reason"]
     assert answer["summary"]["accept"] == 1 and list(answer["summary"]["signatures"]) == ["chrf"]
+
+
+def test_the_gate_asks_its_llm_only_about_the_doubtful_rows(served):
+    texts = ["Paris", "I believe that the answer to this is Paris", "Parma", "xyz"]
+    with FakeLLM() as llm:
+        server = served(policy=policy_of(POLICY | {"accept": ["chrf >= 90"], "llm": llm.settings(retries=0)}))
+        answer = server.ask("gate", rows=[{"candidate": text, "reference": "Paris"} for text in texts]).json()
+        assert {request.texts["candidate"] for request in llm.requests} == set(texts[1:3])
+    decided = [f"{row['decision']} by {row['stage']}" for row in answer["rows"]]
+    assert decided == ["accept by chrf", "accept by llm", "reject by llm", "reject by chrf"]
 
 
 def test_bad_requests_are_refused_with_their_cause(served):

@@ -48,7 +48,7 @@ def connect(server, body, length=None):
 def test_waiting_requests_share_a_batch(busy, later):
     server, metric, _ = busy()
     asked = [later(server.score, "a" * size) for size in range(1, 13)]
-    server.until(lambda: server.waiting("length") == 12)
+    server.until(lambda: server.waiting() == 12)
     metric.go.set()
     assert list(map(lengths, asked)) == [[size] for size in range(1, 13)]
     assert list(map(len, metric.batches)) == [12]
@@ -59,9 +59,9 @@ def test_a_large_request_goes_in_overlapping_batches_and_lets_a_small_one_by(bus
     server, metric, _ = busy(chunk=800)
     texts = ["b" * (10 + number % 7) for number in range(100)]
     large = later(server.score, *texts)
-    server.until(lambda: server.waiting("length") == 1)
+    server.until(lambda: server.waiting() == 1)
     small = later(server.score, "small")
-    server.until(lambda: server.waiting("length") == 2)
+    server.until(lambda: server.waiting() == 2)
     metric.go.set()
     assert lengths(large) == list(map(len, texts)) and lengths(small) == [5]
     assert "small" in metric.batches[0] and max(map(len, metric.batches)) <= 10
@@ -73,7 +73,7 @@ def test_a_bad_request_spares_its_batch(busy, later):
     good, mixed, fatal = (
         later(server.score, *texts) for texts in (["good"], ["ab", "fails at once", "abc"], ["breaks the model"])
     )
-    server.until(lambda: server.waiting("length") == 3)
+    server.until(lambda: server.waiting() == 3)
     metric.go.set()
     assert lengths(good) == [4] and lengths(mixed) == [2, None, 3] and len(metric.batches[0]) == 5
     assert "it cannot be read" in mixed.result().json()["rows"][1]["notes"][0]
@@ -93,8 +93,8 @@ def test_any_mixture_of_requests_gets_its_own_rows_back(served, held, later):
 def test_the_request_of_a_client_that_left_is_skipped(busy):
     server, metric, _ = busy()
     with connect(server, json.dumps({"rows": [{"candidate": "gone", "reference": "x"}]})):
-        server.until(lambda: server.waiting("length") == 1)
-    server.until(server.panel._workers["length"]._waiting[0].left.is_set)
+        server.until(lambda: server.waiting() == 1)
+    server.until(server.panel._worker._waiting[0].left.is_set)
     metric.go.set()
     server.until(lambda: server.sample("textgauge_requests_total", route="/v1/score", status="499"))
     assert metric.batches == [] and server.sample("textgauge_queue_requests", queue="score") == 0
@@ -104,7 +104,7 @@ def test_the_request_of_a_client_that_left_is_skipped(busy):
 def test_a_full_queue_refuses_before_the_body_comes_and_answers_what_it_took(busy, later, limits, size):
     server, metric, first = busy(**limits)
     taken = [later(server.score, "a" * size) for _ in range(2)]
-    server.until(lambda: server.waiting("length") == 2)
+    server.until(lambda: server.waiting() == 2)
     with connect(server, "", length=500) as client:
         assert client.recv(12) == b"HTTP/1.1 429"
     refused = server.score("a" * size)
@@ -135,6 +135,17 @@ def test_a_slow_llm_that_fills_the_gate_holds_up_no_score(served, held, later):
     assert [row["stage"] for row in gated.result().json()["rows"]] == ["llm", "length"] and llm.batches == [["hold"]]
 
 
+def test_requests_ask_an_llm_side_by_side_and_a_chunk_at_a_time(served, held, later):
+    llm = held("llm", metric_cost=3, chunk=10)
+    server = served(llm)
+    slow = later(server.score, "hold", *["abcd"] * 6)
+    server.until(llm.reached.is_set)
+    assert server.score("abc").json()["rows"][0]["llm"] == 3
+    llm.go.set()
+    assert [row["llm"] for row in slow.result().json()["rows"]] == [4] * 7
+    assert list(map(len, llm.batches)) == [2, 1, 2, 2, 1]
+
+
 def test_it_is_not_ready_while_loading_or_draining_and_finishes_what_it_took(served, held, later):
     metric = held()
     server = served(metric, load=False)
@@ -150,7 +161,7 @@ def test_it_is_not_ready_while_loading_or_draining_and_finishes_what_it_took(ser
     first = later(server.score, "hold")
     server.until(metric.reached.is_set)
     second = later(server.score, "second")
-    server.until(lambda: server.waiting("length") == 1)
+    server.until(lambda: server.waiting() == 1)
     stopped = later(server.loaded.close)
     server.until(lambda: not server.get("/ready").is_success)
     require_unready("stopping")

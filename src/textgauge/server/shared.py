@@ -8,6 +8,8 @@ from typing import Self, TypeVar
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
+from textgauge.server.limits import work_of
+from textgauge.server.refusal import client_left
 from textgauge.server.worker import Worker
 from textgauge.store.chunks import Chunk
 from textgauge.workflows.panel import Panel
@@ -25,25 +27,24 @@ _WARM_UP = Row(
 
 
 class SharedPanel(Panel):
-    """`score` hands its rows to a worker and waits, so a workflow runs unchanged in each request's thread.
+    """`score` hands its rows to the worker and waits, so a workflow runs unchanged in each request's thread.
 
-    One worker has the local metrics. Each LLM has its own, so that a slow endpoint holds up nothing else.
+    An LLM is asked from that thread itself: its client shares out its own calls, and the worker must not wait for it.
     """
 
     def __init__(
         self, metrics: Sequence[Metric], runtime: Runtime, scored: Callable[[str, Sequence[Outcome]], None]
     ) -> None:
         super().__init__(metrics, runtime)
-        self._left = threading.Event()
-        local = [label for label, scorer in self.scorers.items() if scorer.metric.cost < _LLM_COST]
+        self._scored, self._left = scored, threading.Event()
+        self._local = [label for label, scorer in self.scorers.items() if scorer.metric.cost < _LLM_COST]
         try:
             # Weights are packed when they are first used, which would fall to the first client.
-            super().score([_WARM_UP], local)
+            super().score([_WARM_UP], self._local)
         except BaseException:
             super().close()
             raise
-        self._workers = dict.fromkeys(local, Worker(self, scored)) if local else {}
-        self._workers |= {label: Worker(self, scored) for label in self.scorers if label not in local}
+        self._worker = Worker(self, scored)
 
     def until(self, left: threading.Event) -> Self:
         """The panel for one request, whose rows are skipped once `left` is set."""
@@ -53,14 +54,24 @@ class SharedPanel(Panel):
 
     def score(self, rows: Sequence[Row], only: Collection[str] | None = None) -> Chunk:
         labels = self.scorers if only is None else only
-        futures = {label: self._workers[label].score(rows, label, self._left) for label in labels}
-        return Chunk(rows, {label: future.result() for label, future in futures.items()})
+        local = {label: self._worker.score(rows, label, self._left) for label in labels if label in self._local}
+        return Chunk(rows, {name: local[name].result() if name in local else self._ask(name, rows) for name in labels})
 
     def alone(self, label: str, call: Callable[[], T]) -> T:
         """Make a call on that metric's scorer, while it has no chunk under way."""
-        return self._workers[label].alone(call, self._left).result()
+        return self._worker.alone(call, self._left).result() if label in self._local else call()
 
     def close(self) -> None:
-        for worker in set(self._workers.values()):
-            worker.close()
+        self._worker.close()
         super().close()
+
+    def _ask(self, label: str, rows: Sequence[Row]) -> list[Outcome]:
+        """A chunk at a time, so that other requests get their turns, and a client that left costs little more."""
+        size = 1 + len(rows) * self.scorers[label].chunk_characters // (1 + sum(map(work_of, rows)))
+        outcomes: list[Outcome] = []
+        for first in range(0, len(rows), size):
+            if self._left.is_set():
+                raise client_left()
+            outcomes += super().score(rows[first : first + size], [label]).outcomes[label]
+            self._scored(label, outcomes[first:])
+        return outcomes
