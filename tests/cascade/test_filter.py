@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import DATA
+from fake_llm import FakeLLM, error, verdict
+from support import DATA, ROOT
 
 from textgauge.store import sorted_rows
 from textgauge.workflows.cascade import batches
@@ -86,7 +87,7 @@ def test_a_bad_line_is_set_aside_whole_and_the_rest_go_on(command):
     done = command(*FILTER, "in.jsonl")
     assert done.status == 0
     assert "2 of 4 rows could not be read" in done.err and "1 of 4 rows could not be scored" in done.err
-    assert [row["output"] for row in read("kept.jsonl")] == ["\ud800"]
+    assert [row["output"] for row in read("kept.jsonl")] == ["\ufffd"]
     cut, listed, alone = read("rejected.jsonl")
     assert cut["unreadable"] == lines[0] and "in.jsonl, line 1" in cut["reason"]
     assert listed["stage"] == "input" and alone["decision"] == "undecided"
@@ -188,3 +189,44 @@ def test_a_full_disk_is_said_plainly_and_standard_output_can_take_the_rows(comma
     assert done.status == 2 and "No space left" in done.err
     done = command(*FILTER, "in.jsonl", "--out", "-")
     assert json.loads(done.out)["id"] == "r0" and "Kept 1 of 3" in done.err
+
+
+def with_llm(llm, **more):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in llm.settings(retries=0, concurrency=1, **more).items()]
+    Path("policy.toml").write_text("\n".join([Path("policy.toml").read_text(), "[llm]", *lines]))
+
+
+def test_the_llm_settles_only_open_rows_and_its_failures_keep_them_out(command):
+    texts = ["x y", "w", "x good", "x bad", "x broken", "x late"]
+    save("in.jsonl", [*({"output": text, "gold": "x y"} for text in texts), {"output": "x alone"}])
+    replies = {"x good": verdict("pass", "Same."), "x bad": verdict("fail", "Differs."), "x broken": error(500)}
+    with FakeLLM(lambda request: replies[request.texts["candidate"]]) as llm:
+        with_llm(llm, max_calls=3)
+        summary = json.loads(command(*FILTER, "in.jsonl", "--format", "json").out)
+    assert [(row["output"], row["stage"]) for row in read("kept.jsonl")] == [("x y", "token_f1"), ("x good", "llm")]
+    _, bad, broken, late, alone = read("rejected.jsonl")
+    assert (bad["decision"], bad["reason"], bad["llm"]) == ("reject", "Differs.", 0)
+    assert [row["decision"] for row in (broken, late, alone)] == ["undecided"] * 3
+    assert "500" in broken["reason"] and "max_calls" in late["reason"]
+    assert [summary[key] for key in ("escalated", "share_escalated", "calls_saved")] == [4, 4 / 7, 2]
+    assert summary["usage"]["llm"]["calls"] == len(llm.requests) == 3
+
+
+def test_a_restart_has_only_what_is_left_of_the_budget(command, monkeypatch):
+    save("in.jsonl", [{"output": f"x {n}", "gold": "x y"} for n in range(30)])
+    with FakeLLM(verdict("pass")) as llm:
+        with_llm(llm, max_calls=20)
+        with monkeypatch.context() as patch:
+            stop_after(patch, 7)
+            assert command(*FILTER, "in.jsonl").status == 130
+        assert command(*FILTER, "in.jsonl").status == 0
+    assert (len(read("kept.jsonl")), len(read("rejected.jsonl"))) == (20, 10)
+
+
+def test_a_failed_request_never_passes(command):
+    Path("policy.toml").write_text('metrics = ["terms:forbidden=sorry"]\naccept = ["terms >= 1"]')
+    failed = {"id": "b1", "custom_id": "lost", "response": None, "error": {"code": "expired", "message": "Too late."}}
+    Path("in.jsonl").write_text(f"{json.dumps(failed)}\n{(ROOT / 'examples/logs/batch_output.jsonl').read_text()}")
+    assert command(*FILTER, "in.jsonl").status == 0
+    assert read("kept.jsonl") and "failed" not in {row["status"] for row in read("kept.jsonl")}
+    assert "Too late." in read("rejected.jsonl")[0]["reason"]

@@ -43,7 +43,7 @@ class SortedRows:
             self._files = self._files or [self._open(*one) for one in zip(self._paths, self._sizes, strict=True)]
             for file, some in zip(self._files, records, strict=True):
                 lines = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in some)
-                # A lone surrogate becomes the JSON escape that it was read from.
+                # A lone surrogate becomes a JSON escape.
                 file.write(lines.encode(errors="backslashreplace"))
                 file.flush()
                 if self.note:

@@ -1,5 +1,6 @@
 import pytest
 
+import textgauge as tg
 from textgauge.metrics.lexical.squad import contains, normalise
 
 

@@ -17,7 +17,7 @@ from textgauge.workflows.tally import Tally
 
 Verdict = Literal["accept", "reject", "undecided"]
 INPUT_STAGE = "input"
-"""The stage of a record that is no row."""
+"""The stage of a record that is no row, or that stands for a failed request."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ def decide(policy: Policy, panel: Panel, entries: Sequence[Entry]) -> list[Decis
     metrics = [panel.scorers[metric.label].metric for metric in policy.every_metric]
     names = [name for metric in metrics for name in metric.score_names]
     cases = [_Case(entry, dict.fromkeys(names)) for entry in entries]
-    live = [case for case in cases if case.entry.row]
+    live = [case for case in cases if not case.entry.problem]
 
     for metric in sorted(metrics[: len(policy.metrics)], key=lambda metric: metric.cost):
         accept, reject = (

@@ -35,12 +35,13 @@ def filter_rows(
     advance: Callable[[Mapping[str, int]], None] = lambda _: None,
 ) -> dict[str, Any]:
     """The summary. `tell` hears each warning as soon as it is known, and `advance` the totals after each batch."""
-    warnings: dict[str, None] = {}
+    warnings: dict[str, str] = {}
 
-    def warn(*messages: str) -> None:
-        for message in messages:
-            if message not in warnings:
-                warnings[message] = tell(message)
+    def warn(*messages: str, by_cause: Mapping[str, str] | None = None) -> None:
+        for cause, message in (dict(zip(messages, messages, strict=True)) | dict(by_cause or {})).items():
+            if cause not in warnings:
+                tell(message)
+            warnings[cause] = message
 
     with ExitStack() as stack:
         ahead = stack.enter_context(closing(ReadAhead(stream)))
@@ -77,18 +78,18 @@ def filter_rows(
             counts.add(decisions)
             _digest(seen, batch)
             store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
-            warn(*list(stream.origin.warnings.values()), *(cache.warnings if cache else ()))
+            warn(*(cache.warnings if cache else ()), by_cause=stream.origin.warnings)
             advance(counts.totals)
         outputs.finish()
 
     summary = counts.summary()
-    warn(*_doubts(summary, counts, rejected))
+    warn(*_doubts(summary, counts, rejected), by_cause=stream.origin.warnings)
     if summary["rows"] and summary["rows"] == counts.totals[f"undecided:{INPUT_STAGE}"]:
         raise InputError(f"No row of {stream.origin.name} could be read. {rejected} has each one, with the reason.")
     summary |= provenance(panel)
     if policy.llm:
         summary["usage"] = {policy.llm.label: dict(usage())}
-    return summary | {"warnings": list(warnings)}
+    return summary | {"warnings": list(warnings.values())}
 
 
 def require_apart(data: Path, kept: Path, rejected: Path) -> None:
