@@ -13,9 +13,11 @@ from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError
+from textgauge.core.extras import require
 
 if TYPE_CHECKING:
     from textgauge.inputs import Dataset
+    from textgauge.workflows.evaluate import Engine
 
 
 class Format(StrEnum):
@@ -25,11 +27,20 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class EngineName(StrEnum):
+    LOCAL = "local"
+    RAY = "ray"
+
+
 def score(
     context: typer.Context,
     data: Annotated[
-        Path | None,
-        Argument(metavar="[DATA]", help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -."),
+        list[Path] | None,
+        Argument(
+            metavar="[DATA]...",
+            help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -. "
+            "Several files, a folder or a pattern are read as one input.",
+        ),
     ] = None,
     candidates: Annotated[
         list[Path] | None,
@@ -62,6 +73,13 @@ def score(
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
     threads: options.Threads = None,
+    engine: Annotated[EngineName, Option(help="ray shares the rows among Ray's workers.")] = EngineName.LOCAL,
+    address: Annotated[
+        str | None, option(metavar="HOST:PORT|auto", help="The Ray cluster to join. Default: start one here.")
+    ] = None,
+    workers: Annotated[
+        int | None, option(metavar="N", min=1, help="Ray workers, each with --threads cores. Default: all that fit.")
+    ] = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
     config: options.Config = None,
@@ -84,14 +102,17 @@ def score(
     chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
     limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max")
+    where = _engine(engine, address, workers)
     # A team's column names are for its data files, and must not stand in the way of text files.
     named = columns if data or columns != (context.default_map or {}).get("columns") else None
-    rows = _read(data, candidates or [], references or [], source, pairs("--column", named), encoding, sheet)
+    rows = _read(data or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet)
     clusters = find_clusters(rows, cluster) if cluster else None
     kept = ResultCache(cache, cache_limit) if cache else None
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
-            result = evaluate(rows, chosen, runtime, by=by or (), out=out, tags=labels, cache=kept, observer=observer)
+            result = evaluate(
+                rows, chosen, runtime, by=by or (), out=out, tags=labels, cache=kept, observer=observer, engine=where
+            )
         warnings = [] if clusters is None else cluster_levels(result, clusters)
         warnings += gate_levels(result, limits, rows.systems) if limits else []
         gates.warn(() if quiet else warnings)
@@ -102,8 +123,19 @@ def score(
     gates.exit_by(result.summary)
 
 
+def _engine(name: EngineName, address: str | None, workers: int | None) -> "Engine | None":
+    if name is EngineName.LOCAL:
+        if address is not None or workers:
+            raise SettingsError("--address and --workers are for Ray. Add --engine ray, or leave them out.")
+        return None
+    require("ray.data", extra="ray")
+    from textgauge.workflows.cluster.engine import RayEngine
+
+    return RayEngine(address, workers)
+
+
 def _read(
-    data: Path | None,
+    data: list[Path],
     candidates: list[Path],
     references: list[Path],
     source: Path | None,
@@ -111,15 +143,16 @@ def _read(
     encoding: str | None,
     sheet: str | None,
 ) -> "Dataset":
-    from textgauge.inputs import read_aligned, read_file
+    from textgauge.inputs import read_aligned
+    from textgauge.inputs.several import read_files
 
     if data and (candidates or references or source):
         raise SettingsError(
-            f"Both the data file {data} and -c, -r or -s were given. Use one or the other; for several text files, "
+            f"Both the data file {data[0]} and -c, -r or -s were given. Use one or the other; for several text files, "
             "repeat the flag, as in -r a.txt -r b.txt."
         )
     if data:
-        return read_file(data, columns=columns, encoding=encoding, sheet=sheet)
+        return read_files(data, columns=columns, encoding=encoding, sheet=sheet)
     if not candidates:
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
     if sheet or columns:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting, settings_of
 from textgauge.core.spec import format_spec
@@ -57,6 +57,10 @@ class Metric(ABC):
     """The keys that its scorer may add to a signature, beside the settings."""
     cacheable: ClassVar[bool] = True
     """Whether the signature and what it `reads` of a row decide the outcome."""
+    unsigned: ClassVar[tuple[str, ...]] = ()
+    """The settings that cannot change a value, which its scorer keeps out of the signature."""
+    gives_reasons: ClassVar[bool] = False
+    """Whether its details hold a `reason` in words, which a result shows beside the score."""
     cost: ClassVar[int] = 0
     """Its place in a cascade: 0 without a model, 1 for one pass of a model, 2 for several passes, 3 for an LLM."""
 
@@ -109,6 +113,10 @@ class Metric(ABC):
     def prepare(self, corpus: Corpus, runtime: Runtime) -> "Scorer":
         """Settle the defaults and learn what is needed from the corpus."""
 
+    def prepare_again(self, learnt: Any, runtime: Runtime) -> "Scorer":
+        """Without the corpus, the twin of a scorer whose `metric` this is, from what that one has `learnt`."""
+        return self.prepare(UNSEEN, runtime)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PairMetric(Metric):
@@ -132,6 +140,8 @@ class Scorer(ABC):
 
     chunk_characters = 1_000_000
     """About how much text it wants in a chunk. A stopped run loses at most two chunks."""
+    learnt: Any = None
+    """What it took from the corpus beyond its settings. It must pickle, and `facts` must hold its hash."""
 
     def __init__(self, metric: Metric, facts: Mapping[str, str] | None = None, warnings: Sequence[str] = ()) -> None:
         self.metric = metric

@@ -1,7 +1,8 @@
 """Score rows with metrics: the one path behind the command, the Python API and the drop-in replacements."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -33,6 +34,23 @@ class Observer:
         """That many more are scored."""
 
 
+class Engine:
+    """Where rows are scored. This one scores them on this machine."""
+
+    def panel(
+        self,
+        metrics: Sequence[Metric],
+        runtime: Runtime,
+        data: Dataset,
+        cache: ResultCache | None,
+        observer: Observer,
+        *,
+        details: bool,
+    ) -> AbstractContextManager[Panel]:
+        """The metrics, ready for the rows. `details` says whether their outcomes' details will be asked for."""
+        return Panel(metrics, runtime, data, cache)
+
+
 def evaluate(
     data: Dataset,
     metrics: Sequence[Metric],
@@ -43,9 +61,10 @@ def evaluate(
     tags: Mapping[str, str] | None = None,
     cache: ResultCache | None = None,
     observer: Observer | None = None,
+    engine: Engine | None = None,
 ) -> Scored:
     """Score every row. With `out`, store the run as it goes, and resume the one that is there."""
-    observer = observer or Observer()
+    observer, engine = observer or Observer(), engine or Engine()
     warnings: list[str] = []
 
     def warn(messages: Iterable[str]) -> None:
@@ -60,7 +79,7 @@ def evaluate(
     if out:
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
     with ExitStack() as stack:
-        panel = stack.enter_context(Panel(metrics, runtime, data, cache))
+        panel = stack.enter_context(engine.panel(metrics, runtime, data, cache, observer, details=bool(out or cache)))
         warn(panel.warnings)
         tally = Tally(panel.signatures, len(data), slices)
         run, kept_characters = None, 0
@@ -110,6 +129,11 @@ def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def most_chunks(data: Dataset, characters: int) -> int:
+    """At most how many chunks the rows make. All but the first and the last are full, of text or of rows."""
+    return data.characters // characters + len(data) // _MOST_ROWS_IN_A_CHUNK + 2
+
+
 def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Row]]:
     """Cut the rows at the same places whatever `skip` is, so that a resumed run does the same arithmetic."""
     remaining = iter(rows)
@@ -130,11 +154,11 @@ def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Ro
 
 
 def _score(chunks: Iterable[list[Row]], panel: Panel) -> Iterator[Chunk]:
-    """Score chunks in order, always with the next one under way."""
-    waiting: list[Callable[[], Chunk]] = []
+    """Score chunks in order, always with the next ones under way."""
+    waiting: deque[Callable[[], Chunk]] = deque()
     for rows in chunks:
         waiting.append(panel.start(rows))
-        if len(waiting) > 1:
-            yield waiting.pop(0)()
-    if waiting:
-        yield waiting.pop()()
+        if len(waiting) > panel.ahead:
+            yield waiting.popleft()()
+    while waiting:
+        yield waiting.popleft()()

@@ -1,6 +1,6 @@
 """Metrics that are prepared and ready for rows. A run, a stream and the server all score through one."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Self
 
@@ -18,8 +18,16 @@ _RESERVED_NAMES = frozenset(("id", "candidate", "references", "question", "sourc
 class Panel:
     """One thread at a time may use it. Without a corpus, it is for rows that are yet to come."""
 
+    ahead = 1
+    """How many more chunks a run should have under way when it waits for one."""
+
     def __init__(
-        self, metrics: Sequence[Metric], runtime: Runtime, corpus: Corpus = UNSEEN, cache: ResultCache | None = None
+        self,
+        metrics: Sequence[Metric],
+        runtime: Runtime,
+        corpus: Corpus = UNSEEN,
+        cache: ResultCache | None = None,
+        prepared: Mapping[Metric, Scorer] | None = None,
     ) -> None:
         require_named_apart(metrics)
         self._cache = cache
@@ -28,7 +36,7 @@ class Panel:
         self.warnings: list[str] = []
         with ExitStack() as stack:
             for metric in metrics:
-                scorer = stack.enter_context(closing(metric.prepare(corpus, runtime)))
+                scorer = stack.enter_context(closing((prepared or {}).get(metric) or metric.prepare(corpus, runtime)))
                 self.scorers[scorer.metric.label] = scorer
                 self.warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
             self._open = stack.pop_all()

@@ -1,10 +1,10 @@
 """BERTScore's settings."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import Corpus
+from textgauge.core.rows import UNSEEN, Corpus
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 
@@ -45,3 +45,8 @@ class BERTScore(PairMetric):
         from textgauge.metrics.bertscore.scorer import BERTScorer
 
         return BERTScorer(self, corpus, runtime)
+
+    def prepare_again(self, learnt: Any, runtime: Runtime) -> Scorer:
+        from textgauge.metrics.bertscore.scorer import BERTScorer
+
+        return BERTScorer(self, UNSEEN, runtime, weights=learnt)

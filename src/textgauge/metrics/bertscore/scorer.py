@@ -94,7 +94,7 @@ class BERTScorer(Scorer):
             trust_remote_code=metric.trust_remote_code or None,
         )
         self._equal = TokenWeights.equal(tokenizer.markers)
-        self._weights = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
+        self._weights = self.learnt = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
         self._recurrences = Recurrences(text for row in corpus for text in (row.candidate, *metric.targets(row)))
         self._embedder = Embedder(self.model, layer, runtime, every_layer=every_layer)
         self._layer, self._runtime = layer, runtime
@@ -147,7 +147,8 @@ class BERTScorer(Scorer):
     def explain(self, row: Row) -> Findings:
         texts = list(dict.fromkeys([row.candidate, *self.metric.targets(row)]))
         tokens = dict(zip(texts, self.tokenize(texts), strict=True))
-        # Shelved, since the row is scored next.
+        # Shelved, since the row is scored next. A server would otherwise keep every text that it has explained.
+        self._embedder.forget()
         vectors, spans = self._embedder.start([tokens[text].ids for text in texts], [True] * len(texts))()
         if not vectors.isfinite().all():
             raise ModelError(f"{self.model.name} gave numbers that are not finite. Use --precision fp32.")

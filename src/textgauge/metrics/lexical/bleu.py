@@ -10,7 +10,7 @@ import numpy as np
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import language, ratio, require_within, script_notes
@@ -96,7 +96,7 @@ class BLEU(PairMetric):
                 f"{self.label} uses tokenize={name}. sacrebleu's choice for {lang} is tokenize={lang}-mecab, "
                 f"which needs: pip install 'sacrebleu[{lang}]'"
             )
-        if self.smooth != "add-k" and self._too_short(corpus, statistics.words):
+        if self.smooth != "add-k" and corpus is not UNSEEN and self._too_short(corpus, statistics.words):
             warnings.append(
                 f"{self.label} is 0 for a corpus in which no candidate has {self.order} tokens, as it has no "
                 f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."

@@ -57,9 +57,15 @@ class CIDEr(WordMetric):
         if self.idf_corpus and weights.empty:
             raise InputError(f"The IDF corpus {self.idf_corpus} holds no text. Put one text on each line.")
         metric = replace(self, idf_corpus=self.idf_corpus and Path(self.idf_corpus).as_posix())
-        measure = partial(self._measure, weights, LastReferences(partial(self._read, weights)))
-        warnings = list(self._warnings(corpus, weights))
-        return RowScorer(metric, measure, runtime, facts={"idf_hash": weights.hash}, warnings=warnings)
+        scorer = metric.prepare_again(weights, runtime)
+        scorer.warnings = tuple(self._warnings(corpus, weights))
+        return scorer
+
+    def prepare_again(self, learnt: NgramWeights, runtime: Runtime) -> Scorer:
+        measure = partial(self._measure, learnt, LastReferences(partial(self._read, learnt)))
+        scorer = RowScorer(self, measure, runtime, facts={"idf_hash": learnt.hash})
+        scorer.learnt = learnt
+        return scorer
 
     def _documents(self, corpus: Corpus) -> Iterable[tuple[str, ...]]:
         if self.idf_corpus:
