@@ -1,4 +1,4 @@
-"""The monitor's false alarms and how soon it alerts, on simulated streams; or, with --history, its cost as a store grows.
+"""The monitor's false alarms and how soon it alerts, on simulated streams. With --history, its cost as a store grows.
 
 Each stream has a baseline of its own, drawn from the same population, and goes through the monitor's own tests at
 the levels and the default limit that it gives one score.
@@ -8,7 +8,8 @@ import argparse
 import json
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,11 @@ from report import run
 from workloads import records
 
 import textgauge as tg
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
 from textgauge.stats.sequential import SPANS, Ruler, Sample, find_change
 from textgauge.workflows.monitor.alerts import levels
+from textgauge.workflows.monitor.drift import Drift, DriftScorer
 from textgauge.workflows.monitor.job import default_drop
 from textgauge.workflows.monitor.windows import Series
 
@@ -43,14 +47,35 @@ def judged(data: Path, cache: str | None) -> tuple[Draw, Draw]:
     return lambda r, n: r.choice(scores, n), lambda r, n: r.choice(wrong, n)
 
 
-def stream(usual: Draw, wrong: Draw, baseline_rows: int, seed: int) -> list[bool]:
-    """Whether it raises a false alarm; then, for each start of a fault, whether that is told within two windows."""
+def drifting(data: Path, baseline_rows: int, streams: int) -> Iterator[list[bool]]:
+    """Drift among the same answers. In the fault, a fifth of them become one refusal."""
+    pool = [*records(data, "evouna_nq/dev"), *records(data, "evouna_tq/dev")]
+    rows = [Row(id=row["id"], candidate=row["candidate"] or "", question=row["question"]) for row in pool]
+    rows.append(Row(id="", candidate="I'm sorry, but I can't help with that request.", question="Anything?"))
+    with closing(DriftScorer(Drift(), Runtime())) as scorer:
+        texts = list({row.candidate: None for row in rows})
+        vectors = dict(zip(texts, scorer._embed(texts), strict=True))
+        scorer._embed = lambda texts: np.array([vectors[text] for text in texts])
+        for seed in range(streams):
+            chosen = np.random.default_rng([1, seed]).choice(len(pool), baseline_rows)
+            scorer.use(scorer.anchors([rows[place] for place in chosen]))
+            found = np.array([outcome.statistics[0] for outcome in scorer.start(rows)()])
+            draws = (lambda r, n, v=found: r.choice(v[:-1], n), lambda _, n, v=found: np.full(n, v[-1]))
+            yield stream(*draws, found[chosen], seed, (1, -1))
+
+
+def stream(usual: Draw, wrong: Draw, first: int | np.ndarray, seed: int, signs: Sequence[int] = (-1,)) -> list[bool]:
+    """Whether it raises a false alarm; then, for each start of a fault, whether that is told within two windows.
+
+    `first` is the baseline's values, or how many to draw.
+    """
     random = np.random.default_rng(seed)
-    ruler = Ruler.of(values := usual(random, baseline_rows))
+    ruler = Ruler.of(values := usual(random, first) if isinstance(first, int) else first)
     baseline = ruler.sample(values)
 
     def alerts(recent: list[Sample], look: int) -> bool:
-        return bool(find_change(baseline, recent, -1, default_drop(ruler), levels(SERIES, look)[SERIES[0]]))
+        level = levels(SERIES, look)[SERIES[0]] / len(signs)
+        return any(find_change(baseline, recent, sign, default_drop(ruler), level) for sign in signs)
 
     def faulty() -> Sample:
         return ruler.sample(np.where(random.random(ROWS) < 0.2, wrong(random, ROWS), usual(random, ROWS)))
@@ -93,6 +118,7 @@ def main() -> None:
     parser.add_argument("--streams", type=int, default=1000)
     parser.add_argument("--baselines", type=int, nargs="+", default=[2400, 1000, 300], help="their numbers of rows")
     parser.add_argument("--cache", help="a folder to keep scores in")
+    parser.add_argument("--drift", action="store_true", help="watch the answers' embeddings, not the judge")
     parser.add_argument("--history", type=int, nargs="+", metavar="ROWS")
     given = parser.parse_args()
     if given.history:
@@ -100,9 +126,11 @@ def main() -> None:
             os.chdir(folder)
             return history(given.history)
     lines = []
-    for name, draws in ({"judge": judged(given.data, given.cache)} if given.data else MADE_UP).items():
+    kinds = {"drift": ()} if given.drift else {"judge": judged(given.data, given.cache)} if given.data else MADE_UP
+    for name, draws in kinds.items():
         for rows in given.baselines:
-            shares = np.mean([stream(*draws, rows, seed) for seed in range(given.streams)], axis=0)
+            streams = (stream(*draws, rows, seed) for seed in range(given.streams))
+            shares = np.mean(list(drifting(given.data, rows, given.streams) if given.drift else streams), axis=0)
             lines.append([name, f"{rows:,}", *(f"{share:.1%}" for share in shares)])
     print_table(["scores", "baseline rows", "false alarm", *(f"fault after {n} windows" for n in FAULTS_AFTER)], lines)
 

@@ -69,13 +69,14 @@ def monitor_page(name: str, history: History) -> Page:
         sections=[
             Section(
                 "Trend",
-                "The mean of each window's rows, with its 95% interval.",
+                "The mean of each window's rows, with its 95% interval. It is red while an alert is open.",
                 [_trend(history, series) for series in whole],
             ),
             Section("Alerts", "The newest come first.", tables=list(_alerts(history))),
             Section(
                 "Slices",
-                f"Those with an alert come first. These are {min(len(sliced), _MOST_SLICE_CHARTS)} of {len(sliced):,}.",
+                "Those with an alert come first."
+                + f" These are {_MOST_SLICE_CHARTS} of {len(sliced):,}." * (len(sliced) > _MOST_SLICE_CHARTS),
                 [_trend(history, series) for series in sliced[:_MOST_SLICE_CHARTS]],
             ),
         ],

@@ -50,6 +50,7 @@ class Watcher:
                 break
             with store.transaction():
                 self._look(found[0][0], early=False)
+                self._end_the_absent(found[0][0])
                 store.put("closed", found[0][0])
             closed += 1
         return closed
@@ -70,6 +71,14 @@ class Watcher:
         for series, level in levels(every, store.add("early_looks" if early else "looks", 1), early).items():
             self._test(series, key, level, early)
         store.sql("UPDATE windows SET looked_at = rows WHERE key = ?", [key])
+
+    def _end_the_absent(self, key: int) -> None:
+        """A slice that has gone, such as a model that was rolled back, would otherwise never recover."""
+        query = f"SELECT min(key) FROM (SELECT key FROM windows WHERE key <= ? ORDER BY key DESC LIMIT {max(SPANS)})"
+        (oldest,) = self._store.sql(query, [key]).fetchone()
+        same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
+        seen = f"SELECT 1 FROM samples WHERE {same} AND key >= ?"
+        self._store.sql(f"UPDATE alerts SET ended = ? WHERE ended IS NULL AND NOT EXISTS ({seen})", [key, oldest])
 
     def _test(self, series: Series, key: int, level: float, early: bool) -> None:
         store, limit = self._store, self._limits[series.score]

@@ -129,8 +129,8 @@ def _not_unasked(metric: Metric) -> str | None:
     if getattr(metric, "trust_remote_code", None):
         return "it sets trust_remote_code. If you trust that model's code, give -m its whole signature."
     if isinstance(metric, LLM):
-        named = "" if metric.label == metric.kind else f"name={metric.label},"
-        return f"it sends texts to an endpoint. To send the logs there, give -m llm:{named}base_url={metric.base_url}"
+        name = "" if metric.label == metric.kind else f"name={metric.label},"
+        return f"it sends texts to an endpoint. To send the logs there, give -m llm:{name}base_url={metric.base_url}"
     if metric.kind == "function":
         return "a run does not keep Python functions. Log its values, and use column:name=COLUMN."
     return None

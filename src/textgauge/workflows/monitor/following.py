@@ -10,9 +10,9 @@ import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import xxhash
 
@@ -115,7 +115,7 @@ def _batches(
                 lead += [line] * (len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE)
                 continue
             is_another_log = not start.offset and (not lead or following) and len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE
-            if is_another_log and not log.named:
+            if (is_another_log or following) and not log.named:
                 return
             # Two logs may begin alike, as with a health check. Then each has those rows.
             new, batch.lines = True, lead if is_another_log else []
@@ -167,10 +167,11 @@ def _has_text(file: BufferedReader, offset: int, end: int) -> bool:
 
 def _check(file: BufferedReader, offset: int) -> int:
     """From the file as it is now, not from the reader's buffer."""
-    place = file.raw.tell()
-    file.raw.seek(max(0, offset - _CHECKED_BYTES))
-    content = file.raw.read(min(offset, _CHECKED_BYTES))
-    file.raw.seek(place)
+    raw = cast(FileIO, file.raw)
+    place = raw.tell()
+    raw.seek(max(0, offset - _CHECKED_BYTES))
+    content = raw.read(min(offset, _CHECKED_BYTES))
+    raw.seek(place)
     return xxhash.xxh3_64_intdigest(content) if content else -offset
 
 

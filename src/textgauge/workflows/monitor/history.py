@@ -64,7 +64,7 @@ def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> d
     for score in store.manifest.get("scores", ()):
         series = Series(score, *WHOLE)
         query = f"SELECT key, sample FROM samples WHERE {OF_SERIES} ORDER BY key DESC LIMIT 1"
-        key, text = store.sql(query, series).fetchone() or (None, None)
+        key, text = store.sql(query, series).fetchone() or (0, None)
         scores[score] = {
             "baseline": baseline_of(store, series).mean,
             "window": text and Window.of(store.manifest["window"]).name(key),

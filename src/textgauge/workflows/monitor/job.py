@@ -15,8 +15,7 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.core.scored import definitions
 from textgauge.inputs import limits
-from textgauge.inputs.entries import Entry, EntryReader
-from textgauge.inputs.origin import Origin
+from textgauge.inputs.entries import Entry
 from textgauge.stats.sequential import Ruler
 from textgauge.store.monitor import open_store
 from textgauge.workflows.cascade.policy import Policy
@@ -75,7 +74,6 @@ class Monitor:
         self._window = Window.of(watch.window or DEFAULT_WINDOW)
         self._webhook = Webhook(watch.webhook) if watch.webhook else None
         self._columns = {key: name for key, name in watch.columns.items() if key != "timestamp"}
-        EntryReader(Origin("monitor"), self._columns)
         self._baseline = Baseline(watch.baseline, self._columns)
         self._runtime = replace(runtime, precision=watch.precision or self._baseline.precision)
         self._scoring: Scoring | None = None

@@ -51,9 +51,14 @@ def slice_of(row: Row, column: str) -> str:
     return label(getattr(row, field) if value is None and (field := field_of(column)) else value)[:_LONGEST_LABEL]
 
 
-def store_baseline(store: MonitorStore, values: Mapping[str, Floats], rulers: Mapping[str, Ruler], slices: Any) -> None:
+def store_baseline(
+    store: MonitorStore,
+    values: Mapping[str, Floats],
+    rulers: Mapping[str, Ruler],
+    slices: Mapping[tuple[str, str], Sequence[int]],
+) -> None:
     """`slices` has the places of the rows in each slice."""
-    for series, places in _series(values, {WHOLE: slice(None), **slices}):
+    for series, places in _series(values, {WHOLE: range(len(values[UNREADABLE])), **slices}):
         sample = rulers[series.score].sample(values[series.score][places])
         store.sql("INSERT INTO baseline VALUES (?, ?, ?, ?)", [*series, json.dumps(sample)])
 
@@ -133,9 +138,8 @@ def _keys_by_time(store: MonitorStore, size: int, times: Sequence[float | None],
 def _series(values: Mapping[str, Floats], parts: Mapping[tuple[str, str], Any]) -> Iterator[tuple[Series, Any]]:
     """Each series that has a value in these parts, and the places of its values."""
     for score, column in values.items():
-        every = np.arange(len(column))
         for part, places in parts.items():
-            scored = every[places][~np.isnan(column[places])]
+            scored = np.asarray(places)[~np.isnan(column[places])]
             # A line that cannot be read belongs to no slice.
             if len(scored) and (part == WHOLE or score != UNREADABLE):
                 yield Series(score, *part), scored

@@ -1,0 +1,68 @@
+"""Feed whole.txt into a log in ragged pieces, rotate it, and kill the monitor at random points: killer.py SEED CALLS.
+
+A kill comes at a counted call within the package's own files, not at a time, so a busy machine changes nothing.
+"""
+
+import gzip
+import os
+import random
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# Once here, and not again in each child.
+import pandas  # noqa: F401
+import pyarrow.compute
+import pyarrow.parquet  # noqa: F401
+
+import textgauge.metrics.lexical.exact
+import textgauge.report.monitoring
+import textgauge.workflows.monitor.job  # noqa: F401
+from textgauge.cli.main import launch
+
+seed, calls, *flags = sys.argv[1:]
+chance, whole, log = random.Random(seed), Path("whole.txt").read_bytes(), Path("app.jsonl")
+cuts = [0, *sorted(chance.sample(range(len(whole)), int(calls) - 1)), len(whole)]
+STEPS = {"execute", "fsync", "write", "replace", "flush", "open", "close"}
+
+
+def monitor(steps):
+    def count(frame, event, called):
+        nonlocal steps
+        if event in ("c_call", "c_return") and called.__name__ in STEPS and "textgauge" in frame.f_code.co_filename:
+            steps -= 1
+            if not steps:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.argv = ["textgauge", "monitor", str(log), "--baseline", "good", "--store", "store", "-q", *flags]
+    sys.setprofile(count)
+    launch()
+
+
+kills = 0
+for number in range(int(calls)):
+    with log.open("ab") as file:
+        file.write(whole[cuts[number] : cuts[number + 1]])
+    steps = chance.randint(1, 420)
+    if not (child := os.fork()):
+        monitor(steps)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, 1, -signal.SIGKILL)
+    kills += status < 0
+    if chance.random() < 0.2 and (end := whole.find(b"\n", cuts[number + 1], cuts[min(number + 2, int(calls))])) > 0:
+        with log.open("ab") as file:
+            file.write(whole[cuts[number + 1] : end + 1])
+        cuts[number + 1], old = end + 1, Path(f"{log}.{number:04}")
+        if (how := chance.choice(["rename", "copytruncate", "gzip"])) == "copytruncate":
+            shutil.copy(log, old)
+            os.truncate(log, 0)
+        else:
+            log.rename(old)
+        if how == "gzip":
+            Path(f"{old}.gz").write_bytes(gzip.compress(old.read_bytes()))
+            shutil.copystat(old, f"{old}.gz")
+            old.unlink()
+print(kills, file=sys.stderr)
