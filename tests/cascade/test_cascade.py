@@ -2,9 +2,11 @@ import json
 import math
 import operator
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY
@@ -167,3 +169,16 @@ def test_any_table_is_a_policy_or_a_clear_error(table):
         assert str(error).startswith("The policy")
     else:
         assert json.dumps([str(rule) for rule in (*policy.accept, *policy.reject)]) != "[]" or policy.llm
+
+
+def test_an_open_gate_leaves_the_threads_of_pytorch_alone():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        with tg.Gate({"metrics": f"bertscore:model={TINY}", "accept": "bertscore.f1 > 0"}) as gate:
+            assert torch.get_num_threads() == 3
+            assert gate.check("a valve", "the valve")
+            with ThreadPoolExecutor(1) as fresh:
+                assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)

@@ -1,10 +1,13 @@
 """`tg.Gate`."""
 
 import os
+import sys
 import threading
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -53,7 +56,10 @@ class Gate:
         self._fields = dict(fields or {})
         EntryReader(Origin("the row"), self._fields)
         kept = ResultCache(Path(cache).expanduser(), cache_limit) if cache else None
-        self._panel = Panel(self._policy.every_metric, runtime, cache=kept)
+        if any(metric.cost for metric in self._policy.metrics):
+            import_module("torch")
+        with _threads_kept():
+            self._panel = Panel(self._policy.every_metric, runtime, cache=kept)
         self._close = weakref.finalize(self, self._panel.close)
         self._counts, self._lock = Counts(), threading.Lock()
         for message in (*self._policy.warnings, *self._panel.warnings):
@@ -92,7 +98,7 @@ class Gate:
 
     def close(self) -> None:
         """Stop the gate's threads. Its models stay loaded for other calls."""
-        with self._lock:
+        with self._lock, _threads_kept():
             self._close()
 
     def __enter__(self) -> Self:
@@ -102,10 +108,22 @@ class Gate:
         self.close()
 
     def _decide(self, rows: Sequence[object], fields: Mapping[str, str]) -> list[Decision]:
-        with self._lock:
+        with self._lock, _threads_kept():
             if not self._close.alive:
                 raise SettingsError("This Gate is closed. Make another.")
             reader = EntryReader(Origin("the row"), fields, first=self._counts.totals["rows"] + 1)
             decisions = decide(self._policy, self._panel, [reader.of_record(row) for row in rows])
             self._counts.add(decisions)
         return decisions
+
+
+@contextmanager
+def _threads_kept() -> Iterator[None]:
+    """A prepared model holds PyTorch to one thread. A gate lives beside its user's own models, so it must not."""
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else 0
+    try:
+        yield
+    finally:
+        if torch:
+            torch.set_num_threads(threads)

@@ -66,6 +66,10 @@ def score(
     tags: Annotated[
         list[str] | None, option("--tag", metavar="KEY=VALUE", help="A label to store with the run.")
     ] = None,
+    join: Annotated[
+        list[Path] | None,
+        option(metavar="FILE", help="Add its columns, such as references, to the rows of the same id."),
+    ] = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -105,7 +109,9 @@ def score(
     where = _engine(engine, address, workers)
     # A team's column names are for its data files, and must not stand in the way of text files.
     named = columns if data or columns != (context.default_map or {}).get("columns") else None
-    rows = _read(data or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet)
+    rows = _read(
+        data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet
+    )
     clusters = find_clusters(rows, cluster) if cluster else None
     kept = ResultCache(cache, cache_limit) if cache else None
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
@@ -136,6 +142,7 @@ def _engine(name: EngineName, address: str | None, workers: int | None) -> "Engi
 
 def _read(
     data: list[Path],
+    join: list[Path],
     candidates: list[Path],
     references: list[Path],
     source: Path | None,
@@ -152,11 +159,11 @@ def _read(
             "repeat the flag, as in -r a.txt -r b.txt."
         )
     if data:
-        return read_files(data, columns=columns, encoding=encoding, sheet=sheet)
+        return read_files(data, columns=columns, encoding=encoding, sheet=sheet, join=join)
     if not candidates:
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
-    if sheet or columns:
+    if sheet or columns or join:
         raise SettingsError(
-            "--sheet and --column are for a data file, and -c takes text files. Give the data file without -c."
+            "--sheet, --column and --join are for a data file, and -c takes text files. Give the data file without -c."
         )
     return read_aligned(candidates, references, source, encoding=encoding)

@@ -19,12 +19,12 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
         pair = _PAIR.match(rest, position)
         if not pair:
             raise SettingsError(
-                f"Cannot read {rest[position:]!r} in the metric {spec!r}. Write name:key=value,key=value, "
+                f"Cannot read {_shown(rest[position:])} in the metric {_shown(spec)}. Write name:key=value,key=value, "
                 "with double quotes around a value that holds a comma."
             )
         key = pair[1].lower().replace("-", "_")
         if key in settings:
-            raise SettingsError(f"The metric {spec!r} sets {key} twice. Keep one.")
+            raise SettingsError(f"The metric {_shown(spec)} sets {key} twice. Keep one.")
         settings[key] = _unquoted(pair[2].strip())
         position = pair.end()
     return name.strip().lower(), settings
@@ -48,6 +48,11 @@ def format_value(value: object) -> str:
 def split_items(text: str) -> list[str]:
     """The items of a list as a spec holds it: `a|b`, with a backslash before a bar that is part of an item."""
     return [re.sub(r"\\([\\|])", r"\1", item) for item in _ITEM.findall(text)]
+
+
+def _shown(text: str) -> str:
+    """Without a password that a URL in it may hold."""
+    return repr(re.sub(r"//[^/@]*@", "//***@", text))
 
 
 def _unquoted(value: str) -> str:

@@ -82,7 +82,7 @@ def read_pools(
     named = requested.pop("candidate", None)
     header = {**requested, "candidate": (named or CANDIDATES).split(",")[0].strip()}
     with open_table(path, origin, header, encoding, sheet, several=True) as table:
-        return Pools(_table_pools(table, named, requested, origin), origin, columns=table.columns, unnamed=requested)
+        return Pools(table_pools(table, named, requested, origin), origin, columns=table.columns, unnamed=requested)
 
 
 def aligned_pools(
@@ -133,7 +133,7 @@ def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset) -> Pools:
     )
 
 
-def _table_pools(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
+def table_pools(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
     if not table.columns:
         return
     paths = _paths(table.columns, named, origin)

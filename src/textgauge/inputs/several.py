@@ -33,12 +33,17 @@ def read_files(
     columns: Mapping[str, str] = MappingProxyType({}),
     encoding: str | None = None,
     sheet: str | None = None,
+    join: Sequence[Path] = (),
 ) -> Dataset:
     """The rows of each file in turn, with its name in a column. If files share an id, every id becomes FILE:ID."""
     whole = Origin(str(given[0]) if len(given) == 1 else f"{given[0]} and {len(given) - 1:,} more")
     paths = [path for one in given for path in _files_at(one, whole)]
     if len(given) == 1 and paths == list(given):
-        return read_file(given[0], columns=columns, encoding=encoding, sheet=sheet)
+        return read_file(given[0], columns=columns, encoding=encoding, sheet=sheet, join=join)
+    if join:
+        raise whole.error(
+            "--join is for one data file. Make them one, as in: cat *.jsonl | textgauge score - --join FILE"
+        )
     names, counts, keys = _names(paths), [], array("q")
 
     def rows() -> Iterator[Row]:

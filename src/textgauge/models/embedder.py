@@ -62,6 +62,10 @@ class Embedder(Running):
 
         return finish
 
+    def forget(self) -> None:
+        """Drop the texts that were kept to come again. Any that do are encoded anew."""
+        self._shelf.close()
+
     def close(self) -> None:
         super().close()
         self._shelf.close()

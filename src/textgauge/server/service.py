@@ -10,7 +10,7 @@ from textgauge.core.rows import Row
 from textgauge.core.version import __version__
 from textgauge.inputs.entries import Entry, EntryReader
 from textgauge.inputs.origin import Origin, Table
-from textgauge.inputs.pools import Pools, _table_pools
+from textgauge.inputs.pools import Pools, table_pools
 from textgauge.server import shapes
 from textgauge.server.bodies import column_names, for_clients, parse
 from textgauge.server.limits import MOST_COMPARISONS, MOST_EXPLAINED_CHARACTERS, Ticket, work_of
@@ -78,7 +78,7 @@ class Service:
         score = named_score(metrics[0].label if asked.score is None else asked.score, metrics, "The key score")
         metric = next(metric for metric in metrics if score in metric.score_names)
         table = Table(column_names(asked.rows), [(f"row {n}", record) for n, record in enumerate(asked.rows, 1)])
-        pools = Pools(_table_pools(table, None, {}, self._origin), self._origin, columns=table.columns, unnamed=())
+        pools = Pools(table_pools(table, None, {}, self._origin), self._origin, columns=table.columns, unnamed=())
         if (count := sum(len(pool.candidates) for pool in pools)) > MOST_COMPARISONS:
             raise self._origin.error(
                 f"there are {count:,} candidates, and the limit is {MOST_COMPARISONS:,}. Send fewer rows at a time."

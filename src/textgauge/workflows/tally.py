@@ -27,7 +27,7 @@ class Tally:
         self._ids: list[str] = []
         self._notes: list[tuple[str, ...]] = []
         self._reasons: dict[str, list[str | None]] = {
-            metric.label: [None] * rows for metric in signatures if getattr(metric, "gives_reasons", False)
+            metric.label: [None] * rows for metric in signatures if metric.gives_reasons
         }
         self.slices: dict[str, list[str]] = {column: [] for column in by}
 

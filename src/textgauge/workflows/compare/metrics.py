@@ -70,7 +70,7 @@ def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> No
         raise SettingsError(f"{name} has no scores of {asked.label}. {choices(asked.label, has)}")
     for key, setting in settings_of(type(asked)).items():
         wanted, used = getattr(asked, key), getattr(has[asked.label], key, None)
-        if wanted not in (setting.default, used) and key not in getattr(asked, "unsigned", ()):
+        if wanted not in (setting.default, used) and key not in asked.unsigned:
             raise SettingsError(
                 f"{name} has {asked.label} with {key}={format_value(used)}, not {key}={format_value(wanted)}. "
                 "Leave that setting out, or score its rows again."
