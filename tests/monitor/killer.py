@@ -42,16 +42,24 @@ def monitor(steps):
     launch()
 
 
-kills = 0
-for number in range(int(calls)):
-    with log.open("ab") as file:
-        file.write(whole[cuts[number] : cuts[number + 1]])
-    steps = chance.randint(1, 420)
+def killed():
+    global kills, reach
+    steps = chance.randint(1, reach)
     if not (child := os.fork()):
         monitor(steps)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status in (0, 1, -signal.SIGKILL)
     kills += status < 0
+    # About three calls in four are killed, so kills fall all through the work, and not only at its start.
+    reach = int(reach * (1.25 if status < 0 else 0.5))
+    return status < 0
+
+
+kills, reach = 0, 1000
+for number in range(int(calls)):
+    with log.open("ab") as file:
+        file.write(whole[cuts[number] : cuts[number + 1]])
+    killed()
     if chance.random() < 0.2 and (end := whole.find(b"\n", cuts[number + 1], cuts[min(number + 2, int(calls))])) > 0:
         with log.open("ab") as file:
             file.write(whole[cuts[number + 1] : end + 1])
@@ -65,4 +73,6 @@ for number in range(int(calls)):
             Path(f"{old}.gz").write_bytes(gzip.compress(old.read_bytes()))
             shutil.copystat(old, f"{old}.gz")
             old.unlink()
+while killed():
+    pass
 print(kills, file=sys.stderr)

@@ -164,10 +164,9 @@ def test_killed_at_random_points_it_stores_each_row_once_and_loses_no_alert(logs
     rows = [row for right in (0.9, 0.2, 0.9, 0.9, 0.9, 0.2) for row in logs.rows(100, right)]
     ids = logs.write("whole.txt", rows)
     flags = ["--window", "50", "--by", "topic", "--webhook", hook.url]
-    killer = [sys.executable, Path(__file__).with_name("killer.py"), "0", "40"]
+    killer = [sys.executable, Path(__file__).with_name("killer.py"), "0", "28"]
     done = subprocess.run([*killer, *flags], capture_output=True, text=True, check=True)
-    assert int(done.stderr.split()[-1]) >= 25
-    last = logs(*flags)
+    assert int(done.stderr.split()[-1]) >= 15
     assert logs.stored() == ids
 
     logs(*flags[:4], logs=["whole.txt"], store="calm")
@@ -183,4 +182,4 @@ def test_killed_at_random_points_it_stores_each_row_once_and_loses_no_alert(logs
         raised = {number for (number,) in killed.execute("SELECT id FROM alerts")}
     assert len(raised) >= 4
     assert {alert["id"] for post in hook.taken for alert in post["alerts"]} == raised
-    assert all(f"Alert {n}:" in done.stdout or n in [alert["id"] for alert in last["alerts"]] for n in raised)
+    assert all(f"Alert {n}:" in done.stdout for n in raised)

@@ -15,7 +15,7 @@ _SIDE = 1000
 _CELLS = 70
 _MOST_DOTS = 100
 _DAY = 86_400
-_CLOCK_STEPS = (1, 10, 60, 300, 900, *(n * 3600 for n in (1, 3, 6, 12)), *(n * _DAY for n in (1, 2, 7, 28, 91, 365)))
+_CLOCK_STEPS = (1, 10, 60, 300, 900, *(n * 3600 for n in (1, 3, 6, 12)), *(n * _DAY for n in (1, 3, 7, 28, 91, 365)))
 _SAME_QUESTIONS = (("precision", "recall"), ("supported", "covered"))
 
 
@@ -59,7 +59,7 @@ class Clock(Axis):
     @classmethod
     def between(cls, first: float, last: float) -> "Clock":
         step = next((step for step in _CLOCK_STEPS if 5 * step >= last - first), 3650 * _DAY)
-        low = first // step * step
+        low = first - first % min(step, _DAY)
         return cls(f"UTC, from {datetime.fromtimestamp(low, UTC):%Y-%m-%d}", low, step, math.ceil((last - low) / step))
 
     @property
