@@ -2,20 +2,25 @@
 
 import logging
 import os
+import re
 import secrets
 import socket
+import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import psutil  # type: ignore[import-untyped]
 import ray
 
 from textgauge.core.errors import SettingsError, TextgaugeError
 
 _SECONDS_TO_ANSWER = 10
+_AGENT = re.compile(r"^ray::\w+Agent|^\S+ -u \S+/(agent|agent/main)\.py ")
+"""By its title, or by its script until it has set one."""
 _LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 # Only the chunks under way are in it. Ray would set aside nearly a third of the machine's memory.
 _OBJECT_STORE_BYTES = 1 << 30
@@ -43,8 +48,6 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
             os.putenv(_LOG_LEVEL, "fatal")
             stack.callback(os.unsetenv, _LOG_LEVEL)
         if address is None:
-            # If we are killed, some of Ray's processes would spend a minute looking for the rest.
-            stack.enter_context(_variable("RAY_gcs_rpc_server_reconnect_timeout_s", "5"))
             # Without one, Ray would leave a token in the user's home, and say so.
             stack.enter_context(_variable("RAY_AUTH_TOKEN", secrets.token_hex(32)))
         stack.callback(ray.shutdown)
@@ -58,7 +61,14 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
                 f"Cannot join Ray at {address}: {cause}. Run this on one of the cluster's nodes, with its "
                 "versions of Python and Ray."
             ) from error
+        if address is None and os.name == "posix":
+            stack.enter_context(_agents_tied())
         yield
+
+
+def living_nodes() -> dict[str, dict[str, float]]:
+    """Each node's resources, by its id."""
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
 
 
 @contextmanager
@@ -80,14 +90,48 @@ def _init(address: str | None, cores: int) -> None:
 
     quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     # Workers import from the folder that Ray starts in, and under `uv run` get a copy of it. The user's is for data.
-    with chdir(sys.prefix), _replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+    with chdir(sys.prefix), _replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), _muted():
         if address is not None:
             ray.init(address, **quiet)
             return
         with loopback_only():
             # On finding a TPU, Ray would ask a metadata address about it.
-            local = {"num_cpus": cores, "resources": {"TPU": 0}, "object_store_memory": _OBJECT_STORE_BYTES}
+            local: dict[str, Any] = {
+                "num_cpus": cores,
+                "resources": {"TPU": 0},
+                "object_store_memory": _OBJECT_STORE_BYTES,
+            }
             ray.init("local", include_dashboard=False, **local, **quiet)
+
+
+@contextmanager
+def _agents_tied() -> Iterator[None]:
+    """If we are killed, so is the node. Its agents would then spend a minute trying to report that."""
+    agents = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if child.ppid() != os.getpid() and _AGENT.search(" ".join(child.cmdline())):
+                agents.append(str(child.pid))
+    command = ["sh", "-c", 'read line; kill -9 "$@" 2>/dev/null', "sh", *agents]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Ray's core writes straight to standard error until it has a log file."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def _require_listening(address: str) -> None:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import ray
-
 from textgauge.core.errors import SettingsError
 from textgauge.core.machine import available_cores
 from textgauge.core.metric import Metric, Outcome, Scorer
@@ -15,7 +13,7 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import Dataset
 from textgauge.store.cache import ResultCache
-from textgauge.workflows.cluster.connection import ClusterError, connected
+from textgauge.workflows.cluster.connection import ClusterError, connected, living_nodes
 from textgauge.workflows.cluster.layout import Layout, lay_out
 from textgauge.workflows.cluster.pool import Pool
 from textgauge.workflows.cluster.worker import Recipe, Reply
@@ -66,7 +64,7 @@ class RayEngine(Engine):
                     yield panel
 
     def _layout(self, runtime: Runtime, observer: Observer, *, models: bool) -> Layout:
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        nodes = list(living_nodes().values())
         layout = lay_out(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
         if layout.room < layout.workers:
             shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"

@@ -2,7 +2,7 @@
 
 import asyncio
 
-import ray
+from textgauge.workflows.cluster.connection import living_nodes
 
 _SECONDS_BETWEEN_CHECKS = 2
 
@@ -24,5 +24,5 @@ class Jobs:
         """Ray would hold a lost node's work until the cluster had room for its workers again, which may be never."""
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
-            if any(not node["Alive"] and node["NodeID"] in self._nodes for node in ray.nodes()):
+            if self._nodes - living_nodes().keys():
                 self._queue.put_nowait(None)

@@ -80,7 +80,8 @@ class Pool:
 
     def _run(self) -> Generator[Reply]:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self._jobs = jobs = ray.remote(Jobs).options(num_cpus=0, scheduling_strategy=here).remote()
+        jobs: Any = ray.remote(Jobs).options(num_cpus=0, scheduling_strategy=here).remote()
+        self._jobs = jobs
         try:
             jobs.watch.remote()
             for waiting in self._open.values():
