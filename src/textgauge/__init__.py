@@ -1,4 +1,4 @@
-"""Evaluate generated text. The names below and `textgauge.compat` are the public interface; the rest is private."""
+"""Evaluate generated text. The names below, `compat` and `integrations` are the public interface; the rest is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
