@@ -21,7 +21,7 @@ _SCALE = 100_000_000
 
 
 def sharded(folder: Path, pairs: Pairs, rows: int) -> Path:
-    """Four files. Each candidate is made distinct, so that no encoding is saved."""
+    """Four files. Each text is made distinct, so that no encoding is saved."""
     folder.mkdir()
     lines = [
         json.dumps({"id": f"row-{n}", "candidate": f"{candidate} {n}", "reference": f"{reference} {n}"}) + "\n"
@@ -49,8 +49,8 @@ def run(data: Path, out: Path, *words: str) -> tuple[float, float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=400_000, help="for the driver; a thousandth of it for the model")
-    parser.add_argument("--model", default="bertscore")
+    parser.add_argument("--rows", type=int, default=400_000, help="for the driver; a thousandth of it for --metric")
+    parser.add_argument("--metric", default="bertscore")
     given = parser.parse_args()
     pairs, few = pairs_of(records(given.data, "wmt16_da/all")), max(4, given.rows // 10)
     with tempfile.TemporaryDirectory() as name:
@@ -75,7 +75,7 @@ def main() -> None:
         print_table(
             ["engine", f"seconds for {rows} rows"],
             (
-                [engine, f"{run(data, folder / engine, '-m', given.model, '--engine', engine)[0]:.1f}"]
+                [engine, f"{run(data, folder / engine, '-m', given.metric, '--engine', engine)[0]:.1f}"]
                 for engine in ("local", "ray")
             ),
         )

@@ -90,10 +90,10 @@ def worker_of(node):
 
 
 def until(find):
-    for _ in range(3000):
+    for _ in range(600):
         if found := find():
             return found
-        time.sleep(0.1)
+        time.sleep(0.5)
     pytest.fail("It never happened.")
 
 

@@ -19,7 +19,7 @@ import ray
 from textgauge.core.errors import SettingsError, TextgaugeError
 
 _SECONDS_TO_ANSWER = 10
-_AGENT = re.compile(r"^ray::\w+Agent|^\S+ -u \S+/(agent|agent/main)\.py ")
+_AGENT = re.compile(r"^ray::\w+Agent|/agent(/main)?\.py ")
 """By its title, or by its script until it has set one."""
 _LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 # Only the chunks under way are in it. Ray would set aside nearly a third of the machine's memory.
@@ -110,6 +110,7 @@ def _agents_tied() -> Iterator[None]:
     agents = []
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
+            # The node is our own child, and its command names them too.
             if child.ppid() != os.getpid() and _AGENT.search(" ".join(child.cmdline())):
                 agents.append(str(child.pid))
     command = ["sh", "-c", 'read line; kill -9 "$@" 2>/dev/null', "sh", *agents]
