@@ -37,7 +37,7 @@ def score(
     data: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[DATA]...",
+            metavar="[DATA]",
             help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -. "
             "Several files, a folder or a pattern are read as one input.",
         ),
