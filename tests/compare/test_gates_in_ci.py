@@ -159,9 +159,9 @@ def test_junit_has_a_case_for_each_gate(command):
     suite = ElementTree.parse("new/out.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["3", "1", "0", "1"]
     assert [(case.get("name"), case[0].tag) for case in suite] == [
-        ("chrf max-drop", "failure"),
-        ("bleu max-drop", "system-out"),
-        ("wer max-drop", "skipped"),
+        ("chrf max_drop", "failure"),
+        ("bleu max_drop", "system-out"),
+        ("wer max_drop", "skipped"),
     ]
 
 

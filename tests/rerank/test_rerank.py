@@ -124,7 +124,7 @@ def test_bertscore_encodes_each_text_once_wherever_the_chunks_end(chunk, encoded
     monkeypatch.setattr(evaluate, "_MOST_ROWS_IN_A_CHUNK", chunk)
     found = tg.rerank(rows, metric=metric, threads=1)
     assert sorted(encoded) == sorted({tuple(tiny[1](text)["input_ids"]) for row in rows for text in row})
-    assert found.summary["comparisons"] > 2 * len(encoded)
+    assert found.summary["pairs"] > 2 * len(encoded)
     assert found.scores[0] == pytest.approx(expected, abs=1e-6)
 
 

@@ -1,12 +1,12 @@
 """`tg.calibrate`."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from textgauge.core.errors import InputError, TextgaugeWarning
+from textgauge._api.options import listed, warn
+from textgauge.core.errors import InputError
 from textgauge.core.result import Result
 from textgauge.core.scored import Scored
 from textgauge.workflows.calibrate import calibration
@@ -50,7 +50,7 @@ def calibrate(
             f"Cannot calibrate this {type(result).__name__}: it has no rows. Pass what tg.score or tg.load_run gave "
             "in this process, or a run's folder."
         )
-    slices = by if isinstance(by, Mapping) else {str(name): str(name) for name in ([by] if isinstance(by, str) else by)}
+    slices = by if isinstance(by, Mapping) else {str(name): str(name) for name in listed(by)}
     ratings = read_ratings(
         scored.rows,
         [_column("human", human, len(scored))],
@@ -60,11 +60,9 @@ def calibrate(
         by=[_column(name, values, len(scored)) for name, values in slices.items()],
     )
     found = calibration.calibrate(scored, ratings, max_error=max_error)
-    for message in found.summary["warnings"]:
-        if message not in scored.summary["warnings"]:
-            warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    warn(message for message in found.summary["warnings"] if message not in scored.summary["warnings"])
     if max_error is not None and found.policy is None:
-        warnings.warn(found.summary["policy"]["advice"], TextgaugeWarning, stacklevel=2)
+        warn([found.summary["policy"]["advice"]])
     return found
 
 

@@ -2,47 +2,90 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge._api.options import listed, open_cache, warn
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.extras import require
+from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.core.scored import Scored
+from textgauge.inputs import Dataset
 from textgauge.metrics.registry import MetricLike, as_metrics
 from textgauge.report.blocks import write_blocks
 from textgauge.report.comparison import comparison_blocks
 from textgauge.report.gates import gate_blocks
-from textgauge.store.cache import ResultCache
+from textgauge.report.progress import ProgressDisplay
 from textgauge.workflows.compare import job
-from textgauge.workflows.compare.comparison import Comparison
 from textgauge.workflows.compare.opening import Reading, open_inputs
 from textgauge.workflows.compare.preference import Preferrer
 from textgauge.workflows.evaluate import evaluate
+from textgauge.workflows.gate import Verdict
 
-__all__ = ["Comparison", "assert_no_regression", "compare"]
+if TYPE_CHECKING:
+    import pandas
 
 System = Result | str | os.PathLike[str]
+
+_COLUMNS = ("system", "score", "base", "new", "delta", "low", "high", "p", "change")
+
+
+class Comparison:
+    """How each system's scores differ from the base's, and what the gates make of that."""
+
+    def __init__(self, summary: dict[str, Any]) -> None:
+        self.summary = summary
+        """What `compare --format json` prints."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """`pass`, `fail` or `inconclusive`. With no gate there is nothing to fail, and it is `pass`."""
+        verdict: Verdict = self.summary["verdict"]
+        return verdict
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each system and score."""
+        return require("pandas", extra="pandas").DataFrame(self.summary["comparisons"], columns=_COLUMNS)
+
+    def __repr__(self) -> str:
+        several = len(self.summary["systems"]) > 1
+        deltas = [
+            f"{entry['system'] + ' ' if several else ''}{entry['score']}="
+            f"{'unscored' if entry['delta'] is None else format(entry['delta'], '+.4f')}"
+            for entry in self.summary["comparisons"]
+        ]
+        deltas += [
+            f"{entry['system'] + ' ' if several else ''}preferred="
+            f"{'unscored' if entry['rate'] is None else format(entry['rate'], '.4f')}"
+            for entry in self.summary.get("preferences", ())
+        ]
+        return f"Comparison(verdict={self.verdict!r}, {', '.join(deltas)})"
 
 
 def compare(
     base: System,
     *new: System | Sequence[System] | Mapping[str, System],
     max_drop: Mapping[str, float] | float | None = None,
-    metrics: MetricLike | Iterable[MetricLike] = (),
+    metrics: MetricLike | Iterable[MetricLike] | None = None,
     prefer: MetricLike | None = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,
     unpaired: bool = False,
     baseline: str | None = None,
     top: int = 5,
+    fields: Mapping[str, str] | None = None,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
     threads: int | None = None,
     cache: str | os.PathLike[str] | None = None,
+    cache_limit: float | None = None,
+    progress: bool = False,
 ) -> Comparison:
     """Tell whether systems score worse than a base, and where.
 
@@ -57,7 +100,8 @@ def compare(
         unpaired: The sides have different rows, as in a live A/B test.
         baseline: Where `base` holds several systems, the one to compare the others with.
         top: How many of the rows that worsened most to give, with their texts.
-        lang: For scoring data files, as in `tg.score`. So are `device`, `precision`, `threads` and `cache`.
+        fields: Where a field is in a data file, as in `{"candidate": "reply.text"}`, if its name is not a known one.
+        lang, device, precision, threads, cache, cache_limit, progress: For scoring data files, as in `tg.score`.
 
     Raises:
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
@@ -69,22 +113,27 @@ def compare(
         else:
             named += [(None, system) for system in (item if isinstance(item, list | tuple) else [item])]
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
-    kept = ResultCache(Path(cache).expanduser()) if cache else None
-    comparison = job.compare(
-        open_inputs([_system(system) for _, system in named], Reading(), [name for name, _ in named]),
-        lambda data, chosen: evaluate(data, chosen, runtime, cache=kept),
-        metrics=as_metrics(metrics),
+    kept, reading = open_cache(cache, cache_limit), Reading(columns=fields or {})
+    display = partial(ProgressDisplay, warnings=False) if progress else None
+
+    def score(data: Dataset, chosen: Sequence[Metric]) -> Scored:
+        with display(len(data), data.characters) if display else nullcontext() as observer:
+            return evaluate(data, chosen, runtime, cache=kept, observer=observer)
+
+    compared = job.compare(
+        open_inputs([_system(system) for _, system in named], reading, [name for name, _ in named]),
+        score,
+        metrics=as_metrics(() if metrics is None else metrics),
         max_drop=max_drop,
-        by=[by] if isinstance(by, str) else by,
+        by=listed(by),
         cluster=cluster,
         unpaired=unpaired,
         baseline=baseline,
         top=top,
-        prefer=Preferrer(prefer, runtime, kept) if prefer else None,
+        prefer=Preferrer(prefer, runtime, kept, display) if prefer else None,
     )
-    for message in comparison.summary["warnings"]:
-        warnings.warn(message, TextgaugeWarning, stacklevel=2)
-    return comparison
+    warn(compared.summary["warnings"])
+    return Comparison(compared.summary)
 
 
 def assert_no_regression(

@@ -2,12 +2,12 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge._api.options import warn
+from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs import from_sequences
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
@@ -96,6 +96,5 @@ def explain(
         given = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
         wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given if item is not None]
         explained = explain_stored(Path(run).expanduser(), str(id), system, wanted, runtime)
-    for message in explained.warnings:
-        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    warn(explained.warnings)
     return Explanation(explained)

@@ -1,17 +1,15 @@
 """`tg.rerank`."""
 
 import os
-import warnings
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
-from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge._api.options import open_cache, warn
+from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs.pools import sequence_pools
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.report.progress import ProgressDisplay
-from textgauge.store.cache import ResultCache
 from textgauge.workflows.leading import named_score
 from textgauge.workflows.rerank import choice
 from textgauge.workflows.rerank.choice import Reranking
@@ -59,9 +57,8 @@ def rerank(
     deciding = named_score(score or chosen[0].label, chosen, "score")
     pools = sequence_pools(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
     trials = Trials(pools, chosen[0], consensus=consensus)
-    kept = ResultCache(Path(cache).expanduser(), cache_limit) if cache else None
+    kept = open_cache(cache, cache_limit)
     with ProgressDisplay(len(trials), trials.characters, warnings=False) if progress else nullcontext() as observer:
         reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
-    for message in reranking.summary["warnings"]:
-        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    warn(reranking.summary["warnings"])
     return reranking

@@ -1,19 +1,17 @@
 """`tg.score` and `tg.load_run`."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from textgauge.core.errors import TextgaugeWarning
+from textgauge._api.options import listed, open_cache, warn
 from textgauge.core.result import Result
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs import from_sequences
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.report.progress import ProgressDisplay
-from textgauge.store.cache import ResultCache
 from textgauge.workflows import load
 from textgauge.workflows.evaluate import evaluate
 from textgauge.workflows.levels import cluster_levels, find_clusters
@@ -74,19 +72,18 @@ def score(
             data,
             chosen,
             runtime,
-            by=[by] if isinstance(by, str) else by,
+            by=listed(by),
             out=Path(out).expanduser() if out else None,
             tags=tags,
-            cache=ResultCache(Path(cache).expanduser(), cache_limit) if cache else None,
+            cache=open_cache(cache, cache_limit),
             observer=observer,
         )
     if clusters is not None:
         cluster_levels(result, clusters)
-    for message in result.summary["warnings"]:
-        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+    warn(result.summary["warnings"])
     return result
 
 
-def load_run(folder: str | os.PathLike[str], *, by: str | Sequence[str] = ()) -> Result:
+def load_run(run: str | os.PathLike[str], *, by: str | Sequence[str] = ()) -> Result:
     """Open a run that `--out` stored, optionally sliced by columns of its input. No model is needed."""
-    return load.load_run(Path(folder).expanduser(), [by] if isinstance(by, str) else by)
+    return load.load_run(Path(run).expanduser(), listed(by))

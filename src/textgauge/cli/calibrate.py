@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import options
+from textgauge.cli import gates, options
 from textgauge.cli.ending import GATE_INCONCLUSIVE, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 from textgauge.core.errors import SettingsError, choices
@@ -28,9 +28,7 @@ def calibrate(
     human_lower_is_better: Annotated[
         bool, Option("--human-lower-is-better", help="The ratings count faults, or yes marks a bad row.")
     ] = False,
-    cluster: Annotated[
-        str | None, option("--cluster", metavar="COLUMN", help="What rows share, such as a question or a document.")
-    ] = None,
+    cluster: gates.Cluster = None,
     system: Annotated[
         str | None, option("--system", metavar="COLUMN", help="Which system wrote each row. Default: system.")
     ] = None,
@@ -58,7 +56,7 @@ def calibrate(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Measure how well metrics agree with people, and say which to trust.
+    """Tell which metrics agree with people, and how well.
 
     The exit status is 3 if no thresholds can be shown to keep to --max-error.
     """
@@ -70,7 +68,6 @@ def calibrate(
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
     from textgauge.report.calibration import WRITERS
     from textgauge.report.progress import ProgressDisplay
-    from textgauge.store.cache import ResultCache
     from textgauge.workflows.calibrate import calibration
     from textgauge.workflows.calibrate.ratings import Column, Ratings, read_ratings
     from textgauge.workflows.calibrate.settling import require_settleable
@@ -94,10 +91,9 @@ def calibrate(
     has_llm = policy_out and llm_table(policy_out)
     with stoppable("Run the same command to resume." if out else ""):
         if data.is_dir():
-            # A team's defaults are for its data files, and must not stand in the way of a run.
-            typed = {key for key, value in context.params.items() if value and _is_typed(context, key)}
+            typed = options.typed(context)
             if refused := typed & {"out", "columns", "encoding", "sheet", "lang"}:
-                flag = refused.pop().removesuffix("s")
+                flag = min(refused).removesuffix("s")
                 raise SettingsError(f"{data} is a run, which is scored already. Leave out --{flag}.")
             scored = load_run(data)
             names = _stored_scores(scored, metrics if metrics and "metrics" in typed else [])
@@ -105,13 +101,12 @@ def calibrate(
         else:
             chosen = as_metrics(metrics or DEFAULT_METRIC)
             rows = read_file(data, columns=pairs("--column", columns), encoding=encoding, sheet=sheet)
-            ratings, kept = ratings_of(rows), ResultCache(cache, cache_limit) if cache else None
+            ratings, kept = ratings_of(rows), options.open_cache(cache, cache_limit)
             with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
                 scored = evaluate(rows, chosen, runtime, out=out, cache=kept, observer=observer)
             names, said = [], scored.summary["warnings"]
         found = calibration.calibrate(scored, ratings, names, max_error)
-        for message in () if quiet else found.summary["warnings"][len(said) :]:
-            print(f"warning: {printable(message)}", file=sys.stderr)
+        gates.warn(() if quiet else found.summary["warnings"][len(said) :])
         try:
             if policy_out and found.policy:
                 found.save_policy(policy_out)
@@ -123,11 +118,6 @@ def calibrate(
         print(printable(f"{policy_out} {written if found.policy else 'was not written'}."), file=sys.stderr)
     if max_error is not None and not found.policy:
         raise typer.Exit(GATE_INCONCLUSIVE)
-
-
-def _is_typed(context: typer.Context, key: str) -> bool:
-    source = context.get_parameter_source(key)
-    return source is not None and source.name == "COMMANDLINE"
 
 
 def _stored_scores(scored: "Scored", wanted: list[str]) -> list[str]:

@@ -80,7 +80,6 @@ def compare(
     from textgauge.report.progress import ProgressDisplay
     from textgauge.report.web.comparison import comparison_page
     from textgauge.report.web.page import require_place, write_page
-    from textgauge.store.cache import ResultCache
     from textgauge.workflows.compare import job
     from textgauge.workflows.compare.opening import Reading, open_inputs
     from textgauge.workflows.compare.preference import Preferrer
@@ -91,12 +90,11 @@ def compare(
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X")
     if report:
         require_place(report)
-    # A team's column names are for its data files, and must not stand in the way of text files.
-    named = None if (references or source) and columns == (context.default_map or {}).get("columns") else columns
+    named = columns if "columns" in options.typed(context) or not (references or source) else None
     reading = Reading(
         references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet
     )
-    kept = ResultCache(cache, cache_limit) if cache else None
+    kept = options.open_cache(cache, cache_limit)
     progress = None if quiet else partial(ProgressDisplay, warnings=False)
     preferrer = Preferrer(prefer, runtime, kept, progress) if prefer else None
 
@@ -115,7 +113,7 @@ def compare(
         stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."),
         TemporaryDirectory(prefix="textgauge-") if report else nullcontext() as scratch,
     ):
-        comparison = job.compare(
+        compared = job.compare(
             open_inputs(systems, reading),
             score,
             metrics=chosen,
@@ -127,11 +125,11 @@ def compare(
             top=top,
             prefer=preferrer,
         )
-        summary = comparison.summary
+        summary = compared.summary
         gates.warn(() if quiet else summary["warnings"])
         reports.write("compare", summary, comparison_blocks(summary))
         if report:
-            write_page(comparison_page(comparison), report)
+            write_page(comparison_page(compared), report)
         if format == SummaryFormat.JSON:
             print(json.dumps(summary, indent=2, ensure_ascii=False))
         else:

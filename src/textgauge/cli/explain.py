@@ -10,11 +10,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import options
+from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import SummaryFormat, option
 from textgauge.core.errors import SettingsError, TextgaugeWarning
-from textgauge.report.text import printable
 
 
 def explain(
@@ -42,7 +41,7 @@ def explain(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Show what a candidate added to its reference, and what it left out."""
+    """Show what a candidate added, and what it left out."""
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
     from textgauge.inputs import from_sequences, read_lines
@@ -56,7 +55,7 @@ def explain(
             return "\n".join(read_lines(text, encoding=encoding))
         # Unlike Path.is_file, it takes a text of any length.
         if text and os.path.isfile(text) and not quiet:  # noqa: PTH113
-            _warn(f"{text} is taken as a text. To read that file, add --files.")
+            gates.warn([f"{text} is taken as a text. To read that file, add --files."])
         return text
 
     if out:
@@ -68,23 +67,18 @@ def explain(
             warnings.simplefilter("ignore", TextgaugeWarning)
         if run and row_id is not None and not (texts or files or source or question):
             # A team's default metrics must not take the place of the run's own.
-            from_config = metrics == (context.default_map or {}).get("metrics")
-            explained = explain_stored(run, row_id, system, [] if from_config else metrics or [], runtime)
+            wanted = metrics if metrics and "metrics" in options.typed(context) else []
+            explained = explain_stored(run, row_id, system, wanted, runtime)
         elif texts and (len(texts) > 1 or source is not None) and not (run or row_id or system):
             candidate, *references = map(read, texts)
             data = from_sequences([candidate], [references], questions=[read(question)], sources=[read(source)])
             explained = explain_pair(data, as_metrics(metrics or DEFAULT_METRIC), runtime)
         else:
             raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
-        for warning in () if quiet else explained.warnings:
-            _warn(warning)
+        gates.warn(() if quiet else explained.warnings)
         if out:
             explanation.save(explained, out)
         if format is SummaryFormat.JSON:
             print(json.dumps(explanation.summary(explained), indent=2, ensure_ascii=False))
         else:
             write_explanation(explained, sys.stdout)
-
-
-def _warn(message: str) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)

@@ -30,7 +30,7 @@ def export(
     ] = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write runs and monitors' stores as tidy tables for Power BI, Excel or DuckDB."""
+    """Write stored runs as tables for Power BI, Excel or DuckDB."""
     from textgauge.report.tables import write_tables
     from textgauge.store.monitor import is_store
     from textgauge.workflows.export.star import star

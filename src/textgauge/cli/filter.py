@@ -36,7 +36,6 @@ def filter(
     from textgauge.inputs.entries import EntryStream
     from textgauge.report.blocks import write_blocks
     from textgauge.report.cascade import RunningTotals, cascade_blocks
-    from textgauge.store.cache import ResultCache
     from textgauge.store.sorted_rows import STDOUT
     from textgauge.workflows.cascade.filter import filter_rows, require_apart
     from textgauge.workflows.cascade.policy import read_policy
@@ -49,7 +48,7 @@ def filter(
             runtime,
             out,
             rejected,
-            cache=ResultCache(cache, cache_limit) if cache else None,
+            cache=options.open_cache(cache, cache_limit),
             tell=lambda message: gates.warn(() if quiet else [message]),
             advance=(lambda _: None) if quiet else RunningTotals(),
         )

@@ -43,11 +43,10 @@ def mcp(
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
     from textgauge.metrics.registry import as_metrics
-    from textgauge.store.cache import ResultCache
     from textgauge.workflows.cascade.policy import read_policy
 
     rules = read_policy(policy) if policy else None
     gates.warn(rules.warnings if rules and not quiet else ())
-    kept = ResultCache(cache, cache_limit) if cache else None
+    kept = options.open_cache(cache, cache_limit)
     with stoppable():
         Server(Tools(Menu(as_metrics(metrics or ())), Folder(root), runtime, rules, kept)).run()

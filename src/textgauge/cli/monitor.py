@@ -50,10 +50,12 @@ def monitor(
         str | None, option(metavar="fp32|fast|bf16|fp16|int8", help="Default: that of the baseline.")
     ] = None,
     threads: options.Threads = None,
+    cache: options.Cache = None,
+    cache_limit: options.CacheLimit = None,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Score production logs as they grow, and alert when they get worse than a baseline.
+    """Alert when production logs score worse than a baseline.
 
     The exit status is 1 if there is an alert. With --policy, the share of rows accepted is watched too.
     """
@@ -64,7 +66,7 @@ def monitor(
     from textgauge.workflows.cascade.policy import read_policy
     from textgauge.workflows.monitor.job import Monitor, Watch
 
-    typed = {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
+    typed = options.typed(context)
     watch = Watch(
         logs=logs,
         baseline=baseline,
@@ -78,6 +80,7 @@ def monitor(
         by=by or (),
         columns=pairs("--column", columns),
         webhook=webhook,
+        cache=options.open_cache(cache, cache_limit),
         precision=runtime.precision if precision else None,
     )
     alerting = False

@@ -3,7 +3,7 @@
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from typer import Option
@@ -11,10 +11,20 @@ from typer import Option
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision, Runtime
 
+if TYPE_CHECKING:
+    from textgauge.store.cache import ResultCache
+
 
 class SummaryFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+    CSV = "csv"
 
 
 def option(*flags: str, metavar: str, help: str, **more: Any) -> Any:
@@ -38,7 +48,7 @@ References = Annotated[
     list[Path] | None,
     option("-r", "--references", metavar="FILE", help="References, one a line. Repeat it for several a row."),
 ]
-Source = Annotated[Path | None, option("-s", "--source", metavar="FILE", help="Source texts, one a line.")]
+Source = Annotated[Path | None, option("-s", "--sources", metavar="FILE", help="Source texts, one a line.")]
 By = Annotated[list[str] | None, option("--by", metavar="COLUMN", help="Also give the results for each of its values.")]
 Columns = Annotated[
     list[str] | None, option("--column", metavar="FIELD=NAME", help="Where a field is, as in candidate=reply.text.")
@@ -74,6 +84,11 @@ RequiredPolicy = Annotated[Path, _POLICY]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
 
 
+def typed(context: typer.Context) -> set[str]:
+    """The parameters that the command line gave. A team's defaults must not stand in the way where they do not suit."""
+    return {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
+
+
 def start_runtime(device: str, precision: str, threads: int | None, lang: str | None, quiet: bool) -> Runtime:
     """Call it before importing a workflow: libraries read these settings as they are imported."""
     runtime = Runtime(device=device, precision=cast(Precision, precision), threads=threads, lang=lang)
@@ -83,6 +98,12 @@ def start_runtime(device: str, precision: str, threads: int | None, lang: str | 
     if quiet:
         os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     return runtime
+
+
+def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None":
+    from textgauge.store.cache import ResultCache
+
+    return ResultCache(folder, limit) if folder else None
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:

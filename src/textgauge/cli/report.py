@@ -65,15 +65,15 @@ def report(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a run, a comparison, a calibration or a monitor's trend as one HTML file. No model is needed.
+    """Write stored runs as one HTML page.
 
+    It shows a run, a comparison, a calibration or a monitor's trend, and needs no model.
     The exit status is 0 whatever the verdict. To gate as well, use compare --report.
     """
     from textgauge.report.web.page import require_place, write_page
     from textgauge.store.monitor import is_store
 
-    # A team's defaults are for whichever page they suit, and must not stand in the way of another.
-    typed = {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
+    typed = options.typed(context)
     if len(runs) == 1 and runs[0].is_file() and runs[0].suffix.lower() == ".json":
         kind = "summary"
     elif len(runs) == 1 and is_store(runs[0]):
@@ -169,4 +169,4 @@ def _calibration(
         system=Column(system) if system else None,
         by=list(map(Column, by or stored_slices(run))),
     )
-    return calibration_page(calibrate(run, ratings), name)
+    return calibration_page(name, calibrate(run, ratings).summary, run, ratings)

@@ -10,8 +10,7 @@ from typer import Argument, Option
 
 from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
-from textgauge.cli.options import option, pairs
-from textgauge.cli.score import Format
+from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import replacing
 
@@ -34,7 +33,7 @@ def rerank(
     source: options.Source = None,
     metrics: options.Metrics = None,
     score: Annotated[
-        str | None, option("--score", metavar="NAME", help="Which of the metric's scores decides, as in rouge.2.")
+        str | None, option("--score", metavar="SCORE", help="Which of the metric's scores decides, as in rouge.2.")
     ] = None,
     consensus: Annotated[
         bool, Option("--consensus", help="Compare candidates with each other, even beside a reference or a source.")
@@ -65,14 +64,9 @@ def rerank(
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
     from textgauge.report.progress import ProgressDisplay
     from textgauge.report.reranking import WRITERS
-    from textgauge.store.cache import ResultCache
     from textgauge.workflows.leading import named_score
     from textgauge.workflows.rerank import choice
     from textgauge.workflows.rerank.trials import Trials
-
-    def typed(key: str) -> bool:
-        # A team's columns and format are for rows with one candidate, and for their summary.
-        return getattr(context.get_parameter_source(key), "name", None) == "COMMANDLINE"
 
     metric, *others = as_metrics(metrics or (score or DEFAULT_METRIC).partition(".")[0])
     if others:
@@ -82,15 +76,16 @@ def rerank(
     deciding = named_score(score or metric.label, [metric], "--score")
     if out:
         _check_out(out, [data, *(candidates or ()), *(references or ()), source])
-    named = pairs("--column", columns)
-    if not typed("columns"):
+    # A team's columns and format are for rows with one candidate, and for their summary.
+    named, typed = pairs("--column", columns), options.typed(context)
+    if "columns" not in typed:
         named = {field: column for field, column in named.items() if data and field != "candidate"}
-    shown = format if format and typed("format") else Format.TABLE if out else Format.JSONL
+    shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
     with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."), ExitStack() as stack:
         trials = Trials(
             _read(data, candidates or [], references or [], source, named, encoding, sheet), metric, consensus=consensus
         )
-        kept = ResultCache(cache, cache_limit) if cache else None
+        kept = options.open_cache(cache, cache_limit)
         # Opened first, so that a place that cannot be written costs no scoring.
         file = out and stack.enter_context(
             stack.enter_context(replacing(out)).open(

@@ -22,14 +22,14 @@ class Pick(StrEnum):
 
 def review(
     run: Annotated[Path, Argument(metavar="RUN", help="A folder that `textgauge score --out` wrote.")],
-    out: Annotated[Path, option(metavar="SHEET", help="A new .csv or .xlsx file.")],
+    out: Annotated[Path, option(metavar="FILE", help="A new .csv or .xlsx file.")],
     top: Annotated[int, Option(metavar="N", min=0, help="How many rows to pick.")] = 50,
     picks: Annotated[
         list[Pick] | None,
         Option("--pick", show_default=False, help="Which rows. Repeat it for a mix. Default: each kind that applies."),
     ] = None,
     scores: Annotated[
-        list[str] | None, option("--score", metavar="NAME", help="The scores to go by. Default: one of each metric.")
+        list[str] | None, option("--score", metavar="SCORE", help="The scores to go by. Default: one of each metric.")
     ] = None,
     thresholds: Annotated[
         list[str] | None, option("--threshold", metavar="SCORE=X", help="Pick the rows whose score is nearest to X.")
@@ -40,7 +40,7 @@ def review(
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed draws another sample.")] = 0,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a sheet of the rows most worth rating, and a random sample."""
+    """Write a sheet of rows worth rating, and a random sample."""
     from textgauge.report.sheet import require_new_sheet, save_sheet
     from textgauge.workflows import review as workflow
     from textgauge.workflows.load import load_run

@@ -11,20 +11,13 @@ from typer import Argument, Option
 
 from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
-from textgauge.cli.options import option, pairs
+from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.extras import require
 
 if TYPE_CHECKING:
     from textgauge.inputs import Dataset
     from textgauge.workflows.evaluate import Engine
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    JSONL = "jsonl"
-    CSV = "csv"
 
 
 class EngineName(StrEnum):
@@ -37,7 +30,7 @@ def score(
     data: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[DATA]",
+            metavar="DATA",
             help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -. "
             "Several files, a folder or a pattern are read as one input.",
         ),
@@ -97,7 +90,6 @@ def score(
     from textgauge.report.formats import WRITERS, result_blocks
     from textgauge.report.gates import gate_blocks
     from textgauge.report.progress import ProgressDisplay
-    from textgauge.store.cache import ResultCache
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.gate import gated_metrics, gates_for
     from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
@@ -107,13 +99,15 @@ def score(
     limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max")
     where = _engine(engine, address, workers)
-    # A team's column names are for its data files, and must not stand in the way of text files.
-    named = columns if data or columns != (context.default_map or {}).get("columns") else None
+    typed = options.typed(context)
+    if "tags" in typed and not out:
+        raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
+    named = columns if data or "columns" in typed else None
     rows = _read(
         data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet
     )
     clusters = find_clusters(rows, cluster) if cluster else None
-    kept = ResultCache(cache, cache_limit) if cache else None
+    kept = options.open_cache(cache, cache_limit)
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
             result = evaluate(

@@ -34,7 +34,7 @@ def serve(
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Score, explain, rerank and gate over HTTP, with the models kept loaded.
+    """Score, explain, rerank and gate over HTTP.
 
     Requests choose among the metrics given here. --policy adds /v1/gate.
     """

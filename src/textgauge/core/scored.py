@@ -7,6 +7,8 @@ from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.result import Result
 from textgauge.core.rows import Row
 
+_PRIVATE = ("rows", "signatures", "statistics", "slices", "definitions")
+
 
 class Rows(Protocol):
     """The rows that were scored: an input that was read, or a stored run."""
@@ -45,10 +47,12 @@ class Scored(Result):
         """For each score's name: its metric, its place among that metric's scores, and its range and direction."""
         return definitions(self.signatures)
 
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _PRIVATE]
+
     def __reduce__(self) -> tuple[Any, ...]:
         # The rows may lie in a temporary file, which another process cannot have.
-        ours = ("rows", "signatures", "statistics", "slices")
-        plain = {key: value for key, value in vars(self).items() if key not in ours}
+        plain = {key: value for key, value in vars(self).items() if key not in _PRIVATE}
         return object.__new__, (Result,), plain
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Claim, Mark
 from textgauge.core.extras import require
+from textgauge.core.version import __version__
 from textgauge.report.pages import render, save_page
 from textgauge.report.shading import Stretch, stretches
 from textgauge.report.similarity import save_similarities
@@ -88,6 +89,7 @@ def summary(explained: Explained) -> dict[str, Any]:
         "signatures": dict(explained.signatures),
         "notes": list(explained.notes),
         "warnings": list(explained.warnings),
+        "version": __version__,
     }
 
 

@@ -69,7 +69,7 @@ def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]
     return {
         "system": system,
         "score": gate.score,
-        "kind": gate.kind,
+        "kind": gate.kind.replace("-", "_"),
         "limit": gate.limit,
         "verdict": verdict,
         "complete": not evidence.unseen,

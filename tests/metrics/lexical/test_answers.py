@@ -42,8 +42,8 @@ def test_contains(score, candidate, reference, substring, words):
 
 
 def test_a_reference_that_normalising_empties_is_noted(score):
-    assert "normalise=false" in score("exact", ["A"], ["A"])[2]
-    assert score("exact:normalise=false", ["A\n", "a", ""], ["A"] * 3)[1] == [1, 0, 0]
+    assert "normalize=false" in score("exact", ["A"], ["A"])[2]
+    assert score("exact:normalize=false", ["A\n", "a", ""], ["A"] * 3)[1] == [1, 0, 0]
     assert score("exact", [""], [["The", "Paris"]])[0] == 0
 
 

@@ -9,7 +9,7 @@ from textgauge.core.scored import Scored
 from textgauge.report import explanation
 from textgauge.workflows.cascade.cascade import Decision, Verdict, provenance
 from textgauge.workflows.cascade.policy import Policy
-from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.compare.job import Compared
 from textgauge.workflows.explain import Explained
 from textgauge.workflows.labels import take
 from textgauge.workflows.leading import leading_score
@@ -69,7 +69,7 @@ def scored(result: Scored, top: int) -> Reply:
     }
 
 
-def compared(comparison: Comparison, leading: Sequence[str]) -> Reply:
+def compared(comparison: Compared, leading: Sequence[str]) -> Reply:
     """Rows and slices are those of the gate that fared worst, or else of the first leading score."""
     summary = comparison.summary
     gates = sorted(summary["gates"], key=lambda gate: ("fail", "inconclusive", "pass").index(gate["verdict"]))

@@ -10,14 +10,14 @@ from textgauge.core.settings import setting
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.metrics.rowwise import RowScorer
 
-_EMPTIED = ("normalising leaves nothing of the reference (as with 'A' or '+'); normalise=false keeps it",)
+_EMPTIED = ("normalising leaves nothing of the reference (as with 'A' or '+'); normalize=false keeps it",)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerMetric(PairMetric):
     """The mean over rows of the candidate's score against its best reference."""
 
-    normalise: bool = setting(True, "Ignore case, ASCII punctuation, a/an/the and spacing, as SQuAD does.")
+    normalize: bool = setting(True, "Ignore case, ASCII punctuation, a/an/the and spacing, as SQuAD does.")
 
     @abstractmethod
     def _match(self, candidate: str, reference: str) -> float: ...
@@ -26,7 +26,7 @@ class AnswerMetric(PairMetric):
         return RowScorer(self, self._measure, runtime)
 
     def _measure(self, row: Row) -> Outcome:
-        clean = normalise if self.normalise else str.strip
+        clean = normalise if self.normalize else str.strip
         candidate, targets = clean(row.candidate), self.targets(row)
         references = [reference for reference in map(clean, targets) if reference]
         if references:

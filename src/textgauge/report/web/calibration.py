@@ -27,7 +27,6 @@ from textgauge.report.web.parts import (
 from textgauge.report.web.rows import MOST_ROWS, Column, Listing, column_names, single_lines
 from textgauge.report.web.run import ADDED_OR_LEFT_OUT
 from textgauge.stats.agreement import ranks
-from textgauge.workflows.calibrate.calibration import Calibration
 from textgauge.workflows.calibrate.ratings import Ratings
 from textgauge.workflows.listing import Excerpt
 
@@ -41,8 +40,8 @@ _MEASURES = {"spearman": "Spearman", "pearson": "Pearson", "kendall": "Kendall",
 _SHARE = Scale(3)
 
 
-def calibration_page(calibration: Calibration, name: str) -> Page:
-    summary, scored, ratings = calibration.summary, calibration._scored, calibration._ratings
+def calibration_page(name: str, summary: Entry, scored: Scored | None = None, ratings: Ratings | None = None) -> Page:
+    """From a summary alone, it has no histograms and no rows."""
     scores, best, labels = summary["scores"], summary["best"], summary["kind"] == "labels"
     keys = ["auc"] if labels else ["spearman", "pearson", "kendall"]
     leads = list(dict.fromkeys([best, *leading(scores)]))

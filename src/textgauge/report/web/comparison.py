@@ -28,7 +28,7 @@ from textgauge.report.web.parts import (
     rows_in_words,
 )
 from textgauge.report.web.run import ADDED_OR_LEFT_OUT
-from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.compare.job import Compared
 from textgauge.workflows.compare.pairing import Pairing
 
 _CHANGES: Mapping[str | None, tuple[Tone, str]] = {
@@ -51,8 +51,8 @@ _QUANTILES = {"p5": "5%", "p25": "25%", "median": "median", "p75": "75%", "p95":
 _CHARACTERS_SHOWN = 500
 
 
-def comparison_page(comparison: Comparison) -> Page:
-    summary, results, pairings = comparison.summary, comparison._results, comparison._pairings
+def comparison_page(compared: Compared) -> Page:
+    summary, results, pairings = compared
     entries, several = summary["comparisons"], len(summary["systems"]) > 1
     higher = {entry["score"]: entry["higher_is_better"] for entry in entries}
     leads = leading(higher, summary["gates"])

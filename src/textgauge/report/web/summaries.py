@@ -7,8 +7,7 @@ from textgauge.core.errors import InputError
 from textgauge.report.web.calibration import calibration_page
 from textgauge.report.web.comparison import comparison_page
 from textgauge.report.web.page import Page
-from textgauge.workflows.calibrate.calibration import Calibration
-from textgauge.workflows.compare.comparison import Comparison
+from textgauge.workflows.compare.job import Compared
 
 _MOST_BYTES = 100_000_000
 
@@ -24,7 +23,7 @@ def summary_page(path: Path) -> Page:
         # From bytes, so that the UTF-16 of PowerShell's `>` is read too.
         summary = json.loads(path.read_bytes())
         if "recommendation" in summary:
-            return calibration_page(Calibration(summary), path.stem)
-        return comparison_page(Comparison(summary, {}, ()))
+            return calibration_page(path.stem, summary)
+        return comparison_page(Compared(summary))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration) as error:
         raise refused from error

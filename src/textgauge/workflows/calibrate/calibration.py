@@ -30,12 +30,12 @@ from textgauge.workflows.cascade.writing import write_policy
 
 
 class Calibration:
-    """How well each score agrees with people. Members that begin with an underscore are for reports."""
+    """How well each score agrees with people."""
 
-    def __init__(self, summary: dict[str, Any], scored: Scored | None = None, ratings: Ratings | None = None) -> None:
+    def __init__(self, summary: dict[str, Any], functions: Mapping[str, Function] | None = None) -> None:
         self.summary = summary
         """What `calibrate --format json` prints."""
-        self._scored, self._ratings = scored, ratings
+        self._functions = functions or {}
 
     @property
     def recommendation(self) -> str:
@@ -49,9 +49,9 @@ class Calibration:
         if not found or not found["score"]:
             return None
         policy = {key: list(found[key]) for key in ("metrics", "accept", "reject")}
-        metric = self._scored.definitions()[found["score"]][0] if self._scored else None
         # No signature can rebuild a function.
-        return policy | {"metrics": [metric]} if isinstance(metric, Function) else policy
+        function = self._functions.get(found["score"])
+        return policy | {"metrics": [function]} if function else policy
 
     def save_policy(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as TOML. An older policy there is replaced, but for its [llm] table.
@@ -119,7 +119,8 @@ def calibrate(
     if max_error is not None:
         summary["policy"], more = settle(scored, ratings, list(scores), max_error)
         summary["warnings"] += more
-    return Calibration(summary | {"seed": SEED, "version": __version__}, scored, ratings)
+    functions = {name: metric for name, (metric, *_) in definitions.items() if isinstance(metric, Function)}
+    return Calibration(summary | {"seed": SEED, "version": __version__}, functions)
 
 
 def _corpus_score(metric: Metric, place: int, statistics: Floats, rows: Integers) -> float:

@@ -35,7 +35,7 @@ def require_settleable(ratings: Ratings, max_error: float) -> None:
     if ratings.picked[ratings.rated].all():
         raise InputError(
             "A limit on the error needs a random sample, and every labelled row was picked for review as unusual. "
-            "Label the rows that `textgauge review --sample` draws."
+            "Label the rows that `textgauge review --random N` draws."
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import Row
+from textgauge.core.version import __version__
 from textgauge.inputs.entries import Entry
 from textgauge.inputs.names import make_room
 from textgauge.store.chunks import Chunk
@@ -78,9 +79,9 @@ def decide(policy: Policy, panel: Panel, entries: Sequence[Entry]) -> list[Decis
 
 
 def provenance(panel: Panel) -> dict[str, Any]:
-    """The `signatures` of a cascade's summary, and its `usage` where an LLM was called."""
+    """The `signatures` and `version` of a cascade's summary, and its `usage` where an LLM was called."""
     signatures = {metric.label: signature for metric, signature in panel.signatures.items()}
-    return {"signatures": signatures} | ({"usage": panel.usage} if panel.usage else {})
+    return {"signatures": signatures, "version": __version__} | ({"usage": panel.usage} if panel.usage else {})
 
 
 class Counts:

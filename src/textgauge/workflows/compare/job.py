@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from textgauge.inputs import Dataset
 from textgauge.metrics.registry import DEFAULT_METRIC
 from textgauge.stats.interval import ALPHA
 from textgauge.workflows.compare.change import add_texts, metric_changes
-from textgauge.workflows.compare.comparison import Comparison
 from textgauge.workflows.compare.metrics import check_signatures, choose_metrics
 from textgauge.workflows.compare.opening import Input
 from textgauge.workflows.compare.pairing import Pairing, pair, set_apart
@@ -26,6 +25,14 @@ from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metri
 from textgauge.workflows.summary import counted, too_few
 
 _IDS_KEPT = 100
+
+
+class Compared(NamedTuple):
+    """What `compare --format json` prints, and the rows behind it for a page."""
+
+    summary: dict[str, Any]
+    results: Mapping[str, Scored] = {}
+    pairings: Sequence[Pairing] = ()
 
 
 def compare(
@@ -40,7 +47,7 @@ def compare(
     baseline: str | None = None,
     top: int = 5,
     prefer: Preferrer | None = None,
-) -> Comparison:
+) -> Compared:
     """`score` is called for each input that has no scores, once all that can be checked without them has been.
 
     One number for `max_drop` holds for every score.
@@ -99,7 +106,7 @@ def compare(
         "warnings": list(dict.fromkeys([*warnings, *(prefer.warnings if prefer else ())])),
         "version": __version__,
     }
-    return Comparison(summary, results, pairings)
+    return Compared(summary, results, pairings)
 
 
 def _summed(usages: Sequence[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:

@@ -11,6 +11,7 @@ from textgauge.core.errors import StorageError
 from textgauge.core.metric import Metric
 from textgauge.core.scored import Scored
 from textgauge.core.spec import parse_spec
+from textgauge.core.version import __version__
 from textgauge.metrics.column import Column
 from textgauge.metrics.registry import parse_metric
 from textgauge.store.monitor import CommittedRows, MonitorStore, open_store
@@ -82,6 +83,7 @@ def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> d
         "alerts": new,
         "open_alerts": standing,
         "warnings": list(_troubles(store, counts)),
+        "version": __version__,
     }
 
 

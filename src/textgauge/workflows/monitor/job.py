@@ -17,6 +17,7 @@ from textgauge.core.scored import definitions
 from textgauge.inputs import limits
 from textgauge.inputs.entries import Entry
 from textgauge.stats.sequential import Ruler
+from textgauge.store.cache import ResultCache
 from textgauge.store.monitor import open_store
 from textgauge.workflows.cascade.policy import Policy
 from textgauge.workflows.gate import gates_for
@@ -57,6 +58,7 @@ class Watch:
     """Whether `max_drop` is from textgauge.toml, which may name scores that are not watched."""
     columns: Mapping[str, str] = field(default_factory=dict)
     webhook: str | None = None
+    cache: ResultCache | None = None
     precision: Precision | None = None
     """By default, the baseline's."""
 
@@ -98,6 +100,8 @@ class Monitor:
                 watcher = Watcher(store, to_send=bool(self._webhook))
                 for batch in new_lines(store, files, scoring.chunk_characters, self._warn):
                     take(store, batch, self._read(batch), scoring, self._watch.columns.get("timestamp"))
+                    for message in self._watch.cache.warnings if self._watch.cache else ():
+                        self._warn(message)
                     self._advance(store.get("rows", 0) - before["rows"])
                     looked |= bool(watcher.close_windows(caught_up=False))
                     self._send()
@@ -145,7 +149,7 @@ class Monitor:
         else:
             return None
         metrics = [named(baseline, spec) for spec in watch.metrics] or planned(baseline, plan)
-        scoring = Scoring(metrics, watch.policy, baseline, self._runtime, self._stack)
+        scoring = Scoring(metrics, watch.policy, baseline, self._runtime, watch.cache, self._stack)
         for warning in scoring.warnings:
             self._warn(warning)
         known = {*definitions(scoring.signatures), *(metric.label for metric in scoring.signatures)}

@@ -14,6 +14,7 @@ from textgauge.core.scored import definitions
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.inputs.entries import Entry
 from textgauge.metrics.column import Column
+from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.workflows.cascade.cascade import decide
 from textgauge.workflows.cascade.policy import Policy
@@ -32,14 +33,20 @@ _LARGEST = 1e100
 
 class Scoring:
     def __init__(
-        self, metrics: Sequence[Metric], policy: Policy | None, baseline: Baseline, runtime: Runtime, stack: ExitStack
+        self,
+        metrics: Sequence[Metric],
+        policy: Policy | None,
+        baseline: Baseline,
+        runtime: Runtime,
+        cache: ResultCache | None,
+        stack: ExitStack,
     ) -> None:
         own = [*[Column(name=ACCEPTED)] * bool(policy), *(Column(name=name, lower_is_better=True) for name in FAULTS)]
         if taken := {metric.label for metric in metrics} & {metric.label for metric in own}:
             raise SettingsError(f"The monitor has its own score {min(taken)}. Give -m that metric with another name=.")
         self._policy, self._baseline = policy, baseline
-        self._panel = stack.enter_context(Panel(metrics, runtime, baseline))
-        self._gate = policy and stack.enter_context(_Gate(policy.every_metric, runtime))
+        self._panel = stack.enter_context(Panel(metrics, runtime, baseline, cache))
+        self._gate = policy and stack.enter_context(_Gate(policy.every_metric, runtime, cache=cache))
         self.chunk_characters = self._panel.chunk_characters
         self.warnings = [*self._panel.warnings, *(self._gate.warnings if self._gate else ())]
         self.signatures: dict[Metric, str] = self._panel.signatures | {metric: metric.label for metric in own}

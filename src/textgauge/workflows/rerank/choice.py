@@ -122,7 +122,7 @@ def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
     summary = {
         "rows": len(choices),
         "candidates": sum(len(choice.scores) for choice in choices),
-        "comparisons": len(trials),
+        "pairs": len(trials),
         "score": score,
         "higher_is_better": higher_is_better,
         "signature": signature,
