@@ -57,9 +57,11 @@ def test_rows_are_gathered_and_forgotten_as_evaluate_does_it(tmp_path):
 
 def test_load_takes_the_arguments_of_evaluates():
     def named(function):
-        return [(p.name, p.default) for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+        return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
 
     assert named(evaluate.load) == named(real.load)
+    with pytest.warns(tg.TextgaugeWarning, match="load ignores lang, as"):
+        evaluate.load("bertscore", lang="de", seed=1)
 
 
 def test_an_error_loses_no_row_and_doubles_none():

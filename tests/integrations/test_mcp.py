@@ -166,6 +166,11 @@ def test_an_explanation_gives_only_the_doubtful_claims_with_their_evidence(root,
     assert list(claim.values()) == ["candidate", "Take 50.", "contradicted", "Use 15", "50 where the source has 15"]
 
 
+@pytest.mark.parametrize("text", ['{"a":  1}', "[1, 2]", "null", "1.50"])
+def test_a_reference_that_spells_out_json_stays_a_text(root, text):
+    assert call(server(root), "explain", candidate=text, references=text)["scores"] == {"chrf": 100}
+
+
 def test_gate_takes_lines_only_where_the_operator_gave_no_policy(root):
     found = call(server(root), "gate", rows=ROWS, accept=["rouge.l>=0.9", "chrf++ > 1"], reject=["exact == 0"])
     assert [(row["decision"], row["stage"]) for row in found["rows"]] == [("accept", "exact"), ("reject", "exact")]

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import sacrebleu
 import yaml
+from fake_llm import FakeLLM
 from support import ROOT
 
 from textgauge.integrations import _promptfoo, get_assert
@@ -67,6 +68,13 @@ def test_an_unscored_row_never_passes():
     assert (lacking["pass"], "wer needs references" in lacking["reason"]) == (False, True)
 
 
+def test_an_llms_reason_is_told_and_is_no_score():
+    with FakeLLM() as llm:
+        result = graded(REFERENCE, metrics=[llm.spec()], min={"llm": 1})
+    assert (result["pass"], result["named_scores"]) == (True, {"llm": 1})
+    assert result["reason"].startswith("llm is 1, which meets the minimum of 1; ")
+
+
 def test_variables_are_columns_and_an_object_is_its_json():
     variables = {"output": "not this", "ideal": '{"a": 1}', "must": "a"}
     config = {"metrics": ["json", "terms:required_column=must"], "fields": {"reference": "ideal"}}
@@ -109,8 +117,12 @@ def test_a_running_server_gives_the_same_grades(monkeypatch):
             process.terminate()
 
 
-def test_a_busy_server_is_asked_again_with_the_token(scripted, monkeypatch):
-    monkeypatch.setenv("TEXTGAUGE_TOKEN", "secret")
+def test_a_busy_server_is_asked_again_with_the_token_and_through_no_proxy(scripted, monkeypatch):
+    monkeypatch.setenv("TEXTGAUGE_TOKEN", "sec\nret")
+    assert "cannot be sent in a header" in graded(min={"mine": 0.5}, server=scripted.url)["reason"]
+    # As a proxy, it would be asked for the whole URL.
+    for name, value in {"TEXTGAUGE_TOKEN": "secret\n", "http_proxy": scripted.url, "no_proxy": "none"}.items():
+        monkeypatch.setenv(name, value)
     scripted.replies += [(429, {}), (503, {}), (200, {"rows": [{"id": "1", "mine": 0.9, "notes": []}]})]
     variables = {"expected": "a", "input": "b", "output": "c", "topic": "d"}
     assert graded("text", variables, min={"mine": 0.5}, server=scripted.url)["pass"]

@@ -96,6 +96,8 @@ def held(served):
                         assert Held.go.wait(PATIENCE)
                     if "breaks the model" in texts:
                         raise ModelError("The model broke. Use another.")
+                    if "exits" in texts:
+                        raise SystemExit
                     return [Outcome((len(text),)) for text in texts]
 
                 return finish

@@ -78,6 +78,7 @@ def test_a_bad_request_spares_its_batch(busy, later):
     assert lengths(good) == [4] and lengths(mixed) == [2, None, 3] and len(metric.batches[0]) == 5
     assert "it cannot be read" in mixed.result().json()["rows"][1]["notes"][0]
     assert (fatal.result().status_code, fatal.result().json()) == (500, {"error": "The model broke. Use another."})
+    assert server.score("exits").status_code == 500
     assert server.score("after").json()["rows"][0]["length"] == 5
 
 

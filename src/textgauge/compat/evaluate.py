@@ -1,10 +1,11 @@
 """The interface of Hugging Face's `evaluate`, for BERTScore and BLEURT: `from textgauge.compat import evaluate`."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, cast
 
 from textgauge.compat.bleurt import BleurtScorer
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
 from textgauge.inputs.sequences import as_column
 
 __all__ = ["load"]
@@ -81,6 +82,7 @@ class _BLEURT(_Module):
 
 
 _MODULES: dict[str, type[_BERTScore | _BLEURT]] = {"bertscore": _BERTScore, "bleurt": _BLEURT}
+_WITHOUT_EFFECT = ("seed", "max_concurrent_cache_files", "timeout")
 
 
 def load(
@@ -95,6 +97,7 @@ def load(
     download_config: Any = None,
     download_mode: Any = None,
     revision: Any = None,
+    **init_kwargs: Any,
 ) -> _Module:
     """`bertscore`, or `bleurt` with its checkpoint as `config_name`.
 
@@ -108,4 +111,7 @@ def load(
         )
     if (process_id, num_process) != (0, 1):
         raise SettingsError("Rows cannot be added from several processes. Gather the texts in one, and score there.")
+    if ignored := [key for key in init_kwargs if key not in _WITHOUT_EFFECT]:
+        message = f"load ignores {', '.join(ignored)}, as evaluate's does. Give settings to compute."
+        warnings.warn(message, TextgaugeWarning, stacklevel=2)
     return module(config_name)

@@ -3,12 +3,13 @@
 import json
 import operator
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import ProxyHandler, Request, build_opener
 
 from textgauge.core.errors import SettingsError, TextgaugeError, choices
 from textgauge.core.rows import Row
@@ -28,6 +29,7 @@ _SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
 }
 _KEYS = (*_SHAPES, "server", *_RUNTIME)
 _TOKEN = "TEXTGAUGE_TOKEN"
+_THIS_MACHINE = re.compile(r"https?://(localhost|127[.\d]+|\[::1\])(:|/|$)", re.IGNORECASE)
 _SECONDS = 120
 _WAITS = (1, 2, 4, 8)
 """Between attempts at a server that is busy or still loading."""
@@ -85,12 +87,17 @@ def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
     record = {**columns, "candidate": row.candidate, **{k: v for k, v in texts.items() if v not in (None, [])}}
     body = json.dumps({"rows": [record], "metrics": metrics}).encode()
     request = Request(f"{server.rstrip('/')}/v1/score", body, {"Content-Type": "application/json"})
-    if token := os.environ.get(_TOKEN):
+    if token := os.environ.get(_TOKEN, "").strip():
+        # The complaint about a bad header would quote it.
+        if not re.fullmatch("[!-~]+", token):
+            raise SettingsError(f"{_TOKEN} cannot be sent in a header. Use ASCII characters, and no spaces.")
         request.add_unredirected_header("Authorization", f"Bearer {token}")
+    # A proxy between two local processes would be handed the texts and the token.
+    opener = build_opener(ProxyHandler({} if _THIS_MACHINE.match(server) else None))
     waits = list(_WAITS)
     while True:
         try:
-            with urlopen(request, timeout=_SECONDS) as reply:
+            with opener.open(request, timeout=_SECONDS) as reply:
                 return dict(json.load(reply)["rows"][0])
         except HTTPError as error:
             with error:
@@ -105,7 +112,8 @@ def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
 
 
 def _grade(record: Mapping[str, Any], limits: Mapping[str, Mapping[str, float]]) -> dict[str, Any]:
-    scores = {name: value for name, value in record.items() if name not in ("id", "notes")}
+    reasons = {name: text for name, text in record.items() if name.endswith(".reason")}
+    scores = {name: value for name, value in record.items() if name not in ("id", "notes", *reasons)}
     met: list[str] = []
     missed: list[str] = []
     for kind, table in limits.items():
@@ -122,6 +130,6 @@ def _grade(record: Mapping[str, Any], limits: Mapping[str, Mapping[str, float]])
     return {
         "pass": not missed,
         "score": float(not missed),
-        "reason": "; ".join([*(missed or met), *record.get("notes", ())]),
+        "reason": "; ".join([*(missed or met), *filter(None, reasons.values()), *record.get("notes", ())]),
         "named_scores": {name: value for name, value in scores.items() if value is not None},
     }

@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from textgauge.server.refusal import Refusal
 
@@ -41,6 +42,7 @@ class Access:
             raise Refusal(403, f"This server does not answer to {host!r}. Use localhost or its address. {remedy}")
 
 
+@lru_cache(maxsize=16)
 def _is_fixed(host: str) -> bool:
     """Whether no name server decides where a Host header leads."""
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

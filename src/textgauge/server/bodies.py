@@ -18,6 +18,7 @@ from textgauge.server.shapes import Asked
 
 A = TypeVar("A", bound=Asked)
 
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _SENTENCES = re.compile(r"(?<=\.) (?=[A-Z])")
 _FIELDS = "Give the texts as candidate (or candidates, to rerank), references, question and source."
 
@@ -58,4 +59,8 @@ def for_clients(message: str) -> str:
 
 def encoded(answer: object) -> bytes:
     """JSON that a strict parser takes: no NaN, and no half of a character."""
-    return repaired(json.dumps(json_safe(answer), ensure_ascii=False)).encode()
+    try:
+        return _STRICT.encode(answer).encode()
+    except (ValueError, TypeError):
+        # Few answers need mending, and looking through each would take longer than writing it.
+        return repaired(_STRICT.encode(json_safe(answer))).encode()

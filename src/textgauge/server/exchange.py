@@ -23,8 +23,9 @@ async def exchange(state: State, queue: str, request: Request, work: Callable[[S
         raise Refusal(415, "The body must be JSON. Send the header Content-Type: application/json.")
     announced = int(request.headers.get("content-length", 0))
     _require_small(announced, state.limits.size)
-    panel = state.panel()
     with state.queues[queue].admit(announced) as ticket:
+        # Only now, so that a server that begins to stop either refuses the request or counts it.
+        panel = state.panel()
         body = await _read(request, ticket, state.limits.size)
         watch = asyncio.create_task(_watch(request, ticket))
         service = Service(state.offer, panel, ticket, state.limits.size)

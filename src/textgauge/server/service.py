@@ -60,8 +60,7 @@ class Service:
         asked = parse(body, shapes.ScoreRequest, self._origin)
         labels, rows = self._labels(asked.metrics), self._rows(asked.rows)
         self._take_on(rows, self._most_characters)
-        scorers = [self._panel.scorers[label] for label in labels]
-        tally = Tally({scorer.metric: scorer.signature for scorer in scorers}, len(rows), ())
+        tally = Tally(self._signatures(labels), len(rows), ())
         tally.add(self._panel.score(rows, labels))
         result = tally.result(_Rows(rows), [*self._warnings, *tally.counted_notes()])
         return {"rows": list(result.records()), "summary": result.summary}
@@ -94,13 +93,18 @@ class Service:
         self._take_on((entry.row for entry in entries if entry.row), self._most_characters)
         decisions, counts = decide(self._offer.policy, self._panel, entries), Counts()
         counts.add(decisions)
-        signatures = {m.label: self._panel.scorers[m.label].signature for m in self._offer.policy.every_metric}
+        labels = [metric.label for metric in self._offer.policy.every_metric]
+        signatures = dict(zip(labels, self._signatures(labels).values(), strict=True))
         summary = counts.summary() | {"signatures": signatures, "warnings": self._warnings, "version": __version__}
         return {"rows": [decision.record() for decision in decisions], "summary": summary}
 
     @property
     def _warnings(self) -> list[str]:
         return list(map(for_clients, self._origin.warnings.values()))
+
+    def _signatures(self, labels: Sequence[str]) -> dict[Metric, str]:
+        known = {metric.label: (metric, signature) for metric, signature in self._panel.signatures.items()}
+        return dict(known[label] for label in labels)
 
     def _labels(self, asked: Sequence[str] | None) -> list[str]:
         offered = self._offer.labels

@@ -152,13 +152,13 @@ class Worker:
     def _begin(self, label: str, pieces: list[_Piece]) -> None:
         try:
             self._under_way.append(_Batch(label, pieces, self._panel.start(_rows(pieces), [label])))
-        except Exception:
+        except BaseException:
             self._retry_apart(pieces)
 
     def _finish(self, batch: _Batch) -> None:
         try:
             outcomes = batch.wait().outcomes[batch.label]
-        except Exception:
+        except BaseException:
             self._retry_apart(batch.pieces)
         else:
             self._deliver(batch.label, batch.pieces, outcomes)
@@ -171,7 +171,7 @@ class Worker:
             try:
                 # A shared panel's own `score` would hand the rows back to this thread.
                 outcomes = Panel.score(self._panel, _rows(own), [job.label]).outcomes[job.label]
-            except Exception as error:
+            except BaseException as error:
                 _fail(job, error)
             else:
                 self._deliver(job.label, own, outcomes)
@@ -196,13 +196,20 @@ def _rows(pieces: Sequence[_Piece]) -> list[Row]:
 def _make(task: _Call) -> None:
     try:
         task.future.set_result(task.call())
-    except Exception as error:
+    except BaseException as error:
         _fail(task, error)
 
 
-def _fail(task: _Job | _Call, error: Exception) -> None:
+def _fail(task: _Job | _Call, error: BaseException) -> None:
     if isinstance(task, _Job):
         # Each piece refers to its job, and the collector of cycles seldom runs.
         task.pieces.clear()
     if not task.future.done():
-        task.future.set_exception(error)
+        # A panic in a Rust library, or a metric's call to exit, must end neither this thread nor the server's.
+        task.future.set_exception(error if isinstance(error, Exception) else _as_fault(error))
+
+
+def _as_fault(error: BaseException) -> Exception:
+    fault = RuntimeError(f"A metric raised {type(error).__name__}.")
+    fault.__cause__ = error
+    return fault

@@ -12,6 +12,7 @@ from mcp.types import ToolAnnotations
 
 from textgauge.core.errors import TextgaugeError, choices
 from textgauge.core.version import __version__
+from textgauge.inputs.values import list_in_cell
 from textgauge.integrations._mcp.replies import Reply, brief, clipped
 from textgauge.integrations._mcp.tools import Tools
 
@@ -38,6 +39,9 @@ class Server(MCPServer[Any]):
         for key in arguments:
             if key not in known:
                 raise ToolError(f"{name} has no argument {clipped(key)!r}. {choices(key, known)}")
+        # It also reads a text that spells out JSON as that value, wherever a list is allowed too.
+        if isinstance(text := arguments.get("references"), str) and list_in_cell(text) is None:
+            arguments = arguments | {"references": [text]}
         return await super().call_tool(name, arguments, context)
 
     def _guarded(self, tool: Callable[..., Reply]) -> Callable[..., Reply]:

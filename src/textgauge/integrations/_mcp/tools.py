@@ -45,7 +45,7 @@ class Row(BaseModel):
     candidate: str | None = Field(description="The generated text.")
     references: list[str] | str | None = Field(None, description="One or more right answers.")
     question: str | None = Field(None, description="What was asked.")
-    source: str | None = Field(None, description="The text that the candidate must be faithful to.")
+    source: list[str] | str | None = Field(None, description="The text or passages that it must be faithful to.")
     id: str | None = None
 
 
