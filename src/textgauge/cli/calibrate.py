@@ -12,6 +12,7 @@ from textgauge.cli import gates, options
 from textgauge.cli.ending import GATE_INCONCLUSIVE, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 from textgauge.core.errors import SettingsError, choices
+from textgauge.report.files import require_writable
 from textgauge.report.text import printable
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ def calibrate(
         return ratings
 
     has_llm = policy_out and llm_table(policy_out)
+    if policy_out:
+        require_writable(policy_out)
     with stoppable("Run the same command to resume." if out else ""):
         if data.is_dir():
             typed = options.typed(context)

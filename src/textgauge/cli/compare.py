@@ -127,11 +127,14 @@ def compare(
         )
         summary = compared.summary
         gates.warn(() if quiet else summary["warnings"])
-        reports.write("compare", summary, comparison_blocks(summary))
-        if report:
-            write_page(comparison_page(compared), report)
-        if format == SummaryFormat.JSON:
-            print(json.dumps(summary, indent=2, ensure_ascii=False))
-        else:
-            write_blocks([*comparison_blocks(summary), *gate_blocks(summary)], sys.stdout)
+        try:
+            reports.write("compare", summary, comparison_blocks(summary))
+            if report:
+                write_page(comparison_page(compared), report)
+        finally:
+            # A full disk must not lose the figures, nor a closed pipe the reports.
+            if format == SummaryFormat.JSON:
+                print(json.dumps(summary, indent=2, ensure_ascii=False))
+            else:
+                write_blocks([*comparison_blocks(summary), *gate_blocks(summary)], sys.stdout)
     gates.exit_by(summary)

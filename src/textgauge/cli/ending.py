@@ -13,7 +13,7 @@ INTERRUPTED, READER_LEFT = 130, 141
 
 @contextmanager
 def stoppable(remedy: str = "") -> Iterator[None]:
-    """For a command's work and printing. Left to Typer, a closed pipe would exit as if a gate had failed."""
+    """For a command's work and printing. Output that cannot be written fails here, before any verdict."""
     try:
         yield
         sys.stdout.flush()

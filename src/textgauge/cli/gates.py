@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +11,7 @@ import typer
 from textgauge.cli.ending import GATE_FAILED, GATE_INCONCLUSIVE
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError, StorageError
+from textgauge.report.files import require_writable, writing
 from textgauge.report.text import printable
 
 if TYPE_CHECKING:
@@ -48,26 +48,23 @@ class Reports:
         self._step = step if gated or markdown == step else None
         self._junit, self._markdown = junit, None if markdown == step else markdown
         for path in filter(None, (self._junit, self._markdown, self._step)):
-            with _writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                if path != step:
-                    _require_replaceable(path)
-            if path.is_dir():
-                raise StorageError(f"{path} is a folder. Give the name of a file to write the report to.")
+            require_writable(path)
+            if path != step:
+                _require_replaceable(path)
 
     def write(self, command: str, summary: Mapping[str, Any], details: Iterable["Block"]) -> None:
         from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary, junit
 
         blocks = list(details) if self._markdown or self._step else []
         if self._junit:
-            with _writing(self._junit):
+            with writing(self._junit):
                 self._junit.write_bytes(junit(command, summary))
         if self._markdown:
-            with _writing(self._markdown):
+            with writing(self._markdown):
                 self._markdown.write_bytes(job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES).encode())
         if self._step:
             # Other commands of the same step write there too, and share its limit.
-            with _writing(self._step), self._step.open("ab") as file:
+            with writing(self._step), self._step.open("ab") as file:
                 file.write(f"\n{job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)}".encode())
 
 
@@ -88,11 +85,3 @@ def _require_replaceable(path: Path) -> None:
             start = file.read(16)
         if start and not start.startswith((b"## textgauge", b"<?xml")):
             raise StorageError(f"{path} exists and is not a report. Name a new file, or one that ends in .md or .xml.")
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place for the report.") from error

@@ -9,6 +9,8 @@ import os
 import sys
 import traceback
 import warnings
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -30,7 +32,7 @@ from textgauge.cli import (
     serve,
     train,
 )
-from textgauge.cli.ending import COULD_NOT_RUN
+from textgauge.cli.ending import COULD_NOT_RUN, READER_LEFT
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.version import __version__
 from textgauge.report.text import printable
@@ -80,13 +82,17 @@ def launch() -> NoReturn:
         status = 0
     except SystemExit as stopped:
         status = int(stopped.code or 0)
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.flush()
     os._exit(status)
 
 
 def main() -> None:
     """Run the command. This process is ours, so settings that a library must leave alone are made here."""
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        # A scheduler may start us with a stream closed. The exit status still carries the verdict.
+        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115
+        setattr(sys, name, stream)
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
@@ -97,6 +103,9 @@ def main() -> None:
             app(prog_name="textgauge")
         finally:
             sys.stdout.flush()
+    except SystemExit as stopped:
+        # Rich and Typer answer a closed pipe with the status 1, which means that a gate failed.
+        sys.exit(READER_LEFT if isinstance(stopped.__context__, BrokenPipeError) else stopped.code)
     except TextgaugeError as error:
         _fail(str(error))
     except MemoryError:
@@ -104,16 +113,15 @@ def main() -> None:
     except OSError as error:
         # Python would try again to write what is left, and complain, as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            _fail(
-                f"Cannot use {error.filename or 'the output'}: {error.strerror or error}. Check space and permissions."
-            )
+        if isinstance(error, BrokenPipeError):
+            sys.exit(READER_LEFT)
+        _fail(f"Cannot use {error.filename or 'the output'}: {error.strerror or error}. Check space and permissions.")
     except Exception:
         # Python's own status is 1, which means that a gate failed.
-        traceback.print_exc()
-        _fail("This is a fault in textgauge. Please report it with the lines above.")
+        _fail("This is a fault in textgauge. Please report it with the lines above.", traceback.format_exc())
 
 
-def _fail(message: str) -> NoReturn:
-    print(f"error: {printable(message)}", file=sys.stderr)
+def _fail(message: str, trace: str = "") -> NoReturn:
+    with suppress(OSError):
+        print(f"{trace}error: {printable(message)}", file=sys.stderr)
     sys.exit(COULD_NOT_RUN)

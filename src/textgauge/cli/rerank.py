@@ -1,7 +1,7 @@
 """`textgauge rerank`."""
 
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,7 @@ from textgauge.cli.ending import stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import replacing
+from textgauge.report.files import require_writable, writing
 
 if TYPE_CHECKING:
     from textgauge.inputs.pools import Pools
@@ -81,22 +82,18 @@ def rerank(
     if "columns" not in typed:
         named = {field: column for field, column in named.items() if data and field != "candidate"}
     shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
-    with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."), ExitStack() as stack:
+    with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."):
         trials = Trials(
             _read(data, candidates or [], references or [], source, named, encoding, sheet), metric, consensus=consensus
         )
         kept = options.open_cache(cache, cache_limit)
-        # Opened first, so that a place that cannot be written costs no scoring.
-        file = out and stack.enter_context(
-            stack.enter_context(replacing(out)).open(
-                "w", encoding="utf-8-sig" if out.suffix.lower() == ".csv" else "utf-8", newline=""
-            )
-        )
         with nullcontext() if quiet else ProgressDisplay(len(trials), trials.characters, warnings=False) as observer:
             reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
-        if out and file:
-            WRITERS[_SUFFIXES[out.suffix.lower()]](reranking, file)
-        stack.close()
+        if out:
+            kind = _SUFFIXES[out.suffix.lower()]
+            codec = "utf-8-sig" if kind is Format.CSV else "utf-8"
+            with writing(out), replacing(out) as temporary, temporary.open("w", encoding=codec, newline="") as file:
+                WRITERS[kind](reranking, file)
         gates.warn(() if quiet else reranking.summary["warnings"])
         WRITERS[shown](reranking, sys.stdout)
 
@@ -106,6 +103,7 @@ def _check_out(out: Path, inputs: list[Path | None]) -> None:
         raise SettingsError(f"Cannot write the rows to {out}. Give --out a file whose name ends with .jsonl or .csv.")
     if out.exists() and any(path and path.exists() and path.samefile(out) for path in inputs):
         raise SettingsError(f"{out} is also an input. Give --out another file.")
+    require_writable(out)
 
 
 def _read(

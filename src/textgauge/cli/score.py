@@ -116,8 +116,11 @@ def score(
         warnings = [] if clusters is None else cluster_levels(result, clusters)
         warnings += gate_levels(result, limits, rows.systems) if limits else []
         gates.warn(() if quiet else warnings)
-        reports.write("score", result.summary, result_blocks(result.summary))
-        WRITERS[format](result, sys.stdout)
+        try:
+            reports.write("score", result.summary, result_blocks(result.summary))
+        finally:
+            # A full disk must not lose the figures, nor a closed pipe the reports.
+            WRITERS[format](result, sys.stdout)
         if format in (Format.JSONL, Format.CSV):
             write_blocks(gate_blocks(result.summary), sys.stderr)
     gates.exit_by(result.summary)

@@ -44,6 +44,10 @@ def span(entry: Mapping[str, Any], sign: str = "") -> str:
     return "-" if entry["low"] is None else f"{number(entry['low'], sign)} to {number(entry['high'], sign)}"
 
 
+def p_value(p: float | None) -> str:
+    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def write_blocks(blocks: Iterable[Block], file: TextIO) -> None:
     # In a file or a pipe there is no width to keep to.
     console = Console(file=file, highlight=False, markup=False, emoji=False, width=None if file.isatty() else 500)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from textgauge.report.blocks import Block, Grid, Lines, number, span
+from textgauge.report.blocks import Block, Grid, Lines, number, p_value, span
 from textgauge.report.formats import usage_blocks
 
 Entry = Mapping[str, Any]
@@ -49,7 +49,14 @@ def comparison_blocks(summary: Entry) -> Iterator[Block]:
 def _preferences(entries: Sequence[Entry], title: str) -> Grid:
     counts = ["wins", "ties", "losses", "inconsistent", *["unscored"] * any(entry["unscored"] for entry in entries)]
     rows = [
-        [e["system"], *(f"{e[key]:,}" for key in counts), number(e["rate"]), span(e), _p(e["p"]), e["change"] or ""]
+        [
+            e["system"],
+            *(f"{e[key]:,}" for key in counts),
+            number(e["rate"]),
+            span(e),
+            p_value(e["p"]),
+            e["change"] or "",
+        ]
         for e in entries
     ]
     return Grid(["system", *counts, "rate", "95% interval", "p", ""], rows, texts=1, title=title)
@@ -66,10 +73,6 @@ def _losses(entry: Entry, base: str) -> Iterator[Block]:
         yield Grid(["id", "", "text"], rows, labels=2, texts=1, title=title)
 
 
-def _p(p: float | None) -> str:
-    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
 def _change(entry: Entry, paired: bool) -> list[str]:
     rows = entry["rows"]
     return [
@@ -77,7 +80,7 @@ def _change(entry: Entry, paired: bool) -> list[str]:
         number(entry["new"]),
         number(entry["delta"], "+"),
         span(entry, "+"),
-        _p(entry["p"]),
+        p_value(entry["p"]),
         f"{rows['new']:,}" if paired else f"{rows['base']:,} / {rows['new']:,}",
         entry["change"] or "",
     ]

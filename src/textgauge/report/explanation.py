@@ -8,6 +8,7 @@ from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Claim, Mark
 from textgauge.core.extras import require
 from textgauge.core.version import __version__
+from textgauge.report.files import require_writable
 from textgauge.report.pages import render, save_page
 from textgauge.report.shading import Stretch, stretches
 from textgauge.report.similarity import save_similarities
@@ -112,6 +113,7 @@ def require_savable(path: Path) -> None:
         raise SettingsError(f"Cannot tell what to write to {path}. End its name in .html or .png.")
     if path.suffix.lower() in _PICTURES:
         require("matplotlib", extra="plot")
+    require_writable(path)
 
 
 def save(explained: Explained, path: Path) -> None:

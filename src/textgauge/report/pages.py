@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from textgauge.core.errors import StorageError
 from textgauge.core.files import replacing
+from textgauge.report.files import writing
 
 
 def render(template: str, **values: Any) -> str:
@@ -15,13 +15,8 @@ def render(template: str, **values: Any) -> str:
 
 
 def save_page(page: str, path: Path) -> None:
-    try:
-        with replacing(path) as temporary:
-            temporary.write_bytes(page.encode(errors="replace"))
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. Give a file that may be written."
-        ) from error
+    with writing(path), replacing(path) as temporary:
+        temporary.write_bytes(page.encode(errors="replace"))
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 from textgauge.core.errors import SettingsError, StorageError
 from textgauge.inputs.names import field_of
 from textgauge.inputs.sheet import CHECK, Cell, as_cells, headings
+from textgauge.report.files import require_writable, writing
 
 Records = Callable[[], Iterable[Mapping[str, Any]]]
 """Called twice: the header depends on every record."""
@@ -27,6 +28,7 @@ def require_new_sheet(path: Path) -> None:
         raise SettingsError(f"{path} does not say which kind of sheet to write. End its name with .csv or .xlsx.")
     if path.exists():
         raise StorageError(f"{path} exists, and may hold someone's ratings. Name a new file, or delete that one.")
+    require_writable(path)
 
 
 def save_sheet(records: Sequence[Mapping[str, Any]], path: Path) -> None:
@@ -37,8 +39,7 @@ def save_sheet(records: Sequence[Mapping[str, Any]], path: Path) -> None:
         write_csv(lambda: records, text := io.StringIO(newline=""), line_end="\r\n")
         # Without the mark, Excel reads the file in the system's code page.
         content = text.getvalue().encode("utf-8-sig")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
+    with writing(path), path.open("xb") as file:
         try:
             file.write(content)
             file.flush()

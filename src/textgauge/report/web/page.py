@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from textgauge.core.errors import SettingsError, StorageError
+from textgauge.core.errors import SettingsError
 from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.metrics.registry import metric_class
+from textgauge.report.files import require_writable
 from textgauge.report.pages import render, save_page
 from textgauge.report.text import xml_text
 from textgauge.report.web.parts import Card, Section, Verdict
@@ -42,12 +43,9 @@ class Page:
 
 def require_place(path: Path) -> None:
     """Fail before any work is done. By its name, a data file cannot be taken for the place to write to."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+    if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"A report is one HTML file, and {path} is not. Give a name such as report.html.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another place for the report.") from error
+    require_writable(path)
 
 
 def write_page(page: Page, path: Path) -> None:
