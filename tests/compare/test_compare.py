@@ -31,6 +31,14 @@ def first(*sides, **options):
     return tg.compare(*sides, **options).summary["comparisons"][0]
 
 
+def test_data_files_are_read_by_the_fields_that_are_named(tmp_path):
+    for name, reply in ("old", "shut"), ("new", "open"):
+        (tmp_path / f"{name}.csv").write_text(f"reply,reference\n{reply},shut\n")
+    assert (
+        first(tmp_path / "old.csv", tmp_path / "new.csv", metrics="exact", fields={"candidate": "reply"})["delta"] == -1
+    )
+
+
 def test_corpus_metrics_change_as_sacrebleus_do_and_lower_wer_is_better():
     texts = spoilt(0.1), spoilt(0.3, 1)
     good, bad = (tg.score(some, REFERENCES, ["chrf", "bleu", "wer"]) for some in texts)

@@ -4,12 +4,18 @@ import csv
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from support import TINY, scored, sentences, write_rows
+
+from textgauge.cli import config
 
 METRIC = ["-m", f"bertscore:model={TINY}"]
 TEXTGAUGE = [sys.executable, "-m", "textgauge"]
@@ -109,6 +115,8 @@ def test_one_metric_can_be_used_twice_under_two_names(command, data):
         (["rows.jsonl", "-m", "bertscore:model=~nobody-here/x"], "no model folder"),
         (["rows.jsonl", *METRIC, "--cache", "rows.jsonl"], "Cannot make the cache"),
         (["rows.jsonl", "--cache", "c", "--cache-limit", "0"], "above 0"),
+        (["rows.jsonl", "--column", "references=a", "--column", "references=b"], "names references twice"),
+        (["rows.jsonl", "--tag", "prompt=v2"], "Add --out"),
         (["rows.jsonl", "--config", "absent.toml"], "absent.toml"),
     ],
 )
@@ -134,6 +142,13 @@ def test_the_config_file_gives_defaults_that_flags_override(command, data):
         ("treads = 2", "Did you mean 'threads'"),
         ('threads = "two"', "whole number"),
         ("threads = ", "not TOML"),
+        ('precision = "int4"', "Did you mean 'int8'"),
+        ('format = "jsno"', "Did you mean 'json'"),
+        (r'cache = "C:\temp"', "single quotes"),
+        (r'cache = "\u0000"', "Name a folder"),
+        ("[min]\nchrf = 40\nlang = 'en'", "lang = 'en' under min"),
+        pytest.param(f"min{'.a' * 1100} = 1", "table of numbers", id="deep gate"),
+        pytest.param(f"tags{'.a' * 1100} = 1", "table of texts", id="deep table"),
         ('metrics = ["bertscore:Trust-Remote-Code=true"]', "--config textgauge.toml"),
     ],
 )
@@ -143,6 +158,35 @@ def test_a_bad_config_file_is_named(command, data, content, message):
     assert status == 2
     assert "textgauge.toml" in err
     assert message in err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_is_read_as_editors_save_it(tmp_path, encoding):
+    content = "#É\r\nmetrics = 'chrf'\r\ncache-limit = 0.5\r\ncache = '~nobody-here'\r\n[max-drop]\r\nrouge.l=1e-2"
+    (path := tmp_path / "team.toml").write_bytes(content.encode(encoding))
+    expected = {"metrics": ["chrf"], "cache_limit": 0.5, "cache": tmp_path / "~nobody-here"}
+    assert config.read_config(path) == expected | {"max_drop": ["rouge.l=0.01"]}
+
+
+def test_gates_do_not_lapse_when_the_config_file_is_a_broken_link(command, data):
+    Path("textgauge.toml").symlink_to("moved.toml")
+    assert "Cannot read textgauge.toml" in command("score", data, "-m", "exact").err
+
+
+SCALARS = [*"0|-1|2|0.5|nan|inf|true|1979-05-27|''|'x'|'~x'|'='|'topic'|'exact'|'csv'|'\u202e'".split("|"), "9" * 400]
+NAMES = st.sampled_from(["exact", "candidate", "exact.a", "''", "'='"])
+VALUES = st.recursive(
+    st.sampled_from(SCALARS),
+    lambda inner: st.builds("[{}]".format, inner) | st.builds("{{{} = {}}}".format, NAMES, inner),
+    max_leaves=2,
+)
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(key=st.sampled_from([*config.KEYS, *config.GATES]), value=VALUES)
+def test_no_config_file_gives_a_traceback(command, data, key, value):
+    Path("textgauge.toml").write_text(f"{key} = {value}", encoding="utf-8")
+    assert "Traceback" not in command("score", data, "-m", "exact").err
 
 
 def test_metrics_lists_settings_ranges_and_directions(command):
@@ -178,26 +222,61 @@ def test_a_command_imports_only_what_it_needs(data, words, absent):
     assert absent not in imported
 
 
-def test_standard_input_and_output_are_utf8_in_any_locale(data):
+def test_standard_input_and_output_are_utf8_in_any_locale():
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    words = [*TEXTGAUGE, "score", "-", *METRIC, "--format", "csv"]
-    done = subprocess.run(words, input="id,candidate,reference\n日,é,e\n".encode(), env=ascii_only, capture_output=True)
-    assert done.stdout.decode().splitlines()[1] == "日,1.0,1.0,1.0,"
+    words = [*TEXTGAUGE, "score", "-", "-m", "exact", "--format", "csv"]
+    done = subprocess.run(words, input="id,candidate,reference\n日,é,é\n".encode(), env=ascii_only, capture_output=True)
+    assert done.stdout.decode().splitlines()[1] == "日,1.0,"
 
 
-def test_a_closed_pipe_is_quiet(data):
-    words = [*TEXTGAUGE, "score", data, *METRIC, "--format", "jsonl", "--quiet"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.close()
-        assert process.stderr.read() == b""
-    assert process.returncode == 141
+# The first is printed by us, the second by Rich and the third by Typer.
+@pytest.mark.parametrize("words", ["score rows.jsonl -m exact --format jsonl -q", "explain a b -m exact", "--help"])
+def test_a_closed_pipe_is_quiet_and_is_no_failed_gate(data, words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*TEXTGAUGE, *words.split()], cwd=data.parent, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_output_to_a_full_disk_fails(data):
-    with Path("/dev/full").open("w") as full:
-        done = subprocess.run(
-            [*TEXTGAUGE, "score", data, *METRIC, "-q"], stdout=full, stderr=subprocess.PIPE, text=True
-        )
-    assert done.returncode == 2
-    assert done.stderr.startswith("error: Cannot use the output: No space left on device.")
+@pytest.mark.parametrize(
+    ("ending", "status", "said"),
+    [
+        ("-q > /dev/full", 2, "error: Cannot use the output: No space left on device."),
+        ("2> /dev/full", 2, ""),
+        (">&- 2>&-", 0, ""),
+    ],
+)
+def test_a_full_or_closed_stream_is_no_failed_gate(data, ending, status, said):
+    line = f"{shlex.join([*TEXTGAUGE, 'score', str(data), '-m', 'exact'])} {ending}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert done.returncode == status
+    assert done.stderr.startswith(said)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("words", ["score rows.jsonl", "compare rows.jsonl rows.jsonl"])
+def test_a_report_that_finds_the_disk_full_does_not_cost_the_figures(command, data, words):
+    status, out, err = command(*words.split(), "-m", "exact", "--markdown", "/dev/full", "--format", "json")
+    assert status == 2
+    assert "Cannot write /dev/full: No space left" in err
+    assert "version" in json.loads(out)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "score rows.jsonl -m bertscore:model=./absent --markdown locked/a.md",
+        "compare rows.jsonl rows.jsonl -m bertscore:model=./absent --report locked/a.html",
+        "calibrate rows.jsonl --human topic --max-error 0.1 --policy-out locked/a.toml",
+        "explain a b -m bertscore:model=./absent --out locked/a.html",
+        "rerank rows.jsonl --out locked/a.csv",
+        "review absent --out locked/a.csv",
+    ],
+)
+def test_a_place_that_cannot_be_written_is_refused_before_any_work(command, data, words, monkeypatch):
+    # No folder's mode would stop root.
+    monkeypatch.setattr("textgauge.report.files.TemporaryFile", Mock(side_effect=OSError(30, "Read-only file system")))
+    status, _, err = command(*words.split())
+    assert (status, err.partition(": Read-only")[0]) == (2, f"error: Cannot write {words.split()[-1]}")

@@ -1,5 +1,7 @@
 """`import textgauge as tg`."""
 
+import json
+import pickle
 import subprocess
 import sys
 
@@ -53,3 +55,14 @@ def test_another_package_adds_a_metric_through_an_entry_point(monkeypatch):
     added = EntryPoint("length", "support:Length", "textgauge.metrics")
     monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [added] if group == added.group else [])
     assert tg.score("aaa", "bb", "length:extra=1")["length"][0] == 2
+
+
+def test_tags_are_stored_as_text(tmp_path):
+    tg.score("a", "a", "exact", out=tmp_path, tags={"step": 500, "model": tmp_path})
+    assert json.loads((tmp_path / "manifest.json").read_text())["tags"] == {"step": "500", "model": str(tmp_path)}
+
+
+def test_a_reranking_can_be_sent_to_another_process():
+    best = tg.rerank([["open", "shut"]], ["shut"], "exact")
+    copied = pickle.loads(pickle.dumps(best))
+    assert (copied.texts, list(copied.records())) == (["shut"], list(best.records()))

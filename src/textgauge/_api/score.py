@@ -35,7 +35,7 @@ def score(
     cache: str | os.PathLike[str] | None = None,
     cache_limit: float | None = None,
     out: str | os.PathLike[str] | None = None,
-    tags: Mapping[str, str] | None = None,
+    tags: Mapping[str, object] | None = None,
     progress: bool = False,
 ) -> Result:
     """Score generated texts. Models stay loaded for the next call.
@@ -57,7 +57,7 @@ def score(
         cache: A folder that keeps results across runs, by text and signature.
         cache_limit: That cache's size in megabytes. By default, 256.
         out: A folder to store the run in. The same call resumes it.
-        tags: Labels to store with the run.
+        tags: Labels to store with the run, as text.
         progress: Show progress and the time left on standard error.
 
     Raises:
@@ -74,7 +74,7 @@ def score(
             runtime,
             by=listed(by),
             out=Path(out).expanduser() if out else None,
-            tags=tags,
+            tags={str(key): str(value) for key, value in (tags or {}).items()},
             cache=open_cache(cache, cache_limit),
             observer=observer,
         )

@@ -86,7 +86,7 @@ def compare(
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.load import load_run
 
-    chosen, limits = as_metrics(metrics or ()), gates.limits("--max-drop", max_drop)
+    chosen, limits = as_metrics(metrics or ()), pairs("--max-drop", max_drop)
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X")
     if report:
         require_place(report)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
-from textgauge.cli.options import option
+from textgauge.cli.options import option, pairs
 from textgauge.report.text import printable
 
 
@@ -38,7 +38,7 @@ def export(
     from textgauge.workflows.monitor.history import load_history
     from textgauge.workflows.runs import open_runs, slice_run, stored_slices
 
-    least, most = gates.limits("--min", minimum), gates.limits("--max", maximum)
+    least, most = pairs("--min", minimum), pairs("--max", maximum)
     with stoppable():
         stores = {path: load_history(path) for path in runs if is_store(path)}
         results = open_runs(runs, {path: history.rows for path, history in stores.items()})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from textgauge.cli.ending import GATE_FAILED, GATE_INCONCLUSIVE
-from textgauge.cli.options import option, pairs
+from textgauge.cli.options import option
 from textgauge.core.errors import SettingsError, StorageError
 from textgauge.report.files import require_writable, writing
 from textgauge.report.text import printable
@@ -28,13 +28,6 @@ Markdown = Annotated[
 ]
 
 _STATUS = {"fail": GATE_FAILED, "inconclusive": GATE_INCONCLUSIVE}
-
-
-def limits(flag: str, given: list[str] | None) -> dict[str, str]:
-    found = pairs(flag, given)
-    if len(found) < len(given or ()):
-        raise SettingsError(f"{flag} names a score twice, in {' and '.join(given or ())}. Keep one limit for each.")
-    return found
 
 
 class Reports:

@@ -73,7 +73,7 @@ def monitor(
         store=store,
         # A team's metrics are those that the baseline was scored with, and its limits may be for others.
         metrics=metrics if metrics and "metrics" in typed else (),
-        max_drop=gates.limits("--max-drop", max_drop),
+        max_drop=pairs("--max-drop", max_drop),
         team_limits="max_drop" not in typed,
         policy=read_policy(policy) if policy else None,
         window=window,

@@ -108,10 +108,12 @@ def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None"
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     """The values of a flag that is written KEY=VALUE."""
-    found = {}
+    found: dict[str, str] = {}
     for item in given or ():
         key, equals, value = item.partition("=")
         if not (key and equals):
             raise SettingsError(f"{flag} {item} is not a pair. Write it as KEY=VALUE.")
-        found[key.strip()] = value
+        if (key := key.strip()) in found:
+            raise SettingsError(f"{flag} names {key} twice, in {key}={found[key]} and {item}. Keep one.")
+        found[key] = value
     return found

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from textgauge.cli import gates, options
 from textgauge.cli.ending import stoppable
-from textgauge.cli.options import option
+from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Runtime
 from textgauge.report.text import printable
@@ -97,9 +97,9 @@ def report(
         elif kind == "calibration":
             page = _calibration(runs[0], by, cluster, human or [], not human_lower_is_better, system)
         elif kind == "comparison":
-            page = _comparison(runs, by, cluster, gates.limits("--max-drop", max_drop), unpaired, baseline)
+            page = _comparison(runs, by, cluster, pairs("--max-drop", max_drop), unpaired, baseline)
         else:
-            page = _run(runs[0], by, cluster, gates.limits("--min", minimum), gates.limits("--max", maximum))
+            page = _run(runs[0], by, cluster, pairs("--min", minimum), pairs("--max", maximum))
         write_page(page, out)
         gates.warn(() if quiet else page.warnings)
         print(printable(f"{page.verdict.word}: {page.verdict.headline}\nWrote {out}"))

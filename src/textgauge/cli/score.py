@@ -94,7 +94,7 @@ def score(
     from textgauge.workflows.gate import gated_metrics, gates_for
     from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
 
-    least, most = gates.limits("--min", minimum), gates.limits("--max", maximum)
+    least, most = pairs("--min", minimum), pairs("--max", maximum)
     chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
     limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max")

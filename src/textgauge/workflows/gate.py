@@ -86,7 +86,7 @@ def overall(gates: Iterable[Mapping[str, Any]]) -> Verdict:
 
 def _limit(kind: Kind, name: str, given: Any) -> float:
     try:
-        limit = float(given)
+        limit = math.nan if isinstance(given, bool) else float(given)
     except (TypeError, ValueError):
         limit = math.nan
     if not math.isfinite(limit):

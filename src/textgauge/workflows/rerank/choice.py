@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from textgauge.core.runtime import Runtime
@@ -31,7 +32,7 @@ class Reranking:
     """Each row's best candidate, in input order."""
 
     def __init__(self, pools: Pools, choices: Sequence[Choice], summary: dict[str, Any]) -> None:
-        self._pools, self._choices = pools, choices
+        self._records = partial(_records, pools, choices)
         self.indices = [choice.place for choice in choices]
         """Where each row's choice stands among its candidates, from 0. None for a row that has none."""
         self.scores = [choice.scores for choice in choices]
@@ -46,28 +47,18 @@ class Reranking:
         return [record["candidate"] for record in self.records()]
 
     def __len__(self) -> int:
-        return len(self._choices)
+        return len(self.indices)
 
     def __repr__(self) -> str:
         return f"Reranking(rows={len(self)}, score={self.summary['score']!r})"
 
     def records(self) -> Iterator[dict[str, Any]]:
         """One dict a row, with the input's columns: what the command prints, and `textgauge score` reads."""
-        pools, renamed = self._pools, _renamed(self._pools)
-        has_id = any(field_of(name) == "id" for name in pools.columns)
-        fields = [*["id"] * (not has_id), *pools.unnamed]
-        for pool, (place, scores, way, notes) in zip(pools, self._choices, strict=True):
-            yield {
-                **{name: list(v) if isinstance(v := getattr(pool.row, name), tuple) else v for name in fields},
-                **{renamed.get(name, name): value for name, value in pool.record.items()},
-                "candidate": "" if place is None else pool.candidates[place],
-                "rerank.index": place,
-                **({"rerank.system": pools.systems[place or 0]} if pools.systems else {}),
-                "rerank.score": None if place is None else scores[place],
-                "rerank.scores": scores,
-                "rerank.against": way,
-                "rerank.notes": list(notes),
-            }
+        return self._records()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The rows may lie in a temporary file, which another process cannot have.
+        return vars(self) | {"_records": partial(iter, list(self.records()))}
 
 
 def rerank(
@@ -160,6 +151,24 @@ def _choose(
     elif any(rank == ranks[best] and text != texts[best] for rank, text in zip(ranks, texts, strict=True)):
         notes.append("a tie between different texts: the first was taken")
     return Choice(best, scores, way, tuple(dict.fromkeys(notes)))
+
+
+def _records(pools: Pools, choices: Sequence[Choice]) -> Iterator[dict[str, Any]]:
+    renamed = _renamed(pools)
+    has_id = any(field_of(name) == "id" for name in pools.columns)
+    fields = [*["id"] * (not has_id), *pools.unnamed]
+    for pool, (place, scores, way, notes) in zip(pools, choices, strict=True):
+        yield {
+            **{name: list(v) if isinstance(v := getattr(pool.row, name), tuple) else v for name in fields},
+            **{renamed.get(name, name): value for name, value in pool.record.items()},
+            "candidate": "" if place is None else pool.candidates[place],
+            "rerank.index": place,
+            **({"rerank.system": pools.systems[place or 0]} if pools.systems else {}),
+            "rerank.score": None if place is None else scores[place],
+            "rerank.scores": scores,
+            "rerank.against": way,
+            "rerank.notes": list(notes),
+        }
 
 
 def _renamed(pools: Pools) -> dict[str, str]:
