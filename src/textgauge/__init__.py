@@ -1,4 +1,4 @@
-"""Evaluate generated text. The names below, `compat` and `integrations` are the public interface; the rest is private."""
+"""Evaluate generated text. The names below, `compat` and `integrations` are public; the rest is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,76 +12,68 @@ from textgauge.core.errors import (
     TextgaugeWarning,
 )
 from textgauge.core.version import __version__
+from textgauge.metrics.built_in import BUILT_IN as _BUILT_IN
 
 if TYPE_CHECKING:
-    from textgauge._api.calibrate import Calibration, calibrate
-    from textgauge._api.compare import Comparison, assert_no_regression, compare
-    from textgauge._api.explain import Explanation, explain
-    from textgauge._api.gate import Decision, Gate
-    from textgauge._api.rerank import Reranking, rerank
-    from textgauge._api.score import load_run, score
-    from textgauge.core.result import Result
-    from textgauge.metrics.bertscore.metric import BERTScore
-    from textgauge.metrics.bleurt.metric import BLEURT
-    from textgauge.metrics.checks.json import JSON
-    from textgauge.metrics.checks.regex import Regex
-    from textgauge.metrics.checks.terms import Terms
-    from textgauge.metrics.codebleu.metric import CodeBLEU
-    from textgauge.metrics.column import Column
-    from textgauge.metrics.comet.metric import COMET
-    from textgauge.metrics.facts.metric import Facts
-    from textgauge.metrics.function import Function
-    from textgauge.metrics.judge.metric import Judge
-    from textgauge.metrics.lexical.bleu import BLEU
-    from textgauge.metrics.lexical.cer import CER
-    from textgauge.metrics.lexical.chrf import ChrF
-    from textgauge.metrics.lexical.cider import CIDEr
-    from textgauge.metrics.lexical.contains import Contains
-    from textgauge.metrics.lexical.exact import Exact
-    from textgauge.metrics.lexical.meteor import METEOR
-    from textgauge.metrics.lexical.rouge import ROUGE
-    from textgauge.metrics.lexical.ter import TER
-    from textgauge.metrics.lexical.token_f1 import TokenF1
-    from textgauge.metrics.lexical.wer import WER
-    from textgauge.metrics.llm.metric import LLM
-    from textgauge.metrics.perplexity.metric import Perplexity
-    from textgauge.metrics.quality.metric import Quality
-    from textgauge.models.pool import unload_models
+    from textgauge._api.calibrate import Calibration as Calibration
+    from textgauge._api.calibrate import calibrate as calibrate
+    from textgauge._api.compare import Comparison as Comparison
+    from textgauge._api.compare import assert_no_regression as assert_no_regression
+    from textgauge._api.compare import compare as compare
+    from textgauge._api.explain import Explanation as Explanation
+    from textgauge._api.explain import explain as explain
+    from textgauge._api.gate import Decision as Decision
+    from textgauge._api.gate import Gate as Gate
+    from textgauge._api.rerank import Reranking as Reranking
+    from textgauge._api.rerank import rerank as rerank
+    from textgauge._api.score import load_run as load_run
+    from textgauge._api.score import score as score
+    from textgauge.core.metric import Outcome as Outcome
+    from textgauge.core.metric import Score as Score
+    from textgauge.core.result import Result as Result
+    from textgauge.core.rows import Row as Row
+    from textgauge.core.settings import setting as setting
+    from textgauge.metrics.bertscore.metric import BERTScore as BERTScore
+    from textgauge.metrics.bleurt.metric import BLEURT as BLEURT
+    from textgauge.metrics.checks.json import JSON as JSON
+    from textgauge.metrics.checks.regex import Regex as Regex
+    from textgauge.metrics.checks.terms import Terms as Terms
+    from textgauge.metrics.codebleu.metric import CodeBLEU as CodeBLEU
+    from textgauge.metrics.column import Column as Column
+    from textgauge.metrics.comet.metric import COMET as COMET
+    from textgauge.metrics.facts.metric import Facts as Facts
+    from textgauge.metrics.function import Function as Function
+    from textgauge.metrics.judge.metric import Judge as Judge
+    from textgauge.metrics.lexical.bleu import BLEU as BLEU
+    from textgauge.metrics.lexical.cer import CER as CER
+    from textgauge.metrics.lexical.chrf import ChrF as ChrF
+    from textgauge.metrics.lexical.cider import CIDEr as CIDEr
+    from textgauge.metrics.lexical.contains import Contains as Contains
+    from textgauge.metrics.lexical.exact import Exact as Exact
+    from textgauge.metrics.lexical.meteor import METEOR as METEOR
+    from textgauge.metrics.lexical.rouge import ROUGE as ROUGE
+    from textgauge.metrics.lexical.ter import TER as TER
+    from textgauge.metrics.lexical.token_f1 import TokenF1 as TokenF1
+    from textgauge.metrics.lexical.wer import WER as WER
+    from textgauge.metrics.llm.metric import LLM as LLM
+    from textgauge.metrics.perplexity.metric import Perplexity as Perplexity
+    from textgauge.metrics.quality.metric import Quality as Quality
+    from textgauge.metrics.row_metric import RowMetric as RowMetric
+    from textgauge.models.pool import unload_models as unload_models
 
 # Imported on first use, so that the command starts quickly and can limit threads before NumPy makes them.
 _LAZY = {
-    "BERTScore": "textgauge.metrics.bertscore.metric",
-    "BLEU": "textgauge.metrics.lexical.bleu",
-    "BLEURT": "textgauge.metrics.bleurt.metric",
-    "CER": "textgauge.metrics.lexical.cer",
-    "CIDEr": "textgauge.metrics.lexical.cider",
-    "COMET": "textgauge.metrics.comet.metric",
     "Calibration": "textgauge._api.calibrate",
-    "ChrF": "textgauge.metrics.lexical.chrf",
-    "CodeBLEU": "textgauge.metrics.codebleu.metric",
-    "Column": "textgauge.metrics.column",
     "Comparison": "textgauge._api.compare",
-    "Contains": "textgauge.metrics.lexical.contains",
     "Decision": "textgauge._api.gate",
-    "Exact": "textgauge.metrics.lexical.exact",
     "Explanation": "textgauge._api.explain",
-    "Facts": "textgauge.metrics.facts.metric",
-    "Function": "textgauge.metrics.function",
     "Gate": "textgauge._api.gate",
-    "JSON": "textgauge.metrics.checks.json",
-    "Judge": "textgauge.metrics.judge.metric",
-    "LLM": "textgauge.metrics.llm.metric",
-    "METEOR": "textgauge.metrics.lexical.meteor",
-    "Perplexity": "textgauge.metrics.perplexity.metric",
-    "Quality": "textgauge.metrics.quality.metric",
-    "ROUGE": "textgauge.metrics.lexical.rouge",
-    "Regex": "textgauge.metrics.checks.regex",
+    "Outcome": "textgauge.core.metric",
     "Reranking": "textgauge._api.rerank",
     "Result": "textgauge.core.result",
-    "TER": "textgauge.metrics.lexical.ter",
-    "Terms": "textgauge.metrics.checks.terms",
-    "TokenF1": "textgauge.metrics.lexical.token_f1",
-    "WER": "textgauge.metrics.lexical.wer",
+    "Row": "textgauge.core.rows",
+    "RowMetric": "textgauge.metrics.row_metric",
+    "Score": "textgauge.core.metric",
     "assert_no_regression": "textgauge._api.compare",
     "calibrate": "textgauge._api.calibrate",
     "compare": "textgauge._api.compare",
@@ -89,58 +81,13 @@ _LAZY = {
     "load_run": "textgauge._api.score",
     "rerank": "textgauge._api.rerank",
     "score": "textgauge._api.score",
+    "setting": "textgauge.core.settings",
     "unload_models": "textgauge.models.pool",
+    **{name: module for module, name in (place.split(":") for place in _BUILT_IN.values())},
 }
 
-__all__ = [
-    "BLEU",
-    "BLEURT",
-    "CER",
-    "COMET",
-    "JSON",
-    "LLM",
-    "METEOR",
-    "ROUGE",
-    "TER",
-    "WER",
-    "BERTScore",
-    "CIDEr",
-    "Calibration",
-    "ChrF",
-    "CodeBLEU",
-    "Column",
-    "Comparison",
-    "Contains",
-    "Decision",
-    "Exact",
-    "Explanation",
-    "Facts",
-    "Function",
-    "Gate",
-    "InputError",
-    "Judge",
-    "ModelError",
-    "Perplexity",
-    "Quality",
-    "Regex",
-    "Reranking",
-    "Result",
-    "SettingsError",
-    "StorageError",
-    "Terms",
-    "TextgaugeError",
-    "TextgaugeWarning",
-    "TokenF1",
-    "__version__",
-    "assert_no_regression",
-    "calibrate",
-    "compare",
-    "explain",
-    "load_run",
-    "rerank",
-    "score",
-    "unload_models",
-]
+__all__ = ["InputError", "ModelError", "SettingsError", "StorageError", "TextgaugeError", "TextgaugeWarning"]
+__all__ += ["__version__", *_LAZY]
 
 
 def __dir__() -> list[str]:

@@ -245,7 +245,7 @@ def test_every_setting_that_names_something_outside_is_closed_and_no_other():
     menu = Menu([])
     for kind, metric in all_metrics().items():
         for key, setting in settings_of(metric).items():
-            value = setting.words[0] if setting.words else "no" if setting.kind is bool else "1"
+            value = setting.words[0] if setting.words else {bool: "no", float: "0.5"}.get(setting.kind, "1")
             if key in OUTSIDE or kind in ("llm", "function"):
                 with pytest.raises(tg.SettingsError, match=r"cannot set|not offered"):
                     menu.named([f"{kind}:{key}={value}"])

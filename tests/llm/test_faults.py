@@ -76,6 +76,18 @@ def test_closing_does_not_wait_for_a_call(llm):
     assert "textgauge-llm" not in [thread.name for thread in threading.enumerate()]
 
 
+def test_a_client_whose_thread_is_gone_does_not_hang(llm):
+    """As after a fork, when a web server has made its gate before its workers."""
+    scorer = tg.LLM(**llm.settings()).prepare((), Runtime())
+    loop, thread = scorer._client._loop, scorer._client._thread
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    with pytest.raises(tg.ModelError, match="forked"):
+        scorer.start([Row(id="1", candidate="a")])
+    scorer.close()
+    loop.close()
+
+
 def test_a_retry_succeeds(llm):
     llm.play(error(500), DROP, error(429), verdict("pass"))
     assert score(llm).summary["usage"] == {"llm": {"calls": 4, "prompt_tokens": 100, "completion_tokens": 10}}

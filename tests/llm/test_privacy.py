@@ -37,6 +37,18 @@ def test_only_openai_gets_its_key_unasked(monkeypatch):
     assert [Endpoint.of(url, "m", None).key for url in urls] == [KEY, None, None]
 
 
+def test_no_proxy_is_used_for_this_machine():
+    hosts = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0", "localhost.invalid"]
+    assert [Endpoint(f"http://{host}/v1", "m", None).is_local for host in hosts] == [True] * 4 + [False]
+
+
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("https_proxy", f"ftp://me:{KEY}@127.0.0.1")
+    with pytest.raises(tg.SettingsError, match="HTTPS_PROXY") as refused:
+        tg.score("a", "a", "llm:base_url=https://llm.invalid/v1,model=m,max_calls=0")
+    assert KEY not in str(refused.value)
+
+
 def test_a_named_key_is_sent_and_never_kept(llm, command, rows, monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", f"{KEY}\n")
     words = ["score", rows, "-m", llm.spec(api_key_env="JUDGE_KEY"), "--format", "jsonl"]

@@ -198,3 +198,27 @@ def test_a_remote_reference_is_never_fetched():
 def test_bad_settings_are_refused(spec, words):
     with pytest.raises(tg.TextgaugeError, match=re.escape(words)):
         tg.score(["1"], ['{"sum": 1}'], spec, columns={"object": [{"a": 1}], "open": ["("]})
+
+
+@pytest.mark.parametrize("pattern", ["((a{999}){999}){999}", "(" * 40 + "a" + ")+" * 40, "(?x)([)]{9999}) {9999,}"])
+def test_a_pattern_too_large_to_compile_is_refused(pattern):
+    with pytest.raises(tg.SettingsError, match="Use smaller counts"):
+        tg.score("a", None, tg.Regex(pattern=pattern))
+
+
+def test_counts_side_by_side_are_not_too_large():
+    assert tg.score("a" * 400, None, tg.Regex(pattern=r"(\w{100})" * 4 + "b{0,999999999}"))["regex"][0] == 1
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"patternProperties": {r"\p{L}": {}}}, {"$ref": "#/x/0", "x": 1}, {"$schema": "urn://[x"}, {"enum": {1, 2}}],
+)
+def test_a_schema_that_cannot_be_applied_is_refused(schema):
+    with pytest.raises(tg.SettingsError, match="The schema"):
+        tg.score('{"a": 1}', None, tg.JSON(schema=schema))
+
+
+def test_a_key_with_half_a_surrogate_pair_can_be_stored(tmp_path):
+    metric = tg.JSON(schema={"additionalProperties": {"type": "string"}})
+    assert tg.score(r'{"\ud83d": 1}', '{"a": "b"}', metric, out=tmp_path)["json"][0] == 0

@@ -65,10 +65,11 @@ def test_a_fence_is_noted_or_taken_off():
     assert "fences=true" in tg.score(fenced, CODE, "codebleu", threads=1).notes[0][0]
 
 
-def test_deep_code_neither_crashes_nor_hangs():
+def test_deep_or_long_code_neither_crashes_nor_hangs():
     deep = "x = " + "[" * 5000 + "]" * 5000
     assert parts(deep, CODE)["syntax"] == 0
     assert math.isnan(parts(CODE, deep)["codebleu"])
+    assert parts("a<" * 50_001, "a < b;", "java")["syntax"] == 0
     for nested in ("x = " * 240 + "1", "x = " + "-" * 240 + "y"):
         assert parts(nested, nested)["dataflow"] == 1
     loops = "while (a) " * 60 + "a = b;"

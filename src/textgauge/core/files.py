@@ -1,4 +1,4 @@
-"""Writing a file so that no reader ever sees half of it."""
+"""Users' paths, and writing a file so that no reader ever sees half of it."""
 
 import os
 import uuid
@@ -7,6 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. A shell leaves it as it is inside a spec, and so does Python."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from textgauge.core.errors import SettingsError
 
-_PAIR = re.compile(r"""\s*([\w-]+)\s*=\s*("(?:[^"\\]|\\.)*"|(?!")[^,]*)\s*(?:,|\Z)""", re.DOTALL)
+_PAIR = re.compile(r"""\s*([\w-]+)\s*=\s*+("(?:[^"\\]|\\.)*"|(?!")[^,]*)\s*(?:,|\Z)""", re.DOTALL)
 _ITEM = re.compile(r"(?:\\[\\|]|[^|])+")
 
 
@@ -19,12 +19,12 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
         pair = _PAIR.match(rest, position)
         if not pair:
             raise SettingsError(
-                f"Cannot read {_shown(rest[position:])} in the metric {_shown(spec)}. Write name:key=value,key=value, "
+                f"Cannot read {_shown(rest[position:])} in the metric {_shown(name)}. Write name:key=value,key=value, "
                 "with double quotes around a value that holds a comma."
             )
         key = pair[1].lower().replace("-", "_")
         if key in settings:
-            raise SettingsError(f"The metric {_shown(spec)} sets {key} twice. Keep one.")
+            raise SettingsError(f"The metric {_shown(name)} sets {key} twice. Keep one.")
         settings[key] = _unquoted(pair[2].strip())
         position = pair.end()
     return name.strip().lower(), settings
@@ -51,8 +51,8 @@ def split_items(text: str) -> list[str]:
 
 
 def _shown(text: str) -> str:
-    """Without a password that a URL in it may hold."""
-    return repr(re.sub(r"//[^/@]*@", "//***@", text))
+    """Enough to find the place by. Other settings, and the rest of a URL, may hold a password or a key."""
+    return repr(re.sub(r"//.+", "//...", text.partition(",")[0] or text[:1])[:80])
 
 
 def _unquoted(value: str) -> str:

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.inputs import column_value
 from textgauge.inputs.labels import as_number
 from textgauge.metrics.cells import check_column
+from textgauge.metrics.own import OwnScore
 from textgauge.metrics.rowwise import RowScorer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Column(Metric):
+class Column(OwnScore):
     """Any numeric or yes/no column as a score, such as a unit test's result or a thumbs-up.
 
     Yes is 1 and no is 0, and an empty cell is unscored. The corpus value is the mean of the rows.
@@ -24,19 +25,10 @@ class Column(Metric):
     kind: ClassVar[str] = "column"
 
     column: str | None = setting(None, "The column, or a dotted path into one. By default, the one called as name is.")
-    lower_is_better: bool = setting(False, "For a cost, a latency or a count of errors.")
 
     @property
     def label(self) -> str:
         return self.name or self.column or self.kind
-
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return ()
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(low=None, high=None, higher_is_better=not self.lower_is_better),)
 
     def reads(self, row: Row) -> object:
         return column_value(row.columns, self.column or self.label)

@@ -8,7 +8,7 @@ from inspect import Parameter
 from typing import Any, ClassVar
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import UNSEEN, Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -16,13 +16,14 @@ from textgauge.inputs import column_value, find_column
 from textgauge.inputs.names import field_of
 from textgauge.metrics.cells import column_names
 from textgauge.metrics.fingerprint import fingerprint
+from textgauge.metrics.own import OwnScore
 from textgauge.metrics.rowwise import RowScorer
 
 _BY_POSITION = ("candidate", "reference")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Function(Metric):
+class Function(OwnScore):
     """A Python function as a metric: `tg.score(candidates, references, [my_function])`.
 
     Its parameters are filled by name: candidate, reference, references, question, source, id or any column. Others
@@ -36,20 +37,11 @@ class Function(Metric):
 
     call: Callable[..., object] | None = field(default=None, kw_only=False, compare=False)
     """None in a stored run, which keeps the scores and not the function."""
-    lower_is_better: bool = setting(False, "For a cost or a count of errors.")
     version: str | None = setting(None, "Tells this function from others in a signature. By default, a hash of it.")
 
     @property
     def label(self) -> str:
         return self.name or _name(self.call) or self.kind
-
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return ()
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(low=None, high=None, higher_is_better=not self.lower_is_better),)
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         call = self.call

@@ -1,41 +1,15 @@
 """Metrics by name, and building one from its spec or its signature."""
 
+import warnings
 from collections.abc import Callable, Iterable
-from importlib import import_module
+from pkgutil import resolve_name
 
-from textgauge.core.errors import SettingsError, choices
+from textgauge.core.errors import SettingsError, TextgaugeWarning, choices
 from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import parse_spec
+from textgauge.metrics.built_in import BUILT_IN
 
-# Each metric's module within this package, and its class. A run imports only those that it names.
-_BUILT_IN = {
-    "bertscore": "bertscore.metric:BERTScore",
-    "bleurt": "bleurt.metric:BLEURT",
-    "comet": "comet.metric:COMET",
-    "quality": "quality.metric:Quality",
-    "judge": "judge.metric:Judge",
-    "facts": "facts.metric:Facts",
-    "llm": "llm.metric:LLM",
-    "bleu": "lexical.bleu:BLEU",
-    "chrf": "lexical.chrf:ChrF",
-    "ter": "lexical.ter:TER",
-    "rouge": "lexical.rouge:ROUGE",
-    "meteor": "lexical.meteor:METEOR",
-    "cider": "lexical.cider:CIDEr",
-    "wer": "lexical.wer:WER",
-    "cer": "lexical.cer:CER",
-    "exact": "lexical.exact:Exact",
-    "token_f1": "lexical.token_f1:TokenF1",
-    "contains": "lexical.contains:Contains",
-    "codebleu": "codebleu.metric:CodeBLEU",
-    "terms": "checks.terms:Terms",
-    "regex": "checks.regex:Regex",
-    "json": "checks.json:JSON",
-    "column": "column:Column",
-    "function": "function:Function",
-    "perplexity": "perplexity.metric:Perplexity",
-}
 _ALIASES = {"chrf++": ("chrf", {"word_order": "2", "name": "chrf++"})}
 _ENTRY_POINTS = "textgauge.metrics"
 DEFAULT_METRIC = "bertscore"
@@ -44,33 +18,40 @@ MetricLike = str | Metric | Callable[..., object]
 """A spec or a signature, a metric object, or a plain function."""
 
 
-def _built_in(kind: str) -> type[Metric]:
-    module, name = _BUILT_IN[kind].split(":")
-    metric: type[Metric] = getattr(import_module(f"{__package__}.{module}"), name)
-    return metric
-
-
 def all_metrics() -> dict[str, type[Metric]]:
-    """The built-in metrics, then those that other packages add."""
-    from importlib.metadata import entry_points
-
-    found = {kind: _built_in(kind) for kind in _BUILT_IN}
-    for entry in entry_points(group=_ENTRY_POINTS):
+    """The built-in metrics, then those that other packages add. One that is broken is left out, with a warning."""
+    found = {}
+    for kind in _places():
         try:
-            metric = entry.load()
-            found.setdefault(metric.kind, metric)
-        except Exception as error:
-            raise SettingsError(
-                f"The added metric {entry.value} cannot be loaded: {error}. Mend or uninstall its package."
-            ) from error
+            found[kind] = metric_class(kind)
+        except SettingsError as error:
+            warnings.warn(str(error), TextgaugeWarning, stacklevel=2)
     return found
 
 
 def metric_class(kind: str) -> type[Metric]:
-    metric = _built_in(kind) if kind in _BUILT_IN else all_metrics().get(kind)
-    if metric is None:
-        raise SettingsError(f"There is no metric {kind!r}. {choices(kind, all_metrics())}")
+    if kind in BUILT_IN:
+        metric: type[Metric] = resolve_name(BUILT_IN[kind])
+        return metric
+    if kind not in (places := _places()):
+        raise SettingsError(f"There is no metric {kind!r:.80}. {choices(kind, places)}")
+    try:
+        metric = resolve_name(places[kind])
+        if not (isinstance(metric, type) and issubclass(metric, Metric) and getattr(metric, "kind", None) == kind):
+            raise TypeError(f"it is not a subclass of RowMetric with kind = {kind!r}")
+        metric()
+    except Exception as error:
+        cause = f"The added metric {places[kind]} cannot be loaded: {str(error).rstrip('.')}."
+        raise SettingsError(f"{cause} Mend or uninstall its package.") from error
     return metric
+
+
+def _places() -> dict[str, str]:
+    """Each metric's module and class. No package can take a built-in metric's name."""
+    from importlib.metadata import entry_points
+
+    added = {entry.name.lower(): entry.value for entry in entry_points(group=_ENTRY_POINTS)}
+    return BUILT_IN | {kind: place for kind, place in added.items() if kind not in BUILT_IN}
 
 
 def parse_metric(spec: str) -> Metric:

@@ -31,8 +31,8 @@ def test_white_space_and_empty_texts_match_jiwer(score, spec, peer, candidate, r
         ("wer", ["hello ann"], ["Hello, Ann."], 1),
         ("wer:lowercase=true,punctuation=false", ["hello ann"], ["«Hello, Ann.»"], 0),
         ("wer", ["a b c"], [["x", "a b c d"]], 1 / 4),
-        ("wer:collapse_spaces=true", ["a\nb"], ["a b"], 0),
-        ("cer:collapse_spaces=true", ["a \n b"], ["a b"], 0),
+        ("wer:collapse_whitespace=true", ["a\nb"], ["a b"], 0),
+        ("cer:collapse_whitespace=true", ["a \n b"], ["a b"], 0),
         ("cer", ["今天下雨了"], ["今天下雪了"], 1 / 5),
     ],
 )
@@ -41,7 +41,7 @@ def test_known_values(score, spec, candidates, references, expected):
 
 
 def test_words_that_a_line_break_joins_are_noted(score):
-    assert "collapse_spaces=true" in score("wer", ["a\nb"], ["a b"])[2]
+    assert "collapse_whitespace=true" in score("wer", ["a\nb"], ["a b"])[2]
     assert score("wer", ["a \nb\n"], ["a b"]) == (0, [0], "")
 
 

@@ -117,3 +117,9 @@ def test_stems_match_nltks():
     ]
     words = list(map("".join, product(roots, ["", *first], second)))
     assert list(map(stem, words)) == list(map(PorterStemmer().stem, words))
+
+
+def test_lsum_refuses_only_what_would_exhaust_memory():
+    line = " ".join(map(str, range(10_001)))
+    found = ours("rouge", [f"{line}\nend", line, "1 2\n3"], [line] * 3)[:, 3]
+    np.testing.assert_allclose(found, [np.nan, 1, 6 / 10_004])

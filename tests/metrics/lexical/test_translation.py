@@ -36,7 +36,7 @@ RAIN, SNOW = "今天下午下雨了", "今天下午下雪了"
         ),
         ("ter", sacrebleu.TER, {}),
         (
-            "ter:lowercase=false,normalized=true,punctuation=false",
+            "ter:lowercase=false,normalize=true,punctuation=false",
             sacrebleu.TER,
             {"case_sensitive": True, "normalized": True, "no_punct": True},
         ),

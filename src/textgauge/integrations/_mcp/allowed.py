@@ -21,7 +21,7 @@ _OPEN_SETTINGS = frozenset(
     (
         "name against lang layer idf rescale long leading_space reference threshold shortlist question entailment "
         "window stride bos tokenize lowercase order smooth char_order word_order beta whitespace punctuation "
-        "normalized asian_support measure stem split synonyms collapse_spaces normalize words fences required "
+        "asian_support measure stem split synonyms collapse_whitespace normalize words fences required "
         "forbidden required_column forbidden_column pattern pattern_column match compare fields column lower_is_better"
     ).split()
 )

@@ -13,6 +13,7 @@ import xxhash
 
 from textgauge.core.errors import InputError, ModelError, SettingsError
 from textgauge.core.explanation import Findings
+from textgauge.core.files import user_path
 from textgauge.core.metric import Details, Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
@@ -71,7 +72,7 @@ class BERTScorer(Scorer):
 
         self.baseline: Floats | None = None
         if metric.baseline:
-            self.baseline = defaults.read_baseline(Path(metric.baseline), layers)
+            self.baseline = defaults.read_baseline(user_path(metric.baseline), layers)
         elif metric.rescale:
             languages = defaults.baseline_languages(self.model)
             if not stated and len(languages) == 1:
@@ -169,7 +170,7 @@ class BERTScorer(Scorer):
         if not self.metric.idf_corpus:
             require_seen(corpus, self.metric.label)
             return self.idf(text for row in one_system(corpus) for text in self.metric.targets(row))
-        weights = self.idf(line for line in read_lines(Path(self.metric.idf_corpus)) if line.strip())
+        weights = self.idf(line for line in read_lines(user_path(self.metric.idf_corpus)) if line.strip())
         if not weights.listed:
             raise InputError(f"The IDF corpus {self.metric.idf_corpus} holds no text. Put one text on each line.")
         return weights

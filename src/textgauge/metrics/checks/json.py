@@ -39,7 +39,11 @@ class JSON(Metric):
 
     def __post_init__(self) -> None:
         if isinstance(self.schema, Mapping):
-            object.__setattr__(self, "schema", json.dumps(dict(self.schema), sort_keys=True, separators=(",", ":")))
+            try:
+                text = json.dumps(dict(self.schema), sort_keys=True, separators=(",", ":"))
+            except (TypeError, ValueError) as error:
+                raise SettingsError(f"The schema is not JSON: {error}. Use dicts, lists and plain values.") from None
+            object.__setattr__(self, "schema", text)
         super().__post_init__()
 
     @property

@@ -66,4 +66,9 @@ def agreement(candidate: Leaves, reference: Leaves) -> tuple[float, list[str]]:
     """The share of the fields in either that are equal in both, and the paths of the others."""
     paths = reference | candidate
     differing = [".".join(map(str, path)) for path in paths if candidate.get(path) != reference.get(path)]
-    return 1 - len(differing) / len(paths), differing
+    return 1 - len(differing) / len(paths), list(map(storable, differing))
+
+
+def storable(text: str) -> str:
+    """A key may escape half of a surrogate pair, which no file can hold once it is decoded."""
+    return text.encode(errors="backslashreplace").decode()

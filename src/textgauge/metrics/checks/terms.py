@@ -4,13 +4,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 import regex
 import xxhash
 
 from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.files import user_path
 from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
@@ -129,7 +129,7 @@ def _phrases_in(cell: object) -> list[str]:
 
 
 def _read_phrases(file: str) -> list[str]:
-    phrases = sorted({line.strip() for line in read_lines(Path(file).expanduser())} - {""})
+    phrases = sorted({line.strip() for line in read_lines(user_path(file))} - {""})
     if not phrases:
         raise InputError(f"{file} holds no phrases. Put one on each line.")
     return phrases

@@ -15,7 +15,7 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.codebleu.languages import LANGUAGES, find_language, require_language
-from textgauge.metrics.codebleu.structure import DEEPEST, Structure, grammar_version, structure
+from textgauge.metrics.codebleu.structure import UNREADABLE, Structure, grammar_version, structure
 from textgauge.metrics.rowwise import RowScorer
 
 _ORDERS = 4
@@ -80,9 +80,9 @@ class CodeBLEU(PairMetric):
         texts = [self._code(text) for text in (row.candidate, *self.targets(row))]
         found, *wanted = (structure(text, lang) for text in texts)
         if not all(wanted):
-            return Outcome(None, (f"unscored: the {self.against} is nested over {DEEPEST} deep",))
+            return Outcome(None, (f"unscored: the {self.against} {UNREADABLE}",))
         if found is None:
-            notes.append(f"the candidate is nested over {DEEPEST} deep, so its syntax and data flow match nothing")
+            notes.append(f"the candidate {UNREADABLE}, so its syntax and data flow match nothing")
             found = Structure(Counter(), Counter())
         words, *references = (text.split() for text in texts)
         closest = min(map(len, references), key=lambda length: (abs(length - len(words)), length))
@@ -110,8 +110,9 @@ def _word_counts(words: list[str], references: Sequence[list[str]], keywords: fr
         found, *wanted = (
             Counter(zip(*(text[i:] for i in range(order)), strict=False)) for text in (words, *references)
         )
-        precision += [(found & reduce(or_, wanted)).total(), max(1, found.total())]
-        recall += [sum(weight(w & found, order) for w in wanted), sum(max(1, weight(w, order)) for w in wanted)]
+        shared = [each & found for each in wanted]
+        precision += [reduce(or_, shared).total(), max(1, found.total())]
+        recall += [sum(weight(s, order) for s in shared), sum(max(1, weight(w, order)) for w in wanted)]
     return precision + recall
 
 

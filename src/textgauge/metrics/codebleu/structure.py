@@ -11,7 +11,10 @@ from textgauge.metrics.codebleu.comments import without_comments
 from textgauge.metrics.codebleu.dataflow import data_flow
 from textgauge.metrics.codebleu.languages import LANGUAGES, Language
 
-DEEPEST = 250
+_DEEPEST = 250
+# tree-sitter's time grows with the square of the length on some text that repeats itself, such as a<a<a.
+_LONGEST = 100_000
+UNREADABLE = f"has over {_LONGEST:,} characters or is nested over {_DEEPEST} deep"
 
 
 class Structure(NamedTuple):
@@ -32,11 +35,13 @@ def grammar_version(lang: str) -> str:
 
 
 def structure(code: str, lang: str) -> Structure | None:
-    """None if it is nested too deeply to read."""
+    """None if it is too long or too deep to read."""
+    if len(code) > _LONGEST:
+        return None
     source = without_comments(code, lang).encode()
     root = require("tree_sitter", extra="code").Parser(_grammar(lang)).parse(source).root_node
     nodes, level = [], [root]
-    for _ in range(DEEPEST):
+    for _ in range(_DEEPEST):
         nodes += level
         if not (level := [child for node in level for child in node.children if child.child_count]):
             return Structure(Counter(_shapes(nodes, LANGUAGES[lang])), data_flow(root, source, LANGUAGES[lang]))

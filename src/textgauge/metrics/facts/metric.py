@@ -26,7 +26,9 @@ class Facts(Metric):
 
     model: str = setting(DEFAULT_MODEL, "A natural language inference checkpoint: a hub name or a folder.")
     entailment: int | None = setting(None, "Which of the model's labels is entailment, if their names do not say.")
-    shortlist: int = setting(3, "How many of a row's references are checked, chosen by overlap. The best counts.")
+    shortlist: int = setting(
+        3, "How many of a row's references are checked, chosen by overlap. The best counts.", low=1
+    )
     against: Literal["auto", "reference", "source"] = setting(
         "auto", "What the candidate is checked against. auto is the source, in rows that have one."
     )

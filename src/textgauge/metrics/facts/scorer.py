@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.errors import InputError
 from textgauge.core.explanation import Against, Claim, Findings, Side, Verdict
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, none_has
@@ -75,8 +75,6 @@ class FactsScorer(Scorer):
     metric: Facts
 
     def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
-        if metric.shortlist < 1:
-            raise SettingsError(f"facts cannot take shortlist={metric.shortlist}. Give a whole number from 1 up.")
         if none_has(corpus, lambda row: metric.targets(row)[1]):
             raise InputError(
                 f"{metric.label} needs a source or references, and no row has either. Add them, or name their "

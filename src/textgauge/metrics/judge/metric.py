@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Metric, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
@@ -26,9 +27,14 @@ class Judge(Metric):
 
     model: str | None = setting(None, "A folder from `textgauge train`, or a BERT-as-a-Judge checkpoint.")
     threshold: float = setting(0.5, "A row counts as correct in the corpus value from this probability up.")
-    shortlist: int = setting(2, "How many of a row's references the model reads, chosen by overlap.")
+    shortlist: int = setting(2, "How many of a row's references the model reads, chosen by overlap.", low=1)
     question: bool = setting(True, "Show the model the question. Turn it off for a checkpoint trained without.")
     trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.threshold < 1:
+            raise SettingsError(f"judge cannot take threshold={self.threshold:g}. Give a number between 0 and 1.")
 
     @property
     def width(self) -> int:

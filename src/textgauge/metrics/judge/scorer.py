@@ -6,7 +6,6 @@ from itertools import islice
 
 from scipy.special import expit
 
-from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
@@ -23,8 +22,6 @@ class JudgeScorer(Scorer):
     metric: Judge
 
     def __init__(self, metric: Judge, runtime: Runtime) -> None:
-        if not 0 < metric.threshold < 1 or metric.shortlist < 1:
-            raise SettingsError("judge takes a threshold between 0 and 1, and a shortlist from 1 up. Mend that one.")
         self._model = model = open_model(metric.model or str(DEFAULT_JUDGE), TASK, bool(metric.trust_remote_code))
         self._lay_out = lay_out if isinstance(model, Tuned) else lay_out_marked
         if not isinstance(model, Tuned):

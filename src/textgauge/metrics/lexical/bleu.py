@@ -13,7 +13,7 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import language, ratio, require_within, script_notes
+from textgauge.metrics.lexical.common import language, ratio, script_notes
 from textgauge.metrics.lexical.sacre import RowStatistics, tokenize_13a, uncached
 from textgauge.metrics.rowwise import RowScorer
 
@@ -39,12 +39,8 @@ class BLEU(PairMetric):
         None, "sacrebleu's tokeniser. By default 13a; zh for lang zh; char for ja."
     )
     lowercase: bool = setting(False, "Ignore case.")
-    order: int = setting(4, "The longest n-gram.")
+    order: int = setting(4, "The longest n-gram.", low=1, high=10)
     smooth: Literal["exp", "floor", "add-k", "none"] = setting("exp", "What an order with no match counts as.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_within(self, "order", 1, 10)
 
     @property
     def scores(self) -> tuple[Score, ...]:

@@ -9,7 +9,7 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import ratio, require_within, script_notes
+from textgauge.metrics.lexical.common import ratio, script_notes
 from textgauge.metrics.lexical.sacre import RowStatistics
 from textgauge.metrics.rowwise import RowScorer
 
@@ -23,17 +23,11 @@ class ChrF(PairMetric):
 
     kind = "chrf"
 
-    char_order: int = setting(6, "The longest n-gram of characters.")
-    word_order: int = setting(0, "The longest n-gram of words: 2 for chrF++.")
-    beta: int = setting(2, "How many times more recall counts than precision.")
+    char_order: int = setting(6, "The longest n-gram of characters.", low=1, high=20)
+    word_order: int = setting(0, "The longest n-gram of words: 2 for chrF++.", low=0, high=10)
+    beta: int = setting(2, "How many times more recall counts than precision.", low=0, high=100)
     lowercase: bool = setting(False, "Ignore case.")
     whitespace: bool = setting(False, "Count white space as characters.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_within(self, "char_order", 1, 20)
-        require_within(self, "word_order", 0, 10)
-        require_within(self, "beta", 0, 100)
 
     @property
     def scores(self) -> tuple[Score, ...]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textgauge.core.errors import InputError
+from textgauge.core.files import user_path
 from textgauge.core.metric import Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
@@ -69,7 +70,7 @@ class CIDEr(WordMetric):
 
     def _documents(self, corpus: Corpus) -> Iterable[tuple[str, ...]]:
         if self.idf_corpus:
-            return ((line,) for line in read_lines(Path(self.idf_corpus)) if line.strip())
+            return ((line,) for line in read_lines(user_path(self.idf_corpus)) if line.strip())
         require_seen(corpus, self.label)
         return filter(None, map(self.targets, one_system(corpus)))
 
@@ -80,7 +81,7 @@ class CIDEr(WordMetric):
                 "Score more rows, or give idf_corpus."
             )
         sample = (text for row in islice(corpus, _ROWS_SAMPLED) for text in (row.candidate, *self.targets(row)))
-        if self.tokenize == "space" and any(map(_UNTOKENISED.search, sample)):
+        if self.tokenize == "none" and any(map(_UNTOKENISED.search, sample)):
             yield (
                 f"{self.label} takes the texts as tokenised, and some have punctuation joined to words. "
                 "For raw text, use cider:tokenize=words,lowercase=true."

@@ -1,4 +1,4 @@
-"""What the lexical metrics share: checks on settings and scripts, and arithmetic."""
+"""What the lexical metrics share: checks on languages and scripts, and arithmetic."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 import numpy as np
 import regex
 
-from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.runtime import Runtime
 from textgauge.core.segments import UNSPACED
@@ -21,11 +20,6 @@ _UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 # Far quicker than the pattern above, and rules out text in the scripts before Thai.
 _PAST_THAI = re.compile("[^\x00-\u0dff\u2000-\u20ff]")
 _MOST_LETTERS_IN_A_WORD = 3
-
-
-def require_within(metric: Metric, key: str, low: int, high: int) -> None:
-    if not low <= (value := getattr(metric, key)) <= high:
-        raise SettingsError(f"{metric.kind} cannot take {key}={value}. Give a number from {low} to {high}.")
 
 
 def language(runtime: Runtime) -> str | None:

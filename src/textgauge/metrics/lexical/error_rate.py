@@ -1,4 +1,4 @@
-"""What WER and CER share."""
+"""What WER and CER share, and TER in part."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -18,12 +18,8 @@ _PUNCTUATION = regex.compile(r"\p{P}+")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ErrorRate(PairMetric):
-    """Edits for each unit of the reference. A row takes the reference with the lowest rate, and rows are pooled."""
-
-    lowercase: bool = setting(False, "Ignore case.")
-    punctuation: bool = setting(True, "Keep punctuation.")
-    collapse_spaces: bool = setting(False, "Read any run of white space, such as a line break, as one space.")
+class EditRate(PairMetric):
+    """A row's statistics are its edits and the length of its reference."""
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -32,6 +28,15 @@ class ErrorRate(PairMetric):
     @property
     def width(self) -> int:
         return 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorRate(EditRate):
+    """Edits for each unit of the reference. A row takes the reference with the lowest rate, and rows are pooled."""
+
+    lowercase: bool = setting(False, "Ignore case.")
+    punctuation: bool = setting(True, "Keep punctuation.")
+    collapse_whitespace: bool = setting(False, "Read any run of white space, such as a line break, as one space.")
 
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         # With no reference at all, the rate is the number of insertions, as in jiwer.
@@ -58,7 +63,7 @@ class ErrorRate(PairMetric):
             text = text.lower()
         if not self.punctuation:
             text = _PUNCTUATION.sub("", text)
-        return " ".join(text.split()) if self.collapse_spaces else text.strip()
+        return " ".join(text.split()) if self.collapse_whitespace else text.strip()
 
 
 def _rank(counts: tuple[int, int]) -> tuple[float, int]:

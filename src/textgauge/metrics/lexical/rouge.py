@@ -32,6 +32,8 @@ _OTHER_LETTER = regex.compile(rf"[[{_LETTER}\p{{M}}]--\p{{ASCII}}]", regex.V1)
 _ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _DISCARDED = ("tokenize=ascii discards letters outside a-z; use tokenize=unicode",)
 _SHORTEST_STEMMED = 4
+_MOST_WORDS = 10_000
+_TOO_LONG = (f"unscored: both texts and one of their sentences have over {_MOST_WORDS:,} words; split them",)
 
 
 class _Text(NamedTuple):
@@ -70,7 +72,10 @@ class ROUGE(PairMetric):
 
     def _measure(self, read_references: LastReferences[list[_Text]], row: Row) -> Outcome:
         candidate, targets = self._read(row.candidate), self.targets(row)
-        found = [_compare(candidate, reference) for reference in read_references(targets)]
+        references = read_references(targets)
+        if len(candidate.words) > _MOST_WORDS and any(_too_long(candidate, reference) for reference in references):
+            return Outcome(None, _TOO_LONG)
+        found = [_compare(candidate, reference) for reference in references]
         side = ("f1", "precision", "recall").index(self.measure)
         best = tuple([max(part, key=lambda scores: scores[0])[side] for part in zip(*found, strict=True)])
         discards = self.tokenize == "ascii" and any(map(_OTHER_LETTER.search, (row.candidate, *targets)))
@@ -91,6 +96,12 @@ class ROUGE(PairMetric):
         else:
             words = _WORD.findall(unicodedata.normalize("NFC", text))
         return [word if len(word) < _SHORTEST_STEMMED else stem(word) for word in words] if self.stem else words
+
+
+def _too_long(candidate: _Text, reference: _Text) -> bool:
+    """Whether rouge.lsum would need gigabytes. Two single sentences need no table."""
+    every = [*candidate.sentences, *reference.sentences]
+    return len(every) > 2 and min(len(candidate.words), len(reference.words), max(map(len, every))) > _MOST_WORDS
 
 
 def _compare(candidate: _Text, reference: _Text) -> tuple[tuple[float, float, float], ...]:

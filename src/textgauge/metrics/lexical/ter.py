@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
+from textgauge.core.metric import Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import ratio, script_notes
+from textgauge.metrics.lexical.error_rate import EditRate
 from textgauge.metrics.lexical.sacre import uncached
 from textgauge.metrics.rowwise import RowScorer
 
@@ -20,7 +21,7 @@ _TOO_LONG = (f"unscored: a text has over {_MOST_WORDS:,} words; split it, or use
 
 
 @dataclass(frozen=True, kw_only=True)
-class TER(PairMetric):
+class TER(EditRate):
     """Word edits for each 100 reference words, where moving a phrase is one edit. Lower is better; can exceed 100.
 
     Each row takes the fewest edits over its references and their mean length. Both are pooled over the corpus.
@@ -30,21 +31,13 @@ class TER(PairMetric):
 
     lowercase: bool = setting(True, "Ignore case.")
     punctuation: bool = setting(True, "Keep punctuation.")
-    normalized: bool = setting(False, "Split punctuation from words, as Tercom's normalising does.")
-    asian_support: bool = setting(False, "Extend normalized and punctuation=false to Chinese and Japanese.")
+    normalize: bool = setting(False, "Split punctuation from words, as Tercom's normalising does.")
+    asian_support: bool = setting(False, "Extend normalize and punctuation=false to Chinese and Japanese.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.asian_support and self.punctuation and not self.normalized:
-            raise SettingsError("ter's asian_support does nothing by itself. Add normalized=true.")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(high=None, higher_is_better=False),)
-
-    @property
-    def width(self) -> int:
-        return 2
+        if self.asian_support and self.punctuation and not self.normalize:
+            raise SettingsError("ter's asian_support does nothing by itself. Add normalize=true.")
 
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         edits, length = sums[..., :1], sums[..., 1:]
@@ -55,7 +48,7 @@ class TER(PairMetric):
 
         from textgauge.metrics.lexical.shifts import count_edits
 
-        tokenizer = TercomTokenizer(self.normalized, not self.punctuation, self.asian_support, not self.lowercase)
+        tokenizer = TercomTokenizer(self.normalize, not self.punctuation, self.asian_support, not self.lowercase)
         return RowScorer(self, partial(self._measure, uncached(tokenizer), count_edits), runtime)
 
     def _measure(
@@ -67,6 +60,6 @@ class TER(PairMetric):
         if max(len(words), *map(len, references)) > _MOST_WORDS:
             return Outcome(None, _TOO_LONG)
         edits = min(count_edits(words, reference) for reference in references)
-        remedy = "cer" if self.asian_support else "normalized=true,asian_support=true, or cer"
+        remedy = "cer" if self.asian_support else "normalize=true,asian_support=true, or cer"
         notes = script_notes(row.candidate, len(words), remedy)
         return Outcome((edits, sum(map(len, references)) / len(references)), notes)

@@ -8,14 +8,25 @@ Words = Sequence[str]
 
 def union_matches(candidate: Sequence[Words], reference: Sequence[Words]) -> Counter[str]:
     """The reference's words that lie on their sentence's longest common subsequence with any of the candidate's."""
+    holding: dict[str, list[int]] = {}
+    for number, other in enumerate(candidate):
+        for word in set(other):
+            holding.setdefault(word, []).append(number)
     found: list[str] = []
     for sentence in reference:
         places: dict[str, int] = {}
         for place, word in enumerate(sentence):
-            places[word] = places.get(word, 0) | 1 << place
-        union = 0
-        for other in candidate:
-            union |= _subsequence(map(places.get, other), len(sentence))
+            if word in holding:
+                places[word] = places.get(word, 0) | 1 << place
+        union, tried = 0, set()
+        # Only a sentence that holds a word not yet found can add to the union, which spares most pairs of long texts.
+        for word, wanted in places.items():
+            for number in holding[word]:
+                if union & wanted == wanted:
+                    break
+                if number not in tried:
+                    tried.add(number)
+                    union |= _subsequence(map(places.get, candidate[number]), len(sentence))
         while union:
             found.append(sentence[place := union.bit_length() - 1])
             union ^= 1 << place

@@ -7,7 +7,7 @@ from textgauge.metrics.lexical.common import script_notes
 from textgauge.metrics.lexical.error_rate import ErrorRate
 
 _BETWEEN_WORDS = re.compile(r"\s\s+| ")
-_JOINED = "a lone tab, line break or no-break space joins two words, as in jiwer; collapse_spaces=true splits them"
+_JOINED = "a lone tab, line break or no-break space joins two words, as in jiwer; collapse_whitespace=true splits them"
 
 
 @dataclass(frozen=True, kw_only=True)

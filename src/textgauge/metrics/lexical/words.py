@@ -13,12 +13,12 @@ from textgauge.metrics.lexical.common import script_notes
 class WordMetric(PairMetric):
     """A metric that takes text as tokenised already, unless it is told to find the words."""
 
-    tokenize: Literal["space", "words"] = setting(
-        "space", "Split at white space, or find the words of raw text in any script and drop its punctuation."
+    tokenize: Literal["none", "words"] = setting(
+        "none", "Only split at white space, or find the words of raw text in any script and drop its punctuation."
     )
 
     def _words(self, text: str) -> list[str]:
-        return text.split() if self.tokenize == "space" else [text[start:end] for start, end in word_spans(text)]
+        return text.split() if self.tokenize == "none" else [text[start:end] for start, end in word_spans(text)]
 
     def _script_notes(self, text: str, words: int) -> tuple[str, ...]:
-        return script_notes(text, words, "tokenize=words") if self.tokenize == "space" else ()
+        return script_notes(text, words, "tokenize=words") if self.tokenize == "none" else ()

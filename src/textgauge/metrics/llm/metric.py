@@ -1,6 +1,5 @@
 """The LLM judge's settings."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -11,8 +10,6 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
 from textgauge.models.chat.endpoint import checked_url
-
-_RANGES = {"max_calls": (0, math.inf), "concurrency": (1, 256), "retries": (0, 100), "max_tokens": (1, math.inf)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,29 +24,32 @@ class LLM(Metric):
     cost: ClassVar[int] = 3
     fact_keys: ClassVar[tuple[str, ...]] = ("prompt",)
     gives_reasons: ClassVar[bool] = True
-    unsigned: ClassVar[tuple[str, ...]] = (*_RANGES, "timeout", "api_key_env")
+    unsigned: ClassVar[tuple[str, ...]] = (
+        "api_key_env",
+        "max_calls",
+        "concurrency",
+        "timeout",
+        "retries",
+        "max_tokens",
+    )
     """The settings that decide whether a row gets a verdict, and not which. A signature leaves them out."""
 
     base_url: str | None = setting(None, "The endpoint, such as http://127.0.0.1:8080/v1. There is no default.")
     model: str | None = setting(None, "The model's name at that endpoint.")
     rubric: str = setting(AUTO, "correctness, faithfulness, quality, your own words, or a .txt or .md file of them.")
     api_key_env: str | None = setting(None, "The name of the environment variable that holds the key.")
-    max_calls: int | None = setting(None, "The most HTTP calls to make, retries included. Later rows are unscored.")
-    concurrency: int = setting(4, "The most calls under way at once.")
+    max_calls: int | None = setting(None, "The most HTTP calls, retries included. Later rows are unscored.", low=0)
+    concurrency: int = setting(4, "The most calls under way at once.", low=1, high=256)
     timeout: float = setting(60.0, "The most seconds that one call may take.")
-    retries: int = setting(3, "How many times a failed call is made again.")
-    max_tokens: int = setting(1024, "The most tokens in a reply, thinking included.")
+    retries: int = setting(3, "How many times a failed call is made again.", low=0, high=100)
+    max_tokens: int = setting(1024, "The most tokens in a reply, thinking included.", low=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.base_url is not None:
             object.__setattr__(self, "base_url", checked_url(self.base_url))
         check_name(self.rubric)
-        for key, (least, most) in _RANGES.items():
-            if (value := getattr(self, key)) is not None and not least <= value <= most:
-                span = "up" if most == math.inf else f"to {most}"
-                raise SettingsError(f"llm cannot take {key}={value}. Give a whole number from {least} {span}.")
-        if not 0 < self.timeout < math.inf:
+        if self.timeout <= 0:
             raise SettingsError(f"llm cannot take timeout={self.timeout:g}. Give a number of seconds above 0.")
 
     @property

@@ -6,8 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _LONGEST_SEARCHED = 20_000
+_THOUGHT_ENDS = "</think>"
 _DECORATION = " \t\r\n*_`\"'.!#-"
-_VERDICT_LINE = re.compile(r"^[ \t*_#-]*+(?:final )?verdict[ \t*_]*+:(.{1,20})$", re.IGNORECASE | re.MULTILINE)
+_VERDICT = re.compile(
+    # A line of its own, or the key of JSON that a stray quote has broken.
+    r'^[ \t*_#-]*+(?:final )?verdict[ \t*_]*+:(.{1,20})$|"verdict"\s*+:\s*+"(\w+)"',
+    re.IGNORECASE | re.MULTILINE,
+)
 _OBJECT = re.compile(r'\{\s*+"')
 
 
@@ -16,9 +21,12 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def spoken(reply: str) -> str:
+def spoken(reply: str, shown: Sequence[str]) -> str:
     """Without the model's thinking. Some templates open that block themselves, so only its end is in the reply."""
-    answer = reply.partition("</think>")[2] if "</think>" in reply and not reply.lstrip().startswith("{") else reply
+    # The tag may instead be quoted: in a JSON string, or from a text that another model wrote.
+    quoted = reply.lstrip().startswith("{") or any(_THOUGHT_ENDS in text for text in shown)
+    thinks = _THOUGHT_ENDS in reply and (reply.lstrip().startswith("<think>") or not quoted)
+    answer = reply.partition(_THOUGHT_ENDS)[2] if thinks else reply
     return "" if answer.lstrip().startswith("<think>") else answer.strip()
 
 
@@ -29,29 +37,31 @@ def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> Ve
     if len(answer) > _LONGEST_SEARCHED:
         return None
     given = [_squeezed(text) for text in shown]
-    own = [one for words, one in _stated(answer) if not any(_squeezed(words) in text for text in given)]
+    try:
+        own = [one for words, one in _stated(answer) if not any(_squeezed(words) in text for text in given)]
+    except RecursionError:
+        return None
     return own[-1] if own and own[-1].label in labels and len({one.label for one in own}) == 1 else None
 
 
 def _stated(answer: str) -> Iterator[tuple[str, Verdict]]:
-    """Each JSON object with a verdict, and each line such as `Verdict: pass` outside one, after its own words."""
-    decoder, prose, place = json.JSONDecoder(strict=False), [], 0
+    """Each verdict in a JSON object, and each such as `Verdict: pass` outside one, after its own words."""
+    decoder, prose, place = json.JSONDecoder(strict=False, object_pairs_hook=list), [], 0
     for opening in _OBJECT.finditer(answer):
         if opening.start() < place:
             continue
         try:
-            value, end = decoder.raw_decode(answer, opening.start())
-        except (ValueError, RecursionError):
+            pairs, end = decoder.raw_decode(answer, opening.start())
+        except ValueError:
             continue
         prose.append(answer[place : opening.start()])
-        place, fields = end, {key.lower(): item for key, item in value.items()}
-        if "verdict" in fields:
-            verdict = Verdict(_word(str(fields["verdict"])), str(fields.get("reason") or "").strip())
-            yield answer[opening.start() : end], verdict
+        place, reason = end, next((item for key, item in pairs if key.lower() == "reason"), None)
+        for label in (item for key, item in pairs if key.lower() == "verdict"):
+            yield answer[opening.start() : end], Verdict(_word(str(label)), str(reason or "").strip())
     rest = "".join([*prose, answer[place:]])
-    reason = _VERDICT_LINE.sub("", rest).strip()
-    for line in _VERDICT_LINE.finditer(rest):
-        yield line[0], Verdict(_word(line[1]), reason)
+    reason = _VERDICT.sub("", rest).strip()
+    for stated in _VERDICT.finditer(rest):
+        yield stated[0], Verdict(_word(stated[1] or stated[2]), reason)
 
 
 def _word(text: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from textgauge.core.errors import SettingsError, choices
+from textgauge.core.files import user_path
 from textgauge.core.metric import Needed
 from textgauge.core.rows import Row
 
@@ -70,7 +71,7 @@ def read_rubrics(given: str) -> list[Rubric]:
         return list(BUILT_IN.values())
     if given in BUILT_IN:
         return [BUILT_IN[given]]
-    text = _read(Path(given).expanduser()) if given.lower().endswith(_FILES) else given
+    text = _read(user_path(given)) if given.lower().endswith(_FILES) else given
     if not text.strip() or len(text) > _LONGEST:
         raise SettingsError(f"llm's rubric is empty, or too long. Give from 1 to {_LONGEST:,} characters.")
     return [Rubric("own", text.strip())]

@@ -101,13 +101,13 @@ class LLMScorer(Scorer):
         texts, task = [*context, *candidates], self.task
         request = Request(task.messages(rubric, texts), self.metric.max_tokens, task.schema)
         reply, shown = await self._whole(request), [text for _, text in texts]
-        answer = spoken(reply.text)
+        answer = spoken(reply.text, shown)
         verdict = read_verdict(answer, task.labels, shown)
         if verdict is None and answer and self.metric.retries:
             # A small model that cannot keep to a form can often still say one word. Its prose is then the reason.
             turns = [{"role": "assistant", "content": self._fit(answer)}, {"role": "user", "content": task.reminder}]
             word = await self._whole(replace(request, messages=[*request.messages, *turns], schema=None))
-            verdict = read_verdict(spoken(word.text), task.labels, shown)
+            verdict = read_verdict(spoken(word.text, shown), task.labels, shown)
             verdict = verdict and verdict._replace(reason=answer)
         if verdict is None:
             raise Failure("the reply has no clear verdict", answer)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from textgauge.core.errors import ModelError
+from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.extras import require
 from textgauge.models.chat.endpoint import Endpoint
 from textgauge.models.chat.pacing import Pacing, asked_pause, backoff
@@ -45,32 +45,33 @@ class ChatClient:
     """
 
     def __init__(self, endpoint: Endpoint, *, max_calls: int | None, timeout: float, retries: int) -> None:
-        self._openai = openai = require("openai", extra="llm")
+        self._openai = require("openai", extra="llm")
         self.endpoint = endpoint
         self.usage: Counter[str] = Counter(dict.fromkeys(("calls", *_TOKENS), 0))
         self._max_calls, self._timeout, self._retries = max_calls, timeout, retries
         self._pacing = Pacing()
         self._without = frozenset(["max_tokens"] if endpoint.is_openai else [])
-        # A redirect, or a proxy between two local processes, would take texts where nobody sent them.
-        http = openai.DefaultAsyncHttpxClient(
-            follow_redirects=False, trust_env=not endpoint.is_local, event_hooks={"request": [self._set_headers]}
-        )
-        self._client = openai.AsyncOpenAI(
-            base_url=endpoint.url,
-            api_key="set with the headers",
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=_SECONDS_TO_CONNECT),
-            http_client=http,
-        )
+        try:
+            self._client = self._new_client()
+        except Exception as error:
+            raise SettingsError(
+                f"Cannot prepare to call {endpoint.url:.200}: {str(error).rstrip('.')}. Check base_url, and the "
+                "environment variables that name a proxy or certificates, such as HTTPS_PROXY and SSL_CERT_FILE."
+            ) from None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="textgauge-llm", daemon=True)
         self._thread.start()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        if not self._thread.is_alive():
+            work.close()
+            raise ModelError(
+                "llm was closed, or was prepared before this process forked. Make the gate in each process."
+            )
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def close(self) -> None:
-        if not self._loop.is_closed():
+        if self._thread.is_alive():
             self.submit(self._stop()).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
@@ -98,6 +99,19 @@ class ChatClient:
                         raise
                     if not for_all:
                         await asyncio.sleep(wait)
+
+    def _new_client(self) -> Any:
+        # A redirect, or a proxy between two local processes, would take texts where nobody sent them.
+        http = self._openai.DefaultAsyncHttpxClient(
+            follow_redirects=False, trust_env=not self.endpoint.is_local, event_hooks={"request": [self._set_headers]}
+        )
+        return self._openai.AsyncOpenAI(
+            base_url=self.endpoint.url,
+            api_key="set with the headers",
+            max_retries=0,
+            timeout=self._openai.Timeout(None, connect=_SECONDS_TO_CONNECT),
+            http_client=http,
+        )
 
     @property
     def _spent(self) -> bool:
@@ -151,7 +165,7 @@ class ChatClient:
                 return ModelError(f"{answered}: it refuses the key. Check the key, and its right to {endpoint.model}.")
             return ModelError(f"{answered}, and no key was sent. Name the key's variable with api_key_env.")
         if status in (404, 405):
-            quoted = f" ({endpoint.without_key(said)[:300]})" if said else ""
+            quoted = f" ({endpoint.without_key(said)[:300]!r})" if said else ""
             return ModelError(
                 f"{answered}{quoted}. Check that it has the model {endpoint.model}, and that base_url is all of the "
                 "address before /chat/completions, which often ends in /v1."

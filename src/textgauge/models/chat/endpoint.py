@@ -21,10 +21,11 @@ def checked_url(url: str) -> str:
             "llm's base_url has a user, a password or a query, and it is stored with every run. Leave that part out. "
             "Put the key in an environment variable, and name the variable with api_key_env."
         )
+    url = re.sub(r"(?:/chat/completions|/)+\Z", "", url)
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and re.fullmatch(r"[!-~]+", url):
-            return url.rstrip("/").removesuffix("/chat/completions")
+            return url
     raise SettingsError("llm's base_url is not an http or https address. Give one like http://127.0.0.1:8080/v1.")
 
 
@@ -57,9 +58,11 @@ class Endpoint:
     def is_local(self) -> bool:
         host = urlsplit(self.url).hostname or ""
         try:
-            return ipaddress.ip_address(host).is_loopback
+            address = ipaddress.ip_address(host)
         except ValueError:
             return host == "localhost"
+        # Servers announce themselves at 0.0.0.0, and users copy that.
+        return address.is_loopback or address.is_unspecified
 
     def without_key(self, text: str) -> str:
         """For whatever the endpoint says, since some repeat the key."""
