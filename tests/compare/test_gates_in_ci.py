@@ -211,3 +211,9 @@ def test_python_score_takes_clusters():
     columns = {"s": values * 5, "doc": [*range(40)] * 5}
     often = tg.score(["x"] * 200, metrics="column:name=s", columns=columns, cluster="doc").summary
     assert (often["clusters"], often["scores"]["s"]["low"]) == (40, pytest.approx(once["scores"]["s"]["low"]))
+
+
+def test_the_details_are_of_the_score_that_review_and_rerank_go_by(command):
+    Path("a.csv").write_text("candidate,reference\nit is shut,it is open\n")
+    shown = command("compare", "a.csv", "a.csv", "-m", "rouge").out
+    assert [line.split()[0] for line in shown.splitlines() if "row by row" in line] == ["rouge.l"]

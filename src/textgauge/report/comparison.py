@@ -5,6 +5,7 @@ from typing import Any
 
 from textgauge.report.blocks import Block, Grid, Lines, number, p_value, span
 from textgauge.report.formats import usage_blocks
+from textgauge.workflows.leading import leading_scores
 
 Entry = Mapping[str, Any]
 
@@ -14,7 +15,7 @@ _CHARACTERS_SHOWN = 160
 
 
 def comparison_blocks(summary: Entry) -> Iterator[Block]:
-    """Every score has a line in the first table. The details are of the gated scores, or else of each metric's last."""
+    """Every score has a line in the first table. The details are of the gated scores, or else one a metric."""
     entries, several = summary["comparisons"], len(summary["systems"]) > 1
     labels = ["score", *["system"] * several]
     how = "paired" if summary["paired"] else "unpaired"
@@ -32,7 +33,8 @@ def comparison_blocks(summary: Entry) -> Iterator[Block]:
         yield _preferences(preferences, f"The LLM's preference over {summary['base']}, in both orders{clusters}")
     if several:
         yield Lines([f"Intervals and p-values are corrected for {len(summary['systems'])} systems."], "dim")
-    detailed = {gate["score"] for gate in summary["gates"]} or {e["signature"]: e["score"] for e in entries}.values()
+    gated = [gate["score"] for gate in summary["gates"]]
+    detailed = gated or leading_scores((entry["score"], entry["signature"]) for entry in entries)
     for entry in entries:
         if entry["score"] in detailed and entry["delta"] is not None:
             subject = f"{entry['score']} of {entry['system']}"

@@ -1,17 +1,30 @@
 """Which of a metric's scores speaks for it, where rows must be put in one order."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric
 
-_PARTS = (None, "f1", "l")
+_PARTS = (".f1", ".l")
 
 
 def leading_score(metric: Metric) -> str:
+    return _leading(metric.score_names)
+
+
+def leading_scores(scores: Iterable[tuple[str, str]]) -> list[str]:
+    """One for each metric, from a summary. After each score's name comes what all of its metric's have in common."""
+    metrics = defaultdict(list)
+    for name, metric in dict(scores).items():
+        metrics[metric].append(name)
+    return list(map(_leading, metrics.values()))
+
+
+def _leading(names: Sequence[str]) -> str:
     """The score that is named as the metric is, or else its F1, its ROUGE-L or its first."""
-    names = {score.part: name for score, name in zip(metric.scores, metric.score_names, strict=True)}
-    return next((names[part] for part in _PARTS if part in names), metric.score_names[0])
+    whole = [name for name in names if any(other.startswith(f"{name}.") for other in names)]
+    return (whole or [name for part in _PARTS for name in names if name.endswith(part)] or names)[0]
 
 
 def named_score(name: str, metrics: Iterable[Metric], flag: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from textgauge.report.web.charts import Chart
+from textgauge.workflows.leading import leading_scores
 
 Entry = Mapping[str, Any]
 Tone = Literal["good", "bad", "unsure", "plain"]
@@ -132,11 +133,7 @@ def bars(entries: Sequence[Entry], guide: float, key: str = "value", tones: Sequ
 
 def leading(names: Iterable[str], gates: Sequence[Entry] = ()) -> list[str]:
     """The scores to go into: the gated ones, failures first, then the main one of each metric."""
-    main: dict[str, str] = {}
-    for name in names:
-        label = name.partition(".")[0]
-        # A metric's own name is its main score. If it only has parts, the last sums up the others, as F1 does.
-        main[label] = label if main.get(label) == label else name
+    main = leading_scores((name, name.partition(".")[0]) for name in names)
     urgency = ("fail", "inconclusive", "pass")
-    gated = sorted(gates, key=lambda gate: (urgency.index(gate["verdict"]), gate["score"] not in main.values()))
-    return list(dict.fromkeys([*(gate["score"] for gate in gated), *main.values()]))
+    gated = sorted(gates, key=lambda gate: (urgency.index(gate["verdict"]), gate["score"] not in main))
+    return list(dict.fromkeys([*(gate["score"] for gate in gated), *main]))
