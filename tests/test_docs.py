@@ -1,23 +1,51 @@
-"""The manual's `sh` and `python` blocks run, and a `text` block right after one is what it prints."""
+"""The manual's links work, its `sh` and `python` blocks run, and a `text` block right after one is what it prints."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 from support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 _EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 _NUMBER = re.compile(r"-?\d+\.\d+")
+_MARKDOWN = MarkdownIt().enable("table")
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if _EXAMPLE.search(p.read_text(encoding="utf-8"))], ids=lambda p: p.name
-)
+def name(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
+
+
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    tokens = _MARKDOWN.parse(page.read_text(encoding="utf-8"))
+    headings = [text for opening, text in pairwise(tokens) if opening.type == "heading_open"]
+    titles = ["".join(part.content for part in heading.children) for heading in headings]
+    counts = Counter(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)
+    return {f"{slug}-{repeat}" if repeat else slug for slug, count in counts.items() for repeat in range(count)}
+
+
+def broken_links(page):
+    parts = [part for token in _MARKDOWN.parse(page.read_text(encoding="utf-8")) for part in token.children or ()]
+    links = filter(None, (part.attrGet("href") or part.attrGet("src") for part in parts))
+    return [link for link in links if not urlsplit(link).scheme and not leads_somewhere(page, link)]
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = unquote(link).partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or target.suffix != ".md" or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if _EXAMPLE.search(p.read_text(encoding="utf-8"))], ids=name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -31,7 +59,15 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path):
             assert printed == pytest.approx(expected, abs=1.5e-4)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_to_files_and_headings(page):
+    assert broken_links(page) == []
+
+
+def test_broken_links_are_found(tmp_path):
+    (tmp_path / "other.md").write_text("# A team's `tg.score`\n## Use\n## Use\n```sh\n# comment\n```\n")
+    good = ["#top", "other.md", "other.md#a-teams-tgscore", "other.md#use-1", "https://example.com/#any"]
+    bad = ["#use", "absent.md", "other.md#use-2", "other.md#comment"]
+    page = tmp_path / "page.md"
+    page.write_text("# Top\n" + " ".join(f"[link]({link})" for link in good + bad) + " ![picture](absent.png)")
+    assert broken_links(page) == [*bad, "absent.png"]
