@@ -129,6 +129,8 @@ def test_the_signature_follows_every_weight_and_setting(checkpoint):
         (lambda _, settings: settings.update(encoder_model="XLM-RoBERTa-XL"), "has the encoder XLM-RoBERTa-XL"),
         (lambda _, settings: settings.update(pretrained_model="./absent"), "encoder=FOLDER"),
         (lambda _, settings: settings.update(layer=40), "its layer is 40"),
+        (lambda _, settings: settings.update(pool=["avg"]), "its pool is neither"),
+        (lambda tensors, _: tensors.update({"estimator.ff.3.bias": "x"}), "no tensor 'estimator.ff.3.bias'"),
     ],
 )
 def test_a_checkpoint_with_a_part_missing_or_unknown_is_refused(change, words, checkpoint):
@@ -144,6 +146,8 @@ def test_a_checkpoint_with_a_part_missing_or_unknown_is_refused(change, words, c
         (WEIGHTS, None, "has no checkpoints/model.ckpt"),
         ("hparams.yaml", None, "no hparams.yaml"),
         ("hparams.yaml", lambda _: b"a: [", "Cannot read.*hparams.yaml"),
+        ("hparams.yaml", lambda _: b"[" * 1000, "Cannot read.*hparams.yaml"),
+        ("hparams.yaml", lambda _: b"a: &a [x, x]\nclass_identifier: [*a, *a]", "gives its class_identifier"),
         ("hparams.yaml", lambda _: b"class_identifier: unified_metric", "only COMET's regression models"),
         ("hparams.yaml", lambda _: b"class_identifier: referenceless_regression_metric", "where 64 values come in"),
     ],

@@ -1,11 +1,14 @@
 import json
 import random
+import resource
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from fake_hub import serve
 from safetensors.torch import load_file
 from support import DATA, TINY, signature
 
@@ -95,10 +98,44 @@ def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(
         "has not finished" in command("score", "-c", "rows.jsonl", "-r", "rows.jsonl", "-m", "judge:model=stopped").err
     )
     assert "other data or settings" in command(*TRAIN, "--out", "stopped", "--seed", 1).err
+    content = bytearray((shutil.copytree("stopped", tmp_path / "spoilt") / "checkpoint.pt").read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 999] = b"\x7f" * 999
+    (tmp_path / "spoilt/checkpoint.pt").write_bytes(content)
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "find_gradients", Mock(side_effect=KeyboardInterrupt))
+        assert "is damaged, so training starts again" in command(*TRAIN, "--out", "spoilt").err
     assert "Resuming after step 10" in command(*TRAIN, "--out", "stopped").err
     assert signature(tg.score("1", "1", "judge:model=whole")).replace("whole", "stopped") == signature(
         tg.score("1", "1", "judge:model=stopped")
     )
+
+
+def test_it_adapts_the_built_in_judge_by_default(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("textgauge.train.judge.task.DEFAULT_JUDGE", DATA / "judge-v1")
+    write(tmp_path, answered(20))
+    manifest = json.loads(command(*TRAIN[:4], "--out", "model", "--epochs", 1, "--format", "json").out)
+    assert (manifest["base"]["name"], len(manifest["errors"])) == (TINY, 2)
+    assert None not in manifest["errors"]
+
+
+def test_a_local_copy_of_a_well_known_base_needs_no_hub(command, tmp_path, monkeypatch):
+    base = shutil.copytree(get_model(TINY).folder, tmp_path / "base")
+    asked = serve(monkeypatch, tmp_path / "hub", {})
+    write(tmp_path, answered(20))
+    done = command(*TRAIN[:4], "--base", "base", "--out", "model", "--epochs", 1, "--format", "json")
+    assert (done.status, asked) == (0, []), done.err
+    assert json.loads(done.out)["base"]["name"] == base.resolve().as_posix()
+
+
+def test_a_full_disk_is_named(command, tmp_path):
+    write(tmp_path, answered(20))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        done = command(*TRAIN, "--out", "model")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (done.status, "Cannot write to model" in done.err) == (2, True), done.err
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import random
 
 import numpy as np
 import pytest
-import transformers
-from support import DATA, TINY, random_model, sentences, signature, write_rows
+from support import DATA, DEBERTA_V3, TINY, random_model, sentences, signature, write_rows
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
@@ -54,10 +53,11 @@ def test_it_learns_a_teams_scale_and_adapts_to_another(command, tmp_path):
     assert signature(tg.score(*pairs, "quality:model=two")).replace("two", "one") != signature(first)
 
 
-@pytest.mark.parametrize("base", ["albert", "bleurt"])
+@pytest.mark.parametrize("base", ["albert", "deberta-v2", "bleurt"])
 def test_any_encoder_or_bleurt_is_a_base_and_noise_does_not_help(command, tmp_path, saved, base):
     rated(tmp_path, 60, lambda _: 50)
-    folder = DATA / "bleurt/bleurt-20-tiny" if base == "bleurt" else saved(random_model(base, transformers.AutoModel))
+    more = DEBERTA_V3 if base == "deberta-v2" else {}
+    folder = DATA / "bleurt/bleurt-20-tiny" if base == "bleurt" else saved(random_model(base, **more))
     done = train(command, "trained", "--base", folder, "--epochs", 1)
     assert ("before" in done.out) == (base == "bleurt")
     assert "Training did not help" in done.out

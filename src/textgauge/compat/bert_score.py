@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +38,10 @@ _VERSION_REPRODUCED = "0.3.12"
 
 @dataclass(frozen=True, kw_only=True)
 class _Metric(BERTScore):
-    """BERTScore with the two things that only this interface offers."""
+    """BERTScore with the two things that only this interface offers. It stores no run, so no signature holds them."""
 
-    token_weights: TokenWeights | None = None
-    every_layer: bool = False
+    token_weights: TokenWeights | None = field(default=None, compare=False)
+    every_layer: bool = field(default=False, compare=False)
 
     @property
     def scores(self) -> tuple[Score, ...]:

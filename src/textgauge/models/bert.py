@@ -13,12 +13,14 @@ from torch.nn import functional
 
 from textgauge.models.attention import PLAIN, Attend, Rule, plan_attention
 from textgauge.models.bert_config import DebertaConfig
+from textgauge.models.checkpoint import WORDS, Checkpoint
+from textgauge.models.damage import unfit
 from textgauge.models.encoder import Encoder, Product, filler_rows, first_rows
 from textgauge.models.kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.model import Model
 from textgauge.models.relative import RelativeAttention
 from textgauge.models.tokenizer import Ids, split_types
-from textgauge.models.weights import Weights, missing
+from textgauge.models.weights import Shape
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": lambda x: torch.ops.aten.gelu_(x),
@@ -38,7 +40,6 @@ _DISTILBERT_PARTS = (
     *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
 )
 _DEBERTA_PARTS = tuple(re.sub(r"(self\.\w+)", r"\1_proj", part) for part in _BERT_PARTS)
-_WORDS = "embeddings.word_embeddings.weight"
 _PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projection")
 
 
@@ -60,42 +61,45 @@ class Bert(Encoder):
         config = model.bert
         assert config, "only for a model that `bert_config` accepts"
         self.depth, self.device = depth, device
-        self._checkpoint = checkpoint = _Checkpoint(model)
+        self._checkpoint = checkpoint = Checkpoint(model.weights_path)
         self._heads, self._epsilon, self._padding_id = config.heads, config.epsilon, config.padding_id
         self._activate = _ACTIVATIONS[config.activation]
 
         # On a CPU the vocabulary stays in its file, mapped anew for each batch, so that it never fills memory.
         self._words = (
-            partial(checkpoint.raw, _WORDS)
-            if device.type == "cpu"
-            else cache(lambda: checkpoint.raw(_WORDS).to(device))
+            partial(checkpoint.raw, WORDS) if device.type == "cpu" else cache(lambda: checkpoint.raw(WORDS).to(device))
         )
-        self.width = self._words().shape[1]
+        self.width = checkpoint.matrix(WORDS, least_rows=model.config["vocab_size"])[1]
         relative = isinstance(config, DebertaConfig)
-        self._positions = None if relative else checkpoint["embeddings.position_embeddings.weight"].to(device)
+        reach = model.config.get("max_position_embeddings", 512)
+        self._positions = None if relative else self._table("embeddings.position_embeddings", reach)
         typed = not config.distilled and model.config.get("type_vocab_size", 0 if relative else 2)
-        types = checkpoint["embeddings.token_type_embeddings.weight"] if typed else torch.zeros(1, self.width).float()
+        types = self._table("embeddings.token_type_embeddings", 1) if typed else torch.zeros(1, self.width).float()
         self.types: Tensor = types.to(device)
         self._embedding_norm = self._norm("embeddings.LayerNorm")
         self._widen: Callable[[Tensor], Tensor] = lambda x: x
         if self.width != model.config.get("hidden_size", self.width) or checkpoint.which(_PROJECTIONS):
             # RemBERT's embeddings are narrow. This is too small a product to gain from cheap arithmetic.
             name = checkpoint.which(_PROJECTIONS) or _PROJECTIONS[0]
-            weight, bias = (checkpoint[f"{name}.{part}"].to(device, copy=True) for part in ("weight", "bias"))
+            shape = model.config.get("hidden_size", self.width), self.width
+            weight, bias = (checkpoint[key].to(device, copy=True) for key in checkpoint.layer(name, shape))
             self._widen, self.width = partial(functional.linear, weight=weight, bias=bias), len(weight)
+        if self.width % config.heads:
+            raise unfit(model.weights_path, f"a width of {self.width} does not divide among {config.heads} heads")
 
         self._blocks = []
         at, *parts = _DISTILBERT_PARTS if config.distilled else _DEBERTA_PARTS if relative else _BERT_PARTS
         for layer in range(depth):
             query, key, value, out, attention_norm, up, down, output_norm = (at.format(layer) + part for part in parts)
+            width, inner = self.width, checkpoint.matrix(f"{up}.weight")[0]
             self._blocks.append(
                 _Block(
-                    qkv=self._product(query, key, value),
+                    qkv=self._product((width, width), query, key, value),
                     rule=self._relative(query, key, model) if relative else PLAIN,
-                    out=self._product(out),
+                    out=self._product((width, width), out),
                     attention_norm=self._norm(attention_norm),
-                    up=self._product(up),
-                    down=self._product(down),
+                    up=self._product((inner, width), up),
+                    down=self._product((width, inner), down),
                     output_norm=self._norm(output_norm),
                 )
             )
@@ -149,12 +153,12 @@ class Bert(Encoder):
 
     def _relative(self, query: str, key: str, model: Model) -> Rule:
         assert isinstance(model.bert, DebertaConfig)
-        config, checkpoint = model.bert, self._checkpoint
+        config, square = model.bert, (self.width, self.width)
 
         @cache
         def rule() -> RelativeAttention:
-            buckets = self._norm("encoder.LayerNorm")(checkpoint["encoder.rel_embeddings.weight"].to(self.device))
-            queries, keys = (self._product(name)(buckets) for name in (query, key))
+            buckets = self._norm("encoder.LayerNorm")(self._table("encoder.rel_embeddings", 2 * config.buckets))
+            queries, keys = (self._product(square, name)(buckets) for name in (query, key))
             return RelativeAttention(queries, keys, config, model.tokenizer.limit)
 
         # Made when first called, so that each stream makes its share.
@@ -167,16 +171,21 @@ class Bert(Encoder):
         counted = ids != self._padding_id
         return np.asarray(np.cumsum(counted) * counted + self._padding_id)
 
+    def _table(self, name: str, least_rows: int) -> Tensor:
+        rows, _ = self._checkpoint.matrix(f"{name}.weight", least_rows)
+        return self._checkpoint[self._checkpoint.require(f"{name}.weight", (rows, self.width))].to(self.device)
+
     def _norm(self, name: str) -> Callable[[Tensor], Tensor]:
-        weight, bias = (self._checkpoint[f"{name}.{part}"].to(self.device, copy=True) for part in ("weight", "bias"))
+        checkpoint = self._checkpoint
+        weight, bias = (checkpoint[key].to(self.device, copy=True) for key in checkpoint.layer(name, (self.width,)))
         return partial(
             functional.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=self._epsilon
         )
 
-    def _product(self, *names: str) -> Product:
+    def _product(self, shape: Shape, *names: str) -> Product:
         """One product for all the linear layers named, which read the same input."""
         checkpoint = self._checkpoint
-        keys = [[checkpoint.require(f"{name}.{part}") for part in ("weight", "bias")] for name in names]
+        keys = [checkpoint.layer(name, shape) for name in names]
 
         def layers() -> list[tuple[Tensor, Tensor]]:
             return [(checkpoint[weight], checkpoint[bias]) for weight, bias in keys]
@@ -194,30 +203,3 @@ class Bert(Encoder):
             # In fp32 a CPU gains nothing from joined weights, and copying them would slow the start.
             product.use(side_by_side)
         return product
-
-
-class _Checkpoint:
-    """Weights by their names in the bare model, whatever prefix and spelling they were saved with."""
-
-    def __init__(self, model: Model) -> None:
-        self._weights = Weights(model.weights_path)
-        prefix = next((name.removesuffix(_WORDS) for name in self._weights.names if name.endswith(_WORDS)), "")
-        self._saved_as = {
-            name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): name
-            for name in self._weights.names
-        }
-
-    def which(self, layers: Sequence[str]) -> str | None:
-        """The first of these layers that it has."""
-        return next((name for name in layers if f"{name}.weight" in self._saved_as), None)
-
-    def require(self, name: str) -> str:
-        if name not in self._saved_as:
-            raise missing(self._weights.folder, name)
-        return name
-
-    def raw(self, name: str) -> Tensor:
-        return self._weights[self._saved_as[self.require(name)]].detach()
-
-    def __getitem__(self, name: str) -> Tensor:
-        return self.raw(name).float()

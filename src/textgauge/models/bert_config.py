@@ -7,6 +7,11 @@ from typing import Any
 COUNTS_POSITIONS_FROM_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text")
 _FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "deberta-v2", "bleurt")
 _ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "relu": "relu"}
+_LEAST = {
+    **dict.fromkeys(("vocab_size", "hidden_size", "num_attention_heads", "n_heads", "max_position_embeddings"), 1),
+    **dict.fromkeys(("position_buckets", "max_relative_positions"), -1),
+    "type_vocab_size": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class DebertaConfig(BertConfig):
 
 
 def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
-    """None unless our encoder computes what the model's own code would."""
+    """None unless our encoder computes what the model's own code would. ValueError for a value that cannot be."""
     kind = config.get("model_type")
     distilled = kind == "distilbert"
     activation = _ACTIVATIONS.get(str(config.get("activation" if distilled else "hidden_act", "gelu")))
@@ -41,6 +46,7 @@ def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
         or any(config.get(key) for key in ("is_decoder", "auto_map", "pruned_heads", "quantization_config"))
     ):
         return None
+    _require_sizes(config, _LEAST | ({"pad_token_id": 0} if kind in COUNTS_POSITIONS_FROM_PADDING else {}))
     if kind == "deberta-v2":
         return _deberta_config(config, activation)
     return BertConfig(
@@ -51,6 +57,16 @@ def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
         activation="gelu_tanh" if (kind, activation) == ("bleurt", "gelu") else activation,
         padding_id=config.get("pad_token_id", 1) if kind in COUNTS_POSITIONS_FROM_PADDING else None,
     )
+
+
+def _require_sizes(config: Mapping[str, Any], least: Mapping[str, int]) -> None:
+    if "vocab_size" not in config:
+        raise ValueError("it has no vocab_size")
+    for key in least:
+        if key in config and not (isinstance(config[key], int) and config[key] >= least[key]):
+            raise ValueError(f"its {key} is {config[key]!r}, and not a whole number from {least[key]} up")
+    if not (isinstance(epsilon := config.get("layer_norm_eps", 0), int | float) and 0 <= epsilon < 1):
+        raise ValueError(f"its layer_norm_eps is {epsilon!r}, and not a small number")
 
 
 def _deberta_config(config: Mapping[str, Any], activation: str) -> DebertaConfig | None:
@@ -64,7 +80,7 @@ def _deberta_config(config: Mapping[str, Any], activation: str) -> DebertaConfig
         all(config.get(key) for key in ("relative_attention", "share_att_key"))
         and sorted(terms.split("|") if isinstance(terms, str) else terms) == ["c2p", "p2c"]
         and config.get("norm_rel_ebd") == "layer_norm"
-        and config.get("position_buckets", 0) > 0
+        and config.get("position_buckets", 0) > 1
         and not (config.get("position_biased_input", True) or config.get("conv_kernel_size"))
         and config.get("embedding_size", width) == config.get("attention_head_size", width // heads) * heads == width
     ):

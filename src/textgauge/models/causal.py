@@ -15,7 +15,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from textgauge.core.errors import ModelError
-from textgauge.models.fallback import LINEAR, needs_code, quiet, take_over
+from textgauge.models.damage import first_line
+from textgauge.models.fallback import LINEAR, load_config, padded_length, quiet, take_over
 from textgauge.models.model import Model
 from textgauge.models.tokenizer import Ids, sample_texts
 from textgauge.models.weights import NOT_THE_BODY, Weights
@@ -52,10 +53,9 @@ class CausalModel:
         except ModelError:
             raise
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise ModelError(
                 f"transformers {transformers.__version__} cannot run {model.name} as a causal language model: "
-                f"{cause}. Name one such as gpt2, or upgrade transformers."
+                f"{first_line(error)}. Name one such as gpt2, or upgrade transformers."
             ) from error
         if device.type == "cpu" and dtype == torch.float32:
             for layer in self._module.modules():
@@ -68,7 +68,7 @@ class CausalModel:
     def surprise(self, windows: Sequence[Ids], counts: Sequence[int]) -> NDArray[np.float64]:
         """For each window, the negative log-likelihood of its last `counts[i]` tokens, in nats."""
         states, targets = [], []
-        by_length = groupby(zip(windows, counts, strict=True), lambda pair: _bucket(len(pair[0]) - 1))
+        by_length = groupby(zip(windows, counts, strict=True), lambda pair: padded_length(len(pair[0]) - 1))
         for group in (list(pairs) for _, pairs in by_length):
             # No token sees those after it, so padding on the right needs no mask.
             padded = pad_sequence([torch.from_numpy(ids[:-1]) for ids, _ in group], batch_first=True)
@@ -114,19 +114,11 @@ class CausalModel:
         return logits
 
 
-def _bucket(length: int) -> int:
-    return length + -length % max(4, 2 ** (length.bit_length() - 4))
-
-
 def _load(model: Model, dtype: torch.dtype) -> Any:
-    options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
-    known = model.config.get("model_type") in transformers.CONFIG_MAPPING
-    if model.config.get("auto_map") and not (known or model.trust_remote_code):
-        raise ModelError(needs_code(model))
-    config = transformers.AutoConfig.from_pretrained(model.folder, **options)
+    config, options = load_config(model)
     if config.is_encoder_decoder:
         raise _not_causal(model, "it has an encoder and a decoder")
-    if known and not model.trust_remote_code and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    if not model.trust_remote_code and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise _not_causal(model, f"{config.model_type} models do not predict the next token")
     kind: Any = transformers.AutoModelForCausalLM
     module, report = kind.from_pretrained(model.folder, dtype=dtype, output_loading_info=True, **options)

@@ -13,11 +13,11 @@ from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 from textgauge.core.errors import ModelError
+from textgauge.models.damage import first_line, unfit
 from textgauge.models.encoder import Encoder, Product, filler_rows
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import LAYER_COUNT_KEYS, Model
 from textgauge.models.tokenizer import Ids, sample_texts, split_types
-from textgauge.models.weights import first_line, missing
 
 LINEAR = (torch.nn.Linear, Conv1D)
 _CLOSING_NORMS = ("final_norm", "final_layer_norm", "layer_norm", "ln_f", "norm")
@@ -65,8 +65,7 @@ class TransformersEncoder(Encoder):
 
     def shape_for(self, length: int) -> int:
         """The length that a text is padded to. It depends on that text alone, so its rounding does too."""
-        step = max(4, 2 ** (length.bit_length() - 4)) if self._may_pad else 1
-        return min(self._limit, length + -length % step)
+        return min(self._limit, padded_length(length) if self._may_pad else length)
 
     def _inputs(self, texts: Sequence[Ids], length: int) -> dict[str, Tensor]:
         real = np.arange(length) < np.array([len(ids) for ids in texts])[:, None]
@@ -87,12 +86,22 @@ class TransformersEncoder(Encoder):
         return torch.stack([states[mask] for states in layers], dim=1).float()
 
 
-def _load(model: Model, depth: int) -> Any:
+def padded_length(length: int) -> int:
+    """Few lengths, so that texts share a pass, and none more than an eighth too long but the shortest."""
+    return int(length + -length % max(4, 2 ** (length.bit_length() - 4)))
+
+
+def load_config(model: Model) -> tuple[Any, dict[str, Any]]:
+    """The model's configuration as transformers has it, and the options to load the model with."""
     options: dict[str, Any] = {"trust_remote_code": model.trust_remote_code, "local_files_only": True}
     known = model.config.get("model_type") in transformers.CONFIG_MAPPING
     if model.config.get("auto_map") and not (known or model.trust_remote_code):
-        raise ModelError(needs_code(model))
-    config = transformers.AutoConfig.from_pretrained(model.folder, **options)
+        raise ModelError(_needs_code(model))
+    return transformers.AutoConfig.from_pretrained(model.folder, **options), options
+
+
+def _load(model: Model, depth: int) -> Any:
+    config, options = load_config(model)
     config.use_cache = False
     setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
     if model.classifies and "clf_pooling" in model.config:
@@ -105,13 +114,13 @@ def _load(model: Model, depth: int) -> Any:
     unused = set() if model.classifies else {"pooler", "decoder"}
     if absent := sorted(key for key in report["missing_keys"] if not unused & set(key.split("."))):
         if model.config.get("auto_map") and not (model.trust_remote_code or model.classifies):
-            raise ModelError(needs_code(model))
+            raise ModelError(_needs_code(model))
         if model.classifies:
             raise ModelError(
                 f"{model.name} is no classifier: its weights have no {absent[0]}, so its scores would be noise. "
                 "Name a checkpoint that was trained for this task."
             )
-        raise missing(model.folder, absent[0])
+        raise unfit(model.folder, f"there is no {absent[0]}")
     return (module if model.classifies else _encoder_of(module)).eval().requires_grad_(False)
 
 
@@ -122,10 +131,8 @@ def _encoder_of(module: Any) -> Any:
 
 def take_over(layer: Any, device: torch.device) -> Product:
     def read() -> Parameters:
-        weight = layer.weight.detach().cpu()
-        return weight.T if isinstance(
-            layer, Conv1D
-        ) else weight, None if layer.bias is None else layer.bias.detach().cpu()
+        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+        return weight.detach().cpu(), None if layer.bias is None else layer.bias.detach().cpu()
 
     product = Product(read, device)
     layer.forward = _on_rows(product)
@@ -142,7 +149,7 @@ def _on_rows(product: Product) -> Callable[[Tensor], Tensor]:
     return forward
 
 
-def needs_code(model: Model) -> str:
+def _needs_code(model: Model) -> str:
     return (
         f"{model.name} needs code from its own repository. If you have read and trust it, add trust_remote_code=true."
     )

@@ -10,6 +10,7 @@ from functools import cache
 import torch
 
 from textgauge.core.errors import ModelError, SettingsError
+from textgauge.models.damage import is_out_of_memory
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,8 @@ def working_on(device: torch.device) -> Iterator[None]:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise ModelError(
-            f"{device} ran out of memory. Use --precision fast, a smaller model, or --device cpu."
-        ) from None
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    # By its words, since MPS raises a plain RuntimeError.
-    return "out of memory" in str(error).lower()
+        other = "fewer --threads" if device.type == "cpu" else "--device cpu"
+        raise ModelError(f"{device} ran out of memory. Use --precision fast, a smaller model, or {other}.") from None
 
 
 def choose_device(name: str) -> torch.device:

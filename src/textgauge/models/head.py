@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from textgauge.core.errors import ModelError
+from textgauge.models.damage import unfit
 from textgauge.models.model import Model
 from textgauge.models.weights import Weights
 
@@ -35,6 +36,10 @@ class Head:
     """
     activation: str
 
+    def __post_init__(self) -> None:
+        if self.activation not in _ACTIVATIONS:
+            raise ValueError(f"its activation is {self.activation!r}")
+
     def __call__(self, states: Tensor, signals: Tensor | None = None) -> Tensor:
         def layer(name: str, x: Tensor, signals: Tensor | None = None) -> Tensor:
             x = x if signals is None else torch.cat([x, signals.to(x)], dim=1)
@@ -60,7 +65,14 @@ def saved_head(model: Model) -> Head | None:
                 return None
             tensors[f"{ours}.{part}"] = weights[name].float().clone()
     inner = [name for name in weights.names if name.startswith("classifier.inner.")]
-    return Head(tensors | {name.removeprefix("classifier."): weights[name].clone() for name in inner}, activation)
+    tensors |= {name.removeprefix("classifier."): weights[name].clone() for name in inner}
+    width = model.config.get("dim") or model.config.get("hidden_size", 768)
+    for layer in ("hidden", *(f"inner.{i}" for i in range(len(inner) // 2)), "out"):
+        weight, bias = (tensors.get(f"{layer}.{part}", torch.empty(())) for part in ("weight", "bias"))
+        if bias.ndim != 1 or weight.shape != (len(bias), width):
+            raise unfit(model.folder, f"the {layer} layer of its head does not take {width} values")
+        width = len(bias)
+    return Head(tensors, activation)
 
 
 def label_names(model: Model) -> list[str]:

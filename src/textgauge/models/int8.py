@@ -103,9 +103,14 @@ def int8_works() -> bool:
 
 
 def _seconds(kernel: Kernel, x: Tensor) -> float:
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        kernel(x)
-        times.append(time.perf_counter() - start)
+    """On one thread, since on a busy machine threads that share a product can wait far longer than it takes."""
+    times, threads = [], torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        for _ in range(5):
+            start = time.perf_counter()
+            kernel(x)
+            times.append(time.perf_counter() - start)
+    finally:
+        torch.set_num_threads(threads)
     return min(times)

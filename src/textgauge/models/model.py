@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xxhash
 
@@ -15,13 +16,15 @@ from textgauge.models.bert_config import bert_config
 from textgauge.models.bleurt.forms import port_settings
 from textgauge.models.bleurt.tokenizer import BleurtTokenizer
 from textgauge.models.catalog import KNOWN_WEIGHTS, short_name, spellings
-from textgauge.models.tokenizer import Tokenizer
+from textgauge.models.damage import reading
+from textgauge.models.tokenizer import MEND_TOKENIZER, Tokenizer
 from textgauge.models.weights import read_json
 
 if TYPE_CHECKING:
     from textgauge.models.encoder import Encoder
 
 LAYER_COUNT_KEYS = ("encoder_layers", "num_encoder_layers", "num_hidden_layers", "n_layers", "num_layers", "n_layer")
+_MOST_LAYERS = 1000
 _SAYS_NOTHING_OF_STATES = re.compile(r"_.*|transformers_version|architectures|(torch_)?dtype|id2label|label2id")
 
 
@@ -32,29 +35,40 @@ class Model:
     """Whether transformers is to run it whole, head included."""
 
     def __init__(self, given: str, folder: Path, weights_hash: str, trust_remote_code: bool) -> None:
+        self.given = given
         self.folder = self.weights_path = folder
         self.weights_hash = weights_hash
         self.trust_remote_code = trust_remote_code
         self.config = read_json(folder / "config.json")
-        self.config |= port_settings(self.config, folder)
-        self.bert = bert_config(self.config)
+        self.reconfigure(port_settings(self.config, folder))
         self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(Path(given).as_posix())
         counts = [self.config[key] for key in LAYER_COUNT_KEYS if isinstance(self.config.get(key), int)]
-        if not counts:
-            raise ModelError(f"{folder / 'config.json'} gives no number of layers. Name a transformer model for text.")
+        if not counts or not 0 < counts[0] <= _MOST_LAYERS:
+            raise ModelError(
+                f"{folder / 'config.json'} gives no number of layers from 1 to {_MOST_LAYERS}. "
+                "Name a transformer model for text."
+            )
         self.layers: int = counts[0]
+
+    def reconfigure(self, changes: Mapping[str, Any]) -> None:
+        """Overrule config.json, before anything else of the model is used."""
+        with reading(self.folder / "config.json"):
+            self.config |= changes
+            self.bert = bert_config(self.config)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        if self.config.get("model_type") == "bleurt":
-            return BleurtTokenizer(self.folder, self.config)
-        return Tokenizer(self.folder, self.config, trust_remote_code=self.trust_remote_code)
+        with reading(self.folder, MEND_TOKENIZER):
+            if self.config.get("model_type") == "bleurt":
+                return BleurtTokenizer(self.folder, self.config)
+            return Tokenizer(self.folder, self.config, trust_remote_code=self.trust_remote_code)
 
     @cached_property
     def config_hash(self) -> str:
         """Of all but the weights that decides the states: the tokenizer, and the architecture's settings."""
         settings = {key: value for key, value in self.config.items() if not _SAYS_NOTHING_OF_STATES.fullmatch(key)}
-        described = [self.tokenizer.behaviour(), asdict(self.bert) if self.bert else settings]
+        with reading(self.folder, MEND_TOKENIZER):
+            described = [self.tokenizer.behaviour(), asdict(self.bert) if self.bert else settings]
         return xxhash.xxh3_64_hexdigest(json.dumps(described, sort_keys=True).encode())[:8]
 
     @cached_property
@@ -66,9 +80,8 @@ class Model:
     @cached_property
     def as_bleurt(self) -> "Model":
         """For a port that was saved as a plain BERT, under a name that does not tell."""
-        port = Model(self.name, self.folder, self.weights_hash, trust_remote_code=False)
-        port.config["model_type"] = "bleurt"
-        port.bert = bert_config(port.config)
+        port = Model(self.given, self.folder, self.weights_hash, trust_remote_code=False)
+        port.reconfigure({"model_type": "bleurt"})
         return port
 
     def adapt(self, encoder: "Encoder") -> None:

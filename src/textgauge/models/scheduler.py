@@ -10,8 +10,9 @@ from typing import ClassVar, TypeVar
 import torch
 
 from textgauge.core.runtime import Runtime
+from textgauge.models.damage import is_out_of_memory
 from textgauge.models.encoder import filler_rows
-from textgauge.models.hardware import is_out_of_memory
+from textgauge.models.hardware import working_on
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -60,10 +61,10 @@ class Scheduler:
 
     def __init__(self, device: torch.device, runtime: Runtime) -> None:
         self._device, self._most_texts = device, runtime.batch_size
-        self._streams = runtime.cores if device.type == "cpu" else 1
+        self.streams = runtime.cores if device.type == "cpu" else 1
         self._budget = _GPU_BATCH_TOKENS
         self._threads = _OneThread()
-        self._executor = ThreadPoolExecutor(self._streams, "textgauge", initializer=_OneThread.adopt)
+        self._executor = ThreadPoolExecutor(self.streams, "textgauge", initializer=_OneThread.adopt)
 
     def submit(self, jobs: Sequence[Job]) -> Callable[[], None]:
         """Queue the jobs' batches, and return the call that waits for them all."""
@@ -72,9 +73,10 @@ class Scheduler:
         for job in by_size:
             budget = job.cpu_batch_tokens if self._device.type == "cpu" else self._budget
             # Every batch reads all the weights, so only the job that ends the queue is cut finer.
-            batches = plan_batches(job.lengths, budget, self._streams if job is by_size[-1] else 1, self._most_texts)
+            batches = plan_batches(job.lengths, budget, self.streams if job is by_size[-1] else 1, self._most_texts)
             futures += [self._executor.submit(self._run, job, batch) for batch in batches]
 
+        @working_on(self._device)
         def wait() -> None:
             for future in futures:
                 future.result()
@@ -83,7 +85,8 @@ class Scheduler:
 
     def map(self, work: Callable[[S], T], items: Iterable[S], *, gradients: bool = False) -> list[T]:
         """Share out other work among the streams, and wait for it."""
-        return list(self._executor.map(work if gradients else torch.inference_mode()(work), items))
+        with working_on(self._device):
+            return list(self._executor.map(work if gradients else torch.inference_mode()(work), items))
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)

@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 
 from textgauge.core.errors import ModelError
 from textgauge.models.bert_config import COUNTS_POSITIONS_FROM_PADDING
-from textgauge.models.weights import damaged, read_json
+from textgauge.models.damage import reading
+from textgauge.models.weights import read_json
 
 Ids = NDArray[np.int64]
 """Token ids. Each may carry its token's type, such as the half of a pair that it is in: see `with_types`."""
+
+MEND_TOKENIZER = "Its tokenizer and config.json do not make a working tokenizer: download or save them again."
 
 _MARKER_SPELLINGS = {"[CLS]", "[SEP]", "<s>", "</s>", "<cls>", "<sep>"}
 _SPACED_CLASSES = {"RobertaTokenizer", "GPT2Tokenizer"}
 _SPACED_TYPES = {"roberta", "roberta-prelayernorm", "data2vec-text", "ibert", "gpt2", "gpt_neo", "gptj", "opt"}
 # transformers 5 saves these models' tokenizers under RoBERTa's class name.
 _UNSPACED_TYPES = {"bart", "led", "longformer", "mvp"}
-_LIMIT_WHEN_UNSTATED = 512
+_LIMIT_WHEN_UNSTATED, _LEAST_LIMIT = 512, 8
 _TYPE_SHIFT = 32
 _RESERVED = re.compile(r"<\S+>|\[\S+\]")
 
@@ -146,12 +149,11 @@ class Tokenizer:
 
 
 def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remote_code: bool) -> Any:
-    path = folder / "tokenizer.json"
-    try:
-        if path.is_file():
+    if (path := folder / "tokenizer.json").is_file():
+        with reading(path):
             return tokenizers.Tokenizer.from_file(str(path))
-        path = folder / "vocab.txt"
-        if path.is_file() and class_name.lower() in ("berttokenizer", "distilberttokenizer"):
+    if (path := folder / "vocab.txt").is_file() and class_name.lower() in ("berttokenizer", "distilberttokenizer"):
+        with reading(path):
             wordpiece = tokenizers.BertWordPieceTokenizer(
                 str(path),
                 lowercase=settings.get("do_lower_case", True),
@@ -159,19 +161,19 @@ def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remo
                 handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
             )
             return tokenizers.Tokenizer.from_str(wordpiece.to_str())
-        path = folder
-        from transformers import AutoTokenizer
+    from transformers import AutoTokenizer
 
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code, local_files_only=True)
-        return getattr(loaded, "backend_tokenizer", loaded)
-    except Exception as error:
-        raise damaged(path, error) from error
+    loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code, local_files_only=True)
+    return getattr(loaded, "backend_tokenizer", loaded)
 
 
-def length_limit(settings: Mapping[str, Any], config: Mapping[str, Any]) -> int:
-    positions = config.get("max_position_embeddings") or config.get("n_positions") or 0
-    if config.get("model_type") in COUNTS_POSITIONS_FROM_PADDING:
-        positions -= config.get("pad_token_id", 1) + 1
+def length_limit(settings: Mapping[str, Any], config: Mapping[str, Any], most: int | None = None) -> int:
+    stated = [settings.get("model_max_length"), config.get("max_position_embeddings") or config.get("n_positions")]
     # transformers saves "no limit" as 1e30, or as -1.
-    stated = [int(n) for n in (settings.get("model_max_length") or 0, positions) if 0 < n < 10**7]
-    return min(stated, default=_LIMIT_WHEN_UNSTATED)
+    length, positions = (int(n) if n and 0 < n < 10**7 else None for n in stated)
+    if positions and config.get("model_type") in COUNTS_POSITIONS_FROM_PADDING:
+        positions -= config.get("pad_token_id", 1) + 1
+    limit = min((n for n in (length, positions, most) if n is not None), default=_LIMIT_WHEN_UNSTATED)
+    if limit < _LEAST_LIMIT:
+        raise ValueError(f"its limit of {limit} tokens leaves no room for text")
+    return limit

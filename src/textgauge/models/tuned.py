@@ -1,8 +1,7 @@
 """A trained model's folder: small changes to a public base, and a head. docs/training.md gives the format."""
 
 import json
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,17 +15,20 @@ from torch import Tensor
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
 from textgauge.core.version import __version__
+from textgauge.models.damage import reading
 from textgauge.models.encoder import Encoder
 from textgauge.models.head import Head
+from textgauge.models.hub import local_path
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import Model
 from textgauge.models.pool import get_model, shared
-from textgauge.models.weights import damaged, read_json
+from textgauge.models.weights import read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "textgauge-model.json"
 CHECKPOINT = "checkpoint.pt"
 _WEIGHTS = "changes.safetensors"
+_REMEDY = "Restore it, or train the model again."
 
 
 class Tuned(Model):
@@ -45,7 +47,7 @@ class Tuned(Model):
             product.read = partial(_changed, product.read, self.tensors[f"{i}.up"], self.tensors[f"{i}.down"])
 
 
-def _changed(read: Any, up: Tensor, down: Tensor) -> Parameters:
+def _changed(read: Callable[[], Parameters], up: Tensor, down: Tensor) -> Parameters:
     weight, bias = read()
     return torch.addmm(weight, up, down), bias
 
@@ -60,6 +62,8 @@ class Task:
 
     name: str
     inputs: int
+    check: Callable[[Mapping[str, Any]], object] = dict
+    """Reads what the task adds to a manifest, and fails where that is damaged."""
 
 
 def is_tuned(folder: Path) -> bool:
@@ -68,41 +72,42 @@ def is_tuned(folder: Path) -> bool:
 
 def open_model(name: str, task: Task, trust_remote_code: bool = False) -> Model:
     """A folder that `textgauge train` wrote for this task, or else any model at a path or a hub name."""
-    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    folder = local_path(name)
     if (folder / CHECKPOINT).is_file() and not is_tuned(folder):
         raise ModelError(f"Training in {folder} has not finished. Run the command that began it, and it will resume.")
-    return _load(folder, task) if is_tuned(folder) else get_model(name, trust_remote_code)
+    if not is_tuned(folder):
+        return get_model(name, trust_remote_code)
+    with reading(folder / MANIFEST, _REMEDY):
+        return _load(folder, task)
 
 
 def _load(folder: Path, task: Task) -> Tuned:
     manifest = read_json(folder / MANIFEST)
-    try:
-        found = (manifest["format"], manifest["version"], manifest["inputs"])
-        trained_for, name, weights = manifest["task"], manifest["base"]["name"], manifest["base"]["weights"]
-        key = (manifest["checksum"], manifest["activation"])
-    except (KeyError, TypeError) as error:
-        raise ModelError(f"{folder / MANIFEST} has lost {error}. Restore it, or train the model again.") from None
-    if trained_for != task.name:
-        raise ModelError(f"{folder} was trained with --task {trained_for}. Name one from --task {task.name}.")
-    if found != ("textgauge-model", FORMAT_VERSION, task.inputs):
-        raise ModelError(f"{folder} has a format that textgauge {__version__} does not know. Upgrade textgauge.")
+    unknown = ModelError(f"{folder} has a format that textgauge {__version__} does not know. Upgrade textgauge.")
+    if (manifest["format"], manifest["version"]) != ("textgauge-model", FORMAT_VERSION):
+        raise unknown
+    if manifest["task"] != task.name:
+        raise ModelError(f"{folder} was trained with --task {manifest['task']}. Name one from --task {task.name}.")
+    if manifest["inputs"] != task.inputs:
+        raise unknown
+    task.check(manifest)
+    name, weights = manifest["base"]["name"], manifest["base"]["weights"]
     base = get_model(name)
     if base.weights_hash != weights:
         raise ModelError(
             f"{folder} was trained on {name} with the weights {weights}, and the copy in {base.folder} has "
             f"{base.weights_hash}. Restore that version, or train the model again."
         )
-    return shared("tuned", (base, key), lambda: Tuned(base, manifest, _read(folder / _WEIGHTS, key[0])))
+    key = (base, json.dumps(manifest))
+    return shared("tuned", key, lambda: Tuned(base, manifest, _read(folder / _WEIGHTS, manifest["checksum"])))
 
 
 def _read(path: Path, checksum: str) -> dict[str, Tensor]:
-    try:
+    with reading(path, _REMEDY):
         content = path.read_bytes()
         if xxhash.xxh3_64_hexdigest(content) != checksum:
             raise ValueError("it is not the file that training wrote")
-    except (OSError, ValueError) as error:
-        raise damaged(path, error) from error
-    return {name: tensor.float() for name, tensor in load(content).items()}
+        return {name: tensor.float() for name, tensor in load(content).items()}
 
 
 def save_tuned(
@@ -116,7 +121,8 @@ def save_tuned(
     content = save({name: tensor.contiguous() for name, tensor in stored.items()})
     with replacing(folder / _WEIGHTS) as temporary:
         temporary.write_bytes(content)
-    name = Path(base.name).resolve().as_posix() if Path(base.name).exists() else base.name
+    # By its folder even where its weights have a hub name, since this machine may have no network.
+    name = path.resolve().as_posix() if (path := local_path(base.given)).exists() else base.name
     manifest = {"format": "textgauge-model", "version": FORMAT_VERSION, "textgauge": __version__}
     manifest |= {"task": task.name, "inputs": task.inputs, "base": {"name": name, "weights": base.weights_hash}}
     manifest |= {"activation": activation, "checksum": xxhash.xxh3_64_hexdigest(content)}

@@ -14,9 +14,13 @@ import xxhash
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
 from textgauge.core.machine import home
+from textgauge.models.damage import is_out_of_memory, reading
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Shape = tuple[int, ...]
+_Read = Callable[[str], "Tensor"]
 
 # Saving a model again adds or drops these, and leaves its hidden states as they were.
 NOT_THE_BODY = re.compile(
@@ -26,24 +30,11 @@ NOT_THE_BODY = re.compile(
 
 def read_json(path: Path) -> dict[str, Any]:
     """One of a model's configuration files; empty if there is none."""
-    try:
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
-    except (OSError, ValueError, TypeError) as error:
-        raise damaged(path, error) from error
-
-
-def damaged(path: Path, error: Exception) -> ModelError:
-    return ModelError(f"Cannot read {path}: {first_line(error)}. Delete the file and download or copy the model again.")
-
-
-def missing(folder: Path, weight: str) -> ModelError:
-    return ModelError(
-        f"The weights in {folder} have no {weight}, which its config.json calls for. Download or save the model again."
-    )
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+    with reading(path):
+        content = json.loads(path.read_bytes()) if path.is_file() else {}
+        if not isinstance(content, dict):
+            raise ValueError("it is not a JSON object")
+        return content
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -53,8 +44,9 @@ def weight_files(folder: Path) -> list[Path]:
     for name in ("model.safetensors", "pytorch_model.bin"):
         if (folder / name).is_file():
             return [folder / name]
-        if shards := read_json(folder / f"{name}.index.json").get("weight_map"):
-            return [folder / shard for shard in sorted(set(shards.values()))]
+        with reading(index := folder / f"{name}.index.json"):
+            if shards := read_json(index).get("weight_map"):
+                return [folder / shard for shard in sorted(set(shards.values()))]
     return [folder / "model.safetensors"]
 
 
@@ -63,63 +55,72 @@ class Weights:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._readers: dict[str, Callable[[str], Tensor]] = {}
+        self.shapes: dict[str, Shape] = {}
+        self._readers: dict[str, _Read] = {}
         for path in weight_files(folder):
-            try:
-                names, read = _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
-            except ModelError:
-                raise
-            except Exception as error:
-                raise damaged(path, error) from error
-            self._readers.update(dict.fromkeys(names, read))
+            with reading(path):
+                shapes, read = _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
+            self.shapes |= shapes
+            self._readers |= dict.fromkeys(shapes, read)
 
     @property
     def names(self) -> list[str]:
-        return list(self._readers)
+        return list(self.shapes)
 
     def __getitem__(self, name: str) -> "Tensor":
         return self._readers[name](name)
 
 
-def _open_safetensors(path: Path) -> tuple[list[str], Callable[[str], "Tensor"]]:
+def _open_safetensors(path: Path) -> tuple[dict[str, Shape], _Read]:
     from safetensors import safe_open
 
     def read(name: str) -> "Tensor":
         # Each tensor has a mapping of its own, so that its pages leave memory with it.
-        with safe_open(path, "pt") as file:
+        with reading(path), safe_open(path, "pt") as file:
             tensor: Tensor = file.get_tensor(name)
             return tensor
 
+    # safetensors would call a file that it may not read absent.
+    path.open("rb").close()
     with safe_open(path, "pt") as file:
-        return list(file.keys()), read
+        return {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}, read  # noqa: SIM118
 
 
 def load_pickle(path: Path) -> dict[str, Any]:
     """What `torch.save` wrote, provided that it is a dictionary of tensors and plain values."""
     import torch
 
-    try:
-        saved = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except Exception as error:
-        # PyTorch's own message would advise loading it unchecked.
-        if isinstance(error, pickle.UnpicklingError) and (needed := re.search(r"GLOBAL (\S+)", str(error))):
-            raise ModelError(
-                f"Loading {path} would run code ({needed[1]}), which textgauge never does. If you trust the file, load "
-                "it where it was made, and save it again with only tensors, numbers, texts, lists and dictionaries."
-            ) from None
-        unreadable = isinstance(error, OSError) and error.filename
-        raise damaged(path, error if unreadable else ValueError("it is cut short, or not a PyTorch file")) from error
-    if not isinstance(saved, dict):
-        raise damaged(path, ValueError("it holds no weights by name"))
-    return saved
+    with reading(path):
+        try:
+            saved = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        except Exception as error:
+            # PyTorch's own message would advise loading it unchecked.
+            if isinstance(error, pickle.UnpicklingError) and (needed := re.search(r"GLOBAL (\S+)", str(error))):
+                raise ModelError(
+                    f"Loading {path} would run code ({needed[1]}), which textgauge never does. If you trust the file, "
+                    "load it where it was made, and save it again with only tensors, numbers, texts, lists and "
+                    "dictionaries."
+                ) from None
+            if is_out_of_memory(error) or (isinstance(error, OSError) and error.filename):
+                raise
+            raise ValueError("it is cut short, or not a PyTorch file") from error
+        if not isinstance(saved, dict):
+            raise ValueError("it holds no weights by name")
+        return saved
 
 
-def _open_pickle(path: Path) -> tuple[list[str], Callable[[str], "Tensor"]]:
+def named_tensors(saved: dict[Any, Any]) -> dict[str, "Tensor"]:
+    """The entries of a pickle that can be weights."""
     import torch
 
+    tensors = {name: t for name, t in saved.items() if isinstance(name, str) and isinstance(t, torch.Tensor)}
+    return {name: t for name, t in tensors.items() if t.layout == torch.strided and t.is_cpu}
+
+
+def _open_pickle(path: Path) -> tuple[dict[str, Shape], _Read]:
     saved = load_pickle(path)
-    tensors = saved.get("state_dict", saved)
-    return [name for name, value in tensors.items() if isinstance(value, torch.Tensor)], tensors.__getitem__
+    tensors = named_tensors(saved.get("state_dict", saved))
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}, tensors.__getitem__
 
 
 def weights_hash(folder: Path) -> str:

@@ -42,7 +42,6 @@ class Learner:
 
     def __init__(self, base: Model, runtime: Runtime) -> None:
         self._device = device = choose_device(runtime.device)
-        self._streams = runtime.cores if device.type == "cpu" else 1
         self._encoder = build_encoder(base, base.layers, device)
         self._scheduler = Scheduler(device, runtime)
         halved = cpu().bf16 if device.type == "cpu" else device.type == "cuda" and torch.cuda.is_bf16_supported()
@@ -107,8 +106,8 @@ class Learner:
         self._scheduler.close()
 
     def _batches(self, examples: Sequence[Example]) -> list[list[int]]:
-        lengths = [len(example.ids) for example in examples]
-        share = math.ceil(sum(lengths) / (self._streams * math.ceil(sum(lengths) / self._streams / _BATCH_TOKENS)))
+        lengths, streams = [len(example.ids) for example in examples], self._scheduler.streams
+        share = math.ceil(sum(lengths) / (streams * math.ceil(sum(lengths) / streams / _BATCH_TOKENS)))
         batches = plan_batches(lengths, share + min(lengths) + 16, 1)
         return [sorted(batch, key=lambda i: -lengths[i]) for batch in batches]
 

@@ -1,8 +1,9 @@
 """Epochs of updates, with checkpoints to resume from, keeping the weights that did best on held-out rows."""
 
+import io
 import math
-import pickle
 import time
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -53,8 +54,10 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     total = steps * schedule.epochs
 
     def save() -> None:
-        with replacing(job.out / CHECKPOINT) as temporary, temporary.open("wb") as file:
-            torch.save(state | {"tensors": tensors, "optimiser": optimiser.state_dict()}, file)
+        # Through memory, since PyTorch turns a full disk into a RuntimeError that does not name it.
+        torch.save(state | {"tensors": tensors, "optimiser": optimiser.state_dict()}, content := io.BytesIO())
+        with replacing(job.out / CHECKPOINT) as temporary:
+            temporary.write_bytes(content.getbuffer())
 
     state = _resumed(job, fingerprint)
     if state:
@@ -96,8 +99,12 @@ def _resumed(job: Job, fingerprint: str) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
+        # PyTorch writes a checksum of each part, and does not read it.
+        with zipfile.ZipFile(path) as archive:
+            if part := archive.testzip():
+                raise ValueError(part)
         state = dict(torch.load(path, map_location="cpu", weights_only=True))
-    except (RuntimeError, EOFError, OSError, ValueError, pickle.UnpicklingError):
+    except Exception:
         job.observer.warn(f"{path} is damaged, so training starts again.")
         return {}
     require_same(job.out, state.get("fingerprint"), fingerprint)

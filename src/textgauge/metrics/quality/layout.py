@@ -18,7 +18,6 @@ from textgauge.models.pairs import cut_pair, join_pair, pair_room, plain_ids
 from textgauge.models.tokenizer import Ids
 from textgauge.models.tuned import Task, Tuned
 
-TASK = Task("rating", inputs=1)
 COMPANION = "roberta-large"
 # Raw BERTScore keeps to a narrow band.
 _USUAL_SIMILARITY, _SIMILARITY_SPREAD = 0.93, 0.1
@@ -42,6 +41,9 @@ class Design:
     """Each token's type says whether its word is in the other text."""
     companion: str | None
     """The model whose BERTScore is among the signals."""
+
+
+TASK = Task("rating", inputs=1, check=lambda manifest: (Design(**manifest["design"]), manifest["against"]))
 
 
 def design_of(model: Tuned) -> Design:

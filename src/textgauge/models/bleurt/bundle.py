@@ -77,10 +77,12 @@ class _Cursor:
 
     def number(self) -> int:
         """A varint: seven bits a byte, lowest first, up to the byte whose top bit is clear."""
-        value = shift = 0
-        while (byte := self.take(1)[0]) & 0x80:
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
-        return value | byte << shift
+        value = 0
+        for shift in range(0, 64, 7):
+            value |= ((byte := self.take(1)[0]) & 0x7F) << shift
+            if not byte & 0x80:
+                return value
+        raise ValueError("one of its numbers has more than 64 bits")
 
 
 def _block(index: bytes, offset: int, size: int) -> Iterator[tuple[bytes, bytes]]:

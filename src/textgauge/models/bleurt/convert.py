@@ -3,7 +3,6 @@
 import json
 import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
@@ -22,7 +21,8 @@ from textgauge.core.machine import home
 from textgauge.models.bleurt.bundle import Variable, read_index
 from textgauge.models.bleurt.tokenizer import read_vocabulary
 from textgauge.models.bleurt.variables import rename
-from textgauge.models.weights import first_line, weight_files
+from textgauge.models.damage import first_line
+from textgauge.models.weights import weight_files
 
 # Raise it when what is written changes. Older folders are then not read.
 _VERSION = 1
@@ -120,7 +120,9 @@ def _oriented(variable: Variable, tensor: NDArray[np.float32]) -> NDArray[np.flo
 def _reading(path: _Place) -> Iterator[_Place]:
     try:
         yield path
-    except (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as e:
+    except MemoryError:
+        raise
+    except Exception as e:
         causes = {
             FileNotFoundError: "there is no such file",
             KeyError: f"the setting {e} is missing",

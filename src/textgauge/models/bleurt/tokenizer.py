@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import tokenizers
 
+from textgauge.models.damage import reading
 from textgauge.models.tokenizer import Ids, PairLayout, Tokenizer, length_limit, sample_texts, with_types
-from textgauge.models.weights import damaged, read_json
+from textgauge.models.weights import read_json
 
 _LONGEST_WORD = 200
 _HAN = (0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2A6DF), (0x2A700, 0x2CEAF), (0x2F800, 0x2FA1F)
@@ -26,16 +27,14 @@ class BleurtTokenizer(Tokenizer):
         settings = read_json(folder / "tokenizer_config.json")
         lower = config.get("do_lower_case", settings.get("do_lower_case", True))
         found = [*sorted(folder.glob("*.model")), *folder.glob("vocab.txt"), folder / "tokenizer.json"]
-        try:
+        with reading(found[0]):
             encode, self._numbers = read_vocabulary(found[0].read_bytes(), found[0].suffix, lower)
-        except Exception as error:
-            raise damaged(found[0], error) from error
         first, last = self._numbers["[CLS]"], self._numbers["[SEP]"]
         self._backend = None
         self._encode = lambda texts, special: [[first, *ids, last] if special else ids for ids in encode(texts)]
         self.prefix, self.suffix = (np.array([token], dtype=np.int64) for token in (first, last))
         self.markers, self.wants_leading_space = sorted([first, last]), False
-        self.limit = min(length_limit(settings, config), config.get("max_seq_length", 512))
+        self.limit = length_limit(settings, config, config.get("max_seq_length", 512))
         self.pair_layout = PairLayout((self.prefix, self.suffix, with_types(self.suffix, 1)), (0, 1))
         self.reserved = {}
 

@@ -1,7 +1,7 @@
 """The variables that one of Google's checkpoints must hold, and their names in PyTorch."""
 
 from collections.abc import Iterator, Mapping
-from itertools import count, pairwise, takewhile
+from itertools import chain, count, pairwise, takewhile
 from typing import Any
 
 from textgauge.models.bleurt.bundle import Variable
@@ -18,12 +18,15 @@ def rename(variables: Mapping[str, Variable], config: Mapping[str, Any]) -> dict
     *inner, out = ["dense", *takewhile(lambda name: f"{name}/kernel" in variables, map("dense_{}".format, count(1)))]
     head = {name: f"classifier.inner.{i}" for i, name in enumerate(inner)} | {out: "classifier"}
     widths = [config["hidden_size"], *(variables[f"{name}/kernel"].shape[0] for name in list(head)[1:]), 1]
-    expected = [*_body(config, f"{_PROJECTION}/kernel" in variables)]
-    expected += [entry for name, shape in zip(head, pairwise(widths), strict=True) for entry in _linear(name, *shape)]
+    # Lazily, since a configuration may give any number of layers.
+    expected = chain(
+        _body(config, f"{_PROJECTION}/kernel" in variables),
+        *(_linear(name, *shape) for name, shape in zip(head, pairwise(widths), strict=True)),
+    )
 
     if any(name.startswith(f"bert/encoder/layer_{config['num_hidden_layers']}/") for name in variables):
         raise ValueError(f"it has more than the {config['num_hidden_layers']} layers that its configuration gives")
-    if config["hidden_size"] % (heads := config["num_attention_heads"]):
+    if (heads := config["num_attention_heads"]) < 1 or config["hidden_size"] % heads:
         raise ValueError(f"its width does not divide among the {heads} heads that its configuration gives")
     names = {}
     for name, shape in expected:

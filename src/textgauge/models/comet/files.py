@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from textgauge.core.errors import ModelError
+from textgauge.models.damage import reading
 from textgauge.models.hub import hub_file, is_hub_name, local_path
-from textgauge.models.weights import damaged, load_pickle
+from textgauge.models.weights import load_pickle
 
 _READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
 _RELEASED = re.compile(r"(wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+")
@@ -32,8 +33,8 @@ class CometFiles:
             self.folder = path if path.is_dir() else path.absolute().parent
             self.folder = self.folder.parent if self.folder.name == "checkpoints" else self.folder
         self.settings = self._read_settings()
-        kind = str(self.settings.get("class_identifier") or "")
-        if not kind:
+        kind = self.settings.get("class_identifier")
+        if not (kind and isinstance(kind, str)):
             raise self.foreign(f"no {_SETTINGS} gives its class_identifier")
         if kind not in _READS_REFERENCE:
             raise ModelError(
@@ -65,9 +66,7 @@ class CometFiles:
 
     def _read_settings(self) -> dict[str, Any]:
         path = self.folder / _SETTINGS
-        try:
+        with reading(path if path.is_file() else self._path):
             if path.is_file():
                 return dict(yaml.safe_load(path.read_bytes()) or {})
             return dict(load_pickle(self._path).get("hyper_parameters") or {}) if self._path.is_file() else {}
-        except (OSError, yaml.YAMLError, ValueError, TypeError) as error:
-            raise damaged(path, error) from error

@@ -10,15 +10,15 @@ import xxhash
 from torch import Tensor
 
 from textgauge.core.errors import ModelError
-from textgauge.models.bert_config import bert_config
 from textgauge.models.comet.estimator import Estimator
 from textgauge.models.comet.files import CometFiles
 from textgauge.models.comet.pooling import Pooling
+from textgauge.models.damage import first_line, reading
 from textgauge.models.hub import DownloadError, locate
 from textgauge.models.model import Model
 from textgauge.models.pool import shared, stamps
-from textgauge.models.tokenizer import Tokenizer
-from textgauge.models.weights import first_line, load_pickle, weights_hash
+from textgauge.models.tokenizer import MEND_TOKENIZER, Tokenizer
+from textgauge.models.weights import load_pickle, named_tensors, weights_hash
 
 # Each encoder_model as the family that our encoder knows it by.
 _FAMILIES = {"XLM-RoBERTa": "xlm-roberta", "BERT": "bert", "MiniLM": "bert", "RemBERT": "bert"}
@@ -46,8 +46,7 @@ class CometModel(Model):
         super().__init__(files.name, folder, weights_hash(files.weights), trust_remote_code=False)
         self.name, self.weights_path = files.name, files.weights
         self._encoder_model = settings["encoder_model"]
-        self.config["model_type"] = _FAMILIES[self._encoder_model]
-        self.bert = bert_config(self.config)
+        self.reconfigure({"model_type": _FAMILIES[self._encoder_model]})
         self._require_fit(tensors)
         self.pooling = Pooling.of(settings, tensors, self.layers)
         self.estimator = Estimator(settings, tensors, self.config["hidden_size"], files.reads_reference)
@@ -57,7 +56,8 @@ class CometModel(Model):
     def tokenizer(self) -> Tokenizer:
         borrows = self._encoder_model == "MiniLM" and not (self.folder / "tokenizer.json").is_file()
         folder = _encoder_folder("xlm-roberta-base", self.name) if borrows else self.folder
-        tokenizer = Tokenizer(folder, self.config, compose=False)
+        with reading(folder, MEND_TOKENIZER):
+            tokenizer = Tokenizer(folder, self.config, compose=False)
         tokenizer.limit = self.config["max_position_embeddings"] - _UNUSED_POSITIONS
         return tokenizer
 
@@ -85,12 +85,14 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
     if not (isinstance(tensors, dict) and isinstance(stored, dict)):
         raise files.foreign(f"{files.weights} has no state_dict")
     settings = {key: stored.get(key, default) for key, default in _DEFAULTS.items()}
+    if odd := [key for key, value in settings.items() if not isinstance(value, str | int | None)]:
+        raise files.foreign(f"its {odd[0]} is neither a name nor a whole number")
     # This one line of hparams.yaml overrules the checkpoint in unbabel-comet.
     if files.settings.get("layer_transformation") == "sparsemax_patch":
         settings["layer_transformation"] = "softmax"
     if str(settings["encoder_model"]) not in _FAMILIES:
         raise ModelError(
-            f"{files.name} has the encoder {settings['encoder_model']}. Name a checkpoint with one of: "
+            f"{files.name} has the encoder {settings['encoder_model']!s:.60}. Name a checkpoint with one of: "
             f"{', '.join(_FAMILIES)}."
         )
     named = str(settings["pretrained_model"])
@@ -98,10 +100,10 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
     folder = _encoder_folder(encoder or (str(beside) if beside.is_dir() else named), files.name)
     key = (files.name, files.reads_reference, repr(settings), stamp, folder.resolve(), stamps(folder))
     try:
-        return shared("model", key, lambda: CometModel(files, settings, tensors, folder))
+        return shared("model", key, lambda: CometModel(files, settings, named_tensors(tensors), folder))
     except KeyError as error:
         raise files.foreign(f"it has no tensor {error}") from error
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise files.foreign(first_line(error)) from error
 
 
