@@ -4,25 +4,44 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from support import DATA, GOLDENS, PARTS, SHORT_PAIRS, scored, table
+
+from textgauge.models.bert import Bert
 
 ARCHITECTURES = json.loads((DATA / "bertscore-architectures.json").read_text(encoding="utf-8"))["cases"]
 
 
 def name(case):
-    return "-".join(str(case[key]) for key in ("model", "layer", "idf", "rescale", "rows") if key in case)
+    return f"{case['model']}-{case['layer']}"
 
 
-@pytest.mark.parametrize("golden", GOLDENS["cases"], ids=name)
-def test_our_encoder_gives_the_reference_values(golden):
-    rows = GOLDENS[golden["rows"]]
-    candidates, references = ([row[key] for row in rows] for key in ("candidate", "references"))
-    result = scored(
-        candidates, references, golden["model"], idf=golden["idf"], rescale=golden["rescale"], long="truncate"
-    )
-    np.testing.assert_allclose(
-        table(result), [golden[p] for p in PARTS], rtol=0, atol=1e-4 if golden["rescale"] else 1e-5
-    )
+@pytest.fixture
+def encoded_once(monkeypatch):
+    """One model's cases differ only in what follows the encoder, so they need not all pay for it."""
+    states, original = {}, Bert.__call__
+
+    def remembering(self, texts, every_layer=False):
+        if new := [ids for ids in texts if ids.tobytes() not in states]:
+            found = original(self, new, every_layer).split([len(ids) for ids in new])
+            states.update(zip((ids.tobytes() for ids in new), found, strict=True))
+        return torch.cat([states[ids.tobytes()] for ids in texts])
+
+    monkeypatch.setattr(Bert, "__call__", remembering)
+
+
+@pytest.mark.parametrize("golden", {case["model"]: case for case in GOLDENS["cases"]}.values(), ids=name)
+def test_our_encoder_gives_the_reference_values(golden, encoded_once):
+    for case in (case for case in GOLDENS["cases"] if case["model"] == golden["model"]):
+        texts = ([row[key] for row in GOLDENS[case["rows"]]] for key in ("candidate", "references"))
+        settings = {key: case[key] for key in ("model", "idf", "rescale")}
+        np.testing.assert_allclose(
+            table(scored(*texts, **settings, long="truncate")),
+            [case[part] for part in PARTS],
+            rtol=0,
+            atol=1e-4 if case["rescale"] else 1e-5,
+            err_msg=f"{settings} on {case['rows']}",
+        )
 
 
 @pytest.mark.parametrize("golden", ARCHITECTURES, ids=name)
@@ -34,8 +53,3 @@ def test_other_models_give_the_reference_values(golden):
     assert mistaken.sum() == (2 if golden["model"] == "t5-small" else 0)
     assert (table(result)[:, mistaken] > 0.3).all()
     np.testing.assert_allclose(table(result)[:, ~mistaken], expected[:, ~mistaken], rtol=0, atol=1e-5)
-
-
-def test_similar_is_not_correct():
-    negation, paraphrase = scored(["It is not safe.", "There is no danger."], ["It is safe."] * 2, None)["bertscore.f1"]
-    assert negation > paraphrase

@@ -55,19 +55,21 @@ def test_our_encoder_equals_transformers_at_every_layer(saved, kind, more):
         ("bert", {"hidden_act": "silu"}),
     ],
 )
-@pytest.mark.parametrize("layer", [0, 2])
-def test_other_architectures_equal_transformers_whatever_their_company(saved, tiny, kind, more, layer):
+def test_other_architectures_equal_transformers_whatever_their_company(saved, tiny, kind, more):
     model = random_model(kind, **more)
     folder = saved(model)
     candidates, references = sentences(6), sentences(6, 1)
 
     @torch.inference_mode()
-    def vectors(text):
+    def vectors(text, layer):
         states = model(torch.tensor([tiny[1](text).input_ids]), output_hidden_states=True).hidden_states[layer][0]
         return torch.nn.functional.normalize(getattr(model, "final_norm", lambda x: x)(states), dim=1).numpy()
 
-    expected = [plain_score(vectors(c), vectors(r)) for c, r in zip(candidates, references, strict=True)]
-    np.testing.assert_allclose(table(scored(candidates, references, folder, layer=layer)).T, expected, atol=1e-5)
+    for layer in (0, 2):
+        expected = [
+            plain_score(vectors(c, layer), vectors(r, layer)) for c, r in zip(candidates, references, strict=True)
+        ]
+        np.testing.assert_allclose(table(scored(candidates, references, folder, layer=layer)).T, expected, atol=1e-5)
 
 
 def test_every_way_of_saving_a_model_gives_the_same_scores_and_hash(saved):
@@ -158,7 +160,7 @@ def test_the_gpus_attention_equals_the_cpus(monkeypatch, plan):
         weighted = [(torch.einsum("ihd,jhd->hij", q, k).div(8**0.5).softmax(2), v) for q, k, v in texts]
         return torch.cat([torch.einsum("hij,jhd->ihd", weights, v) for weights, v in weighted])
 
-    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", by_definition)
+    monkeypatch.setattr(pytest.importorskip("torch.nn.attention.varlen"), "varlen_attn", by_definition)
     lengths, qkv = [9, 5, 5, 1], torch.randn(32, 3, 2, 8)
     torch.testing.assert_close(plan(lengths, CPU)(qkv), attention.dense_runs(lengths)(qkv))
 

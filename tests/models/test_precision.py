@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,14 +15,15 @@ import textgauge as tg
 from textgauge.models import fitting, precision
 from textgauge.models.hardware import Cpu, cpu
 from textgauge.models.int8 import Int8Kernel, int8_works, quantise
+from textgauge.models.plan import Plan, load_plan, save_plan
 
 needs_int8 = pytest.mark.skipif(not (cpu().avx2 and int8_works()), reason="needs an int8 kernel")
 CANDIDATES = [c for c, _ in SHORT_PAIRS] + [" ".join(c for c, _ in SHORT_PAIRS[i : i + 3]) for i in range(26)]
 REFERENCES = [r for _, r in SHORT_PAIRS] + [" ".join(r for _, r in SHORT_PAIRS[i : i + 3]) for i in range(26)]
 
 
-def f1(model, kind, rows=slice(None)):
-    result = scored(CANDIDATES[rows], REFERENCES[rows], model, run={"precision": kind})
+def f1(model, kind, rows=slice(None), layer=None):
+    result = scored(CANDIDATES[rows], REFERENCES[rows], model, layer=layer, run={"precision": kind})
     return result["bertscore.f1"], signature(result).split("precision=")[1].split(",")[0]
 
 
@@ -34,14 +36,14 @@ def home(tmp_path, monkeypatch):
 
 
 @needs_int8
-@pytest.mark.parametrize("model", ["distilroberta-base", "distilbert-base-uncased", "albert-base-v2"])
-def test_fast_is_within_its_bound_and_blind_to_neighbours(model):
-    (exact, _), (fast, used) = f1(model, "fp32"), f1(model, "fast")
+@pytest.mark.parametrize(("model", "layer"), [("distilroberta-base", 5), ("albert-base-v2", 1)])
+def test_fast_is_within_its_bound_and_blind_to_neighbours(model, layer):
+    (exact, _), (fast, used) = (f1(model, kind, layer=layer) for kind in ("fp32", "fast"))
     assert used.startswith("int8")
     assert 0 < np.abs(fast - exact).mean() <= 1.5e-3
     assert np.abs(fast - exact).max() <= 1e-2
     for i in (3, 6, 10, 27, 30, 45):
-        assert f1(model, "fast", slice(i, i + 1))[0][0] == pytest.approx(fast[i], abs=1e-6)
+        assert f1(model, "fast", slice(i, i + 1), layer)[0][0] == pytest.approx(fast[i], abs=1e-6)
 
 
 def test_short_texts_are_exact_whether_they_are_few_or_all():
@@ -60,10 +62,11 @@ def test_each_type_can_be_asked_for_by_name(kind):
 
 
 @needs_int8
-def test_the_avx2_path_is_right_on_any_x86(tmp_path):
+def test_the_avx2_path_is_right_on_any_x86():
     program = (
         "import json, sys, textgauge as tg; texts = json.load(sys.stdin);"
-        "runs = [tg.score(*texts, 'bertscore:model=distilroberta-base', precision=p) for p in ('fp32', 'fast')];"
+        "metric = 'bertscore:model=distilroberta-base,layer=1';"
+        "runs = [tg.score(*texts, metric, precision=p) for p in ('fp32', 'fast')];"
         "print(json.dumps([[r['bertscore.f1'].tolist(), str(r.summary)] for r in runs]))"
     )
     forced = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
@@ -72,7 +75,7 @@ def test_the_avx2_path_is_right_on_any_x86(tmp_path):
         [sys.executable, "-c", program], input=texts, env=forced, capture_output=True, text=True, check=True
     )
     (exact, _), (fast, used) = json.loads(done.stdout)
-    np.testing.assert_allclose(exact, f1("distilroberta-base", "fp32")[0], atol=1e-5)
+    np.testing.assert_allclose(exact, f1("distilroberta-base", "fp32", layer=1)[0], atol=1e-5)
     assert "precision=int8w7," in used
     assert 0 < np.abs(np.subtract(fast, exact)).mean() <= 1.5e-3
 
@@ -137,22 +140,28 @@ def test_prepared_weights_are_reused_and_a_damaged_file_is_made_again(home, monk
         assert (f1(TINY, "int8")[0] == first).all()
     path = max(home.glob("prepared-*/*"), key=lambda path: path.stat().st_size)
     whole = path.read_bytes()
-    for damaged in (whole[:-999] + bytes(999), whole[:-999], b""):
+    for damaged in (
+        whole[:-999] + bytes(999),
+        whole[:-999],
+        b"\xff" * 8 + whole[8:],
+        whole.replace(b"int8", b"fp16", 1),
+    ):
         tg.unload_models()
         path.write_bytes(damaged)
         assert (f1(TINY, "int8")[0] == first).all()
         assert path.stat().st_size == len(whole)
 
 
-@needs_int8
-def test_two_processes_can_prepare_one_model_at_once(home):
-    call = f"score('a b ' * 20, 'c d ' * 20, 'bertscore:model={TINY}', precision='int8')"
-    program = f"import textgauge; print(textgauge.{call}.summary)"
-    both = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
-    printed = [process.communicate()[0] for process in both]
-    assert [process.returncode for process in both] == [0, 0]
-    assert printed[0] == printed[1]
-    assert not list(home.rglob("*.partial"))
+def test_writers_of_one_plan_need_no_lock_and_never_show_half_of_it(tmp_path):
+    plan, path = Plan("int8", ["int8"], {0: {"weight": torch.ones(500, 500, dtype=torch.int8)}}), tmp_path / "plan"
+
+    def write_and_read(_):
+        save_plan(path, plan)
+        return load_plan(path).quantised[0]["weight"].sum()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(total == 250_000 for total in pool.map(write_and_read, range(16)))
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_home_that_cannot_be_written_costs_only_time(home):

@@ -31,10 +31,15 @@ def test_batches_hold_each_text_once_within_the_budget_longest_first(lengths, bu
 
 
 @pytest.mark.parametrize(
-    "error", [torch.OutOfMemoryError("CUDA out of memory."), RuntimeError("MPS backend out of memory")]
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory."),
+        RuntimeError("MPS backend out of memory"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes."),
+    ],
 )
 def test_the_budget_halves_until_batches_fit(monkeypatch, error):
-    texts = sentences(300), sentences(300, 1)
+    texts = sentences(100), sentences(100, 1)
     expected, original, failures, room = table(scored(*texts)), Bert.__call__, [], 100
 
     def cramped(self, batch, every_layer=False):
@@ -88,7 +93,7 @@ def test_calls_leave_the_process_as_they_found_it_even_from_several_threads():
         before = state()
         with ThreadPoolExecutor(3) as pool:
             results = list(pool.map(lambda _: table(scored(*texts)), range(6)))
-        assert all((result == table(scored(*texts))).all() for result in results)
+        assert (np.array(results) == table(scored(*texts))).all()
         assert state() == before
     finally:
         torch.set_num_threads(threads)

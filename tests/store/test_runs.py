@@ -28,7 +28,12 @@ def files(folder):
 def test_a_stopped_command_resumes_and_gives_the_same_result(command, tmp_path, stop):
     data = write_rows(tmp_path / "rows.jsonl", sentences(6000), sentences(1000, 1) * 6)
     words = ["score", str(data), "-m", f"bertscore:model={TINY},idf=true", "--format", "jsonl", "--threads", "1"]
-    process = subprocess.Popen([sys.executable, "-m", "textgauge", *words, "--out", "run"], stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "textgauge", *words, "--out", "run"],
+        stderr=subprocess.PIPE,
+        # A shell's background jobs, and so their children, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     while len(list(tmp_path.glob("run/rows/*[0-9].parquet"))) < 3 and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(stop)
