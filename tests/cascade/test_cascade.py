@@ -92,6 +92,15 @@ def test_check_takes_one_text_and_decide_a_table_with_named_fields():
         gate.check("a", "a")
 
 
+def test_a_gate_says_once_what_it_assumed_and_a_reason_does_not_round_across_its_limit():
+    gate = tg.Gate({"metrics": "column:name=a", "accept": "a >= 0.8"})
+    with pytest.warns(tg.TextgaugeWarning, match="'answer' was taken as the candidate") as heard:
+        found = [one for value in (0.79999, None) for one in gate.decide([{"answer": "x", "a": value}])]
+    assert [str(one.message) for one in heard] == gate.summary["warnings"]
+    assert found[0].reason.startswith("a is 0.79999,")
+    assert [one.unscored for one in found] == [False, True]
+
+
 def test_threads_share_a_gate():
     gate, found = tg.Gate({"accept": "exact >= 1"}), {}
     threads = [
@@ -135,6 +144,8 @@ def test_weights_from_the_rows_are_refused_for_a_stream(metric):
         ('[llm]\napi_key = "secret-value"', "no setting 'api_key'"),
         ('llm = "m"', "must be a table"),
         ("version = 2", "Upgrade"),
+        ('version = "1"', "Write version = 1"),
+        ('metrics = ["column:name=stage"]\naccept = ["stage > 1"]', "cannot be called stage"),
         ("accept = [chrf > 1]", "line 1"),
     ],
 )

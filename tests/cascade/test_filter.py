@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import os
 import random
@@ -110,8 +111,10 @@ def test_what_would_lose_data_is_refused_first(command):
 
 
 def test_no_readable_row_is_an_error_and_no_row_is_not(command):
-    save("in.jsonl", [{"text": "a"}])
+    save("in.jsonl", [{"text": "a"}] * 2)
     assert command(*FILTER, "in.jsonl").status == 2
+    reason = read("rejected.jsonl")[1]["reason"]
+    assert reason.startswith("in.jsonl, line 2: no column holds the candidate") and "-c and -r" not in reason
     Path("in.jsonl").write_text("")
     assert command(*FILTER, "in.jsonl").status == 0
     assert read("kept.jsonl") == read("rejected.jsonl") == []
@@ -143,17 +146,37 @@ def test_stopped_at_each_step_it_writes_every_row_once(command, tmp_path, monkey
     assert json.loads(done.out)["rows"] == 200
 
 
-def test_it_resumes_only_the_same_job(command, monkeypatch):
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda: save("in.jsonl", [row | {"new": 1} for row in rows(60)]), "differ from then"),
+        (lambda: Path("policy.toml").write_text('accept = ["exact > 0"]'), "another policy"),
+        (lambda: Path("kept.jsonl").unlink(), "kept.jsonl is not as it left it"),
+        (lambda: Path("rejected.jsonl").write_text("another file\n" * 999), "rejected.jsonl is not as it left it"),
+        (lambda: Path("kept.jsonl.progress").write_text("{"), "cannot be read"),
+    ],
+)
+def test_another_job_starts_again_unless_its_rows_came_down_a_pipe(command, tmp_path, monkeypatch, change, said):
     save("in.jsonl", rows(60))
     with monkeypatch.context() as patch:
         stop_after(patch, 10)
         assert command(*FILTER, "in.jsonl").status == 130
-    save("other.jsonl", rows(60)[1:])
-    assert "differ from then" in command(*FILTER, "other.jsonl").err
-    Path("other.toml").write_text('accept = ["exact >= 0"]')
-    assert "another policy" in command(*FILTER, "in.jsonl", "--policy", "other.toml").err
-    Path("kept.jsonl").unlink()
-    assert "has lost rows" in command(*FILTER, "in.jsonl").err
+    change()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("in.jsonl").read_bytes())))
+    piped, done = command(*FILTER, "-"), command(*FILTER, "in.jsonl")
+    assert piped.status == 2 and said in piped.err and "delete kept.jsonl.progress" in piped.err
+    assert done.status == 0 and said in done.err and "starts again" in done.err
+    assert_each_once(tmp_path, 60)
+
+
+def test_it_goes_on_once_a_bad_input_is_mended(command, tmp_path):
+    lines = ["id,output,gold", *(f"{row['id']},{row['Output']},x y" for row in rows(90))]
+    Path("in.csv").write_text("\n".join([*lines[:81], "r80,too,many,cells", *lines[82:]]))
+    done = command(*FILTER, "in.csv")
+    assert done.status == 2 and "only the first 80 rows" in done.err
+    Path("in.csv").write_text("\n".join(lines))
+    assert command(*FILTER, "in.csv")[::2] == (0, "")
+    assert_each_once(tmp_path, 90)
 
 
 def test_progress_of_format_1_resumes(command, tmp_path):
@@ -176,7 +199,8 @@ def test_a_pipe_is_decided_as_it_comes_and_a_kill_loses_nothing(command, tmp_pat
                     process.wait(0.005)
             if decided == 1:
                 save("in.jsonl", rows(1))
-                assert "Another process" in command(*FILTER, "in.jsonl").err
+                for other in ("--out", "--rejected"):
+                    assert "Another process" in command(*FILTER, "in.jsonl", other, "other.jsonl").err
             process.kill()
     subprocess.run(words, cwd=tmp_path, input=b"".join(lines), check=True)
     assert_each_once(tmp_path, 3000)
@@ -210,6 +234,16 @@ def test_the_llm_settles_only_open_rows_and_its_failures_keep_them_out(command):
     assert "500" in broken["reason"] and "max_calls" in late["reason"]
     assert [summary[key] for key in ("escalated", "share_escalated", "calls_saved")] == [4, 4 / 7, 2]
     assert summary["usage"]["llm"]["calls"] == len(llm.requests) == 3
+
+
+def test_a_policy_whose_endpoint_was_wrong_can_be_mended(command):
+    save("in.jsonl", rows(3))
+    with FakeLLM(error(404), verdict("pass")) as llm:
+        with_llm(llm)
+        assert command(*FILTER, "in.jsonl").status == 2
+        Path("policy.toml").write_text(Path("policy.toml").read_text().replace('"fake"', '"other"'))
+        assert command(*FILTER, "in.jsonl")[::2] == (0, "")
+    assert len(read("kept.jsonl")) == 2
 
 
 def test_a_restart_has_only_what_is_left_of_the_budget(command, monkeypatch):

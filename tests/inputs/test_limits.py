@@ -59,6 +59,12 @@ def test_only_documents_have_a_size_limit(read, monkeypatch):
         read('[{"candidate": "a"}, {"candidate": "b"}]')
 
 
+def test_a_document_of_too_many_values_is_refused_before_its_end(read):
+    content = gzip.compress(b"[") + gzip.compress(b"{}," * 300_000) * 40 + b"damage"
+    with pytest.raises(InputError, match="limit of 5,000,000 values"):
+        read(content, "data.json.gz")
+
+
 def test_a_far_cell_is_refused_only_if_it_holds_a_value(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["candidate"])

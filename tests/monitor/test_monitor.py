@@ -1,6 +1,7 @@
 """Windows, alerts, and what is watched."""
 
 import json
+import os
 import random
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pytest
+from fake_llm import FakeLLM, error, verdict
 from support import DATA, TINY, sentences
 
 from textgauge.workflows.monitor import webhook
@@ -125,6 +127,21 @@ def test_a_policy_adds_the_share_accepted(logs):
     assert "Give -m and --policy as when it began" in logs.run().err
 
 
+def test_a_policys_llm_that_fails_or_runs_out_of_calls_leaves_rows_unscored(logs):
+    logs.write(LOG, [row | {"output": f"yes {row['id']}"} if n % 2 else row for n, row in enumerate(logs.rows(200, 1))])
+    with FakeLLM(error(400)) as llm:
+        settings = f'base_url = "{llm.url}"\nmodel = "m"\nmax_calls = 20'
+        Path("policy.toml").write_text(f'accept = ["exact >= 1"]\n[llm]\n{settings}')
+        done = logs.run("--policy", "policy.toml")
+        assert done.status == 2 and "gave no verdict" in done.err
+        llm.play(verdict("pass"))
+        llm.requests.clear()
+        summary = logs("--policy", "policy.toml")
+    assert (summary["scores"]["accepted"]["baseline"], len(llm.requests)) == (1, 20)
+    assert named(summary) == [("exact", None, "1"), ("unscored", None, "1")]
+    assert "max_calls is spent" in summary["warnings"][-1]
+
+
 def test_weights_from_the_corpus_are_the_baselines(logs):
     rows = [{"output": a, "reference": b} for a, b in zip(sentences(30), sentences(30, 1), strict=True)]
     logs.write("texts.jsonl", rows)
@@ -228,6 +245,22 @@ def test_a_store_keeps_to_how_it_began(logs):
     assert "began with --window 200" in logs.run("--window", "1h").err
     assert "began with no --by" in logs.run("--by", "topic").err
     assert "began with the baseline good" in logs.run(baseline=LOG).err
+
+
+def test_a_damaged_store_is_named(logs):
+    logs.write(LOG, logs.rows(3))
+    logs()
+    logs.write(LOG, logs.rows(3))
+    for name, damage in [
+        ("monitor.sqlite", lambda path: os.truncate(path, 0)),
+        ("monitor.sqlite", lambda path: os.truncate(path, 10_000)),
+        ("rows/000000000000.parquet", lambda path: os.truncate(path, 100)),
+        ("manifest.json", lambda path: path.write_text(path.read_text().replace('"plan"', '"x"'))),
+        ("manifest.json", Path.unlink),
+    ]:
+        damage(Path(shutil.copytree("store", "hurt", dirs_exist_ok=True), name))
+        done = logs.run(store="hurt")
+        assert done.status == 2 and done.err.endswith("Restore it, or start a new --store.\n"), done.err
 
 
 def test_a_report_marks_the_alerts_and_an_export_has_every_row_and_window(logs):

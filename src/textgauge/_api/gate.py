@@ -3,20 +3,20 @@
 import os
 import sys
 import threading
-import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
-from pathlib import Path
 from typing import Any, Self
 
-from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge._api.options import open_cache, warn
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.files import user_path
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs.entries import EntryReader
 from textgauge.inputs.origin import Origin
-from textgauge.store.cache import ResultCache
+from textgauge.inputs.roles import requested_columns
 from textgauge.workflows.cascade.cascade import Counts, Decision, decide, provenance
 from textgauge.workflows.cascade.policy import policy_of, read_policy
 from textgauge.workflows.panel import Panel
@@ -52,18 +52,18 @@ class Gate:
         cache_limit: float | None = None,
     ) -> None:
         runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
-        self._policy = policy_of(policy) if isinstance(policy, Mapping) else read_policy(Path(policy).expanduser())
+        self._policy = policy_of(policy) if isinstance(policy, Mapping) else read_policy(user_path(policy))
         self._fields = dict(fields or {})
-        EntryReader(Origin("the row"), self._fields)
-        kept = ResultCache(Path(cache).expanduser(), cache_limit) if cache else None
+        self._origin, self._cache = Origin("the row"), open_cache(cache, cache_limit)
+        requested_columns(self._fields, self._origin)
         if any(metric.cost for metric in self._policy.metrics):
             import_module("torch")
         with _threads_kept():
-            self._panel = Panel(self._policy.every_metric, runtime, cache=kept)
+            self._panel = Panel(self._policy.every_metric, runtime, cache=self._cache)
         self._close = weakref.finalize(self, self._panel.close)
         self._counts, self._lock = Counts(), threading.Lock()
-        for message in (*self._policy.warnings, *self._panel.warnings):
-            warnings.warn(message, TextgaugeWarning, stacklevel=2)
+        self._warnings: dict[str, str] = {}
+        warn(self._news())
 
     def check(
         self,
@@ -94,7 +94,7 @@ class Gate:
     def summary(self) -> dict[str, Any]:
         """The totals so far, as `textgauge filter --format json` gives them."""
         with self._lock:
-            return self._counts.summary() | provenance(self._panel)
+            return self._counts.summary() | provenance(self._panel) | {"warnings": list(self._warnings.values())}
 
     def close(self) -> None:
         """Stop the gate's threads. Its models stay loaded for other calls."""
@@ -111,10 +111,18 @@ class Gate:
         with self._lock, _threads_kept():
             if not self._close.alive:
                 raise SettingsError("This Gate is closed. Make another.")
-            reader = EntryReader(Origin("the row"), fields, first=self._counts.totals["rows"] + 1)
+            reader = EntryReader(self._origin, fields, first=self._counts.totals["rows"] + 1)
             decisions = decide(self._policy, self._panel, [reader.of_record(row) for row in rows])
             self._counts.add(decisions)
+            news = self._news()
+        warn(news)
         return decisions
+
+    def _news(self) -> list[str]:
+        """The warnings whose cause has not been told yet."""
+        lasting = [*self._policy.warnings, *self._panel.warnings, *(self._cache.warnings if self._cache else ())]
+        told, self._warnings = self._warnings, dict(zip(lasting, lasting, strict=True)) | self._origin.warnings
+        return [message for cause, message in self._warnings.items() if cause not in told]
 
 
 @contextmanager

@@ -40,6 +40,8 @@ def filter(
     from textgauge.workflows.cascade.filter import filter_rows, require_apart
     from textgauge.workflows.cascade.policy import read_policy
 
+    # Under its other name too, standard output is not a file to cut back, and must not get the summary.
+    out, rejected = (STDOUT if path == Path("/dev/stdout") else path for path in (out, rejected))
     require_apart(data, out, rejected)
     with stoppable("Run the same command to resume."):
         summary = filter_rows(

@@ -4,7 +4,6 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -86,7 +85,7 @@ def monitor(
     alerting = False
     with (
         stoppable("Run the same command to go on."),
-        closing(Monitor(watch, runtime, lambda text: gates.warn([] if quiet else [text]), _progress(quiet))) as job,
+        Monitor(watch, runtime, lambda text: gates.warn([] if quiet else [text]), _progress(quiet)) as job,
     ):
         for summary in job.passes(follow):
             if format == SummaryFormat.JSON:

@@ -22,7 +22,7 @@ from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import RowBuilder
 from textgauge.inputs.roles import assign_roles, requested_columns
 from textgauge.inputs.sequences import plain_item
-from textgauge.inputs.streams import open_blocks, origin_of
+from textgauge.inputs.streams import STDIN, open_blocks, origin_of
 from textgauge.inputs.text import bounded_lines, decode
 from textgauge.inputs.values import is_too_deep, json_safe
 
@@ -44,6 +44,8 @@ class Entry:
     row: Row | None = None
     problem: str = ""
     """Why it must not pass a gate. A request that failed has one, and also a row, whose candidate is empty."""
+    size: int = 0
+    """Of the record, in characters of JSON."""
 
 
 class EntryReader:
@@ -105,6 +107,9 @@ class EntryReader:
     def _entry(self, record: dict[str, Any], place: str, flat: bool) -> Entry:
         try:
             builder = self._builder(tuple(record), flat)
+        except InputError as error:
+            return self._refused(record, self.origin.placed(error, place))
+        try:
             row = builder.row(self._next, place, record)
         except InputError as error:
             return self._refused(record, error)
@@ -119,7 +124,8 @@ class EntryReader:
         return self._numbered(record, row, problem)
 
     def _new_builder(self, keys: tuple[str, ...], flat: bool) -> RowBuilder:
-        return RowBuilder(Table(keys, (), flat), assign_roles(keys, self.requested, self.origin), self.origin)
+        roles = assign_roles(keys, self.requested, self.origin, stream=True)
+        return RowBuilder(Table(keys, (), flat), roles, self.origin)
 
     def _refused(self, value: object, error: InputError) -> Entry:
         return self._numbered(dict(value) if isinstance(value, Mapping) else {"unreadable": value}, None, str(error))
@@ -134,19 +140,24 @@ class EntryReader:
             record = json.loads(mended)
             if row:
                 self.origin.warn(REPAIRED, f"row {self._next - 1}")
-        return Entry(self._next - 1, record, row and _repaired(row), repaired(problem))
+        return Entry(self._next - 1, record, row and _repaired(row), repaired(problem), len(text))
 
 
 class EntryStream:
     """The entries of a file of any format, or of a pipe. JSON Lines come as they are written."""
 
     def __init__(self, path: Path, columns: Mapping[str, str], encoding: str | None, sheet: str | None) -> None:
-        self._path, self._encoding, self._sheet = path, encoding, sheet
+        self._path, self._columns, self._encoding, self._sheet = path, columns, encoding, sheet
         self.origin = origin_of(path)
+        self.is_pipe = str(path) == STDIN or not path.is_file()
         self._reader = EntryReader(self.origin, columns)
 
+    def again(self) -> "EntryStream":
+        """The same file from its start."""
+        return EntryStream(self._path, self._columns, self._encoding, self._sheet)
+
     def __iter__(self) -> Iterator[Entry]:
-        live = not self._path.is_file()
+        live = self.is_pipe
         with open_blocks(self._path, self.origin, live=live) as blocks:
             head = b""
             for block in blocks:

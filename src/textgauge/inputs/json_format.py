@@ -127,6 +127,11 @@ def parse_values(text: str, origin: Origin, line: int | None) -> list[Any]:
     return values
 
 
+def most_values(text: str) -> int:
+    """A bound that needs no parsing. Each value but the outermost follows one of these marks."""
+    return sum(map(text.count, ",[{"))
+
+
 def _remedy(text: str, fault: int) -> str:
     # From Python 3.13, a trailing comma is reported at the comma, and before that at the bracket.
     if _TRAILING_COMMA.match(text, max(text.rfind(",", 0, fault + 1), 0)) and text.startswith((",", "]", "}"), fault):
@@ -142,9 +147,12 @@ def _skip(text: str, start: int) -> int:
 
 def _whole(pieces: Iterable[str], origin: Origin) -> str:
     kept = []
-    size = 0
+    size = values = 0
     for piece in pieces:
         size += len(piece.encode(errors="replace"))
+        values += most_values(piece)
+        if values > limits.MAX_DOCUMENT_VALUES:
+            raise origin.error(limits.TOO_MANY_VALUES)
         if size > limits.MAX_DOCUMENT_BYTES:
             raise origin.error(limits.DOCUMENT_TOO_LARGE)
         kept.append(piece)

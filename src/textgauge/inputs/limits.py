@@ -6,12 +6,21 @@ MAX_NESTING = 64
 MAX_CANDIDATES = 1024
 MAX_DOCUMENT_BYTES = 500_000_000
 """For the formats that can only be read whole: a JSON document, an unpacked workbook, a sample in an archive."""
+MAX_DOCUMENT_VALUES = 5_000_000
+"""In a JSON document, where a value of three bytes can take a hundred in memory."""
 MAX_SHEET_CELLS = 50_000_000
 """Counted from A1 to the last row and column that hold a value, since the empty cells between take memory too."""
 
 ROW_TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Split or shorten it."
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_NESTING} levels. Flatten them."
-SAMPLE_TOO_LARGE = f"the sample unpacks to more than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. Leave it out."
+SAMPLE_TOO_LARGE = (
+    f"the sample unpacks to more than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB or {MAX_DOCUMENT_VALUES:,} values. "
+    "Leave it out."
+)
+TOO_MANY_VALUES = (
+    f"a JSON document is read whole, and this exceeds the limit of {MAX_DOCUMENT_VALUES:,} values, counted by its "
+    "commas and opening brackets. Save it as JSONL, one row on each line, which has no such limit."
+)
 DOCUMENT_TOO_LARGE = (
     f"this format is read whole, and the file exceeds the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. "
     "Save it as JSONL, one row on each line, which has no size limit."

@@ -19,6 +19,10 @@ class Origin:
     def error(self, problem: str, place: str = "") -> InputError:
         return InputError(self._located(problem, place))
 
+    def placed(self, error: InputError, place: str) -> InputError:
+        """An error that was made for the whole input, as one of a single record."""
+        return self.error(str(error).removeprefix(self._located("", "")), place)
+
     def warn(self, assumption: str, place: str = "") -> None:
         """Note an assumption, once, with the first place where it was made."""
         if assumption not in self.warnings:

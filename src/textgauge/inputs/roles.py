@@ -46,8 +46,9 @@ def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, s
 
 
 def assign_roles(
-    columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False
+    columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False, stream: bool = False
 ) -> Roles:
+    """With `unanswered`, there may be no candidate. What reads a `stream` of records takes no text files."""
     as_json = frozenset(field for field, path in requested.items() if path.startswith(AS_JSON) and path not in columns)
     paths = {
         field: locate(field, path.removeprefix(AS_JSON) if field in as_json else path, columns, origin)
@@ -71,7 +72,7 @@ def assign_roles(
         paths[role] = [answer]
         origin.warn(f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with --column.")
     elif not has_candidate:
-        other = "-c and -r for files with one text on each line"
+        other = "the name 'candidate' for it" if stream else "-c and -r for files with one text on each line"
         if any(map(holds_candidates, columns)):
             other = "`textgauge rerank` to choose among several a row"
         raise origin.error(

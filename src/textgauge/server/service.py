@@ -117,7 +117,7 @@ class Service:
         column_names(records)
         reader = EntryReader(self._origin)
         entries = [reader.of_record(record, f"row {number}") for number, record in enumerate(records, 1)]
-        return [entry if entry.row else replace(entry, problem=_located(entry)) for entry in entries]
+        return [entry if entry.row else replace(entry, problem=for_clients(entry.problem)) for entry in entries]
 
     def _rows(self, records: Sequence[Mapping[str, Any]]) -> list[Row]:
         entries = self._entries(records)
@@ -137,8 +137,3 @@ class Service:
 class _Rows(list[Row]):
     name = _REQUEST
     columns = ()
-
-
-def _located(entry: Entry) -> str:
-    """What is wrong with a record's keys comes without its place, as a file's rows all have the same."""
-    return for_clients(entry.problem.replace(f"{_REQUEST}: ", f"{_REQUEST}, row {entry.number}: ", 1))

@@ -16,7 +16,7 @@ from textgauge.core.metric import Outcome
 FORMAT_VERSION = 1
 _DEFAULT_LIMIT_MB = 256
 _SECONDS_TO_WAIT = 10
-_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+SQLITE_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class ResultCache:
                     return work(database)
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-                if last_try or code not in _DAMAGE or not self._discard():
+                if last_try or code not in SQLITE_DAMAGE or not self._discard():
                     self._usable = False
                     self.warnings.append(
                         f"The cache {self._path} could not be used ({error}); the run went on without it."

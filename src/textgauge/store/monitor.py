@@ -18,6 +18,7 @@ from textgauge.core.errors import StorageError
 from textgauge.core.files import PARTIAL_SUFFIX, replacing
 from textgauge.core.metric import Floats
 from textgauge.core.version import __version__
+from textgauge.store.cache import SQLITE_DAMAGE
 from textgauge.store.chunks import Chunk, write_chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import chunk_file
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 _FORMAT, _MANIFEST, _DATABASE, _LOCK = "textgauge-monitor", "manifest.json", "monitor.sqlite", ".lock"
 _BEFORE_A_MANIFEST = {_DATABASE, f"{_DATABASE}-journal", _LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_SETTINGS = ("baseline", "window", "by", "plan", "metrics", "scores")
 _FULL_CHUNK_BYTES, _FULL_CHUNK_ROWS = 250_000, 4096
 _SERIES = "score TEXT, sliced_by TEXT, slice TEXT"
 _TABLES = {
@@ -162,11 +164,11 @@ def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
                     for number, index in enumerate(_INDEXES):
                         store.sql(f"CREATE INDEX index_{number} ON {index}")
             yield store
-        except sqlite3.Error as error:
-            raise StorageError(
-                f"Cannot use {path / _DATABASE}: {error}. Free space, mend the permissions or restore the file, "
-                "then run the same command."
-            ) from error
+        except (sqlite3.Error, json.JSONDecodeError) as error:
+            remedy = "The rows written so far are kept. Free space or mend the permissions, then run the same command."
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in SQLITE_DAMAGE:
+                remedy = "It is damaged. Restore it, or start a new --store."
+            raise StorageError(f"Cannot use {path / _DATABASE}: {error}. {remedy}") from error
 
 
 def _manifest(path: Path) -> dict[str, Any]:
@@ -177,6 +179,8 @@ def _manifest(path: Path) -> dict[str, Any]:
             return {}
         manifest = json.loads((path / _MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
+        if is_store(path):
+            raise StorageError(f"The store {path} has lost {_MANIFEST}. Restore it, or start a new --store.") from None
         raise foreign from None
     except (OSError, ValueError) as error:
         raise StorageError(f"Cannot read {path / _MANIFEST}: {error}. Restore it, or start a new --store.") from error
@@ -187,8 +191,8 @@ def _manifest(path: Path) -> dict[str, Any]:
             f"The store {path} has format version {manifest.get('version')}, and textgauge {__version__} reads "
             f"version {FORMAT_VERSION}. Upgrade textgauge."
         )
-    if not is_store(path):
-        raise StorageError(f"The store {path} has lost {_DATABASE}. Restore it, or start a new --store.")
+    for lost in [_DATABASE] * (not is_store(path)) + [key for key in _SETTINGS if key not in manifest]:
+        raise StorageError(f"The store {path} has lost its {lost}. Restore it, or start a new --store.")
     return manifest
 
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import xxhash
 from filelock import FileLock, Timeout
 
 from textgauge.core.errors import StorageError
@@ -19,6 +20,15 @@ from textgauge.core.files import PARTIAL_SUFFIX, replacing
 
 FORMAT_VERSION = 1
 STDOUT = Path("-")
+_CHECKED_BYTES = 4096
+
+
+class CannotResume(StorageError):
+    """The files are from a stopped attempt that this one cannot go on with."""
+
+    def __init__(self, message: str, note: Path | None) -> None:
+        super().__init__(message)
+        self.note = note
 
 
 class SortedRows:
@@ -27,15 +37,28 @@ class SortedRows:
     def __init__(self, paths: Sequence[Path], stack: ExitStack) -> None:
         self._paths, self._stack = paths, stack
         self._files: list[IO[bytes]] = []
-        # What has gone down a pipe cannot be taken back.
-        resumable = all(path != STDOUT and (path.is_file() or not path.exists()) for path in paths)
-        self.note = paths[0].with_name(f"{paths[0].name}.progress") if resumable else None
-        self.progress: dict[str, Any] | None = None
-        """What an attempt that did not finish gave to `append` last."""
         self._sizes = [0] * len(paths)
-        if self.note:
-            self._lock(self.note)
-            self._read(self.note)
+        on_disk = [path for path in paths if path != STDOUT and (path.is_file() or not path.exists())]
+        # What has gone down a pipe cannot be taken back.
+        self._note = paths[0].with_name(f"{paths[0].name}.progress") if len(on_disk) == len(paths) else None
+        for path in on_disk:
+            self._lock(path)
+
+    def resume(self) -> dict[str, Any]:
+        """Keep what an attempt that did not finish has noted, and give what it gave to `append` last, if anything."""
+        if not (self._note and self._note.exists()):
+            return {}
+        try:
+            stored = json.loads(self._note.read_bytes())
+            if stored["version"] != FORMAT_VERSION:
+                raise StorageError(f"{self._note} has format version {stored['version']}. Upgrade textgauge.")
+            for path, size, end in zip(self._paths, stored["sizes"], stored["ends"], strict=True):
+                if size and not (path.exists() and _end_of(path, size) == end):
+                    raise self.conflict(f"{path} is not as it left it.")
+            self._sizes = stored["sizes"]
+            return dict(stored["progress"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise self.conflict(f"its progress cannot be read ({error}).") from None
 
     def append(self, records: Sequence[Sequence[Mapping[str, Any]]], progress: Mapping[str, Any]) -> None:
         """Add each file's records. Until the first call, the files are as they were."""
@@ -46,55 +69,37 @@ class SortedRows:
                 # A lone surrogate becomes a JSON escape.
                 file.write(lines.encode(errors="backslashreplace"))
                 file.flush()
-                if self.note:
+                if self._note:
                     os.fsync(file.fileno())
-            if self.note:
-                stored = {"format": "textgauge-filter", "version": FORMAT_VERSION, "progress": progress}
-                with replacing(self.note) as temporary:
-                    temporary.write_text(json.dumps(stored | {"sizes": [f.tell() for f in self._files]}), "utf-8")
+            if self._note:
+                sizes = [file.tell() for file in self._files]
+                stored = {"format": "textgauge-filter", "version": FORMAT_VERSION, "progress": progress, "sizes": sizes}
+                with replacing(self._note) as temporary:
+                    temporary.write_text(json.dumps(stored | {"ends": list(map(_end_of, self._paths, sizes))}), "utf-8")
 
     def finish(self) -> None:
-        if self.note:
-            self.note.unlink(missing_ok=True)
+        if self._note:
+            self._note.unlink(missing_ok=True)
 
-    def conflict(self, cause: str) -> StorageError:
-        return StorageError(
-            f"{self._paths[0]} is from a filter that was stopped, and {cause} To start again, delete {self.note}."
-        )
+    def conflict(self, cause: str) -> CannotResume:
+        return CannotResume(f"{self._paths[0]} is from a filter that was stopped, and {cause}", self._note)
 
-    def _lock(self, note: Path) -> None:
-        path = note.with_name(f".{note.name}.lock")
+    def _lock(self, path: Path) -> None:
+        lock = path.with_name(f".{path.name}.lock")
         with self._writing():
             try:
-                note.parent.mkdir(parents=True, exist_ok=True)
-                self._stack.enter_context(FileLock(path, timeout=0))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._stack.enter_context(FileLock(lock, timeout=0))
             except Timeout:
-                raise StorageError(
-                    f"Another process is writing {self._paths[0]}. Wait for it, or choose another --out."
-                ) from None
-            self._stack.callback(_remove, path)
-            for leftover in note.parent.iterdir():
-                if leftover.name.startswith(f".{note.name}.") and leftover.suffix == PARTIAL_SUFFIX:
+                raise StorageError(f"Another process is writing {path}. Wait for it, or name another file.") from None
+            self._stack.callback(_remove, lock)
+            for leftover in path.parent.iterdir():
+                if leftover.name.startswith(f".{path.name}.progress.") and leftover.suffix == PARTIAL_SUFFIX:
                     leftover.unlink()
-
-    def _read(self, note: Path) -> None:
-        if not note.exists():
-            return
-        try:
-            stored = json.loads(note.read_bytes())
-            if stored["version"] != FORMAT_VERSION:
-                raise self.conflict(f"its progress has format version {stored['version']}. Upgrade textgauge.")
-            self.progress, self._sizes = stored["progress"], stored["sizes"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise self.conflict(f"its progress cannot be read ({error}).") from None
-        for path, size in zip(self._paths, self._sizes, strict=True):
-            if (path.stat().st_size if path.exists() else 0) < size:
-                raise self.conflict(f"{path} has lost rows since.")
 
     def _open(self, path: Path, size: int) -> IO[bytes]:
         if path == STDOUT:
             return sys.stdout.buffer
-        path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("ab")
         self._stack.callback(_close, file)
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -109,9 +114,16 @@ class SortedRows:
             raise
         except OSError as error:
             raise StorageError(
-                f"Cannot write {error.filename or ' and '.join(map(str, self._paths))}: {error.strerror or error}. "
+                f"Cannot write {' and '.join(map(str, self._paths))}: {error.strerror or error}. "
                 "Free space or mend the permissions, then run the same command to resume."
             ) from error
+
+
+def _end_of(path: Path, size: int) -> str:
+    """A hash of the bytes just before `size`, so that a file that was edited or replaced is not cut there."""
+    with path.open("rb") as file:
+        file.seek(max(0, size - _CHECKED_BYTES))
+        return xxhash.xxh3_64_hexdigest(file.read(min(size, _CHECKED_BYTES)))
 
 
 def _remove(path: Path) -> None:

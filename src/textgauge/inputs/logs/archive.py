@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from textgauge.inputs import limits
-from textgauge.inputs.json_format import parse_values, spooled
+from textgauge.inputs.json_format import most_values, parse_values, spooled
 from textgauge.inputs.logs.inspect_ai import note_header, sample_record
 from textgauge.inputs.logs.record import Notes
 from textgauge.inputs.origin import Origin, Table
@@ -58,6 +58,8 @@ def _member(archive: zipfile.ZipFile, file: IO[bytes], entry: zipfile.ZipInfo, o
     except _DAMAGE as error:
         problem = f"the archive is cut short or damaged ({error}). Copy it again."
         raise origin.error(problem, entry.filename) from None
+    if most_values(text) > limits.MAX_DOCUMENT_VALUES:
+        raise origin.error(limits.SAMPLE_TOO_LARGE, entry.filename)
     values = parse_values(text, Origin(f"{origin.name}, {entry.filename}"), None)
     if len(values) != 1 or not isinstance(values[0], dict):
         raise origin.error("this is not one JSON object. Copy the archive again.", entry.filename)

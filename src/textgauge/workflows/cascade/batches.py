@@ -16,6 +16,7 @@ class ReadAhead:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._ready: deque[Entry] = deque()
         self._characters = 0
+        """Of whole records, since a column such as an embedding can outweigh the texts."""
         self._changed = threading.Condition()
         self._ended = False
         self._error: Exception | None = None
@@ -34,12 +35,13 @@ class ReadAhead:
             yield self.take(_MOST_ROWS_AHEAD, characters)
 
     def take(self, rows: int, characters: int = _MOST_CHARACTERS_AHEAD) -> list[Entry]:
+        """`characters` bounds the rows' texts."""
         batch: list[Entry] = []
         with self._changed:
-            least = self._characters - characters
-            while self._ready and len(batch) < rows and self._characters > least:
-                batch.append(self._ready.popleft())
-                self._characters -= _size(batch[-1])
+            while self._ready and len(batch) < rows and characters > 0:
+                batch.append(entry := self._ready.popleft())
+                characters -= entry.row.characters if entry.row else 0
+                self._characters -= entry.size
             self._changed.notify_all()
         return batch
 
@@ -56,7 +58,7 @@ class ReadAhead:
                     if self._ended:
                         return
                     self._ready.append(entry)
-                    self._characters += _size(entry)
+                    self._characters += entry.size
                     self._changed.notify_all()
         except Exception as error:
             self._error = error
@@ -65,7 +67,3 @@ class ReadAhead:
 
     def _has_room(self) -> bool:
         return self._ended or (len(self._ready) < _MOST_ROWS_AHEAD and self._characters < _MOST_CHARACTERS_AHEAD)
-
-
-def _size(entry: Entry) -> int:
-    return entry.row.characters if entry.row else len(str(entry.record))

@@ -35,6 +35,8 @@ class Decision:
     notes: tuple[str, ...] = ()
     escalated: bool = False
     """Whether it was sent on to the LLM."""
+    unscored: bool = False
+    """Whether it is undecided because a metric, or the LLM, could not score it."""
     row: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The input's record."""
 
@@ -96,7 +98,7 @@ class Counts:
             self.totals.update(["rows", one.decision, f"{one.decision}:{one.stage}"])
             self.totals["escalated"] += one.escalated
             self.totals["local"] += not one.escalated and one.decision != "undecided"
-            self.totals["unscored"] += one.decision == "undecided" and any("unscored" in note for note in one.notes)
+            self.totals["unscored"] += one.unscored
 
     def summary(self) -> dict[str, Any]:
         """`calls_saved` is the rows that metrics settled, each of which an LLM alone would have had to judge."""
@@ -157,11 +159,18 @@ class _Case:
             scores=self.scores,
             notes=tuple(self.notes),
             escalated=self.escalated,
+            unscored=self.verdict == "undecided" and bool(self.unscored),
             row=entry.record,
         )
 
     def _against(self, words: str, rules: Sequence[Rule]) -> str:
-        return "; ".join(f"{r.score} is {self.scores[r.score]:.4g}, and the policy {words} {r}" for r in rules)
+        return "; ".join(f"{r.score} is {_shown(self.scores[r.score], r)}, and the policy {words} {r}" for r in rules)
+
+
+def _shown(score: float | None, rule: Rule) -> str:
+    """In four digits, unless rounding would carry it across the rule's limit."""
+    short = f"{score:.4g}"
+    return short if rule.holds(float(short)) == rule.holds(score) else repr(score)
 
 
 def _run(panel: Panel, metric: Metric, cases: Sequence[_Case]) -> Sequence[Outcome]:

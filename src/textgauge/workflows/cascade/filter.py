@@ -4,17 +4,18 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.runtime import Runtime
 from textgauge.inputs.entries import Entry, EntryStream
+from textgauge.inputs.streams import STDIN
 from textgauge.store.cache import ResultCache
-from textgauge.store.sorted_rows import STDOUT, SortedRows
+from textgauge.store.sorted_rows import STDOUT, CannotResume, SortedRows
 from textgauge.workflows.cascade.batches import ReadAhead
 from textgauge.workflows.cascade.cascade import INPUT_STAGE, Counts, decide, provenance
 from textgauge.workflows.cascade.policy import Policy
@@ -35,61 +36,79 @@ def filter_rows(
     advance: Callable[[Mapping[str, int]], None] = lambda _: None,
 ) -> dict[str, Any]:
     """The summary. `tell` hears each warning as soon as it is known, and `advance` the totals after each batch."""
-    warnings: dict[str, str] = {}
+    job = _Job(policy, runtime, (kept, rejected), cache, tell, advance)
+    try:
+        return job.run(stream, resume=True)
+    except CannotResume as cause:
+        # A pipe cannot give its rows again, so the files may be all that is left of them.
+        if stream.is_pipe:
+            raise StorageError(f"{cause} To start again, delete {cause.note}.") from None
+        job.warn(f"{cause} So it starts again from the first row.")
+    return job.run(stream.again(), resume=False)
 
-    def warn(*messages: str, by_cause: Mapping[str, str] | None = None) -> None:
+
+@dataclass
+class _Job:
+    policy: Policy
+    runtime: Runtime
+    paths: tuple[Path, Path]
+    cache: ResultCache | None
+    tell: Callable[[str], None]
+    advance: Callable[[Mapping[str, int]], None]
+    warnings: dict[str, str] = field(default_factory=dict)
+
+    def warn(self, *messages: str, by_cause: Mapping[str, str] | None = None) -> None:
         for cause, message in (dict(zip(messages, messages, strict=True)) | dict(by_cause or {})).items():
-            if cause not in warnings:
-                tell(message)
-            warnings[cause] = message
+            if cause not in self.warnings:
+                self.tell(message)
+            self.warnings[cause] = message
 
-    with ExitStack() as stack:
-        ahead = stack.enter_context(closing(ReadAhead(stream)))
-        ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
-        outputs = SortedRows([kept, rejected], stack)
-        before = outputs.progress or {}
-        counts, spent, seen = Counts(before.get("totals")), Counter(before.get("spent")), xxhash.xxh3_128()
-        done = counts.totals["rows"]
-        while done and ahead.wait():
-            done -= len(batch := ahead.take(done))
-            _digest(seen, batch)
-        if before and seen.hexdigest() != before["input"]:
-            raise outputs.conflict(
-                f"the first {counts.totals['rows']:,} rows of {stream.origin.name} differ from then."
-            )
+    def run(self, stream: EntryStream, *, resume: bool) -> dict[str, Any]:
+        with ExitStack() as stack:
+            ahead = stack.enter_context(closing(ReadAhead(stream)))
+            ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
+            outputs = SortedRows(self.paths, stack)
+            before = outputs.resume() if resume else {}
+            counts, spent, seen = Counts(before.get("totals")), Counter(before.get("spent")), xxhash.xxh3_128()
+            done = left = counts.totals["rows"]
+            while left and ahead.wait():
+                left -= len(batch := ahead.take(left))
+                _digest(seen, batch)
+            if done and seen.hexdigest() != before["input"]:
+                raise outputs.conflict(f"the first {done:,} rows of {stream.origin.name} differ from then.")
 
-        policy = _with_budget_left(policy, spent["calls"])
-        panel = stack.enter_context(Panel(policy.every_metric, runtime, cache=cache))
-        settings = [*panel.signatures.values(), *_lines(policy)]
-        if before and settings != before["settings"]:
-            raise outputs.conflict("it had another policy, or another precision.")
-        warn(*policy.warnings, *panel.warnings)
+            policy = _with_budget_left(self.policy, spent["calls"])
+            panel = stack.enter_context(Panel(policy.every_metric, self.runtime, cache=self.cache))
+            settings = [*panel.signatures.values(), *_lines(policy)]
+            if done and settings != before["settings"]:
+                raise outputs.conflict("it had another policy, or another precision.")
+            self.warn(*policy.warnings, *panel.warnings)
 
-        def usage() -> Counter[str]:
-            return spent + Counter(panel.usage.get(policy.llm.label) if policy.llm else None)
+            def usage() -> dict[str, int]:
+                now = panel.usage.get(policy.llm.label, {}) if policy.llm else {}
+                return {key: spent[key] + count for key, count in now.items()}
 
-        def store(records: Sequence[Sequence[Mapping[str, Any]]]) -> None:
-            progress = {"settings": settings, "input": seen.hexdigest(), "totals": counts.totals, "spent": usage()}
-            outputs.append(records, progress)
+            def store(records: Sequence[Sequence[Mapping[str, Any]]]) -> None:
+                progress = {"settings": settings, "input": seen.hexdigest(), "totals": counts.totals, "spent": usage()}
+                outputs.append(records, progress)
 
-        store([[], []])
-        for batch in ahead.batches(panel.chunk_characters):
-            decisions = decide(policy, panel, batch)
-            counts.add(decisions)
-            _digest(seen, batch)
-            store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
-            warn(*(cache.warnings if cache else ()), by_cause=stream.origin.warnings)
-            advance(counts.totals)
-        outputs.finish()
+            store([[], []])
+            for batch in _batches(ahead, panel.chunk_characters, counts):
+                decisions = decide(policy, panel, batch)
+                counts.add(decisions)
+                _digest(seen, batch)
+                store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
+                self.warn(*(self.cache.warnings if self.cache else ()), by_cause=dict(stream.origin.warnings))
+                self.advance(counts.totals)
+            outputs.finish()
 
-    summary = counts.summary()
-    warn(*_doubts(summary, counts, rejected), by_cause=stream.origin.warnings)
-    if summary["rows"] and summary["rows"] == counts.totals[f"undecided:{INPUT_STAGE}"]:
-        raise InputError(f"No row of {stream.origin.name} could be read. {rejected} has each one, with the reason.")
-    summary |= provenance(panel)
-    if policy.llm:
-        summary["usage"] = {policy.llm.label: dict(usage())}
-    return summary | {"warnings": list(warnings.values())}
+        summary, rejected = counts.summary() | provenance(panel), self.paths[1]
+        self.warn(*_doubts(summary, counts, rejected), by_cause=stream.origin.warnings)
+        if summary["rows"] and summary["rows"] == counts.totals[f"undecided:{INPUT_STAGE}"]:
+            raise InputError(f"No row of {stream.origin.name} could be read. {rejected} has each one, with the reason.")
+        if policy.llm:
+            summary["usage"] = {policy.llm.label: usage()}
+        return summary | {"warnings": list(self.warnings.values())}
 
 
 def require_apart(data: Path, kept: Path, rejected: Path) -> None:
@@ -99,7 +118,7 @@ def require_apart(data: Path, kept: Path, rejected: Path) -> None:
             raise SettingsError(f"{flag} {path} would hold JSON Lines. Give it a name that ends in .jsonl.")
         if path.is_dir():
             raise SettingsError(f"{flag} {path} is a folder. Give the name of a file, such as {path / 'rows.jsonl'}.")
-        if path != STDOUT and _same(path, data):
+        if path != STDOUT and path.is_file() and _same(path, Path("/dev/stdin") if str(data) == STDIN else data):
             raise SettingsError(f"{flag} {path} is the input, which would be lost. Name another file.")
     if _same(kept, rejected):
         raise SettingsError(f"--out and --rejected are both {kept}. Name two files.")
@@ -107,6 +126,14 @@ def require_apart(data: Path, kept: Path, rejected: Path) -> None:
 
 def _same(first: Path, second: Path) -> bool:
     return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+
+
+def _batches(ahead: ReadAhead, characters: int, counts: Counts) -> Iterator[list[Entry]]:
+    try:
+        yield from ahead.batches(characters)
+    except InputError as error:
+        so_far = f"The outputs hold only the first {counts.totals['rows']:,} rows. Run the command again for the rest."
+        raise InputError(f"{error}\n{so_far}") from None
 
 
 def _digest(seen: xxhash.xxh3_128, batch: Sequence[Entry]) -> None:
@@ -120,10 +147,9 @@ def _lines(policy: Policy) -> list[str]:
 
 
 def _with_budget_left(policy: Policy, spent: int) -> Policy:
-    budget = getattr(policy.llm, "max_calls", None)
-    if policy.llm is None or budget is None:
+    if policy.llm is None or policy.max_calls is None:
         return policy
-    left: dict[str, Any] = {"max_calls": max(0, budget - spent)}
+    left: dict[str, Any] = {"max_calls": max(0, policy.max_calls - spent)}
     return replace(policy, llm=replace(policy.llm, **left))
 
 

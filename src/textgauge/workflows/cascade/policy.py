@@ -61,6 +61,10 @@ class Policy:
         return [*self.metrics, *filter(None, [self.llm])]
 
     @property
+    def max_calls(self) -> int | None:
+        return getattr(self.llm, "max_calls", None)
+
+    @property
     def warnings(self) -> list[str]:
         if self.accept or self.llm:
             return []
@@ -74,7 +78,8 @@ def read_policy(path: Path) -> Policy:
 def policy_of(table: Mapping[str, Any], name: str = "The policy") -> Policy:
     """From what the file holds. In Python, `metrics` may also hold metric objects and functions."""
     if (version := table.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise SettingsError(f"{name} has version {version!r}, and this is version {FORMAT_VERSION}. Upgrade textgauge.")
+        remedy = "Upgrade textgauge." if type(version) is int and version > FORMAT_VERSION else "Write version = 1."
+        raise SettingsError(f"{name} has version {version!r}, and this is version {FORMAT_VERSION}. {remedy}")
     for key in table:
         if key not in _KEYS:
             raise SettingsError(f"{name} has an unknown setting {key!r}. {choices(str(key), _KEYS)}")
@@ -129,6 +134,8 @@ def _llm(given: object) -> Metric:
 
 def _problems(policy: Policy) -> Iterator[str]:
     known = definitions(policy.metrics)
+    for name in sorted(known.keys() & {"decision", "stage", "reason"}):
+        yield f"a score cannot be called {name}, as a column of each decided row is. Give it another name=."
     for rule in (*policy.accept, *policy.reject):
         if rule.score not in known:
             yield f"the line '{rule}' names no score of its metrics. {choices(rule.score, known)}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Watch:
 
 
 class Monitor:
-    """It holds the store until it is closed."""
+    """It holds the store until its `with` ends."""
 
     def __init__(
         self, watch: Watch, runtime: Runtime, warn: Callable[[str], None], advance: Callable[[int], None]
@@ -82,8 +82,12 @@ class Monitor:
         self._stack = ExitStack()
         self._store = self._stack.enter_context(open_store(watch.store, to_write=True))
 
-    def close(self) -> None:
-        self._stack.close()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        # The store must see a failure of its database, to say what it means.
+        self._stack.__exit__(*failure)
 
     def passes(self, follow: bool) -> Iterator[dict[str, Any]]:
         """A summary of one pass over the logs, or of each that has news. Its alerts count as told once it is taken."""

@@ -1,6 +1,7 @@
 """Every watched value of a row: the metrics' scores, the policy's decision, and whether it could be read and scored."""
 
-from collections.abc import Collection, Mapping, Sequence
+import random
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -16,9 +17,9 @@ from textgauge.inputs.entries import Entry
 from textgauge.metrics.column import Column
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
-from textgauge.workflows.cascade.cascade import decide
 from textgauge.workflows.cascade.policy import Policy
 from textgauge.workflows.load import load_run
+from textgauge.workflows.monitor.acceptance import Acceptance
 from textgauge.workflows.monitor.baseline import Baseline
 from textgauge.workflows.monitor.drift import DriftScorer
 from textgauge.workflows.panel import Panel
@@ -44,32 +45,36 @@ class Scoring:
         own = [*[Column(name=ACCEPTED)] * bool(policy), *(Column(name=name, lower_is_better=True) for name in FAULTS)]
         if taken := {metric.label for metric in metrics} & {metric.label for metric in own}:
             raise SettingsError(f"The monitor has its own score {min(taken)}. Give -m that metric with another name=.")
-        self._policy, self._baseline = policy, baseline
+        self._baseline = baseline
         self._panel = stack.enter_context(Panel(metrics, runtime, baseline, cache))
-        self._gate = policy and stack.enter_context(_Gate(policy.every_metric, runtime, cache=cache))
+        self._gate = stack.enter_context(Acceptance(policy, runtime, cache)) if policy else None
         self.chunk_characters = self._panel.chunk_characters
         self.warnings = [*self._panel.warnings, *(self._gate.warnings if self._gate else ())]
-        self.signatures: dict[Metric, str] = self._panel.signatures | {metric: metric.label for metric in own}
+        self._watched = dict(self._panel.signatures)
+        """All but the faults."""
         if policy and self._gate:
             lines = {"accept": tuple(map(str, policy.accept)), "reject": tuple(map(str, policy.reject))}
             judges = tuple(map(comparable, self._gate.signatures.values()))
-            self.signatures[own[0]] = format_spec(ACCEPTED, lines | {"metrics": judges})
+            self._watched[own[0]] = format_spec(ACCEPTED, lines | {"metrics": judges})
+        self.signatures = self._watched | {metric: metric.label for metric in own if metric.label in FAULTS}
         self.drift = next((s for s in self._panel.scorers.values() if isinstance(s, DriftScorer)), None)
 
     def score(self, entries: Sequence[Entry], rows: Sequence[Row]) -> tuple[Chunk, dict[str, Floats]]:
         """`rows` are those to store, and have a stand-in for each entry that is no row."""
         readable = [entry.row for entry in entries if entry.row]
         found = self._panel.score(readable)
-        outcomes = {**found.outcomes, **self._accepted(found, [entry for entry in entries if entry.row])}
-        scores = Tally(self._panel.signatures, len(readable), ()).add(found) if readable else {}
-        outcomes[UNSCORED] = [Outcome((share,)) for share in _unscored(scores).tolist()] if readable else []
+        outcomes = dict(found.outcomes)
+        if self._gate:
+            outcomes[ACCEPTED] = self._gate.outcomes([entry for entry in entries if entry.row], self._known(found))
+        unscored = _unscored(_values(self._watched, Chunk(readable, outcomes))).tolist() if readable else []
+        outcomes[UNSCORED] = [Outcome((share,)) for share in unscored]
         every = {}
         for label, some in outcomes.items():
             each = iter(some)
             every[label] = [next(each) if entry.row else Outcome(None) for entry in entries]
         every[UNREADABLE] = [Outcome((0.0,)) if e.row else Outcome((1.0,), (e.problem,)) for e in entries]
         chunk = Chunk(rows, every)
-        return chunk, _finite(Tally(self.signatures, len(rows), ()).add(chunk))
+        return chunk, _values(self.signatures, chunk)
 
     def of_baseline(self) -> dict[str, Floats]:
         """A value for each of its rows, or NaN. What it has not stored is scored now, on its sample."""
@@ -78,27 +83,16 @@ class Scoring:
         fresh = {m: text for m, text in ours.items() if comparable(stored.get(m.label, "")) != comparable(text)}
         kept = [metric for metric in ours if metric not in fresh]
         run = load_run(baseline.path) if kept else None
-        values = {name: run[name] for metric in kept for name in metric.score_names if run}
+        values = _finite({name: run[name] for metric in kept for name in metric.score_names if run})
         values |= {name: np.full(baseline.size, np.nan) for name in definitions(self.signatures) if name not in values}
-        places = sorted(baseline.sample) if fresh or self._policy else []
-        for start in range(0, len(places), _ROWS_AT_ONCE):
-            some = places[start : start + _ROWS_AT_ONCE]
-            chunk = self._panel.score([baseline.sample[place] for place in some], [m.label for m in fresh])
-            accepted = self._accepted(chunk, [Entry(0, {}, row) for row in chunk.rows])
-            done = fresh | {metric: "" for metric in self.signatures if metric.label in accepted}
-            for name, column in (
-                Tally(done, len(some), ()).add(Chunk(chunk.rows, {**chunk.outcomes, **accepted})).items()
-            ):
-                values[name][some] = column
-        scored = places if fresh else slice(None)
-        values[UNSCORED][scored] = _unscored({n: values[n][scored] for n in definitions(self._panel.signatures)})
+        tried = self._score_sample(fresh, values) if fresh or self._gate else slice(None)
+        values[UNSCORED][tried] = _unscored({name: values[name][tried] for name in definitions(self._watched)})
         values[UNREADABLE][:] = 0
-        values = _finite(values)
         for name, column in values.items():
             if np.isnan(column).all():
                 raise InputError(
                     f"No row of the baseline {baseline.path} has a score of {name}. Give a baseline with the fields "
-                    "that it needs, or name other metrics with -m."
+                    f"that it needs, or {'another --policy' if name == ACCEPTED else 'name other metrics with -m'}."
                 )
         return values
 
@@ -116,36 +110,37 @@ class Scoring:
                 f"--store.{''.join(lines)}"
             )
 
-    def _accepted(self, chunk: Chunk, entries: Sequence[Entry]) -> dict[str, list[Outcome]]:
-        if not (self._policy and self._gate):
-            return {}
-        self._gate.known = {
-            self._panel.scorers[label].signature: dict(zip(map(id, chunk.rows), outcomes, strict=True))
-            for label, outcomes in chunk.outcomes.items()
-        }
-        decisions = decide(self._policy, self._gate, entries)
-        return {
-            ACCEPTED: [Outcome((float(d.accepted),), () if d else (f"{d.decision}: {d.reason}",)) for d in decisions]
-        }
+    def _score_sample(self, fresh: Mapping[Metric, str], values: Mapping[str, Floats]) -> list[int]:
+        """Fill in `values`, and give the places of the rows that every metric has tried."""
+        sample, tried = self._baseline.sample, []
+        # In no order, so that the rows within an LLM's budget are a fair draw.
+        places = random.Random(0).sample(sorted(sample), len(sample))
+        for start in range(0, len(places), _ROWS_AT_ONCE):
+            some = places[start : start + _ROWS_AT_ONCE]
+            chunk = self._panel.score([sample[place] for place in some], [metric.label for metric in fresh])
+            for name, column in _values(fresh, chunk).items() if fresh else ():
+                values[name][some] = column
+            if self._gate:
+                some = some[: self._gate.room_for_baseline]
+                outcomes = self._gate.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))
+                values[ACCEPTED][some] = [one.statistics[0] if one.statistics else np.nan for one in outcomes]
+            tried += some
+        if self._gate:
+            self._gate.require_answers()
+        return tried
 
-
-class _Gate(Panel):
-    """A policy's metrics, which do not score again what the monitor's own just have."""
-
-    known: Mapping[str, Mapping[int, Outcome]] = {}
-    """By signature, and by the row's `id()`."""
-
-    def score(self, rows: Sequence[Row], only: Collection[str] | None = None) -> Chunk:
-        labels = list(self.scorers if only is None else only)
-        known = {label: self.known.get(self.scorers[label].signature) for label in labels}
-        fresh = super().score(rows, [label for label in labels if not known[label]]).outcomes
-        return Chunk(rows, {**fresh, **{k: [some[id(row)] for row in rows] for k, some in known.items() if some}})
+    def _known(self, chunk: Chunk) -> dict[str, Sequence[Outcome]]:
+        return {self._panel.scorers[label].signature: outcomes for label, outcomes in chunk.outcomes.items()}
 
 
 def comparable(signature: str) -> str:
     """Without the precision, which may differ as it does between runs."""
     kind, settings = parse_spec(signature)
     return format_spec(kind, {key: value for key, value in settings.items() if key != "precision"})
+
+
+def _values(signatures: Mapping[Metric, str], chunk: Chunk) -> dict[str, Floats]:
+    return _finite(Tally(signatures, len(chunk.rows), ()).add(chunk))
 
 
 def _unscored(scores: Mapping[str, Floats]) -> Floats:
