@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import secrets
 import signal
 import subprocess
@@ -16,24 +15,25 @@ from pathlib import Path
 import psutil
 import pyarrow.parquet as pq
 import pytest
-from fake_llm import FakeLLM
+import ray
 from ray.cluster_utils import Cluster
-from support import TINY, sentences, write_rows
+from support import sentences, write_rows
 
 from textgauge.report.progress import ProgressDisplay
-from textgauge.workflows.cluster import engine
 from textgauge.workflows.cluster.connection import loopback_only
+from textgauge.workflows.cluster.pool import Pool
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def short_folder():
     """Ray's sockets are in it, and a socket's path is limited to about 100 bytes."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         yield folder
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster(short_folder):
+    """Ask for it before `command`, after which child processes do not see changes to the environment."""
     with pytest.MonkeyPatch.context() as patch, loopback_only():
         patch.setenv("RAY_TMPDIR", short_folder)
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -53,40 +53,15 @@ def cluster(short_folder):
             signal.signal(signal.SIGTERM, handler)
 
 
-@pytest.fixture
-def on_ray(cluster):
-    return "--engine", "ray", "--address", cluster.address
-
-
-@pytest.fixture
-def halfway(monkeypatch):
-    """Have the next run call a function once, when half of its rows are stored."""
-
-    def arrange(act):
-        advance = ProgressDisplay.advance
-
-        def watched(self, rows, characters):
-            advance(self, rows, characters)
-            if self._rows >= self._total_rows / 2:
-                monkeypatch.setattr(ProgressDisplay, "advance", advance)
-                act()
-
-        monkeypatch.setattr(ProgressDisplay, "advance", watched)
-
-    return arrange
-
-
-def workers_under(process):
-    found = []
-    for child in process.children(recursive=True):
-        with suppress(psutil.Error):
-            found += [child] if "".join(child.cmdline()).startswith("ray::MapWorker") else []
-    return found
-
-
 def worker_of(node):
-    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-    return until(lambda: workers_under(raylet))[0]
+    for child in psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "".join(child.cmdline()).startswith("ray::MapWorker") and running(child):
+                return child
+
+
+def waiting_workers(pool):
+    return ray.get(pool._jobs.__ray_call__.remote(lambda jobs: len(jobs._queue._getters)))
 
 
 def until(find):
@@ -104,102 +79,74 @@ def stored(run):
     return pq.read_table(Path(run, "rows")).to_pylist(), manifest
 
 
-def stop():
-    raise KeyboardInterrupt
-
-
-def test_two_nodes_with_a_worker_killed_halfway_give_the_run_of_one_machine(command, cluster, on_ray, halfway):
+def test_two_nodes_that_lose_a_worker_and_then_a_node_give_the_run_of_one_machine(cluster, command, monkeypatch):
+    """One test, so that the cluster starts once however the tests are shared out."""
+    monkeypatch.setattr("textgauge.workflows.evaluate._MOST_ROWS_IN_A_CHUNK", 4)
     Path("parts").mkdir()
     for part in range(3):
-        candidates, references = sentences(240, part, (30, 70)), sentences(240, part + 3, (30, 70))
-        candidates[7], references[200] = "", None
+        candidates, references = sentences(60, part), sentences(60, part + 3)
+        candidates[7], references[50] = "", None
         write_rows(Path(f"parts/{part}.jsonl"), candidates, references)
-    metrics = ["-m", f"bertscore:model={TINY},layer=1,idf=true", "-m", "cider", "-m", "bleu"]
-    score = ["score", "parts", *metrics, "--by", "file", "--threads", 1, "--format", "jsonl"]
+    score = ["score", "parts", "-m", "cider", "-m", "bleu", "--by", "file", "--threads", 1, "--format", "jsonl"]
     alone = command(*score, "--out", "alone")
+    (node,), advance, start, done, pools = cluster.worker_nodes, ProgressDisplay.advance, Pool.start, [], []
 
-    def kill():
-        _, victim = map(worker_of, cluster.list_all_nodes())
-        victim.kill()
-        killed.append(victim)
+    def lose_node():
+        # Its worker would go on for a moment without it.
+        worker = worker_of(node)
+        worker.suspend()
+        cluster.remove_node(node, allow_graceful=False)
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
 
-    killed = []
-    halfway(kill)
-    shared = command(*score, "--out", "shared", *on_ray)
-    assert killed
-    assert (shared.status, shared.out) == (0, alone.out), shared.err
+    # Further apart than the seven chunks under way, so that each has its own effect.
+    mishaps = {90: lambda: worker_of(node).kill(), 135: lose_node}
+
+    def watched(self, rows, characters):
+        advance(self, rows, characters)
+        done.append(rows)
+        if mishaps and sum(done) >= min(mishaps):
+            # A worker that has asked for a job is sure to lose one. Any other might not be missed.
+            until(lambda: waiting_workers(pools[0]) == 2)
+            mishaps.pop(min(mishaps))()
+
+    monkeypatch.setattr(ProgressDisplay, "advance", watched)
+    monkeypatch.setattr(Pool, "start", lambda pool, *job: pools.append(pool) or start(pool, *job))
+    shared = command(*score, "--out", "shared", "--engine", "ray", "--address", cluster.address)
+    assert (shared.status, shared.out, mishaps) == (0, alone.out, {}), shared.err
+    assert shared.err.count("A worker was lost") >= 2
     rows, manifest = stored("shared")
     assert (rows, manifest) == stored("alone")
-    assert len(rows) == 720
-    assert rows[0]["details:bertscore"] and rows[200]["cider"] is None
-
-    max(Path("shared/rows").iterdir()).unlink()
-    assert "Resuming" in command(*score, "--out", "shared").err
-    assert stored("shared") == (rows, manifest)
-
-
-def test_an_error_in_a_worker_is_told_in_our_own_words(command, on_ray, monkeypatch):
-    write_rows(Path("rows.jsonl"), ["a"], ["a"])
-    Path("phrases.txt").write_text("a")
-    # The driver has read the file by then, and no worker has.
-    lay_out = engine.lay_out
-    monkeypatch.setattr(engine, "lay_out", lambda *asked: Path("phrases.txt").unlink() or lay_out(*asked))
-    done = command("score", "rows.jsonl", "-m", "terms:required_file=phrases.txt", "--workers", 1, *on_ray)
-    assert (done.status, done.out) == (2, "")
-    assert re.fullmatch(r"error: The worker on \S+ cannot score\. .*phrases\.txt.*\n", done.err)
-
-
-def test_a_resumed_run_outlives_a_node_and_keeps_one_budget_for_an_llm(command, cluster, on_ray, halfway):
-    """The last to use the cluster, which it leaves with one node."""
-    write_rows(Path("rows.jsonl"), sentences(300, 0, (30, 70)), sentences(300, 1, (30, 70)))
-
-    def lose():
-        (node,) = cluster.worker_nodes
-        worker_of(node)
-        cluster.remove_node(node)
-
-    with FakeLLM() as llm:
-        metrics = ["-m", "cider", "-m", llm.spec(max_calls=5, concurrency=1)]
-        score = ["score", "rows.jsonl", *metrics, "--out", "run", "--cache", "cache"]
-        halfway(stop)
-        assert command(*score).status == 130
-        llm.requests.clear()
-        halfway(lose)
-        resumed = command(*score, *on_ray)
-        assert (resumed.status, len(llm.requests)) == (0, 5), resumed.err
-    assert "Resuming" in resumed.err
-    assert not cluster.worker_nodes
-    assert command("score", "rows.jsonl", "-m", "cider", "--out", "alone").status == 0
-    found, expected = ([(row["id"], row["cider"]) for row in stored(run)[0]] for run in ("run", "alone"))
-    assert found == expected
+    assert len(rows) == 180 and rows[50]["cider"] is None
 
 
 def test_its_own_ray_is_quiet_stays_on_loopback_and_ends_with_a_killed_driver(tmp_path, short_folder):
-    # More output than a pipe holds, and so the driver cannot end before it is killed.
-    write_rows(tmp_path / "rows.jsonl", sentences(5000), sentences(5000, 1))
     (tmp_path / "xxhash.py").write_text("raise SystemExit('A worker imported from the folder of the data.')")
-    words = ["score", "rows.jsonl", "-m", "exact", "--engine", "ray", "--out", "run", "--format", "jsonl", "-q"]
+    program = """if True:
+        import sys, ray
+        from textgauge.workflows.cluster.connection import connected
+        with connected(None, 1):
+            print(ray.get(ray.remote(lambda: __import__("xxhash").__name__).remote()), file=sys.__stdout__, flush=True)
+            input()
+    """
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
     with psutil.Popen(
-        [Path(sys.executable).with_name("textgauge"), *words],
+        [sys.executable, "-P", "-c", program],
         cwd=tmp_path,
         env=environment | {"RAY_TMPDIR": short_folder, "HOME": str(tmp_path / "home")},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
     ) as driver:
         try:
-            until(lambda: workers_under(driver) or driver.poll() is not None)
+            said = driver.stdout.readline()
             started, commands, hosts = driver.children(recursive=True), [], set()
-            for process in started:
+            for process in [driver, *started]:
                 with suppress(psutil.Error):
                     commands += process.cmdline()
-                    hosts |= {
-                        ip_address(end.ip) for c in process.net_connections() for end in (c.laddr, c.raddr) if end
-                    }
-            until(lambda: list(tmp_path.glob("run/rows/*.parquet")) or driver.poll() is not None)
+                    ends = [end for one in process.net_connections() for end in (one.laddr, one.raddr) if end]
+                    hosts |= {ip_address(end.ip) for end in ends}
         finally:
             driver.kill()
-        assert (driver.wait(), driver.stderr.read()) == (-signal.SIGKILL, b"")
+        assert (driver.stderr.read(), said, driver.wait()) == (b"", b"xxhash\n", -signal.SIGKILL)
     assert hosts and all((getattr(host, "ipv4_mapped", None) or host).is_loopback for host in hosts)
     assert not [word for word in commands if word.endswith("dashboard.py")]
     assert not (tmp_path / "home" / ".ray").exists()

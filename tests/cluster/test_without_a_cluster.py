@@ -1,12 +1,15 @@
 import pickle
+import re
 import socket
-import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
+import pyarrow.parquet as pq
 import pytest
-from support import ROOT, TINY, sentences
+from fake_llm import FakeLLM
+from support import ROOT, TINY, sentences, write_rows
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Scorer
@@ -14,10 +17,12 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import Dataset
 from textgauge.metrics.registry import as_metrics
-from textgauge.workflows.cluster.connection import ClusterError
+from textgauge.workflows.cluster import engine
+from textgauge.workflows.cluster.connection import ClusterError, connected
 from textgauge.workflows.cluster.engine import _studied, _Twin
 from textgauge.workflows.cluster.layout import lay_out
-from textgauge.workflows.cluster.worker import Reply
+from textgauge.workflows.cluster.pool import Pool
+from textgauge.workflows.cluster.worker import Reply, Worker
 from textgauge.workflows.evaluate import _chunks, most_chunks
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
@@ -53,6 +58,73 @@ def test_a_metric_prepared_again_without_the_corpus_is_the_same_metric(corpus, s
             assert twin.signature == first.signature
             assert set(twin.warnings) <= set(first.warnings)
             assert found(twin) == found(first)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """The flags for a Ray whose one worker runs in this process, and is given only what pickles."""
+
+    def run(pool):
+        jobs = SimpleNamespace(take=SimpleNamespace(remote=lambda node: next(iter(pool._open.values()))))
+        worker = Worker(pickle.loads(pickle.dumps(pool._recipe)), jobs)
+        while True:
+            yield pickle.loads(worker(None)["reply"][0].as_py())
+
+    context = SimpleNamespace(was_current_actor_reconstructed=False, get_node_id=str)
+    monkeypatch.setattr("ray.get_runtime_context", lambda: context)
+    monkeypatch.setattr("ray.get", lambda value: value)
+    monkeypatch.setattr(engine, "connected", lambda *_: nullcontext())
+    monkeypatch.setattr(engine, "living_nodes", lambda: {"": {"CPU": 1}})
+    monkeypatch.setattr(Pool, "_run", run)
+    return "--engine", "ray"
+
+
+def test_a_worker_with_a_model_resumes_the_run_of_one_machine(command, in_process, monkeypatch):
+    monkeypatch.setattr("textgauge.workflows.evaluate._MOST_ROWS_IN_A_CHUNK", 8)
+    write_rows(Path("rows.jsonl"), sentences(24), sentences(24, 1))
+    score = ["score", "rows.jsonl", "-m", f"bertscore:model={TINY},layer=1,idf=true", "--out", "run"]
+    alone, rows = command(*score), pq.read_table("run/rows").to_pylist()
+    max(Path("run/rows").iterdir()).unlink()
+    resumed = command(*score, *in_process)
+    assert (resumed.status, resumed.out) == (0, alone.out) and "Resuming" in resumed.err
+    assert pq.read_table("run/rows").to_pylist() == rows and rows[-1]["details:bertscore"]
+
+
+def test_an_llm_stays_on_the_driver_with_one_budget(command, in_process, monkeypatch):
+    asked, start = set(), Pool.start
+    monkeypatch.setattr(Pool, "start", lambda pool, label, rows: asked.add(label) or start(pool, label, rows))
+    with FakeLLM() as llm:
+        done = command("score", ANSWERS, "-m", "exact", "-m", llm.spec(max_calls=5), *in_process)
+        assert (done.status, len(llm.requests), asked) == (0, 5, {"exact"})
+
+
+def test_an_error_in_a_worker_is_told_in_our_own_words(command, in_process, monkeypatch):
+    Path("phrases.txt").write_text("a")
+    # The driver has read the file by then, and no worker has.
+    monkeypatch.setattr(engine, "lay_out", lambda *asked: Path("phrases.txt").unlink() or lay_out(*asked))
+    done = command("score", ANSWERS, "-m", "terms:required_file=phrases.txt", *in_process)
+    assert (done.status, done.out) == (2, "")
+    assert re.fullmatch(r"error: The worker on \S+ cannot score\. .*phrases\.txt.*\n", done.err)
+
+
+def test_an_error_in_ray_data_is_told_without_a_traceback(command, in_process, monkeypatch):
+    monkeypatch.setattr(Pool, "_run", lambda pool: (int(batch_size=1) for _ in "a"))
+    done = command("score", ANSWERS, "-m", "exact", *in_process)
+    assert done.status == 2 and re.fullmatch(r"error: Ray Data \S+ stopped \(TypeError: .*\n", done.err)
+
+
+@pytest.mark.parametrize("part", ["ray_constants.ENABLE_RAY_CLUSTER", "node.Node.start_api_server", None])
+def test_a_ray_that_cannot_be_kept_to_this_machine_is_refused_and_can_be_joined(command, monkeypatch, part):
+    started = []
+    monkeypatch.setattr("ray.init", lambda address, **_: started.append(address))
+    monkeypatch.setattr("ray.nodes", lambda: [{"NodeManagerAddress": "192.0.2.1"}])
+    monkeypatch.delattr("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV")
+    if part:
+        monkeypatch.delattr(f"ray._private.{part}")
+    done = command("score", ANSWERS, "-m", "exact", "--engine", "ray")
+    assert done.status == 2 and re.fullmatch(r"error: textgauge cannot keep Ray .*--address auto.*\n", done.err)
+    with connected("auto", 1):
+        assert started == (["auto"] if part else ["local", "auto"])
 
 
 def test_each_reply_must_bear_the_runs_signature(corpus):
@@ -133,10 +205,8 @@ def test_an_address_where_nothing_listens_is_refused(command):
     assert f"No Ray answers at {address}" in done.err
 
 
-def test_without_ray_only_its_engine_is_missing():
-    program = "import sys; sys.modules['ray'] = None; from textgauge.cli.main import main; main()"
-    score = [sys.executable, "-c", program, "score", ANSWERS, "-m", "exact"]
-    assert subprocess.run(score, capture_output=True).returncode == 0
-    done = subprocess.run([*score, "--engine", "ray"], capture_output=True, text=True)
-    assert done.returncode == 2
-    assert done.stderr.endswith("Run: pip install 'textgauge[ray]'\n")
+def test_without_ray_only_its_engine_is_missing(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray.data", None)
+    assert command("score", ANSWERS, "-m", "exact").status == 0
+    done = command("score", ANSWERS, "-m", "exact", "--engine", "ray")
+    assert done.status == 2 and done.err.endswith("Run: pip install 'textgauge[ray]'\n")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from textgauge.inputs import Dataset
-from textgauge.inputs.names import field_of, find_column
+from textgauge.inputs.names import ANSWER, field_of, find_column
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import Roles, assign_roles, requested_columns
@@ -38,6 +38,9 @@ def answered(
     if "question" not in map(field_of, fields):
         # A prompt wraps the question in instructions, which a judge is better without.
         own["question"] = find_column("question", list(columns[0])) or "[prompt]"
+    # Beside a known output, an `answer` is not ambiguous.
+    if "references" not in map(field_of, [*fields, *columns[0]]) and (answer := find_column(ANSWER, list(columns[0]))):
+        own |= {} if answer in fields.values() else {"references": answer}
     records = [
         {**record, "[output]": candidate} | ({"[prompt]": prompt} if "[prompt]" in own.values() else {})
         for record, prompt, candidate in zip(columns, prompts, candidates, strict=True)

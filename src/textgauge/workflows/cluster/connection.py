@@ -2,25 +2,26 @@
 
 import logging
 import os
-import re
 import secrets
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppress
+from ipaddress import ip_address
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import urlsplit
 
-import psutil  # type: ignore[import-untyped]
 import ray
 
 from textgauge.core.errors import SettingsError, TextgaugeError
 
+_TRIED_VERSION = "2.61"
+# Private parts of Ray, which another version may lack.
+_CONSTANTS, _NODE = "ray._private.ray_constants", "ray._private.node:Node"
 _SECONDS_TO_ANSWER = 10
-_AGENT = re.compile(r"^ray::\w+Agent|/agent(/main)?\.py ")
-"""By its title, or by its script until it has set one."""
 _LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 # Only the chunks under way are in it. Ray would set aside nearly a third of the machine's memory.
 _OBJECT_STORE_BYTES = 1 << 30
@@ -53,6 +54,8 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
         stack.callback(ray.shutdown)
         try:
             _init(address, cores)
+        except ClusterError:
+            raise
         except Exception as error:
             cause = str(error).strip().rstrip(".") or type(error).__name__
             if address is None:
@@ -62,59 +65,63 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
                 "versions of Python and Ray."
             ) from error
         if address is None and os.name == "posix":
-            stack.enter_context(_agents_tied())
+            stack.enter_context(_guarded())
         yield
 
 
 def living_nodes() -> dict[str, dict[str, float]]:
     """Each node's resources, by its id."""
-    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
+    return {node["NodeID"]: node["Resources"] for node in _nodes() if node["Alive"]}
 
 
 @contextmanager
 def loopback_only() -> Iterator[None]:
     """Nodes that are started within listen on loopback alone, and ask nothing of any other host."""
-    from ray._private import node, ray_constants
-
     with ExitStack() as stack:
         # Otherwise Ray takes the address that leads to a public one. This process read the variable at import.
         stack.enter_context(_variable("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"))
-        stack.enter_context(_replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        # Even with the dashboard and usage reports off, that process asks the clouds' metadata addresses where it is.
-        stack.enter_context(_replaced(node.Node, "start_api_server", lambda *_, **__: None))
+        try:
+            stack.enter_context(_replaced(resolve_name(_CONSTANTS), "ENABLE_RAY_CLUSTER", False))
+            # Even with the dashboard and usage reports off, that process asks the clouds' metadata addresses.
+            stack.enter_context(_replaced(resolve_name(_NODE), "start_api_server", lambda *_, **__: None))
+        except (ImportError, AttributeError):
+            raise _not_confined() from None
         yield
 
 
 def _init(address: str | None, cores: int) -> None:
-    from ray._private import ray_constants
-
     quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     # Workers import from the folder that Ray starts in, and under `uv run` get a copy of it. The user's is for data.
-    with chdir(sys.prefix), _replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), _muted():
+    with chdir(sys.prefix), _muted(), ExitStack() as stack:
+        with suppress(ImportError, AttributeError):
+            stack.enter_context(_replaced(resolve_name(_CONSTANTS), "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         if address is not None:
             ray.init(address, **quiet)
             return
-        with loopback_only():
-            # On finding a TPU, Ray would ask a metadata address about it.
-            local: dict[str, Any] = {
-                "num_cpus": cores,
-                "resources": {"TPU": 0},
-                "object_store_memory": _OBJECT_STORE_BYTES,
-            }
-            ray.init("local", include_dashboard=False, **local, **quiet)
+        stack.enter_context(loopback_only())
+        # On finding a TPU, Ray would ask a metadata address about it.
+        local: dict[str, Any] = {"num_cpus": cores, "resources": {"TPU": 0}, "object_store_memory": _OBJECT_STORE_BYTES}
+        ray.init("local", include_dashboard=False, **local, **quiet)
+    if not all(ip_address(node["NodeManagerAddress"]).is_loopback for node in _nodes()):
+        raise _not_confined()
+
+
+def _nodes() -> list[dict[str, Any]]:
+    return list(ray.nodes())  # type: ignore[no-untyped-call]
+
+
+def _not_confined() -> ClusterError:
+    return ClusterError(
+        f"textgauge cannot keep Ray {ray.__version__} to this machine, as it can Ray {_TRIED_VERSION}. Start Ray "
+        f"with `ray start --head` and add --address auto, or run: pip install 'ray[data]=={_TRIED_VERSION}.*'"
+    )
 
 
 @contextmanager
-def _agents_tied() -> Iterator[None]:
-    """If we are killed, so is the node. Its agents would then spend a minute trying to report that."""
-    agents = []
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            # The node is our own child, and its command names them too.
-            if child.ppid() != os.getpid() and _AGENT.search(" ".join(child.cmdline())):
-                agents.append(str(child.pid))
-    command = ["sh", "-c", 'read line; kill -9 "$@" 2>/dev/null', "sh", *agents]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+def _guarded() -> Iterator[None]:
+    """If we are killed, so is all that Ray started."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as guard:
         try:
             yield
         finally:

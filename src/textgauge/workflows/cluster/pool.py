@@ -4,6 +4,7 @@ Ray Data reads only what its own tasks can reach, and the rows are on the driver
 ticket for each job, and the jobs follow through a queue, no faster than the driver takes their replies.
 """
 
+import gc
 import pickle
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
@@ -13,7 +14,6 @@ from typing import Any
 import pyarrow as pa
 import ray
 import ray.data
-from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -58,11 +58,6 @@ class Pool:
                 reply = next(self._replies)
             except StopIteration:
                 self._replies = None
-            except ExecutionTimeoutError as error:
-                raise ClusterError(
-                    "No worker has replied for so long that Ray Data gave up. Check with `ray status` that the cluster "
-                    "has free CPUs or GPUs. With --out, the same command resumes."
-                ) from error
             except RayError as error:
                 self._replies, losses = None, losses + 1
                 if losses == _MOST_LOSSES_OF_A_JOB:
@@ -73,12 +68,21 @@ class Pool:
                         "same command resumes."
                     ) from error
                 self._warn("A worker was lost. The workers start again, and score the rows that were under way.")
+            except Exception as error:
+                # Such as its limit on the time without a reply, or an argument that another version does not take.
+                cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
+                raise ClusterError(
+                    f"Ray Data {ray.__version__} stopped ({cause}). Check with `ray status` that the cluster has free "
+                    "CPUs or GPUs. With --out, the same command resumes, with or without Ray."
+                ) from error
             else:
                 del self._open[reply.number]
                 self._done[reply.number] = _checked(reply)
         return self._done.pop(number)
 
     def _run(self) -> Generator[Reply]:
+        # Earlier workers keep their CPUs for as long as garbage refers to them.
+        gc.collect()
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         jobs: Any = ray.remote(Jobs).options(num_cpus=0, scheduling_strategy=here).remote()
         self._jobs = jobs
