@@ -14,7 +14,8 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def main() -> None:
-    driver, known = psutil.Process(int(sys.argv[1])), set()
+    driver = psutil.Process(int(sys.argv[1]))
+    known: set[psutil.Process] = set()
     while not select.select([sys.stdin], [], [], _SECONDS_BETWEEN_LOOKS if known else 0)[0]:
         # Once the driver is gone, nothing says whose they were.
         with suppress(psutil.Error):
