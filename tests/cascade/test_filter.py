@@ -88,6 +88,7 @@ def test_a_bad_line_is_set_aside_whole_and_the_rest_go_on(command):
     done = command(*FILTER, "in.jsonl")
     assert done.status == 0
     assert "2 of 4 rows could not be read" in done.err and "1 of 4 rows could not be scored" in done.err
+    assert "such as 4: exact: unscored: no reference" in done.err
     assert [row["output"] for row in read("kept.jsonl")] == ["\ufffd"]
     cut, listed, alone = read("rejected.jsonl")
     assert cut["unreadable"] == lines[0] and "in.jsonl, line 1" in cut["reason"]

@@ -146,7 +146,8 @@ def test_a_second_monitor_is_refused_and_a_reader_is_not(logs):
 
 
 def test_following_waits_for_a_log_and_prints_a_line_for_each_piece_of_news(logs, monkeypatch):
-    steps = [lambda: logs.write(LOG, logs.rows(200)), rename, lambda: logs.write(LOG, logs.rows(200, right=0.3))]
+    steps = [lambda: LOG.write_text("Listening on port 8000\n"), lambda: logs.write(LOG, logs.rows(199))]
+    steps += [rename, lambda: logs.write(LOG, logs.rows(200, right=0.3))]
 
     def sleep(_):
         if not steps:

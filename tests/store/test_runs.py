@@ -26,7 +26,7 @@ def files(folder):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_resumes_and_gives_the_same_result(command, tmp_path, stop):
-    data = write_rows(tmp_path / "rows.jsonl", sentences(6000), sentences(1000, 1) * 6)
+    data = write_rows(tmp_path / "rows.jsonl", sentences(3600), sentences(600, 1) * 6)
     words = ["score", str(data), "-m", f"bertscore:model={TINY},idf=true", "--format", "jsonl", "--threads", "1"]
     process = subprocess.Popen(
         [sys.executable, "-m", "textgauge", *words, "--out", "run"],

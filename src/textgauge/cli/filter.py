@@ -35,7 +35,8 @@ def filter(
 
     from textgauge.inputs.entries import EntryStream
     from textgauge.report.blocks import write_blocks
-    from textgauge.report.cascade import RunningTotals, cascade_blocks
+    from textgauge.report.cascade import cascade_blocks
+    from textgauge.report.ticker import ticker
     from textgauge.store.sorted_rows import STDOUT
     from textgauge.workflows.cascade.filter import filter_rows, require_apart
     from textgauge.workflows.cascade.policy import read_policy
@@ -52,7 +53,7 @@ def filter(
             rejected,
             cache=options.open_cache(cache, cache_limit),
             tell=lambda message: gates.warn(() if quiet else [message]),
-            advance=(lambda _: None) if quiet else RunningTotals(),
+            advance=ticker("Decided {rows:,} rows, and kept {accept:,}.", quiet),
         )
         file = sys.stderr if STDOUT in (out, rejected) else sys.stdout
         if format == SummaryFormat.JSON:

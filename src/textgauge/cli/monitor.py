@@ -2,8 +2,6 @@
 
 import json
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +11,6 @@ from typer import Argument, Option
 from textgauge.cli import gates, options
 from textgauge.cli.ending import GATE_FAILED, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
-
-_SECONDS_BETWEEN_LINES = 10
 
 
 def monitor(
@@ -62,6 +58,7 @@ def monitor(
 
     from textgauge.report.blocks import write_blocks
     from textgauge.report.monitoring import monitor_blocks
+    from textgauge.report.ticker import ticker
     from textgauge.workflows.cascade.policy import read_policy
     from textgauge.workflows.monitor.job import Monitor, Watch
 
@@ -82,10 +79,10 @@ def monitor(
         cache=options.open_cache(cache, cache_limit),
         precision=runtime.precision if precision else None,
     )
-    alerting = False
+    alerting, advance = False, ticker("New rows so far: {rows:,}.", quiet)
     with (
         stoppable("Run the same command to go on."),
-        Monitor(watch, runtime, lambda text: gates.warn([] if quiet else [text]), _progress(quiet)) as job,
+        Monitor(watch, runtime, lambda text: gates.warn([] if quiet else [text]), advance) as job,
     ):
         for summary in job.passes(follow):
             if format == SummaryFormat.JSON:
@@ -97,16 +94,3 @@ def monitor(
             alerting = summary["alerting"]
     if alerting:
         raise typer.Exit(GATE_FAILED)
-
-
-def _progress(quiet: bool) -> Callable[[int], None]:
-    """A line now and then while a backlog lasts."""
-    due = time.monotonic() + _SECONDS_BETWEEN_LINES
-
-    def advance(rows: int) -> None:
-        nonlocal due
-        if not quiet and time.monotonic() >= due:
-            due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            print(f"New rows so far: {rows:,}.", file=sys.stderr)
-
-    return advance

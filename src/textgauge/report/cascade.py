@@ -1,13 +1,10 @@
 """What a policy made of a stream, for a terminal."""
 
-import sys
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from textgauge.report.blocks import Block, Grid, Lines
 
-_SECONDS_BETWEEN_LINES = 10
 _VERDICTS = ("accept", "reject", "undecided")
 
 
@@ -22,15 +19,3 @@ def cascade_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
             f"and {tokens:,} tokens. The metrics saved {summary['calls_saved']:,} calls."
         )
     yield Lines(lines)
-
-
-class RunningTotals:
-    """An occasional line on standard error. A stream's length is not known, so there is no bar."""
-
-    def __init__(self) -> None:
-        self._last_line = time.monotonic()
-
-    def __call__(self, totals: Mapping[str, int]) -> None:
-        if (now := time.monotonic()) - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = now
-            print(f"Decided {totals['rows']:,} rows, and kept {totals['accept']:,}.", file=sys.stderr)

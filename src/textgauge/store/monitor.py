@@ -121,12 +121,10 @@ class CommittedRows(StoredRows):
 
     def table(self, start: int, names: Sequence[str]) -> "pa.Table":
         try:
-            table = StoredRows(self.path, {"input": {"rows": sys.maxsize}})._read(start, names)
+            table = StoredRows(self.path, {"input": {"rows": sys.maxsize}}).table(start, names)
         except StorageError:
             raise self.unreadable(start) from None
         return table.slice(0, self.manifest["input"]["rows"] - start)
-
-    _read = table
 
     def unreadable(self, rows: int) -> StorageError:
         return StorageError(f"{chunk_file(self.path, rows)} is absent or damaged. Restore it, or start a new --store.")

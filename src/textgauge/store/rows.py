@@ -54,7 +54,7 @@ class StoredRows:
         start = 0
         for table in self._tables(["id"]):
             if here := [place for place in places if start <= place < start + len(table)]:
-                whole = self._read(start, _FIELDS)
+                whole = self.table(start, _FIELDS)
                 found |= {place: _row(next(_values(whole.slice(place - start, 1), _FIELDS))) for place in here}
             start += len(table)
         return found
@@ -83,11 +83,12 @@ class StoredRows:
     def _tables(self, names: Sequence[str]) -> Iterator["pa.Table"]:
         start = 0
         while start < self.manifest["input"]["rows"]:
-            table = self._read(start, names)
+            table = self.table(start, names)
             start += len(table)
             yield table
 
-    def _read(self, start: int, names: Sequence[str]) -> "pa.Table":
+    def table(self, start: int, names: Sequence[str]) -> "pa.Table":
+        """These columns of the chunk that has `start` rows before it."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 

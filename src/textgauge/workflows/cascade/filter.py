@@ -69,7 +69,8 @@ class _Job:
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
             outputs = SortedRows(self.paths, stack)
             before = outputs.resume() if resume else {}
-            counts, spent, seen = Counts(before.get("totals")), Counter(before.get("spent")), xxhash.xxh3_128()
+            counts, seen = Counts(before.get("totals")), xxhash.xxh3_128()
+            spent: Counter[str] = Counter(before.get("spent"))
             done = left = counts.totals["rows"]
             while left and ahead.wait():
                 left -= len(batch := ahead.take(left))
@@ -99,6 +100,9 @@ class _Job:
                 _digest(seen, batch)
                 store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
                 self.warn(*(self.cache.warnings if self.cache else ()), by_cause=dict(stream.origin.warnings))
+                if unscored := [one for one in decisions if one.unscored]:
+                    example = f"Some rows cannot be scored, such as {unscored[0].id}: {unscored[0].reason}"
+                    self.warn(by_cause={"unscored": example})
                 self.advance(counts.totals)
             outputs.finish()
 

@@ -67,9 +67,9 @@ class Monitor:
     """It holds the store until its `with` ends."""
 
     def __init__(
-        self, watch: Watch, runtime: Runtime, warn: Callable[[str], None], advance: Callable[[int], None]
+        self, watch: Watch, runtime: Runtime, warn: Callable[[str], None], advance: Callable[[Mapping[str, int]], None]
     ) -> None:
-        """`advance` hears how many rows are stored since the last summary."""
+        """`advance` hears how many `rows` are stored since the last summary."""
         self._watch, self._warn_user, self._advance = watch, warn, advance
         self._warned: dict[str, None] = {}
         self._warnings: list[str] = []
@@ -100,13 +100,13 @@ class Monitor:
                     raise InputError(f"There is no log file at {path}. Give a file, a folder or a pattern in quotes.")
                 self._warn(f"There is no log file at {path} just now.")
             looked = False
-            if scoring := self._scoring or self._prepare(files):
+            if scoring := self._scoring or self._prepare(files, follow):
                 watcher = Watcher(store, to_send=bool(self._webhook))
                 for batch in new_lines(store, files, scoring.chunk_characters, self._warn):
                     take(store, batch, self._read(batch), scoring, self._watch.columns.get("timestamp"))
                     for message in self._watch.cache.warnings if self._watch.cache else ():
                         self._warn(message)
-                    self._advance(store.get("rows", 0) - before["rows"])
+                    self._advance({"rows": store.get("rows", 0) - before["rows"]})
                     looked |= bool(watcher.close_windows(caught_up=False))
                     self._send()
                 looked |= bool(watcher.close_windows(caught_up=True))
@@ -140,7 +140,7 @@ class Monitor:
             self._warn(message, cause)
         return found
 
-    def _prepare(self, files: Sequence[LogFile]) -> Scoring | None:
+    def _prepare(self, files: Sequence[LogFile], follow: bool) -> Scoring | None:
         """Load the metrics, and begin the store if it is new. None while there is no row to begin with."""
         watch, store, baseline = self._watch, self._store, self._baseline
         if store.manifest:
@@ -148,7 +148,7 @@ class Monitor:
             plan = store.manifest["plan"]
             if plan is None and not watch.metrics:
                 raise SettingsError(f"The store {store.path} began with -m. Give the same -m, or start a new --store.")
-        elif rows := self._first_rows(files):
+        elif rows := self._first_rows(files, follow):
             plan = None if watch.metrics else plan_for(baseline, rows, self._warn)
         else:
             return None
@@ -170,17 +170,21 @@ class Monitor:
         self._scoring = scoring
         return scoring
 
-    def _first_rows(self, files: Sequence[LogFile]) -> list[Row]:
+    def _first_rows(self, files: Sequence[LogFile], follow: bool) -> list[Row]:
         """Read, but not yet counted as read."""
         rows: list[Row] = []
-        problem = ""
+        problem, count = "", 0
         for batch in new_lines(self._store, files, limits.MAX_ROW_CHARACTERS, self._warn):
             entries = [entry for _, entry in self._read(batch)]
+            count += len(entries)
             problem = problem or next((entry.problem for entry in entries if entry.problem), "")
             if len(rows := rows + [e.row for e in entries if e.row and not e.problem]) >= _ROWS_TO_PLAN_BY:
                 break
         if problem and not rows:
-            raise InputError(f"The logs have no row that can be scored. {problem}")
+            # A service that has just started may have logged only that.
+            if not follow or count >= _ROWS_TO_PLAN_BY:
+                raise InputError(f"The logs have no row that can be scored. {problem}")
+            self._warn(f"The logs have no row that can be scored yet. {problem}")
         for column in self._watch.by:
             if rows and all(windows.slice_of(row, column) == NO_VALUE for row in rows):
                 names = {name: None for row in rows for name in row.columns}
