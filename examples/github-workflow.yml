@@ -26,9 +26,11 @@ jobs:
       # The step fails unless every gate passes. The report appears in the job's summary.
       - run: >-
           textgauge compare evals/baseline.jsonl evals/new.jsonl
-          --max-drop chrf=1 --cache .textgauge-cache --junit textgauge.xml
+          --max-drop chrf=1 --cache .textgauge-cache --junit textgauge.xml --report textgauge.html
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: textgauge
-          path: textgauge.xml
+          path: |
+            textgauge.xml
+            textgauge.html

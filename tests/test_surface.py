@@ -43,13 +43,17 @@ from textgauge.workflows.cascade import policy
 RECORD = Path(__file__).parent / "data" / "surface.txt"
 MODULES = ["", ".compat", ".compat.bert_score", ".compat.evaluate", ".integrations"]
 HOOKS = "measure needs scores revision cacheable parallel width aggregate".split()
+DOCUMENTED = {
+    "Outcome": ["statistics", "notes"],
+    "Row": ["id", "candidate", "references", "question", "source", "columns"],
+}
 POLICY = {"accept": ["chrf >= 50"]}
 # Each is run on the rows of `outputs`. Their keys that come from those rows, such as a slice's name, are recorded too.
 JOBS = [
     "score rows.jsonl --min chrf=1 --by topic --cluster topic --out run --format json",
     "score rows.jsonl -m chrf --format jsonl",
     "explain shut open -m chrf --format json",
-    "compare rows.jsonl worse.jsonl --max-drop chrf=1 --by topic --format json",
+    "compare rows.jsonl worse.jsonl --max-drop chrf=1 --by topic --rank --format json",
     "calibrate rows.jsonl -m chrf -m exact --human correct --by topic --max-error 0.4 --format json",
     "calibrate rows.jsonl -m chrf --human stars --format json",
     "rerank pools.jsonl -m chrf --format json",
@@ -110,8 +114,8 @@ def python():
                 if inspect.isabstract(value):
                     yield from members(name, value, among=HOOKS)
             elif inspect.isclass(value):
-                yield from arguments(name, value)
-                yield from members(name, value)
+                yield from arguments(name, value, hidden=["details"])
+                yield from members(name, value, among=DOCUMENTED.get(own))
     yield from (f"python textgauge.Explanation span.{field}" for field in explanation.unsupported[0]._fields)
     yield from members("textgauge.compat.evaluate.load()", import_module("textgauge.compat.evaluate").load("bertscore"))
 

@@ -175,12 +175,19 @@ def test_a_few_ratings_and_a_good_score_estimate_the_mean_of_all_rows():
     assert any("random sample" in warning for warning in found["warnings"])
 
 
+def test_a_total_below_ones_and_zeros_is_pointed_out():
+    found = summary([*LABELS[:-1], 36], good=GOOD)
+    assert any(f"Only the row with id {len(LABELS)} has a rating other" in text for text in found["warnings"])
+
+
 @pytest.mark.parametrize(
     ("human", "message"),
     [
         ([1, 2], "3 rows but human has 2"),
         ([1, "meh", 2], r"row 2 \(id 2\), 'human': 'meh' is neither"),
         ([5, "good", 2], "row 2 .* 'good' stands among ratings"),
+        ([True, False, 36], "row 3 .* 36 stands among yes/no labels. If it is a total"),
+        (["?", "x", "?"], r"row 1 .* Other such cells \(2\) hold 'x', '\?'"),
         ([None, "", np.nan], "no rating in 'human'"),
         ("god", "no column 'god'.*Did you mean 'good'"),
         ({1, 2, 3}, "human is a set"),

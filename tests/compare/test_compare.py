@@ -228,3 +228,19 @@ def test_what_is_not_a_result_is_refused():
     for other, message in [(pickle.loads(pickle.dumps(result)), "lost its rows"), (result["s"], "ndarray")]:
         with pytest.raises(tg.InputError, match=message):
             tg.compare(result, other)
+
+
+@pytest.mark.parametrize("gate", ["compare --max-drop rouge.l=2", "score --max rouge.l=40", "score --min rouge=0"])
+def test_a_gate_that_could_never_fail_is_refused(command, tmp_path, gate):
+    (tmp_path / "a.csv").write_text("candidate,reference\nshut,shut\n")
+    done = command(*gate.split(), *["a.csv"] * (2 if "compare" in gate else 1))
+    assert done.status == 2
+    assert "could never fail" in done.err
+
+
+def test_only_the_score_that_missed_its_gate_is_gone_into(command, tmp_path):
+    for name, text in ("old", "shut the valve"), ("new", "valve the shut"):
+        (tmp_path / f"{name}.csv").write_text("candidate,reference,source\n" + f"{text},shut the valve,a log\n" * 3)
+    printed = command("compare", "old.csv", "new.csv", "--max-drop", "rouge=0.1", "--max-drop", "rouge.l=0.9").out
+    assert [line.split()[0] for line in printed.splitlines() if "worsened most" in line] == ["rouge.2"]
+    assert "a log" in printed

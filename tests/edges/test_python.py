@@ -49,14 +49,6 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
         tg.score("a", "b", Length()).to_pandas()
 
 
-def test_another_package_adds_a_metric_through_an_entry_point(monkeypatch):
-    from importlib.metadata import EntryPoint
-
-    added = EntryPoint("length", "support:Length", "textgauge.metrics")
-    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [added] if group == added.group else [])
-    assert tg.score("aaa", "bb", "length:extra=1")["length"][0] == 2
-
-
 def test_tags_are_stored_as_text(tmp_path):
     tg.score("a", "a", "exact", out=tmp_path, tags={"step": 500, "model": tmp_path})
     assert json.loads((tmp_path / "manifest.json").read_text())["tags"] == {"step": "500", "model": str(tmp_path)}
@@ -66,3 +58,17 @@ def test_a_reranking_can_be_sent_to_another_process():
     best = tg.rerank([["open", "shut"]], ["shut"], "exact")
     copied = pickle.loads(pickle.dumps(best))
     assert (copied.texts, list(copied.records())) == (["shut"], list(best.records()))
+
+
+@pytest.mark.parametrize(
+    ("metrics", "message"),
+    [
+        ("rouge.l", "Name the metric 'rouge'"),
+        ("rouge,chrf", "Give each metric its own -m"),
+        ("rougeL", "Did you mean 'rouge'"),
+        (["rouge", "chrf:name=rouge.1"], "Two metrics are called rouge.1"),
+    ],
+)
+def test_a_score_in_place_of_a_metric_is_explained(metrics, message):
+    with pytest.raises(tg.SettingsError, match=message):
+        tg.score("a", "b", metrics)

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
-from pathlib import Path
 from typing import Any
 
 from textgauge._api.options import listed, warn
 from textgauge.core.errors import InputError
+from textgauge.core.files import user_path
 from textgauge.core.result import Result
 from textgauge.core.scored import Scored
 from textgauge.workflows.calibrate import calibration
@@ -44,7 +44,7 @@ def calibrate(
     Raises:
         TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning`.
     """
-    scored = load_run(Path(result).expanduser()) if isinstance(result, str | os.PathLike) else result
+    scored = load_run(user_path(result)) if isinstance(result, str | os.PathLike) else result
     if not isinstance(scored, Scored):
         raise InputError(
             f"Cannot calibrate this {type(result).__name__}: it has no rows. Pass what tg.score or tg.load_run gave "

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from textgauge._api.options import listed, open_cache, warn
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.extras import require
+from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.runtime import Precision, Runtime
@@ -77,6 +78,7 @@ def compare(
     cluster: str | None = None,
     unpaired: bool = False,
     baseline: str | None = None,
+    rank: bool = False,
     top: int = 5,
     fields: Mapping[str, str] | None = None,
     lang: str | None = None,
@@ -99,6 +101,7 @@ def compare(
         cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent.
         unpaired: The sides have different rows, as in a live A/B test.
         baseline: Where `base` holds several systems, the one to compare the others with.
+        rank: Also put all the systems in order, as `summary["ranking"]`.
         top: How many of the rows that worsened most to give, with their texts.
         fields: Where a field is in a data file, as in `{"candidate": "reply.text"}`, if its name is not a known one.
         lang, device, precision, threads, cache, cache_limit, progress: For scoring data files, as in `tg.score`.
@@ -130,6 +133,7 @@ def compare(
         unpaired=unpaired,
         baseline=baseline,
         top=top,
+        rank=rank,
         prefer=Preferrer(prefer, runtime, kept, display) if prefer else None,
     )
     warn(compared.summary["warnings"])
@@ -158,7 +162,7 @@ def _system(given: object) -> Scored | Path:
     if isinstance(given, Scored):
         return given
     if isinstance(given, str | os.PathLike):
-        return Path(given).expanduser()
+        return user_path(given)
     if isinstance(given, Result):
         raise InputError(
             "A result that was pickled or copied has lost its rows. Store it with tg.score(..., out=FOLDER), and "

@@ -3,11 +3,11 @@
 import io
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from textgauge._api.options import warn
 from textgauge.core.errors import SettingsError
+from textgauge.core.files import user_path
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs import from_sequences
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
@@ -40,7 +40,7 @@ class Explanation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a self-contained page (.html), or the token similarity matrix (.png)."""
-        explanation.save(self._explained, Path(path).expanduser())
+        explanation.save(self._explained, user_path(path))
 
     def __repr__(self) -> str:
         write_explanation(self._explained, text := io.StringIO())
@@ -95,6 +95,6 @@ def explain(
         # A name may be one of the run's own, so it is not yet read as a spec.
         given = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
         wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given if item is not None]
-        explained = explain_stored(Path(run).expanduser(), str(id), system, wanted, runtime)
+        explained = explain_stored(user_path(run), str(id), system, wanted, runtime)
     warn(explained.warnings)
     return Explanation(explained)

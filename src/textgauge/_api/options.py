@@ -3,14 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from textgauge.core.errors import TextgaugeWarning
+from textgauge.core.files import user_path
 from textgauge.store.cache import ResultCache
 
 
 def open_cache(folder: str | os.PathLike[str] | None, limit: float | None) -> ResultCache | None:
-    return ResultCache(Path(folder).expanduser(), limit) if folder else None
+    return ResultCache(user_path(folder), limit) if folder else None
 
 
 def listed(names: str | Sequence[str] | None) -> Sequence[str]:

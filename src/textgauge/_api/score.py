@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from textgauge._api.options import listed, open_cache, warn
+from textgauge.core.files import user_path
 from textgauge.core.result import Result
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs import from_sequences
@@ -73,7 +73,7 @@ def score(
             chosen,
             runtime,
             by=listed(by),
-            out=Path(out).expanduser() if out else None,
+            out=user_path(out) if out else None,
             tags={str(key): str(value) for key, value in (tags or {}).items()},
             cache=open_cache(cache, cache_limit),
             observer=observer,
@@ -86,4 +86,4 @@ def score(
 
 def load_run(run: str | os.PathLike[str], *, by: str | Sequence[str] = ()) -> Result:
     """Open a run that `--out` stored, optionally sliced by columns of its input. No model is needed."""
-    return load.load_run(Path(run).expanduser(), listed(by))
+    return load.load_run(user_path(run), listed(by))

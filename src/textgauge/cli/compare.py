@@ -45,6 +45,7 @@ def compare(
     baseline: Annotated[
         str | None, option("--baseline", metavar="NAME", help="The system to compare with. Default: the first.")
     ] = None,
+    rank: Annotated[bool, Option("--rank", help="Put all the systems in order, and test every pair.")] = False,
     top: Annotated[int, Option("--top", metavar="N", help="How many of the rows that worsened most to give.")] = 5,
     format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = SummaryFormat.TABLE,
     junit: gates.JUnit = None,
@@ -123,6 +124,7 @@ def compare(
             unpaired=unpaired,
             baseline=baseline,
             top=top,
+            rank=rank,
             prefer=preferrer,
         )
         summary = compared.summary

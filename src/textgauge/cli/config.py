@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from textgauge.core.errors import SettingsError, choices
+from textgauge.core.files import user_path
 from textgauge.core.runtime import Precision
 from textgauge.core.toml import read_toml
 
@@ -50,8 +51,7 @@ def read_config(given: Path | None) -> dict[str, Any]:
     options = {key: _option(path, key, value) for key, value in found.items() if key not in GATES}
     options |= {GATES[key]: list(_limits(path, key, value)) for key, value in found.items() if key in GATES}
     if "cache" in options:
-        # Unlike Path.expanduser, it leaves an unknown user's name as it is.
-        options["cache"] = path.parent / os.path.expanduser(options["cache"])  # noqa: PTH111
+        options["cache"] = path.parent / user_path(options["cache"])
     # A file that came with a checkout must not be able to run that checkout's code, or to send texts and keys away.
     for key, what in _TRUSTED.items() if given is None else ():
         if any(key in spec.lower().replace("-", "_") for spec in options.get("metrics", ())):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # The options that each kind of page takes, and when a page is of that kind.
 _KINDS = {
     "run": ({"by", "cluster", "minimum", "maximum"}, "the page of one run"),
-    "comparison": ({"by", "cluster", "max_drop", "unpaired", "baseline"}, "a comparison"),
+    "comparison": ({"by", "cluster", "max_drop", "unpaired", "baseline", "rank"}, "a comparison"),
     "calibration": ({"by", "cluster", "human", "human_lower_is_better", "system"}, "a calibration, with --human"),
     "monitor": (set(), "the page of a monitor's store"),
     "summary": (set(), "a JSON summary, whose figures are settled"),
@@ -53,6 +53,7 @@ def report(
     baseline: Annotated[
         str | None, option("--baseline", metavar="NAME", help="Comparison: the base. Default: the first.")
     ] = None,
+    rank: Annotated[bool, Option("--rank", help="Comparison: put all the systems in order.")] = False,
     human: Annotated[
         list[str] | None, option("--human", metavar="COLUMN", help="Calibrate against these ratings or yes/no labels.")
     ] = None,
@@ -81,7 +82,7 @@ def report(
     elif len(runs) == 1 and human:
         kind = "calibration"
     else:
-        kind = "comparison" if len(runs) > 1 or typed & {"max_drop", "unpaired", "baseline"} else "run"
+        kind = "comparison" if len(runs) > 1 or typed & {"max_drop", "unpaired", "baseline", "rank"} else "run"
     _refuse_others(context, kind, typed)
     require_place(out)
     with stoppable():
@@ -97,7 +98,7 @@ def report(
         elif kind == "calibration":
             page = _calibration(runs[0], by, cluster, human or [], not human_lower_is_better, system)
         elif kind == "comparison":
-            page = _comparison(runs, by, cluster, pairs("--max-drop", max_drop), unpaired, baseline)
+            page = _comparison(runs, by, cluster, pairs("--max-drop", max_drop), unpaired, baseline, rank)
         else:
             page = _run(runs[0], by, cluster, pairs("--min", minimum), pairs("--max", maximum))
         write_page(page, out)
@@ -138,6 +139,7 @@ def _comparison(
     limits: dict[str, str],
     unpaired: bool,
     baseline: str | None,
+    rank: bool,
 ) -> "Page":
     from textgauge.report.web.comparison import comparison_page
     from textgauge.workflows.compare.job import compare
@@ -148,7 +150,9 @@ def _comparison(
     by = by or stored_slices(*runs.values())
     score = partial(evaluate, runtime=Runtime())
     return comparison_page(
-        compare(runs, score, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, top=0)
+        compare(
+            runs, score, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, rank=rank, top=0
+        )
     )
 
 

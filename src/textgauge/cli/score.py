@@ -153,7 +153,7 @@ def _read(
     if data and (candidates or references or source):
         raise SettingsError(
             f"Both the data file {data[0]} and -c, -r or -s were given. Use one or the other; for several text files, "
-            "repeat the flag, as in -r a.txt -r b.txt."
+            "repeat the flag, as in -r a.txt -r b.txt. To rank systems, use `textgauge compare FILES -r FILE --rank`."
         )
     if data:
         return read_files(data, columns=columns, encoding=encoding, sheet=sheet, join=join)

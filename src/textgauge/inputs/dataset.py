@@ -46,8 +46,7 @@ class Dataset:
         self._spool = Spool(map(tally.add, rows))
         self._length = len(tally.keys)
         if not self._length:
-            causes = "".join(f"\n{warning}" for warning in origin.warnings.values())
-            raise origin.error(f"there are no rows. Give at least one text to score.{causes}")
+            raise origin.error(f"there are no rows. Give at least one text to score.{origin.assumed()}")
         if (repeat := tally.first_repeat()) is not None:
             repeated = next(row.id for index, row in enumerate(self) if index == repeat)
             origin.warn(f"ids repeat, such as {repeated!r}. Every row is kept, but an id no longer names one row.")

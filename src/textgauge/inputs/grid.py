@@ -32,7 +32,8 @@ def find_header(rows: Iterable[Sequence[Any]], requested: Mapping[str, str]) -> 
         names = [str(cell) for cell in cells if not _is_blank(cell)]
         fields = {role(name) for name in names if len(name) < 200} - {None}
         named = len(fields) if fields & {"candidate", ANSWER, MESSAGES} else 0
-        if not named and names and names[0].startswith("#"):
+        # A lone # before other names heads a column of row numbers.
+        if not named and names and names[0].startswith("#") and (names[0] != "#" or len(names) == 1):
             continue
         # A title is narrower than its table, so a data row that holds the word "output" is not taken for a header.
         wider = len(names) > widest

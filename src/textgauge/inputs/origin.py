@@ -19,6 +19,10 @@ class Origin:
     def error(self, problem: str, place: str = "") -> InputError:
         return InputError(self._located(problem, place))
 
+    def assumed(self) -> str:
+        """The warnings so far, a line each, to end an error that one of them may have caused."""
+        return "".join(f"\n{warning}" for warning in self.warnings.values())
+
     def placed(self, error: InputError, place: str) -> InputError:
         """An error that was made for the whole input, as one of a single record."""
         return self.error(str(error).removeprefix(self._located("", "")), place)

@@ -77,7 +77,7 @@ def assign_roles(
             other = "`textgauge rerank` to choose among several a row"
         raise origin.error(
             f"no column holds the candidate. The columns are {listed(columns)}. Name it with --column candidate=NAME, "
-            f"or use {other}."
+            f"or use {other}.{origin.assumed()}"
         )
     return Roles(paths, chat, as_json)
 
@@ -95,7 +95,7 @@ def locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> lis
         return [found for part in path.split(",") for found in locate(field, part.strip(), columns, origin)]
     if leading_column(path_steps(path), columns):
         return [path]
-    raise origin.error(f"--column {field}={path} matches no column. Choose from: {listed(columns)}.")
+    raise origin.error(f"--column {field}={path} matches no column. Choose from: {listed(columns)}.{origin.assumed()}")
 
 
 def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:

@@ -32,7 +32,7 @@ def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str],
             for name in names if sheet is None else [_named_sheet(sheet, names, origin)]:
                 rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
                 header = find_header(rows[:HEADER_SEARCH_ROWS], requested)
-                if header.width and (best is None or header.fields):
+                if header.width and (best is None or header[:2] > best[0][:2]):
                     best = header, name, rows
                 if header.fields:
                     break

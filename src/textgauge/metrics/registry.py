@@ -1,5 +1,6 @@
 """Metrics by name, and building one from its spec or its signature."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
@@ -34,7 +35,14 @@ def metric_class(kind: str) -> type[Metric]:
         metric: type[Metric] = resolve_name(BUILT_IN[kind])
         return metric
     if kind not in (places := _places()):
-        raise SettingsError(f"There is no metric {kind!r:.80}. {choices(kind, places)}")
+        meant, mark, *_ = [*re.split(r"([., ])", kind, maxsplit=1), ""]
+        hint = (
+            f"Name the metric {meant!r}, which gives all of its scores."
+            if mark == "."
+            else "Give each metric its own -m, or its own item of a list."
+        )
+        remedy = hint if meant in places else choices(kind, places)
+        raise SettingsError(f"There is no metric {kind!r:.80}. {remedy}")
     try:
         metric = resolve_name(places[kind])
         if not (isinstance(metric, type) and issubclass(metric, Metric) and getattr(metric, "kind", None) == kind):

@@ -65,6 +65,7 @@ class Embedder(Running):
     def forget(self) -> None:
         """Drop the texts that were kept to come again. Any that do are encoded anew."""
         self._shelf.close()
+        self._shelf = Shelf()
 
     def close(self) -> None:
         super().close()

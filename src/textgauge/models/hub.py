@@ -1,7 +1,6 @@
 """Find a model's folder: on this disk if it is there, and on the Hugging Face hub only if it is not."""
 
 import errno
-import os
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import constants
 
 from textgauge.core.errors import ModelError
+from textgauge.core.files import user_path
 from textgauge.models.bleurt.forms import original_at, port_of
 from textgauge.models.catalog import spellings
 from textgauge.models.weights import weight_files
@@ -25,7 +25,7 @@ class DownloadError(ModelError):
 
 def locate(name: str, *, with_code: bool = False, with_weights: bool = True) -> Path:
     """The folder that holds the model `name`, which is a path or a hub name."""
-    path = local_path(name)
+    path = user_path(name)
     if original := original_at(path):
         from textgauge.models.bleurt.convert import converted
 
@@ -57,10 +57,6 @@ def hub_file(name: str, file: str) -> Path:
     """Where one file of the hub's model `name` is on this disk. It is absent if the hub has no such file."""
     snapshot, _ = _cached(name, lambda snapshot: None if (snapshot / file).is_file() else file)
     return (snapshot or _download(name, file, lambda listed: [file] if file in listed else [])) / file
-
-
-def local_path(name: str) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
 def is_hub_name(name: str) -> bool:

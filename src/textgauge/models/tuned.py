@@ -13,12 +13,11 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from textgauge.core.errors import ModelError
-from textgauge.core.files import replacing
+from textgauge.core.files import replacing, user_path
 from textgauge.core.version import __version__
 from textgauge.models.damage import reading
 from textgauge.models.encoder import Encoder
 from textgauge.models.head import Head
-from textgauge.models.hub import local_path
 from textgauge.models.kernels import Parameters
 from textgauge.models.model import Model
 from textgauge.models.pool import get_model, shared
@@ -72,7 +71,7 @@ def is_tuned(folder: Path) -> bool:
 
 def open_model(name: str, task: Task, trust_remote_code: bool = False) -> Model:
     """A folder that `textgauge train` wrote for this task, or else any model at a path or a hub name."""
-    folder = local_path(name)
+    folder = user_path(name)
     if (folder / CHECKPOINT).is_file() and not is_tuned(folder):
         raise ModelError(f"Training in {folder} has not finished. Run the command that began it, and it will resume.")
     if not is_tuned(folder):
@@ -122,7 +121,7 @@ def save_tuned(
     with replacing(folder / _WEIGHTS) as temporary:
         temporary.write_bytes(content)
     # By its folder even where its weights have a hub name, since this machine may have no network.
-    name = path.resolve().as_posix() if (path := local_path(base.given)).exists() else base.name
+    name = path.resolve().as_posix() if (path := user_path(base.given)).exists() else base.name
     manifest = {"format": "textgauge-model", "version": FORMAT_VERSION, "textgauge": __version__}
     manifest |= {"task": task.name, "inputs": task.inputs, "base": {"name": name, "weights": base.weights_hash}}
     manifest |= {"activation": activation, "checksum": xxhash.xxh3_64_hexdigest(content)}

@@ -15,37 +15,82 @@ _CHARACTERS_SHOWN = 160
 
 
 def comparison_blocks(summary: Entry) -> Iterator[Block]:
-    """Every score has a line in the first table. The details are of the gated scores, or else one a metric."""
+    """The ranking if there is one, or else the changes from the base."""
+    entries, preferences = summary["comparisons"], summary.get("preferences", ())
+    yield from _rankings(summary) if "ranking" in summary else _changes(summary)
+    if preferences:
+        yield _preferences(
+            preferences, f"The LLM's preference over {summary['base']}, in both orders{_clusters(summary)}"
+        )
+    for entry in preferences:
+        yield from _losses(entry, summary["base"])
+    yield from usage_blocks(summary)
+    signatures = dict.fromkeys(entry["signature"] for entry in (*entries, *preferences))
+    yield Lines([f"signature: {text}" for text in signatures], "dim")
+
+
+def rank_range(entry: Entry) -> str:
+    best, worst = entry["best_rank"], entry["worst_rank"]
+    return str(best) if best == worst else f"{best} to {worst}"
+
+
+def _rankings(summary: Entry) -> Iterator[Block]:
+    for score in _detailed(summary):
+        rows = [
+            [
+                str(e["rank"]),
+                e["system"],
+                number(e["value"]),
+                f"{e['rows']:,}",
+                rank_range(e),
+                ", ".join(e["better_than"]),
+            ]
+            for e in summary["ranking"]
+            if e["score"] == score
+        ]
+        headings = ["rank", "system", score, "rows", "possible ranks", "clearly better than"]
+        yield Grid(headings, rows, labels=2, texts=1, title=f"Ranking by {score}, {_how(summary)}")
+    yield Lines(["The possible ranks all hold together with 95% confidence."], "dim")
+
+
+def _changes(summary: Entry) -> Iterator[Block]:
     entries, several = summary["comparisons"], len(summary["systems"]) > 1
     labels = ["score", *["system"] * several]
-    how = "paired" if summary["paired"] else "unpaired"
-    clusters = f", clustered by {summary['cluster']}" if summary["cluster"] else ""
-    preferences = summary.get("preferences", ())
     if entries:
         yield Grid(
             [*labels, "base", "new", "change", "95% interval", "p", "rows", ""],
             [[*(entry[key] for key in labels), *_change(entry, summary["paired"])] for entry in entries],
             labels=len(labels),
             texts=1,
-            title=f"{', '.join(summary['systems'])} against {summary['base']}, {how}{clusters}",
+            title=f"{', '.join(summary['systems'])} against {summary['base']}, {_how(summary)}",
         )
-    if preferences:
-        yield _preferences(preferences, f"The LLM's preference over {summary['base']}, in both orders{clusters}")
     if several:
-        yield Lines([f"Intervals and p-values are corrected for {len(summary['systems'])} systems."], "dim")
-    gated = [gate["score"] for gate in summary["gates"]]
-    detailed = gated or leading_scores((entry["score"], entry["signature"]) for entry in entries)
+        corrected = f"Intervals and p-values are corrected for {len(summary['systems'])} systems."
+        yield Lines([corrected + " --rank puts them all in order." * bool(entries)], "dim")
+    detailed = _detailed(summary)
     for entry in entries:
         if entry["score"] in detailed and entry["delta"] is not None:
             subject = f"{entry['score']} of {entry['system']}"
             yield _distribution(entry, summary["base"], subject)
             yield from _slices(entry, summary["paired"], subject)
             yield from _worst(entry, summary, subject)
-    for entry in preferences:
-        yield from _losses(entry, summary["base"])
-    yield from usage_blocks(summary)
-    signatures = dict.fromkeys(entry["signature"] for entry in (*entries, *preferences))
-    yield Lines([f"signature: {text}" for text in signatures], "dim")
+
+
+def _detailed(summary: Entry) -> list[str]:
+    """One score of each metric to go into: of those that did not pass their gate, or else the gated, or else all."""
+    gates = summary["gates"]
+    wanted = {gate["score"] for gate in [gate for gate in gates if gate["verdict"] != "pass"] or gates}
+    return leading_scores(
+        (e["score"], e["signature"]) for e in summary["comparisons"] if not wanted or e["score"] in wanted
+    )
+
+
+def _how(summary: Entry) -> str:
+    return f"{'paired' if summary['paired'] else 'unpaired'}{_clusters(summary)}"
+
+
+def _clusters(summary: Entry) -> str:
+    return f", clustered by {summary['cluster']}" if summary["cluster"] else ""
 
 
 def _preferences(entries: Sequence[Entry], title: str) -> Grid:
@@ -115,9 +160,10 @@ def _slices(entry: Entry, paired: bool, subject: str) -> Iterator[Block]:
 def _worst(entry: Entry, summary: Entry, subject: str) -> Iterator[Block]:
     rows = []
     for row in entry["worst"]:
-        context = [("question", row["question"]), *(("reference", text) for text in row["references"][:1])]
-        lines = [(name, "", text) for name, text in context if text is not None] or [("source", "", row["source"])]
-        lines += [
+        lines = [
+            ("question", "", row["question"]),
+            ("source", "", row["source"]),
+            *(("reference", "", text) for text in row["references"][:1]),
             (summary["base"], number(row["base"]), row["base_candidate"]),
             (entry["system"], number(row["new"]), row["new_candidate"]),
         ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from textgauge.core.errors import SettingsError, choices
-from textgauge.core.metric import Metric
+from textgauge.core.metric import Metric, Score
 
 Kind = Literal["max-drop", "min", "max"]
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -39,14 +39,20 @@ class Evidence:
 
 def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
-    parts = {metric.label: metric.score_names for metric in metrics}
-    scores = [score for names in parts.values() for score in names]
+    parts: dict[str, tuple[str, ...]] = {}
+    scores: dict[str, Score] = {}
+    for metric in metrics:
+        parts[metric.label] = metric.score_names
+        scores |= zip(metric.score_names, metric.scores, strict=True)
     found: dict[str, float] = {}
     for name in sorted(limits, key=scores.__contains__):
         if name not in scores and name not in parts:
             raise SettingsError(f"--{kind} names {name!r}, and there is no such score here. {choices(name, scores)}")
         found |= dict.fromkeys([name] if name in scores else parts[name], _limit(kind, name, limits[name]))
-    return [Gate(kind, score, found[score]) for score in scores if score in found]
+    gates = [Gate(kind, score, found[score]) for score in scores if score in found]
+    for gate in gates:
+        _require_reachable(gate, scores[gate.score])
+    return gates
 
 
 def gated_metrics(*limits: Limits) -> list[str]:
@@ -96,6 +102,16 @@ def _limit(kind: Kind, name: str, given: Any) -> float:
             f"--{kind} {name}={given} is below 0. Give how much worse it may get, as {name}={-limit:g}."
         )
     return limit
+
+
+def _require_reachable(gate: Gate, score: Score) -> None:
+    """A limit in percent on a score from 0 to 1 would pass everything."""
+    low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
+    if {"max-drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
+        raise SettingsError(
+            f"--{gate.kind} {gate.score}={gate.limit:g} could never fail, as {gate.score} runs from {low:g} to "
+            f"{high:g}. Give the limit in the score's own units."
+        )
 
 
 def _verdict(gate: Gate, evidence: Evidence) -> tuple[Verdict, int | None]:

@@ -84,10 +84,12 @@ class Panel:
 def require_named_apart(metrics: Sequence[Metric]) -> None:
     if not metrics:
         raise SettingsError("No metric was given. Name at least one, such as bertscore.")
-    labels = [metric.label for metric in metrics]
+    seen: set[str] = set()
     for metric in metrics:
-        if labels.count(metric.label) > 1:
-            raise SettingsError(f"Two metrics are called {metric.label}. Rename one, as in {metric.kind}:name=other.")
+        names = (metric.label, *metric.score_names)
+        if twice := next((name for name in names if name in seen), None):
+            raise SettingsError(f"Two metrics are called {twice}. Rename one, as in {metric.kind}:name=other.")
+        seen.update(names)
         if taken := _RESERVED_NAMES.intersection(metric.score_names):
             raise SettingsError(
                 f"A score cannot be called {min(taken)}, as a row's own field is. Give it another name=."

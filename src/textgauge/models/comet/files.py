@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from textgauge.core.errors import ModelError
+from textgauge.core.files import user_path
 from textgauge.models.damage import reading
-from textgauge.models.hub import hub_file, is_hub_name, local_path
+from textgauge.models.hub import hub_file, is_hub_name
 from textgauge.models.weights import load_pickle
 
 _READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
@@ -21,7 +22,7 @@ class CometFiles:
     """`name` is a hub name, a model's folder, or the path of its weights."""
 
     def __init__(self, name: str) -> None:
-        self._path = path = local_path(name)
+        self._path = path = user_path(name)
         self._local = path.exists()
         if not (self._local or is_hub_name(name)):
             raise ModelError(f"There is no {name}. Give a folder with {_SETTINGS}, a .ckpt file, or a hub name.")

@@ -1,5 +1,6 @@
 """A COMET checkpoint as a model. It holds weights only, and names the model whose configuration and tokenizer fit."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -97,7 +98,8 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
         )
     named = str(settings["pretrained_model"])
     beside = files.folder / named
-    folder = _encoder_folder(encoder or (str(beside) if beside.is_dir() else named), files.name)
+    # pathlib's test raises for a name that is too long to be a file's.
+    folder = _encoder_folder(encoder or (str(beside) if os.path.isdir(beside) else named), files.name)  # noqa: PTH112
     key = (files.name, files.reads_reference, repr(settings), stamp, folder.resolve(), stamps(folder))
     try:
         return shared("model", key, lambda: CometModel(files, settings, named_tensors(tensors), folder))

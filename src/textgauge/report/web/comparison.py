@@ -27,6 +27,7 @@ from textgauge.report.web.parts import (
     p_value,
     rows_in_words,
 )
+from textgauge.report.web.ranking import ranking_section, ranking_verdict
 from textgauge.report.web.run import ADDED_OR_LEFT_OUT
 from textgauge.workflows.compare.job import Compared
 from textgauge.workflows.compare.pairing import Pairing
@@ -73,11 +74,14 @@ def comparison_page(compared: Compared) -> Page:
         cards=[] if several else [*map(_card, entries), *map(_preference_card, preferences)],
         warnings=summary["warnings"],
         sections=[
+            ranking_section(summary.get("ranking", ()), leads),
             Section(
                 "Systems",
                 f"Each system's change from {summary['base']}. A bar that misses the dashed line is a clear change.",
                 tables=[
-                    _changes(score, "system", [(e["system"], e) for e in entries if e["score"] == score])
+                    _changes(
+                        score, "system", [(e["system"], e) for e in sorted(entries, key=_loss) if e["score"] == score]
+                    )
                     for score in (higher if several else ())
                 ],
             ),
@@ -117,19 +121,30 @@ def _verdict(summary: Entry, entries: Sequence[Entry]) -> Verdict:
     reasons += [f"The LLM prefers {e['system']} in {_tally(e)}." for e in preferences]
     if gates:
         at_issue = dict.fromkeys(gate["system"] for gate in gates if gate["verdict"] == summary["verdict"])
-        new = "each of " * (len(at_issue) > 1) + ", ".join(f"“{system}”" for system in at_issue)
-        headline = _GATED[summary["verdict"]].format(new=new, base=base)
-        headline = headline[0].upper() + headline[1:]
+        headline = _said(_GATED[summary["verdict"]], list(at_issue), base)
         return Verdict(*GATES[summary["verdict"]], headline, [*(gate["reason"] for gate in gates), *reasons])
+    if "ranking" in summary:
+        return ranking_verdict(summary["ranking"], entries[0]["score"])
     moves = {
         system: frozenset(
             e["change"] for e in (*summary["comparisons"], *preferences) if e["system"] == system and e["change"]
         )
         for system in summary["systems"]
     }
-    headline = " ".join(_UNGATED[found][2].format(new=f"“{system}”", base=base) for system, found in moves.items())
+    alike = {found: [system for system in moves if moves[system] == found] for found in moves.values()}
+    headline = " ".join(_said(_UNGATED[found][2], systems, base) for found, systems in alike.items())
     reasons.append("No limit was set, so this is neither a pass nor a fail. Set one with --max-drop.")
     return Verdict(*_UNGATED[frozenset().union(*moves.values())][:2], headline, reasons)
+
+
+def _said(sentence: str, systems: Sequence[str], base: str) -> str:
+    new = "each of " * (len(systems) > 1) + ", ".join(f"“{system}”" for system in systems)
+    said = sentence.format(new=new, base=base)
+    return said[0].upper() + said[1:]
+
+
+def _loss(entry: Entry) -> float:
+    return np.inf if entry["delta"] is None else float(-entry["delta"] if entry["higher_is_better"] else entry["delta"])
 
 
 def _observations(entry: Entry, gated: bool) -> Iterator[str]:

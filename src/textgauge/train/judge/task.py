@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.core.errors import InputError
+from textgauge.core.files import user_path
 from textgauge.core.rows import Row
 from textgauge.inputs import Dataset
 from textgauge.metrics.judge.layout import TASK
@@ -101,7 +102,7 @@ def _report(groups: Sequence[Sequence[Case]], job: Job) -> dict[str, Any]:
         for i, case in enumerate(cases, 1)
     )
     metrics = [Judge(model=str(Path(job.out).resolve()), name="trained"), Judge(name="default"), Contains(), Exact()]
-    if job.base and is_tuned(Path(job.base).expanduser()):
+    if job.base and is_tuned(user_path(job.base)):
         metrics.insert(1, Judge(model=job.base, name="before"))
     result = evaluate(Dataset.from_rows(rows, "the held-out rows"), metrics, job.runtime)
     labels = np.array([case.label for case in cases])

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.files import user_path
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.scored import Scored
 from textgauge.core.spec import parse_spec
@@ -72,7 +72,7 @@ class Calibration:
             f"Calibrated against {self.summary['human']['column']!r} by textgauge {self.summary['version']}. "
             f"{found['advice']} The bound is for these lines and this metric, and not for an LLM's verdicts."
         )
-        write_policy(Path(path).expanduser(), found, comment)
+        write_policy(user_path(path), found, comment)
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{name}={score['verdict']!r}" for name, score in self.summary["scores"].items())

@@ -14,6 +14,7 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Rows
 from textgauge.inputs import column_value, find_column
 from textgauge.inputs.labels import as_number
+from textgauge.inputs.roles import listed
 from textgauge.inputs.values import json_safe
 from textgauge.stats.interval import Integers
 from textgauge.workflows.labels import NO_VALUE, fields, label, labels, no_such_column
@@ -21,6 +22,7 @@ from textgauge.workflows.labels import NO_VALUE, fields, label, labels, no_such_
 _MOST_SYSTEMS = 100
 _MOST_SLICES = 10_000
 _LEAST_DISTINCT = 0.8
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -146,23 +148,34 @@ def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[
     """Each rating in a column, after the number of its row."""
 
     def error(number: int, problem: object) -> InputError:
-        return InputError(f"{rows.name}, row {number + 1} (id {ids[number]}), {column.name!r}: {problem}")
+        return InputError(f"{rows.name}, data row {number + 1} (id {ids[number]}), {column.name!r}: {problem}")
 
     stored = (column_value(columns, column.name) for (columns,) in fields(rows, ["columns"]))
-    given, first_word = [], None
+    given, words, unreadable = [], [], []
     for number, cell in enumerate(stored if column.values is None else column.values):
         for item in cell if isinstance(cell, list | tuple | np.ndarray) else [cell]:
             try:
                 value = as_number(item)
             except ValueError as problem:
-                raise error(number, problem) from None
+                unreadable.append((number, item, problem))
+                continue
             if value is not None:
                 given.append((number, value))
-                if not first_word and isinstance(item, str) and not any(map(str.isdigit, item)):
-                    first_word = number, item
-    if first_word and not all(0 <= value <= 1 for _, value in given):
+                if isinstance(item, bool | np.bool_) or (isinstance(item, str) and not any(map(str.isdigit, item))):
+                    words.append((number, item))
+    if unreadable:
+        (number, _, cause), *others = unreadable
+        cells = listed(list(dict.fromkeys(str(item) for _, item, _ in others)))
+        raise error(number, f"{cause}{f' Other such cells ({len(others):,}) hold {cells}.' * bool(others)}")
+    numbers = [(number, value) for number, value in given if not 0 <= value <= 1]
+    if len(words) > len(numbers) > 0:
+        number, value = numbers[0]
+        raise error(
+            number, f"{value:g} stands among yes/no labels. If it is a total, delete its row. Or write yes or no."
+        )
+    if words and numbers:
         # Read as 1, a "good" among stars would be the worst of them.
-        raise error(first_word[0], f"{first_word[1]!r} stands among ratings that are numbers. Write it as one.")
+        raise error(words[0][0], f"{words[0][1]!r} stands among ratings that are numbers. Write it as one.")
     if not given and (column.values is not None or find_column(column.name, rows.columns)):
         raise InputError(f"{rows.name} has no rating in {column.name!r}. Give some rows a number, or yes or no.")
     if not given:
@@ -179,8 +192,12 @@ def _combine(
     with np.errstate(invalid="ignore"):
         sums, counts = (np.bincount(numbered.astype(np.intp), weights, len(ids)) for weights in (given, None))
         means = sums / counts
-    if not np.isin(given, (0, 1)).all():
-        return means, False, []
+    if len(graded := np.unique(numbered[~np.isin(given, (0, 1))])):
+        stray = (
+            f"Only the row with id {ids[int(graded[0])]} has a rating other than 0 and 1, which makes them all ratings "
+            "and not yes/no labels. If it holds a total, delete it."
+        )
+        return means, False, [stray] if len(graded) == 1 and np.count_nonzero(counts) > _FEW_ROWS else []
     split = means == 0.5
     warnings = [f"The labels of {split.sum():,} rows are evenly split. Those count as bad."] if split.any() else []
     return np.where(split, float(not higher_is_better), means.round()), True, warnings

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from textgauge.workflows.compare.metrics import check_signatures, choose_metrics
 from textgauge.workflows.compare.opening import Input
 from textgauge.workflows.compare.pairing import Pairing, pair, set_apart
 from textgauge.workflows.compare.preference import Preferrer
+from textgauge.workflows.compare.ranking import ranking, require_rankable
 from textgauge.workflows.compare.sides import find_sides
 from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall
 from textgauge.workflows.summary import counted, too_few
@@ -46,6 +48,7 @@ def compare(
     unpaired: bool = False,
     baseline: str | None = None,
     top: int = 5,
+    rank: bool = False,
     prefer: Preferrer | None = None,
 ) -> Compared:
     """`score` is called for each input that has no scores, once all that can be checked without them has been.
@@ -63,8 +66,11 @@ def compare(
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max-drop", limits, metrics)
     by = list(dict.fromkeys(by or _sliced_by(inputs)))
-    base, *others = find_sides(inputs, by, cluster, baseline)
-    pairings = [(set_apart if unpaired else pair)(base, new, by, cluster) for new in others]
+    base, *others = sides = find_sides(inputs, by, cluster, baseline)
+    if rank:
+        require_rankable(sides, metrics)
+    match = set_apart if unpaired else pair
+    pairings = [match(base, new, by, cluster) for new in others]
     with prefer or nullcontext():
         results = {
             name: item if isinstance(item, Scored) else score(item, metrics) for name, item in inputs.items() if metrics
@@ -92,6 +98,7 @@ def compare(
             warnings += too_few(min(entry["rows"].values()), entry["clusters"])
             decided += [_decide(gate, pairing, entry, unscored) for gate in gates if gate.score == entry["score"]]
         entries += own.values()
+    every_pair = (match(one, other, (), cluster) for one, other in combinations(sides, 2))
     summary = {
         "verdict": overall(decided),
         "gates": decided,
@@ -101,6 +108,7 @@ def compare(
         "confidence": 1 - ALPHA / len(pairings),
         "systems": {pairing.new.name: _rows(pairing) for pairing in pairings},
         "comparisons": entries,
+        **({"ranking": ranking(sides, every_pair, results, metrics)} if rank else {}),
         **({"preferences": preferences} if prefer else {}),
         **({"usage": usage} if usage else {}),
         "warnings": list(dict.fromkeys([*warnings, *(prefer.warnings if prefer else ())])),
