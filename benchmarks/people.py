@@ -1,7 +1,8 @@
-"""Agreement with people on three sets that no metric here was trained or tuned on."""
+"""Agreement with people on PAWS, STS-B and MQM, less the rows that `facts` was fitted on."""
 
 import argparse
 import random
+import runpy
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,20 +21,24 @@ SETS = {
 
 
 def measure(data: Path, rows: int, precision: str, cache: str | None) -> Iterator[list[object]]:
+    recipe = runpy.run_path(str(Path(__file__).parent.parent / "recipes/facts.py"))
+    fitted = {text for _, row, _ in recipe["items"](data) for text in (row.candidate, *row.references)}
     for name, (lang, statistic, scores) in SETS.items():
-        every = records(data, name)
+        every = [row for row in records(data, name) if fitted.isdisjoint([row["candidate"], *row["references"]])]
         some = random.Random(0).sample(every, min(rows, len(every)))
         candidates, references, human = ([row[key] for row in some] for key in ("candidate", "references", "human"))
         for metric, score in scores.items():
             result = tg.score(candidates, references, metric, lang=lang, precision=precision, cache=cache)
-            found = tg.calibrate(result, human).summary["scores"][score][statistic]
+            found = tg.calibrate(result, human, cluster=[texts[0] for texts in references]).summary["scores"][score][
+                statistic
+            ]
             yield [name, len(some), statistic, score, "{value:.3f} ({low:.3f} to {high:.3f})".format(**found)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--rows", type=int, default=1000, help="a seeded sample of each set")
+    parser.add_argument("--rows", type=int, default=1500, help="a seeded sample of each set")
     parser.add_argument("--precision", default="fast")
     parser.add_argument("--cache", help="a folder to keep scores in")
     flags = parser.parse_args()

@@ -98,7 +98,7 @@ def test_the_first_sheet_with_candidates_is_read_unless_another_is_named(read, p
         read(content, sheet="train")
 
 
-def test_a_workbook_with_no_known_column_is_described_by_its_widest_header():
+def test_a_workbook_with_no_known_column_is_described_by_its_widest_header(read):
     content = workbook(Notes=[["About"], ["text"]], Answers=[["#", "Bot", "Wanted"], [1, "a", "b"]])
     with pytest.raises(InputError, match=r"(?s)columns are '#', 'Bot', 'Wanted'.*sheet 'Answers'.*--sheet"):
         read(content)
