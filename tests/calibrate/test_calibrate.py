@@ -176,7 +176,7 @@ def test_a_few_ratings_and_a_good_score_estimate_the_mean_of_all_rows():
 
 
 def test_a_total_below_ones_and_zeros_is_pointed_out():
-    found = summary([*LABELS[:-1], 36], good=GOOD)
+    found = summary([*map(int, LABELS[:-1]), 36], good=GOOD)
     assert any(f"Only the row with id {len(LABELS)} has a rating other" in text for text in found["warnings"])
 
 
@@ -220,7 +220,7 @@ def test_a_file_its_run_and_python_agree(command):
     ("flags", "message"),
     [
         (["--human", "star"], "Did you mean 'stars'?"),
-        (["--human", "labelled_by"], "rated.csv, row 1 (id 1-terse), 'labelled_by': 'model' is neither"),
+        (["--human", "labelled_by"], "rated.csv, data row 1 (id 1-terse), 'labelled_by': 'model' is neither"),
         (["--human", "stars", "--cluster", "doc"], "'doc' for --cluster"),
     ],
 )

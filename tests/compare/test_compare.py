@@ -240,7 +240,8 @@ def test_a_gate_that_could_never_fail_is_refused(command, tmp_path, gate):
 
 def test_only_the_score_that_missed_its_gate_is_gone_into(command, tmp_path):
     for name, text in ("old", "shut the valve"), ("new", "valve the shut"):
-        (tmp_path / f"{name}.csv").write_text("candidate,reference,source\n" + f"{text},shut the valve,a log\n" * 3)
+        rows = f"{text},shut the valve,a log\nopen it,open it,a log\n" * 20
+        (tmp_path / f"{name}.csv").write_text(f"candidate,reference,source\n{rows}")
     printed = command("compare", "old.csv", "new.csv", "--max-drop", "rouge=0.1", "--max-drop", "rouge.l=0.9").out
     assert [line.split()[0] for line in printed.splitlines() if "worsened most" in line] == ["rouge.2"]
     assert "a log" in printed

@@ -202,7 +202,7 @@ def test_the_workflow_files_gate_runs(command):
         path.parent.mkdir(exist_ok=True)
         Path(source).rename(path)
     assert command(*words[1:]).status == 1
-    assert Path(steps[-1]["with"]["path"]).is_file()
+    assert [Path(path).is_file() for path in steps[-1]["with"]["path"].split()] == [True, True]
 
 
 def test_python_score_takes_clusters():

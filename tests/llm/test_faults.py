@@ -73,7 +73,7 @@ def test_closing_does_not_wait_for_a_call(llm):
     with Panel([tg.LLM(**llm.settings(timeout=1e6))], Runtime()) as panel:
         panel.start([Row(id="1", candidate="a")])
         assert arrived.wait(60)
-    assert "textgauge-llm" not in [thread.name for thread in threading.enumerate()]
+    assert not panel.scorers["llm"]._client._thread.is_alive()
 
 
 def test_a_client_whose_thread_is_gone_does_not_hang(llm):
