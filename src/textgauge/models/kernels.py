@@ -28,14 +28,16 @@ class FloatKernel:
         self._weight = weight.to(device, dtype).contiguous()
         self._bias = None if bias is None else bias.to(device, dtype, copy=True)
         self._onednn = device.type == "cpu" and _onednn_works(dtype)
-        self._packing = threading.Lock()
+        self._packing, self._rows = threading.Lock(), 0
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.to(self._dtype)
         if not self._onednn:
             return functional.linear(x, self._weight, self._bias)
-        # Packing copies fp32 weights out of their mapped file to gain a few percent, which only full batches repay.
-        if len(x) >= _ROWS_WORTH_PACKING or self._dtype != torch.float32:
+        # Packing copies fp32 weights out of their mapped file, which a few texts do not repay. Rows are counted over
+        # all calls, since a server's small batches gain most from it.
+        self._rows += len(x)
+        if self._rows >= _ROWS_WORTH_PACKING or self._dtype != torch.float32:
             with self._packing:
                 self._weight = self._weight if self._weight.is_mkldnn else _onednn_pack(self._weight)
         return _onednn_linear(x, self._weight, self._bias)
