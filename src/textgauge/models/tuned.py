@@ -31,7 +31,7 @@ _REMEDY = "Restore it, or train the model again."
 
 
 class Tuned(Model):
-    """The base with a low-rank change to each tunable product (LoRA; Hu et al., 2022), and its own token types."""
+    """The base with a low-rank change to its tunable products (LoRA; Hu et al., 2022), and its own token types."""
 
     def __init__(self, base: Model, manifest: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
         vars(self).update(vars(base))
@@ -43,7 +43,8 @@ class Tuned(Model):
         if "types" in self.tensors:
             encoder.types = self.tensors["types"].to(encoder.device)
         for i, product in enumerate(encoder.tunable):
-            product.read = partial(_changed, product.read, self.tensors[f"{i}.up"], self.tensors[f"{i}.down"])
+            if f"{i}.up" in self.tensors:
+                product.read = partial(_changed, product.read, self.tensors[f"{i}.up"], self.tensors[f"{i}.down"])
 
 
 def _changed(read: Callable[[], Parameters], up: Tensor, down: Tensor) -> Parameters:

@@ -26,7 +26,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 """Outputs and targets to the loss of each."""
 
 _RANK = 16
-_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1024, 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,11 @@ class Learner:
     def types(self) -> Tensor | None:
         return self._encoder.types
 
-    def no_change(self, seed: int) -> dict[str, Tensor]:
-        """Changes to the products that leave the base as it is, to start from."""
+    def no_change(self, seed: int, frozen: float = 0.0) -> dict[str, Tensor]:
+        """Changes that leave the base as it is, to start from. The lowest `frozen` share of its products get none."""
         generator, tensors = torch.Generator().manual_seed(seed), {}
-        for i, product in enumerate(self._encoder.tunable):
+        tunable = list(enumerate(self._encoder.tunable))
+        for i, product in tunable[round(frozen * len(tunable)) :]:
             outputs, inputs = product.read()[0].shape
             tensors[f"{i}.down"] = torch.randn(_RANK, inputs, generator=generator).float() / math.sqrt(inputs)
             tensors[f"{i}.up"] = torch.zeros(outputs, _RANK).float()
@@ -72,7 +73,8 @@ class Learner:
         for product in self._encoder.products:
             product.use(partial(self._kernel, product, None))
         for i, product in enumerate(self._encoder.tunable):
-            product.use(partial(self._kernel, product, (self.tensors[f"{i}.down"], self.tensors[f"{i}.up"])))
+            if f"{i}.up" in self.tensors:
+                product.use(partial(self._kernel, product, (self.tensors[f"{i}.down"], self.tensors[f"{i}.up"])))
 
     @torch.no_grad()
     def assign(self, values: Mapping[str, Tensor]) -> None:
@@ -92,9 +94,7 @@ class Learner:
 
         @torch.enable_grad()
         def work(batch: list[int]) -> tuple[float, Sequence[Tensor]]:
-            some = [examples[i] for i in batch]
-            targets, weights = torch.tensor([(e.target, e.weight) for e in some]).to(self._device, torch.float32).T
-            share = loss(self._outputs(some), targets) @ weights / len(examples)
+            share = self._summed_loss([examples[i] for i in batch], loss) / len(examples)
             return share.item(), torch.autograd.grad(share, tensors, materialize_grads=True)
 
         losses, gradients = zip(*self._scheduler.map(work, self._batches(examples), gradients=True), strict=True)
@@ -107,9 +107,14 @@ class Learner:
 
     def _batches(self, examples: Sequence[Example]) -> list[list[int]]:
         lengths, streams = [len(example.ids) for example in examples], self._scheduler.streams
-        share = math.ceil(sum(lengths) / (streams * math.ceil(sum(lengths) / streams / _BATCH_TOKENS)))
+        most = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
+        share = math.ceil(sum(lengths) / (streams * math.ceil(sum(lengths) / streams / most)))
         batches = plan_batches(lengths, share + min(lengths) + 16, 1)
         return [sorted(batch, key=lambda i: -lengths[i]) for batch in batches]
+
+    def _summed_loss(self, examples: Sequence[Example], loss: Loss) -> Tensor:
+        targets, weights = torch.tensor([(e.target, e.weight) for e in examples]).to(self._device, torch.float32).T
+        return loss(self._outputs(examples), targets) @ weights
 
     def _outputs(self, examples: Sequence[Example]) -> Tensor:
         signals = torch.tensor([example.signals for example in examples], dtype=torch.float32, device=self._device)

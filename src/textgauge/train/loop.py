@@ -49,7 +49,10 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     """Leave the best weights in the learner. A resumed run makes the same updates as one that never stopped."""
     tensors = learner.tensors
     rates = [next(rate for key, rate in schedule.rates.items() if key in name) for name in tensors]
-    optimiser = torch.optim.AdamW([{"params": [t]} for t in tensors.values()], betas=(0.9, 0.98), weight_decay=0)
+    # A GPU would spend longer starting each tensor's small kernels than running them.
+    fused = all(tensor.is_cuda for tensor in tensors.values()) or None
+    groups = [{"params": [tensor]} for tensor in tensors.values()]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=fused)
     steps = math.ceil(len(examples) / _EXAMPLES_A_STEP)
     total = steps * schedule.epochs
 
