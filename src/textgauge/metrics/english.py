@@ -1,4 +1,4 @@
-"""English words as the learned metrics compare them, and whether a text is English at all."""
+"""English words as the learned metrics compare them."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import regex
 
 from textgauge.core.segments import UNSPACED
 from textgauge.metrics.numerals import numerals
+from textgauge.metrics.text.language import language_notes as language_notes
+from textgauge.metrics.text.language import language_warnings as language_warnings
 
 FUNCTION_WORDS = frozenset(
     (
@@ -17,21 +19,10 @@ FUNCTION_WORDS = frozenset(
         "isn aren wasn weren don doesn didn hasn haven hadn wouldn couldn"
     ).split()
 )
-# The commonest words of the large languages that share English's alphabet, less those that English has too.
-_FOREIGN = frozenset(
-    (
-        "der das und ist nicht ein eine einen von zu mit für auf dem sich auch wird sind ich es im wurde le les est "
-        "une du dans pour que qui pas sur au sont avec ce il je nous vous el los las una por con para está se su fue "
-        "como pero y della di che è gli sono non nel alla não uma os em é um são foi het een niet zijn op voor och är "
-        "att på og er ikke jest nie się w na bir ve bu için yang adalah tidak dengan ini là của và"
-    ).split()
-)
 # Text that has lost its markup often has a small word stuck to a name, as in "byCanada".
 _WORD = regex.compile(
     rf"(?:the|is|was|by|and|in|of|to|at|on)(?=\p{{Lu}})|[{UNSPACED}]|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+", regex.V1
 )
-_OTHER_SCRIPT = regex.compile(r"[\p{L}--[\p{Latin}\p{Greek}\p{Common}]]|\p{Greek}{3}", regex.V1)
-_SAMPLED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,27 +56,3 @@ def _key(word: str) -> str:
     if len(bare) < 4 or bare in FUNCTION_WORDS or bare.endswith("ss"):
         return bare
     return bare[:-3] + "y" if bare.endswith("ies") else bare.removesuffix("s")
-
-
-def language_notes(**texts: str) -> list[str]:
-    """For a row, from its texts by their roles."""
-    return [f"{role} does not look like English, which the model is for" for role in texts if _is_foreign(texts[role])]
-
-
-def language_warnings(label: str, lang: str | None) -> list[str]:
-    """For a run whose language the user has stated."""
-    if regex.match(r"(?i)\s*eng?(?![a-z])", lang or "en"):
-        return []
-    return [f"{label} is for English, and the language is {lang}. Check it against people before you rely on it."]
-
-
-def _is_foreign(text: str) -> bool:
-    """Only where there is evidence: a name or a number belongs to no language."""
-    text = text[:_SAMPLED]
-    if 2 * sum(map(len, _OTHER_SCRIPT.findall(text))) > sum(map(str.isalpha, text)):
-        return True
-    found = _WORD.findall(text)
-    # Capitals in mid-sentence are names, as in "Los Angeles", and "a", "in" or "was" are words in many languages.
-    plain = {word.lower() for i, word in enumerate(found) if word.islower() or i == 0}
-    foreign = len(plain & _FOREIGN)
-    return foreign >= 2 and foreign > len(plain & FUNCTION_WORDS - {"a", "in", "was", "an", "i", "s", "t"})

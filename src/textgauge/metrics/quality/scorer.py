@@ -8,10 +8,10 @@ from textgauge.core.errors import ModelError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.english import language_notes, language_warnings
 from textgauge.metrics.predicted import best_of
 from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
+from textgauge.metrics.text.language import language_notes, language_warnings
 from textgauge.models.reader import Reader
 from textgauge.models.tuned import Tuned, open_model
 

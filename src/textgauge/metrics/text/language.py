@@ -1,0 +1,198 @@
+"""The language of a text or of a corpus, by py3langid.
+
+Names, numbers and code belong to no language, so they are taken out first, and a text with too little else has none.
+"""
+
+import heapq
+import re
+import threading
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import regex
+import xxhash
+
+MIXED = "mul"
+"""ISO 639's code for texts in several languages."""
+
+_CHARACTERS_READ = 1000
+_ROWS_SAMPLED = 200
+_LEAST_WORDS = 3
+_LONGEST_PARTICLE = 3
+_LIKELY, _SURE = 0.4, 0.8
+_ODDS_AGAINST_ENGLISH = 10
+_MINORITY = 0.2
+"""The share of a corpus that may be in other languages than the one it is said to be in."""
+
+# Other spellings of a code, and varieties that the detector tells apart and no model or tokeniser does.
+_SAME_AS = {
+    alias: code
+    for code, aliases in {
+        "en": "eng pcm",
+        "zh": "zho chi cmn cn wuu yue",
+        "ja": "jpn jp",
+        "ko": "kor",
+        "th": "tha",
+        "tr": "tur",
+        "ar": "ara ary arz",
+    }.items()
+    for alias in aliases.split()
+}
+_MARKUP = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|\$\$.*?\$\$|\\[(\[].*?\\[)\]]|</?\w[^<>\n]*>|https?://\S+")
+_CODE_LINE = re.compile(r"(?m)^(?=[ -~\t]*$).*(?:[{};]\s*$|\w\(.*\):?\s*$|\w\s*[-+*/<>!=]?=\s*\S).*")
+_SENTENCE_END = re.compile(r"\w\w[.!?](?!\w)")
+_WORD = regex.compile(
+    r"(?<![^\s\"'(*‘“„«¿¡])(\p{Latin}[\p{Latin}\p{M}'’-]*+)(?=[.,;:!?\"')*’”“»…]*+(?:\s|\Z))"
+    r"|(\p{Greek}{3}[\p{Greek}\p{M}]*|[[\p{L}--[\p{Latin}\p{Greek}\p{Common}]][\p{M}ー]]+)",
+    regex.V1,
+)
+_ONLY_ENGLISH = frozenset(
+    "the and with that this these those you your they their she his it its from which what who where when there than "
+    "then were been would could should about into".split()
+)
+_WORDS_FOR_ONE_ENGLISH = 12
+_LOADING = threading.Lock()
+
+
+class _Words(NamedTuple):
+    """The words of a text in its main script, without code."""
+
+    every: str
+    ordinary: str
+    """In Latin script, only those without a capital, as the others may be names."""
+    latin: bool = True
+    term: bool = False
+    """Whether it may be one name or term, as "Vincent van der Berg" and "chili con carne" are in any language."""
+
+
+def language_code(tag: str) -> str:
+    """A language tag without its region or script: zh for zh-CN."""
+    code = re.split("[-_]", tag.strip().lower())[0]
+    return _SAME_AS.get(code, code)
+
+
+def detect_language(text: str) -> str | None:
+    """The text's ISO 639 code, or None if it has too few ordinary words to tell."""
+    words = _words(text[:_CHARACTERS_READ])
+    # In another script, even one name is not English.
+    return _language_of(words) or (None if words.latin else _likeliest(words.every)[0])
+
+
+def row_language(texts: Iterable[str]) -> str | None:
+    """The language of the first of a row's texts that has one."""
+    return next(filter(None, map(detect_language, texts)), None)
+
+
+def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
+    """The language of rows, each given as its texts, the most telling first. `MIXED` if no one language prevails.
+
+    None if few rows have a language at all. The order of the rows does not matter, nor how often one is repeated.
+    """
+    sample = [[words for words in map(_words, texts) if words.ordinary] for texts in _sample(rows)]
+    doubtful = [texts for texts in sample if texts and not _is_plainly_english(texts[0])]
+    votes = Counter({"en": sum(map(bool, sample)) - len(doubtful)})
+    if len(doubtful) > _MINORITY * len(sample):
+        found = [next(filter(None, map(_language_of, texts)), None) for texts in doubtful]
+        votes.update(filter(None, found))
+        # Answers of a word or two show their language together.
+        short = [texts[0] for texts, code in zip(doubtful, found, strict=True) if not code]
+        for latin in (True, False):
+            plain = [words.every for words in short if words.latin == latin and words.every == words.ordinary]
+            if code := detect_language(" ".join(plain)):
+                votes[code] += len(plain)
+    if votes.total() - votes["en"] <= _MINORITY * len(sample):
+        return "en" if votes["en"] else None
+    ((commonest, count),) = votes.most_common(1)
+    return commonest if count >= (1 - _MINORITY) * votes.total() else MIXED
+
+
+def language_notes(**texts: str) -> list[str]:
+    """For a row that an English model has scored, from its texts by their roles."""
+    foreign = [role for role, text in texts.items() if detect_language(text) not in (None, "en")]
+    return [f"{role} does not look like English, which the model is for" for role in foreign]
+
+
+def language_warnings(label: str, lang: str | None) -> list[str]:
+    """For a run of an English model, if the user has stated another language."""
+    if language_code(lang or "en") == "en":
+        return []
+    return [f"{label} is for English, and the language is {lang}. Check it against people before you rely on it."]
+
+
+def _sample(rows: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    """The distinct rows with the smallest hashes, which are the same in any order of the rows."""
+    kept: dict[int, tuple[str, ...]] = {}
+    limit = 1 << 64
+    for texts in rows:
+        if (key := xxhash.xxh3_64_intdigest("\n".join(texts).encode(errors="replace"))) < limit:
+            kept[key] = tuple(text[:_CHARACTERS_READ] for text in texts)
+            if len(kept) > 2 * _ROWS_SAMPLED:
+                kept = dict(heapq.nsmallest(_ROWS_SAMPLED, kept.items()))
+                limit = max(kept)
+    return [texts for _, texts in heapq.nsmallest(_ROWS_SAMPLED, kept.items())]
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> _Words:
+    text = unicodedata.normalize("NFC", _CODE_LINE.sub(" ", _MARKUP.sub(" ", text)))
+    found = _WORD.findall(text)
+    latin, other = [word for word, _ in found if word], " ".join([word for _, word in found if word])
+    ordinary = " ".join(filter(str.islower, latin))
+    # In bytes, since one character of Chinese says as much as several letters.
+    if len(other.encode()) > max(2 * len(ordinary), sum(map(len, latin)) // 2):
+        return _Words(other, other, latin=False)
+    short = len(latin) <= _LEAST_WORDS or all(len(word) <= _LONGEST_PARTICLE for word in ordinary.split())
+    return _Words(" ".join(latin), ordinary, term=short and not _SENTENCE_END.search(text))
+
+
+def _is_plainly_english(words: _Words) -> bool:
+    """Spares most English runs the detector's model, which takes over half a second and 100 MB to load."""
+    each = words.every.lower().split()
+    return _WORDS_FOR_ONE_ENGLISH * sum(map(_ONLY_ENGLISH.__contains__, each)) >= len(each) > 0
+
+
+@lru_cache(maxsize=1024)
+def _language_of(words: _Words) -> str | None:
+    if not words.latin:
+        code, chance = _likeliest(words.every)
+        return code if chance >= _SURE else None
+    ordinary = len(words.ordinary.split())
+    if ordinary and _is_plainly_english(words):
+        return "en"
+    if words.term or ordinary < 2 or len(words.every.split()) < _LEAST_WORDS:
+        return None
+    code, chance = _likeliest(words.ordinary)
+    if ordinary >= _LEAST_WORDS and chance >= (_LIKELY if code == "en" else _SURE):
+        return code
+    # German writes its nouns as names, so they count too, where the other words agree with them.
+    code, chance = _likeliest(words.every)
+    chances = _chances(words.ordinary)
+    odds = 1 if chance >= _SURE else _ODDS_AGAINST_ENGLISH
+    return code if chance >= _LIKELY and chances[code] >= odds * chances["en"] else None
+
+
+def _likeliest(words: str) -> tuple[str, float]:
+    return max(_chances(words).items(), key=itemgetter(1))
+
+
+@lru_cache(maxsize=16)
+def _chances(words: str) -> dict[str, float]:
+    with _LOADING:
+        detector = _detector()
+    chances = defaultdict[str, float](float)
+    for code, chance in detector.rank(words):
+        # zxx is no language, and Latin is far more often the jargon of another.
+        if code not in ("zxx", "la"):
+            chances[_SAME_AS.get(code, code)] += chance
+    return chances
+
+
+@cache
+def _detector() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
