@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textgauge.core.errors import InputError
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting, settings_of
@@ -27,6 +28,16 @@ class Score:
     low: float | None = 0.0
     high: float | None = 1.0
     higher_is_better: bool = True
+    prerequisite: bool = False
+    """Whether it is 0 for a row on which the metric's other scores mean nothing. A policy then does not accept it."""
+
+
+class OpenSetting(NamedTuple):
+    """A setting that decides what a metric compares with, and that the user left to the rows."""
+
+    key: str
+    values: tuple[object, ...]
+    """The strictest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +120,46 @@ class Metric(ABC):
         """Scores [row, score] from statistics [row, statistic]. By default, each row as a corpus of one."""
         return self.aggregate(statistics, np.ones((len(statistics), 1)))
 
+    def open_setting(self, *, streaming: bool) -> OpenSetting | None:
+        """What is still to be settled. A metric that has one begins `prepare` with `self.settled(corpus)`.
+
+        When `streaming`, rows are yet to come, so leave out any value that would pass a row that lost its fields.
+        """
+        return None
+
+    def applies_to(self, row: Row) -> bool:
+        """Whether the row has what this metric compares with."""
+        return all(getattr(row, name) not in (None, ()) for name in self.needs)
+
+    def choices(self, *, streaming: bool = False) -> list[Self]:
+        """The metric with each value of its open setting, the strictest first. Without one, the metric alone."""
+        if not (unset := self.open_setting(streaming=streaming)):
+            return [self]
+        changes: list[dict[str, Any]] = [{unset.key: value} for value in unset.values]
+        return [replace(self, **change) for change in changes]
+
+    def settled(self, corpus: Corpus) -> Self:
+        """The strictest choice that applies to any row. It holds for every row: those without its field are unscored.
+
+        For a corpus that is unseen it is the strictest of all.
+        """
+        choices = self.choices(streaming=corpus is UNSEEN)
+        if len(choices) == 1 or corpus is UNSEEN:
+            return choices[0]
+        for choice in choices:
+            if any(map(choice.applies_to, corpus)):
+                return choice
+        raise InputError(
+            f"{self.label} needs {needed_by(choices)}, and no row has either. Add them, or name their column with "
+            f"--column {choices[0].needs[0]}=NAME."
+        )
+
+    @property
+    def outdated(self) -> bool:
+        """Whether it was rebuilt from a signature under which an earlier textgauge gave other values."""
+        revision = dict(self.pinned).get("rev", "")
+        return revision.isdecimal() and (int(revision) < self.revision or len(self.choices()) > 1)
+
     @abstractmethod
     def prepare(self, corpus: Corpus, runtime: Runtime) -> "Scorer":
         """Settle the defaults and learn what is needed from the corpus."""
@@ -116,6 +167,11 @@ class Metric(ABC):
     def prepare_again(self, learnt: Any, runtime: Runtime) -> "Scorer":
         """Without the corpus, the twin of a scorer whose `metric` this is, from what that one has `learnt`."""
         return self.prepare(UNSEEN, runtime)
+
+
+def needed_by(metrics: Iterable[Metric]) -> str:
+    """The fields that they need, in words."""
+    return " or ".join({name if name == "references" else f"a {name}": None for m in metrics for name in m.needs})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +221,10 @@ class Scorer(ABC):
         The run starts the next chunk before it waits, so that workers stay busy while it reads and writes.
         It waits for chunks in the order in which it started them.
         """
+
+    def sibling(self, choice: Metric, runtime: Runtime) -> "Scorer":
+        """In a stream, a scorer for another of the same metric's `choices`. One with a budget must share it."""
+        return choice.prepare(UNSEEN, runtime)
 
     def close(self) -> None:  # noqa: B027
         """Stop any work in the background."""

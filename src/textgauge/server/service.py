@@ -55,11 +55,13 @@ class Service:
         self._offer, self._panel = offer, panel.until(ticket.left)
         self._ticket, self._most_characters = ticket, most_characters
         self._origin = Origin(_REQUEST)
+        self._told_at_start = len(panel.warnings)
 
     def score(self, body: bytes) -> dict[str, Any]:
         asked = parse(body, shapes.ScoreRequest, self._origin)
         labels, rows = self._labels(asked.metrics), self._rows(asked.rows)
         self._take_on(rows, self._most_characters)
+        self._panel.settle(rows, labels)
         tally = Tally(self._signatures(labels), len(rows), ())
         tally.add(self._panel.score(rows, labels))
         result = tally.result(_Rows(rows), [*self._warnings, *tally.counted_notes()])
@@ -69,11 +71,12 @@ class Service:
         asked = parse(body, shapes.ExplainRequest, self._origin)
         labels, (row,) = self._labels(asked.metrics), self._rows([asked.row])
         self._take_on([row], min(MOST_EXPLAINED_CHARACTERS, self._most_characters))
+        self._panel.settle([row], labels)
         return replace(explain_prepared(row, self._panel, labels, self._panel.alone), warnings=self._warnings)
 
     def rerank(self, body: bytes) -> dict[str, Any]:
         asked = parse(body, shapes.RerankRequest, self._origin)
-        metrics = [self._panel.scorers[label].metric for label in self._offer.labels]
+        metrics = [m if len(m.choices()) > 1 else self._panel.scorers[m.label].metric for m in self._offer.metrics]
         score = named_score(metrics[0].label if asked.score is None else asked.score, metrics, "The key score")
         metric = next(metric for metric in metrics if score in metric.score_names)
         table = Table(column_names(asked.rows), [(f"row {n}", record) for n, record in enumerate(asked.rows, 1)])
@@ -84,6 +87,7 @@ class Service:
             )
         trials = Trials(pools, metric, consensus=asked.consensus, most_pairs=MOST_COMPARISONS)
         self._take_on(trials, self._most_characters)
+        self._panel.settle(trials, [metric.label])
         reranking = rerank_prepared(trials, score, self._panel)
         return {"rows": list(reranking.records()), "summary": reranking.summary}
 
@@ -100,7 +104,7 @@ class Service:
 
     @property
     def _warnings(self) -> list[str]:
-        return list(map(for_clients, self._origin.warnings.values()))
+        return [*map(for_clients, self._origin.warnings.values()), *self._panel.warnings[self._told_at_start :]]
 
     def _signatures(self, labels: Sequence[str]) -> dict[Metric, str]:
         known = {metric.label: (metric, signature) for metric, signature in self._panel.signatures.items()}

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from copy import copy
 from typing import Self, TypeVar
 
 from textgauge.core.metric import Metric, Outcome
@@ -44,17 +43,19 @@ class SharedPanel(Panel):
         except BaseException:
             super().close()
             raise
-        self._worker = Worker(self, scored)
+        self._worker = Worker(scored)
 
     def until(self, left: threading.Event) -> Self:
         """The panel for one request, whose rows are skipped once `left` is set."""
-        view = copy(self)
+        view = self.for_request()
         view._left = left
         return view
 
     def score(self, rows: Sequence[Row], only: Collection[str] | None = None) -> Chunk:
         labels = self.scorers if only is None else only
-        local = {label: self._worker.score(rows, label, self._left) for label in labels if label in self._local}
+        local = {
+            label: self._worker.score(rows, self.scorers[label], self._left) for label in labels if label in self._local
+        }
         return Chunk(rows, {name: local[name].result() if name in local else self._ask(name, rows) for name in labels})
 
     def alone(self, label: str, call: Callable[[], T]) -> T:

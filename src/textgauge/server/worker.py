@@ -9,11 +9,12 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
-from textgauge.core.metric import Outcome
+from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.server.limits import work_of
 from textgauge.server.refusal import client_left
-from textgauge.workflows.panel import Panel
+from textgauge.workflows.outcomes import start_outcomes
+from textgauge.workflows.panel import score_isolating_failures
 
 T = TypeVar("T")
 
@@ -47,27 +48,27 @@ class _Call(_Task):
 class _Job(_Task):
     """One request's rows for one metric."""
 
-    label: str
+    scorer: Scorer
     size: int
     pieces: deque[_Piece] = field(default_factory=deque)
     """Those that no batch has yet."""
     work: int = 0
-    """Theirs."""
+    """The characters in those pieces."""
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
 class _Batch(NamedTuple):
-    label: str
+    scorer: Scorer
     pieces: list[_Piece]
-    wait: Callable[[], Any]
+    wait: Callable[[], list[Outcome]]
 
 
 class Worker:
     """Any thread may give it work. It never waits for company: a batch is what came while the last ones ran."""
 
-    def __init__(self, panel: Panel, scored: Callable[[str, Sequence[Outcome]], None]) -> None:
+    def __init__(self, scored: Callable[[str, Sequence[Outcome]], None]) -> None:
         """`scored` hears of each batch."""
-        self._panel, self._scored = panel, scored
+        self._scored = scored
         self._changed = threading.Condition()
         self._waiting: deque[_Job | _Call] = deque()
         self._under_way: deque[_Batch] = deque()
@@ -75,9 +76,9 @@ class Worker:
         self._thread = threading.Thread(target=self._run, name="textgauge-worker", daemon=True)
         self._thread.start()
 
-    def score(self, rows: Sequence[Row], label: str, left: threading.Event) -> Future[list[Outcome]]:
+    def score(self, rows: Sequence[Row], scorer: Scorer, left: threading.Event) -> Future[list[Outcome]]:
         """Once `left` is set, the rows that have not been begun are skipped."""
-        job, first = _Job(left, label, len(rows)), 0
+        job, first = _Job(left, scorer, len(rows)), 0
         if not rows:
             job.future.set_result([])
         # The trials of a reranked row have its id. Apart, they would have their shared texts encoded again.
@@ -121,7 +122,7 @@ class Worker:
         head = self._waiting[0] if self._waiting else None
         # With a second batch behind the first, the cores have work while this thread tokenises and matches.
         if isinstance(head, _Job) and len(self._under_way) < 2:
-            return partial(self._begin, head.label, self._take(head.label))
+            return partial(self._begin, head.scorer, self._take(head.scorer))
         if self._under_way:
             return partial(self._finish, self._under_way.popleft())
         if isinstance(head, _Call):
@@ -129,11 +130,11 @@ class Worker:
             return partial(_make, head)
         return lambda: None
 
-    def _take(self, label: str) -> list[_Piece]:
+    def _take(self, scorer: Scorer) -> list[_Piece]:
         """Jobs give a piece each in turn, so that a small request does not wait for the whole of a large one."""
-        jobs = deque(task for task in self._waiting if isinstance(task, _Job) and task.label == label)
-        begun = sum(piece.work for batch in self._under_way if batch.label == label for piece in batch.pieces)
-        chunk = self._panel.scorers[label].chunk_characters
+        jobs = deque(task for task in self._waiting if isinstance(task, _Job) and task.scorer is scorer)
+        begun = sum(piece.work for batch in self._under_way if batch.scorer is scorer for piece in batch.pieces)
+        chunk = scorer.chunk_characters
         # Half of the work in hand, as clients that all wait for one batch would leave nothing to put behind it.
         room = min(max((begun + sum(job.work for job in jobs)) / 2, chunk * _SMALLEST_HALF), chunk * _LARGEST_BATCH)
         pieces: list[_Piece] = []
@@ -149,19 +150,19 @@ class Worker:
         self._waiting += (job for job in jobs if job in served)
         return pieces
 
-    def _begin(self, label: str, pieces: list[_Piece]) -> None:
+    def _begin(self, scorer: Scorer, pieces: list[_Piece]) -> None:
         try:
-            self._under_way.append(_Batch(label, pieces, self._panel.start(_rows(pieces), [label])))
+            self._under_way.append(_Batch(scorer, pieces, start_outcomes(scorer, _rows(pieces), None)))
         except BaseException:
             self._retry_apart(pieces)
 
     def _finish(self, batch: _Batch) -> None:
         try:
-            outcomes = batch.wait().outcomes[batch.label]
+            outcomes = batch.wait()
         except BaseException:
             self._retry_apart(batch.pieces)
         else:
-            self._deliver(batch.label, batch.pieces, outcomes)
+            self._deliver(batch.scorer, batch.pieces, outcomes)
 
     def _retry_apart(self, pieces: list[_Piece]) -> None:
         """Whatever made the batch fail then reaches only the request that it came from."""
@@ -169,19 +170,18 @@ class Worker:
         def retry(job: _Job) -> None:
             own = [piece for piece in pieces if piece.job is job]
             try:
-                # A shared panel's own `score` would hand the rows back to this thread.
-                outcomes = Panel.score(self._panel, _rows(own), [job.label]).outcomes[job.label]
+                outcomes = score_isolating_failures(job.scorer, _rows(own), None)
             except BaseException as error:
                 _fail(job, error)
             else:
-                self._deliver(job.label, own, outcomes)
+                self._deliver(job.scorer, own, outcomes)
 
         jobs = dict.fromkeys(piece.job for piece in pieces)
         with self._changed:
             self._waiting.extendleft(_Call(threading.Event(), partial(retry, job)) for job in jobs)
 
-    def _deliver(self, label: str, pieces: list[_Piece], outcomes: Sequence[Outcome]) -> None:
-        self._scored(label, outcomes)
+    def _deliver(self, scorer: Scorer, pieces: list[_Piece], outcomes: Sequence[Outcome]) -> None:
+        self._scored(scorer.metric.label, outcomes)
         remaining = iter(outcomes)
         for job, first, rows, _ in pieces:
             job.outcomes.update(zip(range(first, first + len(rows)), remaining, strict=False))

@@ -3,11 +3,27 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
-from textgauge.inputs.entries import Entry
+from textgauge.core.errors import InputError
+from textgauge.core.rows import Row
+from textgauge.inputs.entries import Entry, EntryStream
 
 _MOST_ROWS_AHEAD = 2048
 _MOST_CHARACTERS_AHEAD = 4_000_000
+_ROWS_TO_SETTLE_BY = 10_000
+
+
+def first_rows(stream: EntryStream) -> Iterator[Row]:
+    """The rows by which to settle metrics before any is decided. A pipe can be read only once, so it gives none."""
+    if stream.is_pipe:
+        return
+    # The pass that decides the rows meets the same fault, and reports it after the rows before it.
+    with suppress(InputError):
+        yield from (
+            entry.row for entry in islice(stream.again(), _ROWS_TO_SETTLE_BY) if entry.row and not entry.problem
+        )
 
 
 class ReadAhead:

@@ -57,7 +57,9 @@ class Decision:
 
 def decide(policy: Policy, panel: Panel, entries: Sequence[Entry]) -> list[Decision]:
     """A decision for each entry, in order. `panel` holds the policy's `every_metric`, and may hold others."""
-    metrics = [panel.scorers[metric.label].metric for metric in policy.every_metric]
+    labels = [metric.label for metric in policy.every_metric]
+    panel.settle((entry.row for entry in entries if entry.row and not entry.problem), labels)
+    metrics = [panel.scorers[label].metric for label in labels]
     names = [name for metric in metrics for name in metric.score_names]
     cases = [_Case(entry, dict.fromkeys(names)) for entry in entries]
     live = [case for case in cases if not case.entry.problem]
@@ -66,17 +68,20 @@ def decide(policy: Policy, panel: Panel, entries: Sequence[Entry]) -> list[Decis
         accept, reject = (
             [r for r in rules if r.score in metric.score_names] for rules in (policy.accept, policy.reject)
         )
+        prerequisites = policy.prerequisites(metric)
         # A row that cannot be accepted any more needs only the metrics that could still reject it.
-        due = [case for case in live if reject or (policy.accept and not case.missed and not case.unscored)]
+        every_row = reject or (prerequisites and policy.llm)
+        due = [case for case in live if every_row or (policy.accept and not case.missed and not case.unscored)]
         _run(panel, metric, due)
         for case in due:
-            case.weigh(accept, reject)
+            case.weigh(accept, reject, prerequisites)
         live = [case for case in live if not case.verdict]
 
     for case in live:
         case.conclude(policy.accept)
     if policy.llm:
-        _escalate(panel, metrics[-1], [case for case in live if case.verdict == "undecided" and not case.unscored])
+        doubtful = [case for case in live if case.verdict == "undecided" and not (case.unscored or case.unmet)]
+        _escalate(panel, metrics[-1], doubtful)
     return [case.decision() for case in cases]
 
 
@@ -128,13 +133,16 @@ class _Case:
     stage: str = INPUT_STAGE
     missed: list[Rule] = field(default_factory=list)
     """The accept lines that it has failed."""
+    unmet: list[Rule] = field(default_factory=list)
+    """The prerequisites that it has failed, which an LLM cannot overrule."""
     unscored: list[str] = field(default_factory=list)
     """Why, for each metric that could not score it."""
     verdict: Verdict | None = None
     reason: str = ""
     escalated: bool = False
 
-    def weigh(self, accept: Sequence[Rule], reject: Sequence[Rule]) -> None:
+    def weigh(self, accept: Sequence[Rule], reject: Sequence[Rule], prerequisites: Sequence[Rule]) -> None:
+        self.unmet += [rule for rule in prerequisites if not rule.holds(self.scores[rule.score])]
         self.missed += [rule for rule in accept if not rule.holds(self.scores[rule.score])]
         if met := [rule for rule in reject if rule.holds(self.scores[rule.score])]:
             self.verdict, self.reason = "reject", self._against("rejects", met)
@@ -143,9 +151,9 @@ class _Case:
         """After the last metric, for a row that none rejected."""
         if self.unscored:
             self.verdict, self.reason = "undecided", "; ".join(self.unscored)
-        elif self.missed or not accept:
+        elif self.unmet or self.missed or not accept:
             self.verdict = "undecided"
-            self.reason = self._against("accepts only", self.missed) or "the policy has no accept line"
+            self.reason = self._against("accepts only", self.unmet + self.missed) or "the policy has no accept line"
         else:
             self.verdict, self.reason = "accept", self._against("accepts", accept)
 

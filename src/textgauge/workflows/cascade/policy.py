@@ -64,6 +64,14 @@ class Policy:
     def max_calls(self) -> int | None:
         return getattr(self.llm, "max_calls", None)
 
+    def prerequisites(self, metric: Metric) -> list[Rule]:
+        """The accept lines that go without saying, such as `facts.answered >= 1`. A line on that score replaces one."""
+        named = {rule.score for rule in (*self.accept, *self.reject)}
+        scores = dict(zip(metric.score_names, metric.scores, strict=True))
+        if not named & scores.keys():
+            return []
+        return [Rule(name, ">=", 1) for name, score in scores.items() if score.prerequisite and name not in named]
+
     @property
     def warnings(self) -> list[str]:
         if self.accept or self.llm:
