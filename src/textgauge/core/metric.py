@@ -147,7 +147,7 @@ class Metric(ABC):
         if len(choices) == 1 or corpus is UNSEEN:
             return choices[0]
         for choice in choices:
-            if any(map(choice.applies_to, corpus)):
+            if not choice.needs or any(map(choice.applies_to, corpus)):
                 return choice
         raise InputError(
             f"{self.label} needs {needed_by(choices)}, and no row has either. Add them, or name their column with "

@@ -9,7 +9,8 @@ from textgauge.core.errors import InputError, SettingsError, TextgaugeError
 from textgauge.core.metric import Metric, Outcome, Scorer, needed_by
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.core.spec import format_value
+from textgauge.core.spec import format_value, parse_spec
+from textgauge.metrics.registry import parse_metric
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.workflows.outcomes import start_outcomes
@@ -172,7 +173,7 @@ def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
     if metric.outdated:
         yield (
             f"{metric.label} has changed since its signature was written, so some rows score differently. If you chose "
-            "thresholds for it, calibrate them again. To end this warning, take rev and the hashes out of the signature."
+            "thresholds for it, calibrate them again. To end this warning, take rev and the hashes out of it."
         )
         return
     for key, then in metric.pinned:
@@ -183,3 +184,9 @@ def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
         if key != "precision":
             raise SettingsError(f"{difference} The scores would not be comparable. To go on, take {key} out of it.")
         yield f"{difference} The scores will differ slightly."
+
+
+def is_outdated(stored: str, now: str) -> bool:
+    """Whether a stored signature differs from today's because textgauge has changed that metric since."""
+    (kind, settings), (same, _) = parse_spec(stored), parse_spec(now)
+    return kind == same and "rev" in settings and parse_metric(stored).outdated
