@@ -1,5 +1,6 @@
 """The Trainer's `compute_metrics` and TRL's reward, inside the real trainers."""
 
+import copy
 import math
 import pickle
 import subprocess
@@ -73,6 +74,65 @@ def test_a_seq2seq_evaluation_scores_what_the_model_generated(tokenizer, tmp_pat
     assert found["eval_copied"] == pytest.approx(sacrebleu.corpus_chrf(generated, [QUESTIONS]).score)
     assert found["eval_wer"] == pytest.approx(jiwer.wer(ANSWERS, generated))
     assert found["eval_chrf"] > 0
+
+
+def decoder(tokenizer, folder, rows, **options):
+    torch.manual_seed(0)
+    tokenizer = copy.deepcopy(tokenizer)
+    tokenizer.padding_side = "left"
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=len(tokenizer), pad_token_id=0, eos_token_id=1, **sizes)
+    model = transformers.LlamaForCausalLM(config)
+    # The answers are not as long as the prompts, so there is no loss to work out.
+    model.loss_function = lambda **_: torch.zeros(())
+    generation = transformers.GenerationConfig(max_new_tokens=5, pad_token_id=0, eos_token_id=1)
+    options |= {"predict_with_generate": True, "generation_config": generation, "per_device_eval_batch_size": 4}
+    return transformers.Seq2SeqTrainer(
+        model,
+        transformers.Seq2SeqTrainingArguments(folder, **QUIET, **options),
+        data_collator=transformers.DataCollatorForSeq2Seq(tokenizer),
+        eval_dataset=rows,
+        processing_class=tokenizer,
+        compute_metrics=TrainerMetrics(tokenizer, "wer"),
+    )
+
+
+def test_a_decoders_answer_is_scored_without_its_prompt(tokenizer, tmp_path):
+    rows = [
+        {"input_ids": tokenizer.encode(question), "labels": tokenizer.encode(answer)}
+        for question, answer in zip(QUESTIONS, ANSWERS, strict=True)
+    ]
+    trainer = decoder(tokenizer, tmp_path, rows, include_for_metrics=["inputs"])
+    found = trainer.evaluate()
+    generated = [
+        tokenizer.decode(trainer.model.generate(torch.tensor([ids]))[0, len(ids) :], True)
+        for ids in (row["input_ids"] for row in rows)
+    ]
+    assert found["eval_wer"] == pytest.approx(jiwer.wer(ANSWERS, generated))
+    with pytest.raises(tg.InputError, match="include_for_metrics"):
+        decoder(tokenizer, tmp_path, rows).evaluate()
+
+
+@pytest.mark.parametrize("included", [[], ["inputs"]])
+def test_a_decoder_that_was_shown_its_labels_is_not_scored(tokenizer, tmp_path, included):
+    pairs = [(tokenizer.encode(q), tokenizer.encode(a)) for q, a in zip(QUESTIONS, ANSWERS, strict=True)]
+    rows = [{"input_ids": question + answer, "labels": [-100] * len(question) + answer} for question, answer in pairs]
+    with pytest.raises(tg.InputError, match="shown the answers"):
+        decoder(tokenizer, tmp_path, rows, include_for_metrics=included).evaluate()
+
+
+@pytest.mark.parametrize("inputs", [None, [[3, 4, 5], [0, 6, 7]], [[3, 4, 5, 8, 9], [0, 6, 7, 8, -100]]])
+def test_masked_labels_say_where_the_prompt_ends(tokenizer, inputs):
+    outputs = np.array([[3, 4, 5, 8, 9], [0, 6, 7, 9, 1]])
+    labels = np.array([[-100, -100, -100, 8, 9], [-100, -100, -100, 8, -100]])
+    prediction = transformers.EvalPrediction(outputs, labels, inputs and np.array(inputs))
+    assert TrainerMetrics(tokenizer, "exact")(prediction) == {"exact": 0.5}
+
+
+def test_an_encoder_decoder_that_copies_its_input_is_scored_whole(tokenizer):
+    inputs = np.array([[5, 6, 1], [7, 1, 0]])
+    prediction = transformers.EvalPrediction(np.array([[0, 5, 6, 1], [0, 7, 1, 0]]), inputs, inputs)
+    assert TrainerMetrics(tokenizer, "exact")(prediction) == {"exact": 1}
 
 
 def test_logits_are_refused_with_the_setting_to_change(tokenizer, tmp_path):
@@ -180,6 +240,22 @@ def test_a_score_can_be_chosen():
     batch = {"completions": ["b a"], "reference": ["a b"]}
     rewards = [Reward("rouge", score="rouge.1"), Reward("rouge"), Reward("wer")]
     assert {r.__name__: r(**batch) for r in rewards} == {"rouge.1": [1], "rouge.l": [0.5], "minus_wer": [-1]}
+
+
+@pytest.mark.filterwarnings("ignore::textgauge.TextgaugeWarning")
+def test_an_unscored_completion_never_beats_a_scored_one():
+    def words(candidate, reference):
+        return len(candidate.split()) or None
+
+    # As TRL adds them up.
+    def summed(reward, completions):
+        return np.nan_to_num(np.array(reward(completions=completions, reference=["a"] * len(completions)), float))
+
+    fewest = Reward(tg.Function(words, lower_is_better=True))
+    assert summed(fewest, ["a", "", "a b c"]).tolist() == [-1, -4, -3]
+    assert summed(fewest, [""]).tolist() == [-4]
+    assert fewest(completions=["a", "a"], reference=["a", None]) == [-1, None]
+    assert Reward(words)(completions=["a", ""], reference=["a", "a"]) == [1, None]
 
 
 def test_a_warning_is_worded_alike_at_every_step():

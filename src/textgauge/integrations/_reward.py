@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs.chat import as_turns, split_chat
 from textgauge.integrations._records import answered
@@ -20,7 +21,8 @@ _TRAINERS_OWN = ("completion_ids", "environments")
 class Reward:
     """One score as a reward: `GRPOTrainer(..., reward_funcs=Reward("judge"))`. It holds no model, so it pickles.
 
-    Higher is always better: a score such as WER is negated. A completion that cannot be scored gets None.
+    Higher is always better: a score such as WER is negated. A row without a text that the metric needs gets None.
+    No other completion gains by being unscored: where 0 is not the lowest reward, it gets less than any that is scored.
 
     Args:
         metric: A spec, a metric object or a function, as for `tg.score`.
@@ -46,6 +48,8 @@ class Reward:
         (self._metric,) = metrics
         self._score = named_score(score or self._metric.label, metrics, "score")
         self._higher_is_better = self._metric.scores[self._metric.score_names.index(self._score)].higher_is_better
+        self._lowest: float | None = None
+        """Of the latest batch that had a score. A process may be sent only the unscored completions of a prompt."""
         self._fields = dict(fields or {})
         self._runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
         self.__name__ = self._score if self._higher_is_better else f"minus_{self._score}"
@@ -82,7 +86,18 @@ class Reward:
             plain = next((note for note in notes if message.startswith(f"{note} (")), message)
             warnings.warn(plain, TextgaugeWarning, stacklevel=2)
         values = result[self._score] if self._higher_is_better else 0 - result[self._score]
-        return [value if math.isfinite(value) else None for value in values.tolist()]
+        self._lowest = min(filter(math.isfinite, values.tolist()), default=self._lowest)
+        return [
+            value if math.isfinite(value) else self._unscored(row)
+            for value, row in zip(values.tolist(), data, strict=True)
+        ]
+
+    def _unscored(self, row: Row) -> float | None:
+        """TRL adds None to a completion's other rewards as 0, which is the best that a negated score can be."""
+        another_task = any(getattr(row, field) in (None, ()) for field in self._metric.needs)
+        if another_task or self._lowest is None or (self._higher_is_better and self._lowest >= 0):
+            return None
+        return self._lowest - 1
 
 
 def _text(completion: object) -> object:
