@@ -43,14 +43,19 @@ def test_the_order_of_candidates_does_not_change_their_scores():
     assert forward == [scores[::-1] for scores in backward]
 
 
-def test_each_row_takes_its_reference_or_else_its_source_or_else_consensus():
+def test_each_row_takes_its_reference_or_else_consensus():
     given = {"references": [["x", "dogs bark"], None, ""], "sources": ["a cat", "a cat sat on the mat", " "]}
     found = tg.rerank([POOL] * 3, metric="chrf", **given)
-    assert found.indices == [3, 1, 0]
-    assert found.summary["against"] == {"reference": 1, "source": 1, "consensus": 1}
-    assert "compared with the source (1 row: id 2)" in found.summary["warnings"][0]
+    assert found.indices == [3, 0, 0]
+    assert found.summary["against"] == {"reference": 1, "consensus": 2}
     assert tg.rerank([POOL] * 3, metric="chrf:against=source", **given).indices == [1, 1, 0]
     assert tg.rerank([POOL] * 3, metric="chrf", consensus=True, **given).indices == [0, 0, 0]
+
+
+def test_text_left_untranslated_does_not_win():
+    source = "The train to Hamburg leaves at nine."
+    translations = [source, "Der Zug nach Hamburg fährt um neun.", "Der Zug nach Hamburg fährt um neun Uhr ab."]
+    assert tg.rerank([translations], metric="chrf", sources=[source]).texts[0].startswith("Der Zug")
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def rerank(
     cache_limit: float | None = None,
     progress: bool = False,
 ) -> Reranking:
-    """Choose the best of each row's candidates: against its references, or else its source, or else by consensus.
+    """Choose the best of each row's candidates: against its references, or else by consensus.
 
     The arguments that are not listed here are those of `score`.
 

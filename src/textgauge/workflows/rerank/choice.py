@@ -93,20 +93,13 @@ def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
         by_trial = tuple({f"{note} (" for notes in scored.notes for note in notes})
         warnings += [warning for warning in scored.summary["warnings"] if not warning.startswith(by_trial)]
 
-    choices, noted, from_source = [], defaultdict(list), []
+    choices, noted = [], defaultdict(list)
     for pool in pools:
         found = [(trial, *next(results)) for trial in trials.of(pool)]
         choices.append(choice := _choose(pool, trials.way(pool), found, higher_is_better))
         for note in choice.notes:
             noted[note].append(pool.row.id)
-        if choice.way == "source" and getattr(trials.metric, "against", None) == "reference":
-            from_source.append(pool.row.id)
     warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
-    if from_source:
-        warnings.append(
-            f"With no reference, candidates were compared with the source ({counted(from_source)}). "
-            "If it is in another language, use --consensus."
-        )
     warnings += [f"The input's column {old!r} is called {new!r} in the output." for old, new in _renamed(pools).items()]
     wins = Counter(choice.place for choice in choices if choice.place is not None)
     names = pools.systems or [str(place) for place in range(max(len(choice.scores) for choice in choices))]

@@ -87,7 +87,8 @@ class Trials(Dataset):
 
     def _usable_ways(self) -> tuple[Way, ...]:
         if self._against == "reference":
-            return "reference", "source", "consensus"
+            # Not the source: the candidate most like it is the one left untranslated or unchanged.
+            return "reference", "consensus"
         if self._against == "source":
             return "source", "consensus"
         if self._against == "auto":
