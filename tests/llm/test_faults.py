@@ -6,7 +6,9 @@ from email.utils import formatdate
 
 import numpy as np
 import pytest
+import tokenizers
 from fake_llm import DROP, HANG, TRICKLE, Reply, error, says, verdict
+from huggingface_hub import hf_hub_download
 
 import textgauge as tg
 from textgauge.core.rows import Row
@@ -191,7 +193,36 @@ def test_a_cut_reply_is_asked_for_again_with_more_room(llm):
     assert [request.body["max_tokens"] for request in llm.requests] == [50, 200]
 
 
-def test_a_prompt_that_the_endpoint_cut_in_silence_gives_no_verdict(llm):
-    llm.play(says("pass", prompt_tokens=4096))
-    result = tg.score(["word " * 3000, "word " * 6000], None, llm.spec())
-    assert result.notes == [(), ("llm: unscored: the row is too long for the model",)]
+LONG = {
+    "English": "The council met on Monday and approved the budget. ",
+    "Chinese": "委员会决定等审计结束以后再进行表决。",
+    "compact JSON": '{"id":1042,"tags":["a","b"],"ok":true},',
+    "one long word": "QmFzZTY0IGlzIG5vdCBhIHdvcmQu",
+}
+
+
+@pytest.fixture(scope="module")
+def tokens_in():
+    tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download("gpt2", "tokenizer.json"))
+    return lambda *texts: sum(len(tokenizer.encode(text).ids) for text in texts)
+
+
+@pytest.mark.parametrize("kind", LONG)
+@pytest.mark.parametrize(("context", "kept"), [(4096, 4096), (4096, 4095), (4096, 2050), (8000, 4002)])
+def test_a_prompt_that_the_endpoint_cut_in_silence_gives_no_verdict(llm, tokens_in, kind, context, kept):
+    def ollama(request):
+        count = tokens_in(*(message["content"] for message in request.body["messages"]))
+        return says("pass", prompt_tokens=count if count <= context else kept)
+
+    llm.play(ollama)
+    texts = [LONG[kind] * int(share * context / tokens_in(LONG[kind] * 10) * 10) for share in (0.8, 1.01, 3)]
+    result = tg.score(texts, None, llm.spec())
+    assert result.notes == [(), *[("llm: unscored: the row is too long for the model",)] * 2]
+    assert "OLLAMA_CONTEXT_LENGTH" in result.reasons["llm"][1]
+
+
+@pytest.mark.parametrize(("counts", "calls"), [((4096, 4102), 2), ((4500, 4500), 1)])
+def test_a_whole_prompt_is_scored_and_is_sent_again_only_if_its_count_is_suspect(llm, counts, calls):
+    llm.play(says("pass", prompt_tokens=counts[0]), says("fail", prompt_tokens=counts[1]))
+    assert tg.score(["word " * 3000], None, llm.spec())["llm"].tolist() == [1]
+    assert len(llm.requests) == calls

@@ -12,13 +12,25 @@ from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.extras import require
 from textgauge.models.chat.endpoint import Endpoint
 from textgauge.models.chat.pacing import Pacing, asked_pause, backoff
-from textgauge.models.chat.protocol import Failure, Request, complaint, decoded, found, refused_parts, text_of, too_long
+from textgauge.models.chat.protocol import (
+    Failure,
+    Request,
+    complaint,
+    decoded,
+    found,
+    prompt_tokens,
+    refused_parts,
+    text_of,
+    too_long,
+)
+from textgauge.models.chat.truncation import lengthened, may_be_cut
 
 T = TypeVar("T")
 
 _TOKENS = ("prompt_tokens", "completion_tokens")
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 _SECONDS_TO_CONNECT = 10
+_TOO_LONG = "the row is too long for the model"
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,16 @@ class ChatClient:
 
     async def ask(self, request: Request) -> Reply:
         """Raises `Failure` where only this request is lost, and `ModelError` where all would be."""
+        reply, without = await self._send(request)
+        if may_be_cut(request, counted := prompt_tokens(reply)):
+            again, _ = await self._send(lengthened(request))
+            if prompt_tokens(again) == counted:
+                remedy = "Give the server a larger context, as with OLLAMA_CONTEXT_LENGTH."
+                raise Failure(_TOO_LONG, f"The endpoint read only {counted:,} tokens of the prompt. {remedy}")
+        return Reply(text_of(reply), found(reply, str, "model"), without)
+
+    async def _send(self, request: Request) -> tuple[Any, frozenset[str]]:
+        """The endpoint's reply after any retries, and the parts of the request that it does not take."""
         async with self._pacing.turn():
             self._require_budget()
             if self._pacing.down:
@@ -121,7 +143,7 @@ class ChatClient:
         if self._spent:
             raise Failure("the budget of max_calls is spent")
 
-    async def _negotiate(self, request: Request) -> Reply:
+    async def _negotiate(self, request: Request) -> tuple[Any, frozenset[str]]:
         """Call, and call again without any part that the endpoint refuses by name."""
         without = self._without
         while True:
@@ -136,7 +158,7 @@ class ChatClient:
         self._pacing.answered()
         # Only now is it known that those parts were at fault, and not the row.
         self._without |= without
-        return Reply(text_of(reply, request), found(reply, str, "model"), without)
+        return reply, without
 
     async def _call(self, body: Mapping[str, Any]) -> tuple[int, Mapping[str, str], Any]:
         self._require_budget()
@@ -174,7 +196,7 @@ class ChatClient:
             return _Passing("the endpoint is limiting calls (HTTP 429)", said, asked_pause(headers), crowded=True)
         if too_long(status, reply):
             self._pacing.answered()
-            return Failure("the row is too long for the model", said)
+            return Failure(_TOO_LONG, said)
         if status in (408, 409) or status >= 500:
             return _Passing(f"the endpoint failed (HTTP {status})", said, asked_pause(headers))
         self._pacing.answered()

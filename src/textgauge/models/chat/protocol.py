@@ -19,7 +19,6 @@ _TOO_LONG = re.compile(
     r"context[_ ](length|size|window)|(prompt|input) is too long|maximum model length|model takes at most",
     re.IGNORECASE,
 )
-_LEAST_CONTEXT = 1000
 
 
 class Failure(Exception):
@@ -70,7 +69,7 @@ def found(value: Any, kind: type, *path: str | int) -> Any:
     return value if type(value) is kind else kind()
 
 
-def text_of(reply: Any, request: Request) -> str:
+def text_of(reply: Any) -> str:
     """The model's whole answer, or else a `Failure`."""
     message, finish = found(reply, dict, "choices", 0, "message"), found(reply, str, "choices", 0, "finish_reason")
     parts = [found(part, str, "text") for part in found(message, list, "content")]
@@ -79,16 +78,17 @@ def text_of(reply: Any, request: Request) -> str:
         raise Failure("the model refused", refusal)
     if not message:
         raise Failure("the endpoint's reply is not a chat completion", complaint(reply))
-    # A word takes a token or more. Ollama can cut a prompt to its context, and tell of it only by this count.
-    words = sum(len(turn["content"].split()) for turn in request.messages)
-    if _LEAST_CONTEXT <= found(reply, int, "usage", "prompt_tokens") < words:
-        raise Failure("the row is too long for the model", "The endpoint read only a part of the prompt.")
     if finish == "length":
         raise CutShort("the reply did not end within max_tokens", text)
     # Some servers name no reason, and some have their own word for a natural end.
     if finish not in ("", "stop", "eos", "eos_token", "end_turn"):
         raise Failure("the reply was broken off", text)
     return text
+
+
+def prompt_tokens(reply: Any) -> int:
+    count: int = found(reply, int, "usage", "prompt_tokens")
+    return count
 
 
 def complaint(reply: Any) -> str:
