@@ -100,9 +100,10 @@ def test_what_would_lose_data_is_refused_first(command):
     Path("kept.jsonl").write_text("earlier\n")
     Path("wrong.csv").write_text("x,y\n1,2\n")
     for words, said in [
+        ([*FILTER, "in.jsonl"], "kept.jsonl was not written by"),
         ([*FILTER, "absent.jsonl"], "no such file"),
         ([*FILTER, "wrong.csv"], "--column candidate=NAME"),
-        ([*FILTER, "./kept.jsonl"], "is the input"),
+        ([*FILTER, "./kept.jsonl"], "is also an input"),
         ([*FILTER, "in.jsonl", "--rejected", "./kept.jsonl"], "Name two files"),
         ([*FILTER, "in.jsonl", "--rejected", "no.csv"], "JSON Lines"),
     ]:
@@ -153,7 +154,6 @@ def test_stopped_at_each_step_it_writes_every_row_once(command, tmp_path, monkey
         (lambda: save("in.jsonl", [row | {"new": 1} for row in rows(60)]), "differ from then"),
         (lambda: Path("policy.toml").write_text('accept = ["exact > 0"]'), "another policy"),
         (lambda: Path("kept.jsonl").unlink(), "kept.jsonl is not as it left it"),
-        (lambda: Path("rejected.jsonl").write_text("another file\n" * 999), "rejected.jsonl is not as it left it"),
         (lambda: Path("kept.jsonl.progress").write_text("{"), "cannot be read"),
     ],
 )

@@ -1,6 +1,7 @@
 """`textgauge calibrate`."""
 
 import sys
+import tomllib
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import GATE_INCONCLUSIVE, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 from textgauge.core.errors import SettingsError, choices
-from textgauge.report.files import require_writable
 from textgauge.report.text import printable
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def calibrate(
     threads: options.Threads = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -72,7 +73,7 @@ def calibrate(
     from textgauge.workflows.calibrate import calibration
     from textgauge.workflows.calibrate.ratings import Column, Ratings, read_ratings
     from textgauge.workflows.calibrate.settling import require_settleable
-    from textgauge.workflows.cascade.writing import llm_table
+    from textgauge.workflows.cascade.writing import kept_part
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.load import load_run
 
@@ -89,9 +90,8 @@ def calibrate(
             require_settleable(ratings, max_error)
         return ratings
 
-    has_llm = policy_out and llm_table(policy_out)
-    if policy_out:
-        require_writable(policy_out)
+    outputs.require_apart(context, "policy_out")
+    has_llm = policy_out and "llm" in tomllib.loads(kept_part(policy_out, overwrite))
     with stoppable("Run the same command to resume." if out else ""):
         if data.is_dir():
             typed = options.typed(context)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import SummaryFormat, option
 from textgauge.core.errors import SettingsError, TextgaugeWarning
@@ -38,6 +38,7 @@ def explain(
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
     threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -60,6 +61,7 @@ def explain(
 
     if out:
         explanation.require_savable(out)
+        outputs.check(context, "out", inputs=filter(None, [*(texts or ()), source, question]) if files else ())
     if encoding and not files:
         raise SettingsError("--encoding is for files. Add --files, or leave it out.")
     with stoppable(), warnings.catch_warnings():

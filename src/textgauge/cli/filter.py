@@ -5,14 +5,16 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
 def filter(
+    context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file of any format that `score` reads, or -.")],
     policy: options.RequiredPolicy,
     out: Annotated[Path, option(metavar="FILE", help="For the accepted rows, as JSON Lines; or -.")],
@@ -27,6 +29,7 @@ def filter(
     threads: options.Threads = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -38,12 +41,13 @@ def filter(
     from textgauge.report.cascade import cascade_blocks
     from textgauge.report.ticker import ticker
     from textgauge.store.sorted_rows import STDOUT
-    from textgauge.workflows.cascade.filter import filter_rows, require_apart
+    from textgauge.workflows.cascade.filter import filter_rows, require_json_lines
     from textgauge.workflows.cascade.policy import read_policy
 
     # Under its other name too, standard output is not a file to cut back, and must not get the summary.
     out, rejected = (STDOUT if path == Path("/dev/stdout") else path for path in (out, rejected))
-    require_apart(data, out, rejected)
+    require_json_lines(out, rejected)
+    outputs.require_apart(context, "out", "rejected")
     with stoppable("Run the same command to resume."):
         summary = filter_rows(
             EntryStream(data, pairs("--column", columns), encoding, sheet),
@@ -51,6 +55,7 @@ def filter(
             runtime,
             out,
             rejected,
+            overwrite=overwrite,
             cache=options.open_cache(cache, cache_limit),
             tell=lambda message: gates.warn(() if quiet else [message]),
             advance=ticker("Decided {rows:,} rows, and kept {accept:,}.", quiet),

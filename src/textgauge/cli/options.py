@@ -81,6 +81,9 @@ Config = Annotated[
 _POLICY = option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
 Policy = Annotated[Path | None, _POLICY]
 RequiredPolicy = Annotated[Path, _POLICY]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Also replace files that textgauge did not write, or that were changed since.")
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError
@@ -63,6 +63,7 @@ def report(
     system: Annotated[
         str | None, option("--system", metavar="COLUMN", help="Calibration: who wrote each row. Default: system.")
     ] = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -85,6 +86,7 @@ def report(
         kind = "comparison" if len(runs) > 1 or typed & {"max_drop", "unpaired", "baseline", "rank"} else "run"
     _refuse_others(context, kind, typed)
     require_place(out)
+    outputs.check(context, "out")
     with stoppable():
         if kind == "summary":
             from textgauge.report.web.summaries import summary_page
@@ -101,7 +103,7 @@ def report(
             page = _comparison(runs, by, cluster, pairs("--max-drop", max_drop), unpaired, baseline, rank)
         else:
             page = _run(runs[0], by, cluster, pairs("--min", minimum), pairs("--max", maximum))
-        write_page(page, out)
+        write_page(page, out, overwrite)
         gates.warn(() if quiet else page.warnings)
         print(printable(f"{page.verdict.word}: {page.verdict.headline}\nWrote {out}"))
 

@@ -1,19 +1,19 @@
 """`textgauge rerank`."""
 
+import io
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
-from textgauge.core.files import replacing
-from textgauge.report.files import require_writable, writing
+from textgauge.core.outputs import write_output
 
 if TYPE_CHECKING:
     from textgauge.inputs.pools import Pools
@@ -53,6 +53,7 @@ def rerank(
     threads: options.Threads = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -75,8 +76,9 @@ def rerank(
             f"rerank chooses by one metric, and has {len(others) + 1}. Name one, as in -m {metric.kind}."
         )
     deciding = named_score(score or metric.label, [metric], "--score")
-    if out:
-        _check_out(out, [data, *(candidates or ()), *(references or ()), source])
+    if out and (out.suffix.lower() not in _SUFFIXES or out.is_dir()):
+        raise SettingsError(f"Cannot write the rows to {out}. Give --out a file whose name ends with .jsonl or .csv.")
+    outputs.check(context, "out")
     # A team's columns and format are for rows with one candidate, and for their summary.
     named, typed = pairs("--column", columns), options.typed(context)
     if "columns" not in typed:
@@ -91,19 +93,15 @@ def rerank(
             reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
         if out:
             kind = _SUFFIXES[out.suffix.lower()]
-            codec = "utf-8-sig" if kind is Format.CSV else "utf-8"
-            with writing(out), replacing(out) as temporary, temporary.open("w", encoding=codec, newline="") as file:
-                WRITERS[kind](reranking, file)
+
+            def write_rows(file: IO[bytes]) -> None:
+                text = io.TextIOWrapper(file, encoding="utf-8-sig" if kind is Format.CSV else "utf-8", newline="")
+                WRITERS[kind](reranking, text)
+                text.detach()
+
+            write_output(out, write_rows, overwrite)
         gates.warn(() if quiet else reranking.summary["warnings"])
         WRITERS[shown](reranking, sys.stdout)
-
-
-def _check_out(out: Path, inputs: list[Path | None]) -> None:
-    if out.suffix.lower() not in _SUFFIXES or out.is_dir():
-        raise SettingsError(f"Cannot write the rows to {out}. Give --out a file whose name ends with .jsonl or .csv.")
-    if out.exists() and any(path and path.exists() and path.samefile(out) for path in inputs):
-        raise SettingsError(f"{out} is also an input. Give --out another file.")
-    require_writable(out)
 
 
 def _read(

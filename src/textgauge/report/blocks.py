@@ -21,6 +21,8 @@ class Grid:
     labels: int = 1
     texts: int = 0
     title: str = ""
+    quotes_rows: bool = False
+    """Whether it holds rows' own texts, which go only where the user has asked for them."""
 
     def is_number(self, column: int) -> bool:
         return self.labels <= column < len(self.headings) - self.texts

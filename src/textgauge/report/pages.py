@@ -6,17 +6,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from textgauge.core.files import replacing
-from textgauge.report.files import writing
+from textgauge.core.outputs import write_output
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def save_page(page: str, path: Path) -> None:
-    with writing(path), replacing(path) as temporary:
-        temporary.write_bytes(page.encode(errors="replace"))
+def save_page(page: str, path: Path, overwrite: bool = False) -> None:
+    write_output(path, page.encode(errors="replace"), overwrite)
 
 
 @cache

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from textgauge.core.errors import SettingsError, StorageError
+from textgauge.core.errors import SettingsError
+from textgauge.core.outputs import require_writable, write_output, writing
 from textgauge.inputs.names import field_of
 from textgauge.inputs.sheet import CHECK, Cell, as_cells, headings
-from textgauge.report.files import require_writable, writing
 
 Records = Callable[[], Iterable[Mapping[str, Any]]]
 """Called twice: the header depends on every record."""
@@ -26,26 +26,19 @@ def require_new_sheet(path: Path) -> None:
     """Apart from `save_sheet`, so that a wrong name is refused before any work is done."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise SettingsError(f"{path} does not say which kind of sheet to write. End its name with .csv or .xlsx.")
-    if path.exists():
-        raise StorageError(f"{path} exists, and may hold someone's ratings. Name a new file, or delete that one.")
     require_writable(path)
 
 
-def save_sheet(records: Sequence[Mapping[str, Any]], path: Path) -> None:
-    """Write a new file, of the kind that its suffix names."""
+def save_sheet(records: Sequence[Mapping[str, Any]], path: Path, overwrite: bool = False) -> None:
+    """Write a file of the kind that its suffix names."""
     if path.suffix.lower() == ".xlsx":
-        content = _workbook(list(_grid(lambda: records, typed=True)))
+        with writing(path):
+            content = _workbook(list(_grid(lambda: records, typed=True)))
     else:
         write_csv(lambda: records, text := io.StringIO(newline=""), line_end="\r\n")
         # Without the mark, Excel reads the file in the system's code page.
         content = text.getvalue().encode("utf-8-sig")
-    with writing(path), path.open("xb") as file:
-        try:
-            file.write(content)
-            file.flush()
-        except BaseException:
-            path.unlink()
-            raise
+    write_output(path, content, overwrite)
 
 
 def _grid(records: Records, *, typed: bool) -> Iterator[Sequence[Cell]]:

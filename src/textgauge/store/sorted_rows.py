@@ -5,7 +5,6 @@ A batch is written to both files and synced, and only then noted. A restart cuts
 
 import json
 import os
-import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,11 +15,20 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from textgauge.core.errors import StorageError
-from textgauge.core.files import PARTIAL_SUFFIX, replacing
+from textgauge.core.files import remove_leftovers, replacing
+from textgauge.core.outputs import (
+    is_stream,
+    open_stream,
+    record_checksums,
+    record_of,
+    recorded_checksums,
+    require_replaceable,
+)
 
 FORMAT_VERSION = 1
 STDOUT = Path("-")
 _CHECKED_BYTES = 4096
+_NOTE_START = b'{"format": "textgauge-filter"'
 
 
 class CannotResume(StorageError):
@@ -34,15 +42,21 @@ class CannotResume(StorageError):
 class SortedRows:
     """The files of kept and of rejected rows, which this process alone may write."""
 
-    def __init__(self, paths: Sequence[Path], stack: ExitStack) -> None:
+    def __init__(self, paths: Sequence[Path], stack: ExitStack, overwrite: bool = False) -> None:
         self._paths, self._stack = paths, stack
         self._files: list[IO[bytes]] = []
         self._sizes = [0] * len(paths)
-        on_disk = [path for path in paths if path != STDOUT and (path.is_file() or not path.exists())]
+        on_disk = [path for path in paths if path != STDOUT and not is_stream(path)]
         # What has gone down a pipe cannot be taken back.
         self._note = paths[0].with_name(f"{paths[0].name}.progress") if len(on_disk) == len(paths) else None
         for path in on_disk:
             self._lock(path)
+        self._checksums = {path: xxhash.xxh3_128() for path in on_disk}
+        for place, path in enumerate(paths):
+            if path in on_disk:
+                require_replaceable(path, overwrite or self._is_unfinished(place))
+        if self._note and not _is_note(self._note):
+            require_replaceable(self._note, overwrite)
 
     def resume(self) -> dict[str, Any]:
         """Keep what an attempt that did not finish has noted, and give what it gave to `append` last, if anything."""
@@ -64,10 +78,15 @@ class SortedRows:
         """Add each file's records. Until the first call, the files are as they were."""
         with self._writing():
             self._files = self._files or [self._open(*one) for one in zip(self._paths, self._sizes, strict=True)]
-            for file, some in zip(self._files, records, strict=True):
+            for path, file, some in zip(self._paths, self._files, records, strict=True):
                 lines = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in some)
                 # A lone surrogate becomes a JSON escape.
-                file.write(lines.encode(errors="backslashreplace"))
+                content = lines.encode(errors="backslashreplace")
+                if content and (checksum := self._checksums.get(path)):
+                    before = checksum.hexdigest()
+                    checksum.update(content)
+                    record_checksums(path, [before, checksum.hexdigest()])
+                file.write(content)
                 file.flush()
                 if self._note:
                     os.fsync(file.fileno())
@@ -78,11 +97,34 @@ class SortedRows:
                     temporary.write_text(json.dumps(stored | {"ends": list(map(_end_of, self._paths, sizes))}), "utf-8")
 
     def finish(self) -> None:
-        if self._note:
-            self._note.unlink(missing_ok=True)
+        with self._writing():
+            for path, checksum in self._checksums.items():
+                record_checksums(path, [checksum.hexdigest()])
+            if self._note:
+                self._note.unlink(missing_ok=True)
 
     def conflict(self, cause: str) -> CannotResume:
         return CannotResume(f"{self._paths[0]} is from a filter that was stopped, and {cause}", self._note)
+
+    def _is_unfinished(self, place: int) -> bool:
+        """Whether the file holds what a stopped attempt noted, and then at most a part of its next batch."""
+        path = self._paths[place]
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            stored = json.loads(self._note.read_bytes()) if self._note else {}
+            size, known = stored["sizes"][place], recorded_checksums(path)
+            if _end_of(path, size) != stored["ends"][place]:
+                return False
+            with path.open("rb") as file:
+                start = _read_checksum(file, size).hexdigest()
+                if known and size and start not in known:
+                    return False
+                line = b""
+                for line in file:
+                    if not line.startswith(b"{") or (line.rstrip().endswith(b"}") and b'"decision": ' not in line):
+                        return False
+                # A whole batch would be in the record, so whole lines that are not there are someone else's.
+                return not (known and line.endswith(b"\n"))
+        return False
 
     def _lock(self, path: Path) -> None:
         lock = path.with_name(f".{path.name}.lock")
@@ -93,17 +135,18 @@ class SortedRows:
             except Timeout:
                 raise StorageError(f"Another process is writing {path}. Wait for it, or name another file.") from None
             self._stack.callback(_remove, lock)
-            for leftover in path.parent.iterdir():
-                if leftover.name.startswith(f".{path.name}.progress.") and leftover.suffix == PARTIAL_SUFFIX:
-                    leftover.unlink()
+            remove_leftovers(path.with_name(f"{path.name}.progress"))
+            remove_leftovers(record_of(path))
 
     def _open(self, path: Path, size: int) -> IO[bytes]:
         if path == STDOUT:
             return sys.stdout.buffer
-        file = path.open("ab")
+        file = path.open("a+b") if path in self._checksums else open_stream(path)
         self._stack.callback(_close, file)
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            file.seek(file.truncate(size))
+        if path in self._checksums:
+            file.truncate(size)
+            file.seek(0)
+            self._checksums[path] = _read_checksum(file, size)
         return file
 
     @contextmanager
@@ -124,6 +167,22 @@ def _end_of(path: Path, size: int) -> str:
     with path.open("rb") as file:
         file.seek(max(0, size - _CHECKED_BYTES))
         return xxhash.xxh3_64_hexdigest(file.read(min(size, _CHECKED_BYTES)))
+
+
+def _is_note(path: Path) -> bool:
+    """Whether it begins as a note of progress does. It may be damaged further on."""
+    with suppress(OSError), path.open("rb") as file:
+        return _NOTE_START.startswith(file.read(len(_NOTE_START)))
+    return False
+
+
+def _read_checksum(file: IO[bytes], size: int) -> xxhash.xxh3_128:
+    """Of the file's next `size` bytes."""
+    checksum = xxhash.xxh3_128()
+    while block := file.read(min(size, 1 << 20)):
+        checksum.update(block)
+        size -= len(block)
+    return checksum
 
 
 def _remove(path: Path) -> None:

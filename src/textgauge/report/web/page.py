@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from textgauge.core.errors import SettingsError
+from textgauge.core.outputs import require_writable
 from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.metrics.registry import metric_class
-from textgauge.report.files import require_writable
 from textgauge.report.pages import render, save_page
 from textgauge.report.text import xml_text
 from textgauge.report.web.parts import Card, Section, Verdict
@@ -48,7 +48,7 @@ def require_place(path: Path) -> None:
     require_writable(path)
 
 
-def write_page(page: Page, path: Path) -> None:
+def write_page(page: Page, path: Path, overwrite: bool = False) -> None:
     html = render(
         "report.html",
         page=page,
@@ -65,7 +65,7 @@ def write_page(page: Page, path: Path) -> None:
         code = html.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
         digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
         html = html.replace(f"{tag}-src 'none'", f"{tag}-src 'sha256-{digest}'", 1)
-    save_page(html, path)
+    save_page(html, path, overwrite)
 
 
 def _listed(listing: Listing) -> dict[str, Any]:

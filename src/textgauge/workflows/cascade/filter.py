@@ -13,7 +13,6 @@ import xxhash
 from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.runtime import Runtime
 from textgauge.inputs.entries import Entry, EntryStream
-from textgauge.inputs.streams import STDIN
 from textgauge.store.cache import ResultCache
 from textgauge.store.sorted_rows import STDOUT, CannotResume, SortedRows
 from textgauge.workflows.cascade.batches import ReadAhead
@@ -31,12 +30,13 @@ def filter_rows(
     kept: Path,
     rejected: Path,
     *,
+    overwrite: bool = False,
     cache: ResultCache | None = None,
     tell: Callable[[str], None] = lambda _: None,
     advance: Callable[[Mapping[str, int]], None] = lambda _: None,
 ) -> dict[str, Any]:
     """The summary. `tell` hears each warning as soon as it is known, and `advance` the totals after each batch."""
-    job = _Job(policy, runtime, (kept, rejected), cache, tell, advance)
+    job = _Job(policy, runtime, (kept, rejected), overwrite, cache, tell, advance)
     try:
         return job.run(stream, resume=True)
     except CannotResume as cause:
@@ -52,6 +52,7 @@ class _Job:
     policy: Policy
     runtime: Runtime
     paths: tuple[Path, Path]
+    overwrite: bool
     cache: ResultCache | None
     tell: Callable[[str], None]
     advance: Callable[[Mapping[str, int]], None]
@@ -67,7 +68,7 @@ class _Job:
         with ExitStack() as stack:
             ahead = stack.enter_context(closing(ReadAhead(stream)))
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
-            outputs = SortedRows(self.paths, stack)
+            outputs = SortedRows(self.paths, stack, self.overwrite)
             before = outputs.resume() if resume else {}
             counts, seen = Counts(before.get("totals")), xxhash.xxh3_128()
             spent: Counter[str] = Counter(before.get("spent"))
@@ -115,21 +116,15 @@ class _Job:
         return summary | {"warnings": list(self.warnings.values())}
 
 
-def require_apart(data: Path, kept: Path, rejected: Path) -> None:
-    """Refuse outputs that would overwrite the input or each other, or whose names promise another format."""
+def require_json_lines(kept: Path, rejected: Path) -> None:
+    """Refuse outputs whose names promise another format, or whose rows would be mixed."""
     for flag, path in (("--out", kept), ("--rejected", rejected)):
         if path.suffix.lower() in _OTHER_FORMATS:
             raise SettingsError(f"{flag} {path} would hold JSON Lines. Give it a name that ends in .jsonl.")
         if path.is_dir():
             raise SettingsError(f"{flag} {path} is a folder. Give the name of a file, such as {path / 'rows.jsonl'}.")
-        if path != STDOUT and path.is_file() and _same(path, Path("/dev/stdin") if str(data) == STDIN else data):
-            raise SettingsError(f"{flag} {path} is the input, which would be lost. Name another file.")
-    if _same(kept, rejected):
-        raise SettingsError(f"--out and --rejected are both {kept}. Name two files.")
-
-
-def _same(first: Path, second: Path) -> bool:
-    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    if kept == rejected == STDOUT:
+        raise SettingsError("--out and --rejected are both standard output. Name two files, or a file and -.")
 
 
 def _batches(ahead: ReadAhead, characters: int, counts: Counts) -> Iterator[list[Entry]]:

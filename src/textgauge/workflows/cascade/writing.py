@@ -1,6 +1,5 @@
 """Write a policy as TOML, in place of an older one whose [llm] table stays."""
 
-import codecs
 import json
 import re
 import textwrap
@@ -9,14 +8,28 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from textgauge.core.errors import SettingsError, StorageError
+import webencodings
+
 from textgauge.core.files import replacing
-from textgauge.core.toml import read_toml
+from textgauge.core.outputs import (
+    after_checksum,
+    is_stream,
+    refusal,
+    require_writable,
+    with_checksum,
+    write_output,
+    writing,
+)
 from textgauge.workflows.cascade.policy import FORMAT_VERSION, policy_of
 
 _LISTS = ("metrics", "accept", "reject")
 _WIDTH = 100
+_MOST_BYTES = 1_000_000
 _LLM_TABLE = re.compile(r"^[ \t]*\[[ \t]*llm[ \t]*\].*", re.MULTILINE | re.DOTALL)
+_FIRST_WORDS = "# Calibrated against "
+_WITHOUT_CHECKSUM = re.compile(
+    rf"(?P<comment>{_FIRST_WORDS}.*(?:\n# .*)*)\nversion = 1\nmetrics = \[.*\]\naccept = \[.*\]\nreject = \[.*\]\n"
+)
 _NO_LLM = """\
 # The other rows are undecided, and never pass. To have an LLM judge them, fill this in:
 # [llm]
@@ -26,49 +39,69 @@ _NO_LLM = """\
 """
 
 
-def llm_table(path: Path) -> str:
-    """The text of the [llm] table that is there, if any. It fails if a policy may not take the file's place."""
-    try:
-        if not path.exists():
-            return ""
-        table = read_toml(path) if path.is_file() else None
-    except SettingsError:
-        table = None
-    except OSError as error:
-        raise _cannot_write(path, error) from error
-    # With `metrics` alone, it is more likely a team's textgauge.toml.
-    if table is None or table.keys() - {"version", "llm", *_LISTS} or list(table) == ["metrics"]:
-        raise SettingsError(f"{path} is there already, and cannot be read as a policy. Give the policy another name.")
-    if "llm" not in table:
+def kept_part(path: Path, overwrite: bool = False) -> str:
+    """The user's own end of the policy that is there, with its [llm] table. It fails if anything else would be lost."""
+    require_writable(path)
+    if is_stream(path) or not path.exists():
         return ""
-    content = path.read_bytes()
-    text = content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
-    with suppress(tomllib.TOMLDecodeError):
-        if (found := _LLM_TABLE.search(text)) and tomllib.loads(found[0]) == {"llm": table["llm"]}:
-            return found[0].replace("\r\n", "\n")
-    raise SettingsError(f"The llm settings in {path} would be lost. Put them last, under a line [llm].")
+    text = _text_of(path)
+    if text is not None:
+        whole = text.encode() if _LLM_TABLE.search(text) or not text else None
+        for rest in (after_checksum(text.encode()), _after_unchanged_lines(text), whole):
+            if rest is not None and _is_only_llm(rest.decode()):
+                return rest.decode().lstrip("\n")
+    if not overwrite:
+        raise refusal(path, changed=(text or "").startswith(_FIRST_WORDS))
+    table = _LLM_TABLE.search(text or "")
+    return table[0] if table and _is_only_llm(table[0]) else ""
 
 
-def write_policy(path: Path, policy: Mapping[str, Sequence[str]], comment: str) -> None:
+def write_policy(path: Path, policy: Mapping[str, Sequence[str]], comment: str, overwrite: bool = False) -> None:
     """`policy` has the lists `metrics`, `accept` and `reject`."""
-    kept = llm_table(path)
+    kept = kept_part(path, overwrite)
     # A column's name may hold a line break, which would end the comment.
     plain = "".join(character if character.isprintable() else " " for character in comment)
     lines = [f"# {line}" for line in textwrap.wrap(plain, _WIDTH, break_on_hyphens=False)]
     lines += [f"version = {FORMAT_VERSION}", *(f"{key} = {_array(policy[key])}" for key in _LISTS), ""]
-    text = "\n".join([*lines, ""])
+    text = "\n".join(lines)
     policy_of(tomllib.loads(text), str(path))
+    ours = with_checksum(text.encode(errors="replace"), "# {}. What is below this line stays when you calibrate again.")
+    content = ours + f"\n{kept or _NO_LLM}".encode()
+    with writing(path):
+        if is_stream(path):
+            write_output(path, content)
+        else:
+            with replacing(path.resolve()) as temporary:
+                temporary.write_bytes(content)
+
+
+def _text_of(path: Path) -> str | None:
+    """None for a file that cannot be a policy."""
+    with suppress(OSError, ValueError):
+        if path.stat().st_size <= _MOST_BYTES:
+            return webencodings.decode(path.read_bytes(), "utf-8", "strict")[0].replace("\r\n", "\n")
+    return None
+
+
+def _after_unchanged_lines(text: str) -> bytes | None:
+    """For a policy with no checksum: what follows its lines, if they are still those that its comment names."""
+    if not (found := _WITHOUT_CHECKSUM.match(text)):
+        return None
+    with suppress(tomllib.TOMLDecodeError):
+        table, comment = tomllib.loads(found[0]), found["comment"].replace("\n# ", " ").lower()
+        rules = " and ".join(f"{key} {line}".lower() for key in ("accept", "reject") for line in table[key])
+        if len(table["metrics"]) == 1 and f". {rules}. " in comment and comment.endswith("an llm's verdicts."):
+            return text[found.end() :].encode()
+    return None
+
+
+def _is_only_llm(text: str) -> bool:
     try:
-        with replacing(path.resolve()) as temporary:
-            temporary.write_text(text + (kept or _NO_LLM), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise _cannot_write(path, error) from error
+        return tomllib.loads(text).keys() <= {"llm"}
+    except tomllib.TOMLDecodeError:
+        return False
 
 
 def _array(texts: Sequence[str]) -> str:
     """JSON's strings are TOML's, but for DEL."""
     return json.dumps(list(texts), ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _cannot_write(path: Path, error: OSError) -> StorageError:
-    return StorageError(f"Cannot write {path}: {error.strerror}. Choose another place for the policy.")
