@@ -37,7 +37,7 @@ def rerank(
         str | None, option("--score", metavar="SCORE", help="Which of the metric's scores decides, as in rouge.2.")
     ] = None,
     consensus: Annotated[
-        bool, Option("--consensus", help="Compare candidates with each other, even beside a reference or a source.")
+        bool, Option("--consensus", help="Compare candidates with each other, even beside a reference.")
     ] = False,
     format: Annotated[
         Format | None,
@@ -59,7 +59,7 @@ def rerank(
 ) -> None:
     """Choose the best of each row's candidates.
 
-    They are compared with the row's reference, or else its source, or else with each other (minimum Bayes risk).
+    They are compared with the row's reference, or else with each other (minimum Bayes risk).
     """
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 

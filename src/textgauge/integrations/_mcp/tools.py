@@ -172,7 +172,8 @@ class Tools:
         if self.policy and (accept or reject or metrics):
             raise SettingsError("This server decides by its operator's policy. Give only rows.")
         if self.policy:
-            return replies.decided(decide(self.policy, self._standing, entries), self._standing, self.policy)
+            panel = self._standing.for_request()
+            return replies.decided(decide(self.policy, panel, entries), panel, self.policy)
         if not accept:
             raise SettingsError('This server has no policy. Give accept lines, such as ["facts >= 0.8"].')
         named = dict.fromkeys(re.split(r"[^\w+-]", line.strip())[0] for line in (*accept, *(reject or ())))

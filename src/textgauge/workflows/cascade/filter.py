@@ -15,10 +15,10 @@ from textgauge.core.runtime import Runtime
 from textgauge.inputs.entries import Entry, EntryStream
 from textgauge.store.cache import ResultCache
 from textgauge.store.sorted_rows import STDOUT, CannotResume, SortedRows
-from textgauge.workflows.cascade.batches import ReadAhead
+from textgauge.workflows.cascade.batches import ReadAhead, first_rows
 from textgauge.workflows.cascade.cascade import INPUT_STAGE, Counts, decide, provenance
 from textgauge.workflows.cascade.policy import Policy
-from textgauge.workflows.panel import Panel
+from textgauge.workflows.panel import Panel, is_outdated
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
@@ -81,9 +81,16 @@ class _Job:
 
             policy = _with_budget_left(self.policy, spent["calls"])
             panel = stack.enter_context(Panel(policy.every_metric, self.runtime, cache=self.cache))
+            panel.settle(first_rows(stream))
             settings = [*panel.signatures.values(), *_lines(policy)]
-            if done and settings != before["settings"]:
-                raise outputs.conflict("it had another policy, or another precision.")
+            if done and settings != (then := before["settings"]):
+                pairs = zip(then, settings, strict=True)
+                if len(then) != len(settings) or not all(_is_same_or_newer(*pair, panel) for pair in pairs):
+                    raise outputs.conflict("it had another policy, or another precision.")
+                self.warn(
+                    f"The first {done:,} rows were decided by an earlier revision of their metrics. Once this has "
+                    "finished, run the same command to decide them again."
+                )
             self.warn(*policy.warnings, *panel.warnings)
 
             def usage() -> dict[str, int]:
@@ -100,6 +107,7 @@ class _Job:
                 counts.add(decisions)
                 _digest(seen, batch)
                 store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
+                self.warn(*panel.warnings)
                 self.warn(*(self.cache.warnings if self.cache else ()), by_cause=dict(stream.origin.warnings))
                 if unscored := [one for one in decisions if one.unscored]:
                     example = f"Some rows cannot be scored, such as {unscored[0].id}: {unscored[0].reason}"
@@ -143,6 +151,12 @@ def _digest(seen: xxhash.xxh3_128, batch: Sequence[Entry]) -> None:
 
 def _lines(policy: Policy) -> list[str]:
     return [*(f"accept {rule}" for rule in policy.accept), *(f"reject {rule}" for rule in policy.reject)]
+
+
+def _is_same_or_newer(then: str, now: str, panel: Panel) -> bool:
+    """For one of a filter's settings, which is a signature or a line of the policy."""
+    is_line = then.startswith(("accept ", "reject ")) or now not in panel.signatures.values()
+    return then == now or (not is_line and is_outdated(then, now))
 
 
 def _with_budget_left(policy: Policy, spent: int) -> Policy:
