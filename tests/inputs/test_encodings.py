@@ -1,49 +1,43 @@
 import pytest
 
-from textgauge.core.errors import InputError, TextgaugeWarning
+from textgauge.core.errors import InputError
+from textgauge.core.toml import read_toml
 from textgauge.inputs import read_aligned, read_lines
 
+CZECH = "Příliš žluťoučký kůň"
 
-@pytest.mark.parametrize("text", ["Schön 😀", "今天下午下雨了，我们没有出门", "Привет, мир"])
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_unicode_is_read_with_or_without_a_mark(write, encoding, mark, text):
-    data = read_aligned([write(f"{mark}{text}\r\n{text}\r\n".encode(encoding))])
+
+@pytest.mark.parametrize("named", [None, "cp1250"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_decides(write, encoding, named):
+    text = "Schön 😀 今天下雨了"
+    data = read_aligned([write(f"\ufeff{text}\r\n{text}\r\n".encode(encoding))], encoding=named)
     assert [row.candidate for row in data] == [text, text]
+    assert read_toml(write(f'\ufeffkey = "{text}"'.encode(encoding))) == {"key": text}
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"),
+    ("codec", "name", "text"),
     [
-        ("cp1252", "café"),
-        ("cp1252", "Größe: 5 € – “très” bien… ¿Qué? informação"),
-        ("cp1251", "Сегодня идёт дождь и мы остались дома"),
-        ("cp1251", "Привет мир"),
-        ("gb18030", "今天下午下雨了，我们没有出门。"),
-        ("cp932", "今日は雨が降っているので、家にいます。"),
-        ("cp949", "오늘은 비가 와서 집에 있습니다."),
-        ("cp1250", "Dziś pada deszcz więc zostałem w domu i czytałem książkę"),
+        ("cp1250", "cp1250", CZECH),
+        ("cp1250", "Windows-1250", CZECH),
+        ("cp1252", "latin-1", "café"),
+        ("cp932", "cp932", "今日は雨です。"),
+        ("gbk", "gbk", "今天下雨了"),
+        ("utf-16-le", "utf-16", "It rained."),
     ],
 )
-def test_code_pages_are_recognised_and_reported(read, encoding, text):
-    data = read(f"candidate;reference\n{text};{text}\n".encode(encoding))
-    assert [row.candidate for row in data] == [text]
-    assert encoding in data.warnings[0]
+def test_any_other_encoding_is_refused_until_it_is_named(read, codec, name, text):
+    content = f"mt\n{text}\n".encode(codec)
+    with pytest.raises(InputError, match=r"data, line [12]: .* --encoding"):
+        read(content)
+    data = read(content, encoding=name)
+    assert ([row.candidate for row in data], data.warnings) == ([text], ())
 
 
-def test_a_code_page_is_recognised_after_much_ascii(write):
-    with pytest.warns(TextgaugeWarning, match="cp1252"):
-        lines = list(read_lines(write((b"x" * 99 + b"\n") * 6000 + b"caf\xe9\n")))
-    assert lines[-1] == "café"
-
-
-def test_a_named_encoding_is_used_without_a_warning(read):
-    data = read("mt\nřeč\n".encode("cp1250"), encoding="windows-1250")
-    assert ([row.candidate for row in data], data.warnings) == (["řeč"], ())
-
-
-def test_a_stray_zero_byte_does_not_make_a_file_utf16(write):
-    assert list(read_lines(write(b"It rained.\0\nAll day\n"))) == ["It rained.\0", "All day"]
+def test_the_line_of_a_bad_byte_is_counted_across_blocks(write):
+    with pytest.raises(InputError, match="line 6001: byte 0xE9"):
+        list(read_lines(write((b"x" * 99 + b"\n") * 6000 + b"caf\xe9\n")))
 
 
 @pytest.mark.parametrize(
@@ -51,13 +45,11 @@ def test_a_stray_zero_byte_does_not_make_a_file_utf16(write):
     [
         ("mt\nschön\nüber\n".encode() + b"a\xffb\n", None, "line 4: byte 0xFF is not valid utf-8"),
         ("mt\nschön\nüber\n".encode()[:-5], None, "line 3: byte 0xC3"),
-        ("mt\nschön\nüber\n".encode("cp1252") + "café\n".encode(), None, "line 4: this line is UTF-8"),
-        (b"mt\ncaf\xe9\n", "utf-8", "line 2"),
+        ("mt\na\n".encode("utf-32"), None, "line 1: this has zero bytes.* Save it as UTF-8"),
         (b"mt\na\n", "klingon", "--encoding 'klingon' is unknown"),
         (b"mt\na\n", "hex", "--encoding 'hex' is unknown"),
-        (bytes(range(256)) * 4, None, "binary data"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_undecodable_files_are_refused(read, content, encoding, message):
     with pytest.raises(InputError, match=message):

@@ -1,7 +1,7 @@
 """The one shape that every input takes before a metric sees it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol
 
@@ -24,6 +24,14 @@ class Row:
     source: str | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The input's other columns, as values that JSON can hold."""
+    original: tuple[str, ...] = ()
+    """Where a model's reasoning was set aside: the candidate and then the references, as they came."""
+
+    def as_given(self) -> "Row":
+        """The row with its texts as they came, reasoning included."""
+        if not self.original:
+            return self
+        return replace(self, candidate=self.original[0], references=self.original[1:], original=())
 
     @property
     def characters(self) -> int:

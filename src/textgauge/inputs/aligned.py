@@ -1,17 +1,17 @@
 """Plain text files with one segment on each line."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
 
-from textgauge.core.errors import InputError, TextgaugeWarning
+from textgauge.core.decoding import decode_blocks
+from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.streams import STDIN, open_blocks, origin_of
-from textgauge.inputs.text import decode, split_lines
+from textgauge.inputs.text import split_lines
 from textgauge.inputs.values import BadValue, as_references, as_text
 
 
@@ -21,6 +21,7 @@ def read_aligned(
     source: Path | None = None,
     *,
     encoding: str | None = None,
+    keep_reasoning: bool = False,
 ) -> Dataset:
     """Read files whose lines belong together. The rows of several systems are interleaved, and share their ids."""
     paths = [*candidates, *references, *([] if source is None else [source])]
@@ -45,20 +46,18 @@ def read_aligned(
             for path, origin in zip(paths, origins, strict=True)
         ]
         name = ", ".join(origin.name for origin in origins[: len(candidates)])
-        return Dataset(rows(files), Origin(name), systems=systems, parts=origins)
+        return Dataset(rows(files), Origin(name, keep_reasoning=keep_reasoning), systems=systems, parts=origins)
 
 
 def read_lines(path: str | Path, *, encoding: str | None = None) -> Iterator[str]:
-    """Every line of a text file. A guessed encoding is reported as a `TextgaugeWarning`."""
+    """Every line of a text file."""
     origin = origin_of(path)
     with open_blocks(path, origin) as blocks:
         yield from _texts(blocks, origin, encoding)
-    for warning in origin.warnings.values():
-        warnings.warn(warning, TextgaugeWarning, stacklevel=2)
 
 
 def _texts(blocks: Iterator[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
-    for number, line in enumerate(split_lines(decode(blocks, origin, encoding), origin), 1):
+    for number, line in enumerate(split_lines(decode_blocks(blocks, origin.name, encoding), origin), 1):
         try:
             yield as_text(line) or ""
         except BadValue as error:

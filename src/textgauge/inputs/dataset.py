@@ -43,7 +43,7 @@ class Dataset:
     ) -> None:
         """Read `rows` to the end. `parts` are the files that they come from, where there are several."""
         tally = _Tally(origin)
-        self._spool = Spool(map(tally.add, rows))
+        self._spool = Spool(map(tally.add, map(origin.to_score, rows)))
         self._length = len(tally.keys)
         if not self._length:
             raise origin.error(f"there are no rows. Give at least one text to score.{origin.assumed()}")
@@ -59,16 +59,16 @@ class Dataset:
         self.warnings = tuple(dict.fromkeys(text for part in (*parts, origin) for text in part.warnings.values()))
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Row], name: str) -> "Dataset":
-        """Hold rows that are already in shape."""
-        return cls(rows, Origin(name))
+    def from_rows(cls, rows: Iterable[Row], name: str, *, keep_reasoning: bool = False) -> "Dataset":
+        """Hold rows that are already in shape, such as those of a stored run."""
+        return cls(rows, Origin(name, keep_reasoning=keep_reasoning))
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[Row]:
         for stored in self._spool:
-            key, candidate, references, question, source, columns = _from_json(stored)[0]
+            key, candidate, references, question, source, columns, *original = _from_json(stored)[0]
             yield Row(
                 id=key,
                 candidate=candidate,
@@ -76,6 +76,7 @@ class Dataset:
                 question=question,
                 source=source,
                 columns=columns,
+                original=tuple(original),
             )
 
     def __repr__(self) -> str:
@@ -105,7 +106,8 @@ class _Tally:
             self.fields.add("question")
         if row.source is not None:
             self.fields.add("source")
-        stored = _to_json((row.id, row.candidate, row.references, row.question, row.source, dict(row.columns)))
+        texts = row.id, row.candidate, row.references, row.question, row.source
+        stored = _to_json((*texts, dict(row.columns), *row.original))
         if len(stored) > limits.MAX_ROW_CHARACTERS:
             raise self.origin.error(limits.ROW_TOO_LONG, f"row {len(self.keys)}")
         try:

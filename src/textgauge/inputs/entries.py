@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from textgauge.core.decoding import decode_blocks
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.inputs import limits
@@ -23,7 +24,7 @@ from textgauge.inputs.records import RowBuilder
 from textgauge.inputs.roles import assign_roles, requested_columns
 from textgauge.inputs.sequences import plain_item
 from textgauge.inputs.streams import STDIN, open_blocks, origin_of
-from textgauge.inputs.text import bounded_lines, decode
+from textgauge.inputs.text import bounded_lines
 from textgauge.inputs.values import is_too_deep, json_safe
 
 _SHAPES_REMEMBERED = 256
@@ -88,7 +89,9 @@ class EntryReader:
         if len(text) > limits.MAX_ROW_CHARACTERS:
             return [self._refused(text[:_KEPT_OF_A_LONG_LINE], self.origin.error(limits.ROW_TOO_LONG, f"line {line}"))]
         if bad := _BAD_BYTE.search(text):
-            problem = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not valid in the file's encoding. Write the line as UTF-8."
+            problem = (
+                f"byte 0x{ord(bad[0]) & 0xFF:02X} is not valid in the file's encoding. Write UTF-8, or give --encoding."
+            )
             return [self._refused(text, self.origin.error(problem, f"line {line}"))]
         try:
             values = parse_values(text, self.origin, line)
@@ -110,7 +113,7 @@ class EntryReader:
         except InputError as error:
             return self._refused(record, self.origin.placed(error, place))
         try:
-            row = builder.row(self._next, place, record)
+            row = self.origin.to_score(builder.row(self._next, place, record))
         except InputError as error:
             return self._refused(record, error)
         failed = isinstance(record, Logged) and record.get("status") == "failed"
@@ -146,19 +149,28 @@ class EntryReader:
 class EntryStream:
     """The entries of a file of any format, or of a pipe. JSON Lines come as they are written."""
 
-    def __init__(self, path: Path, columns: Mapping[str, str], encoding: str | None, sheet: str | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        columns: Mapping[str, str],
+        encoding: str | None,
+        sheet: str | None,
+        *,
+        keep_reasoning: bool = False,
+    ) -> None:
         self._path, self._columns, self._encoding, self._sheet = path, columns, encoding, sheet
-        self.origin = origin_of(path)
+        self.origin = origin_of(path, keep_reasoning=keep_reasoning)
         self.is_pipe = str(path) == STDIN or not path.is_file()
         self._reader = EntryReader(self.origin, columns)
 
     def again(self) -> "EntryStream":
         """The same file from its start."""
-        return EntryStream(self._path, self._columns, self._encoding, self._sheet)
+        return EntryStream(
+            self._path, self._columns, self._encoding, self._sheet, keep_reasoning=self.origin.keep_reasoning
+        )
 
     def __iter__(self) -> Iterator[Entry]:
-        live = self.is_pipe
-        with open_blocks(self._path, self.origin, live=live) as blocks:
+        with open_blocks(self._path, self.origin, live=self.is_pipe) as blocks:
             head = b""
             for block in blocks:
                 head += block
@@ -166,8 +178,7 @@ class EntryStream:
                     break
             whole = chain([head], blocks)
             if self._has_lines(head):
-                # Guessing an encoding would hold a pipe's rows back until enough of them had come.
-                pieces = decode(whole, self.origin, self._encoding or ("utf-8" if live else None), "surrogateescape")
+                pieces = decode_blocks(whole, self.origin.name, self._encoding, "surrogateescape")
                 for line, text in enumerate(bounded_lines(pieces), 1):
                     yield from self._reader.of_line(text, line)
             else:
@@ -187,10 +198,10 @@ class EntryStream:
 
 
 def _repaired(row: Row) -> Row:
-    fields = [row.id, row.candidate, row.references, row.question, row.source, row.columns]
+    fields = [row.id, row.candidate, row.references, row.question, row.source, row.columns, *row.original]
     text = json.dumps(fields, ensure_ascii=False)
     if (mended := repaired(text)) == text:
         return row
-    key, candidate, references, question, source, columns = json.loads(mended)
+    key, candidate, references, question, source, columns, *original = json.loads(mended)
     texts = {"id": key, "candidate": candidate, "question": question, "source": source}
-    return replace(row, **texts, references=tuple(references), columns=columns)
+    return replace(row, **texts, references=tuple(references), columns=columns, original=tuple(original))

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
+from textgauge.core.decoding import decode_blocks
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.delimited import large_cells, read_delimited
 from textgauge.inputs.join import joined
@@ -19,7 +20,7 @@ from textgauge.inputs.roles import requested_columns
 from textgauge.inputs.sheet import restored
 from textgauge.inputs.spool import seekable_copy
 from textgauge.inputs.streams import STDIN, open_blocks, origin_of, peek
-from textgauge.inputs.text import BOM, decode
+from textgauge.inputs.text import BOM
 from textgauge.inputs.workbooks import read_workbook
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -36,13 +37,14 @@ def read_file(
     sheet: str | None = None,
     unanswered: bool = False,
     join: str | Path | Sequence[str | Path] | None = None,
+    keep_reasoning: bool = False,
 ) -> Dataset:
     """Read JSONL, JSON, CSV, TSV, a workbook, Parquet or a log, gzipped or not, from a file, a pipe or `-`.
 
     The content decides the format. `columns` maps a field to a column's name or a dotted path. With `unanswered`, the
     file may have no column of candidates. `join` names files whose columns are added to the rows with the same id.
     """
-    origin = origin_of(path)
+    origin = origin_of(path, keep_reasoning=keep_reasoning)
     requested = requested_columns(columns, origin)
     others = [join] if isinstance(join, str | Path) else list(join or ())
     if [str(name) for name in (path, *others)].count(STDIN) > 1:
@@ -82,7 +84,7 @@ def open_table(
             table = read_parquet(stack.enter_context(seekable_copy(blocks)), origin)
         else:
             suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-            table = _read_text(decode(blocks, origin, encoding), suffix, origin, requested, stack, several)
+            table = _read_text(decode_blocks(blocks, origin.name, encoding), suffix, origin, requested, stack, several)
         yield restored(table, origin)
 
 

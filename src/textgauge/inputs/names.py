@@ -5,11 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+RETRIEVED = ("retrieved_contexts", "retrieval_context")
+"""What the system was given to answer from. A `context` beside it is what it should have been given."""
 ALIASES = {
     "candidate": ("prediction", "hypothesis", "output", "response", "completion", "generated", "mt", "actual_output"),
-    "references": ("reference", "ref", "target", "gold", "expected", "expected_output", "ground_truth"),
+    "references": (
+        "reference",
+        "ref",
+        "target",
+        "gold",
+        "expected",
+        "expected_output",
+        "ground_truth",
+        "ground_truths",
+    ),
     "question": ("prompt", "query", "instruction", "input", "user_input"),
-    "source": ("src", "context", "contexts", "document", "article"),
+    "source": ("src", "context", "contexts", "document", "article", *RETRIEVED),
     "id": (),
 }
 ANSWER = "answer"

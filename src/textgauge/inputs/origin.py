@@ -5,16 +5,30 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from textgauge.core.errors import InputError
+from textgauge.core.reasoning import without_reasoning
+from textgauge.core.rows import Row
+
+_SET_ASIDE = "a model's reasoning was set aside, and only its answer is scored. --keep-reasoning scores both."
+_NO_ANSWER = "some outputs are reasoning with no answer after it, as when they are cut short. They count as empty."
 
 
 @dataclass
 class Origin:
-    """An input's name for messages, and what was assumed while reading it."""
+    """An input's name for messages, how to read it, and what was assumed while reading it."""
 
     name: str
+    keep_reasoning: bool = field(default=False, kw_only=True)
     warnings: dict[str, str] = field(default_factory=dict)
     """Each message by its cause, which stays the same while a count in the message grows."""
     _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
+
+    def to_score(self, row: Row) -> Row:
+        """The row with the texts that are to be scored. Every reader's rows pass through here."""
+        if self.keep_reasoning:
+            return row.as_given()
+        if (row := without_reasoning(row)).original:
+            self.warn(_SET_ASIDE if row.candidate or not row.original[0] else _NO_ANSWER)
+        return row
 
     def error(self, problem: str, place: str = "") -> InputError:
         return InputError(self._located(problem, place))

@@ -29,8 +29,11 @@ class Pool:
     row: Row
     """All else that a metric may read. Its own candidate is empty."""
     candidates: Sequence[str]
+    """The texts to score."""
     record: Mapping[str, Any]
     """The row as the input has it."""
+    originals: Sequence[str] = ()
+    """The candidates as they came, reasoning included. `Pools` fills this in."""
 
 
 class Pools:
@@ -47,9 +50,7 @@ class Pools:
         warnings: Sequence[str] = (),
     ) -> None:
         # A dataset brings the checks, the repairs and the storage that all rows get.
-        self._data = Dataset(
-            (replace(p.row, columns={"": [p.row.columns, p.candidates, p.record]}) for p in pools), origin
-        )
+        self._data = Dataset((_packed(pool, origin) for pool in pools), origin)
         self.name = origin.name
         self.columns = tuple(columns)
         """The names in the records."""
@@ -64,8 +65,14 @@ class Pools:
 
     def __iter__(self) -> Iterator[Pool]:
         for row in self._data:
-            columns, candidates, record = row.columns[""]
-            yield Pool(replace(row, columns=columns), candidates, record)
+            columns, originals, answers, record = row.columns[""]
+            yield Pool(replace(row, columns=columns), answers or originals, record, originals)
+
+
+def _packed(pool: Pool, origin: Origin) -> Row:
+    answers = [origin.to_score(Row(id="", candidate=text)).candidate for text in pool.candidates]
+    changed = None if answers == list(pool.candidates) else answers
+    return replace(pool.row, columns={"": [pool.row.columns, pool.candidates, changed, pool.record]})
 
 
 def read_pools(
@@ -74,9 +81,10 @@ def read_pools(
     columns: Mapping[str, str] = MappingProxyType({}),
     encoding: str | None = None,
     sheet: str | None = None,
+    keep_reasoning: bool = False,
 ) -> Pools:
     """Like `read_file`. `columns` may also map `candidates`, to a list or to several columns."""
-    origin = origin_of(path)
+    origin = origin_of(path, keep_reasoning=keep_reasoning)
     given = {"candidate" if fold(name) == CANDIDATES else name: column for name, column in columns.items()}
     requested = requested_columns(given, origin)
     named = requested.pop("candidate", None)
@@ -86,22 +94,38 @@ def read_pools(
 
 
 def aligned_pools(
-    candidates: Sequence[Path], references: Sequence[Path], source: Path | None, *, encoding: str | None = None
+    candidates: Sequence[Path],
+    references: Sequence[Path],
+    source: Path | None,
+    *,
+    encoding: str | None = None,
+    keep_reasoning: bool = False,
 ) -> Pools:
     """Each line of the text files is a row, with one candidate from each file."""
-    data = read_aligned(candidates, references, source, encoding=encoding)
+    data = read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=True)
     lines = zip(*[iter(data)] * len(candidates), strict=True)
     rows = ((replace(line[0], candidate="", columns={}), [row.candidate for row in line]) for line in lines)
-    return _of_rows(rows, data)
+    return _of_rows(rows, data, keep_reasoning)
 
 
-def sequence_pools(candidates: Any, references: Any, *, questions: Any, sources: Any, ids: Any, columns: Any) -> Pools:
+def sequence_pools(
+    candidates: Any,
+    references: Any,
+    *,
+    questions: Any,
+    sources: Any,
+    ids: Any,
+    columns: Any,
+    keep_reasoning: bool = False,
+) -> Pools:
     """`candidates[i]` is a sequence of texts. One flat sequence of texts is a single row."""
     lists = [plain_item(item) for item in as_column(CANDIDATES, candidates)]
     single = bool(lists) and not any(map(is_sequence, lists))
     lists = [lists] if single else lists
     blank = "" if single else [""] * len(lists)
-    data = from_sequences(blank, references, questions=questions, sources=sources, ids=ids, columns=columns)
+    data = from_sequences(
+        blank, references, questions=questions, sources=sources, ids=ids, columns=columns, keep_reasoning=True
+    )
 
     def texts(index: int) -> list[Any]:
         try:
@@ -109,11 +133,11 @@ def sequence_pools(candidates: Any, references: Any, *, questions: Any, sources:
         except BadValue as error:
             raise InputError(f"Cannot use candidates[{index}]: {error}") from None
 
-    return _of_rows(((row, texts(index)) for index, row in enumerate(data)), data)
+    return _of_rows(((row, texts(index)) for index, row in enumerate(data)), data, keep_reasoning)
 
 
-def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset) -> Pools:
-    origin = Origin(data.name)
+def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset, keep_reasoning: bool) -> Pools:
+    origin = Origin(data.name, keep_reasoning=keep_reasoning)
 
     def pools() -> Iterator[Pool]:
         for number, (row, values) in enumerate(rows, 1):

@@ -10,6 +10,7 @@ from textgauge.inputs.names import (
     AS_JSON,
     CANDIDATES,
     MESSAGES,
+    RETRIEVED,
     field_of,
     find_column,
     holds_candidates,
@@ -99,6 +100,7 @@ def locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> lis
 
 
 def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:
+    found = [column for name in RETRIEVED if (column := find_column(name, found))] or found
     # A plain `reference` beside `reference_2` is the first of a series.
     numbered = {1 if (number := reference_number(name)) is None else number: name for name in found}
     if len(numbered) == len(found):

@@ -28,6 +28,7 @@ def from_sequences(
     sources: Any = None,
     ids: Any = None,
     columns: Any = None,
+    keep_reasoning: bool = False,
 ) -> Dataset:
     """Rows from parallel sequences. A bare string is one text, and `references[i]` is one text or a list.
 
@@ -72,7 +73,7 @@ def from_sequences(
                 columns={name: item(key, index, _cell) for name, key in others.items()},
             )
 
-    return Dataset(rows(), Origin("the input"))
+    return Dataset(rows(), Origin("the input", keep_reasoning=keep_reasoning))
 
 
 def _names(columns: Any) -> list[Any]:

@@ -34,12 +34,16 @@ def read_files(
     encoding: str | None = None,
     sheet: str | None = None,
     join: Sequence[Path] = (),
+    keep_reasoning: bool = False,
 ) -> Dataset:
     """The rows of each file in turn, with its name in a column. If files share an id, every id becomes FILE:ID."""
-    whole = Origin(str(given[0]) if len(given) == 1 else f"{given[0]} and {len(given) - 1:,} more")
+    title = str(given[0]) if len(given) == 1 else f"{given[0]} and {len(given) - 1:,} more"
+    whole = Origin(title, keep_reasoning=keep_reasoning)
     paths = [path for one in given for path in _files_at(one, whole)]
     if len(given) == 1 and paths == list(given):
-        return read_file(given[0], columns=columns, encoding=encoding, sheet=sheet, join=join)
+        return read_file(
+            given[0], columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning
+        )
     if join:
         raise whole.error(
             "--join is for one data file. Make them one, as in: cat *.jsonl | textgauge score - --join FILE"
@@ -61,7 +65,7 @@ def read_files(
             # What holds for a thousand files is said of the first.
             whole.warnings |= {key: text for key, text in origin.warnings.items() if key not in whole.warnings}
 
-    plain = Dataset(rows(), Origin(whole.name), parts=[whole])
+    plain = Dataset(rows(), Origin(title, keep_reasoning=keep_reasoning), parts=[whole])
     if len(np.unique(keys)) == len(keys):
         return plain
     whole.warn("each id is given as FILE:ID, since the files have ids or row numbers in common.")

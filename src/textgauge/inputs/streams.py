@@ -18,8 +18,8 @@ _BLOCK_BYTES = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def origin_of(path: str | Path) -> Origin:
-    return Origin("standard input" if str(path) == STDIN else str(path))
+def origin_of(path: str | Path, *, keep_reasoning: bool = False) -> Origin:
+    return Origin("standard input" if str(path) == STDIN else str(path), keep_reasoning=keep_reasoning)
 
 
 @contextmanager

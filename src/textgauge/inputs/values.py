@@ -64,11 +64,10 @@ def as_references(values: Iterable[Any]) -> tuple[str, ...]:
 
 
 def as_source(value: Any) -> str | None:
-    """One text, or several passages joined by blank lines."""
+    """One text, or several passages joined by blank lines. No passages make the empty text: nothing was retrieved."""
     if not isinstance(value, list):
         return as_text(value)
-    passages = [text for text in map(as_text, value) if text is not None]
-    return as_text("\n\n".join(passages)) if passages else None
+    return as_text("\n\n".join(text for text in map(as_text, value) if text is not None))
 
 
 def json_safe(value: Any) -> Any:

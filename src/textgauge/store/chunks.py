@@ -11,6 +11,8 @@ from textgauge.core.metric import Floats, Outcome
 from textgauge.core.rows import Row
 
 _TEXTS = ("id", "candidate", "question", "source")
+ANSWERS = "reasoning:answers"
+"""The column of what was scored where reasoning was set aside: the candidate's answer, and then the references'."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    columns = {field: pa.array([getattr(row, field) for row in chunk.rows], pa.string()) for field in _TEXTS}
-    columns["references"] = pa.array([row.references for row in chunk.rows], pa.list_(pa.string()))
+    given = [row.as_given() for row in chunk.rows]
+    columns = {field: pa.array([getattr(row, field) for row in given], pa.string()) for field in _TEXTS}
+    columns["references"] = pa.array([row.references for row in given], pa.list_(pa.string()))
     # As JSON, since a user's column may change its type from one row, or one chunk, to the next.
     columns["columns"] = pa.array([json.dumps(row.columns, ensure_ascii=False) for row in chunk.rows], pa.string())
     for name, scores in values.items():
@@ -38,6 +41,8 @@ def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
         # Present even where it is all null, so that every chunk has the same columns.
         details = [json.dumps(o.details(), ensure_ascii=False) if o.details else None for o in outcomes]
         columns[f"details:{label}"] = pa.array(details, pa.string())
+    answers = [(row.candidate, *row.references) if row.original else None for row in chunk.rows]
+    columns[ANSWERS] = pa.array(answers, pa.list_(pa.string()))
     with path.open("wb") as file:
         pq.write_table(pa.table(columns), file, compression="zstd", write_page_checksum=True)
 
@@ -50,18 +55,19 @@ def read_chunk(path: Path, labels: Sequence[str]) -> Chunk | None:
     try:
         content = pa.BufferReader(path.read_bytes())
         records = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False).to_pylist()
-        rows = [
-            Row(
-                **{field: r[field] for field in _TEXTS},
-                references=tuple(r["references"]),
-                columns=json.loads(r["columns"]),
-            )
-            for r in records
-        ]
+        rows = list(map(_row, records))
         outcomes = {label: [_outcome(record, label) for record in records] for label in labels}
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return None
     return Chunk(rows, outcomes) if rows else None
+
+
+def _row(record: Mapping[str, Any]) -> Row:
+    texts = {field: record[field] for field in _TEXTS}
+    row = Row(**texts, references=tuple(record["references"]), columns=json.loads(record["columns"]))
+    if not (answers := record.get(ANSWERS)):
+        return row
+    return replace(row, candidate=answers[0], references=tuple(answers[1:]), original=(row.candidate, *row.references))
 
 
 def _outcome(record: Mapping[str, Any], label: str) -> Outcome:

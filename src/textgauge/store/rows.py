@@ -11,13 +11,16 @@ import numpy as np
 
 from textgauge.core.errors import StorageError
 from textgauge.core.metric import Floats
+from textgauge.core.reasoning import answer_of
 from textgauge.core.rows import Row
+from textgauge.store.chunks import ANSWERS
 from textgauge.store.run import chunk_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _FIELDS = tuple(field.name for field in fields(Row))
+_SCORED_TEXTS = frozenset(("candidate", "references", "original"))
 
 
 class Numbers(NamedTuple):
@@ -45,8 +48,20 @@ class StoredRows:
 
     def fields(self, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
         """For each row, these members of `Row`."""
-        for table in self._tables(names):
+        for table in self._tables(_columns_of(names)):
             yield from _values(table, names)
+
+    @cached_property
+    def scored_with_reasoning(self) -> bool:
+        """Whether the run dates from before reasoning was set aside, and has some. Its scores are then outdated."""
+        import pyarrow.parquet as pq
+
+        self.table(0, ["id"])  # Reports a damaged chunk.
+        with chunk_file(self.path, 0).open("rb") as file:
+            if ANSWERS in pq.read_schema(file).names:
+                return False
+        rows = self.fields(["candidate", "references"])
+        return any(answer_of(text) != text for candidate, references in rows for text in (candidate, *references))
 
     def take(self, places: Sequence[int]) -> dict[int, Row]:
         """The rows at a few places, counted from 0."""
@@ -54,7 +69,7 @@ class StoredRows:
         start = 0
         for table in self._tables(["id"]):
             if here := [place for place in places if start <= place < start + len(table)]:
-                whole = self.table(start, _FIELDS)
+                whole = self.table(start, _columns_of(_FIELDS))
                 found |= {place: _row(next(_values(whole.slice(place - start, 1), _FIELDS))) for place in here}
             start += len(table)
         return found
@@ -97,6 +112,8 @@ class StoredRows:
                 table = pq.ParquetFile(file, page_checksum_verification=True).read(list(names), use_threads=False)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise self.unreadable(start) from error
+        if ANSWERS in names and ANSWERS not in table.column_names:
+            table = table.append_column(ANSWERS, pa.nulls(len(table), pa.list_(pa.string())))
         if not 0 < len(table) <= self.manifest["input"]["rows"] - start or set(names) - set(table.column_names):
             raise self.unreadable(start)
         return table
@@ -108,8 +125,21 @@ def _notes(column: "pa.ListArray") -> Sequence[Sequence[str]]:
     return notes
 
 
+def _columns_of(names: Sequence[str]) -> list[str]:
+    """The stored columns that these members of `Row` are made from."""
+    texts = [] if _SCORED_TEXTS.isdisjoint(names) else ["candidate", "references", ANSWERS]
+    return [*(name for name in names if name not in _SCORED_TEXTS), *texts]
+
+
 def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    lists = {name: table[name].to_pylist() for name in names}
+    lists = {name: [()] * len(table) if name == "original" else table[name].to_pylist() for name in names}
+    if ANSWERS in table.column_names and table[ANSWERS].null_count < len(table):
+        stored = (table[name].to_pylist() for name in ("candidate", "references", ANSWERS))
+        for place, (candidate, references, answers) in enumerate(zip(*stored, strict=True)):
+            if answers:
+                scored = {"candidate": answers[0], "references": answers[1:], "original": (candidate, *references)}
+                for name in scored.keys() & lists.keys():
+                    lists[name][place] = scored[name]
     if "references" in lists:
         lists["references"] = map(tuple, lists["references"])
     if "columns" in lists:

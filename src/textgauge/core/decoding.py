@@ -1,0 +1,49 @@
+"""Users' bytes as text: a byte-order mark decides, else the encoding that they name, else UTF-8."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+
+import webencodings
+
+from textgauge.core.errors import InputError
+
+_SAVE_AGAIN = "Save it as UTF-8."
+_NAME_IT = "Save it as UTF-8, or name its encoding with --encoding: cp1252, cp1250, gbk, utf-16le or another."
+
+
+def decode_blocks(
+    blocks: Iterable[bytes], name: str, encoding: str | None = None, errors: str = "strict", remedy: str = _NAME_IT
+) -> Iterator[str]:
+    """The text in pieces. `name` is what messages call the file, and `errors` is as in `bytes.decode`."""
+    line = 1
+    try:
+        for text in webencodings.iter_decode(blocks, _named(encoding or "utf-8"), errors)[0]:
+            if errors == "strict" and "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise InputError(f"{name}, line {line}: this has zero bytes, so it is not text as read. {remedy}")
+            line += text.count("\n")
+            yield text
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        problem = f"byte 0x{error.object[error.start]:02X} is not valid {encoding or error.encoding}"
+        raise InputError(f"{name}, line {line}: {problem}. {remedy}") from None
+    except UnicodeError as error:
+        raise InputError(f"{name}: this is not {encoding} ({error}). {remedy}") from None
+
+
+def decode(content: bytes, name: str) -> str:
+    """The text of what no `--encoding` applies to, such as a file of settings or the body of a request."""
+    return "".join(decode_blocks([content], name, remedy=_SAVE_AGAIN))
+
+
+def _named(name: str) -> webencodings.Encoding:
+    """By the web's name for it, or by Python's."""
+    try:
+        return webencodings.lookup(name) or webencodings.Encoding(name, _text_codec(name))
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {name!r} is unknown. Use a name such as utf-8, cp1252 or gbk.") from None
+
+
+def _text_codec(name: str) -> codecs.CodecInfo:
+    "".encode(name)  # Refuses the codecs that are not for text, such as hex.
+    return codecs.lookup(name)
