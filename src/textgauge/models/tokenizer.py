@@ -127,13 +127,21 @@ class Tokenizer:
         """Each text's ids, whole and without special tokens."""
         return [np.array(ids, dtype=np.int64) for ids in self._encode(list(texts), False)] if texts else []
 
+    def encode_with_ends(self, texts: Sequence[str]) -> list[tuple[Ids, Ids]]:
+        """Each text's ids as `encode` gives them, and the character at which each token ends."""
+        found = self._with_offsets().encode_batch(list(texts), add_special_tokens=False)
+        return [(np.array(e.ids, np.int64), np.array([end for _, end in e.offsets], np.int64)) for e in found]
+
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where in the text each token of `encode` stands, in characters."""
+        return list(self._with_offsets().encode(text, add_special_tokens=False).offsets)
+
+    def _with_offsets(self) -> tokenizers.Tokenizer:
         if not isinstance(self._backend, tokenizers.Tokenizer):
             raise ModelError(
                 "This model's tokenizer cannot say where its tokens stand. Name one with a tokenizer.json."
             )
-        return list(self._backend.encode(text, add_special_tokens=False).offsets)
+        return self._backend
 
     def wrap(self, ids: Ids) -> Ids:
         """Put the model's special tokens around a text's ids."""
