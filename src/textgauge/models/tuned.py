@@ -58,7 +58,7 @@ def head_of(tensors: Mapping[str, Tensor], activation: str) -> Head:
 
 @dataclass(frozen=True)
 class Task:
-    """What a model was trained to do, and which layout of its inputs it learnt."""
+    """What a model was trained to do, and the newest layout of its inputs. A model may have learnt an older one."""
 
     name: str
     inputs: int
@@ -88,7 +88,7 @@ def _load(folder: Path, task: Task) -> Tuned:
         raise unknown
     if manifest["task"] != task.name:
         raise ModelError(f"{folder} was trained with --task {manifest['task']}. Name one from --task {task.name}.")
-    if manifest["inputs"] != task.inputs:
+    if not 1 <= manifest["inputs"] <= task.inputs:
         raise unknown
     task.check(manifest)
     name, weights = manifest["base"]["name"], manifest["base"]["weights"]

@@ -26,7 +26,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 """Outputs and targets to the loss of each."""
 
 _RANK = 16
-_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1024, 8192
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1024, 12_288
 
 
 @dataclass(frozen=True, slots=True)

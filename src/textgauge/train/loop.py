@@ -19,7 +19,6 @@ from textgauge.train.folder import require_same
 from textgauge.train.job import Job
 from textgauge.train.learner import Example, Learner, Loss
 
-_EXAMPLES_A_STEP = 16
 _WARM_UP = 0.06
 _SECONDS_BETWEEN_CHECKPOINTS = 15
 _EPOCHS_OF_PATIENCE = 1
@@ -35,6 +34,8 @@ class Schedule:
     """The learner's error on held-out rows."""
     start_counts: bool
     """Whether the starting weights are a model in their own right, which training has to beat."""
+    batch: int = 16
+    """How many examples make a step."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     fused = all(tensor.is_cuda for tensor in tensors.values()) or None
     groups = [{"params": [tensor]} for tensor in tensors.values()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=fused)
-    steps = math.ceil(len(examples) / _EXAMPLES_A_STEP)
+    steps = math.ceil(len(examples) / schedule.batch)
     total = steps * schedule.epochs
 
     def save() -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from textgauge.core.metric import Metric, Needed, Score, Scorer
+from textgauge.core.metric import Metric, Needed, OpenSetting, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -30,7 +30,7 @@ class Facts(Metric):
         3, "How many of a row's references are checked, chosen by overlap. The best counts.", low=1
     )
     against: Literal["auto", "reference", "source"] = setting(
-        "auto", "What the candidate is checked against. auto is the source, in rows that have one."
+        "auto", "What the candidate is checked against. auto is the source if any row has one."
     )
     trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
 
@@ -44,14 +44,17 @@ class Facts(Metric):
 
     def targets(self, row: Row) -> tuple[Literal["reference", "source"], tuple[str, ...]]:
         """What the row is checked against, and those texts."""
-        if self.against == "source" or (self.against == "auto" and (row.source or "").strip()):
+        if self.against == "source":
             return "source", (row.source or "",)
         return "reference", row.references
 
     def reads(self, row: Row) -> object:
         return row.candidate, self.targets(row)
 
+    def open_setting(self, *, streaming: bool) -> OpenSetting | None:
+        return OpenSetting("against", ("source", "reference")) if self.against == "auto" else None
+
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         from textgauge.metrics.facts.scorer import FactsScorer
 
-        return FactsScorer(self, corpus, runtime)
+        return FactsScorer(self.settled(corpus), corpus, runtime)
