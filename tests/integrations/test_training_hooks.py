@@ -254,7 +254,7 @@ def test_an_unscored_completion_never_beats_a_scored_one():
     fewest = Reward(tg.Function(words, lower_is_better=True))
     assert summed(fewest, ["a", "", "a b c"]).tolist() == [-1, -4, -3]
     assert summed(fewest, [""]).tolist() == [-4]
-    assert fewest(completions=["a", "a"], reference=["a", None]) == [-1, None]
+    assert Reward("wer")(completions=["b", "b"], reference=["a", None]) == [-1, None]
     assert Reward(words)(completions=["a", ""], reference=["a", "a"]) == [1, None]
 
 

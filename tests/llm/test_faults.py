@@ -73,7 +73,7 @@ def test_closing_does_not_wait_for_a_call(llm):
     arrived = threading.Event()
     llm.play(lambda _: arrived.set() or HANG)
     with Panel([tg.LLM(**llm.settings(timeout=1e6))], Runtime()) as panel:
-        panel.start([Row(id="1", candidate="a")])
+        panel.start([Row(id="1", candidate="a", references=("a",))])
         assert arrived.wait(60)
     assert not panel.scorers["llm"]._client._thread.is_alive()
 

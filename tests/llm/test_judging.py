@@ -29,16 +29,23 @@ def test_the_request_has_the_form_that_servers_enforce(llm):
     assert (form["strict"], form["schema"]["required"]) == (True, ["reason", "verdict"])
 
 
-def test_the_rubric_follows_from_the_row_and_a_mixture_is_told(llm):
-    result = tg.score(list("abc"), ["r", None, None], llm.spec(concurrency=1), sources=["s", "s", None])
-    assert [sorted(request.texts) for request in llm.requests] == [
-        ["candidate", "reference"],
-        ["candidate", "source"],
-        ["candidate"],
-    ]
-    for request, rubric in zip(llm.requests, BUILT_IN.values(), strict=True):
-        assert rubric.text in request.body["messages"][0]["content"]
-    assert "1 for correctness, 1 for faithfulness, 1 for quality" in result.summary["warnings"][0]
+@pytest.mark.parametrize(
+    ("references", "sources", "rubric", "shown", "unscored"),
+    [
+        (["r", None], ["s", "s"], "correctness", ["candidate", "reference"], 1),
+        (None, ["s", None], "faithfulness", ["candidate", "source"], 1),
+        (None, None, "quality", ["candidate"], 0),
+    ],
+)
+def test_one_rubric_is_chosen_for_the_whole_run(llm, references, sources, rubric, shown, unscored):
+    found = tg.score(["a", "b"], references, llm.spec(), sources=sources).summary["scores"]["llm"]
+    assert [sorted(request.texts) for request in llm.requests] == [shown] * (2 - unscored)
+    assert BUILT_IN[rubric].text in llm.requests[0].body["messages"][0]["content"]
+    assert f"rubric={rubric}" in found["signature"]
+    assert found["unscored"] == unscored
+
+
+def test_a_row_without_what_its_rubric_needs_is_unscored(llm):
     strict = tg.score(list("abc"), ["r", None, [" "]], llm.spec(rubric="correctness"))
     assert ["unscored" in "".join(notes) for notes in strict.notes] == [False, True, True]
 

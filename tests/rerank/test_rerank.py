@@ -61,8 +61,8 @@ def test_text_left_untranslated_does_not_win():
 @pytest.mark.parametrize(
     ("metric", "consensus", "expected"),
     [
-        (Facts(), False, (("source",), "source")),
-        (Facts(), True, (("b",), None)),
+        (Facts(), False, ((), "source")),
+        (Facts(), True, ((), "b")),
         (tg.COMET(), False, (("b",), "source")),
     ],
 )

@@ -38,9 +38,12 @@ class Explanation:
         self.missing = [Span(**span) for span in self.summary["missing"]]
         """What it left out of the reference, worst first."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained page (.html), or the token similarity matrix (.png)."""
-        explanation.save(self._explained, user_path(path))
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a self-contained page (.html), or the token similarity matrix (.png).
+
+        A file that textgauge did not write, or that was changed since, is replaced only with `overwrite`.
+        """
+        explanation.save(self._explained, user_path(path), overwrite)
 
     def __repr__(self) -> str:
         write_explanation(self._explained, text := io.StringIO())

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Claim, Mark
 from textgauge.core.extras import require
+from textgauge.core.outputs import require_writable
 from textgauge.core.version import __version__
-from textgauge.report.files import require_writable
 from textgauge.report.pages import render, save_page
 from textgauge.report.shading import Stretch, stretches
 from textgauge.report.similarity import save_similarities
@@ -116,18 +116,19 @@ def require_savable(path: Path) -> None:
     require_writable(path)
 
 
-def save(explained: Explained, path: Path) -> None:
+def save(explained: Explained, path: Path, overwrite: bool = False) -> None:
     """A page or a picture, by the end of the name."""
     require_savable(path)
     if path.suffix.lower() in _PAGES:
-        save_page(html(explained), path)
+        save_page(html(explained), path, overwrite)
     elif (draw := explained.findings.similarities) is None:
         raise SettingsError(f"{explained.explained_by} has no matrix of tokens. Save as .html, or use bertscore.")
     elif (similarities := draw(_MOST_TOKENS_IN_A_PICTURE)) is None:
         raise InputError(f"A picture holds at most {_MOST_TOKENS_IN_A_PICTURE:,} tokens of each text. Save as .html.")
     else:
         title = "Word overlap" if explained.explained_by == "overlap" else "Token similarity (0: unrelated text)"
-        save_similarities(similarities, title=title, across=explained.findings.against.capitalize(), path=path)
+        across = explained.findings.against.capitalize()
+        save_similarities(similarities, title=title, across=across, path=path, overwrite=overwrite)
 
 
 def _spans(text: str, marks: Sequence[Mark]) -> list[dict[str, Any]]:

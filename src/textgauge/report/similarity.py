@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ import numpy as np
 from textgauge.core.errors import InputError, StorageError, TextgaugeWarning
 from textgauge.core.explanation import Similarities
 from textgauge.core.extras import require
-from textgauge.core.files import replacing
 from textgauge.core.metric import Floats
+from textgauge.core.outputs import write_output
 from textgauge.report.text import printable
 
 _MOST_TOKENS_WITH_NUMBERS = 30
@@ -23,24 +24,28 @@ _MOST_INCHES = 30
 
 
 def plot_similarities(
-    matrix: Floats, rows: Sequence[str], columns: Sequence[str], *, rescaled: bool, path: str
+    matrix: Floats, rows: Sequence[str], columns: Sequence[str], *, rescaled: bool, path: str, overwrite: bool = False
 ) -> None:
     """Draw the candidate's tokens down the side and the reference's along the foot, as pyplot's current figure."""
     pyplot = require("matplotlib.pyplot", extra="plot")
     title = "Token similarity" + (", rescaled" if rescaled else "")
     figure = _draw(pyplot.figure, Similarities(matrix, rows, columns), title, "Reference")
     if path:
+        # As matplotlib names a file that has no suffix.
+        file = Path(path if Path(path).suffix else f"{path}.png")
         with _saving(path):
-            figure.savefig(path, dpi=100)
+            write_output(file, partial(figure.savefig, dpi=100, format=file.suffix[1:].lower()), overwrite)
     if pyplot.get_backend().lower() != "agg":
         pyplot.show()
 
 
-def save_similarities(similarities: Similarities, *, title: str, across: str, path: Path) -> None:
+def save_similarities(
+    similarities: Similarities, *, title: str, across: str, path: Path, overwrite: bool = False
+) -> None:
     """The same as a PNG, leaving pyplot alone."""
     figure = _draw(require("matplotlib.figure", extra="plot").Figure, similarities, title, across)
-    with _saving(path), replacing(path) as temporary:
-        figure.savefig(temporary, dpi=100, format="png")
+    with _saving(path):
+        write_output(path, partial(figure.savefig, dpi=100, format="png"), overwrite)
 
 
 def _draw(new_figure: Any, similarities: Similarities, title: str, across: str) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Metric, Needed, Scorer
+from textgauge.core.metric import Metric, Needed, OpenSetting, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -59,6 +59,11 @@ class LLM(Metric):
     def reads(self, row: Row) -> object:
         return row.candidate, row.references, row.question, row.source
 
+    def open_setting(self, *, streaming: bool) -> OpenSetting | None:
+        """A stream cannot tell a row that lost its reference from one that needs none, so it never takes quality."""
+        names = tuple(name for name, rubric in BUILT_IN.items() if rubric.needs or not streaming)
+        return OpenSetting("rubric", names) if self.rubric == AUTO else None
+
     def allowed_by(self, given: Metric | None) -> Self:
         """This metric from a stored run, for new rows, if the user has named its endpoint in `given`.
 
@@ -76,4 +81,4 @@ class LLM(Metric):
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         from textgauge.metrics.llm.scorer import LLMScorer
 
-        return LLMScorer(self, corpus)
+        return LLMScorer(self.settled(corpus))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.metric import OpenSetting, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.llm.metric import LLM
@@ -37,8 +37,12 @@ class Preference(LLM):
     def reads(self, row: Row) -> object:
         return super().reads(row), *row.columns.values()
 
+    def open_setting(self, *, streaming: bool) -> OpenSetting | None:
+        """Every pair is known before the first is judged."""
+        return super().open_setting(streaming=False)
+
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        return _PreferenceScorer(self, corpus)
+        return _PreferenceScorer(self.settled(corpus))
 
 
 class _PreferenceScorer(LLMScorer):

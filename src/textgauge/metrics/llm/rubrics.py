@@ -65,21 +65,13 @@ def check_name(given: str) -> None:
         )
 
 
-def read_rubrics(given: str) -> list[Rubric]:
-    """Those that a row may get, the most exacting first."""
-    if given == AUTO:
-        return list(BUILT_IN.values())
+def read_rubric(given: str) -> Rubric:
     if given in BUILT_IN:
-        return [BUILT_IN[given]]
+        return BUILT_IN[given]
     text = _read(user_path(given)) if given.lower().endswith(_FILES) else given
     if not text.strip() or len(text) > _LONGEST:
         raise SettingsError(f"llm's rubric is empty, or too long. Give from 1 to {_LONGEST:,} characters.")
-    return [Rubric("own", text.strip())]
-
-
-def rubric_for(row: Row, rubrics: list[Rubric]) -> Rubric:
-    usable = (one for one in rubrics if all(getattr(row, field) not in (None, ()) for field in one.needs))
-    return next(usable, rubrics[0])
+    return Rubric("own", text.strip())
 
 
 def _read(path: Path) -> str:

@@ -1,19 +1,20 @@
 """The LLM judge, prepared for one run."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.metric import Metric, Outcome, Scorer
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_spec
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.llm.prompts import PASS_OR_FAIL, Texts
 from textgauge.metrics.llm.reading import read_verdict, spoken
-from textgauge.metrics.llm.rubrics import Rubric, read_rubrics, rubric_for
+from textgauge.metrics.llm.rubrics import Rubric, read_rubric
 from textgauge.models.chat.client import ChatClient, Reply
 from textgauge.models.chat.endpoint import Endpoint
 from textgauge.models.chat.protocol import CutShort, Failure, Request
@@ -34,14 +35,13 @@ class LLMScorer(Scorer):
     metric: LLM
     task = PASS_OR_FAIL
 
-    def __init__(self, metric: LLM, corpus: Corpus) -> None:
+    def __init__(self, metric: LLM) -> None:
         if not (metric.base_url and metric.model):
             raise SettingsError(
                 "llm needs an endpoint and a model, and has no default for either. Name both, as in "
                 "llm:base_url=http://127.0.0.1:8080/v1,model=NAME."
             )
-        self._rubrics = read_rubrics(metric.rubric)
-        super().__init__(metric, {"prompt": self.task.fingerprint(self._rubrics)}, self._mixed(metric, corpus))
+        self._use_rubric_of(metric)
         # Enough to keep every call busy, and little to pay for again after a stop.
         self.chunk_characters = _CHARACTERS_FOR_A_SLOT * metric.concurrency
         self._client = ChatClient(
@@ -63,8 +63,19 @@ class LLMScorer(Scorer):
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         return self._client.submit(self._outcomes(rows)).result
 
+    def sibling(self, choice: Metric, runtime: Runtime) -> Scorer:
+        assert isinstance(choice, LLM)
+        sibling = copy(self)
+        sibling._use_rubric_of(choice)
+        sibling.usage = self.usage
+        return sibling
+
     def close(self) -> None:
         self._client.close()
+
+    def _use_rubric_of(self, metric: LLM) -> None:
+        self._rubric = read_rubric(metric.rubric)
+        super().__init__(metric, {"prompt": self.task.fingerprint([self._rubric])})
 
     async def _outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
         keys = [self.metric.reads(row) for row in rows]
@@ -82,7 +93,7 @@ class LLMScorer(Scorer):
     async def _outcome(self, row: Row) -> Outcome:
         try:
             async with self._turns:
-                return await self._judge(row, rubric_for(row, self._rubrics))
+                return await self._judge(row, self._rubric)
         except Failure as failure:
             detail = self._fit(failure.detail)
             return Outcome(None, (f"unscored: {failure.cause}",), (lambda: {"reason": detail}) if detail else None)
@@ -127,10 +138,3 @@ class LLMScorer(Scorer):
         """What the endpoint said, fit to store: without the key, not endless, and valid Unicode."""
         text = self._client.endpoint.without_key(said).encode(errors="replace").decode()
         return text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…"
-
-    def _mixed(self, metric: LLM, corpus: Corpus) -> list[str]:
-        used = Counter(rubric_for(row, self._rubrics).name for row in corpus) if len(self._rubrics) > 1 else Counter()
-        if len(used) < 2:
-            return []
-        counts = ", ".join(f"{rows:,} for {name}" for name, rows in used.items())
-        return [f"{metric.label} judges rows by what each has: {counts}. Set rubric= to hold them all to one."]

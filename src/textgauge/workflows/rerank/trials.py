@@ -31,6 +31,8 @@ class Trials(Dataset):
     """A row for each trial, made as it is wanted: stored, a pool's rows would hold each text many times."""
 
     def __init__(self, pools: Pools, metric: Metric, *, consensus: bool = False, most_pairs: int = MOST_PAIRS) -> None:
+        *stricter, last = metric.choices()
+        metric = next((one for one in stricter if any(one.applies_to(pool.row) for pool in pools)), last)
         self.pools, self.metric = pools, metric
         self._against = getattr(metric, "against", None)
         self._ways = self._usable_ways()
@@ -73,9 +75,9 @@ class Trials(Dataset):
 
     def __iter__(self) -> Iterator[Row]:
         for pool in self.pools:
-            row, way, columns = pool.row, self.way(pool), self._columns(pool)
+            row, columns = pool.row, self._columns(pool)
             for trial in self.of(pool):
-                references, source = self._targets(row, way, trial.voter)
+                references, source = self._targets(row, trial.voter)
                 yield Row(
                     id=row.id,
                     candidate=pool.candidates[trial.place],
@@ -91,8 +93,6 @@ class Trials(Dataset):
             return "reference", "consensus"
         if self._against == "source":
             return "source", "consensus"
-        if self._against == "auto":
-            return "source", "reference", "consensus"
         return ("reference", "consensus") if self._reads_references() else ("alone",)
 
     def _reads_references(self) -> bool:
@@ -102,12 +102,11 @@ class Trials(Dataset):
             return any(not argument.is_column and argument.source.startswith("reference") for argument in arguments)
         return "references" in self.metric.needs
 
-    def _targets(self, row: Row, way: Way, voter: str | None) -> tuple[tuple[str, ...], str | None]:
+    def _targets(self, row: Row, voter: str | None) -> tuple[tuple[str, ...], str | None]:
         """References and a source, with the text to compare with where the metric looks for it."""
         if self._against == "source":
             return (), voter or row.source
-        references = (voter,) if voter else (row.source or "",) if way == "source" else row.references
-        return references, None if self._against == "auto" and voter else row.source
+        return (voter,) if voter else row.references, row.source
 
     def _columns(self, pool: Pool) -> list[Mapping[str, Any]]:
         """For each candidate. A column that is the metric has a value for each, such as a reward model's."""
