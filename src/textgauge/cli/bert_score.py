@@ -13,9 +13,9 @@ def bert_score(context: typer.Context) -> None:
     from textgauge.inputs import from_sequences, read_aligned
 
     if flags.literal:
-        data = from_sequences([flags.cand], [flags.ref])
+        data = from_sequences([flags.cand], [flags.ref], keep_reasoning=True)
     else:
-        data = read_aligned([Path(flags.cand)], [Path(path) for path in flags.ref])
+        data = read_aligned([Path(flags.cand)], [Path(path) for path in flags.ref], keep_reasoning=True)
     for warning in data.warnings:
         typer.echo(f"warning: {warning}", err=True)
 

@@ -13,8 +13,10 @@ from textgauge.inputs.roles import Roles, assign_roles, requested_columns
 class Records:
     """`fields` maps a field to a key or a dotted path. `name` is what messages call the records."""
 
-    def __init__(self, records: Sequence[dict[str, Any]], fields: Mapping[str, str], name: str) -> None:
-        self._origin = Origin(name)
+    def __init__(
+        self, records: Sequence[dict[str, Any]], fields: Mapping[str, str], name: str, keep_reasoning: bool = False
+    ) -> None:
+        self._origin = Origin(name, keep_reasoning=keep_reasoning)
         self._requested = requested_columns(fields, self._origin)
         keys = list({key: None for record in records for key in record})
         self._table = Table(keys, [(f"row {number}", record) for number, record in enumerate(records, 1)])
@@ -32,6 +34,7 @@ def answered(
     candidates: Sequence[object],
     fields: Mapping[str, str],
     name: str,
+    keep_reasoning: bool = False,
 ) -> Records:
     """For a tool that keeps prompts and outputs apart from a test's columns, which may have the same names."""
     own = {"candidate": "[output]"}
@@ -45,4 +48,4 @@ def answered(
         {**record, "[output]": candidate} | ({"[prompt]": prompt} if "[prompt]" in own.values() else {})
         for record, prompt, candidate in zip(columns, prompts, candidates, strict=True)
     ]
-    return Records(records, {**own, **fields}, name)
+    return Records(records, {**own, **fields}, name, keep_reasoning)
