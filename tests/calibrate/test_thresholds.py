@@ -204,7 +204,7 @@ def test_the_command_writes_a_policy_and_keeps_its_llm_table(command, tmp_path):
     assert policy["advice"] in " ".join(line.removeprefix("# ") for line in path.read_text().splitlines())
 
     path.write_text(f'accept = ["old > 1"]\n{LLM}', encoding="utf-16", newline="\r\n")
-    second = command("calibrate", "run", *FLAGS[2:], "--policy-out", path)
+    second = command("calibrate", "run", *FLAGS[2:], "--policy-out", path, "--overwrite")
     assert "keeps its [llm] table" in second.err
     assert policy["reject"][0] in second.out
     assert tomllib.loads(path.read_text())["accept"] == policy["accept"]

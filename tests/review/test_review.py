@@ -90,7 +90,7 @@ def test_calibrate_reads_the_sheet_as_a_european_excel_saves_it(sheet, command):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--out kept.csv", "may hold someone's ratings"),
+        ("--out kept.csv", "was not written by"),
         ("--out sheet.txt", ".csv or .xlsx"),
         ("--pick threshold", "needs a threshold"),
         ("--pick disagree --score a", "needs two scores"),

@@ -5,9 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import option
 from textgauge.report.text import printable
@@ -21,8 +22,9 @@ class Pick(StrEnum):
 
 
 def review(
+    context: typer.Context,
     run: Annotated[Path, Argument(metavar="RUN", help="A folder that `textgauge score --out` wrote.")],
-    out: Annotated[Path, option(metavar="FILE", help="A new .csv or .xlsx file.")],
+    out: Annotated[Path, option(metavar="FILE", help="A .csv or .xlsx file.")],
     top: Annotated[int, Option(metavar="N", min=0, help="How many rows to pick.")] = 50,
     picks: Annotated[
         list[Pick] | None,
@@ -38,6 +40,7 @@ def review(
         int | None, option("--random", metavar="N", min=0, help="The size of the random sample. Default: as --top.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed draws another sample.")] = 0,
+    overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Write a sheet of rows worth rating, and a random sample."""
@@ -46,6 +49,7 @@ def review(
     from textgauge.workflows.load import load_run
 
     require_new_sheet(out)
+    outputs.check(context, "out")
     with stoppable():
         scored = load_run(run)
         found = workflow.review(
@@ -57,11 +61,12 @@ def review(
             scores=scores or (),
             thresholds=[given.rpartition("=")[::2] for given in thresholds or ()],
         )
-        save_sheet(found.records, out)
+        save_sheet(found.records, out, overwrite)
         gates.warn(() if quiet else found.warnings)
         name, both = printable(shlex.quote(str(out))), found.picked + found.sampled - len(found.records)
+        metrics = printable(shlex.join(word for spec in workflow.specs_for_sheet(scored) for word in ("-m", spec)))
         print(
             f"Wrote {len(found.records):,} of {len(scored):,} rows to {name}: {found.picked:,} picked, "
             f"{found.sampled:,} drawn at random with seed {seed}, {both:,} of them both.\n"
-            f"Fill in its rating column, and then run: textgauge calibrate {name} --human rating --by sample"
+            f"Fill in its rating column, and then run: textgauge calibrate {name} {metrics} --human rating"
         )

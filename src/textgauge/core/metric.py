@@ -64,6 +64,8 @@ class Metric(ABC):
     kind: ClassVar[str]
     revision: ClassVar[int] = 1
     """Raised only when the metric's values change."""
+    former_defaults: ClassVar[Mapping[str, object]] = {}
+    """The settings whose defaults have changed since revision 1, with the values that they had."""
     fact_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that its scorer may add to a signature, beside the settings."""
     cacheable: ClassVar[bool] = True

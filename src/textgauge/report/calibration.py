@@ -83,7 +83,7 @@ def _thresholds(scores: Summary) -> Grid:
     rows = [
         [name, f"{'>=' if score['higher_is_better'] else '<='} {score['threshold']}", *_spans(score, keys)]
         if score["threshold"] is not None
-        else [name, *"----"]
+        else [name, "none", *"---"]
         for name, score in scores.items()
     ]
     return Grid(["score", "pass", *keys], rows)

@@ -14,9 +14,15 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats
 from textgauge.core.rows import Row
 from textgauge.core.scored import Scored
+from textgauge.core.settings import settings_of
+from textgauge.core.spec import format_spec
 from textgauge.inputs.names import ALIASES, ANSWER, make_room
 from textgauge.inputs.values import list_in_cell
+from textgauge.metrics.column import Column
+from textgauge.metrics.function import Function
+from textgauge.metrics.llm.metric import LLM
 from textgauge.stats.agreement import ranks
+from textgauge.workflows.calibrate.settling import weighs_by_corpus
 from textgauge.workflows.labels import take
 from textgauge.workflows.leading import leading_score, named_score
 
@@ -94,6 +100,20 @@ def review(
         record |= {renamed.get(name, name): value for name, value in rows[place].columns.items()}
     warnings = [f"The run's column {old!r} is called {new!r} in the sheet." for old, new in renamed.items()]
     return Review(list(records.values()), picked, len(drawn), warnings)
+
+
+def specs_for_sheet(run: Scored) -> Iterator[str]:
+    """Metrics that give a sheet's rows the run's scores. Where scoring again cannot, they read the sheet's columns."""
+    for metric, signature in run.signatures.items():
+        # These take money, the user's trust, code that the run did not keep, or all of the run's rows.
+        costly = isinstance(metric, LLM | Column | Function) or getattr(metric, "trust_remote_code", None)
+        if costly or metric.outdated or weighs_by_corpus(signature):
+            for name, score in zip(metric.score_names, metric.scores, strict=True):
+                yield format_spec(Column.kind, {"name": name, "lower_is_better": not score.higher_is_better or None})
+        else:
+            given = {key: getattr(metric, key) for key in settings_of(type(metric))}
+            usual = {key: known.default for key, known in settings_of(type(metric)).items()} | {"name": metric.kind}
+            yield format_spec(metric.kind, {key: value for key, value in given.items() if value != usual[key]})
 
 
 def _threshold(run: Scored, names: Sequence[str], name: str, given: str) -> tuple[str, float]:

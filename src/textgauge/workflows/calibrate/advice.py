@@ -11,7 +11,8 @@ _FAIR_ROWS_OF_A_CLASS = 10
 _FEWEST_ROWS = 10
 # Rules of thumb: each measure's name, its value by chance, the least that is of use, and the least that is strong.
 _SCALES = {"spearman": ("Spearman", 0.0, 0.3, 0.6), "auc": ("AUC", 0.5, 0.7, 0.85)}
-_ORDER = ("unknown", "distrust", "partly", "trust")
+# `trust` is not above `partly`, since a bias or a wider interval makes the best of the scores that.
+_USEFULNESS = {"unknown": 0, "distrust": 1, "partly": 2, "trust": 2}
 
 
 def deciding_measure(ratings: Ratings) -> str:
@@ -43,18 +44,20 @@ def advise(name: str, score: Summary, paired: Paired) -> tuple[str, str]:
         how = "no better than chance might" if low <= chance else "only weakly"
         more = " More ratings could change that." if high >= useful else ""
         return "distrust", f"Do not trust this metric here: {name} follows people {how} ({figure}).{more}"
-    biases = list(_biases(score["bias"]))
+    biases, undecisive = list(_biases(score["bias"])), _lacks_threshold(score)
     if low >= strong:
-        verdict, words = "partly" if biases else "trust", f"{name} follows people closely ({figure})."
+        verdict, words = "partly" if biases or undecisive else "trust", f"{name} follows people closely ({figure})."
     elif value >= strong:
         verdict, words = "partly", f"{name} may follow people closely ({figure}): rate more rows to be sure."
+    elif score.get("threshold") is None:
+        verdict, words = "partly", f"{name} follows people in part ({figure}): it serves for averages, not single rows."
     else:
-        verdict, words = "partly", f"{name} follows people in part ({figure}): use it for averages, not single rows."
+        verdict, words = "partly", f"{name} follows people in part ({figure}): it serves best for averages."
     return verdict, " ".join([words, *_on_threshold(name, score), *biases])
 
 
 def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
-    """The best of the scores, however poor, and what to do."""
+    """The score that agrees best with people, however poorly, and what to do. A bias is named, and only breaks a tie."""
     scores, key = summary["scores"], deciding_measure(next(iter(pairs.values())).ratings)
 
     wins = {
@@ -63,10 +66,11 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
         if c["better"]
     }
 
-    def standing(name: str) -> tuple[int, bool, bool, float]:
+    def standing(name: str) -> tuple[int, bool, float, bool]:
+        # Scores with unscored rows have their agreement on different rows. A win is on the rows that both have.
         score, unbeaten = scores[name], all(loser != name for _, loser in wins)
-        agreement = pairs[name].turn * (score[key]["value"] or 0)
-        return _ORDER.index(score["verdict"]), unbeaten, not any(_biases(score["bias"])), agreement
+        agreement = round(pairs[name].turn * (score[key]["value"] or 0), 9)
+        return _USEFULNESS[score["verdict"]], unbeaten, agreement, not any(_biases(score["bias"]))
 
     best, *others = sorted(scores, key=standing, reverse=True)
     verdict, advice = scores[best]["verdict"], scores[best]["advice"]
@@ -80,7 +84,13 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
         "Do not trust": [name for name in others if scores[name]["verdict"] == "distrust"],
     }
     ending = [f"{words} {', '.join(names)}." for words, names in rest.items() if names]
-    return best, " ".join([f"Use {best}. It{advice.removeprefix(best)}", *ending])
+    opening = f"Use {best}."
+    if _lacks_threshold(scores[best]):
+        opening = f"{best} agrees best with people, but do not pass or fail rows by it."
+        usable = [name for name in others if _USEFULNESS[scores[name]["verdict"]] == _USEFULNESS[verdict]]
+        if decisive := next((name for name in usable if scores[name]["threshold"] is not None), None):
+            ending += _on_threshold(decisive, scores[decisive])
+    return best, " ".join([opening, f"It{advice.removeprefix(best)}", *ending])
 
 
 def cautions(summary: Summary, ratings: Ratings) -> Iterator[str]:
@@ -107,11 +117,16 @@ def cautions(summary: Summary, ratings: Ratings) -> Iterator[str]:
             yield f"{small:,} slices by {column} have fewer than {FAIR_ROWS} rated rows. Their own intervals are rough."
 
 
+def _lacks_threshold(score: Summary) -> bool:
+    """Whether there are labels, and no threshold on the score decides them better than one label for all."""
+    return score.get("baseline_accuracy") is not None and score["threshold"] is None
+
+
 def _on_threshold(name: str, score: Summary) -> Iterator[str]:
-    if score.get("threshold") is None:
+    if score.get("baseline_accuracy") is None:
         return
     accuracy, baseline = score["accuracy"], score["baseline_accuracy"]
-    if accuracy["value"] <= baseline or score["passed"] in (0, 1):
+    if _lacks_threshold(score):
         yield f"No threshold beats giving every row the same label, which is right {baseline:.0%} of the time."
     else:
         yield (

@@ -53,8 +53,10 @@ class Calibration:
         function = self._functions.get(found["score"])
         return policy | {"metrics": [function]} if function else policy
 
-    def save_policy(self, path: str | os.PathLike[str]) -> None:
-        """Write the policy as TOML. An older policy there is replaced, but for its [llm] table.
+    def save_policy(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the policy as TOML. One that textgauge wrote there is replaced, but for its [llm] table.
+
+        A policy that a person wrote or changed is replaced only with `overwrite`.
 
         Raises:
             TextgaugeError: If there is no policy, or the file is something else. Nothing is written then.
@@ -72,7 +74,7 @@ class Calibration:
             f"Calibrated against {self.summary['human']['column']!r} by textgauge {self.summary['version']}. "
             f"{found['advice']} The bound is for these lines and this metric, and not for an LLM's verdicts."
         )
-        write_policy(user_path(path), found, comment)
+        write_policy(user_path(path), found, comment, overwrite)
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{name}={score['verdict']!r}" for name, score in self.summary["scores"].items())
@@ -86,7 +88,7 @@ def calibrate(
     scored: Scored, ratings: Ratings, names: Sequence[str] = (), max_error: float | None = None
 ) -> Calibration:
     """For the scores with these names, or else for all. With `max_error`, it also chooses a policy."""
-    every, definitions = np.arange(len(scored)), scored.definitions()
+    every, definitions = ratings.included, scored.definitions()
     pairs, scores = {}, {}
     for name in names or scored.names:
         metric, place, definition = definitions[name]
@@ -99,7 +101,8 @@ def calibrate(
             score["system_level"] = measures.system_level(paired, corpus_score)
         score["verdict"], score["advice"] = advise(name, score, paired)
     summary: Summary = {
-        "rows": len(scored),
+        "rows": len(every),
+        "picked": len(scored) - len(every),
         "rated": len(ratings.rated),
         "kind": "labels" if ratings.labels else "ratings",
         "human": {

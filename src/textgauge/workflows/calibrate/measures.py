@@ -39,8 +39,11 @@ def agreement(paired: Paired) -> Summary:
 
 
 def decisions(paired: Paired) -> Summary:
-    """The threshold from all the rows, and the quality of thresholds that were chosen likewise, on other rows."""
-    merit, good = paired.merit, paired.quality
+    """The threshold from all the rows, and the quality of thresholds that were chosen likewise, on other rows.
+
+    There is no threshold where such ones do no better than giving every row the same label.
+    """
+    merit, good = _without_noise(paired.merit), paired.quality
     if not 0 < good.sum() < len(good):
         unknown = {key: Interval(np.nan).plain() for key in ("accuracy", "precision", "recall")}
         return unknown | {"threshold": None, "passed": None, "baseline_accuracy": None}
@@ -51,11 +54,14 @@ def decisions(paired: Paired) -> Summary:
         "precision": (rightly, passes),
         "recall": (rightly, np.broadcast_to(good, passes.shape)),
     }
-    threshold = _shortened(best_threshold(merit, good), merit)
-    return {key: held_out_share(*terms, paired.clusters).plain() for key, terms in shares.items()} | {
-        "threshold": paired.sign * threshold + 0.0,
-        "passed": float(np.mean(merit >= threshold)),
-        "baseline_accuracy": float(max(good.mean(), 1 - good.mean())),
+    found = {key: held_out_share(*terms, paired.clusters).plain() for key, terms in shares.items()}
+    threshold = _shortened(best_threshold(merit, good), paired.merit)
+    passed, baseline = float(np.mean(paired.merit >= threshold)), float(max(good.mean(), 1 - good.mean()))
+    useful = merit.min() < threshold <= merit.max() and (found["accuracy"]["value"] or 0) > baseline + 1e-9
+    return found | {
+        "threshold": paired.sign * threshold + 0.0 if useful else None,
+        "passed": passed if useful else None,
+        "baseline_accuracy": baseline,
     }
 
 
@@ -114,6 +120,12 @@ def bias(paired: Paired) -> Summary:
         "length": of(ranks(paired.ratings.lengths[paired.rows]), 1),
         "systems": {name: of(np.isin(paired.rows, rows).astype(float), len(systems)) for name, rows in systems.items()},
     }
+
+
+def _without_noise(scores: Floats) -> Floats:
+    """To twelve digits, so that no threshold parts two scores that differ only in how they were rounded."""
+    mantissas, exponents = np.frexp(scores)
+    return np.ldexp(mantissas.round(12), exponents)
 
 
 def _shortened(threshold: float, scores: Floats) -> float:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Floats
@@ -37,15 +36,15 @@ class Column:
 class Ratings:
     name: str
     values: Floats
-    """For each row, NaN where it is unrated."""
+    """For each row, NaN where it is unrated or left out."""
     labels: bool
     """Whether the values are yes (1) and no (0)."""
     higher_is_better: bool
     lengths: Floats
     cluster_name: str | None
     clusters: Integers
-    picked: NDArray[np.bool_]
-    """The rows that `review` chose as unusual, and not at random."""
+    included: Integers
+    """Every row but those that `review` picked as unusual, which would distort each figure."""
     systems: dict[str, Integers]
     """The rows of each system. Empty unless there are several."""
     slices: dict[str, dict[str, Integers]]
@@ -84,6 +83,21 @@ def read_ratings(
         inputs.append(hash((question, source)) if question or source else len(ids))
     values, binary, warnings = _combine(rows, ids, human, higher_is_better)
 
+    picked = np.zeros(len(ids), bool)
+    if "sample" in rows.columns and "picked" in (samples := _groups(rows, Column("sample"))):
+        picked[samples["picked"]] = True
+        values[picked] = np.nan
+        if np.isnan(values).all():
+            raise InputError(
+                f"Every rated row of {rows.name} was picked for review as unusual, and agreement is measured on a "
+                "random sample. Rate the rows whose `sample` is random, which `textgauge review --random N` draws."
+            )
+        warnings.append(f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out.")
+
+    def included_groups(column: Column, required_for: str = "") -> dict[str, Integers]:
+        groups = _groups(rows, column, required_for)
+        return {name: kept for name, members in groups.items() if len(kept := members[~picked[members]])}
+
     clusters = clusters_by(rows, cluster, "--cluster") if cluster else np.arange(len(ids))
     rated_inputs = np.array(inputs)[~np.isnan(values)]
     if cluster is None and len(np.unique(rated_inputs)) < _LEAST_DISTINCT * len(rated_inputs):
@@ -92,20 +106,12 @@ def read_ratings(
             "Name what they share, as in --cluster question or --cluster source."
         )
 
-    picked = np.zeros(len(ids), bool)
-    if "sample" in rows.columns and "picked" in (samples := _groups(rows, Column("sample"))):
-        picked[samples["picked"]] = True
-        warnings.append(
-            "Some rows were picked for review as unusual, so figures over all of them do not describe the run. "
-            "Read the slice `random` of --by sample."
-        )
-
-    systems = _groups(rows, system, "--system") if system else _groups(rows, Column(SYSTEM_COLUMN))
+    systems = included_groups(system, "--system") if system else included_groups(Column(SYSTEM_COLUMN))
     systems.pop(NO_VALUE, None)
     if len(systems) > _MOST_SYSTEMS:
         warnings.append(f"There are over {_MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
 
-    slices = {column.name: _groups(rows, column, "--by") for column in by}
+    slices = {column.name: included_groups(column, "--by") for column in by}
     for name, parts in slices.items():
         if len(parts) > _MOST_SLICES:
             raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {_MOST_SLICES:,}.")
@@ -117,7 +123,7 @@ def read_ratings(
         lengths=np.array(lengths, dtype=np.float64),
         cluster_name=cluster.name if cluster else None,
         clusters=clusters,
-        picked=picked,
+        included=np.flatnonzero(~picked),
         systems=systems if 1 < len(systems) <= _MOST_SYSTEMS else {},
         slices=slices,
         warnings=warnings,

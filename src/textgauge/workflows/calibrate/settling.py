@@ -32,24 +32,19 @@ def require_settleable(ratings: Ratings, max_error: float) -> None:
             f"A limit on the error needs yes/no labels, and {ratings.name!r} has ratings from {given.min():g} to "
             f"{given.max():g}. Give a column with yes for the ratings that are good enough, and no for the rest."
         )
-    if ratings.picked[ratings.rated].all():
-        raise InputError(
-            "A limit on the error needs a random sample, and every labelled row was picked for review as unusual. "
-            "Label the rows that `textgauge review --random N` draws."
-        )
 
 
 def settle(scored: Scored, ratings: Ratings, names: Sequence[str], max_error: float) -> tuple[Summary, list[str]]:
     """The summary's `policy`, and warnings."""
     require_settleable(ratings, max_error)
     definitions, max_error = scored.definitions(), float(max_error)
-    unfit = [name for name in names if _weighs_by_corpus(scored.signatures[definitions[name][0]])]
+    unfit = [name for name in names if weighs_by_corpus(scored.signatures[definitions[name][0]])]
     problem = f"A policy cannot use {', '.join(unfit)}, whose weights come from the rows at hand. Set idf_corpus."
     if len(unfit) == len(names):
         raise SettingsError(problem)
     warnings = [problem] if unfit else []
 
-    rows = ratings.rated[~ratings.picked[ratings.rated]]
+    rows = ratings.rated
     signs = {name: 1 if definitions[name][2].higher_is_better else -1 for name in names if name not in unfit}
     merits = {name: sign * scored[name][rows] for name, sign in signs.items()}
     cluster, clusters = _clusters(scored, ratings, rows)
@@ -83,7 +78,8 @@ def settle(scored: Scored, ratings: Ratings, names: Sequence[str], max_error: fl
     return policy | {"advice": _promise(policy)}, [*warnings, *_cautions(policy)]
 
 
-def _weighs_by_corpus(signature: str) -> bool:
+def weighs_by_corpus(signature: str) -> bool:
+    """Whether a row's score depends on the other rows of its run."""
     settings = parse_spec(signature)[1]
     return "idf_hash" in settings and "idf_corpus" not in settings
 
