@@ -1,15 +1,16 @@
 """Whether a text is JSON, meets a schema, and has the reference's fields."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
-from textgauge.core.rows import UNSEEN, Corpus, Row, none_has
+from textgauge.core.metric import Metric, Needed, OpenSetting, Outcome, Score, Scorer
+from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.checks.json_values import Leaves, agreement, leaves, parse
@@ -18,6 +19,8 @@ from textgauge.metrics.rowwise import RowScorer
 
 if TYPE_CHECKING:
     from textgauge.metrics.checks.schema import Schema
+
+_OPENS_AN_OBJECT = re.compile(r"[\s\[]*+\{")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,7 @@ class JSON(Metric):
     """
 
     kind: ClassVar[str] = "json"
+    revision: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("schema_hash",)
 
     schema: str | Mapping[str, Any] | None = setting(None, "A JSON Schema's file, or the schema itself.")
@@ -55,16 +59,23 @@ class JSON(Metric):
         steps = [part for part, asked in (("schema", self.schema), ("fields", self.needs)) if asked]
         return tuple(Score(part=part) for part in ([None, "parses", *steps] if steps else [None]))
 
+    def open_setting(self, *, streaming: bool) -> OpenSetting | None:
+        return OpenSetting("compare", (True,) if self.fields else (True, False)) if self.compare is None else None
+
+    def applies_to(self, row: Row) -> bool:
+        """A reference that opens as an object does is meant as JSON, even if it is broken."""
+        return not self.needs or any(map(_OPENS_AN_OBJECT.match, row.references)) or any(self._references(row))
+
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         if self.fields and self.compare is False:
             raise SettingsError(f"{self.label} has both fields and compare=false. Keep one.")
-        wanted = bool(self.needs) if corpus is UNSEEN else self.compare is not False
-        compare = wanted and not none_has(corpus, lambda row: any(self._references(row)))
-        if self.needs and not compare:
+        metric = self.settled(corpus)
+        if metric.compare and none_has(corpus, lambda row: any(self._references(row))):
             kind = f"JSON with any of the fields {', '.join(self.fields)}" if self.fields else "JSON"
-            raise InputError(f"{self.label} is to compare fields, and no reference is {kind}. Check the references.")
+            remedy = "Check the references." if self.needs else "Mend the references, or set compare=false."
+            raise InputError(f"{self.label} is to compare fields, and no reference is {kind}. {remedy}")
         warnings = []
-        if self.compare is None and not compare and any(row.references for row in corpus):
+        if self.compare is None and not metric.compare and any(row.references for row in corpus):
             warnings.append(
                 f"{self.label}: no reference is JSON, so no fields were compared. Say so with compare=false."
             )
@@ -73,7 +84,6 @@ class JSON(Metric):
             from textgauge.metrics.checks.schema import Schema
 
             schema = Schema(str(self.schema))
-        metric = replace(self, compare=compare)
         facts = {"schema_hash": schema.hash} if schema else {}
         return RowScorer(metric, partial(metric._measure, schema), facts=facts, warnings=warnings)
 
