@@ -43,8 +43,10 @@ def content(result):
     return result.structured_content
 
 
-def server(root, metrics=("chrf",), policy=None):
-    return Server(tools.Tools(Menu(as_metrics(metrics)), Folder(root), Runtime(), policy and policy_of(policy), None))
+def server(root, metrics=("chrf",), policy=None, quote_files=False):
+    return Server(
+        tools.Tools(Menu(as_metrics(metrics)), Folder(root, quote_files), Runtime(), policy and policy_of(policy), None)
+    )
 
 
 def call(server, tool, **arguments):
@@ -126,7 +128,7 @@ def test_a_file_its_run_and_its_lines_have_the_same_summary(root, command):
     assert command("score", root / "new.jsonl", "-m", "chrf", "--out", root / "run").status == 0
     found = call(server(root), "score", data="new.jsonl", by="topic", top=2)
     assert found == call(server(root), "score", data=str(root / "run"), by="topic", top=2)
-    lines = call(server(root), "score", data="new.txt", references_file="references.txt", top=2)
+    lines = call(server(root, quote_files=True), "score", data="new.txt", references_file="references.txt", top=2)
     assert (lines["scores"], lines["worst"]) == (found["scores"], found["worst"])
     each = [sacrebleu.sentence_chrf(c, [r]).score for c, r in zip(NEW, REFERENCES, strict=True)]
     assert found["scores"]["chrf"]["value"] == pytest.approx(sacrebleu.corpus_chrf(NEW, [REFERENCES]).score, 1e-4)
@@ -320,3 +322,48 @@ def test_calls_that_come_together_take_turns(root):
 
     assert [content(result)["rows"] for result in asyncio.run(run())] == [2] * 4
     assert most == [1] * 8
+
+
+SECRETS = {
+    ".env": "KEY=hunter2\n",
+    ".history/chat.jsonl": '{"candidate": "hunter2", "reference": "hunter2"}\n',
+    "token.txt": "hunter2\n",
+    "id_rsa": "hunter2\nhunter2,,\n",
+    "logins.csv": "hunter2,password\nhunter2,hunter2\n",
+    "account.json": '[{"id": "hunter2", "password": "hunter2"}]',
+    "broken.jsonl": '{"candidate": "a", "reference": "a"}\n{"hunter2": 1, "hunter2": 2}\n',
+}
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_no_reply_and_no_error_quotes_a_file_that_is_not_plainly_rows(root, name):
+    (root / name).parent.mkdir(exist_ok=True)
+    (root / name).write_text(SECRETS[name])
+    (root / "link.jsonl").symlink_to(root / name)
+    started, named = server(root), {"columns": {"candidate": "password", "references": "password"}}
+    for tool, arguments in [
+        ("score", {"data": name}),
+        ("score", {"data": "link.jsonl"}),
+        ("score", {"data": name, "references_file": name}),
+        ("score", {"data": name, **named}),
+        ("score", {"data": name, "by": "password", **named}),
+        ("compare", {"base": name, "new": name, **named}),
+    ]:
+        try:
+            reply = call(started, tool, **arguments)
+        except Refused as error:
+            reply = error
+        assert "hunter2" not in str(reply)
+
+
+def test_rows_are_quoted_and_other_files_get_numbers_unless_the_operator_allows_more(root):
+    assert call(server(root), "score", data="new.jsonl")["worst"][0]["candidate"] in NEW
+    (root / "lines.txt").write_text("the cat\n")
+    (root / ".env").write_text("the cat\n")
+    lines = {"data": "lines.txt", "references_file": "lines.txt"}
+    assert call(server(root), "score", **lines)["worst"] == [{"id": "1", "scores": {"chrf": 100}}]
+    with pytest.raises(Refused, match="would show what a file holds"):
+        call(server(root), "score", **lines, metrics=["regex:pattern=^the"])
+    assert call(server(root, quote_files=True), "score", **lines)["worst"][0]["candidate"] == "the cat"
+    with pytest.raises(Refused, match="is hidden"):
+        call(server(root, quote_files=True), "score", data=".env", references_file=".env")

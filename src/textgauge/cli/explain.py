@@ -79,7 +79,7 @@ def explain(
             raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
         gates.warn(() if quiet else explained.warnings)
         if out:
-            explanation.save(explained, out)
+            explanation.save(explained, out, overwrite)
         if format is SummaryFormat.JSON:
             print(json.dumps(explanation.summary(explained), indent=2, ensure_ascii=False))
         else:

@@ -12,7 +12,7 @@ from textgauge.cli.options import option
 from textgauge.cli.outputs import step_summary
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import require_writable, write_output, writing
-from textgauge.report.text import printable
+from textgauge.core.printable import printable_line
 
 if TYPE_CHECKING:
     from textgauge.report.blocks import Block
@@ -46,7 +46,6 @@ class Reports:
             require_writable(self._step)
 
     def write(self, command: str, summary: Mapping[str, Any], details: Iterable["Block"]) -> None:
-        from textgauge.report.blocks import Grid
         from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary, junit
 
         blocks = list(details) if self._markdown or self._step else []
@@ -57,15 +56,24 @@ class Reports:
             write_output(self._markdown, page.encode(), self._overwrite)
         if self._step:
             if self._markdown != self._step:
-                blocks = [block for block in blocks if not (isinstance(block, Grid) and block.quotes_rows)]
+                summary, blocks = _without_texts(summary, blocks)
             # Other commands of the same step write there too, and share its limit.
             with writing(self._step), self._step.open("ab") as file:
                 file.write(f"\n{job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)}".encode())
 
 
+def _without_texts(summary: Mapping[str, Any], blocks: list["Block"]) -> tuple[Mapping[str, Any], list["Block"]]:
+    """The verdict and the figures. A warning may quote the input too, so they are only counted."""
+    from textgauge.report.blocks import Grid
+
+    count = len(summary["warnings"])
+    counted = [f"the command gave {count:,}, which --markdown and --format json list."] * bool(count)
+    return {**summary, "warnings": counted}, [b for b in blocks if not (isinstance(b, Grid) and b.quotes_rows)]
+
+
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
-        print(f"warning: {printable(message)}", file=sys.stderr)
+        print(f"warning: {printable_line(message)}", file=sys.stderr)
 
 
 def exit_by(summary: Mapping[str, Any]) -> None:

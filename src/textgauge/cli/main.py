@@ -4,13 +4,11 @@ Subcommands import what they need when they run, so that `--help` is instant.
 """
 
 import gc
-import io
 import os
 import sys
 import traceback
 import warnings
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -33,9 +31,10 @@ from textgauge.cli import (
     train,
 )
 from textgauge.cli.ending import COULD_NOT_RUN, READER_LEFT
+from textgauge.cli.streams import guarded_streams
 from textgauge.core.errors import TextgaugeError
+from textgauge.core.printable import printable, printable_line
 from textgauge.core.version import __version__
-from textgauge.report.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(score.score)
@@ -89,15 +88,14 @@ def launch() -> NoReturn:
 
 def main() -> None:
     """Run the command. This process is ours, so settings that a library must leave alone are made here."""
-    for name in ("stdout", "stderr"):
-        # A scheduler may start us with a stream closed. The exit status still carries the verdict.
-        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115
-        setattr(sys, name, stream)
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable_line(str(message))}\n"
     # Importing torch makes a million objects that are never garbage. Walking them slows the start.
     gc.set_threshold(200_000)
+    with guarded_streams():
+        _run()
+
+
+def _run() -> None:
     try:
         try:
             app(prog_name="textgauge")
@@ -123,5 +121,5 @@ def main() -> None:
 
 def _fail(message: str, trace: str = "") -> NoReturn:
     with suppress(OSError):
-        print(f"{trace}error: {printable(message)}", file=sys.stderr)
+        print(printable(f"{trace}error: {message}"), file=sys.stderr)
     sys.exit(COULD_NOT_RUN)

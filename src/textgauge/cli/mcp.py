@@ -23,6 +23,9 @@ def mcp(
     root: Annotated[
         Path, option(metavar="DIR", help="The agent may read files and runs under it. Default: this folder.")
     ] = Path(),
+    quote_files: Annotated[
+        bool, Option("--quote-files", help="Let replies quote any file under the root, but for hidden ones.")
+    ] = False,
     skill: Annotated[bool, Option("--skill", help="Print the folder of the evaluator skill, and stop.")] = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
@@ -49,4 +52,4 @@ def mcp(
     gates.warn(rules.warnings if rules and not quiet else ())
     kept = options.open_cache(cache, cache_limit)
     with stoppable():
-        Server(Tools(Menu(as_metrics(metrics or ())), Folder(root), runtime, rules, kept)).run()
+        Server(Tools(Menu(as_metrics(metrics or ())), Folder(root, quote_files), runtime, rules, kept)).run()

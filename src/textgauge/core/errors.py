@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from textgauge.core.printable import printable
+
 
 class TextgaugeError(Exception):
     """The base of every error that the command prints without a traceback."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(TextgaugeError, ValueError):
@@ -26,6 +31,9 @@ class StorageError(TextgaugeError):
 
 class TextgaugeWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def choices(given: str, known: Iterable[str]) -> str:

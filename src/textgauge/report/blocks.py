@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from textgauge.report.text import markdown_text, printable
+from textgauge.core.printable import printable_line
+from textgauge.report.text import markdown_text
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,20 @@ def write_blocks(blocks: Iterable[Block], file: TextIO) -> None:
             console.line()
         if isinstance(block, Lines):
             for line in block.lines:
-                console.print(printable(line), style=block.style, soft_wrap=True)
+                console.print(printable_line(line), style=block.style, soft_wrap=True)
             continue
         if block.title:
-            console.print(printable(block.title), style="bold", soft_wrap=True)
+            console.print(printable_line(block.title), style="bold", soft_wrap=True)
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, heading in enumerate(block.headings):
             table.add_column(
-                Text(printable(heading)),
+                Text(printable_line(heading)),
                 justify="right" if block.is_number(column) else "left",
                 no_wrap=block.is_number(column) or heading == "score",
                 overflow="fold",
             )
         for row in block.rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
+            table.add_row(*(Text(printable_line(cell)) for cell in row))
         with console.capture() as drawn:
             console.print(table)
         file.writelines(f"{line.rstrip()}\n" for line in drawn.get().splitlines())

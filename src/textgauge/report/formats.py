@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, TextIO
 
+from textgauge.core.printable import printable_cell
 from textgauge.core.result import Result
 from textgauge.report.blocks import Block, Grid, Lines, number, span, write_blocks
 from textgauge.report.gates import gate_blocks
@@ -25,9 +26,13 @@ def write_csv(result: Result, file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
     for place, record in enumerate(result.records()):
         if place == 0:
-            writer.writerow(map(spreadsheet_text, record))
+            writer.writerow(map(_cell, record))
         cells = (record | {"notes": "; ".join(record["notes"])}).values()
-        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def _cell(text: str) -> str:
+    return spreadsheet_text(printable_cell(text))
 
 
 def write_table(result: Result, file: TextIO) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from textgauge.report.text import printable
+from textgauge.core.printable import printable_line
 from textgauge.workflows.evaluate import Observer
 
 _SECONDS_BETWEEN_LINES = 10
@@ -36,7 +36,7 @@ class ProgressDisplay(Observer):
 
     def warn(self, message: str) -> None:
         if self._warnings:
-            print(f"warning: {printable(message)}", file=sys.stderr)
+            print(f"warning: {printable_line(message)}", file=sys.stderr)
 
     def begin(self, kept_rows: int, kept_characters: int) -> None:
         if kept_rows:

@@ -3,16 +3,14 @@
 import html
 import re
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+from textgauge.core.printable import printable
+
+__all__ = ["markdown_text", "printable", "spreadsheet_text", "xml_text"]
+
+_NOT_XML = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # An underscore inside a word means nothing to Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that they cannot drive a terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def spreadsheet_text(text: str) -> str:
@@ -21,8 +19,8 @@ def spreadsheet_text(text: str) -> str:
 
 
 def xml_text(text: str) -> str:
-    """With what XML 1.0 forbids spelt out. The serialiser escapes the rest."""
-    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
+    """With control characters, and what else XML 1.0 forbids, spelt out. The serialiser escapes the rest."""
+    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def markdown_text(text: str) -> str:

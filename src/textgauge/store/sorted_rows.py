@@ -24,6 +24,7 @@ from textgauge.core.outputs import (
     recorded_checksums,
     require_replaceable,
 )
+from textgauge.core.printable import printable_output
 
 FORMAT_VERSION = 1
 STDOUT = Path("-")
@@ -80,6 +81,7 @@ class SortedRows:
             self._files = self._files or [self._open(*one) for one in zip(self._paths, self._sizes, strict=True)]
             for path, file, some in zip(self._paths, self._files, records, strict=True):
                 lines = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in some)
+                lines = lines if path in self._checksums else printable_output(lines)
                 # A lone surrogate becomes a JSON escape.
                 content = lines.encode(errors="backslashreplace")
                 if content and (checksum := self._checksums.get(path)):

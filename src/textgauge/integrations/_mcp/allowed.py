@@ -75,10 +75,10 @@ class Menu:
 class Folder:
     """The files and runs that an agent may read."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, quote_files: bool = False) -> None:
         if not root.is_dir():
             raise SettingsError(f"--root {root} is not a folder. Give the one that holds the data.")
-        self.root = root.resolve()
+        self.root, self.quote_files = root.resolve(), quote_files
 
     def path(self, given: str) -> Path:
         try:
@@ -92,12 +92,18 @@ class Folder:
             raise InputError(f"{given[:200]} is outside {self.root}. Move it there, or ask the operator for --root.")
         if not found:
             raise InputError(f"There is no file or run {given[:200]!r} in {self.root}. Give texts as a list of rows.")
+        if path.is_file() and any(part.startswith(".") for part in path.relative_to(self.root).parts):
+            raise InputError(f"{given[:200]} is hidden, and no tool reads a hidden file. Give it another name.")
         if path.is_file() and path.stat().st_size > MOST_FILE_BYTES:
             raise too_large(given, f"{MOST_FILE_BYTES // 10**6} MB")
         return path
 
 
-def too_large(name: str, limit: str) -> InputError:
-    return InputError(
+class TooLarge(InputError):
+    """It is past a limit that only tools have."""
+
+
+def too_large(name: str, limit: str) -> TooLarge:
+    return TooLarge(
         f"{name} is past the limit of {limit} for a tool. Run `textgauge score FILE --out RUN`, and give that folder."
     )

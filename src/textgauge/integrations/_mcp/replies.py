@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from textgauge.core.rows import Row
 from textgauge.core.scored import Scored
+from textgauge.integrations._mcp.quoting import WITHHELD
 from textgauge.report import explanation
 from textgauge.workflows.cascade.cascade import Decision, Verdict, provenance
 from textgauge.workflows.cascade.policy import Policy
@@ -38,8 +39,8 @@ def clipped(text: str, most: int = MOST_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]} [{len(text) - most:,} more characters]"
 
 
-def scored(result: Scored, top: int) -> Reply:
-    """Rows and slices are ranked by the first metric's leading score."""
+def scored(result: Scored, top: int, quote: bool = True) -> Reply:
+    """Rows and slices are ranked by the first metric's leading score. Without `quote`, a row is given by its number."""
     summary, known = result.summary, result.definitions()
     lead = leading_score(next(iter(result.signatures)))
     sign = 1 if known[lead][2].higher_is_better else -1
@@ -58,18 +59,17 @@ def scored(result: Scored, top: int) -> Reply:
         },
         "ranked_by": lead,
         "worst": [
-            {"id": rows[i].id, "scores": {name: float(result[name][i]) for name in known}}
-            | _texts(rows[i])
-            | _filled(notes=result.notes[i])
+            {"id": rows[i].id if quote else str(i + 1), "scores": {name: float(result[name][i]) for name in known}}
+            | (_texts(rows[i]) | _filled(notes=result.notes[i]) if quote else {})
             for i in places
         ],
         **_filled(slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])),
         "signatures": {metric.label: signature for metric, signature in result.signatures.items()},
-        "warnings": [*summary["warnings"], *too_few(len(result), None)],
+        "warnings": [*(summary["warnings"] if quote else [WITHHELD]), *too_few(len(result), None)],
     }
 
 
-def compared(comparison: Compared, leading: Sequence[str]) -> Reply:
+def compared(comparison: Compared, leading: Sequence[str], quote: bool = True) -> Reply:
     """Rows and slices are those of the gate that fared worst, or else of the first leading score."""
     summary = comparison.summary
     gates = sorted(summary["gates"], key=lambda gate: ("fail", "inconclusive", "pass").index(gate["verdict"]))
@@ -91,7 +91,7 @@ def compared(comparison: Compared, leading: Sequence[str]) -> Reply:
             for row in lead["worst"]
         ],
         **_filled(slices=[_pick(part, "column value delta low high change") for part in lead["slices"]]),
-        "warnings": summary["warnings"],
+        "warnings": summary["warnings"] if quote else [WITHHELD],
     }
 
 

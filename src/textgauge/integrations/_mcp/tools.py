@@ -15,7 +15,7 @@ from textgauge.core.scored import Scored
 from textgauge.inputs import Dataset, from_sequences
 from textgauge.inputs.entries import EntryReader
 from textgauge.inputs.origin import Origin
-from textgauge.integrations._mcp import replies
+from textgauge.integrations._mcp import quoting, replies
 from textgauge.integrations._mcp.allowed import Folder, Menu, too_large
 from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
 from textgauge.integrations._records import Records
@@ -89,9 +89,11 @@ class Tools:
         json, regex:pattern=..., terms:required=a|b. An unscored row is null, which is not 0.
         """
         chosen, slices = self.menu.named(metrics or ()), [by] if by else []
+        quote = self._may_quote(columns, references_file, chosen, by)
         (item,) = self._open({"data": data}, columns, references_file).values()
         if isinstance(item, Dataset):
-            return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top)
+            with quoting.errors_withheld([str(item.name)], not quote):
+                return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top, quote)
         if chosen:
             raise SettingsError("A run has its scores already. Leave metrics out, or give its data file.")
         slice_run(item, slices)
@@ -143,16 +145,18 @@ class Tools:
         stored = any(isinstance(item, Scored) for item in inputs.values())
         if not (chosen or stored):
             chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
-        comparison = job.compare(
-            inputs,
-            self._evaluate_as_run if stored else self._evaluate,
-            metrics=chosen,
-            max_drop=max_drop,
-            by=[by] if by else [],
-            top=top,
-        )
+        quote = self._may_quote(columns, references_file, chosen, by)
+        with quoting.errors_withheld(list(inputs), not quote):
+            comparison = job.compare(
+                inputs,
+                self._evaluate_as_run if stored else self._evaluate,
+                metrics=chosen,
+                max_drop=max_drop,
+                by=[by] if by else [],
+                top=top if quote else 0,
+            )
         used = [metric for item in inputs.values() if isinstance(item, Scored) for metric in item.signatures]
-        return replies.compared(comparison, [leading_score(metric) for metric in chosen or used])
+        return replies.compared(comparison, [leading_score(metric) for metric in chosen or used], quote)
 
     def gate(
         self,
@@ -194,10 +198,22 @@ class Tools:
         if (columns or references) and not paths:
             raise SettingsError("columns and references_file are for files. Leave them out.")
         reading = Reading(references=[self.folder.path(references)] if references else (), columns=columns or {})
-        return {
-            name: _dataset(item, name) if isinstance(item, list) else open_inputs([paths[name]], reading, [name])[name]
-            for name, item in given.items()
-        }
+        opened: dict[str, Input] = {}
+        for name, item in given.items():
+            if isinstance(item, list):
+                opened[name] = _dataset(item, name)
+                continue
+            with quoting.errors_withheld([item], paths[name].is_file() and not self.folder.quote_files):
+                opened[name] = open_inputs([paths[name]], reading, [name])[name]
+        return opened
+
+    def _may_quote(
+        self, columns: dict[str, str] | None, references: str | None, metrics: Sequence[Metric], by: str | None
+    ) -> bool:
+        if self.folder.quote_files or not (columns or references):
+            return True
+        quoting.require_numbers_only(metrics, self.menu.defaults, by)
+        return False
 
     def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Scored:
         return evaluate(_limited(data), metrics, self._runtime, by=by, cache=self._cache)
