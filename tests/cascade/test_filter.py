@@ -62,7 +62,7 @@ def test_rows_keep_their_columns_and_gain_a_decision(command, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("in.csv", "Output;gold;price\r\né;é;007\r\nb;c;\r\n".encode("cp1252")),
+        ("in.csv", "Output;gold;price\r\né;é;007\r\nb;c;\r\n".encode("utf-8-sig")),
         ("in.json", json.dumps([{"Output": "é", "gold": "é", "price": "007"}, {"Output": "b", "gold": "c"}], indent=1)),
         (
             "in.jsonl",

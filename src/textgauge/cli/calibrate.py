@@ -48,6 +48,7 @@ def calibrate(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -95,15 +96,17 @@ def calibrate(
     with stoppable("Run the same command to resume." if out else ""):
         if data.is_dir():
             typed = options.typed(context)
-            if refused := typed & {"out", "columns", "encoding", "sheet", "lang"}:
-                flag = min(refused).removesuffix("s")
+            if refused := typed & {"out", "columns", "encoding", "sheet", "lang", "keep_reasoning"}:
+                flag = min(refused).removesuffix("s").replace("_", "-")
                 raise SettingsError(f"{data} is a run, which is scored already. Leave out --{flag}.")
             scored = load_run(data)
             names = _stored_scores(scored, metrics if metrics and "metrics" in typed else [])
             ratings, said = ratings_of(scored.rows), []
         else:
             chosen = as_metrics(metrics or DEFAULT_METRIC)
-            rows = read_file(data, columns=pairs("--column", columns), encoding=encoding, sheet=sheet)
+            rows = read_file(
+                data, columns=pairs("--column", columns), encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning
+            )
             ratings, kept = ratings_of(rows), options.open_cache(cache, cache_limit)
             with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
                 scored = evaluate(rows, chosen, runtime, out=out, cache=kept, observer=observer)
@@ -112,7 +115,7 @@ def calibrate(
         gates.warn(() if quiet else found.summary["warnings"][len(said) :])
         try:
             if policy_out and found.policy:
-                found.save_policy(policy_out)
+                found.save_policy(policy_out, overwrite=overwrite)
         finally:
             # A full disk must not lose the figures, nor a closed pipe the policy.
             WRITERS[format](found.summary, sys.stdout)

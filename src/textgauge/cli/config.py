@@ -33,6 +33,7 @@ KEYS: dict[str, type] = {
     "cache": str,
     "cache_limit": float,
     "quiet": bool,
+    "keep_reasoning": bool,
     "cluster": str,
 }
 GATES = {"max_drop": "max_drop", "min": "minimum", "max": "maximum"}

@@ -34,6 +34,7 @@ def explain(
         Path | None, option(metavar="FILE", help="Also write a page (.html) or the token similarity matrix (.png).")
     ] = None,
     encoding: options.Encoding = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -68,12 +69,20 @@ def explain(
         if quiet:
             warnings.simplefilter("ignore", TextgaugeWarning)
         if run and row_id is not None and not (texts or files or source or question):
+            if "keep_reasoning" in options.typed(context):
+                raise SettingsError("A run's row is explained as it was scored. Leave out --keep-reasoning.")
             # A team's default metrics must not take the place of the run's own.
             wanted = metrics if metrics and "metrics" in options.typed(context) else []
             explained = explain_stored(run, row_id, system, wanted, runtime)
         elif texts and (len(texts) > 1 or source is not None) and not (run or row_id or system):
             candidate, *references = map(read, texts)
-            data = from_sequences([candidate], [references], questions=[read(question)], sources=[read(source)])
+            data = from_sequences(
+                [candidate],
+                [references],
+                questions=[read(question)],
+                sources=[read(source)],
+                keep_reasoning=keep_reasoning,
+            )
             explained = explain_pair(data, as_metrics(metrics or DEFAULT_METRIC), runtime)
         else:
             raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')

@@ -23,6 +23,7 @@ def filter(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -50,7 +51,7 @@ def filter(
     outputs.require_apart(context, "out", "rejected")
     with stoppable("Run the same command to resume."):
         summary = filter_rows(
-            EntryStream(data, pairs("--column", columns), encoding, sheet),
+            EntryStream(data, pairs("--column", columns), encoding, sheet, keep_reasoning=keep_reasoning),
             read_policy(policy),
             runtime,
             out,

@@ -53,11 +53,12 @@ By = Annotated[list[str] | None, option("--by", metavar="COLUMN", help="Also giv
 Columns = Annotated[
     list[str] | None, option("--column", metavar="FIELD=NAME", help="Where a field is, as in candidate=reply.text.")
 ]
-Encoding = Annotated[
-    str | None, option("--encoding", metavar="NAME", help="The files' encoding, if the guess is wrong.")
+Encoding = Annotated[str | None, option("--encoding", metavar="NAME", help="The files' encoding, if it is not UTF-8.")]
+KeepReasoning = Annotated[
+    bool, Option("--keep-reasoning", help="Score a model's reasoning, such as <think> blocks, with its answer.")
 ]
 Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
-Lang = Annotated[str | None, option("--lang", metavar="CODE", help="The texts' language. Default: en.")]
+Lang = Annotated[str | None, option("--lang", metavar="CODE", help="The texts' language. Default: detected.")]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where models run.")]
 Arithmetic = Annotated[
     str,

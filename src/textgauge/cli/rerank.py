@@ -47,6 +47,7 @@ def rerank(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -85,9 +86,8 @@ def rerank(
         named = {field: column for field, column in named.items() if data and field != "candidate"}
     shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
     with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."):
-        trials = Trials(
-            _read(data, candidates or [], references or [], source, named, encoding, sheet), metric, consensus=consensus
-        )
+        pools = _read(data, candidates or [], references or [], source, named, encoding, sheet, keep_reasoning)
+        trials = Trials(pools, metric, consensus=consensus)
         kept = options.open_cache(cache, cache_limit)
         with nullcontext() if quiet else ProgressDisplay(len(trials), trials.characters, warnings=False) as observer:
             reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
@@ -112,13 +112,14 @@ def _read(
     columns: dict[str, str],
     encoding: str | None,
     sheet: str | None,
+    keep_reasoning: bool,
 ) -> "Pools":
     from textgauge.inputs.pools import aligned_pools, read_pools
 
     if data and not (candidates or references or source):
-        return read_pools(data, columns=columns, encoding=encoding, sheet=sheet)
+        return read_pools(data, columns=columns, encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning)
     if len(candidates) > 1 and not (data or sheet or columns):
-        return aligned_pools(candidates, references, source, encoding=encoding)
+        return aligned_pools(candidates, references, source, encoding=encoding, keep_reasoning=keep_reasoning)
     raise SettingsError(
         "Give either a data file, with any --column or --sheet, or a text file for each of two or more systems, "
         "as in -c a.txt -c b.txt, with any -r or -s."

@@ -62,6 +62,9 @@ Columns = Annotated[
 ReferencesFile = Annotated[
     str | None, Field(description="-r: for files with one text a line, the path of their references, one a line.")
 ]
+KeepReasoning = Annotated[
+    bool, Field(description="Score a model's reasoning, such as <think> blocks, with its answer.")
+]
 
 
 class Tools:
@@ -81,6 +84,7 @@ class Tools:
         top: Top = 5,
         columns: Columns = None,
         references_file: ReferencesFile = None,
+        keep_reasoning: KeepReasoning = False,
     ) -> Reply:
         """Score generated texts, or summarise a stored run. Gives each score with its 95% interval, and the worst rows.
 
@@ -90,7 +94,7 @@ class Tools:
         """
         chosen, slices = self.menu.named(metrics or ()), [by] if by else []
         quote = self._may_quote(columns, references_file, chosen, by)
-        (item,) = self._open({"data": data}, columns, references_file).values()
+        (item,) = self._open({"data": data}, columns, references_file, keep_reasoning).values()
         if isinstance(item, Dataset):
             with quoting.errors_withheld([str(item.name)], not quote):
                 return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top, quote)
@@ -106,21 +110,24 @@ class Tools:
         source: str | None = None,
         question: str | None = None,
         metrics: Metrics = None,
+        keep_reasoning: KeepReasoning = False,
     ) -> Reply:
         """Show what one text added (unsupported) and left out (missing), against its references or its source.
 
         The metric facts checks each sentence, and finds wrong numbers and negations. bertscore finds differing words.
         """
         chosen = self.menu.named(metrics or ()) or self.menu.defaults
-        data = from_sequences([candidate], [references], questions=[question], sources=[source])
+        data = from_sequences(
+            [candidate], [references], questions=[question], sources=[source], keep_reasoning=keep_reasoning
+        )
         return replies.explained(explain_pair(_limited(data), chosen, self._runtime))
 
-    def judge(self, rows: FewRows) -> Reply:
+    def judge(self, rows: FewRows, keep_reasoning: KeepReasoning = False) -> Reply:
         """Tell whether each candidate's final answer agrees with a reference, by a local model. Give the question too.
 
         It is for English questions that have a right answer. For more rows, use score with the metric judge.
         """
-        return replies.judged(self._evaluate(_dataset(rows, "rows"), self.menu.named(["judge"])))
+        return replies.judged(self._evaluate(_dataset(rows, "rows", keep_reasoning), self.menu.named(["judge"])))
 
     def compare(
         self,
@@ -134,6 +141,7 @@ class Tools:
         top: Top = 3,
         columns: Columns = None,
         references_file: ReferencesFile = None,
+        keep_reasoning: KeepReasoning = False,
     ) -> Reply:
         """Tell whether new scores worse than base on the same rows, paired by id, and where.
 
@@ -141,7 +149,7 @@ class Tools:
         verdict is pass, fail or inconclusive, and inconclusive is not a pass.
         """
         chosen = self.menu.named(metrics or ())
-        inputs = self._open({"base": base, "new": new}, columns, references_file)
+        inputs = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
         stored = any(isinstance(item, Scored) for item in inputs.values())
         if not (chosen or stored):
             chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
@@ -164,12 +172,13 @@ class Tools:
         accept: Annotated[list[str] | None, Field(description='Lines that must all hold: ["facts >= 0.8"].')] = None,
         reject: Annotated[list[str] | None, Field(description='Lines of which one rejects: ["facts < 0.05"].')] = None,
         metrics: Metrics = None,
+        keep_reasoning: KeepReasoning = False,
     ) -> Reply:
         """Decide whether each text may be used: accept, reject or undecided. Only accept is a pass.
 
         Where the server has a policy, give only rows. Otherwise give accept lines, and metrics if they need settings.
         """
-        reader = EntryReader(Origin("rows"))
+        reader = EntryReader(Origin("rows", keep_reasoning=keep_reasoning))
         entries = [reader.of_record(_record(row), f"row {number}") for number, row in enumerate(rows, 1)]
         if sum(entry.row.characters for entry in entries if entry.row) > MOST_CHARACTERS:
             raise SettingsError(f"The rows have over {MOST_CHARACTERS:,} characters. Send fewer at a time.")
@@ -192,7 +201,11 @@ class Tools:
         return Panel(self.policy.every_metric, self._runtime, cache=self._cache)
 
     def _open(
-        self, given: dict[str, list[Row] | str], columns: dict[str, str] | None, references: str | None
+        self,
+        given: dict[str, list[Row] | str],
+        columns: dict[str, str] | None,
+        references: str | None,
+        keep_reasoning: bool,
     ) -> dict[str, Input]:
         paths: dict[str, Path] = {name: self.folder.path(item) for name, item in given.items() if isinstance(item, str)}
         if (columns or references) and not paths:
@@ -201,7 +214,7 @@ class Tools:
         opened: dict[str, Input] = {}
         for name, item in given.items():
             if isinstance(item, list):
-                opened[name] = _dataset(item, name)
+                opened[name] = _dataset(item, name, keep_reasoning)
                 continue
             with quoting.errors_withheld([item], paths[name].is_file() and not self.folder.quote_files):
                 opened[name] = open_inputs([paths[name]], reading, [name])[name]
@@ -233,8 +246,8 @@ def _record(row: Row) -> dict[str, Any]:
     return row.model_dump(exclude_unset=True)
 
 
-def _dataset(rows: Sequence[Row], name: str) -> Dataset:
-    return Records([_record(row) for row in rows], {}, name).dataset()
+def _dataset(rows: Sequence[Row], name: str, keep_reasoning: bool) -> Dataset:
+    return Records([_record(row) for row in rows], {}, name, keep_reasoning).dataset()
 
 
 def _limited(data: Dataset) -> Dataset:

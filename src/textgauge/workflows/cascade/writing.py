@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import webencodings
-
+from textgauge.core.decoding import decode
 from textgauge.core.files import replacing
 from textgauge.core.outputs import (
     after_checksum,
@@ -79,7 +78,7 @@ def _text_of(path: Path) -> str | None:
     """None for a file that cannot be a policy."""
     with suppress(OSError, ValueError):
         if path.stat().st_size <= _MOST_BYTES:
-            return webencodings.decode(path.read_bytes(), "utf-8", "strict")[0].replace("\r\n", "\n")
+            return decode(path.read_bytes(), str(path)).replace("\r\n", "\n")
     return None
 
 
