@@ -8,6 +8,7 @@ import socket
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 from numpy.testing import assert_array_equal
 
 import textgauge as tg
@@ -212,11 +213,39 @@ def test_counts_side_by_side_are_not_too_large():
 
 @pytest.mark.parametrize(
     "schema",
-    [{"patternProperties": {r"\p{L}": {}}}, {"$ref": "#/x/0", "x": 1}, {"$schema": "urn://[x"}, {"enum": {1, 2}}],
+    [{"patternProperties": {"(": {}}}, {"$ref": "#/x/0", "x": 1}, {"$schema": "urn://[x"}, {"enum": {1, 2}}],
 )
 def test_a_schema_that_cannot_be_applied_is_refused(schema):
     with pytest.raises(tg.SettingsError, match="The schema"):
         tg.score('{"a": 1}', None, tg.JSON(schema=schema))
+
+
+@pytest.mark.parametrize("other", [{}, {"additionalProperties": False}, {"unevaluatedProperties": False}])
+@pytest.mark.parametrize("draft", ["2019-09", "2020-12"])
+def test_pattern_properties_has_a_time_limit(other, draft, monkeypatch):
+    monkeypatch.setattr("textgauge.metrics.checks.patterns.SECONDS", 0.02)
+    schema = {
+        "$schema": f"https://json-schema.org/draft/{draft}/schema",
+        **other,
+        "patternProperties": {"(a|aa)+$": {}},
+    }
+    result = tg.score([json.dumps({"a" * 80 + "!": 1}), '{"aa": 1}'], metrics=tg.JSON(schema=schema))
+    assert list(map(math.isnan, result["json"])) == [True, False]
+
+
+@pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
+@pytest.mark.parametrize("rule", [False, {"type": "string"}, {"$ref": "#"}])
+def test_pattern_properties_agrees_with_jsonschema(keyword, rule):
+    patterns = {"patternProperties": {"^x": {"type": ["integer", "object"]}, r"\.$": {"$ref": "#"}}}
+    schemas = [
+        {**patterns, "properties": {"patternProperties": {"minimum": 1}}, keyword: rule},
+        {"allOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": patterns}, keyword: rule},
+    ]
+    keys, leaves = ["x1", "y", "y.", "patternProperties", "(", ""], [0, 2, "s", {"x": 1}, {"x": "s"}, {"z": 1}]
+    values = [{a: leaf, b: 1} for a in keys for b in ("x", "y.") for leaf in leaves]
+    for schema in schemas:
+        found = tg.score(list(map(json.dumps, values)), metrics=tg.JSON(schema=schema))["json"].tolist()
+        assert found == list(map(Draft202012Validator(schema).is_valid, values))
 
 
 def test_a_key_with_half_a_surrogate_pair_can_be_stored(tmp_path):

@@ -158,7 +158,7 @@ class BERTScorer:
         if self._weights is not None:
             warnings.warn("The IDF weights computed before are replaced.", TextgaugeWarning, stacklevel=2)
         with self._prepared() as prepared:
-            self._weights = prepared.idf(row.candidate for row in from_sequences(sents))
+            self._weights = prepared.idf(row.candidate for row in from_sequences(sents, keep_reasoning=True))
 
     def score(
         self, cands: Any, refs: Any, verbose: bool = False, batch_size: int | None = None, return_hash: bool = False
@@ -166,9 +166,9 @@ class BERTScorer:
         """Precision, recall and F1, each of shape (N,), or (layers + 1, N) with `all_layers`."""
         if self.idf and self._weights is None:
             raise SettingsError("idf=True needs weights. Give idf_sents, or call compute_idf first.")
-        return self._score(from_sequences(cands, refs), verbose, batch_size, return_hash)
+        return self._score(from_sequences(cands, refs, keep_reasoning=True), verbose, batch_size, return_hash)
 
-    def plot_example(self, candidate: str, reference: str, fname: _Path = "") -> None:
+    def plot_example(self, candidate: str, reference: str, fname: _Path = "", *, overwrite: bool = False) -> None:
         """Draw the similarity of each pair of tokens, and save it if `fname` is given."""
         with self._prepared(every_layer=False, layer=self.num_layers) as prepared:
             first, second = prepared.tokenize([candidate, reference])
@@ -178,7 +178,12 @@ class BERTScorer:
         words = slice(len(tokenizer.prefix), -len(tokenizer.suffix) or None)
         rows, columns = (tokenizer.decode(text.ids[words]) for text in (first, second))
         plot_similarities(
-            matrix[words, words], rows, columns, rescaled=self.rescale_with_baseline, path=os.fspath(fname)
+            matrix[words, words],
+            rows,
+            columns,
+            rescaled=self.rescale_with_baseline,
+            path=os.fspath(fname),
+            overwrite=overwrite,
         )
 
     def _prepared(self, **changes: Any) -> "closing[scorer.BERTScorer]":
@@ -224,7 +229,7 @@ def score(
     use_fast_tokenizer: bool = False,
 ) -> _Scores | tuple[_Scores, str]:
     """As `BERTScorer.score`, except that `idf=True` takes its weights from `refs`."""
-    data = from_sequences(cands, refs)
+    data = from_sequences(cands, refs, keep_reasoning=True)
     made = BERTScorer(
         model_type=model_type,
         num_layers=num_layers,
@@ -251,6 +256,8 @@ def plot_example(
     baseline_path: _Path | None = None,
     use_fast_tokenizer: bool = False,
     fname: _Path = "",
+    *,
+    overwrite: bool = False,
 ) -> None:
     """As `BERTScorer.plot_example`."""
     BERTScorer(
@@ -260,4 +267,4 @@ def plot_example(
         rescale_with_baseline=rescale_with_baseline,
         baseline_path=baseline_path,
         use_fast_tokenizer=use_fast_tokenizer,
-    ).plot_example(candidate, reference, fname)
+    ).plot_example(candidate, reference, fname, overwrite=overwrite)

@@ -33,7 +33,7 @@ class BleurtScorer:
         if not references and not candidates:
             return []
         runtime = Runtime(threads=torch.get_num_threads(), batch_size=batch_size or None)
-        result = evaluate(from_sequences(candidates, references), [self._metric], runtime)
+        result = evaluate(from_sequences(candidates, references, keep_reasoning=True), [self._metric], runtime)
         for message in result.summary["warnings"]:
             warnings.warn(message, TextgaugeWarning, stacklevel=2)
         return [float(value) for value in result["bleurt"]]

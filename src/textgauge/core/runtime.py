@@ -18,10 +18,13 @@ class Runtime:
     precision: Precision = "fp32"
     threads: int | None = None
     lang: str | None = None
+    """None, or auto, takes it from the texts."""
     batch_size: int | None = None
     """The most texts in a batch. Batches are limited by tokens in any case."""
 
     def __post_init__(self) -> None:
+        if self.lang == "auto":
+            object.__setattr__(self, "lang", None)
         if self.precision not in get_args(Precision):
             raise SettingsError(
                 f"There is no precision {self.precision!r}. {choices(str(self.precision), get_args(Precision))}"

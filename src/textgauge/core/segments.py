@@ -36,6 +36,12 @@ def word_spans(text: str) -> list[Span]:
     return [match.span() for match in _WORD.finditer(text)]
 
 
+def find_words(text: str) -> list[str]:
+    """The words at `word_spans`."""
+    found: list[str] = _WORD.findall(text)
+    return found
+
+
 def sentence_spans(text: str) -> list[Span]:
     """Sentences, without the white space around them. A line break always ends one, and nothing else is left out."""
     spans, start = [], 0

@@ -1,7 +1,7 @@
 import pytest
 
 import textgauge as tg
-from textgauge.metrics.lexical.squad import contains, normalise
+from textgauge.metrics.lexical.squad import normalise
 
 
 def test_normalising():
@@ -20,8 +20,9 @@ def test_normalising():
     ],
 )
 def test_exact_match_and_f1(score, candidate, references, exact, f1):
-    assert score("exact", [candidate], [references])[0] == exact
-    assert score("token_f1", [candidate], [references])[0] == pytest.approx(f1)
+    for squad in (False, True):
+        assert score(f"exact:squad={squad}", [candidate], [references])[0] == exact
+        assert score(f"token_f1:squad={squad}", [candidate], [references])[0] == pytest.approx(f1)
 
 
 @pytest.mark.parametrize(
@@ -37,12 +38,12 @@ def test_exact_match_and_f1(score, candidate, references, exact, f1):
 )
 def test_contains(score, candidate, reference, substring, words):
     for whole, expected in ((False, substring), (True, words)):
-        assert contains(candidate, reference, whole) is expected
-        assert score(f"contains:words={whole}", [candidate], [reference])[0] == expected
+        for squad in (False, True):
+            assert score(f"contains:words={whole},squad={squad}", [candidate], [reference])[0] == expected
 
 
-def test_a_reference_that_normalising_empties_is_noted(score):
-    assert "normalize=false" in score("exact", ["A"], ["A"])[2]
+def test_a_reference_that_squad_empties_is_noted(score):
+    assert "leave out squad=true" in score("exact:squad=true", ["A"], ["A"])[2]
     assert score("exact:normalize=false", ["A\n", "a", ""], ["A"] * 3)[1] == [1, 0, 0]
     assert score("exact", [""], [["The", "Paris"]])[0] == 0
 
@@ -52,5 +53,5 @@ def test_token_f1_takes_letters_where_a_script_has_no_spaces(score):
 
 
 def test_no_answer_does_not_match_a_reference_that_normalising_empties():
-    result = tg.score(["", "a."], ["A", "A"], ["exact", "token_f1"])
+    result = tg.score(["", "a."], ["A", "A"], ["exact:squad=true", "token_f1"])
     assert result["exact"].tolist() == result["token_f1"].tolist() == [0, 1]

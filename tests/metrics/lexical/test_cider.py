@@ -12,7 +12,8 @@ def test_rows_match_pycocoevalcap(score, corpus, monkeypatch):
     monkeypatch.setattr(ngram_weights, "_KEYS_MERGED_AT_ONCE", 300)
     candidates, references = [*corpus[0], "", "the"], [*corpus[1], ["the"], ["the", "the bridge"]]
     mean, rows = Cider().compute_score(dict(enumerate(references)), {i: [text] for i, text in enumerate(candidates)})
-    assert score("cider", candidates, references)[:2] == (pytest.approx(mean), pytest.approx(rows, abs=1e-12))
+    found = score("cider:tokenize=none,lowercase=false", candidates, references)
+    assert found[:2] == (pytest.approx(mean), pytest.approx(rows, abs=1e-12))
 
 
 def test_the_weights_are_in_the_signature_whatever_the_order_of_rows(corpus):
@@ -50,7 +51,7 @@ def test_weights_from_a_separate_corpus(score, corpus, tmp_path):
         score(tg.CIDEr(idf_corpus=path), ["a"], ["a"])
 
 
-def test_raw_captions_are_pointed_to_the_tokeniser(score):
+def test_raw_captions_are_tokenised(score):
     texts = ["A dog runs home.", "Two cats sleep."], ["a dog runs home", "a bird sings"]
-    assert "tokenize=words" in score("cider", *texts)[2]
-    assert score("cider:tokenize=words,lowercase=true", *texts)[1] == pytest.approx([10, 0])
+    assert "leave out tokenize=none" in score("cider:tokenize=none", *texts)[2]
+    assert score("cider", *texts)[1] == pytest.approx([10, 0])

@@ -18,7 +18,7 @@ def test_corpus_and_rows_match_jiwer(score, corpus, spec, peer):
 @PEERS
 @given(*[st.text("ab \t\n\xa0", max_size=8)] * 2)
 def test_white_space_and_empty_texts_match_jiwer(score, spec, peer, candidate, reference):
-    assert score(spec, [candidate], [reference])[0] == peer([reference], [candidate])
+    assert score(f"{spec}:raw=true", [candidate], [reference])[0] == peer([reference], [candidate])
 
 
 @pytest.mark.parametrize(
@@ -38,11 +38,6 @@ def test_white_space_and_empty_texts_match_jiwer(score, spec, peer, candidate, r
 )
 def test_known_values(score, spec, candidates, references, expected):
     assert score(spec, candidates, references)[0] == pytest.approx(expected)
-
-
-def test_words_that_a_line_break_joins_are_noted(score):
-    assert "collapse_whitespace=true" in score("wer", ["a\nb"], ["a b"])[2]
-    assert score("wer", ["a \nb\n"], ["a b"]) == (0, [0], "")
 
 
 def test_the_order_of_references_does_not_matter(score):

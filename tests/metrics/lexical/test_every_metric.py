@@ -50,7 +50,9 @@ def test_the_source_can_stand_for_the_reference(corpus):
     assert all(found[name].tolist() == expected[name].tolist() for name in expected.summary["scores"])
 
 
-@pytest.mark.parametrize("spec", ["bleu", "chrf:word_order=2", "ter", "meteor", "cider", "wer"])
+@pytest.mark.parametrize(
+    "spec", ["bleu:tokenize=13a", "chrf:word_order=2", "ter:raw=true", "meteor:tokenize=none", "wer:raw=true"]
+)
 def test_a_tokeniser_that_does_not_suit_the_script_is_named(score, spec):
     assert "does not suit" in score(spec, ["今天下午下雨了"], ["今天下午下雪了"])[2]
     suited = ["今天 下午 下雨 了", "It rained in 北京市朝阳区 today", "Сегодня идёт дождь"]

@@ -34,7 +34,7 @@ def small_wordnet(tmp_path, monkeypatch):
 
 
 def test_without_synonyms_it_matches_nltk(score, corpus):
-    value, rows, warnings = score("meteor:synonyms=false", *corpus)
+    value, rows, warnings = score("meteor:synonyms=false,tokenize=none", *corpus)
     expected = nltk_rows(*corpus, wordnet=NO_SYNONYMS)
     assert rows == pytest.approx(expected, abs=1e-12)
     assert value == pytest.approx(sum(expected) / len(expected))
@@ -47,7 +47,7 @@ def test_with_the_real_wordnet_it_matches_nltk(score, corpus, installed_wordnet,
         pytest.skip("needs NLTK's WordNet")
     monkeypatch.setenv("WNSEARCHDIR", str(installed_wordnet))
     candidates, references = [*corpus[0], "he began a big film"], [*corpus[1], ["he start a great movie"]]
-    rows = score("meteor", candidates, references)[1]
+    rows = score("meteor:tokenize=none", candidates, references)[1]
     assert rows == pytest.approx(nltk_rows(candidates, references), abs=1e-12)
     assert rows[-1] > nltk_rows(candidates[-1:], references[-1:], wordnet=NO_SYNONYMS)[0]
 
@@ -56,7 +56,7 @@ def test_with_the_real_wordnet_it_matches_nltk(score, corpus, installed_wordnet,
 def test_synonyms_match_through_base_forms(score, small_wordnet, monkeypatch, zipped):
     if zipped:
         monkeypatch.setenv("WNSEARCHDIR", shutil.make_archive(small_wordnet, "zip", small_wordnet.parent, "wordnet"))
-    _, rows, warnings = score("meteor", ["bought vast cars", "car"], ["get big auto", "motor_car"])
+    _, rows, warnings = score("meteor:tokenize=none", ["bought vast cars", "car"], ["get big auto", "motor_car"])
     assert rows == [pytest.approx(1 - 0.5 / 27), 0]
     assert not warnings
 
@@ -84,5 +84,5 @@ def test_an_absent_wordnet_never_changes_the_value_in_silence(small_wordnet, mon
 
 
 def test_raw_text_and_other_languages(score):
-    assert score("meteor:tokenize=words", ["Yes, we sat."], ["yes we sat"])[0] == pytest.approx(1 - 0.5 / 27)
+    assert score("meteor", ["Yes, we sat."], ["yes we sat"])[0] == pytest.approx(1 - 0.5 / 27)
     assert "English only" in score("meteor", ["ja"], ["ja"], lang="de")[2]

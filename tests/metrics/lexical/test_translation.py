@@ -90,7 +90,7 @@ def test_short_text_keeps_the_standard_corpus_bleu_and_says_why(score):
 
 
 def test_the_language_chooses_the_tokeniser(score):
-    value, _, warnings = score("bleu", [RAIN], [SNOW])
+    value, _, warnings = score("bleu:tokenize=13a", [RAIN], [SNOW])
     assert value == 0
     assert "tokenize=zh" in warnings
     assert score("bleu", [RAIN], [SNOW], lang="zh-CN")[::2] == (pytest.approx(64.3, abs=0.05), "")

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from textgauge.inputs.names import path_steps
 from textgauge.inputs.values import is_too_deep
+from textgauge.metrics.text.characters import composed
 
 _OPENING = re.compile(r"(```+|~~~+)[ \t]*(?:json[c5l]?|javascript|js)?\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*+(?:```|~~~|\Z)")
@@ -45,10 +46,10 @@ def _shallow(value: Any) -> Any:
 
 def leaves(value: Any, only: Sequence[str] | None) -> Leaves:
     """Each value that holds no other, by its path. With `only`, those at or below these dotted paths."""
-    wanted = [path_steps(path) for path in only or ()] or [[]]
+    wanted = [path_steps(composed(path)) for path in only or ()] or [[]]
     # Python takes true for 1, and JSON does not.
     return {
-        path: (isinstance(leaf, bool), leaf)
+        path: (isinstance(leaf, bool), _composed(leaf))
         for path, leaf in _walk(value, ())
         if any(list(map(str, path[: len(steps)])) == steps for steps in wanted)
     }
@@ -59,7 +60,11 @@ def _walk(value: Any, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str |
         yield path, value
         return
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _walk(item, (*path, key))
+        yield from _walk(item, (*path, _composed(key)))
+
+
+def _composed(value: Any) -> Any:
+    return composed(value) if isinstance(value, str) else value
 
 
 def agreement(candidate: Leaves, reference: Leaves) -> tuple[float, list[str]]:

@@ -13,6 +13,7 @@ from textgauge.inputs import column_value
 from textgauge.metrics.cells import check_column
 from textgauge.metrics.checks.patterns import TOO_SLOW, Matcher, compiled
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import composed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class Regex(Metric):
     """
 
     kind: ClassVar[str] = "regex"
+    revision: ClassVar[int] = 2
 
     pattern: str | None = setting(None, "The expression. In a spec, put double quotes around one that has a comma.")
     pattern_column: str | None = setting(None, "A column with each row's own expression, in place of pattern.")
@@ -62,9 +64,9 @@ class Regex(Metric):
     def _measure(self, matcher: Matcher, row: Row) -> Outcome:
         if not (pattern := self._pattern_of(row)):
             return Outcome(None, ("unscored: no pattern",))
-        whole = self.match == "whole"
+        whole, text = self.match == "whole", composed(row.candidate)
         try:
-            found = matcher.matches(pattern, row.candidate.strip() if whole else row.candidate, whole=whole)
+            found = matcher.matches(composed(pattern), text.strip() if whole else text, whole=whole)
         except TimeoutError:
             return Outcome(None, (TOO_SLOW,))
         return Outcome((float(found != (self.match == "nowhere")),))

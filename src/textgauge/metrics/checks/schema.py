@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import product
 from typing import Any
 
 import xxhash
@@ -42,9 +44,19 @@ class Schema:
         except SchemaError as error:
             raise SettingsError(f"{self._name} is not a JSON Schema: {_explain(error)}. Mend that place.") from None
         self._matcher = Matcher()
-        timed = validators.extend(draft, {"pattern": self._pattern})  # type: ignore[no-untyped-call]
+        self._objects: list[tuple[Any, dict[int, str]]] = []
+        """Those whose unevaluatedProperties is being checked, the innermost last, each with its `_matched_keys`."""
+        # jsonschema's own versions of these keywords match with re, which has no time limit.
+        keywords: dict[str, Any] = {
+            "pattern": self._pattern,
+            "patternProperties": self._pattern_properties,
+            "additionalProperties": partial(self._additional_properties, draft.VALIDATORS["additionalProperties"]),
+        }
+        if original := draft.VALIDATORS.get("unevaluatedProperties"):
+            keywords["unevaluatedProperties"] = partial(self._unevaluated_properties, original)
+        timed = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
         # An empty registry fetches nothing, where the default one would download a remote $ref.
-        self._validator = timed(schema, registry=Registry())
+        self._validator = timed(self._guarded(schema), registry=Registry())
 
     def fault(self, value: Any) -> str | None:
         """Where and why the value breaks the schema, if it does."""
@@ -59,22 +71,80 @@ class Schema:
             raise SettingsError(f"{self._name} refers to itself without end. Mend its $ref.") from None
         except OverflowError:
             return "a number is too large to check"
-        except (re.error, AttributeError, TypeError, ValueError) as failure:
+        except (AttributeError, TypeError, ValueError) as failure:
             if isinstance(failure, SettingsError):
                 raise
             raise SettingsError(
-                f"{self._name} cannot be applied: {failure}. Check that each $ref and $id leads to a schema, and that "
-                "Python's re can read each key of patternProperties."
+                f"{self._name} cannot be applied: {failure}. Check that each $ref and $id leads to a schema."
             ) from None
         return _explain(error) if error else None
 
-    def _pattern(self, validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+    def _matches(self, pattern: str, text: str) -> bool:
         try:
             compiled(pattern)
         except ValueError as error:
             raise SettingsError(f"{self._name}: {error}") from None
-        if isinstance(value, str) and not self._matcher.matches(pattern, value):
+        return self._matcher.matches(pattern, text)
+
+    def _pattern(self, validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not self._matches(pattern, value):
             yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    def _pattern_properties(self, validator: Any, patterns: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        for (pattern, subschema), key in product(patterns.items(), value if isinstance(value, dict) else ()):
+            if self._matches(pattern, key):
+                yield from validator.descend(value[key], subschema, path=key, schema_path=pattern)
+
+    def _matching(self, patterns: Mapping[str, Any], keys: Iterable[str]) -> set[str]:
+        return {key for key in keys if any(self._matches(pattern, key) for pattern, _ in patterns.items())}
+
+    def _additional_properties(self, original: Any, validator: Any, rule: Any, value: Any, schema: Any) -> Any:
+        if isinstance(value, dict) and "patternProperties" in schema:
+            matched = self._matching(schema["patternProperties"], value)
+            value = {key: item for key, item in value.items() if key not in matched}
+            schema = {"properties": schema.get("properties", {})}
+        return original(validator, rule, value, schema)
+
+    def _unevaluated_properties(self, original: Any, validator: Any, rule: Any, value: Any, schema: Any) -> Any:
+        self._objects.append((value, {}))
+        try:
+            return list(original(validator, rule, value, schema))
+        finally:
+            self._objects.pop()
+
+    def _guarded(self, schema: Any) -> Any:
+        """A copy in which each patternProperties is a `_Patterns`."""
+        if isinstance(schema, list):
+            return list(map(self._guarded, schema))
+        if not isinstance(schema, dict):
+            return schema
+        copy = {key: self._guarded(part) for key, part in schema.items()}
+        if isinstance(patterns := copy.get("patternProperties"), dict):
+            copy["patternProperties"] = _Patterns(patterns, self._matched_keys)
+        return copy
+
+    def _matched_keys(self, patterns: Mapping[str, Any]) -> str:
+        """A pattern of plain text for the keys that `patterns` match in the object being checked."""
+        keys, known = self._objects[-1]
+        if id(patterns) not in known:
+            matched = ["(?!)", *map(re.escape, self._matching(patterns, keys))]
+            known[id(patterns)] = rf"\A(?:{'|'.join(matched)})\Z"
+        return known[id(patterns)]
+
+
+class _Patterns(dict[str, Any]):
+    """A patternProperties that gives jsonschema's unevaluatedProperties no pattern of the user's to match.
+
+    That keyword follows references to find the patterns, and iterates over them. It gets one pattern that spells
+    out the keys which they match. All else reads the true ones, through `items`.
+    """
+
+    def __init__(self, patterns: Mapping[str, Any], matched_keys: Callable[[Mapping[str, Any]], str]) -> None:
+        super().__init__(patterns)
+        self._matched_keys = matched_keys
+
+    def __iter__(self) -> Iterator[str]:
+        yield self._matched_keys(self)
 
 
 def _explain(error: SchemaError | ValidationError) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-import regex
 import xxhash
 
 from textgauge.core.errors import InputError, SettingsError
@@ -14,19 +13,14 @@ from textgauge.core.files import user_path
 from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.core.segments import UNSPACED
 from textgauge.core.settings import setting
 from textgauge.core.spec import split_items
 from textgauge.inputs import column_value, find_column, read_lines
 from textgauge.inputs.values import BadValue, as_references, list_in_cell
 from textgauge.metrics.cells import check_column, column_names
 from textgauge.metrics.rowwise import RowScorer
-
-_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
-_INSIDE_A_WORD = regex.compile(
-    rf"(?<={_LETTER})(?={_LETTER})|(?<=\w)(?=\p{{M}})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)", regex.V1
-)
-_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+from textgauge.metrics.text.characters import plain
+from textgauge.metrics.text.phrases import occurs_as_words
 
 Phrases = dict[str, str]
 """Each phrase as it is looked for, and as it was written."""
@@ -41,6 +35,7 @@ class Terms(Metric):
     """
 
     kind: ClassVar[str] = "terms"
+    revision: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("files_hash",)
 
     required: Sequence[str] | None = setting(None, "Phrases that every row must have.")
@@ -108,15 +103,13 @@ class Terms(Metric):
         return {self._normal(phrase): phrase for phrase in written}
 
     def _normal(self, text: str) -> str:
-        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_QUOTES)
+        text = plain(unicodedata.normalize("NFKC", text))
         return " ".join((text.casefold() if self.lowercase else text).split())
 
     def _occurs(self, phrase: str, text: str) -> bool:
-        start = -1
-        while (start := text.find(phrase, start + 1)) >= 0:
-            if not self.words or not any(_INSIDE_A_WORD.match(text, end) for end in (start, start + len(phrase))):
-                return True
-        return False
+        # Markdown's bold may cover a part of the phrase.
+        versions = (text, text.replace("**", "")) if "**" in text else (text,)
+        return any(occurs_as_words(phrase, each) if self.words else phrase in each for each in versions)
 
 
 def _phrases_in(cell: object) -> list[str]:

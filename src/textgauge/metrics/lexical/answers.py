@@ -3,35 +3,69 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
+from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Outcome, PairMetric, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
+from textgauge.metrics.lexical.answer_tokens import Tokens, readings
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import composed
 
-_EMPTIED = ("normalising leaves nothing of the reference (as with 'A' or '+'); normalize=false keeps it",)
+_EMPTIED = ("SQuAD's rule leaves nothing of the reference (as with 'A' or '+'); leave out squad=true to keep it",)
+_RIGHT, _WRONG = Outcome((1.0,)), Outcome((0.0,))
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerMetric(PairMetric):
     """The mean over rows of the candidate's score against its best reference."""
 
-    normalize: bool = setting(True, "Ignore case, ASCII punctuation, a/an/the and spacing, as SQuAD does.")
+    revision = 2
+
+    normalize: bool = setting(True, "Ignore case, spacing, sentence punctuation, a/an/the and how a number is written.")
+    squad: bool = setting(False, "Normalise as SQuAD does, for published figures. It drops signs: -5 equals 5.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.squad and not self.normalize:
+            raise SettingsError(f"{self.label} has both squad=true and normalize=false. Keep one.")
 
     @abstractmethod
-    def _match(self, candidate: str, reference: str) -> float: ...
+    def _match_texts(self, candidate: str, reference: str) -> float:
+        """The score of two texts whose characters all count."""
+
+    @abstractmethod
+    def _match_tokens(self, candidate: Tokens, reference: Tokens) -> float:
+        """The score of two answers' tokens. The reference has at least one."""
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        return RowScorer(self, self._measure, runtime)
+        return RowScorer(self, self._measure_as_squad if self.squad else self._measure, runtime)
 
     def _measure(self, row: Row) -> Outcome:
-        clean = normalise if self.normalize else str.strip
-        candidate, targets = clean(row.candidate), self.targets(row)
-        references = [reference for reference in map(clean, targets) if reference]
-        if references:
-            return Outcome((max([self._match(candidate, reference) for reference in references]),))
+        candidate, references = row.candidate.strip(), [*filter(None, map(str.strip, self.targets(row)))]
+        if not references:
+            return Outcome((self._match_texts(candidate, ""),))
+        if candidate in references:
+            return _RIGHT
+        best = 0.0
+        for reference in references:
+            if (best := max(best, self._match(candidate, reference))) == 1:
+                return _RIGHT
+        return Outcome((best,)) if best else _WRONG
+
+    def _match(self, candidate: str, reference: str) -> float:
+        # An answer that is only punctuation, such as "?", has no tokens.
+        pairs = [pair for pair in readings(candidate, reference) if pair[1]] if self.normalize else []
+        if not pairs:
+            return self._match_texts(composed(candidate), composed(reference))
+        return max([self._match_tokens(*pair) for pair in pairs])
+
+    def _measure_as_squad(self, row: Row) -> Outcome:
+        candidate, targets = normalise(row.candidate), self.targets(row)
+        if references := [*filter(None, map(normalise, targets))]:
+            return Outcome((max([self._match_texts(candidate, reference) for reference in references]),))
         if not any(map(str.strip, targets)):
-            return Outcome((self._match(candidate, ""),))
+            return Outcome((self._match_texts(candidate, ""),))
         # SQuAD's script would call no answer at all a match for "A".
-        return Outcome((self._match(candidate, "") if row.candidate.strip() else 0.0,), _EMPTIED)
+        return Outcome((self._match_texts(candidate, "") if row.candidate.strip() else 0.0,), _EMPTIED)

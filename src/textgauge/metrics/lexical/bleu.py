@@ -1,10 +1,10 @@
 """BLEU (Papineni et al., 2002), from sacrebleu's tokenisers and counts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import language, ratio, script_notes
+from textgauge.metrics.lexical.common import language, ratio, raw_setting, script_notes
 from textgauge.metrics.lexical.sacre import RowStatistics, tokenize_13a, uncached
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import has_unspaced_script
+from textgauge.metrics.text.language import corpus_language, detect_language
 
-_FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh", "ja": "char"}
+_FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh"} | dict.fromkeys(("ja", "th", "lo", "km", "my", "bo", "dz"), "char")
 _NEED_MECAB = ("ja", "ko")
 _FLOOR = 0.1
 # NumPy's own can differ in the last bit from those that sacrebleu calls.
@@ -34,13 +36,16 @@ class BLEU(PairMetric):
 
     kind = "bleu"
     fact_keys = ("mecab",)
+    revision = 2
+    former_defaults: ClassVar[Mapping[str, object]] = {"tokenize": "13a"}
 
-    tokenize: Literal["13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab"] | None = setting(
-        None, "sacrebleu's tokeniser. By default 13a; zh for lang zh; char for ja."
+    tokenize: Literal["13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab", "auto"] | None = setting(
+        None, "sacrebleu's tokeniser. By default it follows the references' language; auto chooses for each row."
     )
     lowercase: bool = setting(False, "Ignore case.")
     order: int = setting(4, "The longest n-gram.", low=1, high=10)
     smooth: Literal["exp", "floor", "add-k", "none"] = setting("exp", "What an order with no match counts as.")
+    raw: bool = raw_setting("sacrebleu")
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -75,44 +80,67 @@ class BLEU(PairMetric):
         return np.asarray(np.minimum(100, brevity * mean * any_match))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        import sacrebleu
-
         lang = language(runtime)
-        metric = replace(self, tokenize=self.tokenize or _FOR_LANGUAGE.get(lang, "13a"))
+        metric = replace(self, tokenize=self.tokenize or self._default_tokenizer(corpus, lang))
         name = str(metric.tokenize)
-        try:
-            counter = sacrebleu.BLEU(lowercase=self.lowercase, tokenize=name, max_ngram_order=self.order)
-        except RuntimeError:
-            raise SettingsError(f"tokenize={name} needs MeCab. Run: pip install 'sacrebleu[{name[:2]}]'") from None
-        counter.tokenizer = tokenize_13a if name == "13a" else uncached(counter.tokenizer)
-        statistics = RowStatistics(counter)
+        counters = {each: self._counter(each) for each in (("13a", "zh", "char") if name == "auto" else (name,))}
+        statistics = {each: RowStatistics(counter, self.raw) for each, counter in counters.items()}
         warnings = []
         if lang in _NEED_MECAB and not self.tokenize:
             warnings.append(
                 f"{self.label} uses tokenize={name}. sacrebleu's choice for {lang} is tokenize={lang}-mecab, "
                 f"which needs: pip install 'sacrebleu[{lang}]'"
             )
-        if self.smooth != "add-k" and corpus is not UNSEEN and self._too_short(corpus, statistics.words):
+        if self.smooth != "add-k" and corpus is not UNSEEN and metric._too_short(corpus, statistics):
             warnings.append(
                 f"{self.label} is 0 for a corpus in which no candidate has {self.order} tokens, as it has no "
                 f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."
             )
-        facts = {"mecab": counter.tokenizer_signature} if name.endswith("mecab") else {}
+        facts = {"mecab": counters[name].tokenizer_signature} if name.endswith("mecab") else {}
         return RowScorer(metric, partial(metric._measure, statistics), runtime, facts=facts, warnings=warnings)
 
-    def _too_short(self, corpus: Corpus, words: Callable[[str], list[str]]) -> bool:
+    def _default_tokenizer(self, corpus: Corpus, lang: str | None) -> Any:
+        """By the references alone, so that every system is tokenised alike, whatever language it answers in."""
+        if lang:
+            return _FOR_LANGUAGE.get(lang, "13a")
+        if corpus is UNSEEN:
+            return "auto"
+        if all(_tokenizer_for(self.targets(row)) == "13a" for row in corpus):
+            return "13a"
+        return _FOR_LANGUAGE.get(corpus_language(filter(None, map(self.targets, corpus))), "auto")
+
+    def _counter(self, name: str) -> Any:
+        import sacrebleu
+
+        try:
+            counter = sacrebleu.BLEU(lowercase=self.lowercase, tokenize=name, max_ngram_order=self.order)
+        except RuntimeError:
+            raise SettingsError(f"tokenize={name} needs MeCab. Run: pip install 'sacrebleu[{name[:2]}]'") from None
+        counter.tokenizer = tokenize_13a if name == "13a" else uncached(counter.tokenizer)
+        return counter
+
+    def _tokenizer_of(self, row: Row) -> str:
+        return _tokenizer_for(self.targets(row)) if self.tokenize == "auto" else str(self.tokenize)
+
+    def _too_short(self, corpus: Corpus, statistics: Mapping[str, RowStatistics]) -> bool:
         """Whether some system has no candidate with an n-gram of the highest order."""
         systems = len(corpus.systems) or 1
         long_enough = set()
         for index, row in enumerate(corpus):
-            if self.targets(row) and len(words(row.candidate)) >= self.order:
+            if self.targets(row) and len(statistics[self._tokenizer_of(row)].words(row.candidate)) >= self.order:
                 long_enough.add(index % systems)
                 if len(long_enough) == systems:
                     return False
         return True
 
-    def _measure(self, statistics: RowStatistics, row: Row) -> Outcome:
-        counts = statistics(row.candidate, self.targets(row))
+    def _measure(self, statistics: Mapping[str, RowStatistics], row: Row) -> Outcome:
+        counts = statistics[self._tokenizer_of(row)](row.candidate, self.targets(row))
         if self.tokenize == "ja-mecab":
             return Outcome(counts)
         return Outcome(counts, script_notes(row.candidate, counts[0], "tokenize=zh for Chinese, or tokenize=char"))
+
+
+def _tokenizer_for(references: tuple[str, ...]) -> str:
+    """13a suits every script that has spaces, so only a text with another needs the detector."""
+    unspaced = next(filter(has_unspaced_script, references), None)
+    return "13a" if unspaced is None else str(_FOR_LANGUAGE.get(detect_language(unspaced), "13a"))

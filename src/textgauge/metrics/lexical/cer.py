@@ -15,4 +15,4 @@ class CER(ErrorRate):
     kind = "cer"
 
     def _units(self, text: str, notes: list[str]) -> str:
-        return text
+        return text if self.raw else text.replace("\r\n", "\n")

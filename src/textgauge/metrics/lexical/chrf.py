@@ -9,7 +9,7 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import ratio, script_notes
+from textgauge.metrics.lexical.common import ratio, raw_setting, script_notes
 from textgauge.metrics.lexical.sacre import RowStatistics
 from textgauge.metrics.rowwise import RowScorer
 
@@ -22,12 +22,14 @@ class ChrF(PairMetric):
     """
 
     kind = "chrf"
+    revision = 2
 
     char_order: int = setting(6, "The longest n-gram of characters.", low=1, high=20)
     word_order: int = setting(0, "The longest n-gram of words: 2 for chrF++.", low=0, high=10)
     beta: int = setting(2, "How many times more recall counts than precision.", low=0, high=100)
     lowercase: bool = setting(False, "Ignore case.")
     whitespace: bool = setting(False, "Count white space as characters.")
+    raw: bool = raw_setting("sacrebleu")
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -50,7 +52,7 @@ class ChrF(PairMetric):
         from sacrebleu import CHRF
 
         counter = CHRF(self.char_order, self.word_order, self.beta, self.lowercase, self.whitespace)
-        return RowScorer(self, partial(self._measure, RowStatistics(counter)), runtime)
+        return RowScorer(self, partial(self._measure, RowStatistics(counter, self.raw)), runtime)
 
     def _measure(self, statistics: RowStatistics, row: Row) -> Outcome:
         notes = script_notes(row.candidate, len(row.candidate.split()), "word_order=0") if self.word_order else ()

@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
@@ -45,8 +45,9 @@ class CIDEr(WordMetric):
 
     kind = "cider"
     fact_keys = ("idf_hash",)
+    former_defaults: ClassVar[Mapping[str, object]] = {"tokenize": "none", "lowercase": False}
 
-    lowercase: bool = setting(False, "Ignore case.")
+    lowercase: bool = setting(True, "Ignore case.")
     idf_corpus: str | None = setting(None, "Take the n-grams' weights from this file, one text a line.")
 
     @property
@@ -84,7 +85,7 @@ class CIDEr(WordMetric):
         if self.tokenize == "none" and any(map(_UNTOKENISED.search, sample)):
             yield (
                 f"{self.label} takes the texts as tokenised, and some have punctuation joined to words. "
-                "For raw text, use cider:tokenize=words,lowercase=true."
+                "For raw text, leave out tokenize=none."
             )
 
     def _ngrams(self, text: str) -> list[list[int]]:

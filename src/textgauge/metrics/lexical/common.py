@@ -1,8 +1,7 @@
 """What the lexical metrics share: checks on languages and scripts, and arithmetic."""
 
-import re
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import regex
@@ -10,6 +9,9 @@ import regex
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.runtime import Runtime
 from textgauge.core.segments import UNSPACED
+from textgauge.core.settings import setting
+from textgauge.metrics.text.characters import has_unspaced_script
+from textgauge.metrics.text.language import language_code
 
 T = TypeVar("T")
 
@@ -17,14 +19,17 @@ LONGEST_CACHED_WORD = 50
 """Without spaces a word may be a whole text, which a cache of words should not keep."""
 
 _UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
-# Far quicker than the pattern above, and rules out text in the scripts before Thai.
-_PAST_THAI = re.compile("[^\x00-\u0dff\u2000-\u20ff]")
 _MOST_LETTERS_IN_A_WORD = 3
+
+
+def raw_setting(peer: str) -> Any:
+    """The setting that turns off what this project adds to a peer's reading of a text."""
+    return setting(False, f"Take the characters exactly as {peer} does, so that é differs from e with an accent.")
 
 
 def language(runtime: Runtime) -> str | None:
     """The run's language without its region: zh for zh-CN."""
-    return re.split("[-_]", runtime.lang.lower())[0] if runtime.lang else None
+    return language_code(runtime.lang) if runtime.lang else None
 
 
 def english_only(what: str, metric: Metric, runtime: Runtime) -> list[str]:
@@ -37,7 +42,7 @@ def english_only(what: str, metric: Metric, runtime: Runtime) -> list[str]:
 def script_notes(text: str, words: float, remedy: str) -> tuple[str, ...]:
     """A note if a text in a script without spaces was split into so few words that they must be whole clauses."""
     most = _MOST_LETTERS_IN_A_WORD * words
-    if text.isascii() or len(text) <= most or not _PAST_THAI.search(text):
+    if len(text) <= most or not has_unspaced_script(text):
         return ()
     if sum(map(len, _UNSPACED_RUN.findall(text))) <= most:
         return ()

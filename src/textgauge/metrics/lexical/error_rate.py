@@ -12,7 +12,9 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
+from textgauge.metrics.lexical.common import raw_setting
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import plain
 
 _PUNCTUATION = regex.compile(r"\p{P}+")
 
@@ -34,9 +36,12 @@ class EditRate(PairMetric):
 class ErrorRate(EditRate):
     """Edits for each unit of the reference. A row takes the reference with the lowest rate, and rows are pooled."""
 
+    revision = 2
+
     lowercase: bool = setting(False, "Ignore case.")
     punctuation: bool = setting(True, "Keep punctuation.")
     collapse_whitespace: bool = setting(False, "Read any run of white space, such as a line break, as one space.")
+    raw: bool = raw_setting("jiwer")
 
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         # With no reference at all, the rate is the number of insertions, as in jiwer.
@@ -59,6 +64,8 @@ class ErrorRate(EditRate):
         return Outcome(best, tuple(dict.fromkeys(notes)) if notes else ())
 
     def _clean(self, text: str) -> str:
+        if not self.raw:
+            text = plain(text)
         if self.lowercase:
             text = text.lower()
         if not self.punctuation:

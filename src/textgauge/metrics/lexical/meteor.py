@@ -1,8 +1,9 @@
 """METEOR (Lavie and Agarwal, 2007), as NLTK computes it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 from textgauge.core.errors import ModelError
 from textgauge.core.metric import Outcome, Scorer
@@ -25,12 +26,13 @@ _ALPHA, _BETA, _GAMMA = 0.9, 3.0, 0.5
 class METEOR(WordMetric):
     """Words matched exactly, by English stem or as synonyms, favouring recall, with a penalty for a broken order.
 
-    Case is ignored. Each row takes its best reference, and the corpus value is the mean of the rows. Even identical
-    texts score a little under 1.
+    Case and punctuation are ignored. Each row takes its best reference, and the corpus value is the mean of the
+    rows. Even identical texts score a little under 1.
     """
 
     kind = "meteor"
     fact_keys = ("wordnet",)
+    former_defaults: ClassVar[Mapping[str, object]] = {"tokenize": "none"}
 
     synonyms: bool | None = setting(None, "Match synonyms. By default, if WordNet is installed; a warning says if not.")
 

@@ -11,10 +11,11 @@ from textgauge.core.metric import Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import ratio, script_notes
+from textgauge.metrics.lexical.common import ratio, raw_setting, script_notes
 from textgauge.metrics.lexical.error_rate import EditRate
 from textgauge.metrics.lexical.sacre import uncached
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import composed, split_words
 
 _MOST_WORDS = 10_000
 _TOO_LONG = (f"unscored: a text has over {_MOST_WORDS:,} words; split it, or use wer",)
@@ -28,11 +29,13 @@ class TER(EditRate):
     """
 
     kind = "ter"
+    revision = 2
 
     lowercase: bool = setting(True, "Ignore case.")
     punctuation: bool = setting(True, "Keep punctuation.")
     normalize: bool = setting(False, "Split punctuation from words, as Tercom's normalising does.")
     asian_support: bool = setting(False, "Extend normalize and punctuation=false to Chinese and Japanese.")
+    raw: bool = raw_setting("sacrebleu")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,12 +57,14 @@ class TER(EditRate):
     def _measure(
         self, tokenize: Callable[[str], str], count_edits: Callable[[list[str], list[str]], int], row: Row
     ) -> Outcome:
-        words = tokenize(row.candidate.rstrip()).split()
+        read = str if self.raw else composed
+        split = str.split if self.raw or self.asian_support else split_words
+        words = split(tokenize(read(row.candidate).rstrip()))
         # sacrebleu tokenises a reference twice, and normalising does not always settle in one pass.
-        references = [tokenize(tokenize(text.rstrip())).split() for text in self.targets(row)]
+        references = [split(tokenize(tokenize(read(text).rstrip()))) for text in self.targets(row)]
         if max(len(words), *map(len, references)) > _MOST_WORDS:
             return Outcome(None, _TOO_LONG)
         edits = min(count_edits(words, reference) for reference in references)
-        remedy = "cer" if self.asian_support else "normalize=true,asian_support=true, or cer"
+        remedy = "raw=false,asian_support=false"
         notes = script_notes(row.candidate, len(words), remedy)
         return Outcome((edits, sum(map(len, references)) / len(references)), notes)

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 from textgauge.metrics.lexical.common import script_notes
 from textgauge.metrics.lexical.error_rate import ErrorRate
+from textgauge.metrics.text.characters import split_words
 
 _BETWEEN_WORDS = re.compile(r"\s\s+| ")
-_JOINED = "a lone tab, line break or no-break space joins two words, as in jiwer; collapse_whitespace=true splits them"
 
 
 @dataclass(frozen=True, kw_only=True)
 class WER(ErrorRate):
     """Word edits for each word of the reference. Lower is better; can exceed 1.
 
-    Each row takes the reference with the lowest rate, and counts are pooled over the corpus.
+    Each row takes the reference with the lowest rate, and counts are pooled over the corpus. In scripts without
+    spaces, each letter is a word.
     """
 
     kind = "wer"
 
     def _units(self, text: str, notes: list[str]) -> list[str]:
-        words = text.split()
-        # Of all white space, only the plain space is printable.
-        if not text.isprintable() and text and len(joined := _BETWEEN_WORDS.split(text)) < len(words):
-            words = joined
-            notes.append(_JOINED)
-        notes += script_notes(text, len(words), "cer")
+        if not self.raw:
+            return split_words(text)
+        # In jiwer a lone tab, line break or no-break space joins two words.
+        words = _BETWEEN_WORDS.split(text) if text else []
+        notes += script_notes(text, len(words), "raw=false")
         return words

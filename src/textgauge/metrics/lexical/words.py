@@ -4,21 +4,24 @@ from dataclasses import dataclass
 from typing import Literal
 
 from textgauge.core.metric import PairMetric
-from textgauge.core.segments import word_spans
+from textgauge.core.segments import find_words
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import script_notes
+from textgauge.metrics.text.characters import plain
 
 
 @dataclass(frozen=True, kw_only=True)
 class WordMetric(PairMetric):
-    """A metric that takes text as tokenised already, unless it is told to find the words."""
+    """A metric that finds the words of a text, unless it is told that the text is tokenised already."""
 
-    tokenize: Literal["none", "words"] = setting(
-        "none", "Only split at white space, or find the words of raw text in any script and drop its punctuation."
+    revision = 2
+
+    tokenize: Literal["words", "none"] = setting(
+        "words", "Find the words of any script and drop punctuation, or only split tokenised text at white space."
     )
 
     def _words(self, text: str) -> list[str]:
-        return text.split() if self.tokenize == "none" else [text[start:end] for start, end in word_spans(text)]
+        return text.split() if self.tokenize == "none" else find_words(plain(text))
 
     def _script_notes(self, text: str, words: int) -> tuple[str, ...]:
         return script_notes(text, words, "tokenize=words") if self.tokenize == "none" else ()

@@ -1,0 +1,130 @@
+"""Short answers as tokens, which are equal where a careful reader would call the answers the same.
+
+Case, spacing, sentence punctuation, Markdown's emphasis and English articles are dropped. A number is one token,
+spelt by its value, with its sign and its per cent or currency sign. Symbols such as + and < are tokens too.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+
+import regex
+
+from textgauge.core.segments import UNSPACED
+from textgauge.metrics.text.characters import plain
+
+Tokens = list[str]
+
+ARTICLES = frozenset(("a", "an", "the"))
+_BRACKETS_AND_DASH = frozenset("()[]{}-")
+_LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
+_ALPHANUMERIC = rf"[{_LETTER}\d]"
+_TOKEN = regex.compile(
+    rf"""
+    (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
+    | (?P<article>(?:(?i:the|an)|(?:a|(?<=(?:^|[.!?:\n])[\W_]{{0,8}})A)(?!\ (?:is|was|and|or)\b))
+        (?=\s+[\p{{Pi}}\p{{Ps}}\p{{Sc}}"'*_]*\w))
+    | (?P<word>{_LETTER}{_ALPHANUMERIC}*+(?:(?<=[nN])'[tT]\b)?
+        (?:(?:\+\+?|\#|(?<=\b\w\w?)-)(?![\w(+-]))?)                     # C++, C#, and the grades A+ and B-
+    | (?P<clitic>(?<=\w)'(?i:s|d|m|re|ve|ll)\b)
+    | (?P<sign>(?<![{_ALPHANUMERIC})\]%-])[-–+])? (?P<currency>\p{{Sc}}\ ?)? (?P<sign>(?<=\p{{Sc}})-)?
+      (?:
+        (?P<verbatim>\d++(?:st|nd|rd|th|s)\b | \d++(?::\d\d)++ | (?<![\d/])\d++\ ?/\ ?\d++(?![./,]?\d)
+            | (?!\d{{1,3}}(?:\.\d{{3}})++(?!\.?\d))\d++(?:\.\d++){{2,}})  # 1st, 3:30, 3/4 and 1.2.3
+        | (?P<whole>[1-9]\d{{0,2}}(?:(?:,\d\d)*,\d{{3}})++(?!\d) | [1-9]\d?(?:\ \d{{3}})++(?![\d])
+            | [1-9]\d\d(?:\ 000)++(?!\d) | [1-9]\d{{0,2}}(?:\.\d{{3}})(?:(?:\.\d{{3}})++|(?=,\d))(?!\d) | \d++
+            | (?<![\w.])(?=\.\d))
+          (?:(?:\.|(?<![(\[{{,]\ ?-?[\d.]{{1,20}}),(?!\d++,\d))(?P<fraction>\d++))?
+          (?:[eE](?P<exponent>[-+]?\d{{1,3}})\b)?
+      )
+      (?:\ ?(?P<percent>\\?%|(?i:per\ ?cent)\b) | \ ?(?P<currency>\p{{Sc}})(?!\ ?\d))?
+    | (?P<symbol>!=|(?<=[\w)])\*(?=[\w(])|(?<=[\w)]\ )\*(?=\ [\w(])|[[\p{{S}}\p{{No}}%‰&@/()\[\]{{}}-]--[`´]])
+    """,
+    regex.V1 | regex.VERBOSE,
+)
+_SPELLINGS = {"&": "and", "×": "*", "÷": "/", "≠": "!="}
+# NFKC alone would turn 10² into 102, and 1½ into 11/2.
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_OTHER_DIGIT = regex.compile(r"[\d--[0-9]]", regex.V1)
+_AFTER_NFKC = str.maketrans({"⁄": "/", "−": "-", "٫": ".", "٬": ",", "٪": "%", "İ": "I", "\ufe0f": ""})
+_JOINER = re.compile(
+    r"[-'](?<=[^\W\d].)(?=[^\W\d])"  # e-mail
+    r"|-(?<=[A-Za-z].)(?<!\d..)(?=\d)"  # F-16, and not 1e-5
+    r"|\.(?<=\b[^\W\d].) ?(?=[^\W\d]\b)"  # U.S.
+)
+_FORMULA = re.compile(r"[\w)] ?[+*/^=<>×÷] ?[-\w(]|[(\[] ?-?[\d.]+, ?-?[\d.∞]|\b[^\W\d] ?- ?[^\W\d]\b")
+_CURRENCY = regex.compile(r"\p{Sc}")
+
+
+def readings(candidate: str, reference: str) -> Iterator[tuple[Tokens, Tokens]]:
+    """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
+
+    The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
+    email and U.S. is US. It keeps the articles, since case alone tells the letter A from the article.
+    """
+    candidate, reference = _standard(candidate), _standard(reference)
+    formula = not reference.isalnum() and _FORMULA.search(reference) is not None
+    yield _comparable(_tokens(candidate, formula, False), _tokens(reference, formula, False))
+    if formula or reference.strip(" .()*").lower() in ARTICLES:
+        return
+    joined = _JOINER.sub("", candidate), _JOINER.sub("", reference)
+    if joined != (candidate, reference) or "a" in reference.lower().split():
+        yield _comparable(_tokens(joined[0], False, True), _tokens(joined[1], False, True))
+
+
+def _standard(text: str) -> str:
+    if text.isascii():
+        return text
+    text = _VULGAR_FRACTION.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", plain(text).replace("™", "").replace("®", "")))
+    text = unicodedata.normalize("NFKC", text).translate(_AFTER_NFKC)
+    return _OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
+
+
+def _tokens(text: str, formula: bool, articles: bool) -> Tokens:
+    """Brackets and dashes are punctuation, except in a `formula`."""
+    if text.isascii() and (text.isalpha() or text.isdigit()):
+        return [text.lower()]
+    found = []
+    for match in _TOKEN.finditer(text):
+        kind = match.lastgroup
+        if kind in ("word", "unspaced", "clitic") or (kind == "article" and articles):
+            found.append(match[0].casefold())
+        elif kind == "symbol":
+            if formula or match[0] not in _BRACKETS_AND_DASH:
+                found.append(_SPELLINGS.get(match[0], match[0]))
+        elif kind != "article":
+            found.append(
+                _number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))
+            )
+    return found
+
+
+def _number(
+    sign: str | None,
+    currency: str | None,
+    verbatim: str | None,
+    whole: str,
+    fraction: str | None,
+    exponent: str | None,
+    percent: str | None,
+) -> str:
+    """One spelling for each value. Leading zeros stay, as a code such as 007 needs them."""
+    if verbatim:
+        value = verbatim.replace(" ", "")
+    else:
+        whole, fraction = re.sub(r"\D", "", whole) or "0", fraction or ""
+        if exponent:
+            whole, _, fraction = f"{Decimal(f'{whole}.{fraction}e{exponent}'):f}".partition(".")
+        value = f"{whole}.{fraction.rstrip('0')}".rstrip(".")
+    return f"{'-' if sign and sign != '+' else ''}{value}{'%' if percent else ''}{(currency or '').strip()}"
+
+
+def _comparable(candidate: Tokens, reference: Tokens) -> tuple[Tokens, Tokens]:
+    """A currency counts only if both name one, so that $18 answers 18, and €18 does not answer $18."""
+    ours, theirs = " ".join(candidate), " ".join(reference)
+    named = [bool("$" in text or (not text.isascii() and _CURRENCY.search(text))) for text in (ours, theirs)]
+    if named[0] == named[1]:
+        return candidate, reference
+    return _CURRENCY.sub("", ours).split() or candidate, _CURRENCY.sub("", theirs).split() or reference
