@@ -277,6 +277,6 @@ def test_a_report_that_finds_the_disk_full_does_not_cost_the_figures(command, da
 )
 def test_a_place_that_cannot_be_written_is_refused_before_any_work(command, data, words, monkeypatch):
     # No folder's mode would stop root.
-    monkeypatch.setattr("textgauge.report.files.TemporaryFile", Mock(side_effect=OSError(30, "Read-only file system")))
+    monkeypatch.setattr("textgauge.core.outputs.TemporaryFile", Mock(side_effect=OSError(30, "Read-only file system")))
     status, _, err = command(*words.split())
     assert (status, err.partition(": Read-only")[0]) == (2, f"error: Cannot write {words.split()[-1]}")
