@@ -195,3 +195,17 @@ def test_a_stopped_filter_is_not_cut_back_over_a_persons_change(command, monkeyp
     kept.write_text(changed := change(kept.read_text()))
     assert command(*words).status == status
     assert kept.read_text() == changed if status else len(list(map(json.loads, kept.read_text().splitlines()))) == 30
+
+
+@pytest.mark.parametrize("line", [COMMANDS["sheet.xlsx"], COMMANDS["star/items.csv"], "export run --out star"])
+def test_a_full_disk_is_said_plainly_and_leaves_nothing(command, line):
+    resource = pytest.importorskip("resource")
+    assert command("score", "rows.jsonl", "-m", "chrf", "--out", "run").status == 0
+    before, limits = set(Path().rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        done = command(*line.split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (done.status, done.err.startswith("error: Cannot write"), done.err.count("\n")) == (2, True, 1)
+    assert set(Path().rglob("*")) - before <= {Path("star")}
