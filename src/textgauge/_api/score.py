@@ -14,7 +14,6 @@ from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.report.progress import ProgressDisplay
 from textgauge.workflows import load
 from textgauge.workflows.evaluate import evaluate
-from textgauge.workflows.levels import cluster_levels, find_clusters
 
 
 def score(
@@ -49,7 +48,8 @@ def score(
         ids: A key for each row. By default, its number from 1.
         columns: Other values for each row, as a dict of sequences or a table, for `by` and for metrics to read.
         by: The names of the columns to slice the summary by.
-        cluster: The name of a column, or `question` or `source`. The intervals allow for rows that share its value.
+        cluster: A column, or `question` or `source`, whose rows with one value are not independent. By default, rows
+            with the same id, or the same question, source and references, are one cluster.
         lang: The texts' language, which chooses default models and baselines.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
@@ -66,20 +66,18 @@ def score(
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     chosen = as_metrics(metrics)
     data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
-    clusters = find_clusters(data, cluster) if cluster else None
     with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
         result = evaluate(
             data,
             chosen,
             runtime,
             by=listed(by),
+            cluster=cluster,
             out=user_path(out) if out else None,
             tags={str(key): str(value) for key, value in (tags or {}).items()},
             cache=open_cache(cache, cache_limit),
             observer=observer,
         )
-    if clusters is not None:
-        cluster_levels(result, clusters)
     warn(result.summary["warnings"])
     return result
 

@@ -92,7 +92,6 @@ def score(
     from textgauge.report.progress import ProgressDisplay
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.gate import gated_metrics, gates_for
-    from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
 
     least, most = pairs("--min", minimum), pairs("--max", maximum)
     chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
@@ -106,16 +105,12 @@ def score(
     rows = _read(
         data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet
     )
-    clusters = find_clusters(rows, cluster) if cluster else None
     kept = options.open_cache(cache, cache_limit)
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
             result = evaluate(
-                rows, chosen, runtime, by=by or (), out=out, tags=labels, cache=kept, observer=observer, engine=where
+                rows, chosen, runtime, by=by or (), cluster=cluster, gates=limits, out=out, tags=labels, cache=kept, observer=observer, engine=where
             )
-        warnings = [] if clusters is None else cluster_levels(result, clusters)
-        warnings += gate_levels(result, limits, rows.systems) if limits else []
-        gates.warn(() if quiet else warnings)
         try:
             reports.write("score", result.summary, result_blocks(result.summary))
         finally:

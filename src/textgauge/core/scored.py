@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.result import Result
 from textgauge.core.rows import Row
 
-_PRIVATE = ("rows", "signatures", "statistics", "slices", "definitions")
+_PRIVATE = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "definitions")
 
 
 class Rows(Protocol):
@@ -33,6 +36,9 @@ class Scored(Result):
         signatures: Mapping[Metric, str],
         statistics: Mapping[Metric, Floats],
         slices: Mapping[str, Sequence[str]],
+        keys: NDArray[np.int64],
+        cluster: str | None,
+        clusters: NDArray[np.int64],
         **result: Any,
     ) -> None:
         super().__init__(slices=slices, **result)
@@ -42,6 +48,12 @@ class Scored(Result):
         self.signatures = signatures
         self.statistics = statistics
         """For each metric, [row, statistic], NaN where the row is unscored."""
+        self.keys = keys
+        """Hashes of each row's id and of what its candidate answers, from `row_keys`."""
+        self.cluster = cluster
+        """The column that gave the clusters, or None where each item is one."""
+        self.clusters = clusters
+        """A number for each row. Rows with the same number are not independent."""
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
         """For each score's name: its metric, its place among that metric's scores, and its range and direction."""

@@ -10,7 +10,7 @@ Wilson's interval. benchmarks/coverage.py measures how often it holds the truth.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Estimate:
 
     def interval(self, tests: int = 1) -> tuple[float, float] | None:
         """95%, for all of `tests` such intervals together (Bonferroni). It leaves out 0 just when `p` is below 0.05."""
-        if math.isnan(self.below) or (self.below == 0 and self._by_chance * tests >= ALPHA):
+        if math.isnan(self.below) or (self.below == self.above == 0 and self._by_chance * tests >= ALPHA):
             return None
         t = _critical(ALPHA / tests, self.freedom)
         return self.value - t * self.below, self.value + t * self.above
@@ -119,6 +119,27 @@ def changes(base: Jackknife, new: Jackknife) -> list[Estimate]:
             freedom = 1 / (weight**2 / base.freedom + (1 - weight) ** 2 / new.freedom)
         estimates.append(_estimate(after - before, shares, max(abs(before), abs(after)), freedom))
     return estimates
+
+
+def unseen_reach(value: float, units: int, least: float, most: float, alpha: float) -> tuple[float, float]:
+    """How far below and above `value` the truth may lie, where all of so many units gave that value.
+
+    Units of another kind may just not have come up: the "rule of three", and for a pass rate the exact binomial bound.
+    They may lie anywhere in the score's range. Where that has no end, they are taken to lie within 1, or `value`, of it.
+    """
+    share = 1 - alpha ** (1 / units)
+    down, up = (room if math.isfinite(room) else max(abs(value), 1) for room in (value - least, most - value))
+    return share * max(down, 0), share * max(up, 0)
+
+
+def widened(change: Estimate, base: Estimate, new: Estimate, least: float, most: float) -> Estimate:
+    """An unpaired change, with the `unseen_reach` of each side that has no spread, added as in Newcombe (1998)."""
+    below, above, t = change.below, change.above, _critical(ALPHA, change.freedom)
+    for side, order in ((base, -1), (new, 1)):
+        if side.below == 0:
+            down, up = unseen_reach(side.value, side.units, least, most, ALPHA / 2)[::order]
+            below, above = math.hypot(below, down / t), math.hypot(above, up / t)
+    return replace(change, below=below, above=above)
 
 
 def _estimate(value: float, shares: Floats, scale: float, freedom: float) -> Estimate:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from textgauge.core.errors import StorageError
 from textgauge.core.files import PARTIAL_SUFFIX, replacing
 from textgauge.core.metric import Floats
+from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.store.chunks import Chunk, read_chunk, write_chunk
 
@@ -41,16 +42,25 @@ class RunFolder:
 
     def append(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
         """Store the next rows, with their value of each score."""
-        if self._manifest["finished"]:
-            self._save(finished=None, summary=None)
-        with _writing(self._path), replacing(chunk_file(self._path, self._rows)) as temporary:
-            write_chunk(temporary, chunk, values)
+        self._write(self._rows, chunk, values)
         self._rows += len(chunk.rows)
 
+    def replace_last(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
+        """Store new outcomes for the rows that `kept` gave last."""
+        self._write(self._rows - len(chunk.rows), chunk, values)
+
     def finish(self, summary: Mapping[str, Any]) -> None:
-        """Mark the run as whole."""
+        """Mark the run as whole. One that was whole already takes the summary too, as its gates may be new."""
         if not self._manifest["finished"]:
             self._save(finished=_now(), summary=summary)
+        elif (summary := {**_spent(self._manifest["summary"]), **summary}) != self._manifest["summary"]:
+            self._save(summary=summary)
+
+    def _write(self, first_row: int, chunk: Chunk, values: Mapping[str, Floats]) -> None:
+        if self._manifest["finished"]:
+            self._save(finished=None, summary=None)
+        with _writing(self._path), replacing(chunk_file(self._path, first_row)) as temporary:
+            write_chunk(temporary, chunk, values)
 
     def _save(self, **changes: Any) -> None:
         self._manifest.update(changes)
@@ -157,7 +167,15 @@ def _require_same(
             for when, side in (("then", then), ("now ", now))
             for label, text in side.items()
         ]
-        raise StorageError("\n".join([f"The run {path} was made with other settings.", *lines, remedy]))
+        cause = "with other settings"
+        if any(_revision(text) != _revision(now.get(label, text)) for label, text in then.items()):
+            cause = "by another revision of its metrics"
+            remedy += " As a baseline for compare, calibrate or monitor, it still serves as it is."
+        raise StorageError("\n".join([f"The run {path} was made {cause}.", *lines, remedy]))
+
+
+def _revision(signature: str) -> str | None:
+    return parse_spec(signature)[1].get("rev")
 
 
 @contextmanager
@@ -169,6 +187,11 @@ def _writing(path: Path) -> Iterator[None]:
             f"Cannot write the run {path}: {error.strerror or error}. The rows written so far are kept. "
             "Free space or mend the permissions, then run the same command to resume."
         ) from error
+
+
+def _spent(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """What the scores cost, which a run that only prints them again does not know."""
+    return {"usage": summary["usage"]} if "usage" in summary else {}
 
 
 def _now() -> str:

@@ -6,19 +6,26 @@ from contextlib import AbstractContextManager, ExitStack
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import Scored
 from textgauge.inputs import Dataset, column_value, find_column
+from textgauge.stats.interval import Integers
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.store.run import open_run, read_manifest
+from textgauge.workflows.clusters import find_clusters, row_keys
+from textgauge.workflows.gate import Gate
+from textgauge.workflows.levels import Plan
 from textgauge.workflows.panel import Panel, require_named_apart
 from textgauge.workflows.tally import Tally
 
 _MOST_ROWS_IN_A_CHUNK = 4096
+_COST_OF_AN_LLM = 3
 
 
 class Observer:
@@ -57,13 +64,15 @@ def evaluate(
     runtime: Runtime,
     *,
     by: Sequence[str] = (),
+    cluster: str | None = None,
+    gates: Sequence[Gate] = (),
     out: Path | None = None,
     tags: Mapping[str, str] | None = None,
     cache: ResultCache | None = None,
     observer: Observer | None = None,
     engine: Engine | None = None,
 ) -> Scored:
-    """Score every row. With `out`, store the run as it goes, and resume the one that is there."""
+    """Score every row and decide the gates. With `out`, store the run as it goes, and resume the one that is there."""
     observer, engine = observer or Observer(), engine or Engine()
     warnings: list[str] = []
 
@@ -76,6 +85,8 @@ def evaluate(
     warn(data.warnings)
     _require_usable(data, metrics)
     slices = _slice_columns(data, by)
+    clusters = find_clusters(data, cluster) if cluster else None
+    keys: list[Integers] = []
     if out:
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
     with ExitStack() as stack:
@@ -88,22 +99,39 @@ def evaluate(
             stored = {m.label: {"signature": text, "scores": m.score_names} for m, text in panel.signatures.items()}
             run = stack.enter_context(open_run(out, source=source, metrics=stored, tags=tags or {}))
             for chunk in run.kept():
-                tally.add(chunk)
+                again = _retried(chunk, panel)
+                values = tally.add(again or chunk)
+                if again:
+                    run.replace_last(again, values)
+                keys.append(row_keys(chunk.rows))
                 kept_characters += sum(row.characters for row in chunk.rows)
         observer.begin(len(tally), kept_characters)
         for chunk in _score(_chunks(data, panel.chunk_characters, skip=len(tally)), panel):
             values = tally.add(chunk)
+            keys.append(row_keys(chunk.rows))
             if run:
                 run.append(chunk, values)
             warn(cache.warnings if cache else ())
             observer.advance(len(chunk.rows), sum(row.characters for row in chunk.rows))
         warn(tally.counted_notes())
-        result = tally.result(data, warnings)
+        result = tally.result(data, warnings, Plan(cluster=cluster or None, gates=gates), np.concatenate(keys), clusters)
+        warn(result.summary["warnings"])
         if panel.usage:
             result.summary["usage"] = panel.usage
         if run:
             run.finish(result.summary)
         return result
+
+
+def _retried(chunk: Chunk, panel: Panel) -> Chunk | None:
+    """A stored chunk, after asking each LLM again about the rows that got no verdict. None if nothing has changed."""
+    outcomes = {label: list(some) for label, some in chunk.outcomes.items()}
+    for label in (metric.label for metric in panel.signatures if metric.cost >= _COST_OF_AN_LLM):
+        if failed := [place for place, outcome in enumerate(outcomes[label]) if outcome.statistics is None]:
+            again = panel.start([chunk.rows[place] for place in failed], [label])()
+            for place, outcome in zip(failed, again.outcomes[label], strict=True):
+                outcomes[label][place] = outcome
+    return None if outcomes == chunk.outcomes else Chunk(chunk.rows, outcomes)
 
 
 def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:

@@ -33,6 +33,7 @@ class Evidence:
     value: float | None
     interval: tuple[float, float] | None
     rows: int
+    clusters: int | None = None
     unseen: Sequence[str] = ()
     """A sentence for each kind of row that is missing from the value."""
 
@@ -65,7 +66,10 @@ def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]
     verdict, needed = _verdict(gate, evidence)
     sentences = [_finding(gate, evidence, verdict)]
     if needed:
-        sentences.append(f"About {needed:,} rows would decide, if the estimate holds; there are {evidence.rows:,}.")
+        have = f"{evidence.rows:,}"
+        if evidence.clusters and evidence.clusters < evidence.rows:
+            have += f" in {evidence.clusters:,} clusters, and only rows of new clusters help"
+        sentences.append(f"About {needed:,} rows would decide, if the estimate holds; there are {have}.")
     elif verdict == "inconclusive" and evidence.interval:
         sentences.append("The estimate is so near the limit that no number of rows is likely to decide.")
     if evidence.unseen and verdict == "pass":
@@ -84,10 +88,11 @@ def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]
     }
 
 
-def overall(gates: Iterable[Mapping[str, Any]]) -> Verdict:
-    """A pass needs every gate to pass."""
+def overall(gates: Iterable[Mapping[str, Any]]) -> Verdict | None:
+    """The worst of the gates' verdicts. With no gate nothing was checked, so there is none."""
     verdicts = {gate["verdict"] for gate in gates}
-    return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+    worst_first: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+    return next((verdict for verdict in worst_first if verdict in verdicts), None)
 
 
 def _limit(kind: Kind, name: str, given: Any) -> float:

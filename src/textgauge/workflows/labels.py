@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,12 @@ def label(value: object) -> str:
     return sys.intern(str(value).strip() if type(value) in (str, int) else json.dumps(value, ensure_ascii=False))
 
 
-def fields(rows: Rows, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+def fields(rows: Iterable[Row], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     """For each row, these members of `Row`. A stored run reads no others."""
     if isinstance(rows, StoredRows):
         return rows.fields(names)
-    return (tuple(getattr(row, name) for name in names) for row in rows)
+    values = map(attrgetter(*names), rows)
+    return values if len(names) > 1 else zip(values)
 
 
 def take(rows: Rows, places: Iterable[int]) -> dict[int, Row]:

@@ -1,60 +1,70 @@
-"""What `score` does with a result's own values: intervals by cluster, and the gates `--min` and `--max`.
+"""A result's own values: their summary with intervals by cluster, and the gates `--min` and `--max` on them."""
 
-Both change the result's summary, and give back the warnings that they add to it.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.core.scored import Rows, Scored
-from textgauge.stats.interval import Integers
+from textgauge.core.scored import Scored
+from textgauge.workflows.clusters import any_shared
 from textgauge.workflows.gate import Evidence, Gate, decide, overall
-from textgauge.workflows.labels import clusters, no_such_column
 from textgauge.workflows.summary import counted, members, score_range, summarise, too_few
+from textgauge.workflows.systems import find_systems
+
+_CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by")
 
 
-def find_clusters(rows: Rows, column: str) -> Integers:
-    """Apart from `cluster_levels`, so that a wrong name is refused before any row is scored."""
-    if (found := clusters(rows, column)) is None:
-        raise no_such_column(rows, column, "--cluster")
-    return found
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What decides a summary, beside the scores and the slices. A stored run keeps it."""
+
+    cluster: str | None = None
+    """The column whose values are the clusters. By default each item is one."""
+    gates: Sequence[Gate] = ()
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any]) -> "Plan":
+        """The plan that gave this summary."""
+        gates = (Gate(gate["kind"], gate["score"], gate["limit"]) for gate in summary.get("gates", ()))
+        return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)))
 
 
-def cluster_levels(result: Scored, units: Integers) -> list[str]:
-    """Take each cluster, not each row, to be independent."""
-    result.summary |= summarise(result.signatures, result.statistics, result.slices, units)
-    return _add_warnings(result, too_few(len(result), result.summary["clusters"]))
+def conclude(result: Scored, plan: Plan) -> None:
+    """Work out the result's summary from its scores, slices and clusters. Each system must pass the gates by itself."""
+    systems = find_systems(result) if plan.gates else None
+    slices = {**dict([systems] if systems else []), **result.slices}
+    named = plan.cluster is not None
+    clusters = result.clusters if named or any_shared(result.clusters) else None
+    summary = summarise(result.signatures, result.statistics, slices, clusters, named=named)
+    warnings = too_few(len(result), summary["clusters"]) if named else []
+    if named:
+        summary["cluster"] = plan.cluster
+    if plan.gates:
+        parts: list[tuple[str | None, Any, Any]] = [(None, summary, np.arange(len(result)))]
+        if systems:
+            parts = [(name, summary["by"][systems[0]][name], rows) for name, rows in members(systems[1]).items()]
+        entries = [_decide(gate, result, *part) for part in parts for gate in plan.gates]
+        warnings += [text for _, part, _ in parts for text in too_few(part["rows"], part.get("clusters"))]
+        summary = {"verdict": overall(entries), "gates": entries, **summary}
+    result.summary = summary | {key: value for key, value in result.summary.items() if key not in _CONCLUDED}
+    result.summary["warnings"] = list(dict.fromkeys([*result.summary["warnings"], *warnings]))
 
 
-def gate_levels(result: Scored, gates: Sequence[Gate], systems: Sequence[str] = ()) -> list[str]:
-    """Add `verdict` and `gates`. Each system must pass by itself."""
-    summary = result.summary
-    places = members(result.slices[SYSTEM_COLUMN]) if systems else {}
-    entries, warnings = [], []
-    every: Sequence[str | None] = systems or (None,)
-    for system in every:
-        part = summary if system is None else summary["by"][SYSTEM_COLUMN][system]
-        rows = np.arange(len(result)) if system is None else places[system]
-        warnings += too_few(part["rows"], part.get("clusters"))
-        for gate in gates:
-            metric, _, definition = result.definitions()[gate.score]
-            statistics, score = result.statistics[metric], part["scores"][gate.score]
-            ends = None if score["low"] is None else (score["low"], score["high"])
-            least, most = score_range(definition, statistics)
-            # No interval can show perfection, so `--min json=1` asks only that these rows be perfect.
-            if score["value"] is not None and (gate.limit >= most if gate.kind == "min" else gate.limit <= least):
-                ends = score["value"], score["value"]
-            unscored = [result.ids[i] for i in rows[np.isnan(statistics[rows, 0])]]
-            unseen = [f"Unscored: {counted(unscored)}."] if unscored else []
-            evidence = Evidence(value=score["value"], interval=ends, rows=len(rows) - len(unscored), unseen=unseen)
-            entries.append(decide(gate, system, evidence))
-    result.summary = {"verdict": overall(entries), "gates": entries, **summary}
-    return _add_warnings(result, warnings)
-
-
-def _add_warnings(result: Scored, warnings: Sequence[str]) -> list[str]:
-    fresh = [text for text in dict.fromkeys(warnings) if text not in result.summary["warnings"]]
-    result.summary["warnings"] = [*result.summary["warnings"], *fresh]
-    return fresh
+def _decide(gate: Gate, result: Scored, system: str | None, part: Mapping[str, Any], rows: Any) -> dict[str, Any]:
+    metric, _, definition = result.definitions()[gate.score]
+    statistics, score = result.statistics[metric], part["scores"][gate.score]
+    ends = None if score["low"] is None else (score["low"], score["high"])
+    least, most = score_range(definition, statistics)
+    # No interval can show perfection, so `--min json=1` asks only that these rows be perfect.
+    if score["value"] is not None and (gate.limit >= most if gate.kind == "min" else gate.limit <= least):
+        ends = score["value"], score["value"]
+    unscored = [result.ids[i] for i in rows[np.isnan(statistics[rows, 0])]]
+    evidence = Evidence(
+        value=score["value"],
+        interval=ends,
+        rows=len(rows) - len(unscored),
+        clusters=part.get("clusters"),
+        unseen=[f"Unscored: {counted(unscored)}."] if unscored else [],
+    )
+    return decide(gate, system, evidence)

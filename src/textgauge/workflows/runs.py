@@ -8,9 +8,11 @@ from textgauge.core.errors import InputError, StorageError
 from textgauge.core.scored import Scored
 from textgauge.store.monitor import is_store
 from textgauge.store.rows import StoredRows
+from textgauge.workflows.clusters import find_clusters
 from textgauge.workflows.compare.opening import Reading, open_inputs
+from textgauge.workflows.gate import Gate
 from textgauge.workflows.labels import NO_VALUE, labels, no_such_column
-from textgauge.workflows.summary import summarise
+from textgauge.workflows.levels import Plan, conclude
 
 _MOST_SLICES = 1000
 
@@ -45,8 +47,8 @@ def stored_slices(*runs: Scored) -> list[str]:
     return [column for column in every[0] if all(column in some for some in every)]
 
 
-def slice_run(run: Scored, by: Sequence[str]) -> None:
-    """Add the columns to the run's slices and to its summary."""
+def slice_run(run: Scored, by: Sequence[str], cluster: str | None = None, gates: Sequence[Gate] = ()) -> None:
+    """Add the columns to the run's slices and to its summary. `cluster` and `gates` replace those that it has."""
     for column in by:
         found = list(labels(run.rows, column))
         if (distinct := set(found)) == {NO_VALUE}:
@@ -57,5 +59,7 @@ def slice_run(run: Scored, by: Sequence[str]) -> None:
                 "Give a coarser column."
             )
         run.slices = {**run.slices, column: found}
-    if by:
-        run.summary |= summarise(run.signatures, run.statistics, run.slices)
+    if cluster:
+        run.cluster, run.clusters = cluster, find_clusters(run.rows, cluster)
+    if by or cluster or gates:
+        conclude(run, Plan(cluster=run.cluster, gates=gates or Plan.of(run.summary).gates))

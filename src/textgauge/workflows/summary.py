@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.core.metric import Floats, Metric, Score
-from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, FAIR_ROWS, Estimate, Integers, jackknife, levels
+from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, FAIR_ROWS, Estimate, Integers, jackknife, levels, unseen_reach
 
 _IDS_SHOWN = 3
 
@@ -17,17 +17,25 @@ def summarise(
     statistics: Mapping[Metric, Floats],
     slices: Mapping[str, Sequence[str]],
     clusters: Integers | None = None,
+    *,
+    named: bool = False,
 ) -> dict[str, Any]:
-    """The `rows`, `scores` and `by` of a result's summary."""
+    """The `rows`, `scores`, `clusters` and `by` of a result's summary.
+
+    Unless the user `named` the clusters, a column's slices count them only where some are more than single rows.
+    """
     summary = _part(statistics, clusters)
     for metric, signature in signatures.items():
         for name in metric.score_names:
             summary["scores"][name]["signature"] = signature
     for column, labels in slices.items():
-        summary.setdefault("by", {})[column] = {
+        parts = summary.setdefault("by", {})[column] = {
             label: _part({m: s[rows] for m, s in statistics.items()}, None if clusters is None else clusters[rows])
             for label, rows in members(labels).items()
         }
+        if not named and all(part.get("clusters") == part["rows"] for part in parts.values()):
+            for part in parts.values():
+                del part["clusters"]
     return summary
 
 
@@ -82,8 +90,7 @@ def _part(statistics: Mapping[Metric, Floats], clusters: Integers | None) -> dic
 
 def _interval(estimate: Estimate, least: float, most: float) -> tuple[float, float] | None:
     value, ends = estimate.value, estimate.interval()
-    if estimate.below == 0 and np.isfinite(most - least) and np.isclose(value, (least, most), atol=0).any():
-        # Every row passed, or none did. Rows of the other kind may just not have come up: the "rule of three".
-        unseen = (1 - ALPHA ** (1 / estimate.units)) * (most - least)
-        ends = value - unseen, value + unseen
+    if estimate.below == 0:
+        down, up = unseen_reach(value, estimate.units, least, most, ALPHA)
+        ends = value - down, value + up
     return ends and (min(max(ends[0], least), value), max(min(ends[1], most), value))

@@ -11,10 +11,13 @@ from textgauge.core.metric import Floats, Metric
 from textgauge.core.scored import Rows, Scored
 from textgauge.core.version import __version__
 from textgauge.inputs import column_value
+from textgauge.stats.interval import Integers
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import Numbers, StoredRows
+from textgauge.workflows.clusters import find_clusters, item_clusters, row_keys
 from textgauge.workflows.labels import label
-from textgauge.workflows.summary import counted, summarise
+from textgauge.workflows.levels import Plan, conclude
+from textgauge.workflows.summary import counted
 
 
 class Tally:
@@ -70,14 +73,24 @@ class Tally:
                 ids[note].append(row_id)
         return [f"{note} ({counted(rows)})" for note, rows in ids.items()]
 
-    def result(self, rows: Rows, warnings: Sequence[str]) -> Scored:
-        summary = summarise(self._signatures, self._statistics, self.slices)
+    def result(
+        self,
+        rows: Rows,
+        warnings: Sequence[str],
+        plan: Plan = Plan(),  # noqa: B008
+        keys: Integers | None = None,
+        clusters: Integers | None = None,
+    ) -> Scored:
+        """The finished result. The rows' `keys` and `clusters` are read from them, unless the caller has them."""
+        keys = row_keys(rows) if keys is None else keys
+        if clusters is None:
+            clusters = find_clusters(rows, plan.cluster) if plan.cluster else item_clusters(keys)
         reasons = self._reasons
         if isinstance(rows, StoredRows):
             # They were added as numbers alone.
             stored = {name: rows.fields([f"details:{name}"]) for name in reasons}
             reasons = {name: [text and json.loads(text).get("reason") for (text,) in stored[name]] for name in stored}
-        return Scored(
+        result = Scored(
             rows=rows,
             signatures=self._signatures,
             statistics=self._statistics,
@@ -86,5 +99,10 @@ class Tally:
             notes=self._notes,
             reasons=reasons,
             slices=self.slices,
-            summary=summary | {"warnings": list(warnings), "version": __version__},
+            keys=keys,
+            cluster=plan.cluster,
+            clusters=clusters,
+            summary={"warnings": list(warnings), "version": __version__},
         )
+        conclude(result, plan)
+        return result

@@ -113,7 +113,7 @@ def _card(summary: Entry, score: str, higher_is_better: bool) -> Card:
     lines = [f"95% interval: {scale.span(entry)}"] if entry["low"] is not None else []
     lines += [direction(higher_is_better), *[f"{entry['unscored']:,} unscored"] * bool(entry["unscored"])]
     lines += ["all systems together"] * (SYSTEM_COLUMN in summary.get("by", ()))
-    tone, word = GATES[overall(gates)]
+    tone, word = GATES[overall(gates) or "pass"]
     return Card(score, scale(entry["value"]), lines, Cell("badge", word, tone) if gates else None)
 
 

@@ -92,6 +92,7 @@ class Preferrer:
         pairs = len(pairing.rows[0])
         with self._progress(pairs, pairs) if self._progress else nullcontext(Observer()) as observer:
             observer.begin(0, 0)
+            self._panel.settle(row for rows in self._chunks(pairing) for row in rows)
             for rows in self._chunks(pairing):
                 yield from zip(rows, self._panel.start(rows)().outcomes[_LABEL], strict=True)
                 observer.advance(len(rows), len(rows))

@@ -1,0 +1,87 @@
+"""A metric as an earlier revision of it left its scores: they can be read and summed, and no new row can be scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.metric import Floats, Metric, Needed, Score, Scorer
+from textgauge.core.rows import Corpus
+from textgauge.core.runtime import Runtime
+from textgauge.core.settings import settings_of
+from textgauge.core.spec import parse_spec
+from textgauge.metrics.registry import metric_class, parse_metric
+
+# A signature fills in every setting, so it does not tell a user's choice from a default. These were the defaults of
+# revision 1. Today's take their place, as they would if the same command were run again.
+_FIRST_DEFAULTS: dict[str, list[dict[str, str]]] = {
+    "bertscore": [{"model": "roberta-large", "layer": "17"}],
+    "bleu": [{"tokenize": "13a"}],
+    "cer": [{"collapse_whitespace": "false"}],
+    "cider": [{"tokenize": "none"}],
+    "contains": [{"words": "false"}, {"normalize": "true"}],
+    "exact": [{"normalize": "true"}],
+    "facts": [{"model": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"}, {"shortlist": "3"}],
+    "judge": [{"shortlist": "2"}],
+    "meteor": [{"tokenize": "none"}],
+    "token_f1": [{"normalize": "true"}],
+    "wer": [{"collapse_whitespace": "false"}],
+}
+
+
+def is_outdated(signature: str) -> bool:
+    """`Metric.outdated`, also for a signature with keys that today's metric no longer has."""
+    kind, settings = parse_spec(signature)
+    earlier = settings.get("rev", "").isdecimal() and int(settings["rev"]) < metric_class(kind).revision
+    return earlier or parse_metric(signature).outdated
+
+
+def successor(label: str, signature: str) -> Metric:
+    """Today's metric, with the settings that the user chose for an earlier revision of it."""
+    kind, settings = parse_spec(signature)
+    metric = metric_class(kind)
+    defaults = _FIRST_DEFAULTS.get(kind, []) if settings.get("rev") == "1" else []
+    unchosen = {key for together in defaults if together.items() <= settings.items() for key in together}
+    return metric(**{key: settings[key] for key in settings.keys() & settings_of(metric) - unchosen} | {"name": label})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredMetric(Metric):
+    """A row's statistics are those that were stored, followed by its stored value of each score."""
+
+    today: Metric = field(compare=False)
+    names: Sequence[str] = field(compare=False)
+    stored_width: int = field(compare=False)
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.today.kind
+
+    @property
+    def gives_reasons(self) -> bool:  # type: ignore[override]
+        return self.today.gives_reasons
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return self.today.needs
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        known = dict(zip(self.today.score_names, self.today.scores, strict=True))
+        parts = {name: name.removeprefix(self.label).removeprefix(".") or None for name in self.names}
+        return tuple(known.get(name, Score(part=part, low=None, high=None)) for name, part in parts.items())
+
+    @property
+    def width(self) -> int:
+        return self.stored_width + len(self.names)
+
+    def aggregate(self, sums: Floats, rows: Floats) -> Floats:
+        """As today where the statistics are laid out as today's. Otherwise each score is the mean of its statistic."""
+        if (self.today.score_names, self.today.width) == (tuple(self.names), self.stored_width):
+            return self.today.aggregate(sums[..., : self.stored_width], rows)
+        return sums[..., : len(self.names)] / rows
+
+    def row_values(self, statistics: Floats) -> Floats:
+        return statistics[:, self.stored_width :]
+
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        raise SettingsError(f"These scores are of an earlier revision of {self.kind}. Score the rows again.")
