@@ -44,9 +44,9 @@ class Comparison:
         """What `compare --format json` prints."""
 
     @property
-    def verdict(self) -> Verdict:
-        """`pass`, `fail` or `inconclusive`. With no gate there is nothing to fail, and it is `pass`."""
-        verdict: Verdict = self.summary["verdict"]
+    def verdict(self) -> Verdict | None:
+        """`pass`, `fail` or `inconclusive`. With no gate nothing was checked, and it is None."""
+        verdict: Verdict | None = self.summary["verdict"]
         return verdict
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -81,6 +81,7 @@ def compare(
     rank: bool = False,
     top: int = 5,
     fields: Mapping[str, str] | None = None,
+    keep_reasoning: bool = False,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -98,12 +99,14 @@ def compare(
         metrics: What to compare. By default, what the results have. A data file is scored as they were.
         prefer: A `tg.LLM` or its spec, to be asked which of each pair of candidates is better.
         by: Columns to slice by. By default, those that every result was sliced by.
-        cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent.
+        cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent. By
+            default, the column that a result was scored with, or else each item's rows, as in `tg.score`.
         unpaired: The sides have different rows, as in a live A/B test.
         baseline: Where `base` holds several systems, the one to compare the others with.
         rank: Also put all the systems in order, as `summary["ranking"]`.
         top: How many of the rows that worsened most to give, with their texts.
         fields: Where a field is in a data file, as in `{"candidate": "reply.text"}`, if its name is not a known one.
+        keep_reasoning: Score a model's reasoning, such as `<think>` blocks, with its answer.
         lang, device, precision, threads, cache, cache_limit, progress: For scoring data files, as in `tg.score`.
 
     Raises:
@@ -116,7 +119,7 @@ def compare(
         else:
             named += [(None, system) for system in (item if isinstance(item, list | tuple) else [item])]
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
-    kept, reading = open_cache(cache, cache_limit), Reading(columns=fields or {})
+    kept, reading = open_cache(cache, cache_limit), Reading(columns=fields or {}, keep_reasoning=keep_reasoning)
     display = partial(ProgressDisplay, warnings=False) if progress else None
 
     def score(data: Dataset, chosen: Sequence[Metric]) -> Scored:
@@ -135,6 +138,7 @@ def compare(
         top=top,
         rank=rank,
         prefer=Preferrer(prefer, runtime, kept, display) if prefer else None,
+        keep_reasoning=keep_reasoning,
     )
     warn(compared.summary["warnings"])
     return Comparison(compared.summary)

@@ -27,6 +27,7 @@ def score(
     columns: Any = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,
+    keep_reasoning: bool = False,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -50,6 +51,7 @@ def score(
         by: The names of the columns to slice the summary by.
         cluster: A column, or `question` or `source`, whose rows with one value are not independent. By default, rows
             with the same id, or the same question, source and references, are one cluster.
+        keep_reasoning: Score a model's reasoning, such as `<think>` blocks, with its answer.
         lang: The texts' language, which chooses default models and baselines.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
@@ -65,7 +67,7 @@ def score(
     """
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     chosen = as_metrics(metrics)
-    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
+    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns, keep_reasoning=keep_reasoning)
     with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
         result = evaluate(
             data,

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
@@ -56,12 +56,14 @@ def compare(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
     threads: options.Threads = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -81,19 +83,21 @@ def compare(
     from textgauge.report.progress import ProgressDisplay
     from textgauge.report.web.comparison import comparison_page
     from textgauge.report.web.page import require_place, write_page
+    from textgauge.store.rows import StoredRows
+    from textgauge.store.run import stored_manifest
     from textgauge.workflows.compare import job
     from textgauge.workflows.compare.opening import Reading, open_inputs
     from textgauge.workflows.compare.preference import Preferrer
     from textgauge.workflows.evaluate import evaluate
-    from textgauge.workflows.load import load_run
 
     chosen, limits = as_metrics(metrics or ()), pairs("--max-drop", max_drop)
-    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X")
+    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X", overwrite=overwrite)
     if report:
         require_place(report)
+    outputs.check(context, "junit", "markdown", "report")
     named = columns if "columns" in options.typed(context) or not (references or source) else None
     reading = Reading(
-        references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet
+        references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning
     )
     kept = options.open_cache(cache, cache_limit)
     progress = None if quiet else partial(ProgressDisplay, warnings=False)
@@ -104,11 +108,9 @@ def compare(
         out = Path(mkdtemp(dir=scratch)) if scratch else None
         with progress(len(data), data.characters) if progress else nullcontext() as observer:
             result = evaluate(data, metrics, runtime, out=out, cache=kept, observer=observer)
-        if not out:
-            return result
-        stored = load_run(out)
-        stored.summary = result.summary
-        return stored
+        if out:
+            result.rows = StoredRows(out, stored_manifest(out))
+        return result
 
     with (
         stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."),
@@ -126,13 +128,14 @@ def compare(
             top=top,
             rank=rank,
             prefer=preferrer,
+            keep_reasoning=keep_reasoning,
         )
         summary = compared.summary
         gates.warn(() if quiet else summary["warnings"])
         try:
             reports.write("compare", summary, comparison_blocks(summary))
             if report:
-                write_page(comparison_page(compared), report)
+                write_page(comparison_page(compared), report, overwrite)
         finally:
             # A full disk must not lose the figures, nor a closed pipe the reports.
             if format == SummaryFormat.JSON:

@@ -28,6 +28,7 @@ def export(
     maximum: Annotated[
         list[str] | None, option("--max", metavar="SCORE=X", help="A row has passed if its score is at most X.")
     ] = None,
+    overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Write stored runs as tables for Power BI, Excel or DuckDB."""
@@ -47,7 +48,7 @@ def export(
         for result in results.values():
             slice_run(result, by or stored_slices(result))
         tables, warnings = star(results, limits, list(stores.values()))
-        written = write_tables(tables, out, format)
+        written = write_tables(tables, out, format, overwrite)
         warnings += [f"{out / name}: {text}" for name, file in written.items() for text in file.warnings]
         gates.warn(() if quiet else warnings)
         for name, file in written.items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import gates, options, outputs
 from textgauge.cli.ending import stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
@@ -66,6 +66,7 @@ def score(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -79,6 +80,7 @@ def score(
     ] = None,
     cache: options.Cache = None,
     cache_limit: options.CacheLimit = None,
+    overwrite: options.Overwrite = False,
     config: options.Config = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -96,14 +98,15 @@ def score(
     least, most = pairs("--min", minimum), pairs("--max", maximum)
     chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
     limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
-    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max")
+    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max", overwrite=overwrite)
+    outputs.check(context, "junit", "markdown")
     where = _engine(engine, address, workers)
     typed = options.typed(context)
     if "tags" in typed and not out:
         raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
     named = columns if data or "columns" in typed else None
     rows = _read(
-        data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet
+        data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet, keep_reasoning
     )
     kept = options.open_cache(cache, cache_limit)
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
@@ -141,6 +144,7 @@ def _read(
     columns: dict[str, str],
     encoding: str | None,
     sheet: str | None,
+    keep_reasoning: bool,
 ) -> "Dataset":
     from textgauge.inputs import read_aligned
     from textgauge.inputs.several import read_files
@@ -151,11 +155,11 @@ def _read(
             "repeat the flag, as in -r a.txt -r b.txt. To rank systems, use `textgauge compare FILES -r FILE --rank`."
         )
     if data:
-        return read_files(data, columns=columns, encoding=encoding, sheet=sheet, join=join)
+        return read_files(data, columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning)
     if not candidates:
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
     if sheet or columns or join:
         raise SettingsError(
             "--sheet, --column and --join are for a data file, and -c takes text files. Give the data file without -c."
         )
-    return read_aligned(candidates, references, source, encoding=encoding)
+    return read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=keep_reasoning)

@@ -5,21 +5,25 @@ import operator
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from textgauge.core.errors import SettingsError, TextgaugeError, choices
+from textgauge.core.metric import Metric, Score
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.scored import definitions
 from textgauge.inputs import Dataset
 from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
 from textgauge.integrations._records import answered
-from textgauge.workflows.gate import gated_metrics
+from textgauge.metrics.registry import as_metrics
+from textgauge.workflows.gate import Gate, Kind, gated_metrics, require_failable
 
-_LIMITS = {"min": (operator.ge, "minimum"), "max": (operator.le, "maximum")}
+_LIMITS: dict[Kind, tuple[Callable[[float, float], bool], str]] = {"min": (operator.ge, "minimum"), "max": (operator.le, "maximum")}
 _RUNTIME = ("lang", "device", "precision", "threads")
 _SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
     "min": (dict, (int, float), "{chrf: 40}"),
@@ -27,7 +31,7 @@ _SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
     "metrics": (list, (str,), "[judge, chrf]"),
     "fields": (dict, (str,), "{references: ideal}"),
 }
-_KEYS = (*_SHAPES, "server", *_RUNTIME)
+_KEYS = (*_SHAPES, "server", "keep_reasoning", *_RUNTIME)
 _TOKEN = "TEXTGAUGE_TOKEN"
 _THIS_MACHINE = re.compile(r"https?://(localhost|127[.\d]+|\[::1\])(:|/|$)", re.IGNORECASE)
 _SECONDS = 120
@@ -46,8 +50,10 @@ def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
         limits = {kind: config[kind] for kind in _LIMITS if kind in config}
         text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
         fields = config.get("fields") or {}
-        data = answered([context.get("vars") or {}], [context.get("prompt")], [text], fields, "the test").dataset()
+        test = [context.get("vars") or {}], [context.get("prompt")], [text]
+        data = answered(*test, fields, "the test", config.get("keep_reasoning") is True).dataset()
         metrics = config.get("metrics") or gated_metrics(*limits.values())
+        _require_failable(limits, metrics)
         if "server" in config:
             return _grade(_ask(config["server"], next(iter(data)), metrics), limits)
         return _grade(_score(data, metrics, config), limits)
@@ -59,7 +65,7 @@ def _check(config: Mapping[str, Any]) -> None:
     for key, value in config.items():
         if key not in _KEYS:
             raise SettingsError(f"config has an unknown setting {key!r}. {choices(key, _KEYS)}")
-        if key in _RUNTIME and "server" in config:
+        if key in (*_RUNTIME, "keep_reasoning") and "server" in config:
             raise SettingsError(f"config sets {key}, which the server decides. Give it to `textgauge serve` instead.")
         if key in _SHAPES:
             outer, inner, example = _SHAPES[key]
@@ -70,8 +76,20 @@ def _check(config: Mapping[str, Any]) -> None:
         raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
 
 
+def _require_failable(limits: Mapping[Kind, Mapping[str, float]], metrics: Sequence[str]) -> None:
+    """Refuse a limit that every output keeps, such as a maximum of 50 on a score from 0 to 1."""
+    known: list[Metric] = []
+    for spec in metrics:
+        # A server may have names of its own for its metrics. Where none is asked, scoring reports a wrong one.
+        with suppress(SettingsError):
+            known += as_metrics(spec)
+    scores = {name: score for name, (_, _, score) in definitions(known).items()}
+    for kind in _LIMITS:
+        for name, limit in limits.get(kind, {}).items():
+            require_failable(Gate(kind, name, limit), scores.get(name, Score(low=None, high=None)), f"{kind}:")
+
+
 def _score(data: Dataset, metrics: Sequence[str], config: Mapping[str, Any]) -> dict[str, Any]:
-    from textgauge.metrics.registry import as_metrics
     from textgauge.workflows.evaluate import evaluate
 
     runtime = Runtime(**{key: config[key] for key in _RUNTIME if key in config})
@@ -111,7 +129,7 @@ def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
             ) from None
 
 
-def _grade(record: Mapping[str, Any], limits: Mapping[str, Mapping[str, float]]) -> dict[str, Any]:
+def _grade(record: Mapping[str, Any], limits: Mapping[Kind, Mapping[str, float]]) -> dict[str, Any]:
     reasons = {name: text for name, text in record.items() if name.endswith(".reason")}
     scores = {name: value for name, value in record.items() if name not in ("id", "notes", *reasons)}
     met: list[str] = []

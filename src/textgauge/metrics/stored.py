@@ -1,31 +1,16 @@
 """A metric as an earlier revision of it left its scores: they can be read and summed, and no new row can be scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Metric, Needed, Score, Scorer
 from textgauge.core.rows import Corpus
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
-from textgauge.core.spec import parse_spec
+from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import metric_class, parse_metric
-
-# A signature fills in every setting, so it does not tell a user's choice from a default. These were the defaults of
-# revision 1. Today's take their place, as they would if the same command were run again.
-_FIRST_DEFAULTS: dict[str, list[dict[str, str]]] = {
-    "bertscore": [{"model": "roberta-large", "layer": "17"}],
-    "bleu": [{"tokenize": "13a"}],
-    "cer": [{"collapse_whitespace": "false"}],
-    "cider": [{"tokenize": "none"}],
-    "contains": [{"words": "false"}, {"normalize": "true"}],
-    "exact": [{"normalize": "true"}],
-    "facts": [{"model": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"}, {"shortlist": "3"}],
-    "judge": [{"shortlist": "2"}],
-    "meteor": [{"tokenize": "none"}],
-    "token_f1": [{"normalize": "true"}],
-    "wer": [{"collapse_whitespace": "false"}],
-}
+from textgauge.metrics.revisions import with_current_defaults
 
 
 def is_outdated(signature: str) -> bool:
@@ -38,10 +23,8 @@ def is_outdated(signature: str) -> bool:
 def successor(label: str, signature: str) -> Metric:
     """Today's metric, with the settings that the user chose for an earlier revision of it."""
     kind, settings = parse_spec(signature)
-    metric = metric_class(kind)
-    defaults = _FIRST_DEFAULTS.get(kind, []) if settings.get("rev") == "1" else []
-    unchosen = {key for together in defaults if together.items() <= settings.items() for key in together}
-    return metric(**{key: settings[key] for key in settings.keys() & settings_of(metric) - unchosen} | {"name": label})  # type: ignore[arg-type]
+    known = {key: settings[key] for key in (*settings_of(metric_class(kind)), "rev") if key in settings}
+    return replace(with_current_defaults(parse_metric(format_spec(kind, known))), name=label, pinned=())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,7 +90,15 @@ def _how(summary: Entry) -> str:
 
 
 def _clusters(summary: Entry) -> str:
-    return f", clustered by {summary['cluster']}" if summary["cluster"] else ""
+    return "".join(f", {words}" for words in clustering(summary))
+
+
+def clustering(summary: Entry) -> list[str]:
+    """How the rows were clustered, in words, if they were."""
+    if summary["cluster"]:
+        return [f"clustered by {summary['cluster']}"]
+    counts = [entry["clusters"] for entry in summary["comparisons"] if entry["clusters"]]
+    return [f"clustered by item ({max(counts):,} {'item' if max(counts) == 1 else 'items'})"] if counts else []
 
 
 def _preferences(entries: Sequence[Entry], title: str) -> Grid:
@@ -117,7 +125,7 @@ def _losses(entry: Entry, base: str) -> Iterator[Block]:
         rows += [["" if i else _clipped(row["id"]), name, _clipped(text)] for i, (name, text) in enumerate(lines)]
     if rows:
         title = f"Pairs that {entry['system']} lost; in a reason, the first is {base}"
-        yield Grid(["id", "", "text"], rows, labels=2, texts=1, title=title)
+        yield Grid(["id", "", "text"], rows, labels=2, texts=1, title=title, quotes_rows=True)
 
 
 def _change(entry: Entry, paired: bool) -> list[str]:
@@ -171,7 +179,7 @@ def _worst(entry: Entry, summary: Entry, subject: str) -> Iterator[Block]:
         rows += [["" if place else _clipped(row["id"]), *line] for place, line in enumerate(shown)]
     if rows:
         title = f"{subject}, the {'rows that worsened most' if summary['paired'] else 'worst rows'}"
-        yield Grid(["id", "", "value", "text"], rows, labels=2, texts=1, title=title)
+        yield Grid(["id", "", "value", "text"], rows, labels=2, texts=1, title=title, quotes_rows=True)
 
 
 def _clipped(text: str) -> str:

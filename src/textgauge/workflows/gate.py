@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric, Score
+from textgauge.core.scored import definitions
 
 Kind = Literal["max-drop", "min", "max"]
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -36,6 +37,8 @@ class Evidence:
     clusters: int | None = None
     unseen: Sequence[str] = ()
     """A sentence for each kind of row that is missing from the value."""
+    faults: Sequence[str] = ()
+    """A sentence for each finding that fails the gate whatever the value."""
 
 
 def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gate]:
@@ -52,7 +55,7 @@ def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gat
         found |= dict.fromkeys([name] if name in scores else parts[name], _limit(kind, name, limits[name]))
     gates = [Gate(kind, score, found[score]) for score in scores if score in found]
     for gate in gates:
-        _require_reachable(gate, scores[gate.score])
+        require_failable(gate, scores[gate.score], f"--{kind}")
     return gates
 
 
@@ -61,11 +64,21 @@ def gated_metrics(*limits: Limits) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for some in limits for name in some))
 
 
+def prerequisites(gate: Gate, gates: Iterable[Gate], metrics: Iterable[Metric]) -> list[str]:
+    """The scores without which the gate's means nothing, as `facts.answered`, unless they have gates of their own."""
+    metric, gated = definitions(metrics)[gate.score][0], {one.score for one in gates}
+    scores = zip(metric.score_names, metric.scores, strict=True)
+    return [name for name, score in scores if score.prerequisite and name not in gated]
+
+
 def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]:
     """A gate's entry in a summary."""
     verdict, needed = _verdict(gate, evidence)
     sentences = [_finding(gate, evidence, verdict)]
-    if needed:
+    if evidence.faults:
+        verdict, needed = "fail", None
+        sentences += [*evidence.faults, "Rows that fail there can score well here, so the gate fails."]
+    elif needed:
         have = f"{evidence.rows:,}"
         if evidence.clusters and evidence.clusters < evidence.rows:
             have += f" in {evidence.clusters:,} clusters, and only rows of new clusters help"
@@ -109,12 +122,12 @@ def _limit(kind: Kind, name: str, given: Any) -> float:
     return limit
 
 
-def _require_reachable(gate: Gate, score: Score) -> None:
-    """A limit in percent on a score from 0 to 1 would pass everything."""
+def require_failable(gate: Gate, score: Score, flag: str) -> None:
+    """A limit in percent on a score from 0 to 1 would pass everything. `flag` is what the user gave it with."""
     low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
     if {"max-drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
         raise SettingsError(
-            f"--{gate.kind} {gate.score}={gate.limit:g} could never fail, as {gate.score} runs from {low:g} to "
+            f"{flag} {gate.score}={gate.limit:g} could never fail, as {gate.score} runs from {low:g} to "
             f"{high:g}. Give the limit in the score's own units."
         )
 

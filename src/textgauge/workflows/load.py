@@ -10,6 +10,7 @@ import numpy as np
 from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
+from textgauge.core.spec import parse_spec
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, is_outdated, successor
 from textgauge.store.rows import StoredRows
@@ -53,7 +54,8 @@ def stored_tally(rows: StoredRows, own: Callable[[str, str], Metric | None] = la
 
 
 def _metric(rows: StoredRows, label: str, about: Mapping[str, Any]) -> Metric:
-    if not is_outdated(about["signature"]):
+    reads_texts = parse_spec(about["signature"])[0] not in ("column", "function")
+    if not (is_outdated(about["signature"]) or (reads_texts and rows.scored_with_reasoning)):
         return replace(parse_metric(about["signature"]), name=label)
     today = successor(label, about["signature"])
     width = next((len(found) for (found,) in rows.fields([f"statistics:{label}"]) if found), len(about["scores"]))

@@ -22,6 +22,7 @@ def rescored(
     only: Collection[str] | None = None,
     asked: Iterable[Metric] = (),
     like: Iterable[Metric] = (),
+    keep_reasoning: bool = False,
 ) -> Scored:
     """The run with today's scores in place of those of earlier revisions, and a warning that says so.
 
@@ -32,6 +33,7 @@ def rescored(
         only: The labels of the metrics that matter. By default, all.
         asked: The metrics that the user named.
         like: Metrics to use in place of the stored ones with their labels, so as to match another run.
+        keep_reasoning: Score a model's reasoning with its answer.
     """
     given, preferred = ({metric.label: metric for metric in some} for some in (asked, like))
     metrics, warnings = [], []
@@ -40,13 +42,13 @@ def rescored(
             try:
                 metrics.append(permitted(preferred.get(old.label, old.today), given.get(old.label)))
             except SettingsError as error:
-                warnings.append(f"The scores of {old.label} are of an earlier revision, and are used as stored. {error}")
+                warnings.append(f"{old.label} is of an earlier revision, and is used as it was stored. {error}")
     if not (metrics or warnings):
         return run
     parts = {metric.label: (metric, run) for metric in run.signatures}
     earlier = run.summary["warnings"]
     if metrics:
-        data = Dataset.from_rows(run.rows, run.rows.name)
+        data = Dataset.from_rows(run.rows, run.rows.name, keep_reasoning=keep_reasoning)
         if isinstance(run.rows, StoredRows):
             data.systems = tuple(run.rows.manifest["input"]["systems"])
         fresh = score(data, metrics)

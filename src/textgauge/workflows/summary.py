@@ -47,9 +47,9 @@ def members(labels: Sequence[str]) -> dict[str, Integers]:
     return {label: np.array(some, np.int64) for label, some in places.items()}
 
 
-def score_range(score: Score, statistics: Floats) -> tuple[float, float]:
+def score_range(score: Score, *statistics: Floats) -> tuple[float, float]:
     """Its least and greatest value. A score that declares neither, and whose rows are all 0 or 1, is a pass rate."""
-    if score.low is None and score.high is None and np.isin(statistics[~np.isnan(statistics)], (0, 1)).all():
+    if score.low is None and score.high is None and all(np.isin(s[~np.isnan(s)], (0, 1)).all() for s in statistics):
         return 0.0, 1.0
     return -np.inf if score.low is None else score.low, np.inf if score.high is None else score.high
 

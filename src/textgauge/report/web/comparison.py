@@ -6,6 +6,7 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.core.scored import Scored
+from textgauge.report.comparison import clustering
 from textgauge.report.web.charts import Chart, Series, histogram, precision_and_recall
 from textgauge.report.web.comparison_rows import compared_listing, values_of
 from textgauge.report.web.page import Page
@@ -67,7 +68,7 @@ def comparison_page(compared: Compared) -> Page:
         facts=[
             *([f"{rows_in_words(pairs[0])}, paired by id"] if summary["paired"] and len(set(pairs)) == 1 else []),
             *([] if summary["paired"] else ["unpaired" if several else f"{sizes} rows, unpaired"]),
-            *([f"clustered by {summary['cluster']}"] if summary["cluster"] else []),
+            *clustering(summary),
             *([f"intervals corrected for {len(pairs)} systems"] if several else []),
         ],
         verdict=_verdict(summary, [entry for entry in detailed if entry["score"] == leads[0]]),

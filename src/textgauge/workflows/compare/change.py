@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.scored import Scored
-from textgauge.stats.interval import ALPHA, Integers, changes, jackknife
+from textgauge.stats.interval import ALPHA, Integers, changes, jackknife, levels, unseen_reach, widened
 from textgauge.workflows.compare.pairing import Pairing
 from textgauge.workflows.labels import take
+from textgauge.workflows.summary import score_range
 
 _QUANTILES = {"min": 0, "p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "max": 1}
 
@@ -110,14 +111,25 @@ def _estimates(
         jackknife(numbers, metric.aggregate, half.units[some]) if len(some) else None
         for numbers, half, some in zip(statistics, halves, rows, strict=True)
     )
-    # Where no pair differs at all there is nothing to doubt, however few they are.
     same = pairing.paired and len(rows[0]) > 0 and np.array_equal(statistics[0], statistics[1])
+    ranges = [score_range(score, *statistics) for score in metric.scores]
     estimates = changes(base, new) if base and new else None
+    if estimates and base and new and not pairing.paired:
+        sides = zip(estimates, levels(base), levels(new), ranges, strict=True)
+        estimates = [widened(change, before, after, *ends) for change, before, after, ends in sides]
     clusters = min(len(side.units) if side else 0 for side in (base, new)) if pairing.clustered else None
     entries = []
     for i in range(len(metric.scores)):
         estimate = estimates[i] if estimates else None
-        low, high = (0.0, 0.0) if same else (estimate and estimate.interval(tests)) or (None, None)
+        low, high = (estimate and estimate.interval(tests)) or (None, None)
+        if pairing.paired and estimate and (same or estimate.value == estimate.below == 0):
+            # No pair differs. Other texts may yet turn a pass to a fail in rows that did not come up. A copy cannot.
+            (least, most), values = ranges[i], metric.row_values(statistics[0])[:, i]
+            if np.isin(values, (least, most)).all() and not pairing.same_texts(rows[0]):
+                high = unseen_reach(least, estimate.units, least, most, ALPHA / tests)[1]
+                low = -high
+            elif same:
+                low = high = 0.0
         entries.append(
             {
                 "delta": estimate and _number(estimate.value),

@@ -1,7 +1,7 @@
 """Compare systems with a base: the one path behind the command and the Python API."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
 from textgauge.core.version import __version__
-from textgauge.inputs import Dataset
 from textgauge.metrics.registry import DEFAULT_METRIC
+from textgauge.metrics.stored import StoredMetric
 from textgauge.stats.interval import ALPHA
 from textgauge.workflows.compare.change import add_texts, metric_changes
 from textgauge.workflows.compare.metrics import check_signatures, choose_metrics
@@ -23,7 +23,8 @@ from textgauge.workflows.compare.pairing import Pairing, pair, set_apart
 from textgauge.workflows.compare.preference import Preferrer
 from textgauge.workflows.compare.ranking import ranking, require_rankable
 from textgauge.workflows.compare.sides import find_sides
-from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall
+from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall, prerequisites
+from textgauge.workflows.revisions import Scoring, rescored
 from textgauge.workflows.summary import counted, too_few
 
 _IDS_KEPT = 100
@@ -39,7 +40,7 @@ class Compared(NamedTuple):
 
 def compare(
     inputs: Mapping[str, Input],
-    score: Callable[[Dataset, Sequence[Metric]], Scored],
+    score: Scoring,
     *,
     metrics: Sequence[Metric] = (),
     max_drop: Limits | float | None = None,
@@ -50,9 +51,12 @@ def compare(
     top: int = 5,
     rank: bool = False,
     prefer: Preferrer | None = None,
+    as_stored: bool = False,
+    keep_reasoning: bool = False,
 ) -> Compared:
     """`score` is called for each input that has no scores, once all that can be checked without them has been.
 
+    It also scores a run of an earlier revision again, unless `as_stored` is set and all sides are of that revision.
     One number for `max_drop` holds for every score.
     """
     if top < 0:
@@ -61,20 +65,19 @@ def compare(
         raise SettingsError("--prefer sets two outputs for one row side by side. Leave out --unpaired, or --prefer.")
     limits = max_drop if isinstance(max_drop, Mapping) else {}
     default = gated_metrics(limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
-    metrics, warnings = choose_metrics(inputs, metrics, default)
+    metrics, warnings = choose_metrics(inputs, metrics, default, as_stored=as_stored)
     if max_drop is not None and not isinstance(max_drop, Mapping):
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max-drop", limits, metrics)
     by = list(dict.fromkeys(by or _sliced_by(inputs)))
+    cluster = cluster or next(filter(None, (i.cluster for i in inputs.values() if isinstance(i, Scored))), None)
     base, *others = sides = find_sides(inputs, by, cluster, baseline)
     if rank:
         require_rankable(sides, metrics)
     match = set_apart if unpaired else pair
     pairings = [match(base, new, by, cluster) for new in others]
     with prefer or nullcontext():
-        results = {
-            name: item if isinstance(item, Scored) else score(item, metrics) for name, item in inputs.items() if metrics
-        }
+        results = _results(inputs, score, metrics, keep_reasoning) if metrics else {}
         warnings += check_signatures(results, metrics) if metrics else []
         preferences = [prefer.weigh(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
     spent = [result.summary.get("usage", {}) for name, result in results.items() if result is not inputs[name]]
@@ -96,9 +99,12 @@ def compare(
             unscored = _unscored(pairing, results, entry["score"])
             entry["unscored"] = {"base": len(unscored[0]), "new": len(unscored[1])}
             warnings += too_few(min(entry["rows"].values()), entry["clusters"])
-            decided += [_decide(gate, pairing, entry, unscored) for gate in gates if gate.score == entry["score"]]
+            for gate in (gate for gate in gates if gate.score == entry["score"]):
+                fallen = [own[name] for name in prerequisites(gate, gates, metrics) if own[name]["change"] == "worse"]
+                decided.append(_decide(gate, pairing, entry, unscored, fallen))
         entries += own.values()
-    every_pair = (match(one, other, (), cluster) for one, other in combinations(sides, 2))
+    other_pairs = (match(one, other, (), cluster) for one, other in combinations(others, 2))
+    ranked, more = ranking(pairings, other_pairs, results, metrics) if rank else ([], [])
     summary = {
         "verdict": overall(decided),
         "gates": decided,
@@ -108,13 +114,30 @@ def compare(
         "confidence": 1 - ALPHA / len(pairings),
         "systems": {pairing.new.name: _rows(pairing) for pairing in pairings},
         "comparisons": entries,
-        **({"ranking": ranking(sides, every_pair, results, metrics)} if rank else {}),
+        **({"ranking": ranked} if rank else {}),
         **({"preferences": preferences} if prefer else {}),
         **({"usage": usage} if usage else {}),
-        "warnings": list(dict.fromkeys([*warnings, *(prefer.warnings if prefer else ())])),
+        "warnings": list(dict.fromkeys([*warnings, *more, *(prefer.warnings if prefer else ())])),
         "version": __version__,
     }
     return Compared(summary, results, pairings)
+
+
+def _results(
+    inputs: Mapping[str, Input], score: Scoring, metrics: Sequence[Metric], keep_reasoning: bool
+) -> dict[str, Scored]:
+    """Every input's scores. What the first to be scored settles, such as a tokeniser, holds for the others."""
+    results, current = {}, {metric.label: metric for metric in metrics if not isinstance(metric, StoredMetric)}
+    for name, item in inputs.items():
+        wanted = list(current.values())
+        if isinstance(item, Scored):
+            results[name] = rescored(item, score, only=current, asked=wanted, like=wanted, keep_reasoning=keep_reasoning)
+        else:
+            results[name] = score(item, wanted)
+        for settled in results[name].signatures if results[name] is not item else ():
+            if settled.label in current and not current[settled.label].pinned:
+                current[settled.label] = settled
+    return results
 
 
 def _summed(usages: Sequence[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:
@@ -139,7 +162,8 @@ def _unscored(pairing: Pairing, results: Mapping[str, Scored], score: str) -> li
     ]
 
 
-def _decide(gate: Gate, pairing: Pairing, entry: Mapping[str, Any], unscored: Sequence[list[str]]) -> dict[str, Any]:
+def _decide(gate: Gate, pairing: Pairing, entry: Mapping[str, Any], unscored: Sequence[list[str]], fallen: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """`fallen` has the entries of the gate's prerequisites that clearly worsened."""
     names = pairing.base.name, pairing.new.name
     unseen = [f"Unscored in {name}: {counted(ids)}." for name, ids in zip(names, unscored, strict=True) if ids]
     # A system could pass by leaving out the rows that it gets wrong. Rows that it adds can hide nothing.
@@ -147,11 +171,16 @@ def _decide(gate: Gate, pairing: Pairing, entry: Mapping[str, Any], unscored: Se
         unseen.append(f"Missing from {pairing.new.name}: {counted(pairing.left_out[0])}.")
     sign = -1 if entry["higher_is_better"] else 1
     ends = None if entry["low"] is None else sorted(sign * entry[end] + 0.0 for end in ("low", "high"))
+    # No interval can show that nothing at all changed, so a drop of 0 asks only that none of these pairs did.
+    if gate.limit == 0 and ends and pairing.paired and entry["shift"]["same"] == entry["rows"]["new"]:
+        ends = [0.0, 0.0] if entry["delta"] == 0 else ends
     evidence = Evidence(
         value=None if entry["delta"] is None else sign * entry["delta"],
         interval=(ends[0], ends[1]) if ends else None,
         rows=entry["rows"]["new"],
+        clusters=entry["clusters"],
         unseen=unseen,
+        faults=[f"{one['score']} clearly fell, from {one['base']:.4g} to {one['new']:.4g}." for one in fallen],
     )
     return decide(gate, pairing.new.name, evidence)
 

@@ -8,32 +8,52 @@ from textgauge.core.metric import Metric
 from textgauge.core.scored import Scored
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_value, parse_spec
-from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.registry import as_metrics
+from textgauge.metrics.stored import StoredMetric
 from textgauge.workflows.compare.opening import Input
+from textgauge.workflows.revisions import permitted
 
 
 def choose_metrics(
-    inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str]
+    inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str], *, as_stored: bool = False
 ) -> tuple[list[Metric], list[str]]:
-    """The metrics, and warnings. Where a side has scores, its signatures say how to score the others."""
-    scored = {name: _by_label(item.signatures) for name, item in inputs.items() if isinstance(item, Scored)}
+    """The metrics, and warnings. Where a side has scores, its signatures say how to score the others.
+
+    A metric of an earlier revision gives way to today's. If every side has the same one, it stays where `as_stored`
+    says so, or where today's may not be used unasked.
+    """
+    scored = {name: item for name, item in inputs.items() if isinstance(item, Scored)}
     if not scored:
         return list(asked) or as_metrics(default), []
+    held = {name: _by_label(item.signatures) for name, item in scored.items()}
     for metric in asked:
-        for name, has in scored.items():
+        for name, has in held.items():
             _require_as_asked(metric, name, has)
-    every = {label: None for has in scored.values() for label in has}
-    common = [label for label in every if all(label in has for has in scored.values())]
+    every = {label: None for has in held.values() for label in has}
+    common = [label for label in every if all(label in has for has in held.values())]
     if not common:
-        held = "; ".join(f"{name} has {', '.join(has)}" for name, has in scored.items())
-        raise SettingsError(f"No metric was used on every side: {held}. Score them with the same metrics.")
-    first = next(item for item in inputs.values() if isinstance(item, Scored))
-    metrics = [_by_label(first.signatures)[label] for label in [metric.label for metric in asked] or common]
-    if len(scored) < len(inputs):
-        metrics = [_repeatable(metric, first.signatures[metric], asked) for metric in metrics]
+        listed = "; ".join(f"{name} has {', '.join(has)}" for name, has in held.items())
+        raise SettingsError(f"No metric was used on every side: {listed}. Score them with the same metrics.")
+    metrics, warnings = [], []
+    for label in [metric.label for metric in asked] or common:
+        own = [(held[name][label], item.signatures[held[name][label]]) for name, item in scored.items()]
+        metric, signature = min(own, key=lambda pair: isinstance(pair[0], StoredMetric))
+        given, all_stored = _by_label(asked).get(label), len(scored) == len(inputs)
+        if not isinstance(metric, StoredMetric):
+            scores_more = not all_stored or any(isinstance(other, StoredMetric) for other, _ in own)
+            metrics.append(_pinned(permitted(metric, given), signature) if scores_more else metric)
+            continue
+        comparable = all_stored and len({text for _, text in own}) == 1
+        try:
+            metrics.append(metric if comparable and as_stored else _updated(metric, given))
+        except SettingsError as error:
+            if not comparable:
+                raise SettingsError(f"{label} has changed since it was stored, and must score again. {error}") from None
+            metrics.append(metric)
+        if metrics[-1] is metric:
+            warnings.append(f"{label} is of an earlier revision on every side, and is compared as it was stored.")
     unshared = [] if asked else [label for label in every if label not in common]
-    return metrics, [f"{label} is not compared, since not every side has its scores." for label in unshared]
+    return metrics, warnings + [f"{label} is not compared, since not every side has its scores." for label in unshared]
 
 
 def check_signatures(results: Mapping[str, Scored], metrics: Iterable[Metric]) -> list[str]:
@@ -68,6 +88,8 @@ def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> No
     """A setting that the user gave must be the one that the scores were made with."""
     if asked.label not in has:
         raise SettingsError(f"{name} has no scores of {asked.label}. {choices(asked.label, has)}")
+    if isinstance(has[asked.label], StoredMetric):
+        return
     for key, setting in settings_of(type(asked)).items():
         wanted, used = getattr(asked, key), getattr(has[asked.label], key, None)
         if wanted not in (setting.default, used) and key not in asked.unsigned:
@@ -77,16 +99,16 @@ def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> No
             )
 
 
-def _repeatable(metric: Metric, signature: str, asked: Sequence[Metric]) -> Metric:
+def _updated(stored: StoredMetric, given: Metric | None) -> Metric:
+    """Today's metric with the stored settings, and over those the ones that the user gave."""
+    metric = permitted(stored.today, given)
+    if type(given) is not type(metric):
+        return metric
+    settings = settings_of(type(metric)).items()
+    return replace(metric, **{key: getattr(given, key) for key, s in settings if getattr(given, key) != s.default})
+
+
+def _pinned(metric: Metric, signature: str) -> Metric:
     """The metric, held to the facts in its signature."""
-    given = _by_label(asked).get(metric.label)
-    # A run that someone else stored must not be able to run a model's code here.
-    if getattr(metric, "trust_remote_code", None) and not getattr(given, "trust_remote_code", None):
-        raise SettingsError(
-            f"The scores of {metric.label} were made with trust_remote_code. If you trust that model's code, say so: "
-            f"-m {metric.kind}:name={metric.label},trust_remote_code=true"
-        )
-    if isinstance(metric, LLM):
-        metric = metric.allowed_by(given)
     facts = parse_spec(signature)[1]
     return replace(metric, pinned=tuple((key, facts[key]) for key in (*metric.fact_keys, "rev") if key in facts))

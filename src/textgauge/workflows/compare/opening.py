@@ -25,6 +25,7 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
     sheet: str | None = None
+    keep_reasoning: bool = False
 
 
 def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
@@ -35,7 +36,7 @@ def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequenc
         _require_text(files, reading)
         if len(files) == len(given) > 1:
             # As one input, so that their references are encoded once.
-            data = read_aligned(files, reading.references, reading.source, encoding=reading.encoding)
+            data = _aligned(files, reading)
             return {data.name: data}
     from_paths = iter(system_names([path.absolute() for path in paths]) if paths else ())
     inputs: dict[str, Input] = {}
@@ -52,13 +53,17 @@ def _open(path: Path, reading: Reading) -> Input:
     if path.is_dir():
         return load_run(path)
     if reading.references or reading.source:
-        return read_aligned([path], reading.references, reading.source, encoding=reading.encoding)
+        return _aligned([path], reading)
     try:
-        return read_file(path, columns=reading.columns, encoding=reading.encoding, sheet=reading.sheet)
+        return read_file(path, columns=reading.columns, encoding=reading.encoding, sheet=reading.sheet, keep_reasoning=reading.keep_reasoning)
     except InputError as error:
         if _suffix(path) in _TEXT_SUFFIXES and path.is_file():
             raise InputError(f"{error} If it holds one text a line, give the references with -r.") from None
         raise
+
+
+def _aligned(files: Sequence[Path], reading: Reading) -> Dataset:
+    return read_aligned(files, reading.references, reading.source, encoding=reading.encoding, keep_reasoning=reading.keep_reasoning)
 
 
 def _require_text(files: Sequence[Path], reading: Reading) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from textgauge.core.errors import InputError
 from textgauge.stats.interval import Integers
+from textgauge.workflows.clusters import any_shared, merged
 from textgauge.workflows.compare.sides import CONTEXT, Side
-from textgauge.workflows.labels import digest, no_such_column
+from textgauge.workflows.labels import no_such_column
 from textgauge.workflows.summary import counted, members
 
 
@@ -30,6 +31,10 @@ class Pairing:
     left_out: tuple[Sequence[str], Sequence[str]] = ((), ())
     """The ids that only one side has."""
     warnings: Sequence[str] = ()
+
+    def same_texts(self, some: Integers) -> bool:
+        """Whether these pairs have the same candidates on both sides."""
+        return np.array_equal(self.base.candidates[self.rows[0][some]], self.new.candidates[self.rows[1][some]])
 
 
 def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
@@ -56,7 +61,7 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
             raise no_such_column(base.rows, cluster, "--cluster")
         units = found[0]
     else:
-        units = _id_numbers(base)[rows[0]] if repeats else rows[0]
+        units = merged(base.items[rows[0]], new.items[rows[1]])
     slices = {}
     for column in by:
         having = [(side.slices[column], places) for side, places in sides if column in side.slices]
@@ -70,7 +75,7 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
         paired=True,
         rows=rows,
         units=(units, units),
-        clustered=bool(cluster) or repeats,
+        clustered=bool(cluster) or any_shared(units),
         slices=slices,
         left_out=left_out,
         warnings=warnings,
@@ -78,17 +83,16 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
 
 
 def set_apart(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
-    """Take all the rows of each side. A cluster may have rows on both."""
+    """Take all the rows of each side. A cluster that the user named may have rows on both."""
     units, clustered, start = [], bool(cluster), 0
     for side in (base, new):
         if absent := [column for column in by if column not in side.slices]:
             raise no_such_column(side.rows, absent[0], "--by")
         if cluster and side.clusters is None:
             raise no_such_column(side.rows, cluster, "--cluster")
-        own = np.unique(_id_numbers(side), return_inverse=True)[1]
-        units.append(start + own if side.clusters is None else side.clusters)
-        clustered |= own.max() + 1 < len(own)
-        start += len(own)
+        units.append(start + side.items if side.clusters is None else side.clusters)
+        clustered |= any_shared(units[-1])
+        start += len(side.ids)
     none, slices = np.zeros(0, np.int64), {}
     for column in by:
         before, after = members(base.slices[column]), members(new.slices[column])
@@ -100,22 +104,19 @@ def set_apart(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> 
         paired=False,
         rows=rows,
         units=(units[0], units[1]),
-        clustered=bool(clustered),
+        clustered=clustered,
         slices=slices,
     )
 
 
 def _numbered(ids: Sequence[str]) -> list[tuple[str, int]]:
+    """Each id, with how many earlier rows have it."""
     seen: Counter[str] = Counter()
     keys = []
     for key in ids:
         keys.append((key, seen[key]))
         seen[key] += 1
     return keys
-
-
-def _id_numbers(side: Side) -> Integers:
-    return np.fromiter(map(digest, side.ids), np.int64)
 
 
 def _match(base: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[Integers, Integers]:

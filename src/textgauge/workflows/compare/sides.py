@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Rows, Scored
 from textgauge.inputs import find_column
 from textgauge.stats.interval import Integers
+from textgauge.workflows.clusters import item_clusters, row_keys
 from textgauge.workflows.compare.opening import Input
 from textgauge.workflows.labels import NO_VALUE, clusters, fields, labels
 from textgauge.workflows.summary import members
@@ -30,11 +32,27 @@ class Side:
     places: Integers
     """Where its rows are in that input."""
     ids: Sequence[str]
-    context: Integers
-    """[row, field]: a hash of each of `CONTEXT`, or 0 where the row has none."""
+    keys: Integers
+    """From `row_keys`."""
     slices: Mapping[str, Sequence[str]]
     """Only the columns in which the input has values."""
     clusters: Integers | None
+    """By the column that the user named, if the input has it."""
+
+    @property
+    def context(self) -> Integers:
+        """[row, field]: a hash of each of `CONTEXT`, or 0 where the row has none."""
+        return self.keys[:, 1 : 1 + len(CONTEXT)]
+
+    @cached_property
+    def items(self) -> Integers:
+        """The default clusters."""
+        return item_clusters(self.keys)
+
+    @cached_property
+    def candidates(self) -> Integers:
+        """A hash of each one."""
+        return np.fromiter((hash(text) for (text,) in fields(self.rows, ["candidate"])), np.int64)[self.places]
 
 
 def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
@@ -59,14 +77,7 @@ def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | No
 def _sides(name: str, item: Input, by: Sequence[str], cluster: str | None, alone: bool) -> list[Side]:
     rows = item.rows if isinstance(item, Scored) else item
     ids = item.ids if isinstance(item, Scored) else [key for (key,) in fields(rows, ["id"])]
-    context = np.fromiter(
-        (
-            (hash(frozenset(map(str.strip, references))) if references else 0, _hash(question), _hash(source))
-            for references, question, source in fields(rows, CONTEXT)
-        ),
-        (np.int64, len(CONTEXT)),
-        len(ids),
-    )
+    keys = item.keys if isinstance(item, Scored) else row_keys(rows)
     slices = {column: found for column in by if (found := _slice(rows, column))}
     numbers = clusters(rows, cluster) if cluster else None
     systems = _systems(rows, ids, alone)
@@ -77,16 +88,12 @@ def _sides(name: str, item: Input, by: Sequence[str], cluster: str | None, alone
             rows=rows,
             places=places,
             ids=ids if system is None else [ids[i] for i in places],
-            context=context[places],
+            keys=keys[places],
             slices={column: [found[i] for i in places.tolist()] for column, found in slices.items()},
             clusters=None if numbers is None else numbers[places],
         )
         for system, places in (systems.items() if systems else [(None, np.arange(len(ids)))])
     ]
-
-
-def _hash(text: str | None) -> int:
-    return hash(text.strip()) if text else 0
 
 
 def _slice(rows: Rows, column: str) -> list[str] | None:

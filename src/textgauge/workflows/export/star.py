@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from textgauge.core.rows import Row
 from textgauge.core.scored import Scored
 from textgauge.stats.interval import Integers
 from textgauge.workflows.export.columns import OwnColumn, distinct, own_columns, utc
@@ -165,7 +166,7 @@ def _items(runs: Sequence[_Run]) -> Table:
 def _item_batches(run: _Run, references: int, own: Sequence[OwnColumn]) -> Iterator[list[Any]]:
     batch: list[list[Any]] = []
     characters = 0
-    for place, row in enumerate(run.result.rows):
+    for place, row in enumerate(map(Row.as_given, run.result.rows)):
         texts = [row.id, row.question, row.source, row.candidate, *row.references]
         texts += [*[None] * (references - len(row.references)), "; ".join(run.result.notes[place]) or None]
         batch.append([run.first_item + place, *texts, *(column.value(row.columns) for column in own)])
