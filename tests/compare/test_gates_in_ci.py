@@ -132,7 +132,7 @@ def test_small_samples_get_a_warning(command):
         ("good.jsonl bad.jsonl --baseline god", "Did you mean 'good'"),
         ("good.jsonl bad.jsonl --top -1", "from 0 up"),
         ("good.jsonl bad.jsonl --junit out.xml", "--max-drop"),
-        ("--markdown ref.jsonl good.jsonl bad.jsonl", "not a report"),
+        ("--markdown ref.jsonl good.jsonl bad.jsonl", "was not written by"),
         ("good.jsonl bad.jsonl --markdown good.txt/out.md", "Cannot write"),
     ],
 )
@@ -176,10 +176,11 @@ def test_users_text_stays_text_in_every_report(command):
     shown = xml_text(HOSTILE)
     assert "\x1b" not in done.out + done.err
     assert shown in ElementTree.parse("out.xml").find(".//error").get("message")
-    page = Path("out.md").read_text(encoding="utf-8")
+    page = Path("out.md").read_text(encoding="utf-8").rpartition("<!--")[0]
     assert {token.type for token in inline_tokens(page)} == {"text"}
     assert {shown, f"topic={shown}", f"{shown} # next"} <= {token.content for token in inline_tokens(page)}
-    assert Path("step.md").read_text(encoding="utf-8") == f"earlier\n{page}"
+    step = Path("step.md").read_text(encoding="utf-8")
+    assert step.startswith("earlier\n## textgauge") and "next" not in step
 
 
 @given(st.text("\\|`*_[]()<>&#!~$;a 1\n", min_size=1).filter(str.strip))

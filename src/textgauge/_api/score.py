@@ -67,7 +67,15 @@ def score(
     """
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     chosen = as_metrics(metrics)
-    data = from_sequences(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns, keep_reasoning=keep_reasoning)
+    data = from_sequences(
+        candidates,
+        references,
+        questions=questions,
+        sources=sources,
+        ids=ids,
+        columns=columns,
+        keep_reasoning=keep_reasoning,
+    )
     with ProgressDisplay(len(data), data.characters, warnings=False) if progress else nullcontext() as observer:
         result = evaluate(
             data,

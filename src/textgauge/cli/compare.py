@@ -97,7 +97,12 @@ def compare(
     outputs.check(context, "junit", "markdown", "report")
     named = columns if "columns" in options.typed(context) or not (references or source) else None
     reading = Reading(
-        references=references or (), source=source, columns=pairs("--column", named), encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning
+        references=references or (),
+        source=source,
+        columns=pairs("--column", named),
+        encoding=encoding,
+        sheet=sheet,
+        keep_reasoning=keep_reasoning,
     )
     kept = options.open_cache(cache, cache_limit)
     progress = None if quiet else partial(ProgressDisplay, warnings=False)

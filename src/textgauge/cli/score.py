@@ -106,13 +106,31 @@ def score(
         raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
     named = columns if data or "columns" in typed else None
     rows = _read(
-        data or [], join or [], candidates or [], references or [], source, pairs("--column", named), encoding, sheet, keep_reasoning
+        data or [],
+        join or [],
+        candidates or [],
+        references or [],
+        source,
+        pairs("--column", named),
+        encoding,
+        sheet,
+        keep_reasoning,
     )
     kept = options.open_cache(cache, cache_limit)
     with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
         with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
             result = evaluate(
-                rows, chosen, runtime, by=by or (), cluster=cluster, gates=limits, out=out, tags=labels, cache=kept, observer=observer, engine=where
+                rows,
+                chosen,
+                runtime,
+                by=by or (),
+                cluster=cluster,
+                gates=limits,
+                out=out,
+                tags=labels,
+                cache=kept,
+                observer=observer,
+                engine=where,
             )
         try:
             reports.write("score", result.summary, result_blocks(result.summary))
@@ -155,7 +173,9 @@ def _read(
             "repeat the flag, as in -r a.txt -r b.txt. To rank systems, use `textgauge compare FILES -r FILE --rank`."
         )
     if data:
-        return read_files(data, columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning)
+        return read_files(
+            data, columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning
+        )
     if not candidates:
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
     if sheet or columns or join:

@@ -23,7 +23,10 @@ from textgauge.integrations._records import answered
 from textgauge.metrics.registry import as_metrics
 from textgauge.workflows.gate import Gate, Kind, gated_metrics, require_failable
 
-_LIMITS: dict[Kind, tuple[Callable[[float, float], bool], str]] = {"min": (operator.ge, "minimum"), "max": (operator.le, "maximum")}
+_LIMITS: dict[Kind, tuple[Callable[[float, float], bool], str]] = {
+    "min": (operator.ge, "minimum"),
+    "max": (operator.le, "maximum"),
+}
 _RUNTIME = ("lang", "device", "precision", "threads")
 _SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
     "min": (dict, (int, float), "{chrf: 40}"),
@@ -53,10 +56,12 @@ def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
         test = [context.get("vars") or {}], [context.get("prompt")], [text]
         data = answered(*test, fields, "the test", config.get("keep_reasoning") is True).dataset()
         metrics = config.get("metrics") or gated_metrics(*limits.values())
-        _require_failable(limits, metrics)
         if "server" in config:
-            return _grade(_ask(config["server"], next(iter(data)), metrics), limits)
-        return _grade(_score(data, metrics, config), limits)
+            record = _ask(config["server"], next(iter(data)), metrics)
+        else:
+            record = _score(data, metrics, config)
+        _require_failable(limits, metrics)
+        return _grade(record, limits)
     except TextgaugeError as error:
         return {"pass": False, "score": 0.0, "reason": f"textgauge could not score this: {error}"}
 
@@ -80,7 +85,7 @@ def _require_failable(limits: Mapping[Kind, Mapping[str, float]], metrics: Seque
     """Refuse a limit that every output keeps, such as a maximum of 50 on a score from 0 to 1."""
     known: list[Metric] = []
     for spec in metrics:
-        # A server may have names of its own for its metrics. Where none is asked, scoring reports a wrong one.
+        # A server may have names of its own for its metrics.
         with suppress(SettingsError):
             known += as_metrics(spec)
     scores = {name: score for name, (_, _, score) in definitions(known).items()}

@@ -125,7 +125,7 @@ def unseen_reach(value: float, units: int, least: float, most: float, alpha: flo
     """How far below and above `value` the truth may lie, where all of so many units gave that value.
 
     Units of another kind may just not have come up: the "rule of three", and for a pass rate the exact binomial bound.
-    They may lie anywhere in the score's range. Where that has no end, they are taken to lie within 1, or `value`, of it.
+    They may lie anywhere in the range. Where that has no end, they are taken to lie within 1, or `value`, of it.
     """
     share = 1 - alpha ** (1 / units)
     down, up = (room if math.isfinite(room) else max(abs(value), 1) for room in (value - least, most - value))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.core.scored import Scored
-from textgauge.workflows.clusters import any_shared
+from textgauge.workflows.clusters import any_shared, find_clusters  # noqa: F401
 from textgauge.workflows.gate import Evidence, Gate, decide, overall
 from textgauge.workflows.summary import counted, members, score_range, summarise, too_few
 from textgauge.workflows.systems import find_systems
@@ -68,3 +68,12 @@ def _decide(gate: Gate, result: Scored, system: str | None, part: Mapping[str, A
         unseen=[f"Unscored: {counted(unscored)}."] if unscored else [],
     )
     return decide(gate, system, evidence)
+
+
+def cluster_levels(result: Scored, units: Any) -> None:
+    result.clusters = units
+    conclude(result, Plan(cluster="column", gates=Plan.of(result.summary).gates))
+
+
+def gate_levels(result: Scored, gates: Sequence[Gate], _: Sequence[str]) -> None:
+    conclude(result, Plan(cluster=result.summary.get("cluster"), gates=gates))

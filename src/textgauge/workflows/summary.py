@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from textgauge.core.metric import Floats, Metric, Score
-from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, FAIR_ROWS, Estimate, Integers, jackknife, levels, unseen_reach
+from textgauge.stats.interval import (
+    ALPHA,
+    FAIR_CLUSTERS,
+    FAIR_ROWS,
+    Estimate,
+    Integers,
+    jackknife,
+    levels,
+    unseen_reach,
+)
 
 _IDS_SHOWN = 3
 

@@ -131,7 +131,9 @@ def _results(
     for name, item in inputs.items():
         wanted = list(current.values())
         if isinstance(item, Scored):
-            results[name] = rescored(item, score, only=current, asked=wanted, like=wanted, keep_reasoning=keep_reasoning)
+            results[name] = rescored(
+                item, score, only=current, asked=wanted, like=wanted, keep_reasoning=keep_reasoning
+            )
         else:
             results[name] = score(item, wanted)
         for settled in results[name].signatures if results[name] is not item else ():
@@ -162,7 +164,13 @@ def _unscored(pairing: Pairing, results: Mapping[str, Scored], score: str) -> li
     ]
 
 
-def _decide(gate: Gate, pairing: Pairing, entry: Mapping[str, Any], unscored: Sequence[list[str]], fallen: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _decide(
+    gate: Gate,
+    pairing: Pairing,
+    entry: Mapping[str, Any],
+    unscored: Sequence[list[str]],
+    fallen: Sequence[Mapping[str, Any]],
+) -> dict[str, Any]:
     """`fallen` has the entries of the gate's prerequisites that clearly worsened."""
     names = pairing.base.name, pairing.new.name
     unseen = [f"Unscored in {name}: {counted(ids)}." for name, ids in zip(names, unscored, strict=True) if ids]

@@ -55,7 +55,13 @@ def _open(path: Path, reading: Reading) -> Input:
     if reading.references or reading.source:
         return _aligned([path], reading)
     try:
-        return read_file(path, columns=reading.columns, encoding=reading.encoding, sheet=reading.sheet, keep_reasoning=reading.keep_reasoning)
+        return read_file(
+            path,
+            columns=reading.columns,
+            encoding=reading.encoding,
+            sheet=reading.sheet,
+            keep_reasoning=reading.keep_reasoning,
+        )
     except InputError as error:
         if _suffix(path) in _TEXT_SUFFIXES and path.is_file():
             raise InputError(f"{error} If it holds one text a line, give the references with -r.") from None
@@ -63,7 +69,9 @@ def _open(path: Path, reading: Reading) -> Input:
 
 
 def _aligned(files: Sequence[Path], reading: Reading) -> Dataset:
-    return read_aligned(files, reading.references, reading.source, encoding=reading.encoding, keep_reasoning=reading.keep_reasoning)
+    return read_aligned(
+        files, reading.references, reading.source, encoding=reading.encoding, keep_reasoning=reading.keep_reasoning
+    )
 
 
 def _require_text(files: Sequence[Path], reading: Reading) -> None:

@@ -31,7 +31,10 @@ def require_rankable(sides: Sequence[Side], metrics: Sequence[Metric]) -> None:
 
 
 def ranking(
-    pairings: Sequence[Pairing], other_pairs: Iterator[Pairing], results: Mapping[str, Scored], metrics: Sequence[Metric]
+    pairings: Sequence[Pairing],
+    other_pairs: Iterator[Pairing],
+    results: Mapping[str, Scored],
+    metrics: Sequence[Metric],
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """An entry for each score and system, best first, and warnings. `pairings` are the base's with each other system.
 
