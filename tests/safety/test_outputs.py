@@ -209,3 +209,8 @@ def test_a_full_disk_is_said_plainly_and_leaves_nothing(command, line):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (done.status, done.err.startswith("error: Cannot write"), done.err.count("\n")) == (2, True, 1)
     assert set(Path().rglob("*")) - before <= {Path("star")}
+
+
+def test_explain_does_not_score_the_names_of_files(command):
+    done = command("explain", "rows.jsonl", "pools.jsonl", "-m", "chrf")
+    assert (done.status, done.out, "add --files" in done.err) == (2, "", True)

@@ -56,8 +56,8 @@ def explain(
         if text is not None and files:
             return "\n".join(read_lines(text, encoding=encoding))
         # Unlike Path.is_file, it takes a text of any length.
-        if text and os.path.isfile(text) and not quiet:  # noqa: PTH113
-            gates.warn([f"{text} is taken as a text. To read that file, add --files."])
+        if text and os.path.isfile(text) and not text.isalpha():  # noqa: PTH113
+            raise SettingsError(f"{text} names a file, and its name would be scored. To read the file, add --files.")
         return text
 
     if out:
