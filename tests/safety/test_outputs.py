@@ -61,7 +61,7 @@ def test_a_command_replaces_only_what_it_wrote(command, tmp_path, tmp_path_facto
         path.write_bytes(content)
         done = command(*words)
         assert (done.status, done.out, path.read_bytes()) == (2, "", content)
-        assert path.name in done.err and ("--overwrite" in done.err or content == b"mine\n")
+        assert path.name in done.err and "--overwrite" in done.err
     assert command(*words, "--overwrite").status == 0
     assert b"# mine" not in path.read_bytes()
 

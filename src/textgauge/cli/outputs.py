@@ -12,7 +12,7 @@ import typer
 from textgauge.cli.config import DEFAULT_FILE
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
-from textgauge.core.outputs import is_stream, require_replaceable, require_writable, was_written
+from textgauge.core.outputs import MARKUP_SUFFIXES, is_stream, require_replaceable, require_writable, was_written
 
 _STANDARD_STREAM = "-"
 _SPEC_PARAMETERS = ("metrics", "prefer")
@@ -75,7 +75,8 @@ def _is_path(hint: object) -> bool:
 
 
 def _holds(source: Path, output: Path) -> bool:
-    """A folder, such as a run, holds all its files but for the reports that textgauge put there."""
+    """A folder, such as a run, holds all its files but for pages and what textgauge was asked to put there."""
     if source.is_dir():
-        return output.resolve().is_relative_to(source.resolve()) and not was_written(output)
+        is_report = output.suffix.lower() in MARKUP_SUFFIXES or was_written(output)
+        return not is_report and output.resolve().is_relative_to(source.resolve())
     return source.exists() and source.samefile(output)

@@ -22,7 +22,7 @@ from textgauge.core.files import remove_leftovers, replacing
 
 _T = TypeVar("_T")
 
-_MARKUP_SUFFIXES = (".html", ".htm", ".md", ".xml")
+MARKUP_SUFFIXES = (".html", ".htm", ".md", ".xml")
 _CHECKSUM_LINE = re.compile(rb"^(?:<!--|#) textgauge checksum: ([0-9a-f]{32})\b.*\n?", re.MULTILINE)
 _MOST_BYTES_WITH_CHECKSUM = 100_000_000
 
@@ -90,7 +90,7 @@ def write_outputs(
             remove_leftovers(record or record_of(path))
             temporary = stack.enter_context(replacing(_target(path)))
             draft.seek(0)
-            if path.suffix.lower() in _MARKUP_SUFFIXES:
+            if path.suffix.lower() in MARKUP_SUFFIXES:
                 temporary.write_bytes(with_checksum(draft.read(), "<!-- {} -->"))
             else:
                 with temporary.open("wb") as file:
@@ -175,7 +175,7 @@ def _is_untouched(path: Path, record: Path | None) -> bool:
 
 
 def _markup(path: Path) -> bytes:
-    fits = path.suffix.lower() in _MARKUP_SUFFIXES and path.stat().st_size <= _MOST_BYTES_WITH_CHECKSUM
+    fits = path.suffix.lower() in MARKUP_SUFFIXES and path.stat().st_size <= _MOST_BYTES_WITH_CHECKSUM
     return path.read_bytes() if fits else b""
 
 
