@@ -2,7 +2,8 @@
 
 import csv
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -11,8 +12,13 @@ import numpy as np
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats
+from textgauge.core.rows import UNSEEN, Corpus, Row
+from textgauge.core.runtime import Runtime
 from textgauge.inputs import read_lines
+from textgauge.metrics.bertscore.metric import BERTScore
+from textgauge.metrics.text.language import MIXED, corpus_language, language_code
 from textgauge.models.model import Model
+from textgauge.models.pool import get_model
 
 DEFAULT_LANG = "en"
 _MULTILINGUAL = "bert-base-multilingual-cased"
@@ -27,7 +33,7 @@ _MODELS = {
 def language(tag: str) -> str:
     """A language tag as the tables have it: `zh-CN` is `zh`."""
     tag = tag.strip().lower().replace("_", "-")
-    code = tag.partition("-")[0]
+    code = language_code(tag)
     if not (code.isalpha() and len(code) in (2, 3)):
         raise SettingsError(f"lang={tag} is not a language code. Give one such as en, de or zh.")
     return tag if tag in _MODELS else code
@@ -35,6 +41,45 @@ def language(tag: str) -> str:
 
 def default_model(lang: str) -> str:
     return _MODELS.get(lang, _MULTILINGUAL)
+
+
+def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTScore:
+    """With its model named, and with `lang` where that chose the baseline, or a model other than the English one."""
+    stated = metric.lang or runtime.lang
+    lang = language(stated) if stated else None
+    if not metric.model:
+        lang = lang or _language_of(corpus, metric)
+        metric = replace(metric, model=default_model(lang), lang=lang)
+    if not metric.rescale or metric.baseline:
+        return replace(metric, lang=lang if metric.lang and lang != DEFAULT_LANG else None)
+    published = baseline_languages(get_model(str(metric.model), bool(metric.trust_remote_code)))
+    if not lang and len(published) < 2:
+        lang = published[0] if published else DEFAULT_LANG
+    if not lang and corpus is not UNSEEN:
+        lang = _language_of(corpus, metric)
+    if lang in (None, MIXED):
+        cause = "the texts are in several" if lang else "the texts are yet to come"
+        raise SettingsError(
+            f"{metric.label} rescales by the baseline of one language, and {cause}. Name it, as in --lang de, or leave "
+            f"out rescale. {metric.model} has baselines for: {', '.join(published)}."
+        )
+    return replace(metric, lang=lang)
+
+
+def for_row(metric: BERTScore, row: Row) -> BERTScore | None:
+    """With the defaults that a run of this row alone would have, unless those are the English ones."""
+    lang = _language_of([row], metric)
+    if lang == DEFAULT_LANG:
+        return None
+    return replace(metric, lang=lang, model=None, layer=None if metric.model else metric.layer, pinned=())
+
+
+def _language_of(rows: Iterable[Row], metric: BERTScore) -> str:
+    """References decide, so that systems do not. Only where one is a name or a number does its candidate."""
+    if metric.against == "source":
+        # A translation is not in the language of its source, and the model must know both.
+        return corpus_language((text,) for row in rows for text in (row.source or "", row.candidate)) or DEFAULT_LANG
+    return corpus_language((*row.references[:1], row.candidate) for row in rows) or DEFAULT_LANG
 
 
 def published_name(model: Model) -> str | None:
