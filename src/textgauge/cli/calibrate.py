@@ -3,6 +3,7 @@
 import sys
 import tomllib
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,6 +78,7 @@ def calibrate(
     from textgauge.workflows.cascade.writing import kept_part
     from textgauge.workflows.evaluate import evaluate
     from textgauge.workflows.load import load_run
+    from textgauge.workflows.revisions import rescored
 
     def ratings_of(rows: "Rows") -> Ratings:
         ratings = read_ratings(
@@ -100,8 +102,12 @@ def calibrate(
                 flag = min(refused).removesuffix("s").replace("_", "-")
                 raise SettingsError(f"{data} is a run, which is scored already. Leave out --{flag}.")
             scored = load_run(data)
-            names = _stored_scores(scored, metrics if metrics and "metrics" in typed else [])
+            wanted = metrics if metrics and "metrics" in typed else []
+            labels = {name.partition(".")[0] for name in _stored_scores(scored, wanted)}
             ratings, said = ratings_of(scored.rows), []
+            score = partial(evaluate, runtime=runtime, cache=options.open_cache(cache, cache_limit))
+            scored = rescored(scored, score, only=labels or None)
+            names = _stored_scores(scored, wanted)
         else:
             chosen = as_metrics(metrics or DEFAULT_METRIC)
             rows = read_file(

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 Cluster = Annotated[
     str | None,
-    option("--cluster", metavar="COLUMN", help="Rows with the same value, such as a document, are not independent."),
+    option(
+        "--cluster",
+        metavar="COLUMN",
+        help="Rows with the same value are not independent. "
+        "Default: those with the same id, or question, source and references.",
+    ),
 ]
 JUnit = Annotated[Path | None, option("--junit", metavar="FILE", help="Write each gate as a JUnit XML test case.")]
 Markdown = Annotated[

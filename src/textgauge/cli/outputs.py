@@ -58,7 +58,7 @@ def step_summary() -> Path | None:
 
 
 def _inputs(context: typer.Context, outputs: Iterable[str], more: Iterable[str]) -> Iterator[Path]:
-    yield from map(Path, [DEFAULT_FILE, *more])
+    yield from [DEFAULT_FILE, *map(Path, more)]
     hints = get_type_hints(context.command.callback)
     for name, given in context.params.items():
         for value in map(str, filter(None, given if isinstance(given, list | tuple) else [given])):

@@ -121,16 +121,11 @@ def _refuse_others(context: typer.Context, kind: str, typed: Collection[str]) ->
 def _run(path: Path, by: list[str] | None, cluster: str | None, least: dict[str, str], most: dict[str, str]) -> "Page":
     from textgauge.report.web.run import run_page
     from textgauge.workflows.gate import gates_for
-    from textgauge.workflows.levels import cluster_levels, find_clusters, gate_levels
-    from textgauge.workflows.runs import manifest_of, open_runs, slice_run, stored_slices
+    from textgauge.workflows.runs import open_runs, slice_run, stored_slices
 
     ((name, run),) = open_runs([path]).items()
     limits = [*gates_for("min", least, run.signatures), *gates_for("max", most, run.signatures)]
-    slice_run(run, by or stored_slices(run))
-    if cluster:
-        cluster_levels(run, find_clusters(run.rows, cluster))
-    if limits:
-        gate_levels(run, limits, manifest_of(run)["input"]["systems"])
+    slice_run(run, by or stored_slices(run), cluster, limits)
     return run_page(name, run)
 
 
@@ -153,7 +148,16 @@ def _comparison(
     score = partial(evaluate, runtime=Runtime())
     return comparison_page(
         compare(
-            runs, score, max_drop=limits, by=by, cluster=cluster, unpaired=unpaired, baseline=baseline, rank=rank, top=0
+            runs,
+            score,
+            max_drop=limits,
+            by=by,
+            cluster=cluster,
+            unpaired=unpaired,
+            baseline=baseline,
+            rank=rank,
+            top=0,
+            as_stored=True,
         )
     )
 

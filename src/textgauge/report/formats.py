@@ -50,6 +50,8 @@ def result_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     notes = [f"signature: {text}" for text in dict.fromkeys(s["signature"] for s in summary["scores"].values())]
     if any(1 < part["rows"] < FAIR_ROWS for part in parts):
         notes.insert(0, f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
+    if "clusters" in summary and "cluster" not in summary:
+        notes.insert(0, "Rows of one item count as one cluster. If every row is a different item, give --cluster id.")
     yield Lines(notes, "dim")
 
 

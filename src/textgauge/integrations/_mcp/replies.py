@@ -80,8 +80,7 @@ def compared(comparison: Compared, leading: Sequence[str], quote: bool = True) -
         if (_pick(entry, "system score") == _pick(gates[0], "system score") if gates else entry["score"] in leading)
     )
     return {
-        # With no gate the command says `pass`, which an agent would take for good news.
-        "verdict": summary["verdict"] if gates else None,
+        "verdict": summary["verdict"],
         "gates": [_pick(gate, "verdict reason") for gate in gates],
         "base": summary["base"],
         "comparisons": [_pick(entry, "system score base new delta low high p change rows") for entry in entries],

@@ -210,7 +210,11 @@ class Tools:
         paths: dict[str, Path] = {name: self.folder.path(item) for name, item in given.items() if isinstance(item, str)}
         if (columns or references) and not paths:
             raise SettingsError("columns and references_file are for files. Leave them out.")
-        reading = Reading(references=[self.folder.path(references)] if references else (), columns=columns or {})
+        reading = Reading(
+            references=[self.folder.path(references)] if references else (),
+            columns=columns or {},
+            keep_reasoning=keep_reasoning,
+        )
         opened: dict[str, Input] = {}
         for name, item in given.items():
             if isinstance(item, list):
