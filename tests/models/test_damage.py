@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from support import DATA, DEBERTA_V3, random_model
 
 import textgauge as tg
+from textgauge.models.weights import Weights
 
 WEIGHTS = "model.safetensors"
 
@@ -115,3 +118,17 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file(copy, monkeypatch):
 
     monkeypatch.setattr("safetensors.safe_open", unmapped)
     assert_refused(tg.BERTScore(model=copy("bert"), layer=1), "memory ran out")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_models_file_is_mapped_once_however_many_tensors_are_held(saved):
+    folder = saved(random_model("bert"))
+    weights = Weights(folder)
+    held = {name: weights[name] for name in weights.names}
+    expected = load_file(folder / "model.safetensors")
+    assert held.keys() == expected.keys()
+    assert all(torch.equal(held[name], expected[name]) for name in expected)
+    del expected
+    lines = [line for line in Path("/proc/self/maps").read_text().splitlines() if str(folder) in line]
+    mapped = sum(int(stop, 16) - int(start, 16) for start, stop in (line.split()[0].split("-") for line in lines))
+    assert 0 < mapped < 3 * (folder / "model.safetensors").stat().st_size

@@ -25,7 +25,7 @@ def reading(path: Path, remedy: str = "Delete it, and download or copy the model
             raise
         cause = f"it has no {error}" if isinstance(error, KeyError) else first_line(error)
         if is_out_of_memory(error):
-            cause, remedy = "memory ran out", "Free some, or name a smaller model."
+            cause, remedy = "memory ran out", "Free some, raise any `ulimit -v`, or name a smaller model."
         elif isinstance(error, PermissionError):
             cause, remedy = "permission is denied", "Let this user read it."
         raise ModelError(f"Cannot read {path}: {cause}. {remedy}") from error

@@ -1,8 +1,10 @@
 """Read a checkpoint's tensors one at a time, from safetensors or, without running its code, from a PyTorch file."""
 
 import json
+import mmap
 import pickle
 import re
+import weakref
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +23,13 @@ if TYPE_CHECKING:
 
 Shape = tuple[int, ...]
 _Read = Callable[[str], "Tensor"]
+_TYPES = {
+    **{"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool"},
+    **{"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"},
+    **{
+        f"{letter}{bits}": f"{kind}{bits}" for letter, kind in (("I", "int"), ("U", "uint")) for bits in (8, 16, 32, 64)
+    },
+}
 
 # Saving a model again adds or drops these, and leaves its hidden states as they were.
 NOT_THE_BODY = re.compile(
@@ -72,18 +81,34 @@ class Weights:
 
 
 def _open_safetensors(path: Path) -> tuple[dict[str, Shape], _Read]:
+    """Tensors are views of one mapping of the file, so do not write to them. Their pages leave memory with them."""
+    import numpy as np
+    import torch
     from safetensors import safe_open
 
-    def read(name: str) -> "Tensor":
-        # Each tensor has a mapping of its own, so that its pages leave memory with it.
-        with reading(path), safe_open(path, "pt") as file:
-            tensor: Tensor = file.get_tensor(name)
-            return tensor
+    # safetensors checks the header, but would call a file that it may not read absent.
+    with path.open("rb") as file, safe_open(path, "np"):
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    data = 8 + int.from_bytes(mapping[:8], "little")
+    entries = {name: entry for name, entry in json.loads(mapping[8:data]).items() if name != "__metadata__"}
 
-    # safetensors would call a file that it may not read absent.
-    path.open("rb").close()
-    with safe_open(path, "pt") as file:
-        return {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}, read  # noqa: SIM118
+    def read(name: str) -> "Tensor":
+        start, stop = (data + offset for offset in entries[name]["data_offsets"])
+        content = np.frombuffer(mapping, np.uint8, stop - start, start)
+        weakref.finalize(content, _release, mapping, start, stop).atexit = False
+        with reading(path):
+            dtype = getattr(torch, _TYPES[entries[name]["dtype"]])
+            # Older files do not align their tensors, which kernels need.
+            aligned = content.copy() if start % dtype.itemsize else content
+            return torch.from_numpy(aligned).view(dtype).view(entries[name]["shape"])
+
+    return {name: tuple(entry["shape"]) for name, entry in entries.items()}, read
+
+
+def _release(mapping: mmap.mmap, start: int, stop: int) -> None:
+    if hasattr(mapping, "madvise") and stop > start:
+        first = start - start % mmap.PAGESIZE
+        mapping.madvise(mmap.MADV_DONTNEED, first, stop - first)
 
 
 def load_pickle(path: Path) -> dict[str, Any]:
