@@ -9,22 +9,22 @@ from operator import itemgetter
 Scorer = Callable[[list[str], list[str]], list]
 
 
-def textgauge(model: str, layer: int, setting: str) -> Scorer:
+def textgauge(model: str, layer: int, setting: str, device: str = "cpu") -> Scorer:
     import textgauge as tg
 
     def score(candidates: list[str], references: list[str]) -> list:
         result = tg.score(
-            candidates, references, tg.BERTScore(model=model, layer=layer), precision=setting, device="cpu"
+            candidates, references, tg.BERTScore(model=model, layer=layer), precision=setting, device=device
         )
         return [result[name].tolist() for name in result.names]
 
     return score
 
 
-def bert_score(model: str, layer: int, setting: int) -> Scorer:
+def bert_score(model: str, layer: int, setting: int, device: str = "cpu") -> Scorer:
     from bert_score import BERTScorer
 
-    scorer = BERTScorer(model_type=model, num_layers=layer, device="cpu")
+    scorer = BERTScorer(model_type=model, num_layers=layer, device=device)
     return lambda c, r: [values.tolist() for values in scorer.score(c, r, batch_size=setting)]
 
 

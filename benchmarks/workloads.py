@@ -26,3 +26,10 @@ def pairs_of(rows: list[dict]) -> Pairs:
 
 def speed_workloads(data: Path) -> dict[str, Pairs]:
     return {"sentences": wmt22(data)[:300], "paragraphs": pairs_of(records(data, "summeval/all")[::16])}
+
+
+def large_workloads(data: Path) -> dict[str, Pairs]:
+    """Every German-to-English system, one after another, and every summary."""
+    systems = sorted(path.stem for path in (data / "wmt22_text/de-en/systems").glob("*.txt"))
+    sentences = [pair for system in systems for pair in wmt22(data, system)]
+    return {"sentences": sentences, "paragraphs": pairs_of(records(data, "summeval/all"))}

@@ -223,12 +223,9 @@ def test_a_text_is_encoded_once_however_far_apart_its_rows_are(encoded):
     np.testing.assert_allclose(table(result)[:, -5:], table(scored(candidates[-5:], references[-5:])), atol=1e-6)
 
 
-def test_scores_do_not_need_the_temporary_disk(monkeypatch):
+@pytest.mark.parametrize("budget", [0, 1_000_000])
+def test_scores_do_not_depend_on_how_many_recurring_texts_are_kept(monkeypatch, budget):
     candidates, references = sentences(1400, 2), sentences(700, 1) * 2
     expected = table(scored(candidates, references))
-
-    def full():
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("textgauge.models.shelf.tempfile", type("NoRoom", (), {"TemporaryFile": staticmethod(full)}))
+    monkeypatch.setattr("textgauge.models.recurring.MOST_BYTES", budget)
     np.testing.assert_allclose(table(scored(candidates, references)), expected, atol=1e-6)

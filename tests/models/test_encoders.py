@@ -152,28 +152,14 @@ def test_a_wrong_answer_from_onednn_sends_products_to_the_public_call(monkeypatc
     torch.testing.assert_close(kernels.FloatKernel((weight, bias), torch.float32, CPU)(x), x @ weight.T + bias)
 
 
-@pytest.mark.parametrize("plan", [attention.padded_batch, attention.variable_length])
-def test_the_gpus_attention_equals_the_cpus(monkeypatch, plan):
-    def by_definition(query, key, value, starts, key_starts, longest, longest_key):
-        assert (starts.dtype, starts[-1], longest) == (torch.int32, len(query), starts.diff().max())
-        texts = zip(*(part.split(starts.diff().tolist()) for part in (query, key, value)), strict=True)
-        weighted = [(torch.einsum("ihd,jhd->hij", q, k).div(8**0.5).softmax(2), v) for q, k, v in texts]
-        return torch.cat([torch.einsum("hij,jhd->ihd", weights, v) for weights, v in weighted])
-
-    monkeypatch.setattr(pytest.importorskip("torch.nn.attention.varlen"), "varlen_attn", by_definition)
+def test_padded_attention_equals_the_cpus():
     lengths, qkv = [9, 5, 5, 1], torch.randn(32, 3, 2, 8)
-    torch.testing.assert_close(plan(lengths, CPU)(qkv), attention.dense_runs(lengths)(qkv))
-
-
-def test_a_device_without_flash_attention_uses_the_padded_call():
-    assert not attention._variable_length_works(CPU, torch.float32, 8)
+    torch.testing.assert_close(attention.padded_batch(lengths, CPU)(qkv), attention.dense_runs(lengths)(qkv))
 
 
 def test_every_tensor_of_the_encoder_is_on_its_device(saved):
     # PyTorch's meta device holds no numbers, and refuses to mix with the CPU as a GPU does.
     meta = torch.device("meta")
     encoder = Bert(get_model(str(saved(random_model("roberta")))), 2, meta)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(attention, "_variable_length_works", lambda *_: False)
-        states = encoder([np.arange(5, 14), np.arange(5, 9)])
+    states = encoder([np.arange(5, 14), np.arange(5, 9)])
     assert (states.device, states.shape) == (meta, (13, 1, 48))

@@ -3,18 +3,21 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import scored, sentences, table
+from support import TINY, scored, sentences, table
 
 import textgauge as tg
 from textgauge.core.machine import available_cores
+from textgauge.core.rows import UNSEEN, Row
+from textgauge.core.runtime import Runtime
 from textgauge.models.bert import Bert
-from textgauge.models.matching import best_matches
+from textgauge.models.matching import Embedded, mean_best_cosines, nearest
 from textgauge.models.scheduler import plan_batches
 
 
@@ -99,6 +102,35 @@ def test_calls_leave_the_process_as_they_found_it_even_from_several_threads():
         torch.set_num_threads(threads)
 
 
+def test_an_open_scorer_leaves_the_callers_threads_alone():
+    def settings():
+        return torch.get_num_threads(), ThreadPoolExecutor(1).submit(torch.get_num_threads).result()
+
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(3)
+        with closing(tg.BERTScore(model=TINY).prepare(UNSEEN, Runtime())) as held:
+            held.start([Row(id="1", candidate="a b", references=("a c",))])()
+            assert settings() == (3, 3)
+            torch.set_num_threads(4)
+            scored("a b", "a c")
+            assert settings() == (4, 4)
+        assert settings() == (4, 4)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_a_training_loops_low_precision_is_set_aside_and_put_back(monkeypatch):
+    seen, original = set(), Bert.__call__
+    monkeypatch.setattr(Bert, "__call__", lambda *a: seen.add(torch.get_float32_matmul_precision()) or original(*a))
+    torch.set_float32_matmul_precision("medium")
+    try:
+        scored(sentences(20), sentences(20, 1))
+        assert (seen, torch.get_float32_matmul_precision()) == ({"highest"}, "medium")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
 @pytest.mark.parametrize(
     ("files", "cores"),
     [
@@ -129,11 +161,22 @@ def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, cores
 def test_matching_equals_the_whole_matrix_even_where_every_cosine_is_negative():
     vectors = torch.rand(2600, 2, 8, generator=torch.Generator().manual_seed(0))
     vectors[1300:] *= -1
-    pairs = [(slice(0, 3), slice(1300, 1309)), (slice(0, 1300), slice(1400, 2600)), (slice(5, 14), slice(2599, 2600))]
-    for (first, second), (forward, backward) in zip(pairs, best_matches(vectors, pairs), strict=True):
-        whole = np.einsum("ild,jld->lij", vectors[first], vectors[second])
-        np.testing.assert_allclose(forward, whole.max(2), rtol=1e-5)
-        np.testing.assert_allclose(backward, whole.max(1), rtol=1e-5)
+    starts, sizes = np.array([0, 3, 1300, 1309, 2599]), np.array([3, 1297, 9, 1290, 1])
+    texts, pairs = Embedded(vectors, starts, sizes), np.array([(0, 2), (1, 3), (0, 4), (3, 1)])
+    weights = np.random.default_rng(0).random(2600)
+    for pair, found in zip(pairs, mean_best_cosines(texts, pairs, weights), strict=True):
+        whole = np.einsum("ild,jld->lij", *map(texts.of, pair))
+        first, second = (weights[starts[text] :][: sizes[text]] for text in pair)
+        np.testing.assert_allclose(found.T, [whole.max(2) @ first, whole.max(1) @ second], rtol=1e-5)
+
+
+def test_each_tokens_nearest_is_found_across_blocks(monkeypatch):
+    monkeypatch.setattr("textgauge.models.matching._COSINES_AT_ONCE", 1)
+    first, second = torch.randn(70, 8, generator=torch.Generator().manual_seed(0)).split([50, 20])
+    whole = (first @ second.T).numpy()
+    for (cosines, places), axis in zip(nearest(first, second), (1, 0), strict=True):
+        np.testing.assert_allclose(cosines, whole.max(axis), rtol=1e-5)
+        assert (places == whole.argmax(axis)).all()
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY
 
+from textgauge.models.packed import Packed
 from textgauge.models.pool import get_model
-from textgauge.models.windows import windows
+from textgauge.models.windows import DISCARDED, windows
 
 
 @pytest.mark.parametrize(
@@ -41,11 +42,14 @@ def test_accents_are_composed_before_wordpiece_and_sentencepiece(saved, tiny):
 def test_windows_keep_each_token_once_with_context_on_both_sides(length):
     tokenizer = get_model(TINY).tokenizer
     wrapped = tokenizer.wrap(np.arange(1000, 1000 + length))
-    found = list(windows(wrapped, tokenizer))
-    kept = [window.ids[window.keep] for window in found]
-    assert np.concatenate(kept).tolist() == wrapped.tolist()
-    assert [window.to for window in found] == np.cumsum([0, *map(len, kept[:-1])]).tolist()
+    inputs, texts, places = windows(Packed.of([wrapped[-1:], wrapped]), tokenizer)
+    kept = (places != DISCARDED) & (inputs.for_each_token(texts) == 1)
+    assert inputs.ids[kept].tolist() == wrapped.tolist()
+    assert places[kept].tolist() == list(range(len(wrapped)))
+    found, marks = inputs[1:], Packed(kept, inputs.lengths)[1:]
     assert (len(found) == 1) == (length <= 510)
-    assert all(len(window.ids) <= 512 for window in found)
-    assert all(window.keep.start > 60 for window in found[1:])
-    assert all(len(window.ids) - window.keep.stop > 60 for window in found[:-1])
+    assert all(
+        len(ids) <= 512 and ids.tolist() == tokenizer.wrap(np.arange(len(ids) - 2) + ids[1]).tolist() for ids in found
+    )
+    assert not any(some[:61].any() for some in marks[1:])
+    assert not any(some[-61:].any() for some in marks[:-1])

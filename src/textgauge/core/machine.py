@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 
@@ -11,6 +12,7 @@ def available_cores(root: Path = Path("/")) -> int:
     return max(1, min([cores, *map(math.ceil, _quotas(root))]))
 
 
+@cache
 def _quotas(root: Path) -> list[float]:
     """Every quota, in cores, on the path from this process's control group up to the top (cgroup v2 and v1)."""
     groups = {PurePosixPath("/")}

@@ -1,12 +1,14 @@
-"""Self-attention over texts laid end to end. This is the only part of the encoder that differs by device."""
+"""Self-attention over texts laid end to end, in plain PyTorch. `cuda/kernels.py` has a quicker form."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import accumulate, groupby
+from itertools import groupby
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
+
+from textgauge.models.transfer import to_device
 
 Rule = Callable[..., Tensor]
 """Attention within texts of one length, called as `scaled_dot_product_attention` is."""
@@ -18,15 +20,7 @@ Attend = Callable[[Tensor, Rule], Tensor]
 
 def plan_attention(lengths: Sequence[int], device: torch.device) -> Attend:
     """The attention for one batch, which every block then uses."""
-    if device.type == "cpu":
-        return dense_runs(lengths)
-    padded, variable = cache(lambda: padded_batch(lengths, device)), cache(lambda: variable_length(lengths, device))
-
-    def attend(qkv: Tensor, rule: Rule) -> Tensor:
-        unpadded = rule is PLAIN and _variable_length_works(qkv.device, qkv.dtype, qkv.shape[-1])
-        return (variable if unpadded else padded)()(qkv, rule)
-
-    return attend
+    return dense_runs(lengths) if device.type == "cpu" else padded_batch(lengths, device)
 
 
 def dense_runs(lengths: Sequence[int]) -> Attend:
@@ -47,10 +41,10 @@ def dense_runs(lengths: Sequence[int]) -> Attend:
 
 def padded_batch(lengths: Sequence[int], device: torch.device) -> Attend:
     """One masked call, in plain PyTorch. Only attention sees the padding."""
-    sizes = torch.tensor(lengths)
-    real = torch.arange(max(lengths)) < sizes[:, None]
-    rows = ((sizes.cumsum(0) - sizes)[:, None] + torch.arange(max(lengths)) * real).to(device)
-    kept, mask = real.flatten().nonzero()[:, 0].to(device), real[:, None, None].to(device)
+    sizes, places = np.array(lengths), np.arange(max(lengths))
+    real = places < sizes[:, None]
+    arrays = (sizes.cumsum() - sizes)[:, None] + places * real, np.flatnonzero(real), real[:, None, None]
+    rows, kept, mask = (to_device(array, device) for array in arrays)
 
     def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
         query, key, value = qkv[rows].permute(2, 0, 3, 1, 4).unbind()
@@ -58,31 +52,3 @@ def padded_batch(lengths: Sequence[int], device: torch.device) -> Attend:
         return torch.cat([attended.transpose(1, 2).flatten(0, 1)[kept], qkv[len(kept) :, 2]])
 
     return attend
-
-
-def variable_length(lengths: Sequence[int], device: torch.device) -> Attend:
-    """One call of FlashAttention with no padding, which needs CUDA and half precision."""
-    from torch.nn.attention.varlen import varlen_attn
-
-    starts = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32).to(device)
-    tokens, longest = sum(lengths), max(lengths)
-
-    def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
-        query, key, value = qkv[:tokens].unbind(1)
-        attended = varlen_attn(query, key, value, starts, starts, longest, longest)
-        assert isinstance(attended, Tensor)
-        return torch.cat([attended, qkv[tokens:, 2]])
-
-    return attend
-
-
-@cache
-def _variable_length_works(device: torch.device, dtype: torch.dtype, head_size: int) -> bool:
-    """It depends on the GPU, the type and PyTorch's version, so it is tried once against the padded call."""
-    lengths = [7, 4, 2]
-    qkv = torch.randn(16, 3, 2, head_size, generator=torch.Generator().manual_seed(0)).to(device, dtype)
-    try:
-        found = variable_length(lengths, device)(qkv, PLAIN)
-    except (ImportError, RuntimeError, TypeError):
-        return False
-    return torch.allclose(found, padded_batch(lengths, device)(qkv, PLAIN), atol=0.05)

@@ -5,21 +5,27 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.attention import PLAIN, Attend, Rule, plan_attention
+from textgauge.models.attention import PLAIN, Rule, plan_attention
 from textgauge.models.bert_config import DebertaConfig
 from textgauge.models.checkpoint import WORDS, Checkpoint
+from textgauge.models.cuda.fused import kernels_for
+from textgauge.models.cuda.graphs import Graphs, graph_rows
+from textgauge.models.cuda.split import SplitKernel
 from textgauge.models.damage import unfit
-from textgauge.models.encoder import Encoder, Product, filler_rows, first_rows
+from textgauge.models.encoder import Encoder, Product, filler_rows
 from textgauge.models.kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.model import Model
-from textgauge.models.relative import RelativeAttention
+from textgauge.models.packed import Packed
+from textgauge.models.relative import Distances, RelativeAttention
 from textgauge.models.tokenizer import Ids, split_types
+from textgauge.models.transfer import to_device
 from textgauge.models.weights import Shape
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -44,14 +50,30 @@ _PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projec
 
 
 @dataclass(frozen=True)
+class _Norm:
+    weight: Tensor
+    bias: Tensor
+    epsilon: float
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+
+    def of_sum(self, y: Tensor, residual: Tensor) -> Tensor:
+        """The norm of their sum. It may overwrite `y`."""
+        if kernels := kernels_for(residual):
+            return cast(Tensor, kernels.add_norm(y, residual, self.weight, self.bias, self.epsilon))
+        return self(y.float().add_(residual))
+
+
+@dataclass(frozen=True)
 class _Block:
     qkv: Product
     rule: Rule
     out: Product
-    attention_norm: Callable[[Tensor], Tensor]
+    attention_norm: _Norm
     up: Product
     down: Product
-    output_norm: Callable[[Tensor], Tensor]
+    output_norm: _Norm
 
 
 class Bert(Encoder):
@@ -64,8 +86,9 @@ class Bert(Encoder):
         self._checkpoint = checkpoint = Checkpoint(model.weights_path)
         self._heads, self._epsilon, self._padding_id = config.heads, config.epsilon, config.padding_id
         self._activate = _ACTIVATIONS[config.activation]
+        self._graphs = Graphs()
 
-        # On a CPU the vocabulary stays in its file, mapped anew for each batch, so that it never fills memory.
+        # On a CPU the vocabulary stays in its file, and its pages are let go after each batch.
         self._words = (
             partial(checkpoint.raw, WORDS) if device.type == "cpu" else cache(lambda: checkpoint.raw(WORDS).to(device))
         )
@@ -108,79 +131,97 @@ class Bert(Encoder):
         self.tunable = [product for b in self._blocks for product in (b.out, b.up, b.down)]
 
     def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
-        return torch.stack(list(deque(self.layer_by_layer(texts), maxlen=None if every_layer else 1)), dim=1)
+        if every_layer:
+            return torch.stack(list(self.layer_by_layer(texts)), dim=1)
+        packed = Packed.of(texts)
+        states = self._replayed(packed)
+        if states is None:
+            states = _last(self._states(self._inputs(packed), packed))
+        return states[: len(packed.ids), None]
 
     def layer_by_layer(self, texts: Sequence[Ids]) -> Iterator[Tensor]:
-        lengths = [len(ids) for ids in texts]
-        attend, tokens = plan_attention(lengths, self.device), sum(lengths)
-        x = self._embed(texts)
-        yield x[:tokens]
-        for block in self._blocks:
-            x = self._after_attention(block, x, self._attended(block, x, attend))
-            yield x[:tokens]
+        packed = Packed.of(texts)
+        return (states[: len(packed.ids)] for states in self._states(self._inputs(packed), packed))
 
     def read_out(self, texts: Sequence[Ids]) -> Tensor:
-        attend = plan_attention([len(ids) for ids in texts], self.device)
-        x = self._embed(texts)
+        packed = Packed.of(texts)
+        firsts = to_device(np.pad(packed.starts, (0, filler_rows(len(packed)))), self.device)
+        states = self._replayed(packed)
+        states = _last(self._states(self._inputs(packed), packed, wanted=firsts)) if states is None else states[firsts]
+        return states[: len(packed)]
+
+    def _replayed(self, texts: Packed) -> Tensor | None:
+        """The last states, where the batch is small and the GPU can replay it as a graph."""
+        if not (self.settled and kernels_for(self.types) and (rows := graph_rows(len(texts.ids)))):
+            return None
+        return self._graphs.run(lambda inputs: _last(self._states(inputs, texts)), self._inputs(texts, rows))
+
+    def _states(self, inputs: Tensor, texts: Packed, wanted: Tensor | None = None) -> Iterator[Tensor]:
+        """The embeddings, then each block's states. The last block works out only the `wanted` rows, if given."""
+        kernels = kernels_for(inputs)
+        attend = kernels.attention(inputs[3:]) if kernels else plan_attention(texts.lengths.tolist(), self.device)
+        x = self._embed(*inputs[:3])
+        yield x
         for block in self._blocks:
-            attended = self._attended(block, x, attend)
-            if block is self._blocks[-1]:
-                # No other token is read again, so three quarters of the last block can be left undone.
-                rows = first_rows(texts) + [0] * filler_rows(len(texts))
-                x, attended = x[rows], attended[rows]
-            x = self._after_attention(block, x, attended)
-        return x[: len(texts)]
+            attended = attend(block.qkv(x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
+            if wanted is not None and block is self._blocks[-1]:
+                x, attended = x[wanted], attended[wanted]
+            x = block.attention_norm.of_sum(block.out(attended), x)
+            x = block.output_norm.of_sum(self._project_down(block.down, block.up(x)), x)
+            yield x
 
-    def _attended(self, block: _Block, x: Tensor, attend: Attend) -> Tensor:
-        return attend(block.qkv(x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
+    def _project_down(self, down: Product, x: Tensor) -> Tensor:
+        kernel = down.kernel()
+        if isinstance(kernel, SplitKernel) and self._activate is _ACTIVATIONS["gelu"]:
+            return kernel.after_gelu(x)
+        return kernel(self._activate(x))
 
-    def _after_attention(self, block: _Block, x: Tensor, attended: Tensor) -> Tensor:
-        x = block.attention_norm(block.out(attended).float().add_(x))
-        return block.output_norm(block.down(self._activate(block.up(x))).float().add_(x))
+    def _inputs(self, texts: Packed, rows: int | None = None) -> Tensor:
+        """[5, row]: each token's id, type and position, and the bounds of its text. A filler row is a text alone."""
+        tokens = len(texts.ids)
+        inputs = np.zeros((5, rows or tokens + filler_rows(tokens)), np.int64)
+        inputs[3:] = np.arange(inputs.shape[1]) + np.arange(2)[:, None]
+        ids, types = split_types(texts.ids)
+        firsts = texts.for_each_token(texts.starts)
+        stops = texts.for_each_token(texts.starts + texts.lengths)
+        inputs[:, :tokens] = ids, types, self._positions_of(ids, firsts), firsts, stops
+        return to_device(inputs, self.device)
 
-    def _embed(self, texts: Sequence[Ids]) -> Tensor:
-        filler = np.zeros(filler_rows(sum(map(len, texts))), dtype=np.int64)
-        ids, types = zip(*map(split_types, texts), strict=True)
-        words, kinds, positions = (
-            torch.from_numpy(np.concatenate([*parts, filler])).to(self.device)
-            for parts in (ids, types, map(self._positions_of, ids))
-        )
+    def _embed(self, words: Tensor, kinds: Tensor, positions: Tensor) -> Tensor:
         # A tokenizer may give the second text of a pair a type that its model has no embedding for.
         added = self.types[kinds.clamp_max(len(self.types) - 1)]
         if self._positions is not None:
             added = added + self._positions[positions]
-        return self._widen(self._embedding_norm(self._words()[words].float() + added))
+        return self._widen(self._embedding_norm.of_sum(self._words()[words], added))
 
     def _relative(self, query: str, key: str, model: Model) -> Rule:
         assert isinstance(model.bert, DebertaConfig)
         config, square = model.bert, (self.width, self.width)
 
-        @cache
-        def rule() -> RelativeAttention:
+        def distances() -> Distances:
             buckets = self._norm("encoder.LayerNorm")(self._table("encoder.rel_embeddings", 2 * config.buckets))
             queries, keys = (self._product(square, name)(buckets) for name in (query, key))
-            return RelativeAttention(queries, keys, config, model.tokenizer.limit)
+            return Distances(queries, keys, config, model.tokenizer.limit)
 
-        # Made when first called, so that each stream makes its share.
-        return lambda *arguments, **options: rule()(*arguments, **options)
+        return RelativeAttention(distances)
 
-    def _positions_of(self, ids: Ids) -> Ids:
+    def _positions_of(self, ids: Ids, firsts: Ids) -> Ids:
+        """`firsts` has, for each token, the place of its text's first."""
         if self._padding_id is None:
-            return np.arange(len(ids))
+            return np.arange(len(ids)) - firsts
         # RoBERTa counts from its padding id, and passes over that token even where a text spells it out.
         counted = ids != self._padding_id
-        return np.asarray(np.cumsum(counted) * counted + self._padding_id)
+        counts = np.cumsum(counted)
+        return np.asarray((counts - (counts - counted)[firsts]) * counted + self._padding_id)
 
     def _table(self, name: str, least_rows: int) -> Tensor:
         rows, _ = self._checkpoint.matrix(f"{name}.weight", least_rows)
         return self._checkpoint[self._checkpoint.require(f"{name}.weight", (rows, self.width))].to(self.device)
 
-    def _norm(self, name: str) -> Callable[[Tensor], Tensor]:
+    def _norm(self, name: str) -> _Norm:
         checkpoint = self._checkpoint
         weight, bias = (checkpoint[key].to(self.device, copy=True) for key in checkpoint.layer(name, (self.width,)))
-        return partial(
-            functional.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=self._epsilon
-        )
+        return _Norm(weight, bias, self._epsilon)
 
     def _product(self, shape: Shape, *names: str) -> Product:
         """One product for all the linear layers named, which read the same input."""
@@ -203,3 +244,7 @@ class Bert(Encoder):
             # In fp32 a CPU gains nothing from joined weights, and copying them would slow the start.
             product.use(side_by_side)
         return product
+
+
+def _last(states: Iterator[Tensor]) -> Tensor:
+    return deque(states, maxlen=1)[0]

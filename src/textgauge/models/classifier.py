@@ -7,6 +7,7 @@ import torch
 
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
+from textgauge.models.hardware import working_on
 from textgauge.models.head import head_hash, saved_head
 from textgauge.models.model import Model
 from textgauge.models.pool import shared
@@ -36,7 +37,13 @@ class Classifier:
             return lambda: np.zeros((0, 0))
         wait = self._reader.start(texts)
         more = torch.tensor(signals, dtype=torch.float64) if any(signals) else None
-        return lambda: (self._head(wait(), more) if self._head else wait()).numpy()
+
+        def finish() -> Floats:
+            states = wait()
+            with working_on(states.device):
+                return (self._head(states, more) if self._head else states).numpy()
+
+        return finish
 
     def close(self) -> None:
         self._reader.close()

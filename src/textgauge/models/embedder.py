@@ -1,21 +1,24 @@
 """Texts of any length to one unit vector a token, for the length of one run."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from itertools import compress
 
+import numpy as np
 import torch
-import xxhash
 from torch import Tensor
 from torch.nn import functional
 
 from textgauge.core.runtime import Runtime
 from textgauge.models.encoder import Encoder
 from textgauge.models.hardware import working_on
+from textgauge.models.matching import Embedded
 from textgauge.models.model import Model
+from textgauge.models.packed import Packed
+from textgauge.models.recurring import KeptVectors
 from textgauge.models.running import Running
-from textgauge.models.shelf import Shelf
 from textgauge.models.tokenizer import Ids
-from textgauge.models.windows import Window, windows
+from textgauge.models.transfer import to_device
+from textgauge.models.windows import DISCARDED, windows
 
 
 class Embedder(Running):
@@ -24,67 +27,69 @@ class Embedder(Running):
     def __init__(self, model: Model, layer: int, runtime: Runtime, *, every_layer: bool = False) -> None:
         super().__init__(model, layer, runtime)
         self._every_layer = every_layer
-        self._shelf = Shelf()
         self._shape = (layer + 1 if every_layer else 1, self._encoders.exact.width)
+        self._kept = KeptVectors(self._device, row_bytes=4 * self._shape[0] * self._shape[1])
 
-    def start(self, texts: Sequence[Ids], again: Sequence[bool]) -> Callable[[], tuple[Tensor, list[slice]]]:
+    def start(self, texts: Sequence[Ids], again: Sequence[bool] = ()) -> Callable[[], Embedded]:
         """Begin on texts, given with their special tokens. Those that will come `again` are not encoded twice.
 
-        The call returned waits for the vectors [token, layer, width] and each text's span in them. Wait for
-        chunks in the order in which they were started.
+        Wait for chunks in the order in which they were started.
         """
-        keys = [xxhash.xxh3_128_digest(ids.tobytes()) for ids in texts]
-        distinct = dict(zip(keys, texts, strict=True))
-        ends = [0, *accumulate(map(self._rows_of, distinct.values()))]
-        spans = {key: slice(*ends) for key, ends in zip(distinct, pairwise(ends), strict=True)}
-        with torch.inference_mode(), working_on(self._device):
-            vectors = torch.empty(ends[-1], *self._shape, dtype=torch.float32, device=self._device)
+        every_key = [ids.tobytes() for ids in texts]
+        numbers: dict[bytes, int] = {}
+        which = np.array([numbers.setdefault(key, len(numbers)) for key in every_key], np.int64)
+        keys, recurring = list(numbers), set(compress(every_key, again))
+        distinct = Packed.of(texts).take(np.unique(which, return_index=True)[1])
+        sizes = self._rows_for(distinct)
+        starts = sizes.cumsum() - sizes
+        with working_on(self._device), torch.inference_mode():
+            # The spare last row takes the states that are discarded.
+            vectors = torch.empty(sizes.sum() + 1, *self._shape, dtype=torch.float32, device=self._device)
 
-        def encode(some: Sequence[bytes]) -> Callable[[], None]:
-            return self._submit([(distinct[key], vectors[spans[key]]) for key in some])
+        found = self._kept.take(keys, recurring)
+        block = self._kept.reserve(keys, recurring, starts, sizes)
+        fresh = np.ones(len(keys), bool)
+        for some in found:
+            fresh[some.texts] = False
+        wait = self._submit(distinct.take(np.flatnonzero(fresh)), starts[fresh], vectors)
 
-        shelved = [key for key in distinct if key in self._shelf]
-        fresh = [key for key in distinct if key not in self._shelf]
-        for key, recurs in zip(keys, again, strict=True):
-            if recurs and key not in self._shelf:
-                self._shelf.reserve(key, vectors[spans[key]].nbytes)
-        wait = encode(fresh)
-
-        @torch.inference_mode()
-        @working_on(self._device)
-        def finish() -> tuple[Tensor, list[slice]]:
+        def finish() -> Embedded:
             wait()
-            for key in fresh:
-                if key in self._shelf:
-                    self._shelf.fill(key, vectors[spans[key]])
-            encode([key for key in shelved if not self._shelf.take(key, vectors[spans[key]])])()
-            return vectors, [spans[key] for key in keys]
+            with working_on(self._device), torch.inference_mode():
+                for some in found:
+                    if not some.copy(vectors, starts, sizes):
+                        self._submit(distinct.take(some.texts), starts[some.texts], vectors)()
+                if block:
+                    block.fill(vectors)
+            return Embedded(vectors[:-1], starts[which], sizes[which])
 
         return finish
 
     def forget(self) -> None:
         """Drop the texts that were kept to come again. Any that do are encoded anew."""
-        self._shelf.close()
-        self._shelf = Shelf()
+        self._kept.clear()
 
     def close(self) -> None:
         super().close()
-        self._shelf.close()
+        self.forget()
 
-    def _rows_of(self, ids: Ids) -> int:
-        return len(ids)
+    def _rows_for(self, texts: Packed) -> Ids:
+        return texts.lengths
 
-    def _submit(self, texts: Sequence[tuple[Ids, Tensor]]) -> Callable[[], None]:
-        pieces = (
-            (encoder, len(window.ids), (window, target))
-            for (ids, target), encoder in zip(texts, self._encoders_for([ids for ids, _ in texts]), strict=True)
-            for window in windows(ids, self._model.tokenizer)
-        )
-        return self._queue(pieces, self._encode)
+    def _submit(self, texts: Packed, starts: Ids, vectors: Tensor) -> Callable[[], None]:
+        """Have each text's vectors written from its row in `starts`."""
+        inputs, origins, places = windows(texts, self._model.tokenizer)
+        rows = np.where(places == DISCARDED, len(vectors) - 1, inputs.for_each_token(starts[origins]) + places)
+        encoders = self._encoders_for(texts)
 
-    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]]) -> None:
-        texts = [window.ids for window, _ in pieces]
-        vectors = functional.normalize(encoder(texts, self._every_layer), dim=-1)
-        for (window, target), states in zip(pieces, vectors.split([len(ids) for ids in texts]), strict=True):
-            kept = states[window.keep]
-            target[window.to : window.to + len(kept)] = kept
+        def encode(encoder: Encoder, batch: Sequence[int]) -> None:
+            some = np.array(batch)
+            self._encode(encoder, inputs.take(some), rows[inputs.places(some)], vectors)
+
+        chosen = map(encoders.__getitem__, origins.tolist())
+        return self._queue(zip(chosen, inputs.lengths.tolist(), range(len(inputs)), strict=True), encode)
+
+    def _encode(self, encoder: Encoder, inputs: Packed, rows: Ids, vectors: Tensor) -> None:
+        """`rows` has a row of `vectors` for each token of the inputs."""
+        states = functional.normalize(encoder(inputs, self._every_layer), dim=-1)
+        vectors.index_copy_(0, to_device(rows, self._device), states)

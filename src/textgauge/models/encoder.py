@@ -37,11 +37,14 @@ class Product:
     def use(self, make: Callable[[], Kernel]) -> None:
         self._make: Callable[[], Kernel] | None = make
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def kernel(self) -> Kernel:
         with self._lock:
             if self._make:
                 self._kernel, self._make = self._make(), None
-        return self._kernel(x)
+        return self._kernel
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.kernel()(x)
 
 
 class Encoder(ABC):
@@ -59,6 +62,8 @@ class Encoder(ABC):
     """Those that training may change."""
     types: Tensor | None = None
     """The embedding of each token type, where training may replace it."""
+    settled = False
+    """Whether its kernels are final, so that a GPU may record them once and replay them."""
     cpu_batch_tokens = 768
     int8_batch_tokens = 256
     """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""

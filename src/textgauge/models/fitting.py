@@ -1,7 +1,7 @@
 """Find how much of a model can run in a cheap type, by trying it against fp32 on the built-in sample text."""
 
 from collections.abc import Sequence
-from itertools import accumulate, combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -12,16 +12,19 @@ from textgauge.core.metric import Floats
 from textgauge.models.encoder import Encoder, Product
 from textgauge.models.int8 import Int8Kernel, quantise
 from textgauge.models.kernels import Kernel
-from textgauge.models.matching import best_matches
+from textgauge.models.matching import Embedded, mean_best_cosines
+from textgauge.models.packed import Packed
 from textgauge.models.plan import Plan, float_kernel, passing_fp32
 from textgauge.models.scheduler import Scheduler
 from textgauge.models.tokenizer import Ids, Tokenizer, sample_texts
 
 # Users are promised 1.5e-3 on average and 1e-2 in any row's F1. The margin is for text unlike the sample.
-_MEAN_ERROR, _LARGEST_ERROR = 1e-3, 5e-3
+_CHEAP_BOUND = 1e-3, 5e-3
+# Split products count as fp32, for which they are promised 1e-5.
+_EXACT_BOUND = 2e-6, 5e-6
 # Rounding moves about one token in a thousand a long way, and a short text has few others to dilute it. So the
 # shorter a text, the finer its arithmetic. This depends on the text alone, and never on its neighbours.
-LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0}
+LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0, "split": 0}
 _SHARES_SPARED = (0, 1 / 8, 1 / 4, 1 / 2)
 # Fixed, so that the plan does not depend on the number of cores.
 _BATCHES = 4
@@ -47,14 +50,14 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler
 
     quantised, errors = zip(*scheduler.map(prepare, range(count)), strict=True)
     worst_first = sorted(range(count), key=lambda i: -errors[i])
-    for share in _SHARES_SPARED if sample.pairs else ():
+    for share in _SHARES_SPARED if len(sample.pairs) else ():
         spared = {*worst_first[: round(share * count)], *(i for i in range(count) if errors[i] == np.inf)}
         if len(spared) > count / 2:
             break
         types = [spare if i in spared else goal for i in range(count)]
         plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
         plan.apply(encoder)
-        if sample.within_bound(sample.vectors(encoder), exact):
+        if sample.within(_EXACT_BOUND if goal == "split" else _CHEAP_BOUND, sample.vectors(encoder), exact):
             return plan
     return Plan("fp32", ["fp32"] * count)
 
@@ -68,26 +71,23 @@ class _Sample:
             (tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(spaced)), key=len, reverse=True
         )
         self._batches: list[Sequence[Ids]] = [texts[i::_BATCHES] for i in range(_BATCHES)]
-        ends = accumulate((len(ids) for batch in self._batches for ids in batch), initial=0)
-        spans = [slice(start, stop) for start, stop in pairwise(ends) if stop - start >= least_tokens]
-        self.pairs = list(combinations(spans, 2))
-        self._counted = ~np.isin(np.concatenate([ids for batch in self._batches for ids in batch]), tokenizer.markers)
+        self._texts = packed = Packed.of([ids for batch in self._batches for ids in batch])
+        self.pairs = np.array(list(combinations(np.flatnonzero(packed.lengths >= least_tokens), 2)))
+        counted = ~np.isin(packed.ids, tokenizer.markers)
+        self._weights = counted / packed.for_each_token(np.add.reduceat(counted, packed.starts, dtype=np.int64))
         self._scheduler = scheduler
 
     def vectors(self, encoder: Encoder) -> Tensor:
         return functional.normalize(torch.cat(self._scheduler.map(encoder, self._batches)), dim=-1)
 
-    def within_bound(self, vectors: Tensor, exact: Tensor) -> bool:
+    def within(self, bound: tuple[float, float], vectors: Tensor, exact: Tensor) -> bool:
+        """Whether the mean and the largest error in F1 are within the bound."""
         errors = np.abs(self._f1(vectors) - self._f1(exact))
-        return bool(errors.mean() <= _MEAN_ERROR and errors.max() <= _LARGEST_ERROR)
+        return bool(errors.mean() <= bound[0] and errors.max() <= bound[1])
 
     def _f1(self, vectors: Tensor) -> Floats:
-        sides = [
-            best[0, self._counted[span]].mean()
-            for pair, matches in zip(self.pairs, best_matches(vectors, self.pairs), strict=True)
-            for span, best in zip(pair, matches, strict=True)
-        ]
-        precision, recall = np.reshape(sides, (-1, 2)).T
+        texts = Embedded(vectors, self._texts.starts, self._texts.lengths)
+        precision, recall = mean_best_cosines(texts, self.pairs, self._weights)[:, 0].cpu().numpy().T
         return np.asarray(2 * precision * recall / (precision + recall))
 
 

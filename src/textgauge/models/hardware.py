@@ -11,6 +11,7 @@ import torch
 
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.models.damage import is_out_of_memory
+from textgauge.models.torch_settings import one_thread, our_kernels
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ def _has(feature: str) -> bool:
 
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
-    """For work in the caller's own thread, where a training loop's autocast would lower the precision."""
+    """Work as textgauge needs to, whatever autocast, TF32 and threads the calling program has set for itself."""
     try:
-        with torch.autocast(device.type, enabled=False):
+        own = torch.cuda.device(device) if device.type == "cuda" else one_thread()
+        with torch.autocast(device.type, enabled=False), our_kernels(), own:
             yield
     except RuntimeError as error:
         if not is_out_of_memory(error):
@@ -74,6 +76,6 @@ def choose_device(name: str) -> torch.device:
             "a build of PyTorch for your GPU."
         )
     if kind == "cuda" and not index:
-        # The current device is a setting of each thread, and the encoder runs in a thread of its own.
+        # The current device is a setting of each thread, and a scorer may be called from any.
         return torch.device(kind, torch.cuda.current_device())
     return torch.device("cpu" if kind == "cpu" else name.lower())

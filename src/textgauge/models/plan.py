@@ -14,6 +14,7 @@ from torch import Tensor
 
 from textgauge.core.files import replacing
 from textgauge.core.machine import home
+from textgauge.models.cuda.split import SplitKernel
 from textgauge.models.encoder import Encoder, Product
 from textgauge.models.int8 import Int8Kernel, weight_levels
 from textgauge.models.kernels import FloatKernel, Kernel
@@ -51,6 +52,8 @@ class Plan:
 
 
 def float_kernel(product: Product, kind: str, device: torch.device) -> Kernel:
+    if kind == "split":
+        return SplitKernel(product.read(), device)
     return FloatKernel(product.read(), _FLOATS[kind], device)
 
 

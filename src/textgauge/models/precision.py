@@ -9,6 +9,7 @@ import torch
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision
 from textgauge.models.bert import Bert
+from textgauge.models.cuda.split import split_pays
 from textgauge.models.encoder import Encoder
 from textgauge.models.fitting import LEAST_TOKENS, fit
 from textgauge.models.hardware import cpu
@@ -59,7 +60,8 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
 
     build = partial(build_encoder, model, depth, device)
     exact = shared("encoder", (model, depth, device), build)
-    if asked == "fp32" or not depth:
+    exact.settled = True
+    if not depth or (asked == "fp32" and not (model.bert and split_pays(device))):
         return Encoders(exact)
     if model.config.get("model_type") in _UNSTEADY:
         return Encoders(exact, warnings=(_too_far(model, asked),))
@@ -69,7 +71,7 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
 def _prepare(
     model: Model, exact: Encoder, build: Callable[[], Encoder], asked: Precision, scheduler: Scheduler
 ) -> Encoders:
-    goals, warnings = types_to_try(asked, exact.device, exact.width)
+    goals, warnings = (["split"], []) if asked == "fp32" else types_to_try(asked, exact.device, exact.width)
     cheaper: list[tuple[int, Encoder]] = []
     names: list[str] = []
     spare = "fp32"
@@ -90,8 +92,9 @@ def _prepare(
                 )
         if plan.goal == goal:
             plan.apply(encoder)
+            encoder.settled = True
             cheaper.insert(0, (LEAST_TOKENS[goal], encoder))
-            names.insert(0, plan.name)
+            names.insert(0, "fp32" if goal == "split" else plan.name)
             spare = goal if plan.name == goal else spare
         elif goal == asked:
             warnings.append(_too_far(model, asked))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,16 +21,25 @@ class Reader(Running):
 
     def start(self, texts: Sequence[Ids]) -> Callable[[], Tensor]:
         """Begin on one or more inputs within the model's limit. The call returned gives [input, value] in float64."""
-        distinct = list({ids.tobytes(): ids for ids in texts}.values())
-        found: dict[bytes, Tensor] = {}
+        keys = [ids.tobytes() for ids in texts]
+        distinct = dict(zip(keys, texts, strict=True))
+        batches: list[tuple[Sequence[bytes], Tensor]] = []
 
-        def read(encoder: Encoder, some: Sequence[Ids]) -> None:
-            found.update(zip((ids.tobytes() for ids in some), encoder.read_out(some).cpu().double(), strict=True))
+        def read(encoder: Encoder, some: Sequence[bytes]) -> None:
+            batches.append((some, encoder.read_out([distinct[key] for key in some])))
 
-        wait = self._queue(zip(self._encoders_for(distinct), map(len, distinct), distinct, strict=True), read)
+        encoders = self._encoders_for(list(distinct.values()))
+        wait = self._queue(zip(encoders, map(len, distinct.values()), distinct, strict=True), read)
+
+        def gather() -> Tensor:
+            wait()
+            return torch.cat([vectors for _, vectors in batches])
+
+        gathered = self.then(gather)
 
         def finish() -> Tensor:
-            wait()
-            return torch.stack([found[ids.tobytes()] for ids in texts])
+            vectors = gathered().numpy()
+            row = {key: i for i, key in enumerate(key for some, _ in batches for key in some)}
+            return torch.from_numpy(vectors[[row[key] for key in keys]].astype(np.float64))
 
         return finish

@@ -1,16 +1,20 @@
 """What every use of an encoder needs for one run: a device, streams of work, and the arithmetic for each text."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
+
+import numpy as np
+from torch import Tensor
 
 from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
 from textgauge.models.encoder import Encoder
 from textgauge.models.hardware import choose_device, working_on
 from textgauge.models.model import Model
+from textgauge.models.packed import Packed
 from textgauge.models.precision import get_encoders
 from textgauge.models.scheduler import Job, Scheduler
 from textgauge.models.tokenizer import Ids, split_types
@@ -40,16 +44,23 @@ class Running:
         self.chunk_characters = min(wanted, _MOST_CHUNK_CHARACTERS)
         self._tokens: Counter[Encoder] = Counter()
 
+    def then(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        """Follow what was started with more work on the device. The call returned gives its result, on the CPU."""
+        return self._scheduler.then(step)
+
     def close(self) -> None:
         self._scheduler.close()
 
     def _queue(
         self, pieces: Iterable[tuple[Encoder, int, T]], encode: Callable[[Encoder, Sequence[T]], None]
     ) -> Callable[[], None]:
-        """Have `encode` called on batches of pieces, each given with its encoder and its length in tokens."""
-        groups: dict[tuple[Encoder, int], list[tuple[int, T]]] = {}
+        """Have `encode` called on batches of pieces, each given with its encoder and its length in tokens.
+
+        To keep a GPU busy, `encode` leaves its results on the device, and a step given to `then` gathers them.
+        """
+        groups: defaultdict[tuple[Encoder, int], list[tuple[int, T]]] = defaultdict(list)
         for encoder, length, piece in pieces:
-            groups.setdefault((encoder, encoder.shape_for(length)), []).append((length, piece))
+            groups[encoder, encoder.shape_for(length)].append((length, piece))
 
         def work(encoder: Encoder, group: Sequence[tuple[int, T]], batch: list[int]) -> None:
             encode(encoder, [group[i][1] for i in batch])
@@ -62,15 +73,17 @@ class Running:
 
     def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
         """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""
-        chosen = [self._encoders.for_length(len(ids)) for ids in texts]
-        for ids, encoder in zip(texts, chosen, strict=True):
-            self._require_known(split_types(ids)[0].max())
-            self._tokens[encoder] += len(ids)
+        packed = Packed.of(texts)
+        self._require_known(split_types(packed.ids)[0].max(initial=0))
+        lengths, counts = (values.tolist() for values in np.unique(packed.lengths, return_counts=True))
+        chosen = {length: self._encoders.for_length(length) for length in lengths}
+        for length, count in zip(lengths, counts, strict=True):
+            self._tokens[chosen[length]] += length * count
         exact, frugal = self._encoders.exact, self._encoders.frugal
         cheap = self._tokens.total() - self._tokens[exact]
         if frugal and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
-            return [frugal if encoder is exact else encoder for encoder in chosen]
-        return chosen
+            chosen = {length: frugal if encoder is exact else encoder for length, encoder in chosen.items()}
+        return list(map(chosen.__getitem__, packed.lengths.tolist()))
 
     def _require_known(self, token: int) -> None:
         if token >= self._model.config.get("vocab_size", math.inf):

@@ -1,34 +1,47 @@
-"""Read a text that is longer than the model's limit, in overlapping windows."""
+"""Read texts that are longer than the model's limit, in overlapping windows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+
+from textgauge.models.packed import Packed, ranges
 from textgauge.models.tokenizer import Ids, Tokenizer
 
 _OVERLAP = 1 / 4
+DISCARDED = -1
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
-    """One input to the model, and the part of its states that stands for the text."""
+class Windows(NamedTuple):
+    """Inputs to the model, and the part of their states that stands for the texts."""
 
-    ids: Ids
-    keep: slice
-    to: int
-    """Where the first kept state goes, in the whole text."""
+    inputs: Packed
+    texts: Ids
+    """For each input, the text that it is from."""
+    places: Ids
+    """For each token of the inputs, its place in its text, or `DISCARDED` where another window has more context."""
 
 
-def windows(wrapped: Ids, tokenizer: Tokenizer) -> Iterator[Window]:
-    """Cover a text, given with its special tokens, so that each token is kept exactly once.
+def windows(wrapped: Packed, tokenizer: Tokenizer) -> Windows:
+    """Cover texts, given with their special tokens, so that each token is kept exactly once.
 
     Neighbours split their overlap in the middle, which leaves each token context on both sides. The opening
     special tokens come from the first window and the closing ones from the last.
     """
+    if wrapped.lengths.max(initial=0) <= tokenizer.limit:
+        return Windows(wrapped, np.arange(len(wrapped)), ranges(np.zeros_like(wrapped.lengths), wrapped.lengths))
     before, room = len(tokenizer.prefix), tokenizer.room
-    ids = wrapped[before : len(wrapped) - len(tokenizer.suffix)]
     margin = int(room * _OVERLAP / 2)
-    for start in range(0, max(1, len(ids) - 2 * margin), room - 2 * margin):
-        window = tokenizer.wrap(ids[start : start + room])
-        first = before + margin if start else 0
-        last = before + room - margin if start + room < len(ids) else len(window)
-        yield Window(window, slice(first, last), start + first)
+    step = room - 2 * margin
+    counts = 1 + -(-np.maximum(wrapped.lengths - tokenizer.limit, 0) // step)
+    texts, skipped = np.repeat(np.arange(len(wrapped)), counts), step * ranges(np.zeros_like(counts), counts)
+    lengths = np.minimum(wrapped.lengths[texts] - skipped, tokenizer.limit)
+
+    # From here on there is a value for each token of each window.
+    at = ranges(np.zeros_like(lengths), lengths)
+    start, whole, skip, length = np.repeat(
+        [wrapped.starts[texts], wrapped.lengths[texts], skipped, lengths], lengths, 1
+    )
+    closing = at >= length - len(tokenizer.suffix)
+    read = np.where(at < before, at, np.where(closing, whole - length + at, skip + at))
+    kept = ((skip == 0) | (at >= before + margin)) & ((skip + length == whole) | (at < before + room - margin))
+    return Windows(Packed(wrapped.ids[start + read], lengths), texts, np.where(kept, skip + at, DISCARDED))

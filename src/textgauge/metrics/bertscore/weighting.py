@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from textgauge.core.metric import Floats
+from textgauge.models.packed import Packed
 from textgauge.models.tokenizer import Ids
 
 
@@ -37,6 +39,17 @@ class TokenWeights:
 
     def __call__(self, ids: Ids) -> Floats:
         return self._table.take(ids, mode="clip")
+
+    def shares(self, texts: Packed, otherwise: "TokenWeights") -> tuple[Floats, NDArray[np.bool_]]:
+        """Each token's share of its text's weight; and which texts weigh nothing, and so are weighed `otherwise`."""
+        text = texts.for_each_token(np.arange(len(texts)))
+        weights = self(texts.ids)
+        totals = np.bincount(text, weights, len(texts))
+        weightless = totals == 0
+        for fallback in (otherwise, np.ones_like) if weightless.any() else ():
+            weights = np.where(totals[text] == 0, fallback(texts.ids), weights)
+            totals = np.bincount(text, weights, len(texts))
+        return weights / totals[text], weightless
 
     @property
     def hash(self) -> str:

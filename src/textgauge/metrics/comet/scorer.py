@@ -14,7 +14,7 @@ from textgauge.models.comet.files import CometFiles
 from textgauge.models.comet.model import CometModel, get_comet
 from textgauge.models.comet.pooling import Pooler
 from textgauge.models.hub import DownloadError
-from textgauge.models.shelf import Recurrences
+from textgauge.models.recurring import Recurrences
 
 
 class COMETScorer(Scorer):
@@ -40,8 +40,8 @@ class COMETScorer(Scorer):
         )
 
         def finish() -> list[Outcome]:
-            vectors, spans = wait()
-            place = {text: span.start for text, span in zip(texts, spans, strict=True)}
+            vectors, starts, _ = wait()
+            place = dict(zip(texts, starts.tolist(), strict=True))
             inputs = [_inputs([place[text] for _, text in self._texts(row)]) for row in rows]
             scores = iter(self._model.estimator(vectors[:, 0], [one for some in inputs for one in some]))
             return [

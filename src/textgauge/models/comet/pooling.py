@@ -1,6 +1,6 @@
 """A text's hidden states to COMET's one vector for it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,10 +10,11 @@ from torch import Tensor
 
 from textgauge.core.runtime import Runtime
 from textgauge.models.embedder import Embedder
-from textgauge.models.encoder import Encoder, first_rows
+from textgauge.models.encoder import Encoder
 from textgauge.models.model import Model
+from textgauge.models.packed import Packed
 from textgauge.models.tokenizer import Ids
-from textgauge.models.windows import Window
+from textgauge.models.transfer import to_device
 
 _EPSILON = 1e-12
 
@@ -47,17 +48,17 @@ class Pooling:
         weights = tuple((gamma * np.trim_zeros(shares, "b")).tolist())
         return cls(weights, standardise, pool, repr([gamma, scalars, sparse, standardise, pool]))
 
-    def __call__(self, encoder: Encoder, texts: Sequence[Ids], padding: Collection[int]) -> Tensor:
+    def __call__(self, encoder: Encoder, texts: Packed, padding: Collection[int]) -> Tensor:
         """[text, width]. Only one layer is held at a time."""
-        lengths = [len(ids) for ids in texts]
+        lengths = texts.lengths.tolist()
         mixed = torch.zeros(sum(lengths), encoder.width, dtype=torch.float32, device=encoder.device)
         for weight, states in zip(self.weights, encoder.layer_by_layer(texts), strict=True):
             if weight:
                 mixed += weight * (torch.cat([*map(_standard, states.split(lengths))]) if self.standardise else states)
         if self.pool == "cls":
-            return mixed[first_rows(texts)]
+            return mixed[to_device(texts.starts, mixed.device)]
         # A padding token that a text spells out is passed over, though the mean still divides by it.
-        spelt = torch.from_numpy(np.isin(np.concatenate(texts), list(padding))).to(mixed.device)
+        spelt = to_device(np.isin(texts.ids, list(padding)), mixed.device)
         own = mixed.masked_fill_(spelt[:, None], -torch.inf if self.pool == "max" else 0).split(lengths)
         return torch.stack([states.amax(0) if self.pool == "max" else states.mean(0) for states in own])
 
@@ -82,10 +83,9 @@ class Pooler(Embedder):
         self._padding = [i for i, text in model.tokenizer.reserved.items() if text in ("<pad>", "[PAD]")]
         super().__init__(model, len(pooling.weights) - 1, runtime)
 
-    def _rows_of(self, ids: Ids) -> int:
-        return 1
+    def _rows_for(self, texts: Packed) -> Ids:
+        return np.ones_like(texts.lengths)
 
-    def _encode(self, encoder: Encoder, pieces: Sequence[tuple[Window, Tensor]]) -> None:
-        vectors = self._pooling(encoder, [window.ids for window, _ in pieces], self._padding)
-        for (_, target), vector in zip(pieces, vectors, strict=True):
-            target[:] = vector
+    def _encode(self, encoder: Encoder, inputs: Packed, rows: Ids, vectors: Tensor) -> None:
+        pooled = self._pooling(encoder, inputs, self._padding)
+        vectors.index_copy_(0, to_device(rows[inputs.starts], self._device), pooled[:, None])

@@ -85,8 +85,8 @@ class DriftScorer(Scorer):
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             encoded = tokenizer.encode([text.strip() for text in texts[start : start + _TEXTS_AT_ONCE]])
             some = [tokenizer.wrap(ids[: min(_TOKENS, tokenizer.room or _TOKENS)]) for ids in encoded]
-            vectors, spans = self._embedder.start(some, [False] * len(some))()
-            means += [vectors[span, -1].mean(dim=0).cpu().double().numpy() for span in spans]
+            embedded = self._embedder.start(some)()
+            means += [embedded.of(text)[:, -1].mean(dim=0).cpu().double().numpy() for text in range(len(some))]
         return np.array([mean / np.linalg.norm(mean) for mean in means])
 
 

@@ -1,0 +1,97 @@
+"""From a chunk's vectors to the reasons for one row's score. Only `explain` and stored runs ask for them."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from textgauge.core.explanation import Against, Findings
+from textgauge.core.metric import Floats
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.bertscore import reasons
+from textgauge.metrics.bertscore.floor import floor_for
+from textgauge.metrics.bertscore.pairs import Matches, Pairs
+from textgauge.metrics.bertscore.tokens import TokenReader
+from textgauge.models.embedder import Embedder
+from textgauge.models.matching import nearest
+from textgauge.models.model import Model
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Explains a row against its target with the best F1, at the metric's layer."""
+
+    model: Model
+    layer: int
+    runtime: Runtime
+    reader: TokenReader
+    against: Against
+    precision: str
+
+    def findings(self, pairs: Pairs, matches: Matches, row: int) -> Findings:
+        pair = _best_pair(pairs, matches, row)
+        candidate, target = self._sides(pairs, matches, pair)
+        floor = self._floor(candidate.text) if pairs.matched[pair] else 0.0
+        return reasons.findings(candidate, target, floor, self.against, pair - int(pairs.of_row(row).start))
+
+    def with_similarities(self, pairs: Pairs, matches: Matches, row: int) -> Findings:
+        """The findings, and a way to draw every token against every other."""
+        pair = _best_pair(pairs, matches, row)
+        sides = self._sides(pairs, matches, pair)
+        vectors = (
+            self._embed([side.text for side in sides])
+            if not pairs.matched[pair]
+            else [self._own(text) for text in _vectors(pairs, matches, pair)]
+        )
+        similarities = partial(reasons.similarities, sides, vectors, self._floor(sides[0].text))
+        return replace(self.findings(pairs, matches, row), similarities=similarities)
+
+    def _sides(self, pairs: Pairs, matches: Matches, pair: int) -> list[reasons.Matched]:
+        texts, own = pairs.pairs[pair], self.reader.unwrapped
+        if pairs.matched[pair]:
+            found = nearest(*_vectors(pairs, matches, pair))
+        else:
+            copy = pairs.copies[pair]
+            found = [
+                (np.full(n, float(copy)), np.arange(n) if copy else np.full(n, -1)) for n in pairs.tokens.lengths[texts]
+            ]
+        return [
+            reasons.Matched(
+                pairs.texts[text],
+                self.reader.offsets(pairs.texts[text])[: len(best[own])],
+                best[own],
+                np.isin(best[own], other).astype(float),
+            )
+            for text, (best, partner), (other, _) in zip(texts, found, found[::-1], strict=True)
+        ]
+
+    def _floor(self, candidate: str) -> float:
+        identity = self.model.weights_hash, self.model.config_hash, self.precision, self.layer
+        return floor_for(candidate, (*identity, self.reader.leading_space), self._embed)
+
+    def _embed(self, texts: Sequence[str]) -> list[Floats]:
+        # An embedder of its own, since what the run's one has read decides its arithmetic.
+        tokens = self.reader.tokenize(texts)
+        with closing(Embedder(self.model, self.layer, self.runtime)) as embedder:
+            embedded = embedder.start([text.ids for text in tokens if not text.empty])()
+        found = (self._own(embedded.of(text)[:, -1]) for text in range(len(texts)))
+        return [np.zeros((0, embedded.vectors.shape[2])) if text.empty else next(found) for text in tokens]
+
+    def _own(self, vectors: Tensor) -> Floats:
+        return vectors[self.reader.unwrapped].cpu().numpy().astype(np.float64)
+
+
+def _best_pair(pairs: Pairs, matches: Matches, row: int) -> int:
+    def merit(pair: int) -> tuple[bool, float, bool]:
+        target = pairs.texts[pairs.pairs[pair, 1]]
+        return pairs.matched[pair] or pairs.copies[pair], matches.scores[pair, -1, 2], bool(target)
+
+    own = pairs.of_row(row)
+    return max(range(own.start, own.stop), key=merit)
+
+
+def _vectors(pairs: Pairs, matches: Matches, pair: int) -> list[Tensor]:
+    return [matches.embedded.of(text)[:, -1] for text in np.searchsorted(pairs.needed, pairs.pairs[pair])]
