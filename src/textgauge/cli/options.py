@@ -58,7 +58,9 @@ KeepReasoning = Annotated[
     bool, Option("--keep-reasoning", help="Score a model's reasoning, such as <think> blocks, with its answer.")
 ]
 Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
-Lang = Annotated[str | None, option("--lang", metavar="CODE", help="The texts' language. Default: detected.")]
+Lang = Annotated[
+    str | None, option("--lang", metavar="CODE", help="The texts' language. Default: taken from the texts.")
+]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where models run.")]
 Arithmetic = Annotated[
     str,
