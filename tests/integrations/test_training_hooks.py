@@ -236,6 +236,11 @@ def test_the_datasets_columns_are_found_by_name_and_never_taken_for_the_completi
         Reward("chrf")(**batch, **others)
 
 
+def test_reasoning_is_rewarded_only_if_it_is_kept():
+    batch = {"completions": ["<think>Or Lyon?</think>Paris"], "reference": ["Paris"]}
+    assert [Reward("exact", keep_reasoning=keep)(**batch) for keep in (False, True)] == [[1], [0]]
+
+
 def test_a_score_can_be_chosen():
     batch = {"completions": ["b a"], "reference": ["a b"]}
     rewards = [Reward("rouge", score="rouge.1"), Reward("rouge"), Reward("wer")]

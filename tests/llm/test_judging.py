@@ -150,6 +150,8 @@ def test_reasons_reach_every_output(llm, command):
     llm.play(verdict("pass", "=Same \ud83d"), verdict("fail", "Other."))
     words, reasons = ["score", "rows.csv", "-m", llm.spec(max_calls=2, concurrency=1)], ["=Same ?", "Other.", None]
     assert "usage of llm: calls 2, prompt tokens 200, completion tokens 20" in command(*words, "--out", "run").out
+    # With any budget, resuming would ask about the third row.
+    words[-1] = llm.spec(max_calls=0)
     resumed = command(*words, "--out", "run", "--format", "jsonl").out
     assert [json.loads(line)["llm.reason"] for line in resumed.splitlines()] == reasons
     sheet = csv.DictReader(io.StringIO(command(*words, "--out", "run", "--format", "csv").out))

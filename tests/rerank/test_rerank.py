@@ -52,6 +52,12 @@ def test_each_row_takes_its_reference_or_else_consensus():
     assert tg.rerank([POOL] * 3, metric="chrf", consensus=True, **given).indices == [0, 0, 0]
 
 
+def test_reasoning_is_not_ranked_and_stays_in_the_chosen_text():
+    texts = ["<think>It is Paris.</think>Lyon", "<think>It may be Lyon, or Nice.</think>Paris"]
+    assert tg.rerank([texts], ["Paris"], "chrf").texts == [texts[1]]
+    assert tg.rerank([texts], ["Paris"], "chrf", keep_reasoning=True).texts == [texts[0]]
+
+
 def test_text_left_untranslated_does_not_win():
     source = "The train to Hamburg leaves at nine."
     translations = [source, "Der Zug nach Hamburg fährt um neun.", "Der Zug nach Hamburg fährt um neun Uhr ab."]

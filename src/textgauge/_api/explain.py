@@ -63,6 +63,7 @@ def explain(
     run: str | os.PathLike[str] | None = None,
     id: str | int | None = None,
     system: str | None = None,
+    keep_reasoning: bool = False,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -80,6 +81,7 @@ def explain(
         run: In place of texts, the folder of a stored run.
         id: That run's row.
         system: That row's system, where the run has several.
+        keep_reasoning: Compare a model's reasoning, such as a `<think>` block, along with its answer.
         lang: The texts' language, which chooses default models.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         precision: `fp32` is exact; `fast` is the quickest arithmetic within the error bound.
@@ -90,7 +92,13 @@ def explain(
     """
     runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
     if run is None and id is None and system is None:
-        data = from_sequences(candidate if candidate is not None else "", reference, questions=question, sources=source)
+        data = from_sequences(
+            candidate if candidate is not None else "",
+            reference,
+            questions=question,
+            sources=source,
+            keep_reasoning=keep_reasoning,
+        )
         explained = explain_pair(data, as_metrics(DEFAULT_METRIC if metrics is None else metrics), runtime)
     elif run is None or id is None or any(text is not None for text in (candidate, reference, question, source)):
         raise SettingsError("Give either texts, as in explain(candidate, reference), or explain(run=FOLDER, id=ID).")

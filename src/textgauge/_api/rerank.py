@@ -29,6 +29,7 @@ def rerank(
     sources: Any = None,
     ids: Any = None,
     columns: Any = None,
+    keep_reasoning: bool = False,
     lang: str | None = None,
     device: Any = "auto",
     precision: Precision = "fp32",
@@ -55,7 +56,15 @@ def rerank(
     if len(chosen := as_metrics(metric)) != 1:
         raise SettingsError(f"rerank chooses by one metric, and has {len(chosen)}. Pass one, such as 'chrf'.")
     deciding = named_score(score or chosen[0].label, chosen, "score")
-    pools = sequence_pools(candidates, references, questions=questions, sources=sources, ids=ids, columns=columns)
+    pools = sequence_pools(
+        candidates,
+        references,
+        questions=questions,
+        sources=sources,
+        ids=ids,
+        columns=columns,
+        keep_reasoning=keep_reasoning,
+    )
     trials = Trials(pools, chosen[0], consensus=consensus)
     kept = open_cache(cache, cache_limit)
     with ProgressDisplay(len(trials), trials.characters, warnings=False) if progress else nullcontext() as observer:

@@ -28,7 +28,7 @@ class Reward:
         metric: A spec, a metric object or a function, as for `tg.score`.
         score: Which of its scores, such as `rouge.2`. By default its only one, its F1 or its ROUGE-L.
         fields: The dataset's column for a field, as in `{"references": "solution"}`, if its name is not a known one.
-        lang, device, precision, threads: As for `tg.score`.
+        keep_reasoning, lang, device, precision, threads: As for `tg.score`.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class Reward:
         *,
         score: str | None = None,
         fields: Mapping[str, str] | None = None,
+        keep_reasoning: bool = False,
         lang: str | None = None,
         device: Any = "auto",
         precision: Precision = "fp32",
@@ -50,7 +51,7 @@ class Reward:
         self._higher_is_better = self._metric.scores[self._metric.score_names.index(self._score)].higher_is_better
         self._lowest: float | None = None
         """Of the latest batch that had a score. A process may be sent only the unscored completions of a prompt."""
-        self._fields = dict(fields or {})
+        self._fields, self._keep_reasoning = dict(fields or {}), keep_reasoning
         self._runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
         self.__name__ = self._score if self._higher_is_better else f"minus_{self._score}"
         """What TRL logs the reward under."""
@@ -69,7 +70,8 @@ class Reward:
         # The completions of one prompt share its id.
         rows = [{key: value[i] for key, value in lists.items()} | {"[id]": i + 1} for i in range(count)]
         fields = {"id": "[id]", **self._fields}
-        records = answered(rows, prompts or [None] * count, list(map(_text, completions)), fields, "the batch")
+        texts = list(map(_text, completions))
+        records = answered(rows, prompts or [None] * count, texts, fields, "the batch", self._keep_reasoning)
         if absent := [field for field in self._metric.needs if field not in records.roles().paths]:
             raise InputError(
                 f"{self._metric.label} needs {absent[0]}, and the dataset's columns are: {', '.join(lists) or 'none'}. "

@@ -31,7 +31,7 @@ class TrainerMetrics:
 
     Args:
         tokenizer: What decodes the ids.
-        metrics, lang, device, precision, threads: As for `tg.score`.
+        metrics, keep_reasoning, lang, device, precision, threads: As for `tg.score`.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class TrainerMetrics:
         tokenizer: Any,
         metrics: MetricLike | Iterable[MetricLike] = DEFAULT_METRIC,
         *,
+        keep_reasoning: bool = False,
         lang: str | None = None,
         device: Any = "auto",
         precision: Precision = "fp32",
@@ -49,6 +50,7 @@ class TrainerMetrics:
         # A mistake should show now, and not after an epoch.
         require_named_apart(self._metrics)
         Runtime(**self._options)
+        self._options["keep_reasoning"] = keep_reasoning
 
     def __call__(self, prediction: Any) -> dict[str, float]:
         """The corpus value of each score, or NaN if no row has one."""

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from textgauge.core.reasoning import answer_of
+
 _LONGEST_SEARCHED = 20_000
 _THOUGHT_ENDS = "</think>"
 _DECORATION = " \t\r\n*_`\"'.!#-"
@@ -22,12 +24,10 @@ class Verdict(NamedTuple):
 
 
 def spoken(reply: str, shown: Sequence[str]) -> str:
-    """Without the model's thinking. Some templates open that block themselves, so only its end is in the reply."""
-    # The tag may instead be quoted: in a JSON string, or from a text that another model wrote.
+    """Without the model's thinking."""
+    # A closing tag with no opening one may be quoted: in a JSON string, or from a text that another model wrote.
     quoted = reply.lstrip().startswith("{") or any(_THOUGHT_ENDS in text for text in shown)
-    thinks = _THOUGHT_ENDS in reply and (reply.lstrip().startswith("<think>") or not quoted)
-    answer = reply.partition(_THOUGHT_ENDS)[2] if thinks else reply
-    return "" if answer.lstrip().startswith("<think>") else answer.strip()
+    return (reply if quoted and not reply.lstrip().startswith("<") else answer_of(reply)).strip()
 
 
 def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> Verdict | None:

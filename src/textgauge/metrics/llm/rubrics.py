@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from textgauge.core.decoding import decode
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.files import user_path
 from textgauge.core.metric import Needed
@@ -11,6 +12,7 @@ from textgauge.core.rows import Row
 AUTO = "auto"
 _FILES = (".txt", ".md")
 _LONGEST = 100_000
+_MOST_BYTES = 4 * _LONGEST
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,13 @@ def read_rubric(given: str) -> Rubric:
 
 def _read(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(_LONGEST + 1)
-    except UnicodeDecodeError:
-        raise SettingsError(f"The rubric {path} is not UTF-8. Save it in that encoding.") from None
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise SettingsError(
             f"Cannot read the rubric {path}: {error.strerror}. Mend the path. If those words are the rubric itself, "
             "end them with a full stop."
         ) from None
+    if len(content) > _MOST_BYTES:
+        raise SettingsError(f"The rubric {path} is too long. Give at most {_LONGEST:,} characters.")
+    return decode(content, str(path)).replace("\r\n", "\n")

@@ -152,9 +152,9 @@ def _records(pools: Pools, choices: Sequence[Choice]) -> Iterator[dict[str, Any]
     fields = [*["id"] * (not has_id), *pools.unnamed]
     for pool, (place, scores, way, notes) in zip(pools, choices, strict=True):
         yield {
-            **{name: list(v) if isinstance(v := getattr(pool.row, name), tuple) else v for name in fields},
+            **{name: list(v) if isinstance(v := getattr(pool.row.as_given(), name), tuple) else v for name in fields},
             **{renamed.get(name, name): value for name, value in pool.record.items()},
-            "candidate": "" if place is None else pool.candidates[place],
+            "candidate": "" if place is None else pool.originals[place],
             "rerank.index": place,
             **({"rerank.system": pools.systems[place or 0]} if pools.systems else {}),
             "rerank.score": None if place is None else scores[place],
