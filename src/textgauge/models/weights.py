@@ -98,9 +98,7 @@ def _open_safetensors(path: Path) -> tuple[dict[str, Shape], _Read]:
         weakref.finalize(content, _release, mapping, start, stop).atexit = False
         with reading(path):
             dtype = getattr(torch, _TYPES[entries[name]["dtype"]])
-            # Older files do not align their tensors, which kernels need.
-            aligned = content.copy() if start % dtype.itemsize else content
-            return torch.from_numpy(aligned).view(dtype).view(entries[name]["shape"])
+            return torch.from_numpy(content).view(dtype).view(entries[name]["shape"])
 
     return {name: tuple(entry["shape"]) for name, entry in entries.items()}, read
 
