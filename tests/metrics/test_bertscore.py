@@ -210,11 +210,6 @@ def test_languages_have_their_default_models():
     ]
 
 
-def test_text_in_another_script_gets_a_warning_from_the_english_default():
-    with pytest.warns(tg.TextgaugeWarning, match="do not look like English"):
-        tg.score("今天下雨了", "今天下雨了")
-
-
 def test_a_text_is_encoded_once_however_far_apart_its_rows_are(encoded):
     references = sentences(700, 1, (12, 25))
     candidates = sentences(2100, 2, (12, 25))

@@ -105,6 +105,7 @@ class BERTScorer:
             rescale=rescale_with_baseline,
             baseline=os.fspath(baseline_path) if rescale_with_baseline and baseline_path else None,
             long="truncate",
+            raw=True,
             # bert_score adds the space only with the slow tokenizers.
             leading_space=False if use_fast_tokenizer else None,
         )

@@ -1,6 +1,8 @@
 """BERTScore's settings."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from textgauge.core.metric import PairMetric, Score, Scorer
@@ -20,12 +22,16 @@ class BERTScore(PairMetric):
     """
 
     kind: ClassVar[str] = "bertscore"
+    revision: ClassVar[int] = 2
+    former_defaults: ClassVar[Mapping[str, object]] = {"model": "roberta-large", "layer": 17}
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "idf_hash", "baseline_hash", "precision")
 
     model: str | None = setting(None, "A hub name or a folder. By default it follows lang: roberta-large for English.")
     layer: int | None = setting(None, "The layer whose states are compared. By default, the model's tuned layer.")
-    lang: str | None = setting(None, "The texts' language, for the default model and the baseline. By default, en.")
+    lang: str | None = setting(
+        None, "The language, for the default model and the baseline. By default, the texts' own."
+    )
     idf: bool = setting(False, "Weigh tokens by how rare they are in the references.")
     idf_corpus: str | None = setting(None, "Take IDF from this file, one text a line. Implies idf.")
     rescale: bool = setting(False, "Stretch the scale so that unrelated texts score about 0.")
@@ -34,6 +40,7 @@ class BERTScore(PairMetric):
         "window", "Read text past the model's limit in overlapping windows, or cut it as bert_score does."
     )
     leading_space: bool | None = setting(None, "Put a space before each text. By default, for RoBERTa and GPT-2.")
+    raw: bool = setting(False, "Take the characters as bert_score does, so that é differs from e with an accent.")
     trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
 
     @property
@@ -42,11 +49,18 @@ class BERTScore(PairMetric):
         return tuple(Score(part=part, low=low) for part in ("precision", "recall", "f1"))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.bertscore.scorer import BERTScorer
-
-        return BERTScorer(self, corpus, runtime)
+        return self._prepare(corpus, runtime, None)
 
     def prepare_again(self, learnt: Any, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.bertscore.scorer import BERTScorer
+        return self._prepare(UNSEEN, runtime, learnt)
 
-        return BERTScorer(self, UNSEEN, runtime, weights=learnt)
+    def _prepare(self, corpus: Corpus, runtime: Runtime, weights: Any) -> Scorer:
+        from textgauge.metrics.bertscore.defaults import DEFAULT_LANG, for_row
+        from textgauge.metrics.bertscore.scorer import BERTScorer
+        from textgauge.metrics.text.by_language import ByLanguageScorer
+
+        if self.lang != "auto" and (corpus is not UNSEEN or self.model or self.lang or runtime.lang):
+            return BERTScorer(self, corpus, runtime, weights=weights)
+        english = BERTScorer(replace(self, lang=DEFAULT_LANG), UNSEEN, runtime, weights=weights)
+        signed = replace(english.metric, lang="auto")
+        return ByLanguageScorer(signed, english, partial(for_row, self), lambda other: other.prepare(UNSEEN, runtime))

@@ -1,10 +1,8 @@
 """BERTScore, prepared for one run."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +42,8 @@ class BERTScorer(Scorer):
         weights: TokenWeights | None = None,
         every_layer: bool = False,
     ) -> None:
-        stated = metric.lang or runtime.lang
-        lang = defaults.language(stated or defaults.DEFAULT_LANG)
-        warnings = [] if stated or metric.model else _script_warnings(corpus)
-        self.model = get_model(metric.model or defaults.default_model(lang), bool(metric.trust_remote_code))
+        metric = defaults.with_language(metric, corpus, runtime)
+        self.model = get_model(str(metric.model), bool(metric.trust_remote_code))
         tokenizer = self.model.tokenizer
 
         layer = defaults.tuned_layer(self.model) if metric.layer is None else metric.layer
@@ -59,19 +55,13 @@ class BERTScorer(Scorer):
         if metric.baseline:
             self.baseline = defaults.read_baseline(user_path(metric.baseline), layers)
         elif metric.rescale:
-            languages = defaults.baseline_languages(self.model)
-            if not stated and len(languages) == 1:
-                lang = languages[0]
-            elif not stated and lang in languages:
-                warnings.append(f"Rescaled by the baseline for {lang}. Set lang if the texts are in another language.")
-            self.baseline = defaults.published_baseline(self.model, lang, layers)
+            self.baseline = defaults.published_baseline(self.model, str(metric.lang), layers)
 
         space = tokenizer.wants_leading_space if metric.leading_space is None else metric.leading_space
         self.metric = replace(
             metric,
             model=self.model.name,
             layer=layer,
-            lang=lang if metric.rescale and not metric.baseline else None,
             idf=metric.idf or bool(metric.idf_corpus),
             idf_corpus=metric.idf_corpus and Path(metric.idf_corpus).as_posix(),
             rescale=self.baseline is not None,
@@ -79,7 +69,7 @@ class BERTScorer(Scorer):
             leading_space=None if space == tokenizer.wants_leading_space else space,
             trust_remote_code=metric.trust_remote_code or None,
         )
-        self._reader = TokenReader(tokenizer, leading_space=space, truncate=metric.long == "truncate")
+        self._reader = TokenReader(tokenizer, leading_space=space, truncate=metric.long == "truncate", raw=metric.raw)
         self._equal = TokenWeights.equal(tokenizer.markers)
         self._weights = self.learnt = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
         self._recurrences = Recurrences(text for row in corpus for text in (row.candidate, *metric.targets(row)))
@@ -93,7 +83,7 @@ class BERTScorer(Scorer):
             facts["baseline_hash"] = xxhash.xxh3_64_hexdigest(self.baseline.astype("<f8").tobytes())[:12]
         facts["precision"] = self._embedder.precision
         self._explainer = Explainer(self.model, layer, runtime, self._reader, metric.against, self._embedder.precision)
-        super().__init__(self.metric, facts, [*warnings, *self._embedder.warnings])
+        super().__init__(self.metric, facts, self._embedder.warnings)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         return self._reader.tokenize(texts)
@@ -179,10 +169,3 @@ class BERTScorer(Scorer):
                 yield f"{role} has {cause}, so equal weights were used"
             if pairs.cut[text]:
                 yield f"{role} truncated: cut at the model's limit of {self.model.tokenizer.limit} tokens"
-
-
-def _script_warnings(corpus: Corpus) -> list[str]:
-    letters = [c for row in islice(corpus, 100) for c in row.candidate[:200] if c.isalpha()]
-    if sum(c.isascii() or "LATIN" in unicodedata.name(c, "") for c in letters) >= len(letters) / 2:
-        return []
-    return ["The texts do not look like English, which the default model is for. Set lang, as in --lang zh."]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from textgauge.core.errors import ModelError
 from textgauge.core.segments import Span
+from textgauge.metrics.text.characters import composed, places_before_composing
 from textgauge.models.tokenizer import Ids, Tokenizer
 
 _TEXTS_AT_ONCE = 256
@@ -23,8 +24,9 @@ class Tokens(NamedTuple):
 class TokenReader:
     """A tokenizer with the metric's settings. It keeps the tokens of texts that will come again."""
 
-    def __init__(self, tokenizer: Tokenizer, *, leading_space: bool, truncate: bool) -> None:
+    def __init__(self, tokenizer: Tokenizer, *, leading_space: bool, truncate: bool, raw: bool) -> None:
         self._tokenizer, self.leading_space = tokenizer, leading_space
+        self._raw = raw
         self._most = tokenizer.room if truncate else None
         self._kept: dict[str, Tokens] = {}
         self.unwrapped = slice(len(tokenizer.prefix), -len(tokenizer.suffix) or None)
@@ -53,9 +55,10 @@ class TokenReader:
 
     def offsets(self, text: str) -> list[Span]:
         """Where each token stands in the text as it was given."""
-        read = self._as_read(text)
-        shift = len(text.rstrip()) - len(read)
-        return [(max(start + shift, 0), end + shift) for start, end in self._tokenizer.offsets(read)]
+        read, whole = self._as_read(text), text if self._raw else composed(text)
+        shift = len(whole.rstrip()) - len(read)
+        places = range(len(text) + 1) if whole == text else places_before_composing(text)
+        return [(places[max(start + shift, 0)], places[end + shift]) for start, end in self._tokenizer.offsets(read)]
 
     @cached_property
     def has_offsets(self) -> bool:
@@ -66,5 +69,5 @@ class TokenReader:
         return True
 
     def _as_read(self, text: str) -> str:
-        text = text.strip()
+        text = (text if self._raw else composed(text)).strip()
         return f" {text}" if text and self.leading_space else text
