@@ -1,24 +1,23 @@
 """A causal language model through transformers: tokens in, each one's surprise out."""
 
 import threading
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 import xxhash
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from textgauge.core.errors import ModelError
 from textgauge.models.damage import first_line
 from textgauge.models.fallback import LINEAR, load_config, padded_length, quiet, take_over
 from textgauge.models.model import Model
+from textgauge.models.packed import Packed, ranges
 from textgauge.models.tokenizer import Ids, sample_texts
+from textgauge.models.transfer import to_device
 from textgauge.models.weights import NOT_THE_BODY, Weights
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 24, "gpu": 1 << 28}
@@ -65,19 +64,26 @@ class CausalModel:
                 self._project, head.forward = head.forward, self._at_head
         self._rows_at_once = max(64, _LOGITS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"] // self.vocabulary & -64)
 
-    def surprise(self, windows: Sequence[Ids], counts: Sequence[int]) -> NDArray[np.float64]:
-        """For each window, the negative log-likelihood of its last `counts[i]` tokens, in nats."""
-        states, targets = [], []
-        by_length = groupby(zip(windows, counts, strict=True), lambda pair: padded_length(len(pair[0]) - 1))
-        for group in (list(pairs) for _, pairs in by_length):
+    def surprise(self, windows: Packed, counts: Ids) -> Tensor:
+        """The negative log-likelihood, in nats, of the last `counts[i]` tokens of each window, end to end.
+
+        The windows come longest first.
+        """
+        states, read = [], windows.lengths - 1
+        padded = np.array([self._padded_length(length) for length in read.tolist()])
+        for group in np.split(np.arange(len(windows)), np.flatnonzero(np.diff(padded)) + 1):
             # No token sees those after it, so padding on the right needs no mask.
-            padded = pad_sequence([torch.from_numpy(ids[:-1]) for ids, _ in group], batch_first=True)
-            for row, (ids, count) in zip(self._states(padded.to(self._device)), group, strict=True):
-                states.append(row[len(ids) - 1 - count : len(ids) - 1])
-                targets.append(torch.from_numpy(ids[-count:]))
-        blocks = (torch.cat(parts).to(self._device).split(self._rows_at_once) for parts in (states, targets))
-        each = [functional.cross_entropy(self._logits(x), y, reduction="none") for x, y in zip(*blocks, strict=True)]
-        return np.add.reduceat(torch.cat(each).cpu().double().numpy(), np.cumsum([0, *counts[:-1]]))
+            width = read[group].max()
+            ids = windows.ids[windows.starts[group, None] + np.minimum(np.arange(width), read[group, None] - 1)]
+            wanted = ranges(np.arange(len(group)) * width + read[group] - counts[group], counts[group])
+            states.append(self._states(to_device(ids, self._device)).flatten(0, 1)[to_device(wanted, self._device)])
+        targets = to_device(windows.ids[ranges(windows.starts + windows.lengths - counts, counts)], self._device)
+        blocks = zip(torch.cat(states).split(self._rows_at_once), targets.split(self._rows_at_once), strict=True)
+        return torch.cat([functional.cross_entropy(self._logits(x), y, reduction="none") for x, y in blocks])
+
+    def _padded_length(self, length: int) -> int:
+        """Windows for which this is the same share a pass. A GPU pays more for another pass than for padding."""
+        return padded_length(length) if self._device.type == "cpu" else max(32, 1 << (length - 1).bit_length())
 
     def _run(self, ids: Tensor) -> Tensor:
         logits: Tensor = self._module(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits

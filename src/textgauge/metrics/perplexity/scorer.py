@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.runtime import Precision, Runtime
 from textgauge.metrics.perplexity.metric import Perplexity
 from textgauge.models.causal import CausalModel
 from textgauge.models.hardware import choose_device, working_on
 from textgauge.models.model import Model
+from textgauge.models.packed import Packed
 from textgauge.models.pool import get_model, shared
 from textgauge.models.precision import types_to_try
 from textgauge.models.scheduler import Job, Scheduler
@@ -30,14 +32,11 @@ class PerplexityScorer(Scorer):
     metric: Perplexity
 
     def __init__(self, metric: Perplexity, runtime: Runtime) -> None:
-        self._device = device = choose_device(runtime.device)
+        device = choose_device(runtime.device)
         self._model = model = get_model(metric.model, bool(metric.trust_remote_code))
         window, stride = _window_and_stride(metric, model)
         self._window, self._stride = window, stride
-        precision = runtime.precision if runtime.precision in _TYPES else "fp32"
-        warnings = [] if precision == "fp32" else types_to_try(runtime.precision, device, 0)[1]
-        if precision != runtime.precision:
-            warnings.append(f"{metric.label} has no precision {runtime.precision}, so it runs in fp32. Try bf16.")
+        precision, warnings = _precision(metric, model, runtime.precision, device)
 
         self._scheduler = Scheduler(device, runtime)
         try:
@@ -68,17 +67,27 @@ class PerplexityScorer(Scorer):
         texts = list(dict.fromkeys(row.candidate for row in rows if row.candidate.strip()))
         encoded = self._model.tokenizer.encode(texts)
         pieces = [(text, *piece) for text, ids in enumerate(encoded) for piece in self._windows(ids)]
-        nats = np.zeros(len(pieces))
+        origins, counts = (np.array([piece[i] for piece in pieces], np.int64) for i in (0, 2))
+        windows = Packed.of([ids for _, ids, _ in pieces])
+        batches: list[tuple[Ids, Tensor]] = []
 
         def work(batch: list[int]) -> None:
-            nats[batch] = self._causal.surprise([pieces[i][1] for i in batch], [pieces[i][2] for i in batch])
+            some = np.array(batch)
+            batches.append((some, self._causal.surprise(windows.take(some), counts[some])))
 
-        wait = self._scheduler.submit([Job([len(ids) - 1 for _, ids, _ in pieces], work, _CPU_BATCH_TOKENS)])
+        wait = self._scheduler.submit([Job((windows.lengths - 1).tolist(), work, _CPU_BATCH_TOKENS)])
+
+        def gather() -> Tensor:
+            wait()
+            return torch.cat([nats for _, nats in batches] or [torch.zeros(0)])
+
+        gathered = self._scheduler.then(gather)
 
         def finish() -> list[Outcome]:
-            with working_on(self._device):
-                wait()
-            totals = np.bincount(np.array([text for text, *_ in pieces], dtype=int), nats, len(texts)).tolist()
+            each, order = gathered().numpy(), Packed.of([some for some, _ in batches]).ids
+            # By window first, so that the order in which batches finished leaves no trace in the sum.
+            nats = np.bincount(np.repeat(order, counts[order]), each, len(pieces))
+            totals = np.bincount(origins, nats, len(texts)).tolist()
             outcomes = dict(zip(texts, map(self._outcome, texts, encoded, totals), strict=True))
             return [outcomes.get(row.candidate, Outcome(None, ("unscored: no text",))) for row in rows]
 
@@ -110,6 +119,16 @@ class PerplexityScorer(Scorer):
             return Outcome(None, ("unscored: the model gave numbers that are not finite",))
         size = len(text.encode()) - len("".join(self._model.tokenizer.decode(given)).encode())
         return Outcome((nats, float(len(ids) - len(given)), float(max(size, 1))))
+
+
+def _precision(metric: Perplexity, model: Model, asked: Precision, device: torch.device) -> tuple[str, list[str]]:
+    """The type to run in, and what to warn of."""
+    if asked in _TYPES:
+        return asked, [] if asked == "fp32" else types_to_try(asked, device, 0)[1]
+    if asked == "fast" and device.type != "cpu":
+        # fp16 is the finer, but a model that was trained in bf16 may overflow it.
+        return "bf16" if "bfloat16" in (model.config.get("dtype"), model.config.get("torch_dtype")) else "fp16", []
+    return "fp32", [f"{metric.label} has no precision {asked} on a {device.type}, so it runs in fp32. Try bf16."]
 
 
 def _window_and_stride(metric: Perplexity, model: Model) -> tuple[int, int]:
