@@ -39,6 +39,7 @@ def monitor(
     ] = None,
     format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = SummaryFormat.TABLE,
     columns: options.Columns = None,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: Annotated[
@@ -75,6 +76,7 @@ def monitor(
         window=window,
         by=by or (),
         columns=pairs("--column", columns),
+        keep_reasoning=keep_reasoning,
         webhook=webhook,
         cache=options.open_cache(cache, cache_limit),
         precision=runtime.precision if precision else None,

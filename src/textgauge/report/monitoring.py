@@ -25,4 +25,5 @@ def monitor_blocks(summary: Mapping[str, Any]) -> Iterator[Block]:
     if len(alerts) > _MOST_ALERTS:
         yield Lines([f"And {len(alerts) - _MOST_ALERTS:,} more, which --format json and `textgauge report` give."])
     if not alerts:
-        yield Lines(["No alert."])
+        doubts = summary["inconclusive"]
+        yield Lines(["No alert, but inconclusive:", *(f"  {doubt}" for doubt in doubts)] if doubts else ["No alert."])

@@ -5,7 +5,6 @@ whatever the shape of the scores. The looks' levels add up to `ALPHA`, which bou
 """
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,11 +12,13 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from textgauge.core.metric import Floats
+from textgauge.stats.interval import Integers
 
 SPANS = {1: 0.3, 2: 0.4, 4: 0.15, 8: 0.075, 16: 0.075}
 """How many of the newest windows are tested together, and the share of a look's level that each test has."""
 _LOOKS_TO_SPEND_HALF = 200
 _Z_95 = 1.96
+_CLUSTERS_TO_ESTIMATE_FROM = 10
 
 
 class Sample(NamedTuple):
@@ -26,8 +27,13 @@ class Sample(NamedTuple):
     rows: int
     mean: float
     variance: float
-    cells: Mapping[int, int]
-    """How many rows are in each cell of a `Ruler`."""
+    cells: Mapping[int, float]
+    """How many rows are in each cell of a `Ruler`, scaled down where rows are not independent."""
+
+    @property
+    def effective_rows(self) -> float:
+        """How many independent rows would tell as much."""
+        return sum(self.cells.values())
 
 
 class Ruler(NamedTuple):
@@ -42,11 +48,13 @@ class Ruler(NamedTuple):
         # Where every row has one value, the spread is as if one pass in a hundred were a failure.
         return cls(centre, spread if spread > 1e-9 * abs(centre) else max(abs(centre), 1) / 10)
 
-    def sample(self, values: Floats) -> Sample:
+    def sample(self, values: Floats, clusters: Integers | None = None) -> Sample:
         cells = np.rint(24 * np.arcsinh((values - self.centre) / (3 * self.spread))).astype(np.int64)
         found, counts = np.unique(cells, return_counts=True)
         mean = float(values.sum()) / len(values)
         variance = float(np.square(values - mean).sum()) / len(values)
+        if clusters is not None and (effect := _design_effect(values - mean, clusters)) > 1:
+            counts = counts / effect
         return Sample(len(values), mean, variance, dict(zip(found.tolist(), counts.tolist(), strict=True)))
 
 
@@ -60,9 +68,10 @@ class Change(NamedTuple):
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
-    cells: Counter[int] = Counter()
+    cells: dict[int, float] = {}
     for sample in samples:
-        cells.update(sample.cells)
+        for cell, count in sample.cells.items():
+            cells[cell] = cells.get(cell, 0) + count
     return Sample(*_moments(samples), cells)
 
 
@@ -79,7 +88,8 @@ def find_change(baseline: Sample, recent: Sequence[Sample], sign: int, limit: fl
     for span, share in SPANS.items():
         rows, mean, variance = _moments(recent[:span])
         # A few rows that happen to agree must not pass for a precise estimate.
-        margin = _Z_95 * math.sqrt(max(variance, baseline.variance) / rows + baseline.variance / baseline.rows)
+        ours = max(variance, baseline.variance) / sum(sample.effective_rows for sample in recent[:span])
+        margin = _Z_95 * math.sqrt(ours + baseline.variance / baseline.effective_rows)
         if sign * (mean - baseline.mean) - margin > limit:
             p = permutation_p(baseline.cells, joined(recent[:span]).cells, sign)
             if p <= share * level:
@@ -89,7 +99,7 @@ def find_change(baseline: Sample, recent: Sequence[Sample], sign: int, limit: fl
     return None
 
 
-def permutation_p(baseline: Mapping[int, int], new: Mapping[int, int], sign: int) -> float:
+def permutation_p(baseline: Mapping[int, float], new: Mapping[int, float], sign: int) -> float:
     """The chance that as many rows as `new` has, drawn from both, add up to as much, in the direction of `sign`.
 
     Resampling cannot reach chances of one in a million, and the normal curve is wrong there for skewed scores. This
@@ -128,6 +138,19 @@ def permutation_p(baseline: Mapping[int, int], new: Mapping[int, int], sign: int
     if root < 0.1 or score <= 0:
         return 1.0
     return max(float(ndtr(-root - math.log(score / root) / root)), float(np.finfo(float).tiny))
+
+
+def _design_effect(deviations: Floats, clusters: Integers) -> float:
+    """How many times the variance of the rows' mean is what it would be if they were independent.
+
+    Where the rows are too few or too alike to tell, each cluster's rows count as copies of one.
+    """
+    _, members, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    most, squares = float(sizes @ sizes / sizes.sum()), float(deviations @ deviations)
+    if len(sizes) < _CLUSTERS_TO_ESTIMATE_FROM or not squares:
+        return most
+    sums = np.bincount(members, deviations)
+    return min(most, float(sums @ sums) / squares * len(sizes) / (len(sizes) - 1))
 
 
 def _moments(samples: Sequence[Sample]) -> tuple[int, float, float]:

@@ -120,11 +120,24 @@ class CommittedRows(StoredRows):
     """The last chunk may hold more rows than these, if a monitor is at work or was killed."""
 
     def table(self, start: int, names: Sequence[str]) -> "pa.Table":
+        """A score that a later revision of its metric added is null in the rows from before."""
+        import pyarrow as pa
+
+        later = {
+            name
+            for revision in self.manifest.get("revisions", ())
+            for label, earlier in revision["metrics"].items()
+            for name in self.manifest["metrics"][label]["scores"]
+            if start < revision["rows"] and name in names and name not in earlier["scores"]
+        }
         try:
-            table = StoredRows(self.path, {"input": {"rows": sys.maxsize}}).table(start, names)
+            any_length = StoredRows(self.path, {"input": {"rows": sys.maxsize}})
+            table = any_length.table(start, [name for name in names if name not in later])
         except StorageError:
             raise self.unreadable(start) from None
-        return table.slice(0, self.manifest["input"]["rows"] - start)
+        for name in later:
+            table = table.append_column(name, pa.nulls(len(table), pa.float64()))
+        return table.select(list(names)).slice(0, self.manifest["input"]["rows"] - start)
 
     def unreadable(self, rows: int) -> StorageError:
         return StorageError(f"{chunk_file(self.path, rows)} is absent or damaged. Restore it, or start a new --store.")

@@ -10,7 +10,7 @@ from textgauge.core.metric import Metric, Outcome, Scorer, needed_by
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_value, parse_spec
-from textgauge.metrics.registry import parse_metric
+from textgauge.metrics import stored
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
 from textgauge.workflows.outcomes import start_outcomes
@@ -186,7 +186,7 @@ def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
         yield f"{difference} The scores will differ slightly."
 
 
-def is_outdated(stored: str, now: str) -> bool:
+def is_outdated(then: str, now: str) -> bool:
     """Whether a stored signature differs from today's because textgauge has changed that metric since."""
-    (kind, settings), (same, _) = parse_spec(stored), parse_spec(now)
-    return kind == same and "rev" in settings and parse_metric(stored).outdated
+    (kind, settings), (same, _) = parse_spec(then), parse_spec(now)
+    return kind == same and "rev" in settings and stored.is_outdated(then)

@@ -44,7 +44,7 @@ def monitor_page(name: str, history: History) -> Page:
     leads = leading(score for score in run.names if score not in FAULTS)
     faults = [score for score in FAULTS if np.nansum(run[score])]
     shown = list(dict.fromkeys([*leads, *(series.score for series in alerted), *faults]))
-    whole = [series for score in shown if (series := Series(score, *WHOLE)) in history.points]
+    whole = [Series(score, *WHOLE) for score in shown]
     sliced = [series for series in alerted if series.sliced_by]
     sliced += [s for s in sorted(history.points) if s.sliced_by and s.score == leads[0] and s not in sliced]
     columns = {s: Column(s, run[s], higher_is_better=higher[s]) for s in column_names(shown, leads)}
@@ -70,7 +70,7 @@ def monitor_page(name: str, history: History) -> Page:
             Section(
                 "Trend",
                 "The mean of each window's rows, with its 95% interval. It is red while an alert is open.",
-                [_trend(history, series) for series in whole],
+                [_trend(history, series) for series in whole if series in history.points],
             ),
             Section("Alerts", "The newest come first.", tables=list(_alerts(history))),
             Section(
@@ -104,6 +104,9 @@ def _verdict(name: str, history: History) -> Verdict:
     if standing:
         more = [f"And {len(standing) - _MOST_REASONS:,} more, below."] * (len(standing) > _MOST_REASONS)
         return Verdict("bad", "Alert", f"“{name}” has moved from its baseline.", [*standing[:_MOST_REASONS], *more])
+    if history.doubts:
+        headline = f"“{name}” has no open alert, but its rows do not show that all is well."
+        return Verdict("unsure", "Inconclusive", headline, list(history.doubts))
     if history.alerts:
         reasons = [f"The last alert was: {history.alerts[-1]['message']}"]
         return Verdict("good", "Recovered", f"Every alert of “{name}” has ended.", reasons)
@@ -112,15 +115,18 @@ def _verdict(name: str, history: History) -> Verdict:
 
 
 def _card(history: History, series: Series) -> Card:
-    newest, baseline = history.points[series][-1], history.baselines[series]
-    scale, about = Scale.of([baseline, newest.value]), history.manifest["scores"][series.score]
+    key, baseline, about = max(history.times), history.baselines[series], history.manifest["scores"][series.score]
+    newest = next((point for point in history.points.get(series, ())[-1:] if point.key == key), None)
+    scale = Scale.of([baseline, newest.value] if newest else [baseline])
+    scored = rows_in_words(newest.rows) if newest else "no row scored"
     lines = [
-        f"newest window, {rows_in_words(newest.rows)}{' so far' * (newest.key > history.closed)}",
+        f"newest window, {scored}{' so far' * (key > history.closed)}",
         f"baseline: {scale(baseline)}",
         "a change either way counts" if about["either_way"] else direction(about["higher_is_better"]),
     ]
     standing = any(alert["score"] == series.score and alert["ended"] is None for alert in history.alerts)
-    return Card(series.score, scale(newest.value), lines, Cell("badge", "Alert", "bad") if standing else None)
+    badge = Cell("badge", "Alert", "bad") if standing else None if newest else Cell("badge", "Unscored", "unsure")
+    return Card(series.score, scale(newest.value if newest else None), lines, badge)
 
 
 def _trend(history: History, series: Series) -> Chart:
@@ -143,9 +149,8 @@ def _trend(history: History, series: Series) -> Chart:
     high = 1 if series.score in (ACCEPTED, *FAULTS) else np.inf if bounds.high is None else bounds.high
     spans = (values + np.nan_to_num(margins) * [[-1], [1]]).clip(low, high)
     scale = Scale.of(values)
-    caption = (
-        f"From {scale(values[0])} in the first window to {scale(values[-1])} in the newest. Alerts: {len(alerts)}."
-    )
+    last = "the newest" if points[-1].key == keys[-1] else f"window {window.name(points[-1].key)}, and no score since"
+    caption = f"From {scale(values[0])} in the first window to {scale(values[-1])} in {last}. Alerts: {len(alerts)}."
     return trend(_title(series), x, across, values, spans, history.baselines[series], (raised, lasting), caption)
 
 
@@ -153,10 +158,11 @@ def _alerts(history: History) -> Iterator[Table]:
     rows: list[Sequence[str | Cell]] = []
     for alert in reversed(history.alerts):
         scale, is_open = Scale.of([alert["baseline"], alert["value"]]), alert["ended"] is None
+        ended = Cell("badge", "Rows stopped", "unsure") if alert["lapsed"] else Cell("badge", "Ended", "plain")
         rows.append(
             [
                 count(alert["id"]),
-                Cell("badge", "Open", "bad") if is_open else Cell("badge", "Ended", "plain"),
+                Cell("badge", "Open", "bad") if is_open else ended,
                 _title(_series(alert)),
                 " to ".join(dict.fromkeys([alert["first_window"], alert["window"]])),
                 scale.cell(alert, "delta", "+"),

@@ -3,25 +3,25 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from textgauge.stats.interval import ALPHA
 from textgauge.stats.sequential import SPANS, Change, Sample, find_change, joined, share_of_look
 from textgauge.store.monitor import MonitorStore
 from textgauge.workflows.monitor.scoring import FAULTS
 from textgauge.workflows.monitor.times import Window, iso
-from textgauge.workflows.monitor.windows import OF_SERIES, Series, baseline_of, read_sample, worst_of
+from textgauge.workflows.monitor.windows import (
+    OF_SERIES,
+    Seen,
+    Series,
+    baseline_of,
+    newest_key,
+    newest_samples,
+    worst_of,
+)
 
 _EARLY_SHARE = _FAULTS_SHARE = 0.1
 _ROWS_TO_RECOVER = 200
-
-
-class _Seen(NamedTuple):
-    """A series in one window."""
-
-    key: int
-    sample: Sample
-    worst: str
 
 
 def levels(every: Sequence[Series], look: int, early: bool = False) -> dict[Series, float]:
@@ -73,7 +73,7 @@ class Watcher:
         store.sql("UPDATE windows SET looked_at = rows WHERE key = ?", [key])
 
     def _end_the_absent(self, key: int) -> None:
-        """A slice that has gone, such as a model that was rolled back, would otherwise never recover."""
+        """A slice that has gone, such as a model that was rolled back, would otherwise keep its alert for ever."""
         query = f"SELECT min(key) FROM (SELECT key FROM windows WHERE key <= ? ORDER BY key DESC LIMIT {max(SPANS)})"
         (oldest,) = self._store.sql(query, [key]).fetchone()
         same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
@@ -85,11 +85,9 @@ class Watcher:
         query = f"SELECT key, alert, ended FROM alerts WHERE {OF_SERIES} ORDER BY id DESC LIMIT 1"
         raised, text, ended = store.sql(query, series).fetchone() or (-1, "", -1)
         # What was seen before an alert ended must not raise it again.
-        query = f"SELECT key, sample, worst FROM samples WHERE {OF_SERIES} AND key BETWEEN ? AND ? ORDER BY key DESC"
-        found = store.sql(f"{query} LIMIT {max(SPANS)}", [*series, 0 if ended is None else ended + 1, key])
-        seen = [_Seen(at, read_sample(sample), worst) for at, sample, worst in found]
+        seen = newest_samples(store, series, 0 if ended is None else ended + 1, key, max(SPANS))
         baseline, about = baseline_of(store, series), store.manifest["scores"][series.score]
-        signs = (1, -1) if about["either_way"] else (-1,) if about["higher_is_better"] else (1,)
+        signs = _worse_signs(about)
         if ended is None:
             if not early and _recovered(baseline, [s.sample for s in seen if s.key > raised], signs, limit):
                 store.sql(f"UPDATE alerts SET ended = ? WHERE ended IS NULL AND {OF_SERIES}", [key, *series])
@@ -101,7 +99,7 @@ class Watcher:
                 self._raise(series, baseline, change, seen[: change.windows], about["higher_is_better"])
                 return
 
-    def _raise(self, series: Series, baseline: Sample, change: Change, seen: Sequence[_Seen], higher: bool) -> None:
+    def _raise(self, series: Series, baseline: Sample, change: Change, seen: Sequence[Seen], higher: bool) -> None:
         store, keys = self._store, [seen[-1].key, seen[0].key]
         times = store.sql("SELECT min(first), max(last) FROM windows WHERE key BETWEEN ? AND ?", keys).fetchone()
         (number,) = store.sql("SELECT coalesce(max(id), 0) + 1 FROM alerts").fetchone()
@@ -136,6 +134,30 @@ def alerts_where(store: MonitorStore, condition: str, most: int = -1) -> list[di
     return [json.loads(text) for (text,) in store.sql(query, [most])]
 
 
+def lapsed_alerts(store: MonitorStore) -> list[dict[str, Any]]:
+    """Those that ended because their series had no more scored rows, unless it has come back and recovered since."""
+    same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
+    seen = f"SELECT 1 FROM samples WHERE {same} AND key = alerts.ended"
+    query = f"SELECT alert, ended, score, sliced_by, slice FROM alerts WHERE ended IS NOT NULL AND NOT EXISTS ({seen})"
+    lapsed = []
+    for text, ended, *names in store.sql(f"{query} ORDER BY id").fetchall():
+        series = Series(*names)
+        since = [one.sample for one in newest_samples(store, series, ended, newest_key(store) or 0, max(SPANS))]
+        signs, limit = _worse_signs(store.manifest["scores"][series.score]), store.get("max_drop")[series.score]
+        if not _recovered(baseline_of(store, series), since, signs, limit):
+            lapsed.append(json.loads(text))
+    return lapsed
+
+
+def subject_of(alert: Mapping[str, Any]) -> str:
+    return f"{alert['score']} for {alert['sliced_by']}={alert['slice']}" if alert["sliced_by"] else str(alert["score"])
+
+
+def _worse_signs(about: Mapping[str, Any]) -> tuple[int, ...]:
+    """The directions in which a score's change is for the worse, from its entry in the manifest."""
+    return (1, -1) if about["either_way"] else (-1,) if about["higher_is_better"] else (1,)
+
+
 def _recovered(baseline: Sample, since: Sequence[Sample], signs: Sequence[int], limit: float) -> bool:
     """Whether the newest windows since the alert, two at least, are back within the limit."""
     for count in range(2, len(since) + 1):
@@ -145,12 +167,11 @@ def _recovered(baseline: Sample, since: Sequence[Sample], signs: Sequence[int], 
 
 
 def _message(alert: Mapping[str, Any]) -> str:
-    subject = alert["score"] + (f" for {alert['sliced_by']}={alert['slice']}" if alert["sliced_by"] else "")
     first, last = alert["first_window"], alert["window"]
     where = f"window {last}" if first == last else f"windows {first} to {last}"
     value = round(alert["value"], 12)
     when = f" from {alert['start']} to {alert['end']}" if alert["start"] and last.isdigit() else ""
     return (
-        f"{subject} {'rose' if alert['delta'] > 0 else 'fell'} by {abs(alert['delta']):.4g} in {where} "
+        f"{subject_of(alert)} {'rose' if alert['delta'] > 0 else 'fell'} by {abs(alert['delta']):.4g} in {where} "
         f"({alert['rows']:,} rows{when}): {value:.4g}, against {alert['baseline']:.4g} in the baseline."
     )

@@ -1,11 +1,12 @@
 """The rows that logs are held against, and which metrics to watch by."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
@@ -13,26 +14,30 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision
 from textgauge.core.scored import Rows
 from textgauge.core.settings import settings_of
-from textgauge.core.spec import parse_spec
+from textgauge.core.spec import format_value, parse_spec
 from textgauge.inputs import read_file
+from textgauge.inputs.origin import Origin
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
+from textgauge.metrics.stored import is_outdated, successor
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import stored_manifest
 from textgauge.workflows.labels import fields, take
 from textgauge.workflows.monitor.drift import Drift
 
+ROWS_TO_PLAN_BY = 200
 _MOST_ROWS_TO_SCORE = 2000
 
 
 class Baseline:
     """A stored run, or a file of rows. It is the metrics' corpus, so weights such as IDF are the run's own."""
 
-    def __init__(self, path: Path, columns: Mapping[str, str]) -> None:
-        self.path = path
+    def __init__(self, path: Path, columns: Mapping[str, str], keep_reasoning: bool = False) -> None:
+        self.path, self.keep_reasoning = path, keep_reasoning
+        self._origin = Origin(str(path), keep_reasoning=keep_reasoning)
         self.rows: Rows
         self.metrics: dict[str, Metric] = {}
-        """Those that it was scored with."""
+        """Those that it was scored with, as they are today."""
         self.signatures: dict[str, str] = {}
         if not path.exists():
             raise InputError(f"The baseline {path} does not exist. Give the folder that `textgauge score --out` wrote.")
@@ -41,25 +46,43 @@ class Baseline:
             self.rows, about = StoredRows(path, manifest), manifest["input"]
             self.size, self.fingerprint, self.systems = about["rows"], about["fingerprint"], tuple(about["systems"])
             for label, stored in manifest["metrics"].items():
-                self.metrics[label] = replace(parse_metric(stored["signature"]), name=label)
-                self.signatures[label] = stored["signature"]
+                text = self.signatures[label] = stored["signature"]
+                self.metrics[label] = (
+                    successor(label, text) if is_outdated(text) else replace(parse_metric(text), name=label)
+                )
         else:
-            self.rows = data = read_file(path, columns=columns)
+            self.rows = data = read_file(path, columns=columns, keep_reasoning=keep_reasoning)
             self.size, self.fingerprint, self.systems = len(data), data.fingerprint, tuple(data.systems)
 
     def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
+        return map(self.read_alike, self.rows)
+
+    def read_alike(self, row: Row) -> Row:
+        """A stored row, with a model's reasoning kept or set aside as it is in the logs."""
+        return self._origin.to_score(row.as_given())
+
+    def described(self) -> dict[str, Any]:
+        """As a store's manifest has it."""
+        return {"name": str(self.path), "fingerprint": self.fingerprint, "rows": self.size}
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The metrics whose stored scores are of an earlier revision, or not of the texts that `read_alike` gives."""
+        pairs = ((row, self.read_alike(row)) for row in (self.rows if self.signatures else ()))
+        alike = all((then.candidate, then.references) == (now.candidate, now.references) for then, now in pairs)
+        return [label for label, text in self.signatures.items() if not alike or is_outdated(text)]
 
     @property
     def precision(self) -> Precision:
         """A signature names the number types that were used, and `fast` may have mixed them."""
-        used = {dict(metric.pinned).get("precision", "fp32") for metric in self.metrics.values()} - {"fp32"}
+        used = {parse_spec(text)[1].get("precision", "fp32") for text in self.signatures.values()} - {"fp32"}
         return next((name for name in get_args(Precision) if used == {name}), "fast") if used else "fp32"
 
     @cached_property
     def sample(self) -> dict[int, Row]:
         """By their places, the rows to score where a score is not stored."""
-        return take(self.rows, random.Random(0).sample(range(self.size), min(self.size, _MOST_ROWS_TO_SCORE)))
+        places = random.Random(0).sample(range(self.size), min(self.size, _MOST_ROWS_TO_SCORE))
+        return {place: self.read_alike(row) for place, row in take(self.rows, places).items()}
 
     def share_with(self, needs: Sequence[str]) -> float:
         rows = fields(self.rows, needs) if needs else [()] * self.size
@@ -75,9 +98,7 @@ def plan_for(baseline: Baseline, rows: Sequence[Row], warn: Callable[[str], None
 
     plan, compares = [], False
     for label, metric in (baseline.metrics or {DEFAULT_METRIC: parse_metric(DEFAULT_METRIC)}).items():
-        needs: Sequence[str] = metric.needs
-        if getattr(metric, "against", None) == "auto":
-            needs = ["source"] if baseline.share_with(["source"]) else ["references"]
+        needs = settled_for_logs(metric, baseline, rows).needs
         if reason := _not_unasked(metric):
             warn(f"{label} is not watched, since {reason}")
         elif usable(needs):
@@ -105,6 +126,25 @@ def planned(baseline: Baseline, plan: Sequence[Sequence[str]]) -> list[Metric]:
         pinned = tuple(fact for fact in metric.pinned if fact[0] in ("weights", "rev"))
         metrics.append(replace(metric, **{"against": "source", "pinned": pinned}) if to_source else metric)  # type: ignore[arg-type]
     return metrics
+
+
+def settled_for_logs(
+    metric: Metric, baseline: Baseline, rows: Iterable[Row], earlier: str = "", *, in_policy: bool = False
+) -> Metric:
+    """The metric with what it compares with settled for good, so that the logs and the baseline are scored alike.
+
+    That is as in the store's `earlier` signature of it, or else the strictest choice that applies to both sides.
+    """
+    if not (unset := metric.open_setting(streaming=True)):
+        return metric
+    for choice in metric.choices():
+        if format_value(getattr(choice, unset.key)) == parse_spec(earlier)[1].get(unset.key):
+            return choice
+    choices, rows = metric.choices(streaming=True), list(islice(rows, ROWS_TO_PLAN_BY))
+    for choice in choices:
+        if any(map(choice.applies_to, rows)) and any(map(choice.applies_to, baseline)):
+            return choice
+    return choices[0] if in_policy else metric.settled(baseline)
 
 
 def named(baseline: Baseline, spec: str) -> Metric:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from textgauge.core.errors import StorageError
 from textgauge.core.metric import Metric
 from textgauge.core.scored import Scored
@@ -14,12 +16,14 @@ from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.metrics.column import Column
 from textgauge.metrics.registry import parse_metric
+from textgauge.metrics.stored import StoredMetric, is_outdated, successor
 from textgauge.store.monitor import CommittedRows, MonitorStore, open_store
-from textgauge.workflows.monitor.alerts import alerts_where
+from textgauge.workflows.monitor.alerts import alerts_where, lapsed_alerts
+from textgauge.workflows.monitor.doubts import doubts
 from textgauge.workflows.monitor.drift import Drift
 from textgauge.workflows.monitor.scoring import ACCEPTED, FAULTS
 from textgauge.workflows.monitor.times import Window
-from textgauge.workflows.monitor.windows import OF_SERIES, WHOLE, Series, baseline_of, read_sample
+from textgauge.workflows.monitor.windows import OF_SERIES, WHOLE, Series, baseline_of, newest_key, read_sample
 from textgauge.workflows.tally import Tally
 
 COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
@@ -54,21 +58,23 @@ class History:
     baselines: Mapping[Series, float]
     limits: Mapping[str, float]
     alerts: Sequence[Mapping[str, Any]]
-    """Each also has the `key` of its window, and that in which it `ended`, if it has."""
+    """Each also has the `key` of its window, that in which it `ended`, and whether it `lapsed` for want of rows."""
+    doubts: Sequence[str]
+    """Why the lack of an open alert is not good news."""
 
 
 def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> dict[str, Any]:
     """What has happened since the counts were as `before`."""
     counts = {key: store.get(key, 0) - before[key] for key in COUNTS}
     new, standing = alerts_where(store, "unshown"), alerts_where(store, "ended IS NULL AND NOT unshown")
-    scores = {}
+    scores, newest = {}, newest_key(store)
     for score in store.manifest.get("scores", ()):
         series = Series(score, *WHOLE)
-        query = f"SELECT key, sample FROM samples WHERE {OF_SERIES} ORDER BY key DESC LIMIT 1"
-        key, text = store.sql(query, series).fetchone() or (0, None)
+        query = f"SELECT sample FROM samples WHERE {OF_SERIES} AND key = ?"
+        (text,) = store.sql(query, [*series, newest]).fetchone() or (None,)
         scores[score] = {
             "baseline": baseline_of(store, series).mean,
-            "window": text and Window.of(store.manifest["window"]).name(key),
+            "window": None if newest is None else Window.of(store.manifest["window"]).name(newest),
             "value": text and read_sample(text).mean,
             "rows": read_sample(text).rows if text else 0,
             "max_drop": store.get("max_drop")[score],
@@ -82,6 +88,7 @@ def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> d
         "scores": scores,
         "alerts": new,
         "open_alerts": standing,
+        "inconclusive": list(doubts(store)),
         "warnings": list(_troubles(store, counts)),
         "version": __version__,
     }
@@ -96,35 +103,61 @@ def load_history(path: Path) -> History:
             raise StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
         points: dict[Series, list[Point]] = {}
         for *series, key, text in store.sql("SELECT score, sliced_by, slice, key, sample FROM samples ORDER BY key"):
-            rows, mean, variance, _ = json.loads(text)
-            margin = 1.96 * math.sqrt(variance / (rows - 1)) if rows > 1 else math.nan
-            points.setdefault(Series(*series), []).append(Point(key, rows, mean, margin))
-        alerts = store.sql("SELECT alert, key, ended FROM alerts ORDER BY id")
+            sample = read_sample(text)
+            freedom = sample.effective_rows - 1
+            margin = 1.96 * math.sqrt(sample.variance / freedom) if freedom > 0.5 else math.nan
+            points.setdefault(Series(*series), []).append(Point(key, sample.rows, sample.mean, margin))
+        lapsed = {alert["id"] for alert in lapsed_alerts(store)}
+        alerts = store.sql("SELECT id, alert, key, ended FROM alerts ORDER BY id")
+        every = [*(Series(score, *WHOLE) for score in store.manifest["scores"]), *points]
         found: dict[str, Any] = {
             "closed": store.get("closed", -1),
             "times": {key: ends for key, *ends in store.sql("SELECT key, first, last FROM windows ORDER BY key")},
-            "baselines": {series: baseline_of(store, series).mean for series in points},
+            "baselines": {series: baseline_of(store, series).mean for series in every},
             "limits": store.get("max_drop"),
-            "alerts": [json.loads(text) | {"key": key, "ended": ended} for text, key, ended in alerts],
+            "alerts": [
+                json.loads(text) | {"key": key, "ended": ended, "lapsed": number in lapsed}
+                for number, text, key, ended in alerts
+            ],
+            "doubts": list(doubts(store)),
         }
-        manifest, warnings = store.manifest, list(_troubles(store, counts))
+        manifest = store.manifest
+        warnings = [*_troubles(store, counts), *(revision["note"] for revision in manifest.get("revisions", ()))]
         as_run = {"input": {"name": path.name, "rows": counts["rows"], "systems": []}, "finished": store.get("updated")}
     rows = CommittedRows(path, manifest | as_run | {"tags": {}, "summary": {}})
-    signatures = {
-        _metric(label, about["signature"]): about["signature"] for label, about in manifest["metrics"].items()
-    }
-    tally = Tally(signatures, counts["rows"], ())
-    for numbers in rows.numbers({metric.label: metric.width for metric in signatures}):
-        tally.add_numbers(numbers)
+    tally = _tally(rows)
     window = Window.of(manifest["window"])
     return History(rows=tally.result(rows, warnings), manifest=manifest, window=window, points=points, **found)
 
 
-def _metric(label: str, signature: str) -> Metric:
-    kind = parse_spec(signature)[0]
-    if kind in (ACCEPTED, *FAULTS):
+def _tally(rows: CommittedRows) -> Tally:
+    """Of a metric that has changed since the store began, only the scores are read: its statistics may have changed."""
+    manifest = rows.manifest
+    revised = {label for revision in manifest.get("revisions", ()) for label in revision["metrics"]}
+    signatures = {
+        _metric(label, about, label in revised): about["signature"] for label, about in manifest["metrics"].items()
+    }
+    changed = [metric for metric in signatures if isinstance(metric, StoredMetric)]
+    tally = Tally(signatures, manifest["input"]["rows"], ())
+    for numbers in rows.numbers({metric.label: metric.width for metric in signatures if metric not in changed}):
+        statistics, notes = dict(numbers.statistics), dict(numbers.notes)
+        for metric in changed:
+            *scores, noted = rows.table(len(tally), [*metric.names, f"notes:{metric.label}"]).columns
+            statistics[metric.label] = np.column_stack([column.to_numpy() for column in scores])
+            notes[metric.label] = noted.to_pylist()
+        tally.add_numbers(numbers._replace(statistics=statistics, notes=notes))
+    return tally
+
+
+def _metric(label: str, about: Mapping[str, Any], revised: bool) -> Metric:
+    signature = about["signature"]
+    if (kind := parse_spec(signature)[0]) in (ACCEPTED, *FAULTS):
         return Column(name=label, lower_is_better=kind in FAULTS)
-    return Drift() if kind == Drift.kind else replace(parse_metric(signature), name=label)
+    if kind == Drift.kind:
+        return Drift()
+    if revised or is_outdated(signature):
+        return StoredMetric(name=label, today=successor(label, signature), names=about["scores"], stored_width=0)
+    return replace(parse_metric(signature), name=label)
 
 
 def _troubles(store: MonitorStore, counts: Mapping[str, int]) -> Iterator[str]:

@@ -22,9 +22,11 @@ OWN_COLUMN = "monitor"
 _LONGEST_QUOTE = 500
 
 
-def read(batch: Batch, columns: Mapping[str, str], first: int) -> tuple[list[tuple[str, Entry]], dict[str, str]]:
+def read(
+    batch: Batch, columns: Mapping[str, str], first: int, keep_reasoning: bool
+) -> tuple[list[tuple[str, Entry]], dict[str, str]]:
     """The entries, numbered from `first`, each after its place in the logs; and warnings, by their cause."""
-    origin = Origin(str(batch.path).encode(errors="backslashreplace").decode())
+    origin = Origin(str(batch.path).encode(errors="backslashreplace").decode(), keep_reasoning=keep_reasoning)
     reader = EntryReader(origin, columns, first)
     found = []
     for line in batch.lines:
@@ -45,7 +47,7 @@ def take(
     rows = [entry.row or Row(id=str(entry.number), candidate="", columns=entry.record) for entry in entries]
     chunk, values = scoring.score(entries, rows)
     window, first = Window.of(store.manifest["window"]), store.get("rows", 0) + 1
-    names = [{"id": row.id[:_LONGEST_QUOTE], "log": logs[i], "row": first + i} for i, row in enumerate(rows)]
+    names = [mention(row, logs[i], first + i) for i, row in enumerate(rows)]
     causes = {
         UNREADABLE: [entry.problem for entry in entries if not entry.row],
         UNSCORED: [note for some in chunk.outcomes.values() for o in some if not o.statistics for note in o.notes],
@@ -53,7 +55,7 @@ def take(
     with store.transaction():
         batch.commit(store)
         placed = windows.place(store, [e.row for e in entries], [time_of(e.record, time_column) for e in entries])
-        windows.tally(store, placed, values, names)
+        windows.tally(store, placed, values, rows, names)
         stamped = [
             _stamped(row, {"window": window.name(one.key), "time": one.time and iso(one.time), "log": log})
             for row, one, log in zip(rows, placed, logs, strict=True)
@@ -64,6 +66,11 @@ def take(
             store.add(fault, int(np.nansum(values[fault])))
             if causes[fault]:
                 store.put(f"{fault}_cause", causes[fault][-1][:_LONGEST_QUOTE])
+
+
+def mention(row: Row, log: str, number: int) -> dict[str, Any]:
+    """What an alert says of a row."""
+    return {"id": row.id[:_LONGEST_QUOTE], "log": log, "row": number}
 
 
 def _stamped(row: Row, where: Mapping[str, Any]) -> Row:

@@ -1,43 +1,40 @@
 """One monitor at work: read what is new, score it, store it, and look at the windows that it completes."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.core.scored import definitions
 from textgauge.inputs import limits
 from textgauge.inputs.entries import Entry
+from textgauge.metrics.stored import is_outdated
 from textgauge.stats.sequential import Ruler
 from textgauge.store.cache import ResultCache
 from textgauge.store.monitor import open_store
 from textgauge.workflows.cascade.policy import Policy
 from textgauge.workflows.gate import gates_for
 from textgauge.workflows.labels import NO_VALUE
-from textgauge.workflows.monitor import windows
+from textgauge.workflows.monitor import starting, windows
 from textgauge.workflows.monitor.alerts import Watcher
-from textgauge.workflows.monitor.baseline import Baseline, named, plan_for, planned
-from textgauge.workflows.monitor.drift import Drift
+from textgauge.workflows.monitor.baseline import ROWS_TO_PLAN_BY, Baseline, named, plan_for, planned, settled_for_logs
 from textgauge.workflows.monitor.finding import LogFile, find_logs
 from textgauge.workflows.monitor.following import Batch, new_lines
 from textgauge.workflows.monitor.history import COUNTS, summarise
 from textgauge.workflows.monitor.intake import read, take
-from textgauge.workflows.monitor.scoring import Scoring
+from textgauge.workflows.monitor.scoring import ACCEPTED, FAULTS, Scoring, policy_signatures
 from textgauge.workflows.monitor.times import Window, iso
 from textgauge.workflows.monitor.webhook import Webhook
 
 DEFAULT_WINDOW = "200"
 _DEFAULT_DROP_IN_DEVIATIONS = 0.1
-_ROWS_TO_PLAN_BY = 200
-_FAIR_BASELINE_ROWS = 200
 _POLL_SECONDS, _SECONDS_BETWEEN_EARLY_LOOKS = 1, 60
 _MOST_WARNINGS_REMEMBERED = 1000
 
@@ -57,6 +54,7 @@ class Watch:
     team_limits: bool = False
     """Whether `max_drop` is from textgauge.toml, which may name scores that are not watched."""
     columns: Mapping[str, str] = field(default_factory=dict)
+    keep_reasoning: bool = False
     webhook: str | None = None
     cache: ResultCache | None = None
     precision: Precision | None = None
@@ -76,7 +74,7 @@ class Monitor:
         self._window = Window.of(watch.window or DEFAULT_WINDOW)
         self._webhook = Webhook(watch.webhook) if watch.webhook else None
         self._columns = {key: name for key, name in watch.columns.items() if key != "timestamp"}
-        self._baseline = Baseline(watch.baseline, self._columns)
+        self._baseline = Baseline(watch.baseline, self._columns, watch.keep_reasoning)
         self._runtime = replace(runtime, precision=watch.precision or self._baseline.precision)
         self._scoring: Scoring | None = None
         self._stack = ExitStack()
@@ -135,7 +133,7 @@ class Monitor:
             self._warn_user(message)
 
     def _read(self, batch: Batch) -> list[tuple[str, Entry]]:
-        found, warnings = read(batch, self._columns, self._store.get("rows", 0) + 1)
+        found, warnings = read(batch, self._columns, self._store.get("rows", 0) + 1, self._watch.keep_reasoning)
         for cause, message in warnings.items():
             self._warn(message, cause)
         return found
@@ -143,28 +141,38 @@ class Monitor:
     def _prepare(self, files: Sequence[LogFile], follow: bool) -> Scoring | None:
         """Load the metrics, and begin the store if it is new. None while there is no row to begin with."""
         watch, store, baseline = self._watch, self._store, self._baseline
+        rows: Iterable[Row]
         if store.manifest:
-            self._require_same_settings()
-            plan = store.manifest["plan"]
+            read_differently = self._is_read_differently()
+            self._require_same_settings(read_differently)
+            plan, rows = store.manifest["plan"], store.rows()
             if plan is None and not watch.metrics:
                 raise SettingsError(f"The store {store.path} began with -m. Give the same -m, or start a new --store.")
-        elif rows := self._first_rows(files, follow):
-            plan = None if watch.metrics else plan_for(baseline, rows, self._warn)
+        elif first := self._first_rows(files, follow):
+            plan, rows = None if watch.metrics else plan_for(baseline, first, self._warn), first
         else:
             return None
-        metrics = [named(baseline, spec) for spec in watch.metrics] or planned(baseline, plan)
-        scoring = Scoring(metrics, watch.policy, baseline, self._runtime, watch.cache, self._stack)
+        metrics, policy = self._settled([named(baseline, s) for s in watch.metrics] or planned(baseline, plan), rows)
+        scoring = Scoring(metrics, policy, baseline, self._runtime, watch.cache, self._stack)
         for warning in scoring.warnings:
             self._warn(warning)
         known = {*definitions(scoring.signatures), *(metric.label for metric in scoring.signatures)}
         wanted = {name: x for name, x in watch.max_drop.items() if name in known or not watch.team_limits}
         given = {gate.score: gate.limit for gate in gates_for("max-drop", wanted, scoring.signatures)}
         if store.manifest:
-            scoring.require_same(store.manifest["metrics"])
+            revised = scoring.revised_since(store.manifest["metrics"])
             if scoring.drift:
                 scoring.drift.use(store.get("anchors"))
+            if read_differently:
+                revised = [label for label in store.manifest["metrics"] if label not in FAULTS]
+            if revised:
+                self._warn(starting.revise(store, baseline, scoring, revised))
+            elif "keep_reasoning" not in store.manifest:
+                store.begin(store.manifest | {"keep_reasoning": watch.keep_reasoning})
         else:
-            self._begin(scoring, plan)
+            settings = {"started": iso(time.time()), "window": str(self._window), "by": list(dict.fromkeys(watch.by))}
+            settings |= {"plan": plan, "keep_reasoning": watch.keep_reasoning}
+            starting.begin(store, baseline, scoring, settings, self._warn)
         rulers = {name: Ruler(*about["ruler"]) for name, about in store.manifest["scores"].items()}
         store.put("max_drop", {name: default_drop(ruler) for name, ruler in rulers.items()} | given)
         self._scoring = scoring
@@ -178,11 +186,11 @@ class Monitor:
             entries = [entry for _, entry in self._read(batch)]
             count += len(entries)
             problem = problem or next((entry.problem for entry in entries if entry.problem), "")
-            if len(rows := rows + [e.row for e in entries if e.row and not e.problem]) >= _ROWS_TO_PLAN_BY:
+            if len(rows := rows + [e.row for e in entries if e.row and not e.problem]) >= ROWS_TO_PLAN_BY:
                 break
         if problem and not rows:
             # A service that has just started may have logged only that.
-            if not follow or count >= _ROWS_TO_PLAN_BY:
+            if not follow or count >= ROWS_TO_PLAN_BY:
                 raise InputError(f"The logs have no row that can be scored. {problem}")
             self._warn(f"The logs have no row that can be scored yet. {problem}")
         for column in self._watch.by:
@@ -192,42 +200,40 @@ class Monitor:
                 raise InputError(f"The first rows of the logs have no column {column!r} to slice by. {remedy}")
         return rows
 
-    def _begin(self, scoring: Scoring, plan: object) -> None:
-        store, baseline, by = self._store, self._baseline, list(dict.fromkeys(self._watch.by))
-        if baseline.size < _FAIR_BASELINE_ROWS:
-            self._warn(f"The baseline has only {baseline.size:,} rows, so only a large change can raise an alert.")
-        if scoring.drift:
-            store.put("anchors", anchors := scoring.drift.anchors(list(baseline.sample.values())))
-            scoring.drift.use(anchors)
-        values = scoring.of_baseline()
-        rulers = {name: Ruler.of(column[~np.isnan(column)]) for name, column in values.items()}
-        slices = defaultdict(list)
-        for place, row in enumerate(baseline if by else ()):
-            for column in by:
-                slices[column, windows.slice_of(row, column)].append(place)
-        for column in by:
-            if len(slices.get((column, NO_VALUE), ())) == baseline.size:
-                self._warn(f"The baseline has no column {column!r}, so each of its slices is held against all rows.")
-        with store.transaction():
-            windows.store_baseline(store, values, rulers, slices)
-        scores = {
-            name: {
-                "higher_is_better": score.higher_is_better,
-                "either_way": isinstance(metric, Drift),
-                "ruler": rulers[name],
-            }
-            for name, (metric, _, score) in definitions(scoring.signatures).items()
-        }
-        about = {"name": str(baseline.path), "fingerprint": baseline.fingerprint, "rows": baseline.size}
-        settings = {"baseline": about, "window": str(self._window), "by": by, "plan": plan}
-        store.begin({"started": iso(time.time()), **settings, "metrics": scoring.described(), "scores": scores})
+    def _settled(self, metrics: Sequence[Metric], rows: Iterable[Row]) -> tuple[list[Metric], Policy | None]:
+        """The metrics and the policy, with what each compares with settled as the store has it, or by `rows`."""
+        baseline, policy = self._baseline, self._watch.policy
+        stored = {label: about["signature"] for label, about in self._store.manifest.get("metrics", {}).items()}
+        metrics = [settled_for_logs(metric, baseline, rows, stored.get(metric.label, "")) for metric in metrics]
+        if policy is None:
+            return metrics, None
+        # An earlier revision of a policy's metric may have chosen to compare with nothing.
+        earlier = ["" if is_outdated(text) else text for text in policy_signatures(stored.get(ACCEPTED, ""))]
+        judges = [
+            settled_for_logs(metric, baseline, rows, signature, in_policy=True)
+            for metric, signature in zip(policy.every_metric, chain(earlier, repeat("")), strict=False)
+        ]
+        return metrics, replace(policy, metrics=tuple(judges[: len(policy.metrics)]), llm=policy.llm and judges[-1])
 
-    def _require_same_settings(self) -> None:
+    def _is_read_differently(self) -> bool:
+        """Whether other texts were scored when the store began: a model's reasoning, or other columns of a file."""
+        then, baseline = self._store.manifest, self._baseline
+        if "keep_reasoning" in then or then["baseline"]["rows"] != baseline.size:
+            return False
+        if then["baseline"]["fingerprint"] != baseline.fingerprint:
+            return baseline.path.is_file() and then["baseline"]["name"] == str(baseline.path)
+        return any(row.original for row in baseline)
+
+    def _require_same_settings(self, read_differently: bool) -> None:
         watch, then = self._watch, self._store.manifest
         for differs, flags in (
             (
-                then["baseline"]["fingerprint"] != self._baseline.fingerprint,
+                then["baseline"]["fingerprint"] != self._baseline.fingerprint and not read_differently,
                 f"the baseline {then['baseline']['name']} as it was then",
+            ),
+            (
+                then.get("keep_reasoning", watch.keep_reasoning) != watch.keep_reasoning,
+                f"{'no ' * watch.keep_reasoning}--keep-reasoning",
             ),
             (watch.window and str(self._window) != then["window"], f"--window {then['window']}"),
             (watch.by and set(watch.by) != set(then["by"]), " ".join(f"--by {c}" for c in then["by"]) or "no --by"),

@@ -1,7 +1,7 @@
 """Every watched value of a row: the metrics' scores, the policy's decision, and whether it could be read and scored."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,7 +12,7 @@ from textgauge.core.metric import Floats, Metric, Outcome
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import definitions
-from textgauge.core.spec import format_spec, parse_spec
+from textgauge.core.spec import format_spec, parse_spec, split_items
 from textgauge.inputs.entries import Entry
 from textgauge.metrics.column import Column
 from textgauge.store.cache import ResultCache
@@ -21,8 +21,8 @@ from textgauge.workflows.cascade.policy import Policy
 from textgauge.workflows.load import load_run
 from textgauge.workflows.monitor.acceptance import Acceptance
 from textgauge.workflows.monitor.baseline import Baseline
-from textgauge.workflows.monitor.drift import DriftScorer
-from textgauge.workflows.panel import Panel
+from textgauge.workflows.monitor.drift import Drift, DriftScorer
+from textgauge.workflows.panel import Panel, is_outdated
 from textgauge.workflows.tally import Tally
 
 ACCEPTED, UNSCORED, UNREADABLE = "accepted", "unscored", "unreadable"
@@ -76,18 +76,21 @@ class Scoring:
         chunk = Chunk(rows, every)
         return chunk, _values(self.signatures, chunk)
 
-    def of_baseline(self) -> dict[str, Floats]:
-        """A value for each of its rows, or NaN. What it has not stored is scored now, on its sample."""
+    def of_baseline(self, labels: Collection[str]) -> dict[str, Floats]:
+        """For those metrics, each row's value or NaN. What the baseline has not stored is scored now, on its sample."""
         baseline = self._baseline
-        stored, ours = baseline.signatures, self._panel.signatures
+        ours = {metric: text for metric, text in self._panel.signatures.items() if metric.label in labels}
+        stored = {label: text for label, text in baseline.signatures.items() if label not in baseline.outdated}
         fresh = {m: text for m, text in ours.items() if comparable(stored.get(m.label, "")) != comparable(text)}
         kept = [metric for metric in ours if metric not in fresh]
         run = load_run(baseline.path) if kept else None
-        values = _finite({name: run[name] for metric in kept for name in metric.score_names if run})
-        values |= {name: np.full(baseline.size, np.nan) for name in definitions(self.signatures) if name not in values}
-        tried = self._score_sample(fresh, values) if fresh or self._gate else slice(None)
-        values[UNSCORED][tried] = _unscored({name: values[name][tried] for name in definitions(self._watched)})
-        values[UNREADABLE][:] = 0
+        names = definitions(metric for metric in self.signatures if metric.label in labels)
+        values = {name: np.full(baseline.size, np.nan) for name in names}
+        values |= _finite({name: run[name] for metric in kept for name in metric.score_names if run})
+        tried = self._score_sample(fresh, values) if fresh or ACCEPTED in values else slice(None)
+        if UNSCORED in values:
+            values[UNSCORED][tried] = _unscored({name: values[name][tried] for name in definitions(self._watched)})
+            values[UNREADABLE][:] = 0
         for name, column in values.items():
             if np.isnan(column).all():
                 raise InputError(
@@ -100,33 +103,41 @@ class Scoring:
         """As a run's manifest has its metrics."""
         return {m.label: {"signature": text, "scores": m.score_names} for m, text in self.signatures.items()}
 
-    def require_same(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
-        then, now = ({label: comparable(m["signature"]) for label, m in s.items()} for s in (stored, self.described()))
-        if then != now:
+    def revised_since(self, stored: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        """The metrics that textgauge has changed since a store's manifest had them. Other differences are refused."""
+        described = self.described()
+        then, now = ({label: comparable(m["signature"]) for label, m in s.items()} for s in (stored, described))
+        differing = [label for label in then | now if then.get(label) != now.get(label)]
+        if then.keys() != now.keys() or not all(
+            _is_revised(then[label], now[label]) and set(stored[label]["scores"]) <= set(described[label]["scores"])
+            for label in differing
+        ):
             sides = (("then", then), ("now ", now))
             lines = [f"\n  {when} {k}: {side[k]}" for when, side in sides for k in side if then.get(k) != now.get(k)]
             raise SettingsError(
                 f"The store watches other scores than these. Give -m and --policy as when it began, or start a new "
                 f"--store.{''.join(lines)}"
             )
+        return differing
 
     def _score_sample(self, fresh: Mapping[Metric, str], values: Mapping[str, Floats]) -> list[int]:
         """Fill in `values`, and give the places of the rows that every metric has tried."""
         sample, tried = self._baseline.sample, []
         # In no order, so that the rows within an LLM's budget are a fair draw.
         places = random.Random(0).sample(sorted(sample), len(sample))
+        gate = self._gate if ACCEPTED in values else None
         for start in range(0, len(places), _ROWS_AT_ONCE):
             some = places[start : start + _ROWS_AT_ONCE]
             chunk = self._panel.score([sample[place] for place in some], [metric.label for metric in fresh])
             for name, column in _values(fresh, chunk).items() if fresh else ():
                 values[name][some] = column
-            if self._gate:
-                some = some[: self._gate.room_for_baseline]
-                outcomes = self._gate.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))
+            if gate:
+                some = some[: gate.room_for_baseline]
+                outcomes = gate.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))
                 values[ACCEPTED][some] = [one.statistics[0] if one.statistics else np.nan for one in outcomes]
             tried += some
-        if self._gate:
-            self._gate.require_answers()
+        if gate:
+            gate.require_answers()
         return tried
 
     def _known(self, chunk: Chunk) -> dict[str, Sequence[Outcome]]:
@@ -137,6 +148,21 @@ def comparable(signature: str) -> str:
     """Without the precision, which may differ as it does between runs."""
     kind, settings = parse_spec(signature)
     return format_spec(kind, {key: value for key, value in settings.items() if key != "precision"})
+
+
+def policy_signatures(accepted: str) -> list[str]:
+    """Those of a policy's `every_metric`, from the signature of the share that it accepts."""
+    return split_items(parse_spec(accepted)[1].get("metrics", ""))
+
+
+def _is_revised(then: str, now: str) -> bool:
+    """Whether two signatures that differ do so because textgauge has changed a metric."""
+    if parse_spec(then)[0] != ACCEPTED:
+        return parse_spec(then)[0] != Drift.kind and is_outdated(then, now)
+    lines = [{key: text for key, text in parse_spec(side)[1].items() if key != "metrics"} for side in (then, now)]
+    old, new = policy_signatures(then), policy_signatures(now)
+    same_policy = lines[0] == lines[1] and len(old) == len(new)
+    return same_policy and all(a == b or is_outdated(a, b) for a, b in zip(old, new, strict=True))
 
 
 def _values(signatures: Mapping[Metric, str], chunk: Chunk) -> dict[str, Floats]:
