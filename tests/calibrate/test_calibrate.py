@@ -213,7 +213,7 @@ def test_a_file_its_run_and_python_agree(command):
     assert list(json.loads(command("calibrate", "run", "-m", "chrf", *flags).out)["scores"]) == ["chrf"]
     assert "has no score 'bleu'" in command("calibrate", "run", "-m", "bleu", *flags).err
     assert "Leave out --column" in command("calibrate", "run", "--column", "a=b", *flags).err
-    assert "--cluster question" in command("calibrate", "run", "--human", "stars").err
+    assert "48 rows in 16 clusters" in command("calibrate", "run", "--human", "stars").out
 
 
 @pytest.mark.parametrize(

@@ -165,10 +165,16 @@ def test_without_support_there_is_no_policy(human, score, advice, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_side_that_errs_beyond_the_limit_is_pointed_out():
+def test_right_rejections_do_not_excuse_an_accept_line_that_errs_beyond_the_limit():
     passes = OTHER_NOISE > 1.3
-    warnings = calibrated(passes & (_UNIFORM < 0.85), grade=passes * 1.0).summary["warnings"]
-    assert any("together" in warning and "accepts" in warning for warning in warnings)
+    policy = calibrated(passes & (_UNIFORM < 0.85), grade=passes * 1.0).policy
+    assert (policy["accept"], policy["reject"]) == ([], ["grade < 0.5"])
+
+
+def test_a_reject_line_that_errs_beyond_the_limit_is_pointed_out():
+    passes = OTHER_NOISE < 1.3
+    warnings = calibrated(passes | (_UNIFORM > 0.85), grade=passes * 1.0).summary["warnings"]
+    assert any("together" in warning and "rejects" in warning for warning in warnings)
 
 
 def test_a_function_serves_a_gate_but_no_file(tmp_path):
@@ -230,9 +236,9 @@ def test_too_few_labels_are_inconclusive_and_leave_the_old_policy(command, tmp_p
         (["--human", "correct", "--max-error", "5"], "", "such as 0.05 for 5%"),
         (["--human", "correct", "--max-error", "nan"], "", "cannot be nan"),
         (["--human", "correct"], "", "--max-error 0.05"),
-        (["--human", "correct", "--max-error", "0.05"], '{"candidate": "a"}', "cannot be read as a policy"),
-        (["--human", "correct", "--max-error", "0.05"], 'metrics = ["chrf"]', "cannot be read as a policy"),
-        (["--human", "correct", "--max-error", "0.05"], 'llm = {model = "m"}', "would be lost"),
+        (["--human", "correct", "--max-error", "0.05"], '{"candidate": "a"}', "was not written by"),
+        (["--human", "correct", "--max-error", "0.05"], 'metrics = ["chrf"]', "was not written by"),
+        (["--human", "correct", "--max-error", "0.05"], 'llm = {model = "m"}', "was not written by"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_model_is_sought(command, tmp_path, flags, there, message):

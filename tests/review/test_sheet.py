@@ -76,7 +76,8 @@ def test_empty_and_missing_references_stay_apart(tmp_path):
 def test_characters_that_a_code_page_lost_are_reported(tmp_path, text, lost):
     written(path := tmp_path / "sheet.csv", [text])
     path.write_bytes(path.read_text(encoding="utf-8-sig").encode("cp1252", errors="replace"))
-    assert any(re.search("line 2: a text or an id differs", warning) for warning in read_file(path).warnings) == lost
+    warnings = read_file(path, encoding="cp1252").warnings
+    assert any(re.search("line 2: a text or an id differs", warning) for warning in warnings) == lost
 
 
 def test_other_files_keep_their_apostrophes(tmp_path):

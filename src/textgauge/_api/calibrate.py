@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import partial
 from typing import Any
 
 from textgauge._api.options import listed, warn
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
 from textgauge.core.result import Result
+from textgauge.core.runtime import Runtime
 from textgauge.core.scored import Scored
 from textgauge.workflows.calibrate import calibration
 from textgauge.workflows.calibrate.calibration import Calibration
 from textgauge.workflows.calibrate.ratings import Column, read_ratings
+from textgauge.workflows.evaluate import evaluate
 from textgauge.workflows.load import load_run
+from textgauge.workflows.revisions import rescored
 
 __all__ = ["Calibration", "calibrate"]
 
@@ -32,9 +36,11 @@ def calibrate(
     `human`, `cluster` and `system` are each the name of a column of the input, or a sequence with an item a row.
 
     Args:
-        result: From `score` or `load_run`, or the folder of a stored run.
+        result: From `score` or `load_run`, or the folder of a stored run. Scores of an earlier revision of their
+            metric are worked out again from its texts.
         human: Ratings, or yes/no labels. None, NaN or an empty text is unrated. A list is several people's ratings.
         cluster: What rows share, such as a question or a document. Rows that share it are not independent.
+            By default, the rows of one item are a cluster.
         system: Which system wrote each row. By default, the column `system` if there is one.
         by: The names of columns to slice by, or a dict of sequences.
         human_lower_is_better: The ratings count faults, or yes marks a bad row.
@@ -50,6 +56,8 @@ def calibrate(
             f"Cannot calibrate this {type(result).__name__}: it has no rows. Pass what tg.score or tg.load_run gave "
             "in this process, or a run's folder."
         )
+    earlier = scored.summary["warnings"]
+    scored = rescored(scored, partial(evaluate, runtime=Runtime()))
     slices = by if isinstance(by, Mapping) else {str(name): str(name) for name in listed(by)}
     ratings = read_ratings(
         scored.rows,
@@ -60,7 +68,7 @@ def calibrate(
         by=[_column(name, values, len(scored)) for name, values in slices.items()],
     )
     found = calibration.calibrate(scored, ratings, max_error=max_error)
-    warn(message for message in found.summary["warnings"] if message not in scored.summary["warnings"])
+    warn(message for message in found.summary["warnings"] if message not in earlier)
     if max_error is not None and found.policy is None:
         warn([found.summary["policy"]["advice"]])
     return found

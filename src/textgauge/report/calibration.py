@@ -32,7 +32,7 @@ def _sections(summary: Summary) -> Iterator[tuple[str, Grid]]:
     scores, labels = summary["scores"], summary["kind"] == "labels"
     keys = ("auc",) if labels else _CORRELATIONS
     headings = [_HEADINGS[key] for key in keys]
-    clusters = f" in {summary['clusters']:,} clusters" if summary["cluster"] else ""
+    clusters = f" in {summary['clusters']:,} clusters" if summary["clusters"] < summary["rated"] else ""
     yield (
         f"Agreement with {summary['human']['column']} on {summary['rated']:,} rows{clusters}, with 95% intervals",
         Grid(["score", *headings, "verdict"], [[n, *_spans(s, keys), s["verdict"]] for n, s in scores.items()]),

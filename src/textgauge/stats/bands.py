@@ -67,7 +67,10 @@ def held_out(clusters: Integers) -> Flags:
 
 
 def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> Band | None:
-    """The band that settles the most rows, among those shown to keep to `max_error`. Higher merits are better."""
+    """The band that settles the most rows, among those shown to keep to `max_error`. Higher merits are better.
+
+    Its accepted rows must also keep to it by themselves, as tested: rejections that are right do not excuse bad rows.
+    """
     tested, largest = held_out(clusters), _largest(clusters)
     members, truth = np.unique(clusters[tested], return_inverse=True)[1], good[tested]
     forecasts = [one for name, values in merits.items() for one in _forecasts(name, values[~tested], good[~tested])]
@@ -83,7 +86,12 @@ def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, m
         # The share is within the limit just when this has a mean below 0. At worst, a largest cluster is all wrong.
         return p_below_zero(wrong - max_error * settled, (1 - max_error) * largest) <= ALPHA
 
-    passed = list(takewhile(passes, (one.band for one in sequence)))
+    def accepts_well(band: Band) -> bool:
+        accepted = band.decide(merits[band.score][tested])[0]
+        return bool((accepted & ~truth).sum() <= max_error * accepted.sum())
+
+    # The bound holds for all that passed at once, so it holds for whichever of them is chosen.
+    passed = list(filter(accepts_well, takewhile(passes, (one.band for one in sequence))))
     return passed[-1] if passed else None
 
 

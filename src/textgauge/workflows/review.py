@@ -21,6 +21,7 @@ from textgauge.inputs.values import list_in_cell
 from textgauge.metrics.column import Column
 from textgauge.metrics.function import Function
 from textgauge.metrics.llm.metric import LLM
+from textgauge.metrics.stored import StoredMetric
 from textgauge.stats.agreement import ranks
 from textgauge.workflows.calibrate.settling import weighs_by_corpus
 from textgauge.workflows.labels import take
@@ -105,9 +106,11 @@ def review(
 def specs_for_sheet(run: Scored) -> Iterator[str]:
     """Metrics that give a sheet's rows the run's scores. Where scoring again cannot, they read the sheet's columns."""
     for metric, signature in run.signatures.items():
-        # These take money, the user's trust, code that the run did not keep, or all of the run's rows.
-        costly = isinstance(metric, LLM | Column | Function) or getattr(metric, "trust_remote_code", None)
-        if costly or metric.outdated or weighs_by_corpus(signature):
+        # These take money, the user's trust, code that is gone, or all of the run's rows.
+        costly = isinstance(metric, LLM | Column | Function | StoredMetric) or getattr(
+            metric, "trust_remote_code", None
+        )
+        if costly or weighs_by_corpus(signature):
             for name, score in zip(metric.score_names, metric.scores, strict=True):
                 yield format_spec(Column.kind, {"name": name, "lower_is_better": not score.higher_is_better or None})
         else:

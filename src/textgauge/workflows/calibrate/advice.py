@@ -57,7 +57,7 @@ def advise(name: str, score: Summary, paired: Paired) -> tuple[str, str]:
 
 
 def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
-    """The score that agrees best with people, however poorly, and what to do. A bias is named, and only breaks a tie."""
+    """The score that agrees best with people, however poorly, and what to do. A bias only breaks a tie."""
     scores, key = summary["scores"], deciding_measure(next(iter(pairs.values())).ratings)
 
     wins = {
@@ -97,7 +97,7 @@ def cautions(summary: Summary, ratings: Ratings) -> Iterator[str]:
     rated, clusters = summary["rated"], summary["clusters"]
     if rated < FAIR_ROWS:
         yield f"Intervals from fewer than {FAIR_ROWS} rated rows may be too narrow, and there are {rated}."
-    if ratings.cluster_name and clusters < FAIR_CLUSTERS:
+    if clusters < min(rated, FAIR_CLUSTERS):
         yield f"Intervals from fewer than {FAIR_CLUSTERS} clusters may be too narrow, and there are {clusters}."
     yes = int(ratings.values[ratings.rated].sum()) if ratings.labels else 0
     if ratings.labels and min(yes, rated - yes) < _FAIR_ROWS_OF_A_CLASS:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -88,6 +89,8 @@ def calibrate(
     scored: Scored, ratings: Ratings, names: Sequence[str] = (), max_error: float | None = None
 ) -> Calibration:
     """For the scores with these names, or else for all. With `max_error`, it also chooses a policy."""
+    if ratings.cluster_name is None and scored.cluster:
+        ratings = replace(ratings, cluster_name=scored.cluster, clusters=scored.clusters)
     every, definitions = ratings.included, scored.definitions()
     pairs, scores = {}, {}
     for name in names or scored.names:

@@ -16,6 +16,7 @@ from textgauge.inputs.labels import as_number
 from textgauge.inputs.roles import listed
 from textgauge.inputs.values import json_safe
 from textgauge.stats.interval import Integers
+from textgauge.workflows.clusters import find_clusters
 from textgauge.workflows.labels import NO_VALUE, fields, label, labels, no_such_column
 
 _MOST_SYSTEMS = 100
@@ -43,6 +44,7 @@ class Ratings:
     lengths: Floats
     cluster_name: str | None
     clusters: Integers
+    """By that column. Without one, the rows of each item are a cluster."""
     included: Integers
     """Every row but those that `review` picked as unusual, which would distort each figure."""
     systems: dict[str, Integers]
@@ -92,17 +94,19 @@ def read_ratings(
                 f"Every rated row of {rows.name} was picked for review as unusual, and agreement is measured on a "
                 "random sample. Rate the rows whose `sample` is random, which `textgauge review --random N` draws."
             )
-        warnings.append(f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out.")
+        warnings.append(
+            f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out."
+        )
 
     def included_groups(column: Column, required_for: str = "") -> dict[str, Integers]:
         groups = _groups(rows, column, required_for)
         return {name: kept for name, members in groups.items() if len(kept := members[~picked[members]])}
 
-    clusters = clusters_by(rows, cluster, "--cluster") if cluster else np.arange(len(ids))
-    rated_inputs = np.array(inputs)[~np.isnan(values)]
-    if cluster is None and len(np.unique(rated_inputs)) < _LEAST_DISTINCT * len(rated_inputs):
+    clusters = clusters_by(rows, cluster, "--cluster") if cluster else find_clusters(rows)
+    prompts, items = (len(np.unique(keys[~np.isnan(values)])) for keys in (np.array(inputs), clusters))
+    if cluster is None and 1 < prompts < _LEAST_DISTINCT * items:
         warnings.append(
-            "Many rated rows share a question or a source, so the intervals may be too narrow. "
+            "Many rated items share a question or a source, so the intervals may be too narrow. "
             "Name what they share, as in --cluster question or --cluster source."
         )
 

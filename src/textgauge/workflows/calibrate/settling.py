@@ -14,6 +14,7 @@ from textgauge.stats.interval import ALPHA, Integers
 from textgauge.workflows.calibrate.measures import Summary
 from textgauge.workflows.calibrate.ratings import Column, Ratings, clusters_by
 from textgauge.workflows.cascade.policy import Rule
+from textgauge.workflows.clusters import any_shared, merged
 
 _LEAST_ERROR, _MOST_ERROR = 0.0001, 0.5
 _LARGE_CLUSTER = 20
@@ -88,10 +89,12 @@ def _clusters(scored: Scored, ratings: Ratings, rows: Integers) -> tuple[str | N
     """A bound must not rest on the user's having thought of what rows share."""
     if ratings.cluster_name:
         return ratings.cluster_name, ratings.clusters[rows]
+    items = ratings.clusters[rows]
     for field in ("question", "source"):
-        if len(np.unique(clusters := clusters_by(scored.rows, Column(field))[rows])) < len(rows):
-            return field, clusters
-    return None, rows
+        # One prompt for every row is an instruction, and ties no rows together.
+        if 1 < len(np.unique(clusters := clusters_by(scored.rows, Column(field))[rows])) < len(rows):
+            return field, merged(clusters, items)
+    return "item" if any_shared(items) else None, items
 
 
 def _lines(band: Band, sign: int) -> dict[str, list[str]]:
@@ -134,13 +137,12 @@ def _shortfall(policy: Summary) -> Iterator[str]:
 def _cautions(policy: Summary) -> Iterator[str]:
     if not policy["accept"]:
         yield "The policy has no accept line, so it lets in no row without an LLM."
-    for key, truth in (("accept", "bad"), ("reject", "good")):
-        rows, wrong = policy["held_out"][key]["rows"], policy["held_out"][key]["wrong"]
-        if wrong > policy["max_error"] * rows:
-            yield (
-                f"The limit is on accepted and rejected rows together. Of the {rows:,} held-out rows that the policy "
-                f"{key}s, {wrong / rows:.1%} are {truth}."
-            )
+    rows, wrong = policy["held_out"]["reject"]["rows"], policy["held_out"]["reject"]["wrong"]
+    if wrong > policy["max_error"] * rows:
+        yield (
+            f"The limit is on accepted and rejected rows together. Of the {rows:,} held-out rows that the policy "
+            f"rejects, {wrong / rows:.1%} are good."
+        )
 
 
 def _labelled(policy: Summary) -> str:
