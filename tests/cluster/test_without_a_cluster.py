@@ -2,7 +2,7 @@ import pickle
 import re
 import socket
 import sys
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +22,7 @@ from textgauge.workflows.cluster.connection import ClusterError, connected
 from textgauge.workflows.cluster.engine import _studied, _Twin
 from textgauge.workflows.cluster.layout import lay_out
 from textgauge.workflows.cluster.pool import Pool
-from textgauge.workflows.cluster.worker import Reply, Worker
+from textgauge.workflows.cluster.worker import Reply
 from textgauge.workflows.evaluate import _chunks, most_chunks
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
@@ -58,25 +58,6 @@ def test_a_metric_prepared_again_without_the_corpus_is_the_same_metric(corpus, s
             assert twin.signature == first.signature
             assert set(twin.warnings) <= set(first.warnings)
             assert found(twin) == found(first)
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """The flags for a Ray whose one worker runs in this process, and is given only what pickles."""
-
-    def run(pool):
-        jobs = SimpleNamespace(take=SimpleNamespace(remote=lambda node: next(iter(pool._open.values()))))
-        worker = Worker(pickle.loads(pickle.dumps(pool._recipe)), jobs)
-        while True:
-            yield pickle.loads(worker(None)["reply"][0].as_py())
-
-    context = SimpleNamespace(was_current_actor_reconstructed=False, get_node_id=str)
-    monkeypatch.setattr("ray.get_runtime_context", lambda: context)
-    monkeypatch.setattr("ray.get", lambda value: value)
-    monkeypatch.setattr(engine, "connected", lambda *_: nullcontext())
-    monkeypatch.setattr(engine, "living_nodes", lambda: {"": {"CPU": 1}})
-    monkeypatch.setattr(Pool, "_run", run)
-    return "--engine", "ray"
 
 
 def test_a_worker_with_a_model_resumes_the_run_of_one_machine(command, in_process, monkeypatch):

@@ -98,7 +98,7 @@ def test_bad_requests_are_refused_with_their_cause(served):
     server, many = served(), [str(number) for number in range(1000)]
     for route, body, status, cause in [
         ("score", b'{"rows": [', 422, "not valid JSON"),
-        ("score", b"\xff", 422, "byte 1 is not UTF-8"),
+        ("score", b"\xff", 422, "byte 0xFF is not valid utf-8"),
         ("score", b"", 422, "one JSON object"),
         ("score", b"[" * 100_000, 422, "nested deeper"),
         ("score", b'{"rows": [{"a": ' + b"[" * 500 + b"]" * 500 + b"}]}", 422, "nested deeper"),

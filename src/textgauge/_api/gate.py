@@ -32,7 +32,7 @@ class Gate:
     Args:
         policy: The path of a policy file, or a dict of the same keys, whose `metrics` may also be objects or functions.
         fields: Where a field is in a row, as in `{"candidate": "reply.text"}`, if its name is not one that is known.
-        lang, device, precision, threads, cache, cache_limit: As for `score`.
+        keep_reasoning, lang, device, precision, threads, cache, cache_limit: As for `score`.
 
     Raises:
         TextgaugeError: If the policy or a model cannot be used. A row that cannot be scored raises nothing: it is
@@ -44,6 +44,7 @@ class Gate:
         policy: str | os.PathLike[str] | Mapping[str, Any],
         *,
         fields: Mapping[str, str] | None = None,
+        keep_reasoning: bool = False,
         lang: str | None = None,
         device: Any = "auto",
         precision: Precision = "fp32",
@@ -54,7 +55,7 @@ class Gate:
         runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
         self._policy = policy_of(policy) if isinstance(policy, Mapping) else read_policy(user_path(policy))
         self._fields = dict(fields or {})
-        self._origin, self._cache = Origin("the row"), open_cache(cache, cache_limit)
+        self._origin, self._cache = Origin("the row", keep_reasoning=keep_reasoning), open_cache(cache, cache_limit)
         requested_columns(self._fields, self._origin)
         if any(metric.cost for metric in self._policy.metrics):
             import_module("torch")

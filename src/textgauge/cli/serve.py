@@ -27,6 +27,7 @@ def serve(
     no_token: Annotated[bool, Option("--no-token", help="Serve other machines without a token.")] = False,
     max_body: Annotated[float, Option(metavar="MB", help="The largest request.")] = 1,
     max_queue: Annotated[int, Option(metavar="N", min=1, help="The most requests to hold at once.")] = 128,
+    keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
     precision: options.Arithmetic = "fp32",
@@ -57,7 +58,7 @@ def serve(
     if not 0.001 <= max_body <= 1000:
         raise SettingsError(f"--max-body is {max_body:g}. Give a number of megabytes from 0.001 to 1000.")
     gate = read_policy(policy) if policy else None
-    offer = Offer(as_metrics(metrics or (gate and gate.metrics) or DEFAULT_METRIC), gate)
+    offer = Offer(as_metrics(metrics or (gate and gate.metrics) or DEFAULT_METRIC), gate, keep_reasoning)
     opened, access = listen(host, port, no_token=no_token)
     state = State(offer, access, Limits(size=round(max_body * 10**6), requests=max_queue))
     with stoppable(), opened, answering(state, opened):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from textgauge.core.decoding import decode
 from textgauge.core.errors import InputError
 from textgauge.inputs import limits
 from textgauge.inputs.dataset import repaired
@@ -25,10 +26,7 @@ _FIELDS = "Give the texts as candidate (or candidates, to rerank), references, q
 
 def parse(body: bytes, shape: type[A], origin: Origin) -> A:
     """As a file's JSON is read, so that the answer 1.50 keeps its spelling and a repeated key is refused."""
-    try:
-        values = parse_values(body.decode(), origin, None)
-    except UnicodeDecodeError as error:
-        raise origin.error(f"byte {error.start + 1} is not UTF-8. Send the body in that encoding.") from None
+    values = parse_values(decode(body, origin.name), origin, None)
     if len(values) != 1 or not isinstance(values[0], dict):
         raise origin.error(f"the body must be one JSON object, with the keys {', '.join(shape.model_fields)}.")
     if is_too_deep(values[0]):

@@ -34,6 +34,7 @@ class Offer:
     metrics: Sequence[Metric]
     """Those that a request may name."""
     policy: Policy | None = None
+    keep_reasoning: bool = False
 
     def __post_init__(self) -> None:
         require_named_apart(self.every_metric)
@@ -54,7 +55,7 @@ class Service:
     def __init__(self, offer: Offer, panel: SharedPanel, ticket: Ticket, most_characters: int) -> None:
         self._offer, self._panel = offer, panel.until(ticket.left)
         self._ticket, self._most_characters = ticket, most_characters
-        self._origin = Origin(_REQUEST)
+        self._origin = Origin(_REQUEST, keep_reasoning=offer.keep_reasoning)
         self._told_at_start = len(panel.warnings)
 
     def score(self, body: bytes) -> dict[str, Any]:
