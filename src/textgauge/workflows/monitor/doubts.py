@@ -1,5 +1,6 @@
 """Why a store that has no open alert may still not be known to be well."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from textgauge.stats.sequential import SPANS
@@ -19,16 +20,19 @@ def doubts(store: MonitorStore) -> Iterator[str]:
     if (newest := newest_key(store)) is None:
         yield "The store has no rows yet."
         return
-    # The scores of one metric have the same rows, so one of them speaks for it.
+    labels = defaultdict(list)
     for label, metric in store.manifest["metrics"].items():
-        if label in FAULTS:
-            continue
-        series = Series(metric["scores"][0], *WHOLE)
-        found = newest_samples(store, series, 0, newest, _FEWEST_ROWS)
-        rows = sum(one.sample.rows for one in found)
-        if not store.sql(f"SELECT 1 FROM samples WHERE {OF_SERIES} AND key = ?", [*series, newest]).fetchone():
-            yield f"No row of the newest window has a score of {label}."
-        elif rows < _FEWEST_ROWS:
-            yield f"Too few rows have a score of {label} to show a change: {rows}, and it takes {_FEWEST_ROWS}."
-        elif (rows := baseline_of(store, series).rows) < _FEWEST_ROWS:
-            yield f"Too few rows of the baseline have a score of {label}: {rows}, and it takes {_FEWEST_ROWS}."
+        # The scores of one metric have the same rows, so the first speaks for all.
+        if label not in FAULTS and (cause := _lack_of_rows(store, Series(metric["scores"][0], *WHOLE), newest)):
+            labels[cause].append(label)
+    yield from (f"{', '.join(some)}: {cause}." for cause, some in labels.items())
+
+
+def _lack_of_rows(store: MonitorStore, series: Series, newest: int) -> str:
+    if not store.sql(f"SELECT 1 FROM samples WHERE {OF_SERIES} AND key = ?", [*series, newest]).fetchone():
+        return "no row of the newest window was scored"
+    in_logs = sum(one.sample.rows for one in newest_samples(store, series, 0, newest, _FEWEST_ROWS))
+    for side, rows in (("logs", in_logs), ("baseline", baseline_of(store, series).rows)):
+        if rows < _FEWEST_ROWS:
+            return f"it takes {_FEWEST_ROWS} scored rows of the {side} to show a change, not {rows}"
+    return ""
