@@ -15,20 +15,31 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields
-from itertools import count
+from itertools import chain, count
 from operator import attrgetter
 
 from textgauge.core.metric import Outcome
 from textgauge.core.rows import Row
 
-Measure = Callable[[Row], Outcome]
+
+@dataclass(frozen=True)
+class Batched:
+    """A measure that takes many rows in one call. A row's outcome must not depend on the others."""
+
+    of_rows: Callable[[Sequence[Row]], list[Outcome]]
+
+
+Measure = Callable[[Row], Outcome] | Batched
 
 _SECONDS_TO_DOUBLE = 0.25
 """The crew doubles after each such stretch of work, which is about what starting a worker costs."""
 _PIECES_PER_CORE = 3
+_LEAST_ROWS_IN_A_BATCH = 128
+_CHARACTERS_IN_A_BATCH = 40_000
+"""Not counting rows whose texts it has already. Arrays for many more would not fit the processor's cache."""
 _WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # Tuples pickle several times faster than the dataclasses.
 _ROW_FIELDS = tuple(field.name for field in fields(Row))
@@ -69,6 +80,8 @@ class Crew:
     def start(self, job: int, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         """Offer rows to the workers, and return the call that gives their outcomes."""
         size = len(rows) // (self._cores * _PIECES_PER_CORE) or 1
+        if isinstance(self._jobs[job], Batched):
+            size = max(size, _LEAST_ROWS_IN_A_BATCH)
         pieces = [Piece(job, self._jobs[job], rows[first : first + size]) for first in range(0, len(rows), size)]
         if self._cores > 1 and job not in self._kept_here:
             with self._changed:
@@ -104,11 +117,11 @@ class Crew:
         return wanted.outcomes
 
     def _measure_here(self, piece: Piece) -> None:
-        began, measure, outcomes = time.thread_time(), piece.measure, []
-        for row in piece.rows:
+        began, outcomes = time.thread_time(), []
+        for outcome in _measured(piece.measure, piece.rows):
             if piece.outcomes is not None:
                 return
-            outcomes.append(measure(row))
+            outcomes.append(outcome)
         piece.outcomes = outcomes
         with self._changed:
             self._seconds += time.thread_time() - began
@@ -160,6 +173,23 @@ class Crew:
         return None
 
 
+def _measured(measure: Measure, rows: Sequence[Row]) -> Iterator[Outcome]:
+    if not isinstance(measure, Batched):
+        return map(measure, rows)
+    return chain.from_iterable(map(measure.of_rows, _batches(rows)))
+
+
+def _batches(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    start, characters, seen = 0, 0, set[str]()
+    for end, row in enumerate(rows, 1):
+        if not (row.candidate in seen and seen.issuperset(row.references)):
+            seen.update(row.references, (row.candidate,))
+            characters += row.characters
+        if characters >= _CHARACTERS_IN_A_BATCH or end == len(rows):
+            yield rows[start:end]
+            start, characters, seen = end, 0, set()
+
+
 def serve() -> None:
     """Be a worker: answer each piece with its outcomes, or with None if anything goes wrong."""
     replies, parent = os.fdopen(os.dup(1), "wb"), os.getppid()
@@ -171,10 +201,10 @@ def serve() -> None:
         try:
             job, measure, rows = pickle.loads(work)
             measure, outcomes = measures.setdefault(job, measure), []
-            for row in rows:
+            for outcome in _measured(measure, [Row(**dict(zip(_ROW_FIELDS, row, strict=True))) for row in rows]):
                 if os.getppid() != parent:
                     return
-                outcomes.append(_flat_outcome(measure(Row(**dict(zip(_ROW_FIELDS, row, strict=True))))))
+                outcomes.append(_flat_outcome(outcome))
             reply = pickle.dumps(outcomes)
         except Exception:
             reply = pickle.dumps(None)

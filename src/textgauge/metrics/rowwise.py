@@ -13,7 +13,7 @@ _CREWS: WeakKeyDictionary[Runtime, Crew] = WeakKeyDictionary()
 
 
 class RowScorer(Scorer):
-    """Calls `measure` on each row.
+    """Calls `measure` on each row, or on many at once if it is `Batched`.
 
     Given a runtime, a long run also does so in other processes, provided that `measure` and its outcomes pickle.
     A row may then be measured twice, so `measure` must have no other effect.

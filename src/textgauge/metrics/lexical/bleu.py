@@ -1,7 +1,7 @@
-"""BLEU (Papineni et al., 2002), from sacrebleu's tokenisers and counts."""
+"""BLEU (Papineni et al., 2002), from sacrebleu's tokenisers and with its values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -13,14 +13,19 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import language, ratio, raw_setting, script_notes
-from textgauge.metrics.lexical.sacre import RowStatistics, tokenize_13a, uncached
+from textgauge.metrics.crew import Batched
+from textgauge.metrics.lexical.common import language, numbered, ratio, raw_setting, script_notes
+from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
+from textgauge.metrics.lexical.sacre import tokenize_13a, uncached
 from textgauge.metrics.rowwise import RowScorer
-from textgauge.metrics.text.characters import has_unspaced_script
+from textgauge.metrics.text.characters import composed, has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language
+
+Tokenizers = Mapping[str, Callable[[str], str]]
 
 _FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh"} | dict.fromkeys(("ja", "th", "lo", "km", "my", "bo", "dz"), "char")
 _NEED_MECAB = ("ja", "ko")
+_FOR_UNSPACED_SCRIPTS = "tokenize=zh for Chinese, or tokenize=char"
 _FLOOR = 0.1
 # NumPy's own can differ in the last bit from those that sacrebleu calls.
 _log, _exp = np.vectorize(math.log, otypes=[float]), np.vectorize(math.exp, otypes=[float])
@@ -83,21 +88,20 @@ class BLEU(PairMetric):
         lang = language(runtime)
         metric = replace(self, tokenize=self.tokenize or self._default_tokenizer(corpus, lang))
         name = str(metric.tokenize)
-        counters = {each: self._counter(each) for each in (("13a", "zh", "char") if name == "auto" else (name,))}
-        statistics = {each: RowStatistics(counter, self.raw) for each, counter in counters.items()}
+        tokenizers = {each: _tokenizer(each) for each in (("13a", "zh", "char") if name == "auto" else (name,))}
         warnings = []
         if lang in _NEED_MECAB and not self.tokenize:
             warnings.append(
                 f"{self.label} uses tokenize={name}. sacrebleu's choice for {lang} is tokenize={lang}-mecab, "
                 f"which needs: pip install 'sacrebleu[{lang}]'"
             )
-        if self.smooth != "add-k" and corpus is not UNSEEN and metric._too_short(corpus, statistics):
+        if self.smooth != "add-k" and corpus is not UNSEEN and metric._too_short(corpus, tokenizers):
             warnings.append(
                 f"{self.label} is 0 for a corpus in which no candidate has {self.order} tokens, as it has no "
                 f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."
             )
-        facts = {"mecab": counters[name].tokenizer_signature} if name.endswith("mecab") else {}
-        return RowScorer(metric, partial(metric._measure, statistics), runtime, facts=facts, warnings=warnings)
+        facts = {"mecab": _sacrebleu(name).tokenizer_signature} if name.endswith("mecab") else {}
+        return RowScorer(metric, Batched(partial(metric._measure, tokenizers)), runtime, facts=facts, warnings=warnings)
 
     def _default_tokenizer(self, corpus: Corpus, lang: str | None) -> Any:
         """By the references alone, so that every system is tokenised alike, whatever language it answers in."""
@@ -109,35 +113,53 @@ class BLEU(PairMetric):
             return "13a"
         return _FOR_LANGUAGE.get(corpus_language(filter(None, map(self.targets, corpus))), "auto")
 
-    def _counter(self, name: str) -> Any:
-        import sacrebleu
-
-        try:
-            counter = sacrebleu.BLEU(lowercase=self.lowercase, tokenize=name, max_ngram_order=self.order)
-        except RuntimeError:
-            raise SettingsError(f"tokenize={name} needs MeCab. Run: pip install 'sacrebleu[{name[:2]}]'") from None
-        counter.tokenizer = tokenize_13a if name == "13a" else uncached(counter.tokenizer)
-        return counter
-
     def _tokenizer_of(self, row: Row) -> str:
         return _tokenizer_for(self.targets(row)) if self.tokenize == "auto" else str(self.tokenize)
 
-    def _too_short(self, corpus: Corpus, statistics: Mapping[str, RowStatistics]) -> bool:
+    def _too_short(self, corpus: Corpus, tokenizers: Tokenizers) -> bool:
         """Whether some system has no candidate with an n-gram of the highest order."""
         systems = len(corpus.systems) or 1
         long_enough = set()
         for index, row in enumerate(corpus):
-            if self.targets(row) and len(statistics[self._tokenizer_of(row)].words(row.candidate)) >= self.order:
+            if self.targets(row) and len(tokenizers[self._tokenizer_of(row)](row.candidate).split()) >= self.order:
                 long_enough.add(index % systems)
                 if len(long_enough) == systems:
                     return False
         return True
 
-    def _measure(self, statistics: Mapping[str, RowStatistics], row: Row) -> Outcome:
-        counts = statistics[self._tokenizer_of(row)](row.candidate, self.targets(row))
-        if self.tokenize == "ja-mecab":
-            return Outcome(counts)
-        return Outcome(counts, script_notes(row.candidate, counts[0], "tokenize=zh for Chinese, or tokenize=char"))
+    def _measure(self, tokenizers: Tokenizers, rows: Sequence[Row]) -> list[Outcome]:
+        distinct, numbers = numbered(
+            [(text, name) for text in (row.candidate, *self.targets(row))]
+            for row, name in zip(rows, map(self._tokenizer_of, rows), strict=True)
+        )
+        texts = Texts.of_words([tokenizers[name](self._read(text)).split() for text, name in distinct])
+        lengths, totals = texts.lengths.tolist(), texts.ngrams(self.order).tolist()
+        outcomes = []
+        for row, (candidate, *references), matches in zip(
+            rows, numbers, clipped_ngrams(texts, numbers, self.order).tolist(), strict=True
+        ):
+            length = lengths[candidate]
+            nearest = min([(abs(lengths[reference] - length), lengths[reference]) for reference in references])[1]
+            notes = () if self.tokenize == "ja-mecab" else script_notes(row.candidate, length, _FOR_UNSPACED_SCRIPTS)
+            outcomes.append(Outcome((length, nearest, *matches, *totals[candidate]), notes))
+        return outcomes
+
+    def _read(self, text: str) -> str:
+        text = text if self.raw else composed(text)
+        return (text.lower() if self.lowercase else text).rstrip()
+
+
+def _tokenizer(name: str) -> Callable[[str], str]:
+    return tokenize_13a if name == "13a" else uncached(_sacrebleu(name).tokenizer)
+
+
+def _sacrebleu(tokenize: str) -> Any:
+    import sacrebleu
+
+    try:
+        return sacrebleu.BLEU(tokenize=tokenize)
+    except RuntimeError:
+        raise SettingsError(f"tokenize={tokenize} needs MeCab. Run: pip install 'sacrebleu[{tokenize[:2]}]'") from None
 
 
 def _tokenizer_for(references: tuple[str, ...]) -> str:

@@ -1,7 +1,8 @@
-"""chrF and chrF++ (Popović, 2015 and 2017), from sacrebleu's counts."""
+"""chrF and chrF++ (Popović, 2015 and 2017), with sacrebleu's values."""
 
+import string
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import ratio, raw_setting, script_notes
-from textgauge.metrics.lexical.sacre import RowStatistics
+from textgauge.metrics.crew import Batched
+from textgauge.metrics.lexical.common import numbered, ratio, raw_setting, script_notes
+from textgauge.metrics.lexical.ngram_matches import Integers, Texts, shared_ngrams
 from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.text.characters import composed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +52,44 @@ class ChrF(PairMetric):
         return np.minimum(100, 100 * ratio((1 + weight) * precision * recall, weight * precision + recall))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from sacrebleu import CHRF
+        return RowScorer(self, Batched(self._measure), runtime)
 
-        counter = CHRF(self.char_order, self.word_order, self.beta, self.lowercase, self.whitespace)
-        return RowScorer(self, partial(self._measure, RowStatistics(counter, self.raw)), runtime)
+    def _measure(self, rows: Sequence[Row]) -> list[Outcome]:
+        texts, numbers = numbered((row.candidate, *self.targets(row)) for row in rows)
+        pairs = [(candidate, reference) for candidate, *references in numbers for reference in references]
+        texts = texts if self.raw else list(map(composed, texts))
+        texts = [text.lower() for text in texts] if self.lowercase else texts
+        characters = texts if self.whitespace else ["".join(text.split()) for text in texts]
+        counts = _counts(Texts.of_characters(characters), pairs, self.char_order)
+        if self.word_order:
+            counts = np.hstack([counts, _counts(Texts.of_words(list(map(_words, texts))), pairs, self.word_order)])
+        if len(pairs) > len(rows):
+            values = self.row_values(counts.astype(np.float64))[:, 0]
+            sizes = np.array([len(row) - 1 for row in numbers])
+            # A stable sort, since of equally good references sacrebleu takes the first.
+            counts = counts[np.lexsort((-values, np.arange(len(rows)).repeat(sizes)))[sizes.cumsum() - sizes]]
+        if not self.word_order:
+            return [Outcome(tuple(statistics)) for statistics in counts.tolist()]
+        return [
+            Outcome(tuple(statistics), script_notes(row.candidate, len(row.candidate.split()), "word_order=0"))
+            for row, statistics in zip(rows, counts.tolist(), strict=True)
+        ]
 
-    def _measure(self, statistics: RowStatistics, row: Row) -> Outcome:
-        notes = script_notes(row.candidate, len(row.candidate.split()), "word_order=0") if self.word_order else ()
-        return Outcome(statistics(row.candidate, self.targets(row)), notes)
+
+def _counts(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -> Integers:
+    """Each pair's statistics. An order of which the reference has no n-gram does not count against the candidate."""
+    ours, theirs = texts.ngrams(orders)[np.array(pairs).T]
+    return np.stack([ours * (theirs > 0), theirs, shared_ngrams(texts, pairs, orders)], axis=-1).reshape(len(pairs), -1)
+
+
+def _words(text: str) -> list[str]:
+    """chrF++ parts one mark from the end of a word, or else one from its start."""
+    words: list[str] = []
+    for word in text.split():
+        if len(word) > 1 and word[-1] in string.punctuation:
+            words += word[:-1], word[-1]
+        elif len(word) > 1 and word[0] in string.punctuation:
+            words += word[0], word[1:]
+        else:
+            words.append(word)
+    return words

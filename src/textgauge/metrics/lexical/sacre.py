@@ -1,32 +1,10 @@
-"""sacrebleu, a row at a time."""
+"""sacrebleu's tokenisers, made quicker and without their caches."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD, LastReferences
-from textgauge.metrics.text.characters import composed
-
-
-class RowStatistics:
-    """The counts that one of sacrebleu's metrics takes from a row. Its public calls give only finished scores."""
-
-    def __init__(self, metric: Any, raw: bool) -> None:
-        self._read = str if raw else composed
-        self._metric = metric
-        self._references = LastReferences(self._digest)
-
-    def __call__(self, candidate: str, references: tuple[str, ...]) -> tuple[float, ...]:
-        candidate = self._metric._preprocess_segment(self._read(candidate))
-        return tuple(self._metric._compute_segment_statistics(candidate, self._references(references)))
-
-    def words(self, text: str) -> list[str]:
-        return str(self._metric._preprocess_segment(text)).split()
-
-    def _digest(self, references: tuple[str, ...]) -> Any:
-        return self._metric._extract_reference_info(
-            list(map(self._metric._preprocess_segment, map(self._read, references)))
-        )
+from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD
 
 
 def uncached(tokenizer: Any) -> Callable[[str], str]:

@@ -1,0 +1,164 @@
+"""How many n-grams texts share, counted for many texts at once in NumPy.
+
+Each n-gram becomes one integer that holds its group of texts, its symbols and its text, so one sort brings equal
+n-grams together. The integers are exact, and not hashes.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+_KEY_BITS = 63
+# Texts that are compared in at least this share of their possible pairs are counted once, as one group.
+_LEAST_SHARE_OF_PAIRS = 0.25
+_LARGEST_GROUP = 1024
+
+
+class Texts(NamedTuple):
+    """Texts end to end, as small numbers that stand for their characters or words."""
+
+    symbols: Integers
+    lengths: Integers
+
+    @classmethod
+    def of_characters(cls, texts: Sequence[str]) -> "Texts":
+        codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+        alphabet = np.flatnonzero(np.bincount(codes))
+        numbers = np.empty(codes.max(initial=0) + 1, np.int64)
+        numbers[alphabet] = np.arange(len(alphabet))
+        return cls(numbers[codes], np.fromiter(map(len, texts), np.int64, len(texts)))
+
+    @classmethod
+    def of_words(cls, texts: Sequence[Sequence[str]]) -> "Texts":
+        words = list(chain.from_iterable(texts))
+        numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+        symbols = np.fromiter(map(numbers.__getitem__, words), np.int64, len(words))
+        return cls(symbols, np.fromiter(map(len, texts), np.int64, len(texts)))
+
+    def take(self, chosen: Integers) -> "Texts":
+        """The texts with these indices, in that order."""
+        lengths = self.lengths[chosen]
+        shifts = self.lengths.cumsum()[chosen] - lengths.cumsum()
+        return Texts(self.symbols[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
+
+    def ngrams(self, orders: int) -> Integers:
+        """How many n-grams each text has: [text, order]."""
+        return np.maximum(self.lengths[:, None] - np.arange(orders), 0)
+
+
+class _Counts(NamedTuple):
+    """An entry for each distinct n-gram of each text, sorted by group, then n-gram, then text."""
+
+    ngram: Integers
+    """Equal for the same n-gram in the same group."""
+    group: Integers
+    member: Integers
+    """The text's place in its group."""
+    count: Integers
+
+
+def shared_ngrams(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -> Integers:
+    """For each pair of texts' indices, the n-grams of each order that both have: [pair, order]."""
+    members, sizes, places = _groups(pairs)
+    # Each group has a square of cells, one for each two of its members.
+    starts = (sizes**2).cumsum() - sizes**2
+    cells = np.zeros((orders, int((sizes**2).sum())), np.int64)
+    for found, counts in zip(cells, _count(texts.take(members), sizes, orders), strict=True):
+        # Entries for one n-gram are neighbours, so each two of them are some small distance apart.
+        first, distance = np.flatnonzero(counts.ngram[1:] == counts.ngram[:-1]), 1
+        while len(first):
+            group, second = counts.group[first], first + distance
+            cell = starts[group] + counts.member[first] * sizes[group] + counts.member[second]
+            both = np.minimum(counts.count[first], counts.count[second])
+            found += np.bincount(cell, both, len(found)).astype(np.int64)
+            first, distance = first[:-1][first[1:] == first[:-1] + 1], distance + 1
+    group, one, other = places.T
+    shared = cells.T[starts[group] + np.minimum(one, other) * sizes[group] + np.maximum(one, other)]
+    same = one == other
+    shared[same] = texts.ngrams(orders)[members[(sizes.cumsum() - sizes)[group[same]] + one[same]]]
+    return shared
+
+
+def clipped_ngrams(texts: Texts, rows: Sequence[Sequence[int]], orders: int) -> Integers:
+    """For each row of texts' indices, the first text's n-grams that any other has: [row, order].
+
+    An n-gram counts at most as often as it occurs in one of the others.
+    """
+    if all(len(row) == 2 for row in rows):
+        return shared_ngrams(texts, [(row[0], row[1]) for row in rows], orders)
+    members, sizes = np.fromiter(chain.from_iterable(rows), np.int64), np.fromiter(map(len, rows), np.int64)
+    found = np.zeros((len(rows), orders), np.int64)
+    for order, counts in enumerate(_count(texts.take(members), sizes, orders)):
+        first, own = _run_starts(counts.ngram), counts.member == 0
+        most = np.maximum.reduceat(counts.count * ~own, first)
+        clipped = np.minimum(most, (counts.count * own)[first])
+        found[:, order] = np.bincount(counts.group[first], clipped, len(rows))
+    return found
+
+
+def _groups(pairs: Sequence[tuple[int, int]]) -> tuple[Integers, Integers, Integers]:
+    """Every group's texts end to end, the groups' sizes, and each pair's group and two places in it."""
+    members: list[int] = []
+    sizes: list[int] = []
+    places: list[int] = []
+    for linked, texts in _linked(pairs):
+        if len(linked) < _LEAST_SHARE_OF_PAIRS * len(texts) * (len(texts) - 1) / 2:
+            for pair in linked:
+                places += len(sizes), 0, 1
+                members += pair
+                sizes.append(2)
+        else:
+            for one, other in linked:
+                places += len(sizes), texts[one], texts[other]
+            members += texts
+            sizes.append(len(texts))
+    return np.array(members, np.int64), np.array(sizes, np.int64), np.array(places, np.int64).reshape(-1, 3)
+
+
+def _linked(pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[Sequence[tuple[int, int]], dict[int, int]]]:
+    """Runs of pairs that each share a text with an earlier one, with a number for each text of the run."""
+    start, texts = 0, dict[int, int]()
+    for index, (one, other) in enumerate(pairs):
+        if texts and (len(texts) >= _LARGEST_GROUP or (one not in texts and other not in texts)):
+            yield pairs[start:index], texts
+            start, texts = index, {}
+        texts.setdefault(one, len(texts))
+        texts.setdefault(other, len(texts))
+    if texts:
+        yield pairs[start:], texts
+
+
+def _count(texts: Texts, sizes: Integers, orders: int) -> Iterator[_Counts]:
+    """For each order from 1, the counts of texts that lie in consecutive groups of these sizes."""
+    symbols, lengths = texts
+    member_bits, symbol_bits = (int(sizes.max(initial=1)) - 1).bit_length(), int(symbols.max(initial=0)).bit_length()
+    groups = np.arange(len(sizes)).repeat(sizes)
+    member = (np.arange(len(lengths)) - (sizes.cumsum() - sizes)[groups]).repeat(lengths)
+    left = lengths.cumsum().repeat(lengths) - np.arange(len(symbols))
+    # A key is a prefix and then `shift` bits of symbols. At first the prefix is the group.
+    keys, group_of_prefix, shift = groups.repeat(lengths), np.arange(len(sizes)), 0
+    for order in range(orders):
+        if len(group_of_prefix).bit_length() + shift + symbol_bits + member_bits > _KEY_BITS:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            group_of_prefix, shift = group_of_prefix[distinct >> shift], 0
+        following = symbols[order:]
+        keys, shift = keys[: len(following)] << symbol_bits | following, shift + symbol_bits
+        entries = (keys << member_bits | member[: len(keys)])[left[: len(keys)] > order]
+        entries.sort()
+        first = _run_starts(entries)
+        distinct, count = entries[first], np.empty_like(first)
+        count[:-1], count[-1:] = first[1:], len(entries)
+        ngram = distinct >> member_bits
+        yield _Counts(ngram, group_of_prefix[ngram >> shift], distinct & (1 << member_bits) - 1, count - first)
+
+
+def _run_starts(values: Integers) -> Integers:
+    """Where each run of equal values begins."""
+    begins = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=begins[1:])
+    return begins.nonzero()[0]
