@@ -21,7 +21,7 @@ from workloads import records, wmt22
 
 import textgauge as tg
 from textgauge.core.segments import sentences
-from textgauge.metrics.lexical import porter, sacre
+from textgauge.metrics.lexical import porter
 from textgauge.workflows.tally import Tally
 
 Texts, References = list[str], list[list[str]]
@@ -68,7 +68,6 @@ def timed(call: Callable[[], object]) -> tuple[float, object]:
         return result
 
     porter._stem.cache_clear()
-    sacre._13a_word.cache_clear()
     gc.collect()
     with patch.object(Tally, "result", summarise_apart):
         began = time.process_time()
@@ -114,11 +113,11 @@ def contests(data: Path, only: list[str]) -> Iterator[list[object]]:
         ("rouge:tokenize=ascii", "rouge-score", rouge(), every, 1),
         ("rouge:tokenize=ascii", "rouge-score", rouge(), lines, 2),
         ("rouge:stem=true,tokenize=ascii", "rouge-score", rouge(stem=True), first, 1),
-        ("meteor:synonyms=true", "NLTK", meteor, wmt, 1),
-        ("cider", "pycocoevalcap", cider, wmt, 3),
-        ("cider", "pycocoevalcap", cider, every, 1),
-        ("wer", "jiwer", error_rate(jiwer.wer), wmt, 9),
-        ("cer", "jiwer", error_rate(jiwer.cer), wmt, 9),
+        ("meteor:synonyms=true,tokenize=none", "NLTK", meteor, wmt, 1),
+        ("cider:tokenize=none,lowercase=false", "pycocoevalcap", cider, wmt, 3),
+        ("cider:tokenize=none,lowercase=false", "pycocoevalcap", cider, every, 1),
+        ("wer:raw=true", "jiwer", error_rate(jiwer.wer), wmt, 9),
+        ("cer:raw=true", "jiwer", error_rate(jiwer.cer), wmt, 9),
     ]:
         if not only or spec.split(":")[0] in only:
             yield [f"`{spec}`", name, workload, *contest(spec, peer, *workloads[workload], repeats)]
@@ -136,7 +135,7 @@ def official_differences(folder: Path) -> Iterator[float]:
             pair = folder / row["pair"]
             files = sorted(pair.glob(f"ref.{reference.replace('all', '*')}.txt"))
             references = list(zip(*map(lines, files), strict=True))
-            result = tg.score(lines(pair / f"systems/{row['system']}.txt"), references, metric, lang=row["pair"][3:])
+            result = tg.score(lines(pair / f"systems/{row['system']}.txt"), references, metric)
             yield abs(result.summary["scores"][metric]["value"] - float(row["score"]))
 
 

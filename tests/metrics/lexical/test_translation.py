@@ -2,7 +2,7 @@
 
 import importlib.util
 import random
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 import pytest
 import sacrebleu
@@ -54,9 +54,37 @@ def test_corpus_and_rows_match_sacrebleu(score, corpus, spec, peer, settings):
 
 
 @given(st.lists(st.sampled_from([*"aé1 2.,-'&;<\n\t\xa0/", "  ", "&amp;", "&lt;", "<skipped>"]), max_size=12))
-def test_13a_word_by_word_is_13a(pieces):
+def test_13a_in_one_pass_is_13a(pieces):
     text = "".join(pieces)
     assert tokenize_13a(text).split() == sacrebleu.BLEU().tokenizer(text).split()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_that_share_texts_match_sacrebleu(score, seed):
+    """Pools for consensus, systems with one reference, and rows with several, over small and large alphabets."""
+    generator = random.Random(seed)
+    letters = ["ab", "abcdefgh.,", [chr(0x400 + n) for n in range(48)]][seed % 3]
+    vocabulary = ["".join(generator.choices(letters, k=generator.randint(1, 4))) for _ in range(3 + 8 * seed)]
+    pool = [" ".join(generator.choices(vocabulary, k=generator.randrange(14))) for _ in range(14)]
+    rows = [(a, [b]) for a in pool[:5] for b in pool[:5]] + [(a, [pool[5]]) for a in pool]
+    rows += [(generator.choice(pool), generator.sample(pool, 1 + seed % 2 * generator.randrange(4))) for _ in range(9)]
+    for spec, peer in [
+        ("bleu:order=10", sacrebleu.BLEU(max_ngram_order=10, effective_order=True)),
+        ("chrf:char_order=20,word_order=3", sacrebleu.CHRF(20, 3)),
+    ]:
+        expected = [peer.sentence_score(*row).score for row in rows]
+        assert score(spec, *zip(*rows, strict=True))[1] == pytest.approx(expected, 1e-12)
+
+
+def test_rows_with_no_text_at_all(score):
+    for references in ([""], ["", " "]):
+        assert score("bleu", [""], [references])[0] == score("chrf:word_order=2", [""], [references])[0] == 0
+
+
+def test_13a_in_one_pass_is_13a_on_every_short_run_of_marks():
+    tokenizer = sacrebleu.BLEU().tokenizer
+    texts = [*map("".join, product("a1.,-( ", repeat=5)), *(f"a{chr(n)}b 1{chr(n)}2" for n in range(200))]
+    assert [text for text in texts if tokenize_13a(text).split() != tokenizer(text).split()] == []
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,18 +15,18 @@ from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.crew import Batched
-from textgauge.metrics.lexical.common import language, numbered, ratio, raw_setting, script_notes
+from textgauge.metrics.lexical.common import language, ratio, raw_setting
+from textgauge.metrics.lexical.ngram_batch import Batch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
 from textgauge.metrics.lexical.sacre import tokenize_13a, uncached
 from textgauge.metrics.rowwise import RowScorer
-from textgauge.metrics.text.characters import composed, has_unspaced_script
+from textgauge.metrics.text.characters import has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language
 
 Tokenizers = Mapping[str, Callable[[str], str]]
 
 _FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh"} | dict.fromkeys(("ja", "th", "lo", "km", "my", "bo", "dz"), "char")
 _NEED_MECAB = ("ja", "ko")
-_FOR_UNSPACED_SCRIPTS = "tokenize=zh for Chinese, or tokenize=char"
 _FLOOR = 0.1
 # NumPy's own can differ in the last bit from those that sacrebleu calls.
 _log, _exp = np.vectorize(math.log, otypes=[float]), np.vectorize(math.exp, otypes=[float])
@@ -109,7 +110,7 @@ class BLEU(PairMetric):
             return _FOR_LANGUAGE.get(lang, "13a")
         if corpus is UNSEEN:
             return "auto"
-        if all(_tokenizer_for(self.targets(row)) == "13a" for row in corpus):
+        if all(_tokenizer_for(texts) == "13a" for texts in map(self.targets, corpus)):
             return "13a"
         return _FOR_LANGUAGE.get(corpus_language(filter(None, map(self.targets, corpus))), "auto")
 
@@ -128,25 +129,26 @@ class BLEU(PairMetric):
         return True
 
     def _measure(self, tokenizers: Tokenizers, rows: Sequence[Row]) -> list[Outcome]:
-        distinct, numbers = numbered(
-            [(text, name) for text in (row.candidate, *self.targets(row))]
-            for row, name in zip(rows, map(self._tokenizer_of, rows), strict=True)
-        )
-        texts = Texts.of_words([tokenizers[name](self._read(text)).split() for text, name in distinct])
-        lengths, totals = texts.lengths.tolist(), texts.ngrams(self.order).tolist()
-        outcomes = []
-        for row, (candidate, *references), matches in zip(
-            rows, numbers, clipped_ngrams(texts, numbers, self.order).tolist(), strict=True
-        ):
-            length = lengths[candidate]
-            nearest = min([(abs(lengths[reference] - length), lengths[reference]) for reference in references])[1]
-            notes = () if self.tokenize == "ja-mecab" else script_notes(row.candidate, length, _FOR_UNSPACED_SCRIPTS)
-            outcomes.append(Outcome((length, nearest, *matches, *totals[candidate]), notes))
-        return outcomes
+        if self.tokenize != "auto":
+            return self._count(tokenizers[str(self.tokenize)], rows)
+        names = [_tokenizer_for(self.targets(row)) for row in rows]
+        found = {
+            name: iter(self._count(tokenizers[name], list(compress(rows, map(name.__eq__, names)))))
+            for name in set(names)
+        }
+        return [next(found[name]) for name in names]
 
-    def _read(self, text: str) -> str:
-        text = text if self.raw else composed(text)
-        return (text.lower() if self.lowercase else text).rstrip()
+    def _count(self, tokenize: Callable[[str], str], rows: Sequence[Row]) -> list[Outcome]:
+        batch = Batch(rows, self, raw=self.raw, lowercase=self.lowercase)
+        texts = Texts.of_words([tokenize(text.rstrip()).split() for text in batch.texts])
+        ours, theirs = texts.lengths[batch.pairs.T]
+        # Of two references that are equally near in length, the shorter counts.
+        nearest = batch.pairs[batch.least(np.abs(theirs - ours), theirs)]
+        lengths, matches = texts.lengths[nearest], clipped_ngrams(texts, batch.pairs, batch.sizes, self.order)
+        outcomes = outcomes_of(np.hstack([lengths, matches, texts.ngrams(self.order)[nearest[:, 0]]]))
+        if self.tokenize == "ja-mecab":
+            return outcomes
+        return batch.with_script_notes(outcomes, lengths[:, 0], "tokenize=zh for Chinese, or tokenize=char")
 
 
 def _tokenizer(name: str) -> Callable[[str], str]:

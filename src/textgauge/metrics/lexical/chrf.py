@@ -11,10 +11,10 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.crew import Batched
-from textgauge.metrics.lexical.common import numbered, ratio, raw_setting, script_notes
+from textgauge.metrics.lexical.common import ratio, raw_setting
+from textgauge.metrics.lexical.ngram_batch import Batch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Integers, Texts, shared_ngrams
 from textgauge.metrics.rowwise import RowScorer
-from textgauge.metrics.text.characters import composed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,30 +55,24 @@ class ChrF(PairMetric):
         return RowScorer(self, Batched(self._measure), runtime)
 
     def _measure(self, rows: Sequence[Row]) -> list[Outcome]:
-        texts, numbers = numbered((row.candidate, *self.targets(row)) for row in rows)
-        pairs = [(candidate, reference) for candidate, *references in numbers for reference in references]
-        texts = texts if self.raw else list(map(composed, texts))
-        texts = [text.lower() for text in texts] if self.lowercase else texts
-        characters = texts if self.whitespace else ["".join(text.split()) for text in texts]
-        counts = _counts(Texts.of_characters(characters), pairs, self.char_order)
+        batch = Batch(rows, self, raw=self.raw, lowercase=self.lowercase)
+        characters = batch.texts if self.whitespace else ["".join(text.split()) for text in batch.texts]
+        counts = _counts(Texts.of_characters(characters), batch.pairs, self.char_order)
         if self.word_order:
-            counts = np.hstack([counts, _counts(Texts.of_words(list(map(_words, texts))), pairs, self.word_order)])
-        if len(pairs) > len(rows):
-            values = self.row_values(counts.astype(np.float64))[:, 0]
-            sizes = np.array([len(row) - 1 for row in numbers])
-            # A stable sort, since of equally good references sacrebleu takes the first.
-            counts = counts[np.lexsort((-values, np.arange(len(rows)).repeat(sizes)))[sizes.cumsum() - sizes]]
+            words = Texts.of_words(list(map(_words, batch.texts)))
+            counts = np.hstack([counts, _counts(words, batch.pairs, self.word_order)])
+        best = (
+            batch.least(-self.row_values(counts.astype(np.float64))[:, 0]) if len(counts) > len(rows) else slice(None)
+        )
+        outcomes = outcomes_of(counts[best])
         if not self.word_order:
-            return [Outcome(tuple(statistics)) for statistics in counts.tolist()]
-        return [
-            Outcome(tuple(statistics), script_notes(row.candidate, len(row.candidate.split()), "word_order=0"))
-            for row, statistics in zip(rows, counts.tolist(), strict=True)
-        ]
+            return outcomes
+        return batch.with_script_notes(outcomes, words.lengths[batch.pairs[best, 0]], "word_order=0")
 
 
-def _counts(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -> Integers:
+def _counts(texts: Texts, pairs: Integers, orders: int) -> Integers:
     """Each pair's statistics. An order of which the reference has no n-gram does not count against the candidate."""
-    ours, theirs = texts.ngrams(orders)[np.array(pairs).T]
+    ours, theirs = texts.ngrams(orders)[pairs.T]
     return np.stack([ours * (theirs > 0), theirs, shared_ngrams(texts, pairs, orders)], axis=-1).reshape(len(pairs), -1)
 
 

@@ -1,6 +1,6 @@
 """What the lexical metrics share: checks on languages and scripts, and arithmetic."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -52,13 +52,6 @@ def script_notes(text: str, words: float, remedy: str) -> tuple[str, ...]:
 def ratio(above: Floats, below: Floats) -> Floats:
     """0 where `below` is 0. NaN, which marks an unscored row, stays NaN."""
     return above / np.where(below == 0, np.inf, below)
-
-
-def numbered(rows: Iterable[Iterable[T]]) -> tuple[list[T], list[list[int]]]:
-    """The distinct items of the rows, and each row as its items' indices among them."""
-    numbers: dict[T, int] = {}
-    indices = [[numbers.setdefault(item, len(numbers)) for item in row] for row in rows]
-    return list(numbers), indices
 
 
 class LastReferences(Generic[T]):

@@ -4,8 +4,9 @@ Each n-gram becomes one integer that holds its group of texts, its symbols and i
 n-grams together. The integers are exact, and not hashes.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,13 @@ _KEY_BITS = 63
 # Texts that are compared in at least this share of their possible pairs are counted once, as one group.
 _LEAST_SHARE_OF_PAIRS = 0.25
 _LARGEST_GROUP = 1024
+
+
+def numbered(items: Iterable[str]) -> tuple[list[str], Integers]:
+    """The distinct items, and each item's index among them."""
+    numbers = defaultdict[str, int](count().__next__)
+    indices = np.fromiter(map(numbers.__getitem__, items), np.int64)
+    return list(numbers), indices
 
 
 class Texts(NamedTuple):
@@ -35,9 +43,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def of_words(cls, texts: Sequence[Sequence[str]]) -> "Texts":
-        words = list(chain.from_iterable(texts))
-        numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
-        symbols = np.fromiter(map(numbers.__getitem__, words), np.int64, len(words))
+        _, symbols = numbered(chain.from_iterable(texts))
         return cls(symbols, np.fromiter(map(len, texts), np.int64, len(texts)))
 
     def take(self, chosen: Integers) -> "Texts":
@@ -59,10 +65,10 @@ class _Counts(NamedTuple):
     group: Integers
     member: Integers
     """The text's place in its group."""
-    count: Integers
+    times: Integers
 
 
-def shared_ngrams(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -> Integers:
+def shared_ngrams(texts: Texts, pairs: Integers, orders: int) -> Integers:
     """For each pair of texts' indices, the n-grams of each order that both have: [pair, order]."""
     members, sizes, places = _groups(pairs)
     # Each group has a square of cells, one for each two of its members.
@@ -74,7 +80,7 @@ def shared_ngrams(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -
         while len(first):
             group, second = counts.group[first], first + distance
             cell = starts[group] + counts.member[first] * sizes[group] + counts.member[second]
-            both = np.minimum(counts.count[first], counts.count[second])
+            both = np.minimum(counts.times[first], counts.times[second])
             found += np.bincount(cell, both, len(found)).astype(np.int64)
             first, distance = first[:-1][first[1:] == first[:-1] + 1], distance + 1
     group, one, other = places.T
@@ -84,29 +90,32 @@ def shared_ngrams(texts: Texts, pairs: Sequence[tuple[int, int]], orders: int) -
     return shared
 
 
-def clipped_ngrams(texts: Texts, rows: Sequence[Sequence[int]], orders: int) -> Integers:
-    """For each row of texts' indices, the first text's n-grams that any other has: [row, order].
+def clipped_ngrams(texts: Texts, pairs: Integers, references: Integers, orders: int) -> Integers:
+    """The n-grams of each row's candidate that any of its references has: [row, order].
 
-    An n-gram counts at most as often as it occurs in one of the others.
+    `references` says how many of the pairs each row has. An n-gram counts at most as often as one reference has it.
     """
-    if all(len(row) == 2 for row in rows):
-        return shared_ngrams(texts, [(row[0], row[1]) for row in rows], orders)
-    members, sizes = np.fromiter(chain.from_iterable(rows), np.int64), np.fromiter(map(len, rows), np.int64)
-    found = np.zeros((len(rows), orders), np.int64)
+    if len(pairs) == len(references):
+        return shared_ngrams(texts, pairs, orders)
+    starts, sizes = references.cumsum() - references, references + 1
+    members = np.insert(pairs[:, 1], starts, pairs[starts, 0])
+    found = np.zeros((len(sizes), orders), np.int64)
     for order, counts in enumerate(_count(texts.take(members), sizes, orders)):
         first, own = _run_starts(counts.ngram), counts.member == 0
-        most = np.maximum.reduceat(counts.count * ~own, first)
-        clipped = np.minimum(most, (counts.count * own)[first])
-        found[:, order] = np.bincount(counts.group[first], clipped, len(rows))
+        most = np.maximum.reduceat(counts.times * ~own, first)
+        clipped = np.minimum(most, (counts.times * own)[first])
+        found[:, order] = np.bincount(counts.group[first], clipped, len(sizes))
     return found
 
 
-def _groups(pairs: Sequence[tuple[int, int]]) -> tuple[Integers, Integers, Integers]:
+def _groups(pairs: Integers) -> tuple[Integers, Integers, Integers]:
     """Every group's texts end to end, the groups' sizes, and each pair's group and two places in it."""
+    if not (pairs[1:, :, None] == pairs[:-1, None, :]).any():
+        return pairs.ravel(), np.full(len(pairs), 2), np.arange(len(pairs))[:, None] * [1, 0, 0] + [0, 0, 1]
     members: list[int] = []
     sizes: list[int] = []
     places: list[int] = []
-    for linked, texts in _linked(pairs):
+    for linked, texts in _linked(pairs.tolist()):
         if len(linked) < _LEAST_SHARE_OF_PAIRS * len(texts) * (len(texts) - 1) / 2:
             for pair in linked:
                 places += len(sizes), 0, 1
@@ -151,10 +160,10 @@ def _count(texts: Texts, sizes: Integers, orders: int) -> Iterator[_Counts]:
         entries = (keys << member_bits | member[: len(keys)])[left[: len(keys)] > order]
         entries.sort()
         first = _run_starts(entries)
-        distinct, count = entries[first], np.empty_like(first)
-        count[:-1], count[-1:] = first[1:], len(entries)
+        distinct, ends = entries[first], np.empty_like(first)
+        ends[:-1], ends[-1:] = first[1:], len(entries)
         ngram = distinct >> member_bits
-        yield _Counts(ngram, group_of_prefix[ngram >> shift], distinct & (1 << member_bits) - 1, count - first)
+        yield _Counts(ngram, group_of_prefix[ngram >> shift], distinct & (1 << member_bits) - 1, ends - first)
 
 
 def _run_starts(values: Integers) -> Integers:

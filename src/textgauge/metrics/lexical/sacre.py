@@ -1,10 +1,13 @@
 """sacrebleu's tokenisers, made quicker and without their caches."""
 
+import re
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
-from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD
+# ASCII's marks but the apostrophe, unless it is a stop or a comma between digits, or a hyphen after no digit.
+_13A_MARK = re.compile(r"([!-&(-/:-@\[-`{-~])(?<![0-9][.,](?=[0-9]))(?<!(?<![0-9])-)")
+_STOPS_BEFORE_A_DIGIT = re.compile("[.,][.,][0-9]")
 
 
 def uncached(tokenizer: Any) -> Callable[[str], str]:
@@ -20,16 +23,13 @@ def _tokenize(tokenizer: Any, text: str) -> str:
 
 
 def tokenize_13a(text: str) -> str:
-    """What sacrebleu's 13a gives. Its rules are slow, but leave letters alone and never reach across a space."""
-    words = text.split()
-    if not text.isprintable() or max(map(len, words), default=0) > LONGEST_CACHED_WORD:
-        return _13a()(text)
-    return " ".join([word if word.isalpha() else _13a_word(word) for word in words])
-
-
-@lru_cache(maxsize=1 << 14)
-def _13a_word(word: str) -> str:
-    return _13a()(word)
+    """The tokens of sacrebleu's 13a, with white space between them, in one pass where its rules take four."""
+    if "&" in text or "<" in text or "-\n" in text:
+        return _13a()(text)  # It may hold markup, or a word that a line break divides.
+    parts = _13A_MARK.split(text)
+    if "" in parts[2:-1] and _STOPS_BEFORE_A_DIGIT.search(text):
+        return _13a()(text)  # Its rules take such marks two at a time.
+    return " ".join(parts)
 
 
 @cache
