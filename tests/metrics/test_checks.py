@@ -248,6 +248,28 @@ def test_pattern_properties_agrees_with_jsonschema(keyword, rule):
         assert found == list(map(Draft202012Validator(schema).is_valid, values))
 
 
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("date", "2024-02-29", "2023-02-29"),
+        ("date-time", "2024-05-01T09:30:00.5+02:00", "2024-05-01 09:30"),
+        ("time", "23:59:60Z", "25:00:00Z"),
+        ("email", "ann@example.org", "ask ann @ home"),
+        ("uri", "https://example.org/a?b=c", "example.org"),
+        ("uuid", "123e4567-e89b-12d3-a456-426614174000", "123"),
+        ("ipv4", "192.0.2.1", "192.0.2.256"),
+    ],
+)
+def test_a_schemas_format_is_checked(name, good, bad):
+    texts, schema = list(map(json.dumps, (good, bad, 5))), {"format": name}
+    assert tg.score(texts, metrics=tg.JSON(schema=schema))["json"].tolist() == [1, 0, 1]
+    assert tg.score(texts, metrics=tg.JSON(schema=schema, formats=False))["json"].tolist() == [1, 1, 1]
+
+
+def test_a_key_with_two_values_is_not_json():
+    assert tg.score(['{"n": "x", "n": 1}', '{"n": 1, "n": 1}'], metrics="json")["json"].tolist() == [0, 1]
+
+
 def test_a_key_with_half_a_surrogate_pair_can_be_stored(tmp_path):
     metric = tg.JSON(schema={"additionalProperties": {"type": "string"}})
     assert tg.score(r'{"\ud83d": 1}', '{"a": "b"}', metric, out=tmp_path)["json"][0] == 0

@@ -61,8 +61,8 @@ def test_a_string_set_on_an_attribute_keeps_the_data_flow():
 
 def test_a_fence_is_noted_or_taken_off():
     fenced = f"Here it is:\n```python\n{CODE}\n```\nDone."
-    assert parts(fenced, CODE, fences=True)["codebleu"] == 1
-    assert "fences=true" in tg.score(fenced, CODE, "codebleu", threads=1).notes[0][0]
+    assert parts(fenced, CODE)["codebleu"] == 1
+    assert "fences=true" in tg.score(fenced, CODE, "codebleu:fences=false", threads=1).notes[0][0]
 
 
 def test_deep_or_long_code_neither_crashes_nor_hangs():
@@ -94,8 +94,23 @@ def test_the_language_is_named_or_warned_of():
     with pytest.raises(tg.SettingsError, match="Did you mean 'java'"):
         parts("", "", "jav")
     with pytest.warns(tg.TextgaugeWarning, match="as Python"):
-        tg.score("a", "a", "codebleu", threads=1)
+        tg.score("a", "?!", "codebleu", threads=1)
     assert "lang=cpp" in tg.score("a", "a", "codebleu", lang="C++").summary["scores"]["codebleu"]["signature"]
+
+
+@pytest.mark.parametrize(
+    ("lang", "code"),
+    [
+        ("python", "def add(a, b):\n    return a + b"),
+        ("java", "public static int add(int[] a) { return a.length; }"),
+        ("javascript", "const add = (a, b) => { return a + b; };"),
+        ("go", "func add(a int, b int) int {\n\treturn a + b\n}"),
+        ("c", "```c\nint add(int a, int b) { return a + b; }\n```"),
+        ("cpp", "template <class T> T add(const T& a) { return std::max(a, a); }"),
+    ],
+)
+def test_the_language_is_taken_from_the_references(lang, code):
+    assert f"lang={lang}," in tg.score("x", code, "codebleu", threads=1).summary["scores"]["codebleu"]["signature"]
 
 
 def test_a_missing_grammar_gives_the_install_command(monkeypatch):

@@ -1,7 +1,11 @@
+import math
+
 import jiwer
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from textgauge.metrics.lexical import error_rate
 
 PEERS = pytest.mark.parametrize(("spec", "peer"), [("wer", jiwer.wer), ("cer", jiwer.cer)])
 
@@ -38,6 +42,16 @@ def test_white_space_and_empty_texts_match_jiwer(score, spec, peer, candidate, r
 )
 def test_known_values(score, spec, candidates, references, expected):
     assert score(spec, candidates, references)[0] == pytest.approx(expected)
+
+
+def test_long_texts_are_aligned_exactly_or_not_at_all(score, corpus, monkeypatch):
+    candidate, reference = " ".join(corpus[0]), " ".join(some[0] for some in corpus[1])
+    candidates = [candidate, candidate[::-1], reference[:-9], ""]
+    assert score("cer", candidates, [reference] * 4)[1] == [jiwer.cer(reference, text) for text in candidates]
+    monkeypatch.setattr(error_rate, "_MOST_WORK", 100 * len(reference))
+    _, rows, warnings = score("cer", candidates, [reference] * 4)
+    assert list(map(math.isnan, rows)) == [True, True, False, False]
+    assert "split them" in warnings
 
 
 def test_the_order_of_references_does_not_matter(score):

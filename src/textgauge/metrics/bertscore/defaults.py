@@ -16,7 +16,7 @@ from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import read_lines
 from textgauge.metrics.bertscore.metric import BERTScore
-from textgauge.metrics.text.language import MIXED, corpus_language, language_code
+from textgauge.metrics.text.language import MIXED, corpus_language, language_code, sample_rows
 from textgauge.models.model import Model
 from textgauge.models.pool import get_model
 
@@ -76,6 +76,7 @@ def for_row(metric: BERTScore, row: Row) -> BERTScore | None:
 
 def _language_of(rows: Iterable[Row], metric: BERTScore) -> str:
     """References decide, so that systems do not. Only where one is a name or a number does its candidate."""
+    rows = sample_rows(rows)
     if metric.against == "source":
         # A translation is not in the language of its source, and the model must know both.
         return corpus_language((text,) for row in rows for text in (row.source or "", row.candidate)) or DEFAULT_LANG

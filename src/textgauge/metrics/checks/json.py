@@ -39,6 +39,7 @@ class JSON(Metric):
     schema: str | Mapping[str, Any] | None = setting(None, "A JSON Schema's file, or the schema itself.")
     compare: bool | None = setting(None, "Compare with the reference. By default, if the references are JSON.")
     fields: Sequence[str] | None = setting(None, "Compare only these fields, such as total|customer.name.")
+    formats: bool = setting(True, "Hold strings to the schema's format, such as date or email.")
     fences: bool = setting(True, "Accept JSON in a Markdown code fence, with any words around it.")
 
     def __post_init__(self) -> None:
@@ -83,7 +84,7 @@ class JSON(Metric):
         if self.schema:
             from textgauge.metrics.checks.schema import Schema
 
-            schema = Schema(str(self.schema))
+            schema = Schema(str(self.schema), formats=self.formats)
         facts = {"schema_hash": schema.hash} if schema else {}
         return RowScorer(metric, partial(metric._measure, schema), facts=facts, warnings=warnings)
 

@@ -16,6 +16,7 @@ from referencing.exceptions import Unresolvable
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
 from textgauge.inputs import read_lines
+from textgauge.metrics.checks.formats import FORMATS
 from textgauge.metrics.checks.json_values import parse, storable
 from textgauge.metrics.checks.patterns import Matcher, compiled
 
@@ -25,7 +26,7 @@ _LONGEST_MESSAGE = 300
 class Schema:
     """The schema in the file `given`, or in that text itself if it starts with a brace."""
 
-    def __init__(self, given: str) -> None:
+    def __init__(self, given: str, *, formats: bool) -> None:
         inline = given.lstrip().startswith("{")
         self._name = "The schema" if inline else f"The schema {given}"
         text = given if inline else "\n".join(read_lines(user_path(given)))
@@ -56,7 +57,7 @@ class Schema:
             keywords["unevaluatedProperties"] = partial(self._unevaluated_properties, original)
         timed = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
         # An empty registry fetches nothing, where the default one would download a remote $ref.
-        self._validator = timed(self._guarded(schema), registry=Registry())
+        self._validator = timed(self._guarded(schema), registry=Registry(), format_checker=FORMATS if formats else None)
 
     def fault(self, value: Any) -> str | None:
         """Where and why the value breaks the schema, if it does."""

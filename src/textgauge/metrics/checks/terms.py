@@ -1,5 +1,6 @@
 """Phrases that a text must have, and phrases that it must not."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ from textgauge.metrics.cells import check_column, column_names
 from textgauge.metrics.rowwise import RowScorer
 from textgauge.metrics.text.characters import plain
 from textgauge.metrics.text.phrases import occurs_as_words
+
+_EMPHASIS = re.compile(r"[*`]+|(?<![^\W_])_+|_+(?![^\W_])")
 
 Phrases = dict[str, str]
 """Each phrase as it is looked for, and as it was written."""
@@ -107,8 +110,8 @@ class Terms(Metric):
         return " ".join((text.casefold() if self.lowercase else text).split())
 
     def _occurs(self, phrase: str, text: str) -> bool:
-        # Markdown's bold may cover a part of the phrase.
-        versions = (text, text.replace("**", "")) if "**" in text else (text,)
+        # Markdown's emphasis may cover a part of the phrase.
+        versions = {text, _EMPHASIS.sub("", text)} if "*" in text or "_" in text or "`" in text else {text}
         return any(occurs_as_words(phrase, each) if self.words else phrase in each for each in versions)
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import islice
 from operator import or_
 from typing import ClassVar
 
@@ -15,13 +16,15 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.codebleu.languages import LANGUAGES, find_language, require_language
-from textgauge.metrics.codebleu.structure import UNREADABLE, Structure, grammar_version, structure
+from textgauge.metrics.codebleu.structure import UNREADABLE, Structure, grammar_version, has_syntax_error, structure
 from textgauge.metrics.rowwise import RowScorer
 
 _ORDERS = 4
 _OTHER_WORDS_WEIGHT = 0.2
 _WHERE_NONE_MATCH = 0.1
-_FENCED = re.compile(r"^[ \t]*```[\w+#]*[ \t\r]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
+_ROWS_TO_TELL_THE_LANGUAGE = 20
+# One that is indented further is part of the code, as in a docstring.
+_FENCED = re.compile(r"^ {0,3}```([\w+#]*)[ \t\r]*\n(.*?)(?:^ {0,3}```|\Z)", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +38,11 @@ class CodeBLEU(PairMetric):
 
     kind: ClassVar[str] = "codebleu"
     fact_keys: ClassVar[tuple[str, ...]] = ("grammar",)
+    revision: ClassVar[int] = 2
+    former_defaults: ClassVar[Mapping[str, object]] = {"fences": False}
 
-    lang: str | None = setting(None, f"One of {', '.join(LANGUAGES)}. By default, python.")
-    fences: bool = setting(False, "Where a text has a Markdown code fence, score only the code in the first.")
+    lang: str | None = setting(None, f"One of {', '.join(LANGUAGES)}. By default, the references' own.")
+    fences: bool = setting(True, "Where a text has a Markdown code fence, score only the code in the first.")
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -69,9 +74,22 @@ class CodeBLEU(PairMetric):
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         stated = require_language(self.lang) if self.lang else find_language(runtime.lang)
-        warnings = [] if stated else [f"{self.label} read the code as Python. Name its language, as in lang=java."]
-        metric = replace(self, lang=(lang := stated or "python"))
+        lang = stated or self._language_of(corpus)
+        warnings = [] if lang else [f"{self.label} read the code as Python. Name its language, as in lang=java."]
+        metric = replace(self, lang=(lang := lang or "python"))
         return RowScorer(metric, metric._measure, runtime, facts={"grammar": grammar_version(lang)}, warnings=warnings)
+
+    def _language_of(self, corpus: Corpus) -> str | None:
+        """The one in which most references parse, and of several the one that the fences name. None if none does."""
+        rows = list(islice(filter(self.targets, corpus), _ROWS_TO_TELL_THE_LANGUAGE))
+        if not rows:
+            return None
+        references = [self.targets(row)[0] for row in rows]
+        errors = {lang: sum(has_syntax_error(self._code(text), lang) for text in references) for lang in LANGUAGES}
+        fences = filter(None, map(_FENCED.search, [*references, *(row.candidate for row in rows)]))
+        named = Counter(find_language(fence[1]) for fence in fences)
+        best = min(errors, key=lambda lang: (errors[lang], -named[lang]))
+        return best if errors[best] < len(rows) else None
 
     def _measure(self, row: Row) -> Outcome:
         lang, notes = str(self.lang), []
@@ -95,7 +113,7 @@ class CodeBLEU(PairMetric):
         return Outcome(tuple(map(float, counts)), tuple(notes))
 
     def _code(self, text: str) -> str:
-        return (fenced[1] if self.fences and (fenced := _FENCED.search(text)) else text).strip()
+        return (fenced[2] if self.fences and (fenced := _FENCED.search(text)) else text).strip()
 
 
 def _word_counts(words: list[str], references: Sequence[list[str]], keywords: frozenset[str]) -> list[float]:

@@ -34,12 +34,20 @@ def grammar_version(lang: str) -> str:
     return version(f"tree-sitter-{lang}")
 
 
+def has_syntax_error(code: str, lang: str) -> bool:
+    return len(code) > _LONGEST or bool(_parse(code.encode(), lang).has_error)
+
+
+def _parse(source: bytes, lang: str) -> Any:
+    return require("tree_sitter", extra="code").Parser(_grammar(lang)).parse(source).root_node
+
+
 def structure(code: str, lang: str) -> Structure | None:
     """None if it is too long or too deep to read."""
     if len(code) > _LONGEST:
         return None
     source = without_comments(code, lang).encode()
-    root = require("tree_sitter", extra="code").Parser(_grammar(lang)).parse(source).root_node
+    root = _parse(source, lang)
     nodes, level = [], [root]
     for _ in range(_DEEPEST):
         nodes += level

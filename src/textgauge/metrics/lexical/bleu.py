@@ -21,7 +21,7 @@ from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
 from textgauge.metrics.lexical.sacre import tokenize_13a, uncached
 from textgauge.metrics.rowwise import RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
-from textgauge.metrics.text.language import corpus_language, detect_language
+from textgauge.metrics.text.language import corpus_language, detect_language, sample_rows
 
 Tokenizers = Mapping[str, Callable[[str], str]]
 
@@ -110,9 +110,10 @@ class BLEU(PairMetric):
             return _FOR_LANGUAGE.get(lang, "13a")
         if corpus is UNSEEN:
             return "auto"
-        if all(_tokenizer_for(texts) == "13a" for texts in map(self.targets, corpus)):
+        sample = list(filter(None, map(self.targets, sample_rows(corpus))))
+        if all(_tokenizer_for(references) == "13a" for references in sample):
             return "13a"
-        return _FOR_LANGUAGE.get(corpus_language(filter(None, map(self.targets, corpus))), "auto")
+        return _FOR_LANGUAGE.get(corpus_language(sample), "auto")
 
     def _tokenizer_of(self, row: Row) -> str:
         return _tokenizer_for(self.targets(row)) if self.tokenize == "auto" else str(self.tokenize)

@@ -17,6 +17,11 @@ from textgauge.metrics.rowwise import RowScorer
 from textgauge.metrics.text.characters import plain
 
 _PUNCTUATION = regex.compile(r"\p{P}+")
+_SHORTEST_BANDED = 2000
+_MOST_WORK = 10**11
+_TOO_UNLIKE = (
+    "unscored: the texts are too long and too unlike to align (length times edits is over 1e11); split them",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +64,9 @@ class ErrorRate(EditRate):
         candidate, counts = self._units(self._clean(row.candidate), notes), []
         for text in self.targets(row):
             reference = self._units(self._clean(text), notes)
-            counts.append((Levenshtein.distance(reference, candidate), len(reference)))
+            if (edits := _edits(reference, candidate)) is None:
+                return Outcome(None, _TOO_UNLIKE)
+            counts.append((edits, len(reference)))
         best = min(counts, key=_rank) if len(counts) > 1 else counts[0]
         return Outcome(best, tuple(dict.fromkeys(notes)) if notes else ())
 
@@ -71,6 +78,17 @@ class ErrorRate(EditRate):
         if not self.punctuation:
             text = _PUNCTUATION.sub("", text)
         return " ".join(text.split()) if self.collapse_whitespace else text.strip()
+
+
+def _edits(reference: Sequence[str], candidate: Sequence[str]) -> int | None:
+    """The edit distance, unless finding it would take too long."""
+    shorter = min(len(reference), len(candidate))
+    if shorter < _SHORTEST_BANDED:
+        return Levenshtein.distance(reference, candidate)
+    # Given a hint, it searches a band around the diagonal and widens it, in time that grows with length times edits.
+    most = _MOST_WORK // shorter
+    edits = Levenshtein.distance(reference, candidate, score_hint=len(reference) // 32, score_cutoff=most)
+    return edits if edits <= most else None
 
 
 def _rank(counts: tuple[int, int]) -> tuple[float, int]:

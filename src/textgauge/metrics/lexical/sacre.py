@@ -7,6 +7,7 @@ from typing import Any
 
 # ASCII's marks but the apostrophe, unless it is a stop or a comma between digits, or a hyphen after no digit.
 _13A_MARK = re.compile(r"([!-&(-/:-@\[-`{-~])(?<![0-9][.,](?=[0-9]))(?<!(?<![0-9])-)")
+_ENTITIES = {"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
 _STOPS_BEFORE_A_DIGIT = re.compile("[.,][.,][0-9]")
 
 
@@ -24,11 +25,13 @@ def _tokenize(tokenizer: Any, text: str) -> str:
 
 def tokenize_13a(text: str) -> str:
     """The tokens of sacrebleu's 13a, with white space between them, in one pass where its rules take four."""
-    if "&" in text or "<" in text or "-\n" in text:
-        return _13a()(text)  # It may hold markup, or a word that a line break divides.
+    given, text = text, text.replace("<skipped>", "").replace("-\n", "")
+    if "&" in text:
+        for entity, mark in _ENTITIES.items():
+            text = text.replace(entity, mark)
     parts = _13A_MARK.split(text)
     if "" in parts[2:-1] and _STOPS_BEFORE_A_DIGIT.search(text):
-        return _13a()(text)  # Its rules take such marks two at a time.
+        return _13a()(given)  # Its rules take such marks two at a time.
     return " ".join(parts)
 
 

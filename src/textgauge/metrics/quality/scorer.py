@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from textgauge.core.errors import ModelError
+from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
@@ -26,6 +26,8 @@ class QualityScorer(Scorer):
                 f"{metric.model} has not been trained on ratings. Give model= a folder from `textgauge train --task "
                 "rating`, which takes this one as its --base."
             )
+        if model.manifest["against"] == "source" and metric.against != "source":
+            raise SettingsError(f"{metric.model} was trained to rate against the source. Add against=source.")
         self._head = model.head
         self._layout = Layout(model, design_of(model), runtime)
         try:

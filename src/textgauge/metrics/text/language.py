@@ -4,6 +4,7 @@ Names, numbers and code belong to no language, so they are taken out first, and 
 """
 
 import heapq
+import random
 import re
 import threading
 import unicodedata
@@ -11,10 +12,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import regex
-import xxhash
+
+from textgauge.core.rows import Row
+
+T = TypeVar("T")
 
 MIXED = "mul"
 """ISO 639's code for texts in several languages."""
@@ -52,7 +56,8 @@ _WORD = regex.compile(
 )
 _ONLY_ENGLISH = frozenset(
     "the and with that this these those you your they their she his it its from which what who where when there than "
-    "then were been would could should about into".split()
+    "then were been would could should about into does did down out our how why yes some any after before only "
+    "very much because please".split()
 )
 _WORDS_FOR_ONE_ENGLISH = 12
 _LOADING = threading.Lock()
@@ -82,19 +87,24 @@ def detect_language(text: str) -> str | None:
     return _language_of(words) or (None if words.latin else _likeliest(words.every)[0])
 
 
-def row_language(texts: Iterable[str]) -> str | None:
-    """The language of the first of a row's texts that has one."""
-    return next(filter(None, map(detect_language, texts)), None)
+def sample_rows(corpus: Iterable[Row]) -> list[Row]:
+    """Enough rows to tell the language by."""
+    quickly = getattr(corpus, "random_rows", None)
+    return quickly(_ROWS_SAMPLED) if quickly else _sample(corpus)
 
 
 def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
     """The language of rows, each given as its texts, the most telling first. `MIXED` if no one language prevails.
 
-    None if few rows have a language at all. The order of the rows does not matter, nor how often one is repeated.
+    None if few rows have a language at all. Of many rows, only a sample is read.
     """
-    sample = [[words for words in map(_words, texts) if words.ordinary] for texts in _sample(rows)]
-    doubtful = [texts for texts in sample if texts and not _is_plainly_english(texts[0])]
-    votes = Counter({"en": sum(map(bool, sample)) - len(doubtful)})
+    sample, votes, doubtful = _sample(rows), Counter[str](), []
+    for texts in sample:
+        telling = (words for text in texts if (words := _words(text[:_CHARACTERS_READ])).ordinary)
+        if (first := next(telling, None)) and _is_plainly_english(first):
+            votes["en"] += 1
+        elif first:
+            doubtful.append([first, *telling])
     if len(doubtful) > _MINORITY * len(sample):
         found = [next(filter(None, map(_language_of, texts)), None) for texts in doubtful]
         votes.update(filter(None, found))
@@ -123,17 +133,10 @@ def language_warnings(label: str, lang: str | None) -> list[str]:
     return [f"{label} is for English, and the language is {lang}. Check it against people before you rely on it."]
 
 
-def _sample(rows: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
-    """The distinct rows with the smallest hashes, which are the same in any order of the rows."""
-    kept: dict[int, tuple[str, ...]] = {}
-    limit = 1 << 64
-    for texts in rows:
-        if (key := xxhash.xxh3_64_intdigest("\n".join(texts).encode(errors="replace"))) < limit:
-            kept[key] = tuple(text[:_CHARACTERS_READ] for text in texts)
-            if len(kept) > 2 * _ROWS_SAMPLED:
-                kept = dict(heapq.nsmallest(_ROWS_SAMPLED, kept.items()))
-                limit = max(kept)
-    return [texts for _, texts in heapq.nsmallest(_ROWS_SAMPLED, kept.items())]
+def _sample(items: Iterable[T]) -> list[T]:
+    """The same ones each time, from all over, since a file may be sorted by language."""
+    draw = random.Random(0).random
+    return heapq.nsmallest(_ROWS_SAMPLED, items, key=lambda _: draw())
 
 
 @lru_cache(maxsize=1024)
