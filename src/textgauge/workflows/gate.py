@@ -35,6 +35,8 @@ class Evidence:
     interval: tuple[float, float] | None
     rows: int
     clusters: int | None = None
+    constant: bool = False
+    """Whether every row gave the same value, so that the interval is only room for rows that did not come up."""
     unseen: Sequence[str] = ()
     """A sentence for each kind of row that is missing from the value."""
     faults: Sequence[str] = ()
@@ -87,7 +89,7 @@ def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]
         sentences.append("The estimate is so near the limit that no number of rows is likely to decide.")
     if evidence.unseen and verdict == "pass":
         verdict = "inconclusive"
-        sentences.append("But a gate does not pass rows that it has not seen.")
+        sentences.append("But a gate passes only what it has checked.")
     subject = gate.score if system is None else f"{gate.score} of {system}"
     return {
         "system": system,
@@ -142,11 +144,15 @@ def _verdict(gate: Gate, evidence: Evidence) -> tuple[Verdict, int | None]:
     slack = _ROUNDING * abs(gate.limit)
     if most <= slack or least > slack:
         return "pass" if most <= slack else "fail", None
-    # The end that lies across the limit closes in on the estimate as the root of the rows.
-    reach = most - excess if excess < 0 else excess - least
-    if abs(excess) * math.sqrt(_MOST_ROWS_TO_SUGGEST / evidence.rows) <= reach:
+    reach, margin = most - excess if excess < 0 else excess - least, max(abs(excess), _ROUNDING)
+    if not evidence.constant:
+        # The end that lies across the limit closes in on the estimate as the root of the rows.
+        growth = (reach / margin) ** 2
+    else:
+        # The share of rows that may have gone unseen is 1 - alpha ** (1 / rows).
+        growth = math.log1p(-reach) / math.log1p(-margin) if margin <= reach < 1 else reach / margin
+    if (rows := max(evidence.rows * growth, evidence.rows + 1)) >= _MOST_ROWS_TO_SUGGEST:
         return "inconclusive", None
-    rows = max(evidence.rows * (reach / excess) ** 2, evidence.rows + 1)
     step = 10 ** max(0, int(math.log10(rows)) - 1)
     return "inconclusive", math.ceil(rows / step) * step
 

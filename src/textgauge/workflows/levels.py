@@ -1,15 +1,16 @@
 """A result's own values: their summary with intervals by cluster, and the gates `--min` and `--max` on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from textgauge.core.scored import Scored
+from textgauge.stats.interval import Integers
 from textgauge.workflows.clusters import any_shared, find_clusters  # noqa: F401
-from textgauge.workflows.gate import Evidence, Gate, decide, overall
-from textgauge.workflows.summary import counted, members, score_range, summarise, too_few
+from textgauge.workflows.gate import Evidence, Gate, decide, overall, prerequisites
+from textgauge.workflows.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.workflows.systems import find_systems
 
 _CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by")
@@ -41,17 +42,36 @@ def conclude(result: Scored, plan: Plan) -> None:
     if named:
         summary["cluster"] = plan.cluster
     if plan.gates:
-        parts: list[tuple[str | None, Any, Any]] = [(None, summary, np.arange(len(result)))]
-        if systems:
-            parts = [(name, summary["by"][systems[0]][name], rows) for name, rows in members(systems[1]).items()]
-        entries = [_decide(gate, result, *part) for part in parts for gate in plan.gates]
-        warnings += [text for _, part, _ in parts for text in too_few(part["rows"], part.get("clusters"))]
+        every: Mapping[Any, Integers] = members(systems[1]) if systems else {None: np.arange(len(result))}
+        entries = []
+        for system, rows in every.items():
+            part = summary["by"][systems[0]][system] if systems else summary
+            entries += [_decide(result, gate, plan.gates, system, rows, part) for gate in plan.gates]
+            warnings += too_few(part["rows"], part.get("clusters"))
         summary = {"verdict": overall(entries), "gates": entries, **summary}
+    earlier = [text for text in result.summary["warnings"] if not text.startswith(TOO_FEW)]
     result.summary = summary | {key: value for key, value in result.summary.items() if key not in _CONCLUDED}
-    result.summary["warnings"] = list(dict.fromkeys([*result.summary["warnings"], *warnings]))
+    result.summary["warnings"] = list(dict.fromkeys([*earlier, *warnings]))
 
 
-def _decide(gate: Gate, result: Scored, system: str | None, part: Mapping[str, Any], rows: Any) -> dict[str, Any]:
+def _decide(result: Scored, gate: Gate, gates: Sequence[Gate], system: str | None, rows: Integers, part: Mapping[str, Any]) -> dict[str, Any]:
+    """`part` is the summary of those rows."""
+    evidence = _evidence(result, gate, rows, part)
+    # A refusal has no false claim, and so a perfect `facts`. Such rows must not be what carries the gate.
+    for name in prerequisites(gate, gates, result.signatures):
+        lacking = result[name][rows] == 0
+        if not lacking.any():
+            continue
+        rest = rows[~lacking]
+        without = summarise({}, {m: s[rest] for m, s in result.statistics.items()}, {}, result.clusters[rest])
+        if decide(gate, system, _evidence(result, gate, rest, without))["verdict"] != "pass":
+            ids = counted([result.ids[i] for i in rows[lacking]])
+            sentence = f"It is not shown to pass without the rows where {name} is 0 ({ids})."
+            evidence = replace(evidence, unseen=[*evidence.unseen, sentence])
+    return decide(gate, system, evidence)
+
+
+def _evidence(result: Scored, gate: Gate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
     metric, _, definition = result.definitions()[gate.score]
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])
@@ -59,15 +79,16 @@ def _decide(gate: Gate, result: Scored, system: str | None, part: Mapping[str, A
     # No interval can show perfection, so `--min json=1` asks only that these rows be perfect.
     if score["value"] is not None and (gate.limit >= most if gate.kind == "min" else gate.limit <= least):
         ends = score["value"], score["value"]
-    unscored = [result.ids[i] for i in rows[np.isnan(statistics[rows, 0])]]
-    evidence = Evidence(
+    scored = ~np.isnan(statistics[rows, 0])
+    unscored, values = [result.ids[i] for i in rows[~scored]], result[gate.score][rows[scored]]
+    return Evidence(
         value=score["value"],
         interval=ends,
-        rows=len(rows) - len(unscored),
+        rows=len(values),
         clusters=part.get("clusters"),
+        constant=bool((values == values[:1]).all()),
         unseen=[f"Unscored: {counted(unscored)}."] if unscored else [],
     )
-    return decide(gate, system, evidence)
 
 
 def cluster_levels(result: Scored, units: Any) -> None:

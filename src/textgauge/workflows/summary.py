@@ -18,6 +18,8 @@ from textgauge.stats.interval import (
     unseen_reach,
 )
 
+TOO_FEW = "Intervals from fewer than"
+"""How the warnings of `too_few` begin."""
 _IDS_SHOWN = 3
 
 
@@ -73,9 +75,9 @@ def counted(ids: Sequence[str], count: int | None = None) -> str:
 def too_few(rows: int, clusters: int | None) -> list[str]:
     """A warning, where there are fewer units than the intervals are known to be right for."""
     if clusters is not None and clusters < FAIR_CLUSTERS:
-        return [f"Intervals from fewer than {FAIR_CLUSTERS} clusters can be too narrow; there are {clusters}."]
+        return [f"{TOO_FEW} {FAIR_CLUSTERS} clusters can be too narrow; there are {clusters}."]
     if rows < FAIR_ROWS:
-        return [f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow; there are {rows}."]
+        return [f"{TOO_FEW} {FAIR_ROWS} rows can be too narrow; there are {rows}."]
     return []
 
 

@@ -25,7 +25,7 @@ from textgauge.workflows.compare.ranking import ranking, require_rankable
 from textgauge.workflows.compare.sides import find_sides
 from textgauge.workflows.gate import Evidence, Gate, Limits, decide, gated_metrics, gates_for, overall, prerequisites
 from textgauge.workflows.revisions import Scoring, rescored
-from textgauge.workflows.summary import counted, too_few
+from textgauge.workflows.summary import TOO_FEW, counted, too_few
 
 _IDS_KEPT = 100
 
@@ -84,6 +84,7 @@ def compare(
     usage = _summed([*spent, prefer.usage if prefer else {}])
     for name, item in (dict(inputs) | results).items():
         told = item.summary["warnings"] if isinstance(item, Scored) else item.warnings
+        told = [text for text in told if not text.startswith(TOO_FEW)]
         warnings += [f"{name}: {text}" if len(inputs) > 1 else text for text in told]
     entries: list[dict[str, Any]] = []
     decided = []
@@ -179,14 +180,16 @@ def _decide(
         unseen.append(f"Missing from {pairing.new.name}: {counted(pairing.left_out[0])}.")
     sign = -1 if entry["higher_is_better"] else 1
     ends = None if entry["low"] is None else sorted(sign * entry[end] + 0.0 for end in ("low", "high"))
+    tied = pairing.paired and entry["delta"] == 0 and entry["shift"]["same"] == entry["rows"]["new"]
     # No interval can show that nothing at all changed, so a drop of 0 asks only that none of these pairs did.
-    if gate.limit == 0 and ends and pairing.paired and entry["shift"]["same"] == entry["rows"]["new"]:
-        ends = [0.0, 0.0] if entry["delta"] == 0 else ends
+    if gate.limit == 0 and tied:
+        ends = [0.0, 0.0]
     evidence = Evidence(
         value=None if entry["delta"] is None else sign * entry["delta"],
         interval=(ends[0], ends[1]) if ends else None,
         rows=entry["rows"]["new"],
         clusters=entry["clusters"],
+        constant=tied or all(side and side["min"] == side["max"] for side in entry["quantiles"].values()),
         unseen=unseen,
         faults=[f"{one['score']} clearly fell, from {one['base']:.4g} to {one['new']:.4g}." for one in fallen],
     )

@@ -25,6 +25,7 @@ _ITEMS_IN_A_BATCH, _CHARACTERS_IN_A_BATCH = 10_000, 10_000_000
 _KEY, _TEXT, _NUMBER, _YES_NO, _TIME = pa.int64(), pa.string(), pa.float64(), pa.bool_(), pa.timestamp("us")
 _KEYS = [("run_key", _KEY), ("metric_key", _KEY), ("date_key", _KEY)]
 _FIGURES = [("value", _NUMBER), ("low", _NUMBER), ("high", _NUMBER), ("row_count", _KEY), ("unscored", _KEY)]
+_GATES = [("system", _TEXT), ("kind", _TEXT), ("limit", _NUMBER), ("verdict", _TEXT), ("reason", _TEXT)]
 
 Fields = Sequence[tuple[str, pa.DataType]]
 
@@ -100,6 +101,12 @@ def star(
             ]
         ),
     }
+    gates = [
+        (*keys[run.key, gate["score"]], *(gate[key] for key, _ in _GATES))
+        for run in runs
+        for gate in run.result.summary.get("gates", ())
+    ]
+    tables["gates"] = _small([*_KEYS, *_GATES], gates)
     for name, columns, rows in [("windows", WINDOWS, window_rows), ("alerts", ALERTS, alert_rows)] * bool(stores):
         dated = ((run, *row) for run in runs if run.history for row in rows(run.history))
         tables[name] = _small(
