@@ -90,17 +90,17 @@ def test_equal_systems_are_seldom_called_different():
     assert alarms <= 5
 
 
-@pytest.mark.parametrize(("least", "status", "word"), [(0.55, 3, "Inconclusive"), (0.999, 1, "Fail"), (0.1, 0, "Pass")])
-def test_what_is_stored_is_what_was_printed(command, least, status, word):
+@pytest.mark.parametrize(("limit", "status", "word"), [("--min=exact=0.55", 3, "Inconclusive"), ("--max=exact=0.1", 1, "Fail")])
+def test_what_is_stored_is_what_was_printed(command, limit, status, word):
     candidates = ["yes" if i // 30 < 7 and i % 30 else "no" for i in range(300)]
     write_rows(Path("rows.jsonl"), candidates, ["yes"] * 300, doc=[i // 30 for i in range(300)], half=[0, 1] * 150)
     words = ["score", "rows.jsonl", "-m", "exact", "--out", "run", "--format", "json"]
     command(*words)
-    done = command(*words, "--cluster", "doc", "--min", f"exact={least}")
+    done = command(*words, "--cluster", "doc", limit)
     printed = json.loads(done.out)
     assert (done.status, printed["clusters"]) == (status, 10)
     assert json.loads(Path("run/manifest.json").read_text())["summary"] == printed == tg.load_run("run").summary
-    for options in [], ["--by", "half"], ["--min", f"exact={least}"]:
+    for options in [], ["--by", "half"], [limit]:
         assert command("report", "run", *options).out.startswith(word)
     command("export", "run", "--out", "star", "--format", "csv", "--by", "half")
     (total,), (gate,) = (

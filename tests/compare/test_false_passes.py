@@ -110,7 +110,7 @@ class Truthful(tg.RowMetric):
     scores = Score(), Score(part="answered", prerequisite=True)
 
     def measure(self, row):
-        return float(row.candidate != "no"), float(row.candidate != "sorry")
+        return tg.Outcome((row.candidate != "no", row.candidate != "sorry"))
 
 
 def test_refusals_do_not_carry_a_gate(command, monkeypatch):

@@ -54,7 +54,9 @@ def conclude(result: Scored, plan: Plan) -> None:
     result.summary["warnings"] = list(dict.fromkeys([*earlier, *warnings]))
 
 
-def _decide(result: Scored, gate: Gate, gates: Sequence[Gate], system: str | None, rows: Integers, part: Mapping[str, Any]) -> dict[str, Any]:
+def _decide(
+    result: Scored, gate: Gate, gates: Sequence[Gate], system: str | None, rows: Integers, part: Mapping[str, Any]
+) -> dict[str, Any]:
     """`part` is the summary of those rows."""
     evidence = _evidence(result, gate, rows, part)
     # A refusal has no false claim, and so a perfect `facts`. Such rows must not be what carries the gate.
