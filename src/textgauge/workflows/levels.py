@@ -8,7 +8,7 @@ import numpy as np
 
 from textgauge.core.scored import Scored
 from textgauge.stats.interval import Integers
-from textgauge.workflows.clusters import any_shared, find_clusters  # noqa: F401
+from textgauge.workflows.clusters import any_shared
 from textgauge.workflows.gate import Evidence, Gate, decide, overall, prerequisites
 from textgauge.workflows.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.workflows.systems import find_systems
@@ -91,12 +91,3 @@ def _evidence(result: Scored, gate: Gate, rows: Integers, part: Mapping[str, Any
         constant=bool((values == values[:1]).all()),
         unseen=[f"Unscored: {counted(unscored)}."] if unscored else [],
     )
-
-
-def cluster_levels(result: Scored, units: Any) -> None:
-    result.clusters = units
-    conclude(result, Plan(cluster="column", gates=Plan.of(result.summary).gates))
-
-
-def gate_levels(result: Scored, gates: Sequence[Gate], _: Sequence[str]) -> None:
-    conclude(result, Plan(cluster=result.summary.get("cluster"), gates=gates))
