@@ -5,6 +5,7 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
+from fake_llm import FakeLLM, verdict
 from support import DATA
 
 import textgauge as tg
@@ -71,3 +72,31 @@ def test_a_signature_of_an_earlier_revision_scores_as_today_and_a_later_one_is_r
     done = command("score", ROWS, "-m", "exact:normalize=true,against=reference,rev=1", "--format", "json")
     assert (json.loads(done.out)["scores"]["exact"]["value"], "has changed" in done.err) == (2 / 6, True)
     assert command("score", ROWS, "-m", "exact:rev=99").status == 2
+
+
+def test_a_run_that_scored_reasoning_is_scored_again_whatever_its_revision(tmp_path):
+    candidates = ["<think>Maybe at ten.</think>At nine."] * 3
+    new = tg.score(candidates, ["At nine."] * 3, "rouge")
+    tg.score(candidates, ["At nine."] * 3, "rouge", keep_reasoning=True, out=tmp_path)
+    # The first release wrote no such column.
+    for chunk in tmp_path.glob("rows/*"):
+        pq.write_table(pq.read_table(chunk).drop_columns("reasoning:answers"), chunk)
+    assert tg.load_run(tmp_path)["rouge.l"].max() < 1
+    found = tg.compare(tmp_path, new, max_drop=0.01)
+    assert (found.verdict, {entry["base"] for entry in found.summary["comparisons"]}) == ("pass", {1})
+
+
+def test_an_llms_earlier_verdicts_are_asked_again_only_of_an_endpoint_that_is_named(tmp_path, monkeypatch):
+    with FakeLLM() as llm:
+        llm.play(verdict("fail"))
+        tg.score(["a", "b"], ["a", "b"], llm.spec(), out=tmp_path)
+        monkeypatch.setattr(tg.LLM, "revision", tg.LLM.revision + 1)
+        llm.play(verdict("pass"))
+        new, calls = tg.score(["a", "b"], ["a", "b"], llm.spec()), len(llm.requests)
+        as_stored = tg.compare(tmp_path, tmp_path).summary
+        assert (as_stored["comparisons"][0]["base"], "as it was stored" in as_stored["warnings"][0]) == (0, True)
+        with pytest.raises(tg.SettingsError, match="only to an endpoint that you name"):
+            tg.compare(tmp_path, new)
+        assert len(llm.requests) == calls
+        again = tg.compare(tmp_path, new, metrics=llm.spec()).summary
+    assert (again["comparisons"][0]["base"], again["usage"]["llm"]["calls"]) == (1, 2)

@@ -51,8 +51,9 @@ class Side:
 
     @cached_property
     def candidates(self) -> Integers:
-        """A hash of each one."""
-        return np.fromiter((hash(text) for (text,) in fields(self.rows, ["candidate"])), np.int64)[self.places]
+        """A hash of each one, as it came."""
+        texts = (original[0] if original else text for text, original in fields(self.rows, ["candidate", "original"]))
+        return np.fromiter(map(hash, texts), np.int64)[self.places]
 
 
 def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
