@@ -46,6 +46,11 @@ def test_a_file_is_settled_before_its_first_row_is_decided(command):
     assert json.loads(Path("kept.jsonl").read_text())["output"] == RIGHT["output"]
 
 
+def test_a_list_is_settled_before_its_first_row_is_decided():
+    with tg.Gate({"accept": ["json >= 1"]}) as gate:
+        assert [one.accepted for one in gate.decide([*[BARE] * 100, RIGHT])] == [False] * 100 + [True]
+
+
 def test_an_llm_judges_on_style_alone_only_when_told_to():
     rows = [{"output": "Paris"}, {"output": "Paris", "reference": "Paris"}, {"output": "Paris", "source": "Paris"}]
     with FakeLLM(verdict("pass")) as llm:

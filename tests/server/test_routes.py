@@ -29,8 +29,8 @@ def test_score_gives_the_rows_and_the_summary_of_the_command(served, command, tm
         {"ID": 10, "Prediction": "all is well", "Ground Truth": "all was well", "topic": "mood"},
     ]
     (tmp_path / "rows.json").write_text(json.dumps(rows))
-    words = ["score", "rows.json", "-m", "bleu", "-m", "chrf", "--format"]
-    answer = served("chrf", "wer", "bleu").ask("score", rows=rows, metrics=["bleu", "chrf"]).json()
+    words = ["score", "rows.json", "-m", "bleu:tokenize=13a", "-m", "chrf", "--format"]
+    answer = served("chrf", "wer", "bleu:tokenize=13a").ask("score", rows=rows, metrics=["bleu", "chrf"]).json()
     assert answer == {"rows": lines(command(*words, "jsonl").out), "summary": json.loads(command(*words, "json").out)}
 
 
@@ -223,3 +223,14 @@ def test_schemathesis_finds_no_failure_and_no_answer_that_openapi_does_not_descr
 
     ask()
     assert {200, 422} <= statuses
+
+
+def test_each_request_settles_for_itself_what_a_metric_compares_with(served):
+    server, bare = served("json"), {"candidate": '{"total": 999}'}
+    for rows, scores, settled in (
+        ([bare, bare | {"reference": '{"total": 5}'}], [None, 0], "compare=true"),
+        ([bare], [1], "compare=false"),
+    ):
+        answer = server.ask("score", rows=rows).json()
+        assert [row["json"] for row in answer["rows"]] == scores
+        assert settled in answer["summary"]["scores"]["json"]["signature"]

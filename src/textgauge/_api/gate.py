@@ -17,6 +17,7 @@ from textgauge.core.runtime import Precision, Runtime
 from textgauge.inputs.entries import EntryReader
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.roles import requested_columns
+from textgauge.workflows.cascade.batches import ROWS_TO_SETTLE_BY
 from textgauge.workflows.cascade.cascade import Counts, Decision, decide, provenance
 from textgauge.workflows.cascade.policy import policy_of, read_policy
 from textgauge.workflows.panel import Panel
@@ -87,6 +88,8 @@ class Gate:
             raise InputError(f"rows is a {type(rows).__name__}. Pass a list of dicts, or call check for one text.")
         if hasattr(rows, "to_dict") and hasattr(rows, "iloc"):
             rows = rows.to_dict("records")
+        if isinstance(rows, Sequence) and len(rows) > _ROWS_AT_ONCE:
+            self._settle(islice(rows, ROWS_TO_SETTLE_BY))
         remaining = iter(rows)
         batches = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
         return (decision for batch in batches for decision in self._decide(batch, self._fields))
@@ -107,6 +110,12 @@ class Gate:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _settle(self, rows: Iterable[object]) -> None:
+        """Rows that can be read twice settle what the metrics compare with before any is decided, as a file's do."""
+        reader = EntryReader(Origin(self._origin.name, keep_reasoning=self._origin.keep_reasoning), self._fields)
+        with self._lock:
+            self._panel.settle(entry.row for entry in map(reader.of_record, rows) if entry.row and not entry.problem)
 
     def _decide(self, rows: Sequence[object], fields: Mapping[str, str]) -> list[Decision]:
         with self._lock, _threads_kept():

@@ -12,7 +12,7 @@ from textgauge.inputs.entries import Entry, EntryStream
 
 _MOST_ROWS_AHEAD = 2048
 _MOST_CHARACTERS_AHEAD = 4_000_000
-_ROWS_TO_SETTLE_BY = 10_000
+ROWS_TO_SETTLE_BY = 10_000
 
 
 def first_rows(stream: EntryStream) -> Iterator[Row]:
@@ -22,7 +22,7 @@ def first_rows(stream: EntryStream) -> Iterator[Row]:
     # The pass that decides the rows meets the same fault, and reports it after the rows before it.
     with suppress(InputError):
         yield from (
-            entry.row for entry in islice(stream.again(), _ROWS_TO_SETTLE_BY) if entry.row and not entry.problem
+            entry.row for entry in islice(stream.again(), ROWS_TO_SETTLE_BY) if entry.row and not entry.problem
         )
 
 

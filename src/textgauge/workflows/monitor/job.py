@@ -170,8 +170,13 @@ class Monitor:
             elif "keep_reasoning" not in store.manifest:
                 store.begin(store.manifest | {"keep_reasoning": watch.keep_reasoning})
         else:
-            settings = {"started": iso(time.time()), "window": str(self._window), "by": list(dict.fromkeys(watch.by))}
-            settings |= {"plan": plan, "keep_reasoning": watch.keep_reasoning}
+            settings = {
+                "started": iso(time.time()),
+                "window": str(self._window),
+                "by": list(dict.fromkeys(watch.by)),
+                "plan": plan,
+                "keep_reasoning": watch.keep_reasoning,
+            }
             starting.begin(store, baseline, scoring, settings, self._warn)
         rulers = {name: Ruler(*about["ruler"]) for name, about in store.manifest["scores"].items()}
         store.put("max_drop", {name: default_drop(ruler) for name, ruler in rulers.items()} | given)
