@@ -74,6 +74,7 @@ def test_rows_that_share_texts_match_sacrebleu(score, seed):
     ]:
         expected = [peer.sentence_score(*row).score for row in rows]
         assert score(spec, *zip(*rows, strict=True))[1] == pytest.approx(expected, 1e-12)
+        assert [score(spec, *zip(row))[1][0] for row in rows[-3:]] == pytest.approx(expected[-3:], 1e-12)
 
 
 def test_rows_with_no_text_at_all(score):

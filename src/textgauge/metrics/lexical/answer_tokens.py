@@ -8,21 +8,24 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 import regex
 
 from textgauge.core.segments import UNSPACED
+from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD
 from textgauge.metrics.text.characters import plain
 
 Tokens = list[str]
 
-ARTICLES = frozenset(("a", "an", "the"))
+_ARTICLES = frozenset(("a", "an", "the"))
 _BRACKETS_AND_DASH = frozenset("()[]{}-")
 _LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
 _ALPHANUMERIC = rf"[{_LETTER}\d]"
 _TOKEN = regex.compile(
     rf"""
-    (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
+    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?\ )++)              # only for speed: plain words, many at once
+    | (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
     | (?P<article>(?:(?i:the|an)|(?:a|(?<=(?:^|[.!?:\n])[\W_]{{0,8}})A)(?!\ (?:is|was|and|or)\b))
         (?=\s+[\p{{Pi}}\p{{Ps}}\p{{Sc}}"'*_]*\w))
     | (?P<word>{_LETTER}{_ALPHANUMERIC}*+(?:(?<=[nN])'[tT]\b)?
@@ -30,7 +33,7 @@ _TOKEN = regex.compile(
     | (?P<clitic>(?<=\w)'(?i:s|d|m|re|ve|ll)\b)
     | (?P<sign>(?<![{_ALPHANUMERIC})\]%-])[-–+])? (?P<currency>\p{{Sc}}\ ?)? (?P<sign>(?<=\p{{Sc}})-)?
       (?:
-        (?P<verbatim>\d++(?:st|nd|rd|th|s)\b | \d++(?::\d\d)++ | (?<![\d/])\d++\ ?/\ ?\d++(?![./,]?\d)
+        (?P<verbatim>\d++(?:st|nd|rd|th|s)\b | \d++(?::\d\d)++ | (?<![\d/])(?!(?:19|20)\d\d/)\d++\ ?/\ ?\d++(?![./,]?\d)
             | (?!\d{{1,3}}(?:\.\d{{3}})++(?!\.?\d))\d++(?:\.\d++){{2,}})  # 1st, 3:30, 3/4 and 1.2.3
         | (?P<whole>[1-9]\d{{0,2}}(?:(?:,\d\d)*,\d{{3}})++(?!\d) | [1-9]\d?(?:\ \d{{3}})++(?![\d])
             | [1-9]\d\d(?:\ 000)++(?!\d) | [1-9]\d{{0,2}}(?:\.\d{{3}})(?:(?:\.\d{{3}})++|(?=,\d))(?!\d) | \d++
@@ -55,23 +58,63 @@ _JOINER = re.compile(
     r"|\.(?<=\b[^\W\d].) ?(?=[^\W\d]\b)"  # U.S.
 )
 _FORMULA = re.compile(r"[\w)] ?[+*/^=<>×÷] ?[-\w(]|[(\[] ?-?[\d.]+, ?-?[\d.∞]|\b[^\W\d] ?- ?[^\W\d]\b")
+_LETTERS = re.compile("[a-z]{2,}")
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+# A text need not spell these out to have the same tokens. Of a long text, only the start is looked for.
+_UNSPELT = frozenset(("an", "the", "and", "percent", "per", "cent"))
+_START = 100
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
-def readings(candidate: str, reference: str) -> Iterator[tuple[Tokens, Tokens]]:
-    """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
+class Answer:
+    """A text, with what comparing it needs. Most texts that differ can be told apart without their tokens."""
 
-    The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
-    email and U.S. is US. It keeps the articles, since case alone tells the letter A from the article.
-    """
-    candidate, reference = _standard(candidate), _standard(reference)
-    formula = not reference.isalnum() and _FORMULA.search(reference) is not None
-    yield _comparable(_tokens(candidate, formula, False), _tokens(reference, formula, False))
-    if formula or reference.strip(" .()*").lower() in ARTICLES:
-        return
-    joined = _JOINER.sub("", candidate), _JOINER.sub("", reference)
-    if joined != (candidate, reference) or "a" in reference.lower().split():
-        yield _comparable(_tokens(joined[0], False, True), _tokens(joined[1], False, True))
+    __slots__ = ("_joined", "_letters", "_tokens", "_words", "text")
+
+    def __init__(self, text: str) -> None:
+        self.text = _standard(text)
+        self._letters = self.text.casefold().encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
+        self._tokens: dict[tuple[bool, bool], Tokens] = {}
+        self._joined: str | None = None
+        self._words: list[str] | None = None
+
+    def may_hold(self, other: "Answer") -> bool:
+        """False if the letters of one of the other's words are not here, so that its tokens cannot be."""
+        if other._words is None:
+            words = _LETTERS.findall(other.text[:_START].lower())[: -1 if len(other.text) > _START else None]
+            other._words = [word for word in words if word not in _UNSPELT]
+        return all(map(self._letters.__contains__, other._words))
+
+    def readings(self, reference: "Answer") -> Iterator[tuple[Tokens, Tokens]]:
+        """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
+
+        The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
+        email and U.S. is US. It keeps the articles, since case alone tells the letter A from the article.
+        """
+        formula = not reference.text.isalnum() and _FORMULA.search(reference.text) is not None
+        yield _comparable(self._read(formula, False), reference._read(formula, False))
+        if formula or reference.text.strip(" .()*").lower() in _ARTICLES:
+            return
+        if self._join() != self.text or reference._join() != reference.text or "a" in reference.text.lower().split():
+            yield _comparable(self._read(False, True), reference._read(False, True))
+
+    def _join(self) -> str:
+        if self._joined is None:
+            self._joined = _JOINER.sub("", self.text)
+        return self._joined
+
+    def _read(self, formula: bool, joined: bool) -> Tokens:
+        if (formula, joined) not in self._tokens:
+            self._tokens[formula, joined] = _tokens(self._join() if joined else self.text, formula, joined)
+        return self._tokens[formula, joined]
+
+
+def answer(text: str) -> Answer:
+    """Short answers recur, so they are kept."""
+    return _short_answer(text) if len(text) <= LONGEST_CACHED_WORD else Answer(text)
+
+
+_short_answer = lru_cache(maxsize=4096)(Answer)
 
 
 def _standard(text: str) -> str:
@@ -89,7 +132,9 @@ def _tokens(text: str, formula: bool, articles: bool) -> Tokens:
     found = []
     for match in _TOKEN.finditer(text):
         kind = match.lastgroup
-        if kind in ("word", "unspaced", "clitic") or (kind == "article" and articles):
+        if kind == "words":
+            found += match[0].lower().replace(",", "").replace(".", "").replace(":", "").split()
+        elif kind in ("word", "unspaced", "clitic") or (kind == "article" and articles):
             found.append(match[0].casefold())
         elif kind == "symbol":
             if formula or match[0] not in _BRACKETS_AND_DASH:

@@ -8,7 +8,7 @@ from textgauge.core.metric import Outcome, PairMetric, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.answer_tokens import Tokens, readings
+from textgauge.metrics.lexical.answer_tokens import Answer, Tokens, answer
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.metrics.rowwise import RowScorer
 from textgauge.metrics.text.characters import composed
@@ -48,18 +48,26 @@ class AnswerMetric(PairMetric):
             return Outcome((self._match_texts(candidate, ""),))
         if candidate in references:
             return _RIGHT
-        best = 0.0
-        for reference in references:
-            if (best := max(best, self._match(candidate, reference))) == 1:
+        if not self.normalize:
+            return Outcome((max([self._match_texts(composed(candidate), composed(text)) for text in references]),))
+        best, ours = 0.0, answer(candidate)
+        for theirs in map(answer, references):
+            if self._may_match(ours, theirs) and (best := max(best, self._match(ours, theirs))) == 1:
                 return _RIGHT
         return Outcome((best,)) if best else _WRONG
 
-    def _match(self, candidate: str, reference: str) -> float:
-        # An answer that is only punctuation, such as "?", has no tokens.
-        pairs = [pair for pair in readings(candidate, reference) if pair[1]] if self.normalize else []
-        if not pairs:
-            return self._match_texts(composed(candidate), composed(reference))
-        return max([self._match_tokens(*pair) for pair in pairs])
+    def _may_match(self, candidate: Answer, reference: Answer) -> bool:
+        """A quick test, which is False only where the score is 0."""
+        return True
+
+    def _match(self, candidate: Answer, reference: Answer) -> float:
+        best = 0.0
+        for ours, theirs in candidate.readings(reference):
+            if not theirs:  # The reference is only punctuation, such as "?".
+                return self._match_texts(candidate.text, reference.text)
+            if (best := max(best, self._match_tokens(ours, theirs))) == 1:
+                break
+        return best
 
     def _measure_as_squad(self, row: Row) -> Outcome:
         candidate, targets = normalise(row.candidate), self.targets(row)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from textgauge.metrics.lexical.answer_tokens import Tokens
+from textgauge.metrics.lexical.answer_tokens import Answer, Tokens
 from textgauge.metrics.lexical.answers import AnswerMetric
 
 
@@ -11,6 +11,9 @@ class Exact(AnswerMetric):
     """Whether the candidate equals a reference, apart from case, punctuation and how a number is written."""
 
     kind = "exact"
+
+    def _may_match(self, candidate: Answer, reference: Answer) -> bool:
+        return reference.may_hold(candidate) and candidate.may_hold(reference)
 
     def _match_texts(self, candidate: str, reference: str) -> float:
         return float(candidate == reference)

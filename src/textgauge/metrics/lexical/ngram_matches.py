@@ -4,9 +4,11 @@ Each n-gram becomes one integer that holds its group of texts, its symbols and i
 n-grams together. The integers are exact, and not hashes.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from functools import reduce
+from itertools import accumulate, chain, count
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ _KEY_BITS = 63
 # Texts that are compared in at least this share of their possible pairs are counted once, as one group.
 _LEAST_SHARE_OF_PAIRS = 0.25
 _LARGEST_GROUP = 1024
+_LEAST_SYMBOLS_FOR_ARRAYS = 150
 
 
 def numbered(items: Iterable[str]) -> tuple[list[str], Integers]:
@@ -70,6 +73,17 @@ class _Counts(NamedTuple):
 
 def shared_ngrams(texts: Texts, pairs: Integers, orders: int) -> Integers:
     """For each pair of texts' indices, the n-grams of each order that both have: [pair, order]."""
+    if len(pairs) > 1 and (pairs[1:, :, None] == pairs[:-1, None, :]).any():
+        return _shared_in_groups(texts, pairs, orders)
+    shared = np.empty((orders, len(pairs)), np.int64)
+    for found, counts in zip(shared, _count(texts.take(pairs.ravel()), np.full(len(pairs), 2), orders), strict=True):
+        (first,) = (counts.ngram[1:] == counts.ngram[:-1]).nonzero()
+        found[:] = np.bincount(counts.group[first], np.minimum(counts.times[:-1], counts.times[1:])[first], len(pairs))
+    return shared.T
+
+
+def _shared_in_groups(texts: Texts, pairs: Integers, orders: int) -> Integers:
+    """The same where neighbouring pairs have texts in common, as in consensus or with several references."""
     members, sizes, places = _groups(pairs)
     # Each group has a square of cells, one for each two of its members.
     starts = (sizes**2).cumsum() - sizes**2
@@ -95,6 +109,8 @@ def clipped_ngrams(texts: Texts, pairs: Integers, references: Integers, orders: 
 
     `references` says how many of the pairs each row has. An n-gram counts at most as often as one reference has it.
     """
+    if len(references) == 1 and len(texts.symbols) < _LEAST_SYMBOLS_FOR_ARRAYS:
+        return np.array([_clipped_in_python(texts, pairs, orders)])
     if len(pairs) == len(references):
         return shared_ngrams(texts, pairs, orders)
     starts, sizes = references.cumsum() - references, references + 1
@@ -108,10 +124,20 @@ def clipped_ngrams(texts: Texts, pairs: Integers, references: Integers, orders: 
     return found
 
 
+def _clipped_in_python(texts: Texts, pairs: Integers, orders: int) -> list[int]:
+    """For one short row, where NumPy's calls would take longer than the counting."""
+    symbols, ends = texts.symbols.tolist(), [0, *accumulate(texts.lengths.tolist())]
+    each = [symbols[ends[text] : ends[text + 1]] for text in (pairs[0, 0], *pairs[:, 1].tolist())]
+    found = []
+    for order in range(1, orders + 1):
+        ours, *theirs = [Counter(zip(*[text[i:] for i in range(order)], strict=False)) for text in each]
+        most = reduce(or_, theirs)
+        found.append(sum([min(ours[ngram], most[ngram]) for ngram in ours.keys() & most.keys()]))
+    return found
+
+
 def _groups(pairs: Integers) -> tuple[Integers, Integers, Integers]:
     """Every group's texts end to end, the groups' sizes, and each pair's group and two places in it."""
-    if not (pairs[1:, :, None] == pairs[:-1, None, :]).any():
-        return pairs.ravel(), np.full(len(pairs), 2), np.arange(len(pairs))[:, None] * [1, 0, 0] + [0, 0, 1]
     members: list[int] = []
     sizes: list[int] = []
     places: list[int] = []
@@ -168,6 +194,7 @@ def _count(texts: Texts, sizes: Integers, orders: int) -> Iterator[_Counts]:
 
 def _run_starts(values: Integers) -> Integers:
     """Where each run of equal values begins."""
-    begins = np.ones(len(values), bool)
+    begins = np.empty(len(values), bool)
+    begins[:1] = True
     np.not_equal(values[1:], values[:-1], out=begins[1:])
     return begins.nonzero()[0]
