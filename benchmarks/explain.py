@@ -1,124 +1,100 @@
-"""How often `explain` lists a planted fault first, and how much it lists for a faithful paraphrase."""
+"""How often `explain` lists what was added or left out, and how often it lists something for a faithful paraphrase."""
 
 import argparse
-import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+import explain_cases as made
 import numpy as np
+from explain_cases import Case
 from harness import print_table
-from workloads import Pairs, pairs_of, records, wmt22
 
 import textgauge as tg
-from textgauge.core.segments import sentences
 
-ROWS_OF_A_KIND = 75
-
-
-class Planted(NamedTuple):
-    candidate: str
-    reference: str
-    listing: str
-    """`unsupported` or `missing`."""
-    start: int
-    end: int
+PHRASES, FAITHFUL_OF_A_KIND, IN_ANOTHER_LANGUAGE = 300, 100, 80
 
 
-def half(rows: list, tuning: bool) -> list:
-    """The constants in metrics/spans.py were chosen on the first half of each set. The second is reported."""
-    return rows[: len(rows) // 2] if tuning else rows[len(rows) // 2 :]
+class Lister(NamedTuple):
+    metric: str
+    lang: str
+
+    def spans(self, cases: Iterable[Case]) -> Iterator[tuple[Case, list, list]]:
+        """Each case, with the spans of its longer and of its shorter text. The longer is the candidate by turns."""
+        for index, case in enumerate(cases):
+            if index % 2:
+                found = tg.explain(case.shorter, case.longer, self.metric, lang=self.lang)
+                yield case, found.missing, found.unsupported
+            else:
+                found = tg.explain(case.longer, case.shorter, self.metric, lang=self.lang)
+                yield case, found.unsupported, found.missing
+
+    def listed(self, cases: Iterable[Case]) -> str:
+        return share([any(case.is_in(span.start, span.end) for span in spans) for case, spans, _ in self.spans(cases)])
+
+    def anything(self, pairs: Iterable[tuple[str, str]]) -> str:
+        return share([bool(one or other) for _, one, other in self.spans(Case(*pair, "", None) for pair in pairs)])
+
+    def phrases(self, kind: str, twos: Iterable[tuple[Case, Case]]) -> list[object]:
+        verbatim, paraphrased = zip(*twos, strict=True)
+        return [kind, len(verbatim), self.listed(verbatim), self.listed(paraphrased)]
+
+    def sentences(self, kind: str, cases: list[Case]) -> list[object]:
+        listed, first = [], []
+        for case, spans, _ in self.spans(cases):
+            listed.append(any(case.is_in(span.start, span.end) for span in spans))
+            first.append(bool(spans) and case.place[0] <= spans[0].start and spans[0].end <= case.place[1])
+        return [kind, len(cases), share(listed), share(first)]
 
 
-def place(parts: list[str], index: int) -> tuple[int, int]:
-    start = sum(len(part) + 1 for part in parts[:index])
-    return start, start + len(parts[index])
+def share(hits: list[bool]) -> str:
+    return f"{np.mean(hits):.1%}"
 
 
-def added(pair: tuple[str, str], sentence: str, chance: random.Random) -> Planted:
-    parts = sentences(pair[0])
-    parts.insert(index := chance.randint(0, len(parts)), sentence)
-    return Planted(" ".join(parts), pair[1], "unsupported", *place(parts, index))
+def in_turn(lists: Iterable[Iterable]) -> Iterator:
+    return (item for items in zip_longest(*lists) for item in items if item)
 
 
-def removed(aligned: Pairs, chance: random.Random) -> Planted:
-    candidates, references = map(list, zip(*aligned, strict=True))
-    del candidates[index := chance.randrange(len(aligned))]
-    return Planted(" ".join(candidates), " ".join(references), "missing", *place(references, index))
+def english(data: Path, lister: Lister) -> tuple[list, list]:
+    """The rows for removed phrases, and those for faithful pairs."""
+    sets, replies = made.faithful(data, tuning=False), list(made.replies(tuning=False))
+    paragraphs = [two for name in ("WMT16", "DEMETR") for two in made.paragraphs(sets[name][:120])]
+    removed = [
+        lister.phrases("a phrase", islice(in_turn(map(made.removed_phrases, sets.values())), PHRASES)),
+        lister.phrases("any words in a row", islice(made.removed_words(list(in_turn(sets.values()))), 120)),
+        lister.phrases("a phrase of an assistant's reply", replies),
+        ["a phrase of four sentences", len(paragraphs), "", lister.listed(case for case, _ in paragraphs)],
+    ]
+    faithful = {name: pairs[:FAITHFUL_OF_A_KIND] for name, pairs in sets.items()}
+    faithful["an assistant's replies"] = [(verbatim.shorter, other.shorter) for verbatim, other in replies]
+    faithful["four sentences"] = [(case.longer, case.shorter) for _, case in paragraphs]
+    return removed, [[kind, len(pairs), lister.anything(pairs)] for kind, pairs in faithful.items()]
 
 
-def planted(data: Path, tuning: bool = False) -> dict[str, list[Planted]]:
-    chance = random.Random(0)
-    news, translations = half(pairs_of(records(data, "wmt16_da/all")), tuning), half(wmt22(data), tuning)
-    summaries = half(records(data, "summeval/all"), tuning)
-
-    def some(rows: list) -> list:
-        return chance.sample(rows, ROWS_OF_A_KIND)
-
-    def from_another_story(row: dict) -> str:
-        other = chance.choice([other for other in summaries if other["doc"] != row["doc"]])
-        return chance.choice([part for part in sentences(other["candidate"]) if len(part.split()) > 3])
-
-    threes = [translations[first : first + 3] for first in range(0, len(translations) - 2, 3)]
-    whole = [parts for row in summaries if len(parts := sentences(row["candidate"])) > 1]
-    return {
-        "added to a translated sentence (wmt16_da)": [
-            added(pair, chance.choice(translations)[1], chance) for pair in some(news)
-        ],
-        "added to a summary, against a person's (summeval)": [
-            added(pairs_of([row])[0], from_another_story(row), chance) for row in some(summaries)
-        ],
-        "removed from three translated segments (wmt22_text)": [removed(three, chance) for three in some(threes)],
-        "removed from a summary, against itself (summeval)": [
-            removed(list(zip(parts, parts, strict=True)), chance) for parts in some(whole)
-        ],
-    }
-
-
-def paraphrases(data: Path, tuning: bool = False) -> dict[str, Pairs]:
-    chance = random.Random(0)
-    sets = {
-        "rated 4.5 of 5 or more (stsb)": [row for row in records(data, "stsb/dev") if row["human"] >= 4.5],
-        "translations rated a z-score of 0.8 or more (wmt16_da)": [
-            row for row in records(data, "wmt16_da/all") if row["human"] >= 0.8
-        ],
-    }
-    return {kind: chance.sample(half(pairs_of(rows), tuning), 50) for kind, rows in sets.items()}
-
-
-def found_first(case: Planted, metric: str) -> bool:
-    spans = getattr(tg.explain(case.candidate, case.reference, metric), case.listing)
-    return bool(spans) and case.start <= spans[0].start and spans[0].end <= case.end
-
-
-def share_listed(pair: tuple[str, str], metric: str) -> float:
-    found = tg.explain(*pair, metric)
-    return sum(len(span.text) for span in (*found.unsupported, *found.missing)) / sum(map(len, pair))
-
-
-def faults(data: Path, metric: str) -> Iterator[list[object]]:
-    results = []
-    for kind, cases in planted(data).items():
-        results += (hits := [found_first(case, metric) for case in cases])
-        yield [kind, len(hits), f"{np.mean(hits):.1%}"]
-    yield ["all", len(results), f"{np.mean(results):.1%}"]
-
-
-def false_alarms(data: Path, metric: str) -> Iterator[list[object]]:
-    for kind, pairs in paraphrases(data).items():
-        shares = np.array([share_listed(pair, metric) for pair in pairs])
-        yield [kind, len(pairs), f"{np.mean(shares == 0):.0%}", f"{shares.mean():.1%}"]
+def translations(data: Path, lister: Lister) -> tuple[list, list]:
+    twos = list(
+        islice(made.removed_phrases(made.translated(data, lister.lang, False), lister.lang), IN_ANOTHER_LANGUAGE)
+    )
+    pairs = [(verbatim.longer, paraphrased.longer) for verbatim, paraphrased in twos]
+    return [lister.phrases("a phrase", twos)], [["two systems' translations", len(pairs), lister.anything(pairs)]]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
     parser.add_argument("-m", "--metric", default="bertscore")
+    parser.add_argument("--lang", default="en", choices=["en", "de", "ja", "zh"])
     flags = parser.parse_args()
     warnings.simplefilter("ignore", tg.TextgaugeWarning)
-    print_table(["sentence", "pairs", "first span lies in it"], faults(flags.data, flags.metric))
-    print_table(["paraphrases", "pairs", "nothing listed", "text listed"], false_alarms(flags.data, flags.metric))
+    lister = Lister(flags.metric, flags.lang)
+    removed, faithful = (english if flags.lang == "en" else translations)(flags.data, lister)
+    print_table(["removed", "pairs", "listed, against the same words", "listed, against a paraphrase"], removed)
+    print_table(["faithful", "pairs", "anything listed"], faithful)
+    if flags.lang == "en":
+        rows = [lister.sentences(*kind) for kind in made.whole_sentences(flags.data, tuning=False).items()]
+        print_table(["sentence", "pairs", "listed", "listed first, and alone"], rows)
 
 
 if __name__ == "__main__":

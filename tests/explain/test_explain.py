@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from support import TINY, plain_states, scored
 
 import textgauge as tg
 from textgauge.core.segments import sentence_spans, word_spans
+from textgauge.metrics.spans import Evidence, Words, listed_spans
+from textgauge.store.run import read_chunks, read_manifest
 
 SMALL = tg.BERTScore(model=TINY)
 REPORT = (
@@ -49,6 +52,51 @@ def test_blame_comes_first_and_a_paraphrase_lists_nothing(model):
         "They put off the meeting to the following week.", "The meeting was postponed until next week.", metric
     )
     assert faithful.unsupported == faithful.missing == []
+
+
+@pytest.mark.parametrize("spec", ["roberta-large", "roberta-large,rescale=true", "distilbert-base-uncased"])
+@pytest.mark.parametrize(
+    ("kept", "extra"),
+    [
+        ("We deliver on Saturdays", "but not on Sundays"),
+        ("The meeting is on Monday", "at 3pm in room 12"),
+        ("10 euros a month", "plus a 50 euro setup fee"),
+        ("Your order has shipped.", "It is a gift."),
+    ],
+)
+def test_a_phrase_on_the_same_subject_is_listed_from_either_side(spec, kept, extra):
+    added = tg.explain(f"{kept} {extra}", kept, f"bertscore:model={spec}")
+    assert ([span.text for span in added.unsupported], added.missing) == ([extra], [])
+    if spec.startswith("distilbert"):
+        left_out = tg.explain(kept, f"{kept} {extra}", f"bertscore:model={spec}")
+        assert (left_out.unsupported, [span.text for span in left_out.missing]) == ([], [extra])
+
+
+def test_a_run_stores_the_phrase_that_was_added_to_a_paraphrase(tmp_path):
+    candidate = "Good news! We have sent your refund to the card ending in 4417, and it should arrive within five days."
+    reference = "Good news! Your refund has been issued and should reach you within five days."
+    tg.score([candidate], [reference], "bertscore:model=distilbert-base-uncased", out=tmp_path)
+    (outcome,) = next(read_chunks(tmp_path, read_manifest(tmp_path))).outcomes["bertscore"]
+    (span,) = outcome.details()["unsupported"]
+    assert "card ending in 4417" in candidate[span["start"] : span["end"]]
+    assert outcome.details()["missing"] == []
+
+
+def test_unrelated_texts_are_listed_whole_and_a_repetition_is_not():
+    metric, (first, second) = "bertscore:model=distilbert-base-uncased", (BLAME, "Simmer the lentils until tender.")
+    found = tg.explain(first, second, metric)
+    assert [span.text for span in (*found.unsupported, *found.missing)] == [first, second]
+    assert tg.explain(f"{second} {second}", second, metric).unsupported == []
+
+
+@given(st.lists(st.integers(-4, 4), min_size=1, max_size=9), st.integers(-6, 0), st.integers(-5, 0))
+def test_a_span_is_listed_exactly_if_some_run_of_words_has_enough_evidence(values, base, short):
+    text = " ".join(["word"] * len(values))
+    evidence = Evidence(np.array(values, float), base=base - 0.5, short=short)
+    found = listed_spans(Words(text, word_spans(text)), np.zeros(len(values)), evidence)
+    runs = [values[start:stop] for stop in range(len(values) + 1) for start in range(stop)]
+    assert bool(found) == any(sum(run) + evidence.base + short * (len(run) <= 2) > 0 for run in runs)
+    assert all(one.end < other.start for one, other in pairwise(sorted(found)))
 
 
 @pytest.mark.parametrize("metric", [SMALL, "chrf"])

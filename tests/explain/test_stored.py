@@ -83,7 +83,7 @@ def test_repeated_ids_rows_without_a_reference_and_functions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [(("rev=1", "rev=0"), "rev=0"), (("rev=1", "rev=1,trust_remote_code=true"), "trust")]
+    ("change", "message"), [((",rev=", ",rev=9"), "rev=9"), ((",rev=", ",trust_remote_code=true,rev="), "trust")]
 )
 def test_a_signature_that_cannot_be_followed_is_refused(tmp_path, change, message):
     tg.score(CANDIDATES, REFERENCES, SPEC, out=tmp_path)
@@ -91,6 +91,16 @@ def test_a_signature_that_cannot_be_followed_is_refused(tmp_path, change, messag
     manifest.write_text(manifest.read_text().replace(*change))
     with pytest.raises(tg.SettingsError, match=message):
         tg.explain(run=tmp_path, id=1)
+
+
+def test_a_row_of_an_earlier_revision_is_scored_again():
+    run = DATA / "run-v1-rev1"
+    rows = next(read_chunks(run, read_manifest(run))).rows
+    now = tg.score([row.candidate for row in rows], [row.references for row in rows], ["exact", "wer"])
+    assert list(now["exact"]) != list(tg.load_run(run)["exact"])
+    for row, exact, wer in zip(rows, now["exact"], now["wer"], strict=True):
+        with pytest.warns(tg.TextgaugeWarning, match="exact, wer are from an earlier textgauge"):
+            assert tg.explain(metrics=["exact", "wer"], run=run, id=row.id).scores == {"exact": exact, "wer": wer}
 
 
 def test_a_run_from_before_details_were_stored():

@@ -1,6 +1,5 @@
 """Explain a row by the words that its texts share, with no model."""
 
-import unicodedata
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,14 +8,9 @@ import numpy as np
 from textgauge.core.explanation import Against, Findings, Mark, Similarities
 from textgauge.core.rows import Row
 from textgauge.core.segments import word_spans
-from textgauge.metrics.spans import weak_spans
+from textgauge.metrics.spans import Evidence, Words, listed_spans, spelling
 
 _METHOD = "By exact word overlap, with no model: a word matches if the other text has it, in either case."
-
-
-def spelling(word: str) -> str:
-    """The same for words that differ only in case or in how their letters are encoded."""
-    return unicodedata.normalize("NFKC", word).casefold()
 
 
 def word_overlap(row: Row, against: Against = "reference") -> Findings:
@@ -29,8 +23,8 @@ def word_overlap(row: Row, against: Against = "reference") -> Findings:
     return Findings(
         against=against,
         reference=best,
-        unsupported=weak_spans(row.candidate, candidate, every_word=True),
-        missing=weak_spans(targets[best], target, every_word=True),
+        unsupported=_listed(row.candidate, candidate),
+        missing=_listed(targets[best], target),
         method=_METHOD,
         candidate_shades=candidate,
         target_shades=target,
@@ -45,6 +39,13 @@ def _words(text: str) -> list[str]:
 def _shades(text: str, other: str) -> Sequence[Mark]:
     known = set(map(spelling, _words(other)))
     return [Mark(start, end, float(spelling(text[start:end]) in known)) for start, end in word_spans(text)]
+
+
+def _listed(text: str, shades: Sequence[Mark]) -> list[Mark]:
+    """Every word that the other text lacks. A run goes on over short shared words, and a long run takes in its sentence."""
+    words, shared = Words(text, [shade[:2] for shade in shades]), np.array([shade.score for shade in shades])
+    lacking = words.sizes**2 * (0.55 - shared)
+    return listed_spans(words, shared, Evidence(lacking), Evidence(lacking, base=-1, whole_sentence=0.3))
 
 
 def _similarities(candidate: str, target: str, most: int) -> Similarities | None:

@@ -13,11 +13,13 @@ from textgauge.core.explanation import Explains, Findings
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.spec import parse_spec
 from textgauge.inputs import Dataset
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.overlap import word_overlap
 from textgauge.metrics.registry import as_metrics, parse_metric
+from textgauge.metrics.stored import is_outdated, successor
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, stored_manifest
@@ -77,7 +79,10 @@ def explain_prepared(
 def explain_stored(
     path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
 ) -> Explained:
-    """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names."""
+    """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names.
+
+    A metric that has changed since the run scores the row again, so that the scores and the reasons agree.
+    """
     manifest = stored_manifest(path)
     corpus = _RunCorpus(StoredRows(path, manifest))
     row, outcomes, warnings = _find(corpus.rows, row_id, system)
@@ -85,7 +90,11 @@ def explain_stored(
     origin = f"Row {row.id}{of_system}, of the run {path}"
     stored = {label: metric["signature"] for label, metric in manifest["metrics"].items()}
 
+    outdated = [label for label, signature in stored.items() if _is_scored_again(signature, corpus.rows)]
+
     def own(label: str) -> Metric:
+        if label in outdated:
+            return successor(label, stored[label])
         return replace(parse_metric(stored[label]), name=label)
 
     labels = [item for item in wanted if isinstance(item, str) and item in stored] if wanted else list(stored)
@@ -93,20 +102,34 @@ def explain_stored(
         metrics = [_trusted(own(str(item))) if item in labels else as_metrics(item)[0] for item in wanted]
         return replace(_afresh(row, corpus, metrics, runtime, warnings), origin=origin)
 
-    signatures = {own(label): stored[label] for label in labels}
     _require_target(row)
-    findings, label = None, "overlap"
-    # Only a metric with reasons is prepared: another may need a model, or a function that the run did not keep.
-    for metric in signatures:
-        outcome = outcomes[metric.label]
+    findings, explainer, signatures = None, "overlap", {}
+    for label in labels:
+        metric, signature, outcome = own(label), stored[label], outcomes[label]
         # BERTScore stored no details at first. An LLM's are a reason in words, which is shown as it was stored.
-        has_spans = isinstance(metric, BERTScore) or (outcome.details and not isinstance(metric, LLM))
-        if findings is None and outcome.statistics is not None and has_spans:
+        has_reasons = isinstance(metric, BERTScore) or (outcome.details and not isinstance(metric, LLM))
+        # No other metric is prepared: it may need a model, or a function that the run did not keep.
+        if label in outdated or (findings is None and outcome.statistics is not None and has_reasons):
             with closing(_trusted(metric).prepare(corpus, runtime)) as scorer:
                 warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
-                if isinstance(scorer, Explains):
-                    findings, label = scorer.explain(row), metric.label
-    return replace(_explained(row, findings, label, signatures, outcomes, warnings), origin=origin)
+                if findings is None and isinstance(scorer, Explains) and scorer.metric.applies_to(row):
+                    findings, explainer = scorer.explain(row), label
+                if label in outdated:
+                    metric, signature = scorer.metric, scorer.signature
+                    (outcomes[label],) = start_outcomes(scorer, [row], None)()
+        signatures[metric] = signature
+    if again := [label for label in labels if label in outdated]:
+        warnings.append(
+            f"The run's scores of {', '.join(again)} are from an earlier textgauge, so this row was scored again. "
+            "The run is unchanged."
+        )
+    return replace(_explained(row, findings, explainer, signatures, outcomes, warnings), origin=origin)
+
+
+def _is_scored_again(signature: str, run: StoredRows) -> bool:
+    # An LLM's verdict costs money, and a run keeps neither a function nor how a column was made.
+    kept = parse_spec(signature)[0] in ("llm", "function", "column")
+    return not kept and (is_outdated(signature) or run.scored_with_reasoning)
 
 
 def _afresh(row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]) -> Explained:

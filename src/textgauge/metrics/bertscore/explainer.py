@@ -63,9 +63,9 @@ class Explainer:
                 pairs.texts[text],
                 self.reader.offsets(pairs.texts[text])[: len(best[own])],
                 best[own],
-                np.isin(best[own], other).astype(float),
+                partner[own] - own.start,
             )
-            for text, (best, partner), (other, _) in zip(texts, found, found[::-1], strict=True)
+            for text, (best, partner) in zip(texts, found, strict=True)
         ]
 
     def _floor(self, candidate: str) -> float:
