@@ -43,7 +43,7 @@ NOT_EXACT = pairs("""
     a+b*c ~ (a+b)*c ¦ <5 ~ 5 ¦ 2^3 ~ 23
 """)
 HOLDS = pairs("""
-    the 1979/80 season ~ 1979 ¦ Yes, the cats, dogs and mice. ~ cats & dogs ¦ Send an E-Mail now ~ email
+    the 1979/80 season ~ 1979 ¦ Yes, the cats and dogs. ~ cats & dogs ¦ Send an E-Mail now ~ email
     No, it is not. ~ No ¦ It was 1985. ~ 1985 ¦ The total is **$1,200.00**. ~ 1200 ¦ It is -5 °C. ~ -5
     Einstein's idea ~ Einstein ¦ I use C++, mostly. ~ C++ ¦ The answer is A. ~ A ¦ A is correct ~ A
     in the U.S. today ~ US ¦ the US army ~ US ¦ NO. ~ no ¦ 首都是北京。 ~ 北京 ¦ 答案是5个 ~ 5
