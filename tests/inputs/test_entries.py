@@ -148,3 +148,23 @@ def test_a_damaged_archive_gives_its_rows_or_an_error(read, place, byte):
     content[place % len(content)] = byte
     with suppress(InputError):
         assert [row.candidate for row in read(bytes(content))] == ["At nine."]
+
+
+GOLD_ONLY = {"question": "Capital?", "answer": "Paris", "context": "It is Paris."}
+
+
+@pytest.mark.parametrize("more", [{}, {"reference": "Paris"}])
+@pytest.mark.parametrize("place", [0, 1])
+def test_the_gold_answer_of_a_record_without_output_is_not_its_candidate(stream, more, place):
+    records = [GOLD_ONLY | more | {"output": "Lyon"}]
+    records.insert(place, GOLD_ONLY | more)
+    entries = stream(records)
+    assert (entries[place].row, entries[1 - place].row.candidate) == (None, "Lyon")
+    assert "has no 'output'" in entries[place].problem
+
+
+def test_answer_is_the_candidate_only_where_that_is_known(stream):
+    assert [entry.row.candidate for entry in stream([GOLD_ONLY] * 2)] == ["Paris"] * 2
+    assert "--column candidate=answer" in reader().of_record(GOLD_ONLY).problem
+    assert reader(candidate="answer").of_record(GOLD_ONLY).row.candidate == "Paris"
+    assert reader().of_record(GOLD_ONLY | {"ground_truth": "Rome"}).row.candidate == "Paris"

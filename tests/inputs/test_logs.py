@@ -182,7 +182,7 @@ def test_the_forms_of_an_inspect_log_give_the_same_rows(read, tmp_path):
 def test_an_unfinished_inspect_log_is_read_with_a_warning(read):
     data = read(archive([("_journal/start.json", {"eval": {"task": "t"}}), ("samples/a_epoch_1.json", sample("a"))]))
     assert outcomes(data) == [("a", "At nine.", "ok")]
-    assert "did not finish" in data.warnings[0]
+    assert "did not finish" in data.missing[0]
 
 
 _ONE_SAMPLE = [("header.json", header()), ("samples/1_epoch_1.json", sample(1))]

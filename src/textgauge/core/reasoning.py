@@ -52,6 +52,11 @@ def answer_of(text: str) -> str:
     return (wrapped[1] or wrapped[2] or "").strip() if wrapped else answer
 
 
+def with_reasoning(reasoning: str, answer: str) -> str:
+    """One text from a message that keeps the two apart, in the form that `answer_of` takes apart again."""
+    return f"<think>\n{_MARKER.sub('', reasoning)}\n</think>\n\n{answer}" if reasoning else answer
+
+
 def without_reasoning(row: Row) -> Row:
     """The row with only the answer in its candidate and in each reference, which a model may have written too."""
     candidate = answer_of(row.candidate)

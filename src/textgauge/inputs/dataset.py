@@ -37,6 +37,8 @@ class Dataset:
     """The systems' names, where several candidate files were given."""
     warnings: tuple[str, ...]
     """What was assumed while reading, each said once."""
+    missing: tuple[str, ...]
+    """Those of the warnings that say that rows are absent, which a gate therefore has not checked."""
 
     def __init__(
         self, rows: Iterable[Row], origin: Origin, *, systems: Sequence[str] = (), parts: Sequence[Origin] = ()
@@ -57,6 +59,7 @@ class Dataset:
         self.columns = tuple(map(repaired, tally.columns))
         self.systems = tuple(systems)
         self.warnings = tuple(dict.fromkeys(text for part in (*parts, origin) for text in part.warnings.values()))
+        self.missing = tuple(part.warnings[cause] for part in (*parts, origin) for cause in sorted(part.missing))
 
     @classmethod
     def from_rows(cls, rows: Iterable[Row], name: str, *, keep_reasoning: bool = False) -> "Dataset":

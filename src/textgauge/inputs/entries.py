@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -19,13 +20,14 @@ from textgauge.inputs.files import open_table
 from textgauge.inputs.json_format import NOT_AN_OBJECT, parse_values
 from textgauge.inputs.logs import log_records
 from textgauge.inputs.logs.record import Logged
+from textgauge.inputs.names import MESSAGES, field_of, fold
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import RowBuilder
-from textgauge.inputs.roles import assign_roles, requested_columns
+from textgauge.inputs.roles import Roles, assign_roles, requested_columns
 from textgauge.inputs.sequences import plain_item
 from textgauge.inputs.streams import STDIN, open_blocks, origin_of
 from textgauge.inputs.text import bounded_lines
-from textgauge.inputs.values import is_too_deep, json_safe
+from textgauge.inputs.values import is_too_deep, json_safe, members
 
 _SHAPES_REMEMBERED = 256
 _KEPT_OF_A_LONG_LINE = 1000
@@ -57,7 +59,14 @@ class EntryReader:
         self.origin = origin
         self.requested = requested_columns(columns, origin)
         self._next = first
+        self._candidate_column: str | None = None
+        self._answers_are_candidates = False
         self._builder = lru_cache(_SHAPES_REMEMBERED)(self._new_builder)
+
+    def settle(self, columns: Sequence[str]) -> None:
+        """Given the keys of all the records to come, read `answer` as it is read in a whole file."""
+        self._candidate_column = _candidate_column(columns)
+        self._answers_are_candidates = self._candidate_column is None
 
     def of_record(self, record: object, place: str = "", *, flat: bool = False) -> Entry:
         """For callers that answer each record once. An object of a log that is not one row is a problem."""
@@ -101,6 +110,7 @@ class EntryReader:
 
     def of_table(self, table: Table) -> Iterator[Entry]:
         """A table's columns are known at once, so one that has no candidates is refused."""
+        self.settle(table.columns)
         if table.columns:
             self._builder(tuple(table.columns), table.flat)
         for place, record in table.records:
@@ -110,6 +120,7 @@ class EntryReader:
     def _entry(self, record: dict[str, Any], place: str, flat: bool) -> Entry:
         try:
             builder = self._builder(tuple(record), flat)
+            self._refuse_gold_answer(builder.roles, record)
         except InputError as error:
             return self._refused(record, self.origin.placed(error, place))
         try:
@@ -125,6 +136,20 @@ class EntryReader:
             if field == "candidate":
                 problem = problem or str(self.origin.error(cause, place))
         return self._numbered(record, row, problem)
+
+    def _refuse_gold_answer(self, roles: Roles, record: dict[str, Any]) -> None:
+        """A record whose generation failed may have no output, and only the right `answer`, which would pass."""
+        if "candidate" in self.requested or isinstance(record, Logged):
+            return
+        if not roles.answer_is_candidate:
+            self._candidate_column = self._candidate_column or roles.paths.get("candidate", [roles.chat])[0]
+        elif self._candidate_column:
+            raise self.origin.error(f"this record has no {self._candidate_column!r}, which others have. Give it one.")
+        elif not self._answers_are_candidates and "references" not in roles.paths:
+            raise self.origin.error(
+                "'answer' could be the generated text, or the right answer of a record whose output is missing. "
+                "Call the generated text 'candidate', or name it with --column candidate=answer."
+            )
 
     def _new_builder(self, keys: tuple[str, ...], flat: bool) -> RowBuilder:
         roles = assign_roles(keys, self.requested, self.origin, stream=True)
@@ -179,12 +204,25 @@ class EntryStream:
             whole = chain([head], blocks)
             if self._has_lines(head):
                 pieces = decode_blocks(whole, self.origin.name, self._encoding, "surrogateescape")
+                if not self.is_pipe and "candidate" not in self._reader.requested:
+                    self._look_ahead()
                 for line, text in enumerate(bounded_lines(pieces), 1):
                     yield from self._reader.of_line(text, line)
             else:
                 requested = self._reader.requested
                 with open_table(self._path, self.origin, requested, self._encoding, self._sheet, blocks=whole) as table:
                     yield from self._reader.of_table(table)
+
+    def _look_ahead(self) -> None:
+        """A file can be read twice, to learn whether any record has a candidate beside its `answer`."""
+        keys: dict[str, Any] = {}
+        with open_blocks(self._path, self.origin) as blocks, suppress(InputError):
+            for text in bounded_lines(decode_blocks(blocks, self.origin.name, self._encoding, "replace")):
+                with suppress(ValueError, RecursionError):
+                    keys = members(json.loads(text))
+                if _candidate_column(list(keys)):
+                    break
+        self._reader.settle(list(keys))
 
     def _has_lines(self, head: bytes) -> bool:
         suffix = Path(self._path.name.lower().removesuffix(".gz")).suffix
@@ -195,6 +233,10 @@ class EntryStream:
             # The first line may be the bad one, as in a log that was cut from a longer one.
             return first.startswith(b"{") or bool(_OBJECT_LINE.search(head))
         return bool(_OBJECT_LINE.match(first))
+
+
+def _candidate_column(columns: Sequence[str]) -> str | None:
+    return next((name for name in columns if field_of(name) == "candidate" or fold(name) == MESSAGES), None)
 
 
 def _repaired(row: Row) -> Row:

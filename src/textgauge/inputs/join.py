@@ -47,9 +47,9 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
         if not matched:
             raise origin.error(f"no {key!r} here is among the {their_key!r} of {its.name}. Join a file with these ids.")
         for (place,) in store.execute("SELECT place FROM rows WHERE id NOT IN (SELECT id FROM used) ORDER BY rowid"):
-            its.count(
+            its.lacks(
                 f"an id has no row in {origin.name}, so it is not scored. "
-                "If its request failed, add the batch's error file to the output.",
+                "If its request failed, add the batch's error file to the output. If it is not wanted, delete it.",
                 place,
             )
 

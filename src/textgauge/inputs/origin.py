@@ -20,6 +20,8 @@ class Origin:
     keep_reasoning: bool = field(default=False, kw_only=True)
     warnings: dict[str, str] = field(default_factory=dict)
     """Each message by its cause, which stays the same while a count in the message grows."""
+    missing: set[str] = field(default_factory=set, init=False)
+    """The causes of the warnings that say that rows are absent."""
     _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     def to_score(self, row: Row) -> Row:
@@ -52,6 +54,11 @@ class Origin:
         self._counts[event] = earlier + 1, first
         more = f" and {earlier:,} more" if first else f"{earlier + 1:,} times"
         self.warnings[event] = self._located(event, first + more if earlier else first)
+
+    def lacks(self, event: str, place: str = "") -> None:
+        """Like `count`, for a sign that rows which should have been scored are not in the input."""
+        self.count(event, place)
+        self.missing.add(event)
 
     def _located(self, message: str, place: str) -> str:
         text = f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}"

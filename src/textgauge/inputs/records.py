@@ -29,6 +29,7 @@ class RowBuilder:
     """Makes the rows of one table."""
 
     def __init__(self, table: Table, roles: Roles, origin: Origin) -> None:
+        self.roles = roles
         self._origin = origin
         self._flat = table.flat
         self._paths = roles.paths
@@ -118,6 +119,8 @@ class RowBuilder:
                 self._origin.warn(f"the candidate is {self._paths['candidate'][0]!r}, not a turn of {column!r}.")
                 return prompt_of(turns), candidate
             question, candidate = split_chat(turns)
+            if candidate == "":
+                self._origin.count("the last assistant turn has no text or calls a tool: an empty answer.", self._place)
         except BadValue as error:
             raise self._origin.error(f"cannot read the chat in {column!r}: {error}", self._place) from None
         self._answered |= candidate is not None

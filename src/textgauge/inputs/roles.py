@@ -31,6 +31,8 @@ class Roles:
     """The column of chat turns, which gives the candidate and the question where no other column does."""
     as_json: frozenset[str] = frozenset()
     """The fields whose values are to be written out as JSON."""
+    answer_is_candidate: bool = False
+    """Whether `answer` was taken for the candidate, for want of another column."""
 
 
 def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, str]:
@@ -80,7 +82,7 @@ def assign_roles(
             f"no column holds the candidate. The columns are {listed(columns)}. Name it with --column candidate=NAME, "
             f"or use {other}.{origin.assumed()}"
         )
-    return Roles(paths, chat, as_json)
+    return Roles(paths, chat, as_json, answer_is_candidate=not has_candidate)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -64,6 +64,7 @@ def read_files(
             keys.frombytes(np.unique(own).tobytes())
             # What holds for a thousand files is said of the first.
             whole.warnings |= {key: text for key, text in origin.warnings.items() if key not in whole.warnings}
+            whole.missing |= origin.missing
 
     plain = Dataset(rows(), Origin(title, keep_reasoning=keep_reasoning), parts=[whole])
     if len(np.unique(keys)) == len(keys):

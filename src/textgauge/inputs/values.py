@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -70,6 +71,21 @@ def as_source(value: Any) -> str | None:
     return as_text("\n\n".join(text for text in map(as_text, value) if text is not None))
 
 
+def at(value: Any, *keys: str) -> Any:
+    """The value under these keys, or None where the data has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def members(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 def json_safe(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
@@ -96,6 +112,19 @@ def is_too_deep(value: Any, levels: int = limits.MAX_NESTING) -> bool:
         if not level:
             return False
     return True
+
+
+def parsed_cell(cell: Any) -> Any:
+    """The object or list that a text spells out in JSON, or as Python prints it. Otherwise the value itself."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith(("{", "[")):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_float=SpelledFloat)
+    # pandas saves values as Python prints them. A syntax tree is many times its text's size, hence the bound.
+    if text.startswith(("{'", "[{'")) and len(text) <= limits.MAX_TEXT_CHARACTERS:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(text)
+    return cell
 
 
 _ESCAPE = r"""\\[\\'"nrtxuU]"""

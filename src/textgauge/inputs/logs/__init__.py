@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from textgauge.inputs.logs import batch, harness, inspect_ai, spans
+from textgauge.inputs.logs import batch, harness, inspect_ai, promptfoo, spans
 from textgauge.inputs.logs.record import Logged, Notes
 from textgauge.inputs.origin import Origin
 
@@ -14,6 +14,8 @@ _FORMATS = (
     (spans.is_other_signal, spans.no_records),
     (harness.is_sample, harness.sample_records),
     (inspect_ai.is_log, inspect_ai.log_records),
+    (promptfoo.is_export, promptfoo.export_records),
+    (promptfoo.is_result, promptfoo.result_records),
 )
 
 

@@ -3,18 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from textgauge.inputs.logs.record import (
-    Logged,
-    Notes,
-    at,
-    error_text,
-    flat_record,
-    items,
-    message_text,
-    question_of,
-    text_of,
-    utc,
-)
+from textgauge.inputs.chat import ASSISTANT, Turn, text_of, turn_of
+from textgauge.inputs.logs.record import Logged, Notes, error_text, flat_record, question_of, status_of, utc
+from textgauge.inputs.values import at, items
 
 _OUTPUT_KEYS = {"id", "custom_id", "response", "error"}
 _REQUEST_KEYS = {"custom_id", "method", "url", "body"}
@@ -46,10 +37,10 @@ def output_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
             "/v1/completions or /v1/responses.",
             notes.place,
         )
-    text, ending, refusal = _of_response(body) if at(body, "choices") is None else _of_completion(body, notes)
+    turn, ending = _of_response(body) if at(body, "choices") is None else _of_completion(body, notes)
     own = {
         "id": line["custom_id"],
-        **notes.answer(text, ending, error=error, refusal=refusal),
+        **notes.answer(turn, ending, error=error),
         "timestamp": utc(at(body, "created") or at(body, "created_at")),
         "model": at(body, "model"),
         "body": body,
@@ -64,20 +55,22 @@ def request_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
     yield flat_record(own, {name: value for name, value in line.items() if name not in _REQUEST_KEYS})
 
 
-def _of_completion(body: dict[str, Any], notes: Notes) -> tuple[str | None, Any, str | None]:
+def _of_completion(body: dict[str, Any], notes: Notes) -> tuple[Turn, Any]:
     choice = notes.first(items(body["choices"]))
-    message = at(choice, "message")
-    text = message_text(message) or text_of(at(choice, "text"))
-    return text, at(choice, "finish_reason"), text_of(at(message, "refusal"))
+    return turn_of(at(choice, "message") or {"content": at(choice, "text")}), at(choice, "finish_reason")
 
 
-def _of_response(body: Any) -> tuple[str | None, Any, str | None]:
-    parts = [
-        part
-        for item in items(at(body, "output"))
-        if at(item, "type") == "message" and at(item, "phase") != "commentary"
-        for part in items(at(item, "content"))
-    ]
+def _of_response(body: Any) -> tuple[Turn, Any]:
+    output = items(at(body, "output"))
+    messages = [item for item in output if at(item, "type") == "message" and at(item, "phase") != "commentary"]
+    parts = [part for message in messages for part in items(at(message, "content"))]
     # A citation can split a sentence into parts, so nothing goes between them.
-    text, refusal = ("".join(text_of(at(part, key)) or "" for part in parts) or None for key in ("text", "refusal"))
-    return text, at(body, "incomplete_details", "reason"), refusal
+    text, refusal = ("".join(text_of(at(part, key)) for part in parts) for key in ("text", "refusal"))
+    thoughts = [at(item, "content") or at(item, "summary") for item in output if at(item, "type") == "reasoning"]
+    reasoning = text_of([at(part, "text") for thought in thoughts for part in items(thought)])
+    # The service's own tools, such as web search, are called before the message. The caller's are left to it, after.
+    calls_tool = bool(output) and str(at(output[-1], "type")).endswith(("function_call", "tool_call", "computer_call"))
+    ending = at(body, "incomplete_details", "reason")
+    if not status_of(ending) and (ending or any(at(item, "status") == "incomplete" for item in (body, *messages))):
+        ending = "incomplete"
+    return Turn(ASSISTANT, text, reasoning, refusal, calls_tool), ending

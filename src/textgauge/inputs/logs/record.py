@@ -1,25 +1,30 @@
-"""What the logs have in common: the flat record, how a request ended, and messages in parts."""
+"""What the logs have in common: the flat record, and how a request ended."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from textgauge.inputs.chat import Turn, joined_turns
+from textgauge.core.reasoning import with_reasoning
+from textgauge.inputs.chat import Turn, joined_turns, turn_of
 from textgauge.inputs.names import make_room
 from textgauge.inputs.origin import Origin
+from textgauge.inputs.values import at, items
 
 _SAID = {
     "failed": "a request failed. It counts as an empty answer, with status=failed, and the column `error` says why.",
     "refused": "a request was refused. The refusal counts as its answer, with status=refused.",
-    "truncated": "an answer stopped at the token limit. It is read as far as it goes, with status=truncated.",
-    "empty": "a response has no text, as when it only calls a tool. It counts as an empty answer, with status=empty.",
+    "truncated": "an answer was stopped by a limit. It is read as far as it goes, with status=truncated.",
+    "empty": "a response has no text, or ends in a tool call. It counts as an empty answer, with status=empty.",
 }
-_ENDINGS = dict.fromkeys(("content_filter", "refusal"), "refused") | dict.fromkeys(
-    ("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"
-)
-# Not reasoning, tool calls or media. Some parts have no type.
-_TEXT_PARTS = (None, "text", "input_text", "output_text")
+_ENDINGS = {
+    "refused": "content_filter content_filtered refusal safety recitation prohibited_content guardrail_intervened",
+    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn incomplete",
+    "failed": "error abort aborted cancelled timeout malformed_function_call insufficient_system_resource",
+    "empty": "tool_call tool_calls tool_use function_call",
+}
+"""The reasons for stopping that providers give, by the status that they mean. Any other is a finished answer."""
+_STATUS = {ending: status for status, endings in _ENDINGS.items() for ending in endings.split()}
 # As seconds this is in the year 5138, and as milliseconds in 1973.
 _LAST_SECOND = 10**11
 
@@ -43,19 +48,26 @@ class Notes:
             self.count("a response has several answers. The first was read.")
         return answers[0] if answers else None
 
-    def answer(
-        self, text: str | None, ending: Any = None, *, error: str | None = None, refusal: str | None = None
-    ) -> dict[str, Any]:
+    def answer(self, turn: Turn, ending: Any = None, *, error: str | None = None) -> dict[str, Any]:
         """The columns that say what came back. `ending` is the reason why generation stopped."""
-        if error:
-            status, text = "failed", None
-        elif refusal:
-            status, text = "refused", text or refusal
-        else:
-            status = _ENDINGS.get(str(ending).lower(), "ok" if text else "empty")
+        text = "" if calls_tool(turn, ending) else turn.text or turn.refusal
+        status = "refused" if turn.refusal else status_of(ending) or ("ok" if text else "empty")
+        if error or status == "failed":
+            status, text, error = "failed", "", error or f"generation ended with {ending!r}"
+        elif self.origin.keep_reasoning:
+            text = with_reasoning(turn.reasoning, text)
         if status in _SAID:
             self.count(_SAID[status])
-        return {"candidate": text, "status": status, "error": error}
+        return {"candidate": text or None, "status": status, "error": error}
+
+
+def status_of(ending: Any) -> str | None:
+    """None for a finished answer."""
+    return _STATUS.get(str(ending).lower().replace("-", "_"))
+
+
+def calls_tool(turn: Turn, ending: Any) -> bool:
+    return turn.calls_tool or status_of(ending) == "empty"
 
 
 def flat_record(own: Mapping[str, Any], others: Mapping[str, Any]) -> Logged:
@@ -64,46 +76,11 @@ def flat_record(own: Mapping[str, Any], others: Mapping[str, Any]) -> Logged:
     return Logged({**own, **{moved.get(name, name): value for name, value in others.items()}})
 
 
-def at(value: Any, *keys: str) -> Any:
-    """The value under these keys, or None where the log has another shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def members(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def text_of(content: Any) -> str | None:
-    """A message's text, given whole or in parts."""
-    if isinstance(content, str):
-        return content
-    texts = [
-        part if isinstance(part, str) else at(part, "text") or at(part, "content")
-        for part in items(content)
-        if at(part, "type") in _TEXT_PARTS
-    ]
-    return "\n".join(text for text in texts if isinstance(text, str)) or None
-
-
-def message_text(message: Any) -> str | None:
-    return text_of(at(message, "parts") or at(message, "content"))
-
-
 def question_of(prompt: Any, instructions: Any = None) -> str | None:
     """A text, or the turns that have text, written as those of a chat row are."""
     messages = [{"content": prompt}] if isinstance(prompt, str) else items(prompt)
-    turns: list[Turn] = [
-        (str(at(message, "role") or "user").lower(), text)
-        for message in ({"role": "system", "content": instructions}, *messages)
-        if (text := message_text(message))
-    ]
-    return joined_turns(turns)
+    turns = map(turn_of, ({"role": "system", "content": instructions}, *messages))
+    return joined_turns([turn for turn in turns if turn.text])
 
 
 def error_text(error: Any) -> str | None:

@@ -6,23 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from textgauge.inputs.logs.record import (
-    Logged,
-    Notes,
-    at,
-    flat_record,
-    items,
-    members,
-    message_text,
-    question_of,
-    text_of,
-    utc,
-)
+from textgauge.inputs.chat import ASSISTANT, text_of, turn_of
+from textgauge.inputs.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
+from textgauge.inputs.values import at, items, members
 
 _INPUT, _OUTPUT, _SYSTEM = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"
 _DOCUMENTS = "gen_ai.retrieval.documents"
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(.+)")
 _OTHER_OPERATIONS = ("embeddings", "embedding", "execute_tool", "create_agent", "retrieval", "rerank")
+_AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
 _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
@@ -99,16 +91,17 @@ def _records(
             "Have the instrumentation record messages on spans."
         )
         return
-    answer = notes.first(content[_OUTPUT])
-    text = message_text(answer)
-    if not text and not error and _calls_a_tool(answer):
-        notes.count("a GenAI span only calls a tool, and was skipped.")
+    answer, ending = _answer(
+        content[_OUTPUT], items(attributes.get("gen_ai.response.finish_reasons")), operation, notes
+    )
+    turn = turn_of(answer)
+    if not error and status_of(ending) != "failed" and calls_tool(turn, ending):
+        notes.count("a GenAI span calls a tool and does not answer yet, so it was skipped.")
         return
-    ending = at(answer, "finish_reason") or next(iter(items(attributes.get("gen_ai.response.finish_reasons"))), None)
     own = {
         "id": _hex(ids[0]),
         "question": question,
-        **notes.answer(text, ending, error=error, refusal=text_of(at(answer, "refusal"))),
+        **notes.answer(turn, ending, error=error),
         "timestamp": utc(end),
         "model": attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model"),
         "trace_id": _hex(ids[1]),
@@ -140,9 +133,13 @@ def _content(attributes: dict[str, Any], notes: Notes) -> dict[str, list[Any]]:
     return content
 
 
-def _calls_a_tool(answer: Any) -> bool:
-    kinds = [at(part, "type") for part in items(at(answer, "parts"))]
-    return "tool_call" in kinds or any(key.startswith(("tool_calls", "function_call")) for key in members(answer))
+def _answer(messages: list[Any], endings: list[Any], operation: Any, notes: Notes) -> tuple[Any, Any]:
+    """The message that answers, and why it ended. A model's messages are alternatives, and an agent's are steps."""
+    spoken = [message for message in messages if not at(message, "role") or turn_of(message).role == ASSISTANT]
+    if operation in _AGENT_OPERATIONS or len(spoken) < len(messages):
+        spoken, endings = spoken[-1:], endings[-1:]
+    answer = notes.first(spoken)
+    return answer, at(answer, "finish_reason") or next(iter(endings), None)
 
 
 def _error(code: Any, message: Any) -> str | None:
