@@ -19,7 +19,7 @@ READINGS = {
     1234.5: ["1,234.5", "1.234,5", "1\u202f234,5", "1234,500"],
     1234567: ["1,234,567", "1.234.567"],
     1.234: ["1.234"],
-    None: [None, "", "  ", "-", "NA", "n/a", "#N/A", "NaN", float("nan"), pd.NA],
+    None: [None, "", "  ", "-", "NA", "n/a", "NaN", float("nan"), pd.NA],
 }
 
 
@@ -28,7 +28,9 @@ def test_cells_are_read_as_people_mean_them(expected):
     assert [as_number(cell) for cell in READINGS[expected]] == [expected] * len(READINGS[expected])
 
 
-@pytest.mark.parametrize("cell", ["maybe", "4/5", "1,234", "1_000", "1 2", "inf", "1e999", 10**400, [1], {}, "%"])
+@pytest.mark.parametrize(
+    "cell", ["#N/A", "maybe", "4/5", "1,234", "1_000", "1 2", "inf", "1e999", 10**400, [1], {}, "%"]
+)
 def test_anything_else_is_refused(cell):
     with pytest.raises(ValueError, match=r"Write|Give"):
         as_number(cell)

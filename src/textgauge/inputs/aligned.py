@@ -1,18 +1,18 @@
-"""Plain text files with one segment on each line."""
+"""Separate files of candidates, references and sources, usually with one text on each line."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
-from textgauge.core.decoding import decode_blocks
 from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.inputs.dataset import Dataset
+from textgauge.inputs.matching import Texts, matched_rows, read_texts, unequal_lengths
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.streams import STDIN, open_blocks, origin_of
-from textgauge.inputs.text import split_lines
-from textgauge.inputs.values import BadValue, as_references, as_text
+from textgauge.inputs.text_files import Lines, open_text_file, text_lines, with_transcripts
+from textgauge.inputs.values import as_references
 
 
 def read_aligned(
@@ -23,7 +23,7 @@ def read_aligned(
     encoding: str | None = None,
     keep_reasoning: bool = False,
 ) -> Dataset:
-    """Read files whose lines belong together. The rows of several systems are interleaved, and share their ids."""
+    """Read files whose texts belong together. The rows of several systems are interleaved, and share their ids."""
     paths = [*candidates, *references, *([] if source is None else [source])]
     if not candidates:
         raise InputError("There is no file of candidates. Give one with -c.")
@@ -40,41 +40,57 @@ def read_aligned(
             for text, label in zip(texts, labels, strict=False):
                 yield Row(id=str(number), candidate=text, references=shared, source=context, columns=label)
 
+    whole = Origin(", ".join(origin.name for origin in origins[: len(candidates)]), keep_reasoning=keep_reasoning)
     with ExitStack() as stack:
-        files = [
-            _texts(stack.enter_context(open_blocks(path, origin)), origin, encoding)
-            for path, origin in zip(paths, origins, strict=True)
-        ]
-        name = ", ".join(origin.name for origin in origins[: len(candidates)])
-        return Dataset(rows(files), Origin(name, keep_reasoning=keep_reasoning), systems=systems, parts=origins)
+        files = [open_text_file(path, origin, encoding, stack) for path, origin in zip(paths, origins, strict=True)]
+        files = with_transcripts(files, origins, len(candidates) + len(references))
+        lines = [file.texts for file in files if isinstance(file, Lines)]
+        if len(lines) == len(files):
+            return Dataset(rows(lines), whole, systems=systems, parts=origins)
+        roles = [*["candidate"] * len(candidates), *["references"] * len(references), "source"]
+        texts = list(map(read_texts, files, roles, origins))
+    answers, others = texts[: len(candidates)], [one for (one,) in texts[len(candidates) :]]
+    systems = _systems_in(answers, systems)
+    outputs = [one for some in answers for one in some]
+    matched = matched_rows(outputs, others[: len(references)], others[len(references) :], systems)
+    return Dataset(matched, whole, systems=systems, parts=origins)
 
 
 def read_lines(path: str | Path, *, encoding: str | None = None) -> Iterator[str]:
     """Every line of a text file."""
     origin = origin_of(path)
     with open_blocks(path, origin) as blocks:
-        yield from _texts(blocks, origin, encoding)
-
-
-def _texts(blocks: Iterator[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
-    for number, line in enumerate(split_lines(decode_blocks(blocks, origin.name, encoding), origin), 1):
-        try:
-            yield as_text(line) or ""
-        except BadValue as error:
-            raise origin.error(str(error), f"line {number}") from None
+        yield from text_lines(blocks, origin, encoding)
 
 
 def _in_step(files: list[Iterator[str]], origins: list[Origin]) -> Iterator[tuple[str, ...]]:
+    """A line of each file. Lines at the end that are blank in every file that has them are no rows."""
+    blank = 0
+    counts = [0] * len(files)
     for done, texts in enumerate(zip_longest(*files)):
         if None in texts:
-            counts = [done + (text is not None) + sum(1 for _ in rest) for text, rest in zip(texts, files, strict=True)]
-            other = next(index for index, count in enumerate(counts) if count != counts[0])
-            raise InputError(
-                f"{origins[0].name} has {counts[0]} {'line' if counts[0] == 1 else 'lines'} but "
-                f"{origins[other].name} has {counts[other]}. "
-                "Put one text on each line (blank lines count), or use JSONL if texts contain line breaks."
-            )
+            for index, (text, rest) in enumerate(zip(texts, files, strict=True)):
+                more = [] if text is None else enumerate(chain([text], rest), done + 1)
+                counts[index] = max((number for number, line in more if line.strip()), default=done)
+            if max(counts) > done:
+                raise unequal_lengths([origin.name for origin in origins], counts)
+            return
+        if len(files) > 1 and not any(map(str.strip, texts)):
+            blank += 1
+            continue
+        if blank:
+            yield from repeat(("",) * len(files), blank)
+            blank = 0
         yield texts
+
+
+def _systems_in(files: Sequence[Sequence[Texts]], names: Sequence[str]) -> list[str]:
+    """Each file's name, or the names of its own systems if it has several."""
+    if not names:
+        return [str(one.system) for one in files[0]] if len(files[0]) > 1 else []
+    return [
+        f"{name}: {one.system}" if one.system else name for name, file in zip(names, files, strict=True) for one in file
+    ]
 
 
 def system_names(paths: Sequence[Path]) -> list[str]:

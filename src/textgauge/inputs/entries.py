@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,6 +16,7 @@ from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.inputs import limits
 from textgauge.inputs.dataset import REPAIRED, repaired
+from textgauge.inputs.exports import table_names, usable_names
 from textgauge.inputs.files import open_table
 from textgauge.inputs.json_format import NOT_AN_OBJECT, parse_values
 from textgauge.inputs.logs import log_records
@@ -25,7 +26,7 @@ from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.records import RowBuilder
 from textgauge.inputs.roles import Roles, assign_roles, requested_columns
 from textgauge.inputs.sequences import plain_item
-from textgauge.inputs.streams import STDIN, open_blocks, origin_of
+from textgauge.inputs.streams import STDIN, open_blocks, origin_of, suffix_of
 from textgauge.inputs.text import bounded_lines
 from textgauge.inputs.values import is_too_deep, json_safe, members
 
@@ -61,6 +62,10 @@ class EntryReader:
         self._next = first
         self._candidate_column: str | None = None
         self._answers_are_candidates = False
+        self._names: tuple[str, ...] = ()
+        self._verbatim = False
+        self.all_keys: Callable[[], Sequence[str]] | None = None
+        """Gives what `settle` needs, where the records can be read ahead. It is called only if that matters."""
         self._builder = lru_cache(_SHAPES_REMEMBERED)(self._new_builder)
 
     def settle(self, columns: Sequence[str]) -> None:
@@ -111,15 +116,19 @@ class EntryReader:
     def of_table(self, table: Table) -> Iterator[Entry]:
         """A table's columns are known at once, so one that has no candidates is refused."""
         self.settle(table.columns)
+        table, names = table_names(table, self.requested)
+        self._names, self._verbatim = names if table.flat else (), table.verbatim
         if table.columns:
-            self._builder(tuple(table.columns), table.flat)
+            self._builder(tuple(table.columns), names, table.flat)
         for place, record in table.records:
             whole = dict.fromkeys(table.columns) | record if table.flat else record
             yield self.of_record(whole, place, flat=table.flat)
 
     def _entry(self, record: dict[str, Any], place: str, flat: bool) -> Entry:
         try:
-            builder = self._builder(tuple(record), flat)
+            builder = self._builder(
+                tuple(record), self._names or usable_names(tuple(record), lambda: [record], self.requested), flat
+            )
             self._refuse_gold_answer(builder.roles, record)
         except InputError as error:
             return self._refused(record, self.origin.placed(error, place))
@@ -141,6 +150,8 @@ class EntryReader:
         """A record whose generation failed may have no output, and only the right `answer`, which would pass."""
         if "candidate" in self.requested or isinstance(record, Logged):
             return
+        if roles.answer_is_candidate and self.all_keys and not (self._candidate_column or self._answers_are_candidates):
+            self.settle(self.all_keys())
         if not roles.answer_is_candidate:
             self._candidate_column = self._candidate_column or roles.paths.get("candidate", [roles.chat])[0]
         elif self._candidate_column:
@@ -151,9 +162,9 @@ class EntryReader:
                 "Call the generated text 'candidate', or name it with --column candidate=answer."
             )
 
-    def _new_builder(self, keys: tuple[str, ...], flat: bool) -> RowBuilder:
-        roles = assign_roles(keys, self.requested, self.origin, stream=True)
-        return RowBuilder(Table(keys, (), flat), roles, self.origin)
+    def _new_builder(self, keys: tuple[str, ...], names: tuple[str, ...], flat: bool) -> RowBuilder:
+        roles = assign_roles(names, self.requested, self.origin, stream=True)
+        return RowBuilder(Table(keys, (), flat, self._verbatim), roles, self.origin)
 
     def _refused(self, value: object, error: InputError) -> Entry:
         return self._numbered(dict(value) if isinstance(value, Mapping) else {"unreadable": value}, None, str(error))
@@ -204,8 +215,7 @@ class EntryStream:
             whole = chain([head], blocks)
             if self._has_lines(head):
                 pieces = decode_blocks(whole, self.origin.name, self._encoding, "surrogateescape")
-                if not self.is_pipe and "candidate" not in self._reader.requested:
-                    self._look_ahead()
+                self._reader.all_keys = None if self.is_pipe else self._keys_ahead
                 for line, text in enumerate(bounded_lines(pieces), 1):
                     yield from self._reader.of_line(text, line)
             else:
@@ -213,7 +223,7 @@ class EntryStream:
                 with open_table(self._path, self.origin, requested, self._encoding, self._sheet, blocks=whole) as table:
                     yield from self._reader.of_table(table)
 
-    def _look_ahead(self) -> None:
+    def _keys_ahead(self) -> list[str]:
         """A file can be read twice, to learn whether any record has a candidate beside its `answer`."""
         keys: dict[str, Any] = {}
         with open_blocks(self._path, self.origin) as blocks, suppress(InputError):
@@ -222,10 +232,10 @@ class EntryStream:
                     keys = members(json.loads(text))
                 if _candidate_column(list(keys)):
                     break
-        self._reader.settle(list(keys))
+        return list(keys)
 
     def _has_lines(self, head: bytes) -> bool:
-        suffix = Path(self._path.name.lower().removesuffix(".gz")).suffix
+        suffix = suffix_of(self._path)
         first = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0].rstrip()
         if suffix == ".json" or self._sheet is not None or _DOCUMENT_START.match(first):
             return False

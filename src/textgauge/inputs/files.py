@@ -19,12 +19,14 @@ from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import requested_columns
 from textgauge.inputs.sheet import restored
 from textgauge.inputs.spool import seekable_copy
-from textgauge.inputs.streams import STDIN, open_blocks, origin_of, peek
+from textgauge.inputs.streams import STDIN, open_blocks, origin_of, peek, suffix_of
 from textgauge.inputs.text import BOM
+from textgauge.inputs.wmt import is_wmt, read_wmt
 from textgauge.inputs.workbooks import read_workbook
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_MAGIC = b"PAR1"
+BINARY_MAGIC = (*_WORKBOOK_MAGIC, _PARQUET_MAGIC)
 _JSONL_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_START = re.compile(r"""^[ \t]*+(?:\{\s*+["'}]|\[\s*+[\[\]{"]|[\[{]\s*+\Z)""", re.MULTILINE)
 
@@ -67,9 +69,10 @@ def open_table(
     sheet: str | None,
     *,
     several: bool = False,
+    bare_texts: bool = False,
     blocks: Iterator[bytes] | None = None,
 ) -> Iterator[Table]:
-    """The file's records. `several` says that each has a list of candidates. `blocks` are its bytes, if it is open."""
+    """The file's records. `blocks` are its bytes, if it is open. `several` and `bare_texts` are as for `read_json`."""
     requested = {field: name.removeprefix(AS_JSON) for field, name in requested.items()}
     with ExitStack() as stack:
         head, blocks = peek(blocks or stack.enter_context(open_blocks(path, origin)), b"")
@@ -83,19 +86,30 @@ def open_table(
         elif head.startswith(_PARQUET_MAGIC):
             table = read_parquet(stack.enter_context(seekable_copy(blocks)), origin)
         else:
-            suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-            table = _read_text(decode_blocks(blocks, origin.name, encoding), suffix, origin, requested, stack, several)
+            pieces = decode_blocks(blocks, origin.name, encoding)
+            table = _read_text(pieces, suffix_of(path), origin, requested, stack, several, bare_texts)
         yield restored(table, origin)
 
 
 def _read_text(
-    pieces: Iterator[str], suffix: str, origin: Origin, requested: Mapping[str, str], stack: ExitStack, several: bool
+    pieces: Iterator[str],
+    suffix: str,
+    origin: Origin,
+    requested: Mapping[str, str],
+    stack: ExitStack,
+    several: bool,
+    bare_texts: bool,
 ) -> Table:
     start, pieces = peek(pieces, "")
     start = start.replace(BOM, "").lstrip()
+    if is_wmt(start):
+        return read_wmt(pieces, origin)
+    is_json = suffix in (".json", *_JSONL_SUFFIXES)
     # Under a JSON name, JSON on a later line counts too, so that a stray first line is reported as such.
-    if _JSON_START.match(start) or (suffix in (".json", *_JSONL_SUFFIXES) and _JSON_START.search(start)):
+    if _JSON_START.match(start) or (is_json and (bare_texts or _JSON_START.search(start))):
         roots = [name for path in requested.values() for name in (path, path_steps(path)[0])]
-        return read_json(pieces, origin, named_lines=suffix in _JSONL_SUFFIXES, roots=roots, several=several)
+        return read_json(
+            pieces, origin, named_lines=suffix in _JSONL_SUFFIXES, roots=roots, several=several, bare_texts=bare_texts
+        )
     stack.enter_context(large_cells())
     return read_delimited(pieces, origin, requested, usual="\t" if suffix == ".tsv" else ",")

@@ -7,12 +7,13 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from textgauge.core.errors import StorageError
+from textgauge.inputs.exports import IMAGE_ID
 from textgauge.inputs.names import AS_JSON, column_value, field_of, find_column, leading_column, make_room, path_steps
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
 from textgauge.inputs.values import BadValue, as_id
 
-_ID_NAMES = ("id", "custom_id")
+_ID_NAMES = ("id", "custom_id", IMAGE_ID)
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
         with closing(sqlite3.connect("")) as store:
             _fill(store, other, their_key, its)
             columns = [*table.columns, *(moved.get(name, name) for name in added)]
-            yield Table(columns, records(store), table.flat or other.flat)
+            yield Table(columns, records(store), table.flat or other.flat, table.verbatim)
     except sqlite3.OperationalError as error:
         raise StorageError(
             f"Cannot keep a copy of {its.name} in the temporary folder: {error}. "

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from textgauge.inputs import limits
+from textgauge.inputs.exports import document_rows
 from textgauge.inputs.logs import is_log, log_records
 from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
 from textgauge.inputs.origin import Origin, Record, Table
@@ -42,11 +43,17 @@ _DECODER = json.JSONDecoder(parse_float=SpelledFloat, object_pairs_hook=_unique_
 
 
 def read_json(
-    pieces: Iterator[str], origin: Origin, *, named_lines: bool, roots: Iterable[str], several: bool = False
+    pieces: Iterator[str],
+    origin: Origin,
+    *,
+    named_lines: bool,
+    roots: Iterable[str],
+    several: bool = False,
+    bare_texts: bool = False,
 ) -> Table:
     """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
 
-    `several` says that each row has a list of candidates.
+    `several` says that each row has a list of candidates, and `bare_texts` that a row may be a text and no object.
     """
     head = ""
     for piece in pieces:
@@ -60,7 +67,9 @@ def read_json(
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
         values = _line_values(pieces, origin)
     else:
-        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several)
+        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
+    if bare_texts:
+        values = ((place, _as_row(value), size) for place, value, size in values)
     return spooled(_records(values, origin))
 
 
@@ -76,6 +85,10 @@ def spooled(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
 
     kept = Spool(noted())
     return Table(list(columns), kept)
+
+
+def _as_row(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"references" if isinstance(value, list) else "candidate": value}
 
 
 def _records(values: Iterable[tuple[str, Any, int]], origin: Origin) -> Iterator[tuple[str, dict[str, Any], int]]:
@@ -96,12 +109,17 @@ def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, A
             yield f"line {number}", value, len(line)
 
 
-def _document_values(text: str, origin: Origin, roots: set[str], several: bool) -> Iterator[tuple[str, Any, int]]:
+def _document_values(
+    text: str, origin: Origin, roots: set[str], several: bool, named_lines: bool
+) -> Iterator[tuple[str, Any, int]]:
     values = parse_values(text, origin, None)
     if len(values) == 1 and isinstance(values[0], dict):
         if is_log(values[0]):
             return iter([("", values[0], len(text))])
-        rows = _rows_of_object(values[0], origin, roots, several)
+        rows = document_rows(values[0], origin) or _rows_of_object(values[0], origin, roots, several)
+        if rows == values and not named_lines and not roots and _is_by_id(values[0]):
+            origin.warn("read as texts by id, as SQuAD's predictions are.")
+            rows = [{"id": key, "candidate": text} for key, text in values[0].items()]
     else:
         rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
     size = max(len(text) // max(len(rows), 1), limits.MAX_NESTING + 1)
@@ -188,6 +206,13 @@ def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str], s
     if document and all(map(is_row, document.values())):
         return [row if "id" in map(fold, row) else {"id": key, **row} for key, row in document.items()]
     return [document]
+
+
+def _is_by_id(document: dict[str, Any]) -> bool:
+    """Whether an object's keys are ids, each with its text, and not the names of one row's columns."""
+    has_fields = any(field_of(key) or fold(key) in (ANSWER, MESSAGES) for key in document)
+    has_ids = any(map(str.isdigit, "".join(document)))
+    return has_ids and not has_fields and all(text is None or isinstance(text, str) for text in document.values())
 
 
 def _rows_of_columns(document: dict[str, Any], origin: Origin) -> list[Any] | None:

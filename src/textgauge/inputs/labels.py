@@ -8,7 +8,7 @@ from numbers import Real
 
 _YES = "true t yes y pass passed correct right good ok accept accepted success up thumbsup 👍 ✅ ✓ ✔"
 _NO = "false f no n fail failed incorrect wrong bad reject rejected failure down thumbsdown 👎 ❌ ✗ ✘"
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "none", "null")
+_MISSING = ("", "na", "n/a", "<na>", "nan", "none", "null")
 _WORDS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0) | dict.fromkeys(_MISSING)
 # Skin tones and the emoji selector change how a mark looks, and not what it says.
 _DECORATION = re.compile("[\\s_\\-\ufe0f\U0001f3fb-\U0001f3ff]")
@@ -50,6 +50,8 @@ def _read(cell: str) -> float | None:
     ]
     if len(readings) > 1:
         raise ValueError(f"{cell!r} could be {readings[0]:g} or {readings[1]:g}. Write one of those.")
+    if not readings and cell.startswith("#"):
+        raise ValueError(f"{cell[:60]!r} is a spreadsheet's error. Write a number there, or leave it empty.")
     if not readings:
         raise ValueError(
             f"{cell[:60]!r} is neither a number nor a yes/no label. Write a number, true or false, or leave it empty."

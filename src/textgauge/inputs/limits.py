@@ -10,9 +10,16 @@ MAX_DOCUMENT_VALUES = 5_000_000
 """In a JSON document, where a value of three bytes can take a hundred in memory."""
 MAX_SHEET_CELLS = 50_000_000
 """Counted from A1 to the last row and column that hold a value, since the empty cells between take memory too."""
+MAX_SPARSE_SHEET_CELLS = 1_000_000
+MAX_CELLS_PER_VALUE = 20
+"""In a sheet that spans more than `MAX_SPARSE_SHEET_CELLS`."""
 
 ROW_TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Split or shorten it."
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_NESTING} levels. Flatten them."
+SHEET_TOO_LARGE = (
+    f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells, or of {MAX_SPARSE_SHEET_CELLS:,} where nearly "
+    "all are empty. Delete any stray value far from the table (Ctrl+End finds it), or save the sheet as CSV."
+)
 SAMPLE_TOO_LARGE = (
     f"the sample unpacks to more than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB or {MAX_DOCUMENT_VALUES:,} values. "
     "Leave it out."

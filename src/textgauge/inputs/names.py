@@ -5,20 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-RETRIEVED = ("retrieved_contexts", "retrieval_context")
-"""What the system was given to answer from. A `context` beside it is what it should have been given."""
+from textgauge.inputs.values import parsed_cell
+
+RETRIEVED = {"retrieved_contexts": "Ragas", "retrieval_context": "DeepEval"}
+"""What the system was given to answer from, by tool. A `context` beside it is the ideal one."""
 ALIASES = {
     "candidate": ("prediction", "hypothesis", "output", "response", "completion", "generated", "mt", "actual_output"),
-    "references": (
-        "reference",
-        "ref",
-        "target",
-        "gold",
-        "expected",
-        "expected_output",
-        "ground_truth",
-        "ground_truths",
-    ),
+    "references": ("reference", "ref", "target", "gold", "expected", "expected_output", "ground_truth"),
     "question": ("prompt", "query", "instruction", "input", "user_input"),
     "source": ("src", "context", "contexts", "document", "article", *RETRIEVED),
     "id": (),
@@ -85,6 +78,7 @@ def column_value(columns: Mapping[str, Any], path: str) -> Any:
     value: Any = columns
     steps = path_steps(path)
     while steps:
+        value = parsed_cell(value)
         if isinstance(value, Mapping) and (found := leading_column(steps, list(value))):
             key, steps = found
             value = value[key]

@@ -78,3 +78,5 @@ class Table:
     records: Iterable[Record]
     flat: bool = False
     """Whether the format has no lists, so that a list can only be stored as its text."""
+    verbatim: bool = False
+    """Whether textgauge wrote it, so that a text which looks like a wrapped one is not."""

@@ -103,7 +103,7 @@ def aligned_pools(
 ) -> Pools:
     """Each line of the text files is a row, with one candidate from each file."""
     data = read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=True)
-    lines = zip(*[iter(data)] * len(candidates), strict=True)
+    lines = zip(*[iter(data)] * (len(data.systems) or 1), strict=True)
     rows = ((replace(line[0], candidate="", columns={}), [row.candidate for row in line]) for line in lines)
     return _of_rows(rows, data, keep_reasoning)
 
@@ -167,7 +167,10 @@ def table_pools(table: Table, named: str | None, requested: Mapping[str, str], o
         (place, {k: v for k, v in record.items() if k not in paths} | {CANDIDATES: ""}) for place, record in others
     )
     rest = Table(
-        [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES], emptied, table.flat
+        [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES],
+        emptied,
+        table.flat,
+        table.verbatim,
     )
     rows = table_rows(rest, {**requested, "candidate": CANDIDATES}, origin)
     found = None

@@ -6,10 +6,23 @@ from typing import Any, TypeVar
 
 from textgauge.core.rows import Row
 from textgauge.inputs.chat import as_turns, prompt_of, split_chat, transcript
+from textgauge.inputs.exports import is_text_key, table_names
 from textgauge.inputs.names import AS_JSON, column_value
 from textgauge.inputs.origin import Origin, Table
 from textgauge.inputs.roles import Roles, assign_roles
-from textgauge.inputs.values import BadValue, NotText, as_id, as_references, as_source, as_text, json_safe, list_in_cell
+from textgauge.inputs.values import (
+    BadValue,
+    NotText,
+    as_id,
+    as_references,
+    as_source,
+    as_text,
+    is_passage,
+    json_safe,
+    list_in_cell,
+    members,
+    parsed_cell,
+)
 
 T = TypeVar("T")
 
@@ -17,7 +30,8 @@ T = TypeVar("T")
 def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> Iterator[Row]:
     if not table.columns and not any(table.records):
         return
-    builder = RowBuilder(table, assign_roles(table.columns, requested, origin, unanswered), origin)
+    table, names = table_names(table, requested)
+    builder = RowBuilder(table, assign_roles(names, requested, origin, unanswered), origin)
     number = 0
     for number, (place, record) in enumerate(table.records, 1):
         yield builder.row(number, place, record)
@@ -32,6 +46,7 @@ class RowBuilder:
         self.roles = roles
         self._origin = origin
         self._flat = table.flat
+        self._unwraps = table.flat and not table.verbatim
         self._paths = roles.paths
         self._chat = roles.chat
         self._as_json = roles.as_json
@@ -91,9 +106,8 @@ class RowBuilder:
             self._never_found.discard(path)
         if field in self._as_json:
             value = json.dumps(json_safe(value), ensure_ascii=False) if isinstance(value, dict | list) else value
-        elif self._flat and field in ("references", "source") and (items := list_in_cell(value)) is not None:
-            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
-            value = items
+        elif self._flat and type(value) is str and value.lstrip().startswith(("[", "{")):
+            value = self._spelled_out(field, path, value)
         try:
             return convert(value)
         except BadValue as error:
@@ -103,6 +117,30 @@ class RowBuilder:
             )
             problem = f"cannot use {path!r} as the {field}: {error}{remedy if isinstance(error, NotText) else ''}"
             raise self._origin.error(problem, self._place) from None
+
+    def _spelled_out(self, field: str, path: str, cell: str) -> Any:
+        """What a cell of a flat table stands for, if it spells out a list of texts or an object that wraps one."""
+        items: list[Any] | None = list_in_cell(cell) if field in ("references", "source") else None
+        if items is None and field == "source" and isinstance(passages := parsed_cell(cell), list):
+            items = passages if all(map(is_passage, passages)) else None
+        if items is not None:
+            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
+            return items
+        if not self._unwraps or "candidate" in self._as_json or (key := _wrapping_key(cell)) is None:
+            return cell
+        choice = f"--column {field}={path}.{key} for the text inside, or --column {field}={AS_JSON}{path} for the JSON"
+        if field == "candidate" and not self._is_wrapped_by_a_tool():
+            raise self._origin.error(f"{path!r} holds an object around a text. Give {choice}.", self._place)
+        self._origin.warn(
+            f"cells of {path!r} hold an object around a text, and the text was read. Choose with {choice}."
+        )
+        return parsed_cell(cell)[key]
+
+    def _is_wrapped_by_a_tool(self) -> bool:
+        """A model that was asked for JSON may have written the object. Then the reference would be one too."""
+        question, reference = (self._record.get(self._paths.get(name, [""])[0]) for name in ("question", "references"))
+        plain = reference is not None and "references" not in self._as_json and not members(parsed_cell(reference))
+        return plain or _wrapping_key(question) is not None
 
     def _from_chat(self, column: str, candidate: str | None) -> tuple[str | None, str | None]:
         """The question and the candidate of a row that has a transcript."""
@@ -125,6 +163,13 @@ class RowBuilder:
             raise self._origin.error(f"cannot read the chat in {column!r}: {error}", self._place) from None
         self._answered |= candidate is not None
         return question, candidate
+
+
+def _wrapping_key(cell: Any) -> str | None:
+    """The key of an object such as {"answer": "Mars"}."""
+    wrapper = members(parsed_cell(cell))
+    keys = [key for key, value in wrapper.items() if isinstance(value, str) and is_text_key(str(key))]
+    return keys[0] if len(keys) == len(wrapper) == 1 else None
 
 
 def _as_references(value: Any) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from textgauge.core.errors import choices
+from textgauge.inputs.exports import export_paths
 from textgauge.inputs.names import (
     ALIASES,
     ANSWER,
@@ -62,6 +63,9 @@ def assign_roles(
     for field in ALIASES:
         if field not in paths and (found := [column for column in free if field_of(column) == field]):
             paths[field] = _without_clash(field, found, origin)
+    for field, path in export_paths(columns, paths, origin).items():
+        if field not in as_json and (field not in requested or path.startswith(f"{paths[field][0]}.")):
+            paths[field] = [path]
 
     chat = find_column(MESSAGES, columns)
     if chat is not None and paths.get("candidate") == [chat]:
@@ -75,7 +79,9 @@ def assign_roles(
         paths[role] = [answer]
         origin.warn(f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with --column.")
     elif not has_candidate:
-        other = "the name 'candidate' for it" if stream else "-c and -r for files with one text on each line"
+        other = "the name 'candidate' for it" if stream else "-c and -r for files of plain text"
+        if "references" in paths and not stream:
+            other = "--join to add it from another file"
         if any(map(holds_candidates, columns)):
             other = "`textgauge rerank` to choose among several a row"
         raise origin.error(

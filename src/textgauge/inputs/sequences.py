@@ -1,18 +1,27 @@
 """Python sequences of any library as a dataset."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from textgauge.core.errors import InputError
+from textgauge.core.files import user_path
 from textgauge.core.rows import Row
 from textgauge.inputs import limits
+from textgauge.inputs.aligned import read_aligned
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text, is_too_deep, json_safe
 
 T = TypeVar("T")
+
+_FILE_NAME = re.compile(
+    r"[^\s:]+\.(?:txt|jsonl?|ndjson|[ct]sv|xlsx?|ods|parquet|sgml?|xml|trn|hyp|ref|src|out|detok|tok|gz)", re.IGNORECASE
+)
 
 _REFERENCES_SHAPE = (
     " references[i] is one text, or a list of texts, for candidates[i]. "
@@ -32,11 +41,20 @@ def from_sequences(
 ) -> Dataset:
     """Rows from parallel sequences. A bare string is one text, and `references[i]` is one text or a list.
 
-    `columns` holds any other sequences by name, as a dict or a table.
+    `columns` holds any other sequences by name, as a dict or a table. Candidates that are a `Path` are a file, and so
+    must the references and sources be.
     """
     if candidates is None:
         raise InputError("candidates is None. Pass a text, or a list of texts.")
     given = {"candidates": candidates, "references": references, "questions": questions, "sources": sources, "ids": ids}
+    if isinstance(candidates, os.PathLike):
+        return _from_files(given | {"columns": columns}, keep_reasoning)
+    if named := next((name for name in ("candidates", "references", "sources") if _names_a_file(given[name])), None):
+        text = str(given[named])
+        raise InputError(
+            f"{named} is {text!r}, which looks like the name of a file. To read files, pass each of them as "
+            f"pathlib.Path({text!r}). To score that very text, pass it in a list."
+        )
     lists = {name: as_column(name, value) for name, value in given.items() if value is not None}
     others = {str(name): f"columns[{name!r}]" for name in _names(columns)}
     lists |= {others[str(name)]: as_column(others[str(name)], columns[name]) for name in _names(columns)}
@@ -74,6 +92,28 @@ def from_sequences(
             )
 
     return Dataset(rows(), Origin("the input", keep_reasoning=keep_reasoning))
+
+
+def _names_a_file(value: Any) -> bool:
+    """A text is never opened as a file, since a model may have written it."""
+    if not isinstance(value, str):
+        return isinstance(value, os.PathLike)
+    like_a_path = len(value) < 1000 and re.search(r"[./\\]\w", value)
+    return bool(like_a_path and (_FILE_NAME.fullmatch(value.rpartition(":\\")[2]) or os.path.isfile(value)))  # noqa: PTH113
+
+
+def _from_files(given: Mapping[str, Any], keep_reasoning: bool) -> Dataset:
+    paths: dict[str, list[Path]] = {}
+    for name, value in given.items():
+        values = [] if value is None else value if name == "references" and isinstance(value, list | tuple) else [value]
+        if values and (name in ("questions", "ids", "columns") or not all(isinstance(v, os.PathLike) for v in values)):
+            raise InputError(
+                f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
+                "pathlib.Path too and nothing else, or read the files and pass lists."
+            )
+        paths[name] = list(map(user_path, values))
+    source = next(iter(paths["sources"]), None)
+    return read_aligned(paths["candidates"], paths["references"], source, keep_reasoning=keep_reasoning)
 
 
 def _names(columns: Any) -> list[Any]:

@@ -19,10 +19,10 @@ from textgauge.inputs.files import open_table, read_file
 from textgauge.inputs.origin import Origin
 from textgauge.inputs.records import table_rows
 from textgauge.inputs.roles import requested_columns
-from textgauge.inputs.streams import origin_of
+from textgauge.inputs.streams import origin_of, suffix_of
+from textgauge.inputs.text_files import DATA_SUFFIXES
 
 FILE_COLUMN = "file"
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 # Hidden files, the markers of Spark and Hadoop, and Excel's locks.
 _CLUTTER = (".", "_", "~$")
 
@@ -80,7 +80,7 @@ def _files_at(given: Path, whole: Origin) -> list[Path]:
         found = [path for path in entries if _is_data(path)]
         remedy = f"To read other files, give a pattern in quotes, such as '{given}/**/part-*'."
         if not found:
-            raise InputError(f"The folder {given} has no file that ends in {', '.join(_SUFFIXES)}. {remedy}")
+            raise InputError(f"The folder {given} has no file that ends in {', '.join(DATA_SUFFIXES)}. {remedy}")
         if left := [path for path in entries if not _is_data(path)]:
             others = f" and {len(left) - 1:,} more" if len(left) > 1 else ""
             whole.warn(f"{left[0]}{others} in the folder went unread. {remedy}")
@@ -94,7 +94,7 @@ def _files_at(given: Path, whole: Origin) -> list[Path]:
 
 
 def _is_data(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(_SUFFIXES) and not path.is_dir()
+    return suffix_of(path) in DATA_SUFFIXES and not path.is_dir()
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

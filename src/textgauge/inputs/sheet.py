@@ -72,7 +72,7 @@ def restored(table: Table, origin: Origin) -> Table:
                 )
             yield place, record | {name: cell for name, cell in cells.items() if name not in known}
 
-    return Table(list(parts), records(), flat=True)
+    return Table(list(parts), records(), flat=True, verbatim=True)
 
 
 def _plain(value: Any) -> Cell:

@@ -3,6 +3,7 @@
 import pickle
 import threading
 import weakref
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
@@ -47,6 +48,26 @@ class Spool(Generic[T]):
     def _store(self, batch: list[T]) -> None:
         _write(self._file, pickle.dumps(batch))
         self._batches += 1
+
+
+class IndexedSpool(Generic[T]):
+    """Items that are written once and then read in any order, by one thread."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._file: IO[bytes] = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, _discard, self._file)
+        self._offsets = array("q", [0])
+        for data in map(pickle.dumps, items):
+            _write(self._file, data)
+            self._offsets.append(self._offsets[-1] + len(data))
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> T:
+        self._file.seek(self._offsets[index])
+        item: T = pickle.loads(self._file.read(self._offsets[index + 1] - self._offsets[index]))
+        return item
 
 
 @contextmanager

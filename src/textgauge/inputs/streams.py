@@ -22,6 +22,11 @@ def origin_of(path: str | Path, *, keep_reasoning: bool = False) -> Origin:
     return Origin("standard input" if str(path) == STDIN else str(path), keep_reasoning=keep_reasoning)
 
 
+def suffix_of(path: str | Path) -> str:
+    """In lower case, and not counting .gz."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
 @contextmanager
 def open_blocks(path: str | Path, origin: Origin, *, live: bool = False) -> Iterator[Iterator[bytes]]:
     """With `live`, a block is what a pipe has ready, however little that is."""

@@ -15,6 +15,8 @@ import numpy as np
 
 from textgauge.inputs import limits
 
+_PASSAGE_KEYS = ("text", "content", "page_content", "pageContent", "passage", "chunk", "snippet", "context", "document")
+
 
 class BadValue(Exception):
     """A value that cannot be used. Whoever knows its file and row turns this into an `InputError`."""
@@ -34,6 +36,10 @@ class SpelledFloat(float):
 
     def __init__(self, spelling: str) -> None:
         self.spelling = spelling
+
+
+class ErrorCell(str):
+    """What a spreadsheet shows where a formula gave no value, such as #N/A."""
 
 
 def as_text(value: Any) -> str | None:
@@ -68,7 +74,16 @@ def as_source(value: Any) -> str | None:
     """One text, or several passages joined by blank lines. No passages make the empty text: nothing was retrieved."""
     if not isinstance(value, list):
         return as_text(value)
-    return as_text("\n\n".join(text for text in map(as_text, value) if text is not None))
+    return as_text("\n\n".join(text for text in map(_passage, value) if text is not None))
+
+
+def is_passage(value: Any) -> bool:
+    return any(key in members(value) for key in _PASSAGE_KEYS)
+
+
+def _passage(value: Any) -> str | None:
+    """A retriever may give each passage as an object, with its id and score."""
+    return as_text(next((value[key] for key in _PASSAGE_KEYS if key in members(value)), value))
 
 
 def at(value: Any, *keys: str) -> Any:
@@ -153,6 +168,8 @@ def _spelled(value: Any) -> str | None:
     # pandas' missing values are known by name, since importing pandas is slow and it may not be installed.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if isinstance(value, ErrorCell):
+        raise BadValue(f"the cell holds the error {value}. Mend or clear it, and save the file from a spreadsheet.")
     if isinstance(value, SpelledFloat):
         return value.spelling
     if isinstance(value, bool | np.bool_):
