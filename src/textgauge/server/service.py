@@ -118,14 +118,16 @@ class Service:
                 raise InputError(f"This server has no metric {label!r}. {choices(label, offered)}")
         return list(dict.fromkeys(asked or offered))
 
-    def _entries(self, records: Sequence[Mapping[str, Any]]) -> list[Entry]:
-        column_names(records)
-        reader = EntryReader(self._origin)
+    def _entries(self, records: Sequence[Mapping[str, Any]], *, as_file: bool = False) -> list[Entry]:
+        """Only `as_file` is a lone `answer` the candidate. At a gate it may be the gold one of a row with no output."""
+        names, reader = column_names(records), EntryReader(self._origin)
+        if as_file:
+            reader.settle(names)
         entries = [reader.of_record(record, f"row {number}") for number, record in enumerate(records, 1)]
         return [entry if entry.row else replace(entry, problem=for_clients(entry.problem)) for entry in entries]
 
     def _rows(self, records: Sequence[Mapping[str, Any]]) -> list[Row]:
-        entries = self._entries(records)
+        entries = self._entries(records, as_file=True)
         for entry in entries:
             if not entry.row:
                 raise InputError(entry.problem)
