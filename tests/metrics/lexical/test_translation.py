@@ -12,7 +12,7 @@ from sacrebleu.metrics.lib_ter import translation_edit_rate
 
 import textgauge as tg
 from textgauge.core.errors import SettingsError
-from textgauge.metrics.lexical.sacre import tokenize_13a
+from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all
 from textgauge.metrics.lexical.shifts import count_edits
 
 AWKWARD = [("", "It rained."), ("oh no", ""), ("", ""), ("Good night", "Good night"), ("a b", "c d"), ("x", "x y z")]
@@ -86,6 +86,8 @@ def test_13a_in_one_pass_is_13a_on_every_short_run_of_marks():
     tokenizer = sacrebleu.BLEU().tokenizer
     texts = [*map("".join, product("a1.,-( ", repeat=5)), *(f"a{chr(n)}b 1{chr(n)}2" for n in range(200))]
     assert [text for text in texts if tokenize_13a(text).split() != tokenizer(text).split()] == []
+    for some in (texts[::7], texts[-199:], texts[-200:]):
+        assert list(map(str.split, tokenize_all(tokenize_13a, some))) == [tokenizer(text).split() for text in some]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -18,7 +18,7 @@ from textgauge.metrics.crew import Batched
 from textgauge.metrics.lexical.common import language, ratio, raw_setting
 from textgauge.metrics.lexical.ngram_batch import Batch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
-from textgauge.metrics.lexical.sacre import tokenize_13a, uncached
+from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all, uncached
 from textgauge.metrics.rowwise import RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language, sample_rows
@@ -141,7 +141,7 @@ class BLEU(PairMetric):
 
     def _count(self, tokenize: Callable[[str], str], rows: Sequence[Row]) -> list[Outcome]:
         batch = Batch(rows, self, raw=self.raw, lowercase=self.lowercase)
-        texts = Texts.of_words([tokenize(text.rstrip()).split() for text in batch.texts])
+        texts = Texts.of_words(list(map(str.split, tokenize_all(tokenize, list(map(str.rstrip, batch.texts))))))
         ours, theirs = texts.lengths[batch.pairs.T]
         # Of two references that are equally near in length, the shorter counts.
         nearest = batch.pairs[batch.least(np.abs(theirs - ours), theirs)]

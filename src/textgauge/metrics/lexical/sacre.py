@@ -1,7 +1,7 @@
 """sacrebleu's tokenisers, made quicker and without their caches."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -21,6 +21,13 @@ def uncached(tokenizer: Any) -> Callable[[str], str]:
 def _tokenize(tokenizer: Any, text: str) -> str:
     call = type(tokenizer).__call__
     return str(getattr(call, "__wrapped__", call)(tokenizer, text))
+
+
+def tokenize_all(tokenize: Callable[[str], str], texts: Sequence[str]) -> Iterable[str]:
+    """13a's rules never reach across a space, so it takes the texts in one call."""
+    if tokenize is tokenize_13a and (joined := " \0 ".join(texts)).count("\0") < len(texts):
+        return tokenize_13a(joined).split("\0")
+    return map(tokenize, texts)
 
 
 def tokenize_13a(text: str) -> str:
