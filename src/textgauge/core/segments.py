@@ -1,5 +1,6 @@
 """Where the words and sentences of a text are, in any script and without a model."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -11,9 +12,9 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 """For a character class: the scripts that put no space between words."""
 
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]+"
-_WORD = regex.compile(
-    rf"[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*|{_LETTERS}(?:(?:['’-]|(?<=\d)[.,:/](?=\d)){_LETTERS})*", regex.V1
-)
+_JOINED = r"{0}(?:(?:['’-]|(?<=\d)[.,:/](?=\d)){0})*"
+_WORD = regex.compile(rf"[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*|{_JOINED.format(_LETTERS)}", regex.V1)
+_ASCII_WORD = re.compile(_JOINED.format("[A-Za-z0-9]+"))
 _CLOSERS = r"""["'’”»)\]」』）]*"""
 _BREAK = regex.compile(
     rf"(?<![.!?…؟।۔])[.!?…؟।۔]++{_CLOSERS}(?: ['’”)]+)?(?=\s)|[。！？]+{_CLOSERS}|[\n\r\u2028\u2029]"
@@ -33,12 +34,12 @@ _LONGEST_ABBREVIATION = 12
 
 def word_spans(text: str) -> list[Span]:
     """Words, with inner hyphens and apostrophes, and numbers whole. Where a script has no spaces, each letter."""
-    return [match.span() for match in _WORD.finditer(text)]
+    return [match.span() for match in (_ASCII_WORD if text.isascii() else _WORD).finditer(text)]
 
 
 def find_words(text: str) -> list[str]:
     """The words at `word_spans`."""
-    found: list[str] = _WORD.findall(text)
+    found: list[str] = (_ASCII_WORD if text.isascii() else _WORD).findall(text)
     return found
 
 

@@ -24,7 +24,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
 _ALPHANUMERIC = rf"[{_LETTER}\d]"
 _TOKEN = regex.compile(
     rf"""
-    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?\ )++)              # only for speed: plain words, many at once
+    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?(?:\ |\Z))++)              # only for speed: plain words, many at once
     | (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
     | (?P<article>(?:(?i:the|an)|(?:a|(?<=(?:^|[.!?:\n])[\W_]{{0,8}})A)(?!\ (?:is|was|and|or)\b))
         (?=\s+[\p{{Pi}}\p{{Ps}}\p{{Sc}}"'*_]*\w))
@@ -53,11 +53,17 @@ _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _OTHER_DIGIT = regex.compile(r"[\d--[0-9]]", regex.V1)
 _AFTER_NFKC = str.maketrans({"⁄": "/", "−": "-", "٫": ".", "٬": ",", "٪": "%", "İ": "I", "\ufe0f": ""})
 _JOINER = re.compile(
-    r"[-'](?<=[^\W\d].)(?=[^\W\d])"  # e-mail
-    r"|-(?<=[A-Za-z].)(?<!\d..)(?=\d)"  # F-16, and not 1e-5
-    r"|\.(?<=\b[^\W\d].) ?(?=[^\W\d]\b)"  # U.S.
+    r"[-'.](?<=[^\W\d].)(?:"
+    r"(?<!\.)(?=[^\W\d])"  # e-mail
+    r"|(?<=[A-Za-z]-)(?<!\d..)(?=\d)"  # F-16, and not 1e-5
+    r"|(?<=\b\w\.) ?(?=[^\W\d]\b))"  # U.S.
 )
-_FORMULA = re.compile(r"[\w)] ?[+*/^=<>×÷] ?[-\w(]|[(\[] ?-?[\d.]+, ?-?[\d.∞]|\b[^\W\d] ?- ?[^\W\d]\b")
+_FORMULA = re.compile(
+    r"[-+*/^=<>×÷(\[](?:"  # Each case begins at its sign, which is quick to search for.
+    r"(?<![-(\[])(?:(?<=[\w)].)|(?<=[\w)] .)) ?[-\w(]"  # 2+3
+    r"|(?<=[(\[]) ?-?[\d.]+, ?-?[\d.∞]"  # [0, 1)
+    r"|(?:(?<=\b[^\W\d]-)|(?<=\b[^\W\d] -)) ?[^\W\d]\b)"  # x-y
+)
 _LETTERS = re.compile("[a-z]{2,}")
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 # A text need not spell these out to have the same tokens. Of a long text, only the start is looked for.

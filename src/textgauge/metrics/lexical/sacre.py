@@ -8,7 +8,8 @@ from typing import Any
 # ASCII's marks but the apostrophe, unless it is a stop or a comma between digits, or a hyphen after no digit.
 _13A_MARK = re.compile(r"([!-&(-/:-@\[-`{-~])(?<![0-9][.,](?=[0-9]))(?<!(?<![0-9])-)")
 _ENTITIES = {"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
-_STOPS_BEFORE_A_DIGIT = re.compile("[.,][.,][0-9]")
+# A pattern that begins with one certain character is far quicker to search for.
+_STOPS_BEFORE_A_DIGIT = re.compile(r"\.[.,][0-9]"), re.compile(",[.,][0-9]")
 
 
 def uncached(tokenizer: Any) -> Callable[[str], str]:
@@ -32,14 +33,15 @@ def tokenize_all(tokenize: Callable[[str], str], texts: Sequence[str]) -> Iterab
 
 def tokenize_13a(text: str) -> str:
     """The tokens of sacrebleu's 13a, with white space between them, in one pass where its rules take four."""
-    given, text = text, text.replace("<skipped>", "").replace("-\n", "")
+    given, text = text, text.replace("<skipped>", "") if "<" in text else text
+    if "\n" in text:
+        text = text.replace("-\n", "")
     if "&" in text:
         for entity, mark in _ENTITIES.items():
             text = text.replace(entity, mark)
-    parts = _13A_MARK.split(text)
-    if "" in parts[2:-1] and _STOPS_BEFORE_A_DIGIT.search(text):
+    if any(pattern.search(text) for pattern in _STOPS_BEFORE_A_DIGIT):
         return _13a()(given)  # Its rules take such marks two at a time.
-    return " ".join(parts)
+    return " ".join(_13A_MARK.split(text))
 
 
 @cache
