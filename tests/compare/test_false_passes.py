@@ -123,3 +123,13 @@ def test_refusals_do_not_carry_a_gate(command, monkeypatch):
     assert command(*words, "--max-drop", "truthful.answered=0.99").status == 0
     assert command("score", "shy.jsonl", "--min", "truthful=0.7").status == 3
     assert command("score", "base.jsonl", "--min", "truthful=0.7").status == 0
+
+
+def test_answers_that_never_came_are_not_passed_over(command):
+    Path("answers.jsonl").write_text("".join(f'{{"id": {i}, "candidate": "yes"}}\n' for i in range(100)))
+    for name, rows in {"all": 100, "more": 300}.items():
+        Path(f"{name}.jsonl").write_text("".join(f'{{"id": {i}, "reference": "yes"}}\n' for i in range(rows)))
+    words = ["score", "answers.jsonl", "--min", "exact=0.9"]
+    assert [command(*words, "--join", f"{name}.jsonl", "--out", name).status for name in ("all", "more")] == [0, 3]
+    assert command("report", "more", "--min", "exact=0.5").out.startswith("Inconclusive")
+    assert tg.compare("all", "more", max_drop=0.1).verdict == "inconclusive"

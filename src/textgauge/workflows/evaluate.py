@@ -114,9 +114,8 @@ def evaluate(
             warn(cache.warnings if cache else ())
             observer.advance(len(chunk.rows), sum(row.characters for row in chunk.rows))
         warn(tally.counted_notes())
-        result = tally.result(
-            data, warnings, Plan(cluster=cluster or None, gates=gates), np.concatenate(keys), clusters
-        )
+        plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
+        result = tally.result(data, warnings, plan, np.concatenate(keys), clusters)
         warn(result.summary["warnings"])
         if panel.usage:
             result.summary["usage"] = panel.usage

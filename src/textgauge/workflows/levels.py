@@ -13,7 +13,7 @@ from textgauge.workflows.gate import Evidence, Gate, decide, overall, prerequisi
 from textgauge.workflows.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.workflows.systems import find_systems
 
-_CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by")
+_CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by", "missing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +23,14 @@ class Plan:
     cluster: str | None = None
     """The column whose values are the clusters. By default each item is one."""
     gates: Sequence[Gate] = ()
+    missing: Sequence[str] = ()
+    """What showed that the input lacks rows, as when a log is unfinished. No gate then passes."""
 
     @classmethod
     def of(cls, summary: Mapping[str, Any]) -> "Plan":
         """The plan that gave this summary."""
         gates = (Gate(gate["kind"], gate["score"], gate["limit"]) for gate in summary.get("gates", ()))
-        return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)))
+        return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)), missing=summary.get("missing", ()))
 
 
 def conclude(result: Scored, plan: Plan) -> None:
@@ -41,12 +43,14 @@ def conclude(result: Scored, plan: Plan) -> None:
     warnings = too_few(len(result), summary["clusters"]) if named else []
     if named:
         summary["cluster"] = plan.cluster
+    if plan.missing:
+        summary["missing"] = list(plan.missing)
     if plan.gates:
         every: Mapping[Any, Integers] = members(systems[1]) if systems else {None: np.arange(len(result))}
         entries = []
         for system, rows in every.items():
             part = summary["by"][systems[0]][system] if systems else summary
-            entries += [_decide(result, gate, plan.gates, system, rows, part) for gate in plan.gates]
+            entries += [_decide(result, gate, plan, system, rows, part) for gate in plan.gates]
             warnings += too_few(part["rows"], part.get("clusters"))
         summary = {"verdict": overall(entries), "gates": entries, **summary}
     earlier = [text for text in result.summary["warnings"] if not text.startswith(TOO_FEW)]
@@ -55,12 +59,13 @@ def conclude(result: Scored, plan: Plan) -> None:
 
 
 def _decide(
-    result: Scored, gate: Gate, gates: Sequence[Gate], system: str | None, rows: Integers, part: Mapping[str, Any]
+    result: Scored, gate: Gate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
 ) -> dict[str, Any]:
     """`part` is the summary of those rows."""
     evidence = _evidence(result, gate, rows, part)
+    evidence = replace(evidence, unseen=[*evidence.unseen, *plan.missing])
     # A refusal has no false claim, and so a perfect `facts`. Such rows must not be what carries the gate.
-    for name in prerequisites(gate, gates, result.signatures):
+    for name in prerequisites(gate, plan.gates, result.signatures):
         lacking = result[name][rows] == 0
         if not lacking.any():
             continue

@@ -1,6 +1,7 @@
 """Stored scores that an earlier revision of their metric made, brought up to date from the stored texts."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
@@ -74,7 +75,7 @@ def rescored(
         clusters=run.clusters,
         summary=(fresh if metrics else run).summary | {"warnings": [*earlier, *warnings]},
     )
-    conclude(result, Plan(cluster=run.cluster))
+    conclude(result, replace(Plan.of(run.summary), gates=()))
     return result
 
 

@@ -1,6 +1,7 @@
 """Stored runs, named and sliced, for a report or an export."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -62,4 +63,5 @@ def slice_run(run: Scored, by: Sequence[str], cluster: str | None = None, gates:
     if cluster:
         run.cluster, run.clusters = cluster, find_clusters(run.rows, cluster)
     if by or cluster or gates:
-        conclude(run, Plan(cluster=run.cluster, gates=gates or Plan.of(run.summary).gates))
+        stored = Plan.of(run.summary)
+        conclude(run, replace(stored, cluster=run.cluster, gates=gates or stored.gates))

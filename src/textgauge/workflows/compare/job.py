@@ -96,13 +96,14 @@ def compare(
         }
         add_texts(pairing, list(own.values()))
         warnings += pairing.warnings
+        missing = results[pairing.new.input].summary.get("missing", ()) if results else ()
         for entry in own.values():
             unscored = _unscored(pairing, results, entry["score"])
             entry["unscored"] = {"base": len(unscored[0]), "new": len(unscored[1])}
             warnings += too_few(min(entry["rows"].values()), entry["clusters"])
             for gate in (gate for gate in gates if gate.score == entry["score"]):
                 fallen = [own[name] for name in prerequisites(gate, gates, metrics) if own[name]["change"] == "worse"]
-                decided.append(_decide(gate, pairing, entry, unscored, fallen))
+                decided.append(_decide(gate, pairing, entry, unscored, fallen, missing))
         entries += own.values()
     other_pairs = (match(one, other, (), cluster) for one, other in combinations(others, 2))
     ranked, more = ranking(pairings, other_pairs, results, metrics) if rank else ([], [])
@@ -171,8 +172,9 @@ def _decide(
     entry: Mapping[str, Any],
     unscored: Sequence[list[str]],
     fallen: Sequence[Mapping[str, Any]],
+    missing: Sequence[str],
 ) -> dict[str, Any]:
-    """`fallen` has the entries of the gate's prerequisites that clearly worsened."""
+    """`fallen` has the entries of the gate's prerequisites that clearly worsened. `missing` is as in a `Plan`."""
     names = pairing.base.name, pairing.new.name
     unseen = [f"Unscored in {name}: {counted(ids)}." for name, ids in zip(names, unscored, strict=True) if ids]
     # A system could pass by leaving out the rows that it gets wrong. Rows that it adds can hide nothing.
@@ -190,7 +192,7 @@ def _decide(
         rows=entry["rows"]["new"],
         clusters=entry["clusters"],
         constant=tied or all(side and side["min"] == side["max"] for side in entry["quantiles"].values()),
-        unseen=unseen,
+        unseen=[*unseen, *missing],
         faults=[f"{one['score']} clearly fell, from {one['base']:.4g} to {one['new']:.4g}." for one in fallen],
     )
     return decide(gate, pairing.new.name, evidence)
