@@ -41,7 +41,7 @@ def score(
     """Score generated texts. Models stay loaded for the next call.
 
     Args:
-        candidates: The generated texts, as any sequence. One string is one text.
+        candidates: The generated texts, as any sequence. One string is one text, and a `Path` a file of them.
         references: For each candidate, one text or a list of them.
         metrics: Specs such as `"bertscore:model=roberta-base,idf=true"`, signatures, metric objects or functions.
         questions: For each candidate, what was asked.

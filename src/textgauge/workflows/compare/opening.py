@@ -79,12 +79,6 @@ def _require_text(files: Sequence[Path], reading: Reading) -> None:
         raise SettingsError("-r and -s are for text files, and a run holds its own references. Leave them out.")
     if reading.sheet or reading.columns:
         raise SettingsError("--sheet and --column are for data files, and -r and -s for text files. Use one kind.")
-    for path in files:
-        if _suffix(path) in (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet"):
-            raise SettingsError(
-                f"With -r or -s, each line of {path} would be scored as a text. Leave them out to read it as a data "
-                "file, or rename it to .txt if that is meant."
-            )
 
 
 def _suffix(path: Path) -> str:
