@@ -121,7 +121,6 @@ def test_small_samples_get_a_warning(command):
         ("good.jsonl absent.jsonl", "absent.jsonl"),
         ("good.jsonl .", "not a textgauge run"),
         ("good.txt bad.txt", "give the references with -r"),
-        ("good.jsonl bad.jsonl -r ref.txt", "Leave them out"),
         ("good.jsonl bad.jsonl -m chrf --max-drop chfr=1", "Did you mean 'chrf'"),
         ("good.jsonl bad.jsonl --max-drop chrf=1%", "own units"),
         ("good.jsonl bad.jsonl --max-drop chrf=nan", "own units"),

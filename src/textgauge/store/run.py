@@ -170,7 +170,7 @@ def _require_same(
         cause = "with other settings"
         if any(_revision(text) != _revision(now.get(label, text)) for label, text in then.items()):
             cause = "by another revision of its metrics"
-            remedy += " As a baseline for compare, calibrate or monitor, it still serves as it is."
+            remedy += " It still serves as a baseline for compare, calibrate and monitor." * bool(manifest["finished"])
         raise StorageError("\n".join([f"The run {path} was made {cause}.", *lines, remedy]))
 
 
