@@ -72,6 +72,22 @@ def test_a_phrase_on_the_same_subject_is_listed_from_either_side(spec, kept, ext
         assert (left_out.unsupported, [span.text for span in left_out.missing]) == ([], [extra])
 
 
+@pytest.mark.parametrize(
+    ("candidate", "reference", "extra"),
+    [
+        ("We do not deliver on Sundays.", "We deliver on Sundays.", "do not"),
+        ("The meeting is on Monday in Paris.", "The meeting is on Monday.", "in Paris"),
+        (
+            "1. Open **Settings**.\n2. Click **Save** and restart the app.",
+            "Open Settings. Click Save.",
+            "and restart the app",
+        ),
+    ],
+)
+def test_a_span_has_no_more_than_what_was_added(candidate, reference, extra):
+    assert [span.text for span in tg.explain(candidate, reference).unsupported] == [extra]
+
+
 def test_a_run_stores_the_phrase_that_was_added_to_a_paraphrase(tmp_path):
     candidate = "Good news! We have sent your refund to the card ending in 4417, and it should arrive within five days."
     reference = "Good news! Your refund has been issued and should reach you within five days."

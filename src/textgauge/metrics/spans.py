@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -19,17 +19,23 @@ SHORT_SPAN = 2
 """The most words that a short span has."""
 _FULL_WORD_BYTES = 6
 # A span's score is averaged with this many middling words, since a few words may match badly by chance.
-_MIDDLING, _WORDS_ADDED_TO_A_SENTENCE, _WORDS_ADDED_TO_A_PART = 0.55, 3, 6
+_MIDDLING, _WORDS_ADDED_TO_A_SENTENCE, _WORDS_ADDED_TO_A_PART = 0.55, 3, 12
 # A span that matches better than this says again what both texts say.
 _REPEATED = 0.85
 # Where a script has no spaces, each letter stands alone, and is about this share of a word.
 _SHARE_OF_A_HAN_LETTER, _SHARE_OF_ANOTHER_LETTER = 0.5, 0.3
 _UNSPACED, _HAN = regex.compile(rf"[{UNSPACED}]"), regex.compile(r"\p{Han}")
 _PAUSE = regex.compile(r"[\p{Term}\p{Ps}\p{Pe}—–\n]")
-# Headlines and chat turns run into the next sentence with no full stop.
+_LIST_NUMBER = regex.compile(r"(?<=^[ \t#*]*)\d{1,2}[.)]\s+", regex.MULTILINE)
+# Headlines and chat turns run into the next sentence with no full stop. These words have a capital only at a start.
+_OPENERS = (
+    "A About According After Also Although An And Are As At Because Before But By Can Could Despite Do Does During "
+    "Even For From He Her Here His How However If In Is It Its Many Most My Now On Our Please She Since So Some Such "
+    "Thank Thanks That The Their Then There These They This Those To We What When Where Which While Who Why With "
+    "Would Yes You Your"
+)
 _UNMARKED_END = regex.compile(
-    r"(?<=:)\s+(?=\p{Lu})|\s(?<=\b[\p{Ll}\d]+\s)"
-    r"(?=(?:The|Th[ie]se?|That|There|They|We|He|She|It|You|An?|As|At|In|On|If|Is|But|For|Wh\w+|How|Please|Thanks?)\b)"
+    r"""(?<=:)\s+(?=\p{Lu})|\s(?<=\b[\p{Ll}\d]+["”)]?\s)(?=["“]?\L<openers>\b)""", openers=_OPENERS.split()
 )
 
 
@@ -71,16 +77,19 @@ class Evidence(NamedTuple):
     short: float = 0.0
 
 
-def listed_spans(words: Words, match: Floats, *kinds: Evidence) -> list[Mark]:
+def listed_spans(words: Words, match: Floats, *kinds: Evidence, paired: Container[int] = ()) -> list[Mark]:
     """The sentences, or runs of words within one, for which any kind of evidence is enough. The worst come first.
 
-    `match` says how well the other text matches each word, up to 1, and gives the spans their scores.
+    `match` says how well the other text matches each word, up to 1, and gives the spans their scores. No span
+    begins or ends with one of the `paired` words, whose counterparts are certain.
     """
     weights, marks = words.sizes**2, []
     searches = [_Search(words, kind) for kind in kinds]
     for sentence, inside in words.sentences:
-        for run in _merged([run for search in searches for run in search.runs(inside)]):
-            if weights[run] @ match[run] > _REPEATED * weights[run].sum():
+        for found in _merged([run for search in searches for run in search.runs(inside)]):
+            kept = [index for index in found if index not in paired]
+            run = range(kept[0], kept[-1] + 1) if kept else range(0)
+            if not run or weights[run] @ match[run] > _REPEATED * weights[run].sum():
                 continue
             added = _WORDS_ADDED_TO_A_SENTENCE if run == inside else _WORDS_ADDED_TO_A_PART
             score = (weights[run] @ match[run] + _MIDDLING * added) / (weights[run].sum() + added)
@@ -152,6 +161,8 @@ def _size(word: str) -> float:
 
 def _sentences(text: str) -> Iterator[Span]:
     for start, end in sentence_spans(text):
+        if number := _LIST_NUMBER.match(text, start, end):
+            start = number.end()
         for gap in _UNMARKED_END.finditer(text, start, end):
             yield start, gap.start()
             start = gap.end()

@@ -53,6 +53,10 @@ LEFT_OVER = Weights(
 )
 # Words are unrelated as far as they match worse than the limit. A span needs more of that than a sentence does.
 _UNRELATED_LIMIT, _UNRELATED_SPAN, _UNRELATED_SENTENCE = 0.38, 1.1, 0.4
+# A word that the other text has as often, and matches better than this, is no part of an addition.
+_PAIRED = 0.35
+# A word or two are mostly rewording. Where the other text has no words of its own they cannot be, and may be a "not".
+_SHORT_WITHOUT_REWORDING = -1.0
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,8 @@ def _listed(own: Side, other: Side) -> list[Mark]:
     words, weights = own.words, LEFT_OVER
     if not other.words.places:
         return listed_spans(words, own.shades, Evidence(words.sizes))
-    match = np.where(own.spelt_alike(other) > 0, 1.0, own.shades)
+    alike = own.spelt_alike(other)
+    match = np.where(alike > 0, 1.0, own.shades)
     unrelated = Evidence(
         words.sizes**2 * (_UNRELATED_LIMIT - match),
         base=-_UNRELATED_SPAN,
@@ -144,6 +149,7 @@ def _listed(own: Side, other: Side) -> list[Mark]:
         base=weights.base + weights.rewording * rewording,
         ends_at_a_pause=weights.ends_at_a_pause,
         whole_sentence=weights.whole_sentence,
-        short=weights.short,
+        short=weights.short if rewording else _SHORT_WITHOUT_REWORDING,
     )
-    return listed_spans(words, match, unrelated, left_over)
+    paired = np.flatnonzero((alike == 1) & (own.shades > _PAIRED))
+    return listed_spans(words, match, unrelated, left_over, paired=set(paired.tolist()))
