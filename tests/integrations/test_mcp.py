@@ -331,6 +331,8 @@ SECRETS = {
     "id_rsa": "hunter2\nhunter2,,\n",
     "logins.csv": "hunter2,password\nhunter2,hunter2\n",
     "account.json": '[{"id": "hunter2", "password": "hunter2"}]',
+    "settings.json": '{"output": "dist", "target": "es6", "password": "hunter2"}',
+    "keys.json": json.dumps({f"key{n}": "hunter2" for n in range(30)}, indent=1),
     "broken.jsonl": '{"candidate": "a", "reference": "a"}\n{"hunter2": 1, "hunter2": 2}\n',
 }
 
@@ -344,6 +346,8 @@ def test_no_reply_and_no_error_quotes_a_file_that_is_not_plainly_rows(root, name
     for tool, arguments in [
         ("score", {"data": name}),
         ("score", {"data": "link.jsonl"}),
+        ("score", {"data": name, "metrics": ["json"]}),
+        ("score", {"data": name, "by": "password"}),
         ("score", {"data": name, "references_file": name}),
         ("score", {"data": name, **named}),
         ("score", {"data": name, "by": "password", **named}),

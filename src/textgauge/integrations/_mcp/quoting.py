@@ -1,31 +1,39 @@
 """What a reply may quote of the files under the root: only those that are plainly rows to evaluate.
 
 A stored run is, and so is a file whose own columns name the generated text. With `columns` or `references_file`, any
-file can be read as rows, a file of passwords too. Such a call gets numbers alone.
+file can be read as rows, a file of passwords too, and so can one JSON object of settings. Those get numbers alone.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import PurePath
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
+from textgauge.inputs import Dataset
 from textgauge.integrations._mcp.allowed import TooLarge
 
 _ASK = "The operator can allow it, by starting the server with --quote-files."
-WITHHELD = f"Files that are read with columns or references_file are not quoted, nor are warnings about them. {_ASK}"
+_WHY = (
+    f"A file is quoted only if it is plainly rows to evaluate, and is read without columns or references_file. {_ASK}"
+)
+WITHHELD = f"Texts, ids and warnings are left out. {_WHY}"
 # With these, the numbers would tell what the file says.
 _REVEALING_METRICS = ("regex", "terms", "column")
+_TABLES = {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
 _PLACE = re.compile(r", ((?:line|row|item) [0-9,]+):")
+
+
+def is_plainly_rows(name: str, data: Dataset) -> bool:
+    """For a file that was read unaided. One object of settings can pass for a row, or for texts by id."""
+    return bool(_TABLES.intersection(PurePath(name.lower()).suffixes)) or (len(data) > 1 and bool(data.fields))
 
 
 def require_numbers_only(metrics: Sequence[Metric], offered: Sequence[Metric], by: str | None) -> None:
     asked = [metric.kind for metric in metrics if metric.kind in _REVEALING_METRICS and metric not in offered]
     if by or asked:
-        raise SettingsError(
-            f"{'by' if by else asked[0]} would show what a file holds, and one that is read with columns or "
-            f"references_file is not quoted. Leave it out. {_ASK}"
-        )
+        raise SettingsError(f"{'by' if by else asked[0]} would show what a file holds. Leave it out. {_WHY}")
 
 
 @contextmanager

@@ -93,8 +93,10 @@ class Tools:
         json, regex:pattern=..., terms:required=a|b. An unscored row is null, which is not 0.
         """
         chosen, slices = self.menu.named(metrics or ()), [by] if by else []
-        quote = self._may_quote(columns, references_file, chosen, by)
-        (item,) = self._open({"data": data}, columns, references_file, keep_reasoning).values()
+        inputs, quote = self._open({"data": data}, columns, references_file, keep_reasoning)
+        if not quote:
+            quoting.require_numbers_only(chosen, self.menu.defaults, by)
+        item = inputs["data"]
         if isinstance(item, Dataset):
             with quoting.errors_withheld([str(item.name)], not quote):
                 return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top, quote)
@@ -149,11 +151,12 @@ class Tools:
         verdict is pass, fail or inconclusive, and inconclusive is not a pass.
         """
         chosen = self.menu.named(metrics or ())
-        inputs = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
+        inputs, quote = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
         stored = any(isinstance(item, Scored) for item in inputs.values())
         if not (chosen or stored):
             chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
-        quote = self._may_quote(columns, references_file, chosen, by)
+        if not quote:
+            quoting.require_numbers_only(chosen, self.menu.defaults, by)
         with quoting.errors_withheld(list(inputs), not quote):
             comparison = job.compare(
                 inputs,
@@ -206,7 +209,8 @@ class Tools:
         columns: dict[str, str] | None,
         references: str | None,
         keep_reasoning: bool,
-    ) -> dict[str, Input]:
+    ) -> tuple[dict[str, Input], bool]:
+        """The inputs by name, and whether a reply may quote them."""
         paths: dict[str, Path] = {name: self.folder.path(item) for name, item in given.items() if isinstance(item, str)}
         if (columns or references) and not paths:
             raise SettingsError("columns and references_file are for files. Leave them out.")
@@ -222,15 +226,12 @@ class Tools:
                 continue
             with quoting.errors_withheld([item], paths[name].is_file() and not self.folder.quote_files):
                 opened[name] = open_inputs([paths[name]], reading, [name])[name]
-        return opened
-
-    def _may_quote(
-        self, columns: dict[str, str] | None, references: str | None, metrics: Sequence[Metric], by: str | None
-    ) -> bool:
-        if self.folder.quote_files or not (columns or references):
-            return True
-        quoting.require_numbers_only(metrics, self.menu.defaults, by)
-        return False
+        plain = not (columns or references) and all(
+            quoting.is_plainly_rows(path.name, data)
+            for name, path in paths.items()
+            if isinstance(data := opened[name], Dataset)
+        )
+        return opened, plain or self.folder.quote_files
 
     def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Scored:
         return evaluate(_limited(data), metrics, self._runtime, by=by, cache=self._cache)
