@@ -5,10 +5,11 @@ import tempfile
 import tracemalloc
 
 import pytest
+import xxhash
 
 from textgauge.core.errors import StorageError
 from textgauge.core.rows import Row
-from textgauge.inputs import Dataset
+from textgauge.inputs import Dataset, from_sequences
 
 
 def many(count):
@@ -55,3 +56,25 @@ def test_reading_text_imports_nothing_heavy(write):
     script = "import sys, textgauge.inputs as i; i.read_file(sys.argv[1]); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, write("mt\né\n")], capture_output=True, text=True, check=True)
     assert not {"pandas", "torch", "pyarrow", "python_calamine", "charset_normalizer"} & set(done.stdout.split())
+
+
+def test_a_row_is_read_the_same_alone_and_among_many(read):
+    odd = [
+        {"id": 7, "output": 1.5, "gold": ["a", ""], "context": [], "n": {"deep": [1]}},
+        {"id": "x", "output": "<think>a</think>b", "gold": None, "question": "é\ud83d"},
+        {"id": "y", "output": None, "gold": "", "context": "c"},
+    ]
+    plain = [{"id": f"r{number}", "output": "a", "gold": "b"} for number in range(1500)]
+    data = read([*plain, *odd, *plain])
+    rows = list(data)
+    assert rows[1500:1503] == [next(iter(read([one], "one.jsonl"))) for one in odd]
+    assert rows[:1500] == rows[1503:] == [Row(id=one["id"], candidate="a", references=("b",)) for one in plain]
+    assert data.sizes.tolist() == [row.characters for row in rows]
+    assert data.random_rows(10**6) == rows
+    assert len(data.random_rows(50)) == 50
+
+
+def test_the_fingerprint_is_that_which_stored_runs_have():
+    data = from_sequences(["é", None], [["a", "b"], None], columns={"n": [1.5, None]})
+    stored = '["1","é",["a","b"],null,null,{"n":1.5}]["2","",[],null,null,{"n":null}]'
+    assert data.fingerprint == xxhash.xxh3_128_hexdigest(stored.encode())

@@ -34,18 +34,23 @@ _WRAPPED_ANSWER = re.compile(
 )
 
 
+def may_hold_reasoning(text: str) -> bool:
+    """A quick test, which can be given many texts joined together."""
+    return "assistantfinal" in text or (("<" in text or "[" in text or "◁" in text) and bool(_MARKER.search(text)))
+
+
 def answer_of(text: str) -> str:
     """The text without its blocks of reasoning. A text that has none comes back as it is.
 
     A block that is never closed runs to the end. A closing marker that nothing opened ends a block that the prompt
     opened. A marker in quotes, in code or in the middle of a sentence is only being talked about.
     """
-    if "<" not in text and "[" not in text and "◁" not in text and "assistantfinal" not in text:
+    if not may_hold_reasoning(text):
         return text
     if text.startswith("analysis") and "assistantfinal" in text:
         # gpt-oss's channels, decoded without their special tokens.
         return text.partition("assistantfinal")[2].strip()
-    if not _MARKER.search(text) or (pieces := _outside_blocks(text)) is None:
+    if (pieces := _outside_blocks(text)) is None:
         return text
     answer = "\n".join(filter(None, map(str.strip, pieces)))
     wrapped = _WRAPPED_ANSWER.fullmatch(answer)

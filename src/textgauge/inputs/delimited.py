@@ -11,7 +11,7 @@ from textgauge.core.errors import InputError
 from textgauge.inputs import limits
 from textgauge.inputs.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
 from textgauge.inputs.origin import Origin, Table
-from textgauge.inputs.spool import Spool
+from textgauge.inputs.spool import BatchSpool
 from textgauge.inputs.streams import peek
 from textgauge.inputs.text import split_lines
 
@@ -57,7 +57,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     body: Iterable[str] = chain(head[header.position :], lines)
     first = header.position + 1
     if delimiter == "\t" and not head[header.position].startswith('"'):
-        body = Spool((line, len(line)) for line in body)
+        body = BatchSpool.of(body, len)
         if not _is_quoted_tsv(body, origin):
             return grid_table(
                 ((f"line {n}", line.split("\t") if line else []) for n, line in enumerate(body, first)), origin

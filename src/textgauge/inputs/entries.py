@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from textgauge.core.decoding import decode_blocks
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.inputs import limits
-from textgauge.inputs.dataset import REPAIRED, repaired
+from textgauge.inputs.dataset import REPAIRED, repaired, repaired_row
 from textgauge.inputs.exports import table_names, usable_names
 from textgauge.inputs.files import open_table
 from textgauge.inputs.json_format import NOT_AN_OBJECT, parse_values
@@ -60,7 +60,8 @@ class EntryReader:
         self.origin = origin
         self.requested = requested_columns(columns, origin)
         self._next = first
-        self._candidate_column: str | None = None
+        self.candidate_column: str | None = None
+        """Where other records have their candidate. Whoever makes a reader for each batch carries it over."""
         self._answers_are_candidates = False
         self._names: tuple[str, ...] = ()
         self._verbatim = False
@@ -70,8 +71,8 @@ class EntryReader:
 
     def settle(self, columns: Sequence[str]) -> None:
         """Given the keys of all the records to come, read `answer` as it is read in a whole file."""
-        self._candidate_column = _candidate_column(columns)
-        self._answers_are_candidates = self._candidate_column is None
+        self.candidate_column = _candidate_column(columns)
+        self._answers_are_candidates = self.candidate_column is None
 
     def of_record(self, record: object, place: str = "", *, flat: bool = False) -> Entry:
         """For callers that answer each record once. An object of a log that is not one row is a problem."""
@@ -133,13 +134,13 @@ class EntryReader:
         except InputError as error:
             return self._refused(record, self.origin.placed(error, place))
         try:
-            row = self.origin.to_score(builder.row(self._next, place, record))
+            row = self.origin.to_score(builder.batch(self._next, [(place, record)]).rows[0])
         except InputError as error:
             return self._refused(record, error)
         failed = isinstance(record, Logged) and record.get("status") == "failed"
         problem = f"the request failed: {record['error']}" if failed else ""
         # A stream has no end at which a misspelt path could be told from values that are missing.
-        for field, path in builder.empty_paths():
+        for field, path in builder.empty_paths(record):
             cause = f"there is no value at {path!r}. Check the path given to --column."
             self.origin.count(cause, place)
             if field == "candidate":
@@ -150,12 +151,12 @@ class EntryReader:
         """A record whose generation failed may have no output, and only the right `answer`, which would pass."""
         if "candidate" in self.requested or isinstance(record, Logged):
             return
-        if roles.answer_is_candidate and self.all_keys and not (self._candidate_column or self._answers_are_candidates):
+        if roles.answer_is_candidate and self.all_keys and not (self.candidate_column or self._answers_are_candidates):
             self.settle(self.all_keys())
         if not roles.answer_is_candidate:
-            self._candidate_column = self._candidate_column or roles.paths.get("candidate", [roles.chat])[0]
-        elif self._candidate_column:
-            raise self.origin.error(f"this record has no {self._candidate_column!r}, which others have. Give it one.")
+            self.candidate_column = self.candidate_column or roles.paths.get("candidate", [roles.chat])[0]
+        elif self.candidate_column:
+            raise self.origin.error(f"this record has no {self.candidate_column!r}, which others have. Give it one.")
         elif not self._answers_are_candidates and "references" not in roles.paths:
             raise self.origin.error(
                 "'answer' could be the generated text, or the right answer of a record whose output is missing. "
@@ -179,7 +180,7 @@ class EntryReader:
             record = json.loads(mended)
             if row:
                 self.origin.warn(REPAIRED, f"row {self._next - 1}")
-        return Entry(self._next - 1, record, row and _repaired(row), repaired(problem), len(text))
+        return Entry(self._next - 1, record, row and repaired_row(row), repaired(problem), len(text))
 
 
 class EntryStream:
@@ -247,13 +248,3 @@ class EntryStream:
 
 def _candidate_column(columns: Sequence[str]) -> str | None:
     return next((name for name in columns if field_of(name) == "candidate" or fold(name) == MESSAGES), None)
-
-
-def _repaired(row: Row) -> Row:
-    fields = [row.id, row.candidate, row.references, row.question, row.source, row.columns, *row.original]
-    text = json.dumps(fields, ensure_ascii=False)
-    if (mended := repaired(text)) == text:
-        return row
-    key, candidate, references, question, source, columns, *original = json.loads(mended)
-    texts = {"id": key, "candidate": candidate, "question": question, "source": source}
-    return replace(row, **texts, references=tuple(references), columns=columns, original=tuple(original))

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
+from textgauge.inputs.batches import rough_size
 from textgauge.inputs.names import ANSWER, RETRIEVED, field_of, find_column, fold
 from textgauge.inputs.origin import Origin, Table
-from textgauge.inputs.spool import Spool
+from textgauge.inputs.spool import BatchSpool
 from textgauge.inputs.values import at, items, members, parsed_cell
 
 IMAGE_ID = "image_id"
@@ -25,20 +26,15 @@ _OBJECT_COLUMNS = ("inputs", "outputs", "referenceoutputs", "answers")
 _TEXT_KEYS = (ANSWER, "text", "content", "result")
 _RETRIEVED = frozenset(map(fold, RETRIEVED))
 _SPECIAL = _RETRIEVED.union(_OBJECT_COLUMNS)
-_RECORDS_SAMPLED = 200
 
 
 def table_names(table: Table, requested: Mapping[str, str]) -> tuple[Table, tuple[str, ...]]:
     """The table with all of its records still to be read, and its `usable_names`."""
     if _SPECIAL.isdisjoint(map(fold, table.columns)):
         return table, tuple(table.columns)
-    if _unsettled_sources(table.columns, requested):
-        table = replace(table, records=Spool((record, len(str(record))) for record in table.records))
-        return table, usable_names(table.columns, lambda: (record for _, record in table.records), requested)
-    rest = iter(table.records)
-    first = list(islice(rest, _RECORDS_SAMPLED))
-    names = usable_names(table.columns, lambda: (record for _, record in first), requested)
-    return replace(table, records=chain(first, rest)), names
+    if not isinstance(table.records, BatchSpool):
+        table = replace(table, records=BatchSpool.of(table.records, lambda record: rough_size(record[1])))
+    return table, usable_names(table.columns, lambda: (record for _, record in table.records), requested)
 
 
 def usable_names(
@@ -53,7 +49,7 @@ def usable_names(
         f"{name}.{key}"
         for name in columns
         if fold(name) in _OBJECT_COLUMNS
-        for record in islice(records(), _RECORDS_SAMPLED)
+        for record in records()
         for key in members(parsed_cell(record.get(name)))
     )
     return tuple(dict.fromkeys(chain((name for name in columns if name not in unused), inner)))

@@ -4,15 +4,18 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from textgauge.inputs import limits
+from textgauge.inputs.batches import batched
 from textgauge.inputs.exports import document_rows
-from textgauge.inputs.logs import is_log, log_records
+from textgauge.inputs.logs import LOG_KEYS, is_log, log_records
+from textgauge.inputs.logs.record import Logged
 from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
-from textgauge.inputs.spool import Spool
+from textgauge.inputs.spool import BatchSpool
 from textgauge.inputs.text import BOM, split_lines
 from textgauge.inputs.values import BadValue, SpelledFloat, is_too_deep
 
@@ -65,25 +68,27 @@ def read_json(
     whole_object = line.startswith("{") and line.endswith("}") and _SECOND_LINE.search(head)
     pieces = chain([head], pieces)
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
-        values = _line_values(pieces, origin)
-    else:
-        values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
-    if bare_texts:
-        values = ((place, _as_row(value), size) for place, value, size in values)
-    return spooled(_records(values, origin))
+        return _table(_line_batches(pieces, origin, bare_texts))
+    values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
+    return spooled(_records(values, origin, bare_texts))
 
 
 def spooled(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
     """The table of records that each come with a place and a rough size."""
+    batches = batched(records, itemgetter(2))
+    return _table(([(place, record) for place, record, _ in some], sum(map(itemgetter(2), some))) for some in batches)
+
+
+def _table(batches: Iterable[tuple[list[Record], int]]) -> Table:
     # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
-    columns: dict[str, Any] = {}
+    columns: dict[str, None] = {}
 
-    def noted() -> Iterator[tuple[Record, int]]:
-        for place, record, size in records:
-            columns.update(record)
-            yield (place, record), size
+    def noted() -> Iterator[tuple[list[Record], int]]:
+        for records, size in batches:
+            columns.update(dict.fromkeys(chain.from_iterable(map(itemgetter(1), records))))
+            yield records, size
 
-    kept = Spool(noted())
+    kept = BatchSpool(noted())
     return Table(list(columns), kept)
 
 
@@ -91,8 +96,11 @@ def _as_row(value: Any) -> Any:
     return value if isinstance(value, dict) else {"references" if isinstance(value, list) else "candidate": value}
 
 
-def _records(values: Iterable[tuple[str, Any, int]], origin: Origin) -> Iterator[tuple[str, dict[str, Any], int]]:
-    for place, value, size in values:
+def _records(
+    values: Iterable[tuple[str, Any, int]], origin: Origin, bare_texts: bool
+) -> Iterator[tuple[str, dict[str, Any], int]]:
+    for place, given, size in values:
+        value = _as_row(given) if bare_texts else given
         if not isinstance(value, dict):
             raise origin.error(NOT_AN_OBJECT, place)
         if size > limits.MAX_NESTING and is_too_deep(value):
@@ -103,10 +111,38 @@ def _records(values: Iterable[tuple[str, Any, int]], origin: Origin) -> Iterator
             yield from ((place, record, size // len(logged)) for record in logged)
 
 
-def _line_values(pieces: Iterable[str], origin: Origin) -> Iterator[tuple[str, Any, int]]:
-    for number, line in enumerate(split_lines(pieces, origin), 1):
-        for value in parse_values(line, origin, number):
-            yield f"line {number}", value, len(line)
+def _line_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[list[Record], int]]:
+    """The records of some lines at a time, with their size."""
+    first, is_plain = 1, True
+    for lines in batched(split_lines(pieces, origin), len):
+        # A log would be parsed twice.
+        if is_plain and (objects := _plain_objects(lines)) is not None:
+            records = [(f"line {number}", record) for number, record in enumerate(objects, first)]
+        else:
+            values = (
+                (f"line {number}", value, len(line))
+                for number, line in enumerate(lines, first)
+                for value in parse_values(line, origin, number)
+            )
+            records = [(place, record) for place, record, _ in _records(values, origin, bare_texts)]
+            is_plain = bool(records) and not isinstance(records[0][1], Logged)
+        yield records, sum(map(len, lines))
+        first += len(lines)
+
+
+def _plain_objects(lines: list[str]) -> list[dict[str, Any]] | None:
+    """The lines parsed in one call. None unless each is one object, of no log, which needs no closer look."""
+    text = f"[{','.join(lines)}]"
+    try:
+        objects: list[Any] = _DECODER.decode(text)
+    except _PARSE_ERRORS:
+        return None
+    if len(objects) != len(lines) or set(map(type, objects)) != {dict}:
+        return None
+    may_be_deep = text.count("{") + text.count("[") - len(lines) >= limits.MAX_NESTING
+    if may_be_deep and is_too_deep(objects, limits.MAX_NESTING + 1):
+        return None
+    return objects if LOG_KEYS.isdisjoint(chain.from_iterable(objects)) or not any(map(is_log, objects)) else None
 
 
 def _document_values(

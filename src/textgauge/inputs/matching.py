@@ -6,6 +6,7 @@ from itertools import chain
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.inputs.batches import BatchedRows
 from textgauge.inputs.exports import IMAGE_ID, table_names
 from textgauge.inputs.names import ANSWER, find_column, make_room
 from textgauge.inputs.origin import Origin, Table
@@ -125,7 +126,7 @@ def unequal_lengths(names: Sequence[str], counts: Sequence[int]) -> InputError:
     )
 
 
-def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterator[Row], str, bool]:
+def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterable[Row], str, bool]:
     """The table's rows, the field that holds its texts, and whether it has ids."""
     table, names = table_names(table, {})
     roles = assign_roles(names, {}, origin, unanswered=role != "candidate" or not find_column(ANSWER, names))
@@ -144,9 +145,7 @@ def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterator[Row],
     taken = listed(roles.paths.get(field) or [str(roles.chat)])
     if taken != repr(role) and not origin.warnings:
         origin.warn(f"this is a data file, so {taken} was taken as the {role}.")
-    builder = RowBuilder(table, roles, origin)
-    rows = (builder.row(number, place, record) for number, (place, record) in enumerate(table.records, 1))
-    return rows, field, "id" in roles.paths
+    return BatchedRows(RowBuilder(table, roles, origin).batches(table.records)), field, "id" in roles.paths
 
 
 def _in_role(row: Row, field: str, role: str) -> Row:

@@ -1,18 +1,23 @@
 """A table's records as rows."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
-from textgauge.core.rows import Row
+from textgauge.core.errors import InputError
+from textgauge.inputs.batches import BatchedRows, RowBatch, batched, rough_size
 from textgauge.inputs.chat import as_turns, prompt_of, split_chat, transcript
 from textgauge.inputs.exports import is_text_key, table_names
 from textgauge.inputs.names import AS_JSON, column_value
-from textgauge.inputs.origin import Origin, Table
+from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import Roles, assign_roles
+from textgauge.inputs.spool import BatchSpool
 from textgauge.inputs.values import (
     BadValue,
     NotText,
+    are_plain_texts,
     as_id,
     as_references,
     as_source,
@@ -26,17 +31,17 @@ from textgauge.inputs.values import (
 
 T = TypeVar("T")
 
+_OPENING = re.compile(r"\x00\s*+[\[{]")
 
-def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> Iterator[Row]:
-    if not table.columns and not any(table.records):
-        return
-    table, names = table_names(table, requested)
-    builder = RowBuilder(table, assign_roles(names, requested, origin, unanswered), origin)
-    number = 0
-    for number, (place, record) in enumerate(table.records, 1):
-        yield builder.row(number, place, record)
-    if number:
-        builder.finish()
+
+def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> BatchedRows:
+    def batches(table: Table) -> Iterator[RowBatch]:
+        if table.columns or any(table.records):
+            table, names = table_names(table, requested)
+            roles = assign_roles(names, requested, origin, unanswered)
+            yield from RowBuilder(table, roles, origin).batches(table.records)
+
+    return BatchedRows(batches(table))
 
 
 class RowBuilder:
@@ -59,33 +64,55 @@ class RowBuilder:
         self._place = ""
         self._record: dict[str, Any] = {}
 
-    def row(self, number: int, place: str, record: dict[str, Any]) -> Row:
-        self._place, self._record = place, record
-        candidate = self._field("candidate", as_text)
-        question = self._field("question", _as_question)
-        if self._chat is not None and record.get(self._chat) is not None:
-            asked, candidate = self._from_chat(self._chat, candidate)
-            question = asked if question is None else question
-        references: tuple[str, ...] = ()
-        for path in self._paths.get("references", ()):
-            references += self._read("references", path, _as_references)
-        return Row(
-            id=self._field("id", as_id) or str(number),
-            candidate=candidate or "",
-            references=as_references(references) if len(references) > 1 else references,
-            question=question,
-            source=self._field("source", as_source),
-            columns={name: json_safe(value) for name, value in record.items() if name not in self._used},
+    def batches(self, records: Iterable[Record]) -> Iterator[RowBatch]:
+        """The rows of the whole table."""
+        first = 1
+        in_lists = records.batches if isinstance(records, BatchSpool) else batched(records, lambda r: rough_size(r[1]))
+        for some in filter(None, in_lists):
+            try:
+                batch = self.batch(first, some)
+            except InputError:
+                # A batch is read column by column, and the earliest bad row is the one to report.
+                for record in some:
+                    self.batch(first, [record])
+                raise
+            yield batch
+            first += len(some)
+        if first > 1:
+            self._finish()
+
+    def batch(self, first: int, records: Sequence[Record]) -> RowBatch:
+        """The rows of some records, which are numbered from `first`."""
+        candidates = self._field("candidate", records, as_text)
+        questions = self._field("question", records, _as_question)
+        for index, (place, record) in enumerate(records if self._chat else ()):
+            if self._chat and record.get(self._chat) is not None:
+                self._place, self._record = place, record
+                asked, candidates[index] = self._from_chat(self._chat, candidates[index])
+                questions[index] = asked if questions[index] is None else questions[index]
+        ids = self._field("id", records, as_id)
+        used = self._used
+        return RowBatch(
+            id=ids if all(ids) else [key or str(number) for number, key in enumerate(ids, first)],
+            candidate=[text or "" for text in candidates],
+            references=self._references(records),
+            question=questions,
+            source=self._field("source", records, as_source),
+            columns=[
+                {} if used.issuperset(record) else {k: json_safe(v) for k, v in record.items() if k not in used}
+                for _, record in records
+            ],
+            original=[()] * len(records),
         )
 
-    def empty_paths(self) -> Iterator[tuple[str, str]]:
-        """Each field of the last row whose dotted path led to no value, with that path."""
+    def empty_paths(self, record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        """Each field whose dotted path leads to no value in the record, with that path."""
         for field, paths in self._paths.items():
             for path in paths:
-                if path in self._dotted and column_value(self._record, path) is None:
+                if path in self._dotted and column_value(record, path) is None:
                     yield field, path
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         """Refuse what only the whole file can show to be a mistake."""
         if self._never_found:
             path = min(self._never_found)
@@ -95,8 +122,37 @@ class RowBuilder:
                 f"no row has an assistant turn in {self._chat!r}. Name the generated text with --column candidate=NAME."
             )
 
-    def _field(self, field: str, convert: Callable[[Any], str | None]) -> str | None:
-        return self._read(field, self._paths[field][0], convert) if field in self._paths else None
+    def _field(self, field: str, records: Sequence[Record], convert: Callable[[Any], str | None]) -> list[Any]:
+        if field not in self._paths:
+            return [None] * len(records)
+        path = self._paths[field][0]
+        return self._plain_texts(path, records) or self._converted(field, path, records, convert)
+
+    def _references(self, records: Sequence[Record]) -> list[tuple[str, ...]]:
+        columns = [
+            list(zip(texts, strict=True))
+            if (texts := self._plain_texts(path, records))
+            else self._converted("references", path, records, _as_references)
+            for path in self._paths.get("references", ())
+        ]
+        if len(columns) > 1:
+            return [as_references(chain(*cells)) for cells in zip(*columns, strict=True)]
+        return columns[0] if columns else [()] * len(records)
+
+    def _plain_texts(self, path: str, records: Sequence[Record]) -> list[Any] | None:
+        """A column's values, if each is a text that stands for itself, as most are."""
+        values: list[Any] = [record.get(path) for _, record in records]
+        if not are_plain_texts(values) or (self._flat and _OPENING.search("\0".join(["", *values]))):
+            return None
+        self._never_found.discard(path)
+        return values
+
+    def _converted(self, field: str, path: str, records: Sequence[Record], convert: Callable[[Any], T]) -> list[T]:
+        values = []
+        for place, record in records:
+            self._place, self._record = place, record
+            values.append(self._read(field, path, convert))
+        return values
 
     def _read(self, field: str, path: str, convert: Callable[[Any], T]) -> T:
         value = self._record.get(path)

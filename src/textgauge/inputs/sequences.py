@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,15 +10,28 @@ import numpy as np
 
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
-from textgauge.core.rows import Row
 from textgauge.inputs import limits
 from textgauge.inputs.aligned import read_aligned
+from textgauge.inputs.batches import BatchedRows, RowBatch
 from textgauge.inputs.dataset import Dataset
 from textgauge.inputs.origin import Origin
-from textgauge.inputs.values import BadValue, NotText, as_references, as_source, as_text, is_too_deep, json_safe
+from textgauge.inputs.values import (
+    BadValue,
+    NotText,
+    are_plain_texts,
+    as_references,
+    as_source,
+    as_text,
+    is_too_deep,
+    json_safe,
+)
 
 T = TypeVar("T")
 
+# A batch's texts are joined to be checked, and each may have a million characters.
+_BATCH_ROWS = 256
+# The caller holds the texts anyway, so keeping their rows costs far less than this.
+_ROOM = 64 << 20
 _FILE_NAME = re.compile(
     r"[^\s:]+\.(?:txt|jsonl?|ndjson|[ct]sv|xlsx?|ods|parquet|sgml?|xml|trn|hyp|ref|src|out|detok|tok|gz)", re.IGNORECASE
 )
@@ -71,7 +84,7 @@ def from_sequences(
 
     def item(name: str, index: int, convert: Callable[[Any], T]) -> T:
         try:
-            return convert(plain_item(lists[name][index]) if name in lists else None)
+            return convert(plain_item(lists[name][index]))
         except BadValue as error:
             remedy = (
                 " Pass a string there, such as json.dumps(value) for the json metric."
@@ -80,18 +93,27 @@ def from_sequences(
             )
             raise InputError(f"Cannot use {name}[{index}]: {error}{remedy}") from None
 
-    def rows() -> Iterator[Row]:
-        for index in range(count):
-            yield Row(
-                id=item("ids", index, as_text) or str(index + 1),
-                candidate=item("candidates", index, as_text) or "",
-                references=item("references", index, lambda value: as_references((value,))),
-                question=item("questions", index, as_text),
-                source=item("sources", index, as_source),
-                columns={name: item(key, index, _cell) for name, key in others.items()},
-            )
+    def column(name: str, span: range, convert: Callable[[Any], Any]) -> list[Any]:
+        if name not in lists:
+            return [None] * len(span)
+        values = lists[name][span.start : span.stop]
+        return values if are_plain_texts(values) else [item(name, index, convert) for index in span]
 
-    return Dataset(rows(), Origin("the input", keep_reasoning=keep_reasoning))
+    def batch(span: range) -> RowBatch:
+        cells = [column(key, span, _cell) for key in others.values()]
+        references = column("references", span, lambda value: as_references((value,)))
+        return RowBatch(
+            id=[key or str(index + 1) for index, key in zip(span, column("ids", span, as_text), strict=True)],
+            candidate=[text or "" for text in column("candidates", span, as_text)],
+            references=[(given,) if type(given) is str else given or () for given in references],
+            question=column("questions", span, as_text),
+            source=column("sources", span, as_source),
+            columns=[dict(zip(others, row, strict=True)) for row in zip(*cells, strict=True)] or [{} for _ in span],
+            original=[()] * len(span),
+        )
+
+    spans = (range(start, min(start + _BATCH_ROWS, count)) for start in range(0, count, _BATCH_ROWS))
+    return Dataset(BatchedRows(map(batch, spans)), Origin("the input", keep_reasoning=keep_reasoning), room=_ROOM)
 
 
 def _names_a_file(value: Any) -> bool:

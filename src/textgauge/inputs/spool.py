@@ -4,57 +4,74 @@ import pickle
 import threading
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
 
 from textgauge.core.errors import StorageError
+from textgauge.inputs.batches import batched
 
 T = TypeVar("T")
 
-_MEMORY_BYTES = 4 << 20
-_BATCH_CHARACTERS = 1 << 16
+MEMORY_BYTES = 4 << 20
+ITEM_BYTES = 400
+"""About what a row or a record takes in memory beside its characters."""
 
 
 class Spool(Generic[T]):
-    """Items that are written once and then read any number of times, by independent iterators."""
+    """Items that are written once and then read any number of times, by independent iterators.
 
-    def __init__(self, sized_items: Iterable[tuple[T, int]]) -> None:
-        """Store each item. Its rough size, in characters, bounds how many are in memory at once."""
-        self._file: IO[bytes] = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+    Those that fit in `room` stay in memory as they are, so a reader must not change them.
+    The rest wait in a temporary file.
+    """
+
+    def __init__(self, sized_items: Iterable[tuple[T, int]], room: int = MEMORY_BYTES) -> None:
+        """Store each item, given with its rough size in bytes. An item should be a batch of many rows."""
+        self._file: IO[bytes] = SpooledTemporaryFile(1)  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
         self._lock = threading.Lock()
-        self._batches = 0
-        batch: list[T] = []
-        held = 0
+        self._held: list[T] = []
+        self._written = 0
         for item, size in sized_items:
-            batch.append(item)
-            held += size + 1
-            if held >= _BATCH_CHARACTERS:
-                self._store(batch)
-                batch, held = [], 0
-        self._store(batch)
+            if (room := room - size) >= 0:
+                self._held.append(item)
+            else:
+                _write(self._file, pickle.dumps(item))
+                self._written += 1
 
     def __iter__(self) -> Iterator[T]:
+        yield from self._held
         offset = 0
-        for _ in range(self._batches):
+        for _ in range(self._written):
             with self._lock:
                 self._file.seek(offset)
-                batch = pickle.load(self._file)
+                item = pickle.load(self._file)
                 offset = self._file.tell()
-            yield from batch
+            yield item
 
-    def _store(self, batch: list[T]) -> None:
-        _write(self._file, pickle.dumps(batch))
-        self._batches += 1
+
+class BatchSpool(Generic[T]):
+    """A spool of lists, which reads as their items."""
+
+    def __init__(self, sized_batches: Iterable[tuple[list[T], int]]) -> None:
+        """Each list comes with about how many characters it holds."""
+        self.batches = Spool((batch, size + ITEM_BYTES * len(batch)) for batch, size in sized_batches)
+
+    @classmethod
+    def of(cls, items: Iterable[T], size_of: Callable[[T], int]) -> "BatchSpool[T]":
+        return cls((batch, sum(map(size_of, batch))) for batch in batched(items, size_of))
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable(self.batches)
 
 
 class IndexedSpool(Generic[T]):
     """Items that are written once and then read in any order, by one thread."""
 
     def __init__(self, items: Iterable[T]) -> None:
-        self._file: IO[bytes] = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        self._file: IO[bytes] = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
         self._offsets = array("q", [0])
         for data in map(pickle.dumps, items):
@@ -73,7 +90,7 @@ class IndexedSpool(Generic[T]):
 @contextmanager
 def seekable_copy(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
     """A file of these bytes, for the formats that keep their index at the end."""
-    file: IO[bytes] = SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+    file: IO[bytes] = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
     try:
         for block in blocks:
             _write(file, block)

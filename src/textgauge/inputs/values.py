@@ -5,7 +5,7 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -51,6 +51,11 @@ def as_text(value: Any) -> str | None:
             "Split or shorten it."
         )
     return text
+
+
+def are_plain_texts(values: Sequence[Any]) -> bool:
+    """Whether `as_text` would give each of them back as it is."""
+    return set(map(type, values)) == {str} and max(map(len, values)) <= limits.MAX_TEXT_CHARACTERS
 
 
 def as_id(value: Any) -> str | None:
@@ -102,7 +107,9 @@ def members(value: Any) -> dict[str, Any]:
 
 
 def json_safe(value: Any) -> Any:
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str):
+        return str.__str__(value)
+    if value is None or isinstance(value, int):
         return value
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None

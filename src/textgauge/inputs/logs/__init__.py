@@ -17,6 +17,8 @@ _FORMATS = (
     (promptfoo.is_export, promptfoo.export_records),
     (promptfoo.is_result, promptfoo.result_records),
 )
+LOG_KEYS = frozenset(("custom_id", "filtered_resps", "eval", "results", "provider", *spans.KEYS))
+"""An object of any of these formats has one of these keys."""
 
 
 def is_log(value: dict[str, Any]) -> bool:
@@ -25,7 +27,7 @@ def is_log(value: dict[str, Any]) -> bool:
 
 def log_records(value: dict[str, Any], origin: Origin, place: str) -> list[Logged] | None:
     """The records in one object of a log, which may be many or none. None if the object is of no log."""
-    for matches, read in _FORMATS:
+    for matches, read in () if LOG_KEYS.isdisjoint(value) else _FORMATS:
         if matches(value):
             return list(read(value, Notes(origin, place)))
     return None

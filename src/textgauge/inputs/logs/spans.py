@@ -10,6 +10,8 @@ from textgauge.inputs.chat import ASSISTANT, text_of, turn_of
 from textgauge.inputs.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
 from textgauge.inputs.values import at, items, members
 
+KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
+"""Each of the objects that are read here has one."""
 _INPUT, _OUTPUT, _SYSTEM = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"
 _DOCUMENTS = "gen_ai.retrieval.documents"
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(.+)")
