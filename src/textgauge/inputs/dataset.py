@@ -32,10 +32,8 @@ class Dataset:
 
     name: str
     """What messages call the input."""
-    sizes: NDArray[np.int64]
-    """Each row's `characters`."""
     characters: int
-    """Their sum."""
+    """The sum of the rows' `characters`."""
     fields: frozenset[str]
     """Which of "references", "question" and "source" at least one row has."""
     columns: tuple[str, ...]
@@ -44,8 +42,10 @@ class Dataset:
     """The systems' names, where several candidate files were given."""
     warnings: tuple[str, ...]
     """What was assumed while reading, each said once."""
-    missing: tuple[str, ...]
+    missing: tuple[str, ...] = ()
     """Those of the warnings that say that rows are absent, which a gate therefore has not checked."""
+    _spool: Iterable[RowBatch] = ()
+    """Empty in a subclass that makes its rows as they are wanted."""
 
     def __init__(
         self,
@@ -93,6 +93,11 @@ class Dataset:
             digest.update(_as_json(row).encode())
         return digest.hexdigest()
 
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Each row's `characters`. Reading an input fills this in."""
+        return np.fromiter((row.characters for row in self), np.int64)
+
     def random_rows(self, count: int) -> list[Row]:
         """Up to that many rows, in order, and the same ones each time."""
         return self._take(sorted(random.Random(0).sample(range(len(self)), min(count, len(self)))))
@@ -100,7 +105,7 @@ class Dataset:
     def _take(self, places: Sequence[int]) -> list[Row]:
         taken: list[Row] = []
         start = 0
-        for batch in self._spool:
+        for batch in self._spool or row_batches(self):
             here = places[len(taken) : bisect_left(places, start + len(batch.id))]
             taken += batch.take([place - start for place in here]).rows
             start += len(batch.id)
