@@ -79,7 +79,7 @@ def test_a_bad_spec_is_refused_without_repeating_a_secret(spec, words):
 @pytest.mark.parametrize("start", ["terms:required_file", "json:schema", "cider:idf_corpus"])
 def test_a_file_may_be_in_the_home_folder(start, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    (tmp_path / "file.txt").write_text("{}")
-    assert tg.score("{}", "{}", f"{start}=~/file.txt").notes == [()]
+    (tmp_path / "file.txt").write_text('{"title": "x"}')
+    assert tg.score(*['{"title": "x"}'] * 2, f"{start}=~/file.txt").notes == [()]
     with pytest.raises(tg.TextgaugeError, match="~nobody-at-all"):
         tg.score("{}", "{}", f"{start}=~nobody-at-all/file.txt")
