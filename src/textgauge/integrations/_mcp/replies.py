@@ -53,6 +53,7 @@ def scored(result: Scored, top: int, quote: bool = True) -> Reply:
     ]
     return {
         "rows": summary["rows"],
+        **_filled(clusters=summary.get("clusters")),
         "scores": {
             name: _pick(found, "value low high unscored") | {"higher_is_better": known[name][2].higher_is_better}
             for name, found in summary["scores"].items()
@@ -65,7 +66,7 @@ def scored(result: Scored, top: int, quote: bool = True) -> Reply:
         ],
         **_filled(slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])),
         "signatures": {metric.label: signature for metric, signature in result.signatures.items()},
-        "warnings": [*(summary["warnings"] if quote else [WITHHELD]), *too_few(len(result), None)],
+        "warnings": [*(summary["warnings"] if quote else [WITHHELD]), *too_few(len(result), summary.get("clusters"))],
     }
 
 
