@@ -41,7 +41,7 @@ def clock(monkeypatch):
         (Reply(502, "<html>Bad gateway</html>"), "the endpoint failed (HTTP 502)", 3),
         (DROP, "cannot reach {url}", 3),
         (error(400, "Blocked."), "the endpoint rejected the request (HTTP 400)", 1),
-        (error(400, "max_tokens is beyond the maximum context length"), "the row is too long for the model", 1),
+        (error(400, "max_tokens is beyond the maximum context length"), "the row is too long for the model", 2),
         (error(400, type="exceed_context_size_error"), "the row is too long for the model", 1),
         (says('{"reason": "So far", "verdict": "pa'), "the reply has no clear verdict", 2),
         (says('{"reason": "", "verdict": "pass"}', "length"), "the reply did not end within max_tokens", 2),

@@ -26,6 +26,7 @@ class LLM(Metric):
     gives_reasons: ClassVar[bool] = True
     unsigned: ClassVar[tuple[str, ...]] = (
         "api_key_env",
+        "headers_env",
         "max_calls",
         "concurrency",
         "timeout",
@@ -37,12 +38,16 @@ class LLM(Metric):
     base_url: str | None = setting(None, "The endpoint, such as http://127.0.0.1:8080/v1. There is no default.")
     model: str | None = setting(None, "The model's name at that endpoint.")
     rubric: str = setting(AUTO, "correctness, faithfulness, quality, your own words, or a .txt or .md file of them.")
+    reasoning_effort: str | None = setting(None, "How long a reasoning model thinks, such as low or high.")
     api_key_env: str | None = setting(None, "The name of the environment variable that holds the key.")
+    headers_env: str | None = setting(None, "The name of an environment variable with more headers, one a line.")
     max_calls: int | None = setting(None, "The most HTTP calls, retries included. Later rows are unscored.", low=0)
-    concurrency: int = setting(4, "The most calls under way at once.", low=1, high=256)
-    timeout: float = setting(60.0, "The most seconds that one call may take.")
+    concurrency: int = setting(
+        4, "The most calls under way at once. Fewer if the endpoint is overloaded.", low=1, high=256
+    )
+    timeout: float = setting(60.0, "The most seconds that one call may take, less its wait behind others.")
     retries: int = setting(3, "How many times a failed call is made again.", low=0, high=100)
-    max_tokens: int = setting(1024, "The most tokens in a reply, thinking included.", low=1)
+    max_tokens: int = setting(1024, "The most tokens in a reply at first, thinking included.", low=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

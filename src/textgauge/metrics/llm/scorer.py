@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric, Outcome, Scorer
+from textgauge.core.reasoning import answer_of
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_spec
@@ -21,7 +22,7 @@ from textgauge.models.chat.protocol import CutShort, Failure, Request
 
 _LONGEST_REASON = 2000
 _CHARACTERS_FOR_A_SLOT = 8000
-_LARGER_CAP = 4
+_LARGER_CAP, _LARGEST_CAP = 4, 32_768
 
 
 class Judgement(NamedTuple):
@@ -45,12 +46,15 @@ class LLMScorer(Scorer):
         # Enough to keep every call busy, and little to pay for again after a stop.
         self.chunk_characters = _CHARACTERS_FOR_A_SLOT * metric.concurrency
         self._client = ChatClient(
-            Endpoint.of(metric.base_url, metric.model, metric.api_key_env),
+            Endpoint.of(metric.base_url, metric.model, metric.api_key_env, metric.headers_env),
             max_calls=metric.max_calls,
+            concurrency=metric.concurrency,
             timeout=metric.timeout,
             retries=metric.retries,
         )
         self.usage = self._client.usage
+        self._max_tokens = metric.max_tokens
+        """The largest cap that a reply has needed, which later rows begin with."""
         # A row keeps its turn between its calls, so that a small budget finishes some rows instead of starting all.
         self._turns = asyncio.Semaphore(metric.concurrency)
 
@@ -58,6 +62,7 @@ class LLMScorer(Scorer):
     def signature(self) -> str:
         metric = self.metric
         settings = {"base_url": metric.base_url, "model": metric.model, "rubric": metric.rubric}
+        settings["reasoning_effort"] = metric.reasoning_effort
         return format_spec(metric.kind, settings | self.facts)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
@@ -110,7 +115,9 @@ class LLMScorer(Scorer):
         for name in {field.removesuffix("s") for field in rubric.needs} - dict(context).keys():
             raise Failure(f"the {name} is empty")
         texts, task = [*context, *candidates], self.task
-        request = Request(task.messages(rubric, texts), self.metric.max_tokens, task.schema)
+        request = Request(
+            task.messages(rubric, texts), self.metric.max_tokens, task.schema, self.metric.reasoning_effort
+        )
         reply, shown = await self._whole(request), [text for _, text in texts]
         answer = spoken(reply.text, shown)
         verdict = read_verdict(answer, task.labels, shown)
@@ -126,13 +133,20 @@ class LLMScorer(Scorer):
         return Judgement(verdict.label, self._fit(verdict.reason), self._fit(reply.model), notes)
 
     async def _whole(self, request: Request) -> Reply:
-        try:
-            return await self._client.ask(request)
-        except CutShort:
-            if not self.metric.retries:
-                raise
-        # Thinking counts against the cap, and can use all of it.
-        return await self._client.ask(replace(request, max_tokens=request.max_tokens * _LARGER_CAP))
+        """Thinking counts against the cap, and can use all of it. A model that rambles gets only one larger cap."""
+        cap, cuts = self._max_tokens, 0
+        while True:
+            try:
+                reply = await self._client.ask(replace(request, max_tokens=cap))
+            except CutShort as cut:
+                cuts += 1
+                rambles = cap > self.metric.max_tokens and answer_of(cut.text).strip()
+                if cuts > self.metric.retries or rambles or cap >= _LARGEST_CAP:
+                    raise
+                cap = min(cap * _LARGER_CAP, _LARGEST_CAP)
+            else:
+                self._max_tokens = max(self._max_tokens, cap)
+                return reply
 
     def _fit(self, said: str) -> str:
         """What the endpoint said, fit to store: without the key, not endless, and valid Unicode."""

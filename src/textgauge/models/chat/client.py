@@ -6,23 +6,16 @@ from collections import Counter
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeVar
 
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.extras import require
+from textgauge.models.chat import protocol
+from textgauge.models.chat.concurrency import Call, Concurrency
 from textgauge.models.chat.endpoint import Endpoint
-from textgauge.models.chat.pacing import Pacing, asked_pause, backoff
-from textgauge.models.chat.protocol import (
-    Failure,
-    Request,
-    complaint,
-    decoded,
-    found,
-    prompt_tokens,
-    refused_parts,
-    text_of,
-    too_long,
-)
+from textgauge.models.chat.pacing import Pacing, asked_pause, backoff, stretched
+from textgauge.models.chat.protocol import NO_CAP, CutShort, Failure, Request, complaint, decoded, found, prompt_tokens
 from textgauge.models.chat.truncation import lengthened, may_be_cut
 
 T = TypeVar("T")
@@ -30,6 +23,7 @@ T = TypeVar("T")
 _TOKENS = ("prompt_tokens", "completion_tokens")
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 _SECONDS_TO_CONNECT = 10
+_OVERLOADED = (429, 503, 504, 529)
 _TOO_LONG = "the row is too long for the model"
 
 
@@ -56,12 +50,14 @@ class ChatClient:
     `submit` and `close` are for other threads. All else runs on that loop, and so needs no locks.
     """
 
-    def __init__(self, endpoint: Endpoint, *, max_calls: int | None, timeout: float, retries: int) -> None:
+    def __init__(
+        self, endpoint: Endpoint, *, max_calls: int | None, concurrency: int, timeout: float, retries: int
+    ) -> None:
         self._openai = require("openai", extra="llm")
         self.endpoint = endpoint
         self.usage: Counter[str] = Counter(dict.fromkeys(("calls", *_TOKENS), 0))
         self._max_calls, self._timeout, self._retries = max_calls, timeout, retries
-        self._pacing = Pacing()
+        self._pacing, self._concurrency, self._tickets = Pacing(), Concurrency(concurrency, timeout), count()
         self._without = frozenset(["max_tokens"] if endpoint.is_openai else [])
         try:
             self._client = self._new_client()
@@ -97,7 +93,12 @@ class ChatClient:
             if prompt_tokens(again) == counted:
                 remedy = "Give the server a larger context, as with OLLAMA_CONTEXT_LENGTH."
                 raise Failure(_TOO_LONG, f"The endpoint read only {counted:,} tokens of the prompt. {remedy}")
-        return Reply(text_of(reply), found(reply, str, "model"), without)
+        try:
+            return Reply(protocol.text_of(reply), found(reply, str, "model"), without)
+        except CutShort as failure:
+            if NO_CAP in without:
+                raise Failure("the reply did not end within the model's own limit", failure.detail) from None
+            raise
 
     async def _send(self, request: Request) -> tuple[Any, frozenset[str]]:
         """The endpoint's reply after any retries, and the parts of the request that it does not take."""
@@ -106,13 +107,15 @@ class ChatClient:
             if self._pacing.down:
                 raise Failure("not sent, as the endpoint is failing")
             retries = 0 if self._pacing.in_doubt else self._retries
-            failures = 0
+            failures, ticket = 0, next(self._tickets)
             while True:
                 try:
-                    return await self._negotiate(request)
+                    return await self._negotiate(request, ticket)
                 except _Passing as failure:
                     failures += 1
                     wait = backoff(failures) if failure.pause is None else failure.pause
+                    if failure.crowded and failure.pause is None:
+                        wait = stretched(wait, failures)
                     for_all = failure.crowded or failure.pause is not None
                     if for_all:
                         self._pacing.pause(wait)
@@ -128,7 +131,8 @@ class ChatClient:
             follow_redirects=False, trust_env=not self.endpoint.is_local, event_hooks={"request": [self._set_headers]}
         )
         return self._openai.AsyncOpenAI(
-            base_url=self.endpoint.url,
+            base_url=self.endpoint.address,
+            default_query=self.endpoint.query,
             api_key="set with the headers",
             max_retries=0,
             timeout=self._openai.Timeout(None, connect=_SECONDS_TO_CONNECT),
@@ -143,62 +147,73 @@ class ChatClient:
         if self._spent:
             raise Failure("the budget of max_calls is spent")
 
-    async def _negotiate(self, request: Request) -> tuple[Any, frozenset[str]]:
+    async def _negotiate(self, request: Request, ticket: int) -> tuple[Any, frozenset[str]]:
         """Call, and call again without any part that the endpoint refuses by name."""
         without = self._without
         while True:
-            await self._pacing.ready()
-            status, headers, reply = await self._call(request.body(self.endpoint.model, without))
-            refused = refused_parts(reply) if status in (400, 422, 500, 501) and not too_long(status, reply) else set()
-            if refused <= without:
+            async with self._concurrency.call(ticket) as call:
+                await self._pacing.ready()
+                status, headers, reply = await self._call(call, request.body(self.endpoint.model, without))
+            if (refused := protocol.refused_parts(status, reply)) <= without:
                 break
             without |= refused
         if status >= 300:
-            raise self._failure(status, headers, reply)
+            raise self._failure(status, headers, reply, request)
         self._pacing.answered()
-        # Only now is it known that those parts were at fault, and not the row.
-        self._without |= without
+        # Only now is it known that those parts were at fault, and not the row. A long row may leave no room for a cap.
+        self._without |= without - ({NO_CAP} if prompt_tokens(reply) > request.max_tokens else set())
         return reply, without
 
-    async def _call(self, body: Mapping[str, Any]) -> tuple[int, Mapping[str, str], Any]:
+    async def _call(self, call: Call, body: Mapping[str, Any]) -> tuple[int, Mapping[str, str], Any]:
         self._require_budget()
         self.usage["calls"] += 1
         try:
             # The client's own limit starts again with each byte, so a trickle would never meet it.
-            async with asyncio.timeout(self._timeout):
+            async with self._concurrency.timed(call):
                 reply = decoded(await self._client.post("/chat/completions", body=body, cast_to=bytes))
         except TimeoutError:
             raise _Passing(f"no reply within the timeout of {self._timeout:g} s") from None
         except self._openai.APIConnectionError as error:
             raise _Passing(f"cannot reach {self.endpoint.url}", str(error.__cause__ or "")) from None
         except self._openai.APIStatusError as error:
+            if error.status_code in _OVERLOADED:
+                self._concurrency.overloaded(call)
             return error.status_code, error.response.headers, decoded(error.response.content)
+        self._concurrency.answered()
         self.usage.update({key: max(found(reply, int, "usage", key), 0) for key in _TOKENS})
         return 200, {}, reply
 
-    def _failure(self, status: int, headers: Mapping[str, str], reply: Any) -> Exception:
+    def _failure(self, status: int, headers: Mapping[str, str], reply: Any, request: Request) -> Exception:
         endpoint, said = self.endpoint, complaint(reply)
         answered = f"{endpoint.url} answered HTTP {status}"
+        quoted = f" ({endpoint.without_key(said)[:300]!r})" if said else ""
         if status < 400:
             return ModelError(f"{answered}, a redirect, which is not followed. Give the final address as base_url.")
-        if status in (401, 403):
+        if protocol.refuses_key(status, reply):
             # Its own words are left out, since they may quote a part of the key.
-            if endpoint.key:
+            if endpoint.headers:
                 return ModelError(f"{answered}: it refuses the key. Check the key, and its right to {endpoint.model}.")
             return ModelError(f"{answered}, and no key was sent. Name the key's variable with api_key_env.")
         if status in (404, 405):
-            quoted = f" ({endpoint.without_key(said)[:300]!r})" if said else ""
             return ModelError(
                 f"{answered}{quoted}. Check that it has the model {endpoint.model}, and that base_url is all of the "
                 "address before /chat/completions, which often ends in /v1."
             )
+        if request.reasoning_effort and protocol.refuses_effort(status, reply):
+            return ModelError(f"{answered}{quoted}. Give {endpoint.model} another reasoning_effort, or leave it out.")
+        if protocol.out_of_credit(reply):
+            return ModelError(f"{answered}{quoted}. The account has no credit left. Add some, and run this again.")
+        pause = protocol.retry_delay(reply) if (asked := asked_pause(headers)) is None else asked
         if status == 429:
-            return _Passing("the endpoint is limiting calls (HTTP 429)", said, asked_pause(headers), crowded=True)
-        if too_long(status, reply):
+            return _Passing("the endpoint is limiting calls (HTTP 429)", said, pause, crowded=True)
+        if protocol.cap_too_small(reply):
+            self._pacing.answered()
+            return CutShort(said=said)
+        if protocol.too_long(status, reply):
             self._pacing.answered()
             return Failure(_TOO_LONG, said)
         if status in (408, 409) or status >= 500:
-            return _Passing(f"the endpoint failed (HTTP {status})", said, asked_pause(headers))
+            return _Passing(f"the endpoint failed (HTTP {status})", said, pause)
         self._pacing.answered()
         return Failure(f"the endpoint rejected the request (HTTP {status})", said)
 
@@ -206,8 +221,7 @@ class ChatClient:
         # The client adds an organisation, a project and any headers from OPENAI_ variables, whatever the host.
         for name in set() if self.endpoint.is_openai else set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
-        if self.endpoint.key:
-            request.headers["authorization"] = f"Bearer {self.endpoint.key}"
+        request.headers.update(self.endpoint.headers)
 
     async def _stop(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}

@@ -11,6 +11,7 @@ from time import monotonic
 
 _LONGEST_PAUSE = 120
 """In seconds. Rows do not wait for an endpoint that asks for more."""
+_LONGEST_UNASKED_PAUSE = 64
 _LONGEST_ABSENCE = 3600
 _FAILURES_WHEN_DOWN = 8
 _LONGEST_BETWEEN_PROBES = 30
@@ -69,6 +70,11 @@ class Pacing:
 def backoff(failures: int) -> float:
     """Seconds to wait where the endpoint gave no hint. Chance keeps requests from returning together."""
     return 2.0 ** min(failures - 2, 3) * (1 - random.SystemRandom().random() / 4)
+
+
+def stretched(seconds: float, failures: int) -> float:
+    """A backoff for a rate limit. Most are by the minute, so the third wait outlasts one."""
+    return min(seconds * 2 * 4.0 ** min(failures - 1, 3), _LONGEST_UNASKED_PAUSE)
 
 
 def asked_pause(headers: Mapping[str, str]) -> float | None:

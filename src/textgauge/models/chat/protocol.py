@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 Message = Mapping[str, str]
 
+NO_CAP = "any cap on the reply"
+"""One more part that a request can do without, where the model's own limit is the lower."""
 _OPTIONAL = {
     "response_format": re.compile(r"response[_ ]format|json[_ ]schema|structured output", re.IGNORECASE),
     "max_tokens": re.compile("max_tokens"),
@@ -19,6 +22,15 @@ _TOO_LONG = re.compile(
     r"context[_ ](length|size|window)|(prompt|input) is too long|maximum model length|model takes at most",
     re.IGNORECASE,
 )
+_CAP = re.compile(r"max_(completion_|output_|new_)?tokens|in the completion|output tokens", re.IGNORECASE)
+_TOO_SMALL = re.compile(r"limit was reached|with higher|below minimum|too small", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"too large|cannot be greater|above maximum|at most|less than or equal|<=", re.IGNORECASE)
+_BAD_KEY = re.compile(
+    r"api[_ ]key[_ ](not valid|invalid|expired|not found)|(valid|incorrect) (api key|authorization header)",
+    re.IGNORECASE,
+)
+_EFFORT = re.compile(r"reasoning[_. ]effort|does not support thinking|think value", re.IGNORECASE)
+_SECONDS_IN_A_DAY = 86_400
 
 
 class Failure(Exception):
@@ -30,7 +42,11 @@ class Failure(Exception):
 
 
 class CutShort(Failure):
-    """The reply reached its limit of tokens."""
+    """The reply reached its limit of tokens, after `text`. `said` is the endpoint's error, if it gave one instead."""
+
+    def __init__(self, text: str = "", *, said: str = "") -> None:
+        super().__init__("the reply did not end within max_tokens", text or said)
+        self.text = text
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,7 @@ class Request:
     messages: Sequence[Message]
     max_tokens: int
     schema: Mapping[str, Any] | None = None
+    reasoning_effort: str | None = None
 
     def body(self, model: str, without: Set[str]) -> dict[str, Any]:
         messages = list(self.messages)
@@ -45,7 +62,11 @@ class Request:
             messages[:2] = [{"role": "user", "content": "\n\n".join(message["content"] for message in messages[:2])}]
         # The old name comes first, since Ollama ignores the new one without a word.
         cap = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
-        body = {"model": model, "messages": messages, "temperature": 0, cap: self.max_tokens}
+        body: dict[str, Any] = {"model": model, "messages": messages, "temperature": 0}
+        if NO_CAP not in without:
+            body[cap] = self.max_tokens
+        if self.reasoning_effort:
+            body["reasoning_effort"] = self.reasoning_effort
         if self.schema:
             schema = {"name": "judgement", "strict": True, "schema": self.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -54,9 +75,11 @@ class Request:
 
 def decoded(content: bytes) -> Any:
     try:
-        return json.loads(content.decode(errors="replace"))
+        reply = json.loads(content.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+    # Gemini wraps its errors in an array.
+    return reply[0] if reply and isinstance(reply, list) else reply
 
 
 def found(value: Any, kind: type, *path: str | int) -> Any:
@@ -79,7 +102,7 @@ def text_of(reply: Any) -> str:
     if not message:
         raise Failure("the endpoint's reply is not a chat completion", complaint(reply))
     if finish == "length":
-        raise CutShort("the reply did not end within max_tokens", text)
+        raise CutShort(text)
     # Some servers name no reason, and some have their own word for a natural end.
     if finish not in ("", "stop", "eos", "eos_token", "end_turn"):
         raise Failure("the reply was broken off", text)
@@ -104,5 +127,45 @@ def too_long(status: int, reply: Any) -> bool:
     return status == 413 or bool(_TOO_LONG.search(" ".join([complaint(reply), *kinds])))
 
 
-def refused_parts(reply: Any) -> set[str]:
-    return {part for part, named in _OPTIONAL.items() if named.search(complaint(reply))}
+def refused_parts(status: int, reply: Any) -> set[str]:
+    """Those that the endpoint names in an error, and that the request may succeed without."""
+    said = complaint(reply)
+    if status not in (400, 422, 500, 501) or cap_too_small(reply):
+        return set()
+    # vLLM refuses a cap that would run past its context. Given none, it takes what room there is.
+    if _CAP.search(said) and (too_long(status, reply) or _TOO_LARGE.search(said)):
+        return {NO_CAP}
+    return set() if too_long(status, reply) else {part for part, named in _OPTIONAL.items() if named.search(said)}
+
+
+def cap_too_small(reply: Any) -> bool:
+    """Some reasoning models answer with an error, and not a cut reply, when thinking has used up the cap."""
+    return bool(_CAP.search(complaint(reply)) and _TOO_SMALL.search(complaint(reply)))
+
+
+def refuses_key(status: int, reply: Any) -> bool:
+    """Gemini answers a bad key with 400."""
+    reasons = [found(detail, str, "reason") for detail in found(reply, list, "error", "details")]
+    return status in (401, 403) or (status == 400 and any(map(_BAD_KEY.search, [complaint(reply), *reasons])))
+
+
+def refuses_effort(status: int, reply: Any) -> bool:
+    return status in (400, 422) and bool(_EFFORT.search(complaint(reply)))
+
+
+def out_of_credit(reply: Any) -> bool:
+    return any(found(reply, str, "error", key) == "insufficient_quota" for key in ("code", "type"))
+
+
+def retry_delay(reply: Any) -> float | None:
+    """The seconds to wait that Google's servers give in an error's details."""
+    details = found(reply, list, "error", "details")
+    # A day's quota comes with a delay of under a minute, after which it is still spent.
+    if any("PerDay" in found(quota, str, "quotaId") for each in details for quota in found(each, list, "violations")):
+        return _SECONDS_IN_A_DAY
+    for detail in details:
+        with suppress(ValueError):
+            if (seconds := float(found(detail, str, "retryDelay").removesuffix("s"))) >= 0:
+                # Whole seconds have been rounded down.
+                return seconds + seconds.is_integer()
+    return None
