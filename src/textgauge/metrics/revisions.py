@@ -12,7 +12,7 @@ def with_current_defaults(metric: Metric) -> Metric:
     A signature does not say which settings the user chose, so settings that all equal the metric's
     `former_defaults` count as left out. The facts that followed from them, such as a model's hash, no longer hold.
     """
-    former = getattr(metric, "former_defaults", {})
+    former = metric.former_defaults
     if ("rev", "1") not in metric.pinned or not former or any(getattr(metric, k) != v for k, v in former.items()):
         return metric
     settings = settings_of(type(metric))

@@ -38,6 +38,7 @@ DIFFERENT = pairs("""
     1.1.0 ~ 1.10
 """)
 NOT_EXACT = pairs("""
+    -x ~ x ¦ −π ~ π ¦ -√2 ~ √2 ¦ -\\frac{1}{2} ~ \\frac{1}{2} ¦ ∞ ~ -∞
     x > 5 ~ x < 5 ¦ x != 5 ~ x = 5 ¦ 2+3 ~ 2*3 ¦ x+y ~ x-y ¦ x*y ~ x/y ¦ (a+b)*c ~ a+b*c ¦ [0, 1) ~ (0, 1)
     x=-5 ~ x=5 ¦ Vitamin A ~ Vitamin ¦ 5 m ~ 5 km ¦ 1 2 ~ 12 ¦ -5 °C ~ 5 °C ¦ 温度是-5度 ~ 温度是5度
     a+b*c ~ (a+b)*c ¦ <5 ~ 5 ¦ 2^3 ~ 23

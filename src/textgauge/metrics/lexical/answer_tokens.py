@@ -22,27 +22,51 @@ _ARTICLES = frozenset(("a", "an", "the"))
 _BRACKETS_AND_DASH = frozenset("()[]{}-")
 _LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
 _ALPHANUMERIC = rf"[{_LETTER}\d]"
+_ARTICLE = r"""
+    (?: (?i:the|an)
+      | (?: a | (?<=(?:^|[.!?:\n])[\W_]{0,8}) A )    # a capital A only where a sentence begins
+        (?!\ (?:is|was|and|or)\b) )                  # "A is correct" names a choice
+    (?=\s+[\p{Pi}\p{Ps}\p{Sc}"'*_]*\w)
+"""
+_WORD = rf"""
+    {_LETTER} {_ALPHANUMERIC}*+
+    (?: (?<=[nN])'[tT]\b )?                          # can't
+    (?: (?:\+\+?|\#|(?<=\b\w\w?)-) (?![\w(+-]) )?    # C++, C#, and the grades A+ and B-
+"""
+_NUMBER_AS_WRITTEN = r"""
+    \d++(?:st|nd|rd|th|s)\b                                      # 1st, 1980s
+    | \d++(?::\d\d)++                                            # 3:30
+    | (?<![\d/])(?!(?:19|20)\d\d/) \d++\ ?/\ ?\d++(?![./,]?\d)   # 3/4, and not 1979/80 or a date
+    | (?!\d{1,3}(?:\.\d{3})++(?!\.?\d)) \d++(?:\.\d++){2,}       # 1.2.3, and not 1.000.000
+"""
+_WHOLE_PART = r"""
+    [1-9]\d{0,2}(?:(?:,\d\d)*,\d{3})++(?!\d)                     # 1,000 and 1,00,000
+    | (?:[1-9]\d?(?:\ \d{3})++ | [1-9]\d\d(?:\ 000)++)(?!\d)     # 10 500, and not the list 100 200
+    | [1-9]\d{0,2}\.\d{3}(?:(?:\.\d{3})++|(?=,\d))(?!\d)         # 1.000.000 and 1.234,5
+    | \d++
+    | (?<![\w.])(?=\.\d)                                         # none, in .5
+"""
+_DECIMAL_MARK = r"\. | (?<![(\[{,]\ ?-?[\d.]{1,20}) , (?!\d++,\d)"  # Not the commas of (1,2) or 1,2,3.
+_NUMBER = rf"""
+    (?P<sign>(?<![{_ALPHANUMERIC})\]%-])[-–+])? (?P<currency>\p{{Sc}}\ ?)? (?P<sign>(?<=\p{{Sc}})-)?
+    (?: (?P<verbatim>{_NUMBER_AS_WRITTEN})
+      | (?P<whole>{_WHOLE_PART}) (?:(?:{_DECIMAL_MARK})(?P<fraction>\d++))? (?:[eE](?P<exponent>[-+]?\d{{1,3}})\b)? )
+    (?: \ ?(?P<percent>\\?%|(?i:per\ ?cent)\b) | \ ?(?P<currency>\p{{Sc}})(?!\ ?\d) )?
+"""
+_SYMBOL = r"""
+    != | (?<=[\w)])\*(?=[\w(]) | (?<=[\w)]\ )\*(?=\ [\w(])       # a star that multiplies, and not Markdown's
+    | [[\p{S}\p{No}%‰&@/()\[\]{}-]--[`´]]
+"""
 _TOKEN = regex.compile(
     rf"""
-    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?(?:\ |\Z))++)              # only for speed: plain words, many at once
+    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?(?:\ |\Z))++)    # only for speed: many plain words at once
     | (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
-    | (?P<article>(?:(?i:the|an)|(?:a|(?<=(?:^|[.!?:\n])[\W_]{{0,8}})A)(?!\ (?:is|was|and|or)\b))
-        (?=\s+[\p{{Pi}}\p{{Ps}}\p{{Sc}}"'*_]*\w))
-    | (?P<word>{_LETTER}{_ALPHANUMERIC}*+(?:(?<=[nN])'[tT]\b)?
-        (?:(?:\+\+?|\#|(?<=\b\w\w?)-)(?![\w(+-]))?)                     # C++, C#, and the grades A+ and B-
+    | (?P<article>{_ARTICLE})
+    | (?P<word>{_WORD})
     | (?P<clitic>(?<=\w)'(?i:s|d|m|re|ve|ll)\b)
-    | (?P<sign>(?<![{_ALPHANUMERIC})\]%-])[-–+])? (?P<currency>\p{{Sc}}\ ?)? (?P<sign>(?<=\p{{Sc}})-)?
-      (?:
-        (?P<verbatim>\d++(?:st|nd|rd|th|s)\b | \d++(?::\d\d)++ | (?<![\d/])(?!(?:19|20)\d\d/)\d++\ ?/\ ?\d++(?![./,]?\d)
-            | (?!\d{{1,3}}(?:\.\d{{3}})++(?!\.?\d))\d++(?:\.\d++){{2,}})  # 1st, 3:30, 3/4 and 1.2.3
-        | (?P<whole>[1-9]\d{{0,2}}(?:(?:,\d\d)*,\d{{3}})++(?!\d) | [1-9]\d?(?:\ \d{{3}})++(?![\d])
-            | [1-9]\d\d(?:\ 000)++(?!\d) | [1-9]\d{{0,2}}(?:\.\d{{3}})(?:(?:\.\d{{3}})++|(?=,\d))(?!\d) | \d++
-            | (?<![\w.])(?=\.\d))
-          (?:(?:\.|(?<![(\[{{,]\ ?-?[\d.]{{1,20}}),(?!\d++,\d))(?P<fraction>\d++))?
-          (?:[eE](?P<exponent>[-+]?\d{{1,3}})\b)?
-      )
-      (?:\ ?(?P<percent>\\?%|(?i:per\ ?cent)\b) | \ ?(?P<currency>\p{{Sc}})(?!\ ?\d))?
-    | (?P<symbol>!=|(?<=[\w)])\*(?=[\w(])|(?<=[\w)]\ )\*(?=\ [\w(])|[[\p{{S}}\p{{No}}%‰&@/()\[\]{{}}-]--[`´]])
+    | {_NUMBER}
+    | (?P<minus>(?<![\w)\]}}-])-(?=[\\(√∞]|(?:\p{{L}}|inf)\b))      # of -x or -√2
+    | (?P<symbol>{_SYMBOL})
     """,
     regex.V1 | regex.VERBOSE,
 )
@@ -128,7 +152,7 @@ def _standard(text: str) -> str:
         return text
     text = _VULGAR_FRACTION.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", plain(text).replace("™", "").replace("®", "")))
     text = unicodedata.normalize("NFKC", text).translate(_AFTER_NFKC)
-    return _OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
+    return str(_OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text))
 
 
 def _tokens(text: str, formula: bool, articles: bool) -> Tokens:
@@ -140,7 +164,7 @@ def _tokens(text: str, formula: bool, articles: bool) -> Tokens:
         kind = match.lastgroup
         if kind == "words":
             found += match[0].lower().replace(",", "").replace(".", "").replace(":", "").split()
-        elif kind in ("word", "unspaced", "clitic") or (kind == "article" and articles):
+        elif kind in ("word", "unspaced", "clitic", "minus") or (kind == "article" and articles):
             found.append(match[0].casefold())
         elif kind == "symbol":
             if formula or match[0] not in _BRACKETS_AND_DASH:

@@ -25,7 +25,7 @@ from textgauge.metrics.text.language import corpus_language, detect_language, sa
 
 Tokenizers = Mapping[str, Callable[[str], str]]
 
-_FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh"} | dict.fromkeys(("ja", "th", "lo", "km", "my", "bo", "dz"), "char")
+_FOR_LANGUAGE: dict[str | None, Any] = {"zh": "zh", **dict.fromkeys("ja th lo km my bo dz".split(), "char")}
 _NEED_MECAB = ("ja", "ko")
 _FLOOR = 0.1
 # NumPy's own can differ in the last bit from those that sacrebleu calls.

@@ -30,7 +30,7 @@ class Batch:
         if len(self.pairs) == len(self._rows):
             return np.arange(len(self._rows))
         ordered = np.lexsort((*reversed(keys), np.arange(len(self._rows)).repeat(self.sizes)))
-        return ordered[self.sizes.cumsum() - self.sizes]
+        return np.asarray(ordered[self.sizes.cumsum() - self.sizes])
 
     def with_script_notes(self, outcomes: list[Outcome], words: Integers, remedy: str) -> list[Outcome]:
         """With a note for each row whose candidate's `words` are so few that they must be whole clauses."""

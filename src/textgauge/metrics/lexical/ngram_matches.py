@@ -57,7 +57,7 @@ class Texts(NamedTuple):
 
     def ngrams(self, orders: int) -> Integers:
         """How many n-grams each text has: [text, order]."""
-        return np.maximum(self.lengths[:, None] - np.arange(orders), 0)
+        return np.asarray(np.maximum(self.lengths[:, None] - np.arange(orders), 0))
 
 
 class _Counts(NamedTuple):
@@ -98,7 +98,7 @@ def _shared_in_groups(texts: Texts, pairs: Integers, orders: int) -> Integers:
             found += np.bincount(cell, both, len(found)).astype(np.int64)
             first, distance = first[:-1][first[1:] == first[:-1] + 1], distance + 1
     group, one, other = places.T
-    shared = cells.T[starts[group] + np.minimum(one, other) * sizes[group] + np.maximum(one, other)]
+    shared: Integers = cells.T[starts[group] + np.minimum(one, other) * sizes[group] + np.maximum(one, other)]
     same = one == other
     shared[same] = texts.ngrams(orders)[members[(sizes.cumsum() - sizes)[group[same]] + one[same]]]
     return shared
