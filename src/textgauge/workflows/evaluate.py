@@ -93,7 +93,7 @@ def evaluate(
         panel = stack.enter_context(engine.panel(metrics, runtime, data, cache, observer, details=bool(out or cache)))
         warn(panel.warnings)
         tally = Tally(panel.signatures, len(data), slices)
-        run, kept_characters = None, 0
+        run = None
         if out:
             source = {"name": data.name, "fingerprint": data.fingerprint, "rows": len(data), "systems": data.systems}
             stored = {m.label: {"signature": text, "scores": m.score_names} for m, text in panel.signatures.items()}
@@ -104,15 +104,14 @@ def evaluate(
                 if again:
                     run.replace_last(again, values)
                 keys.append(row_keys(chunk.rows))
-                kept_characters += sum(row.characters for row in chunk.rows)
-        observer.begin(len(tally), kept_characters)
+        observer.begin(len(tally), int(data.sizes[: len(tally)].sum()))
         for chunk in _score(_chunks(data, panel.chunk_characters, skip=len(tally)), panel):
             values = tally.add(chunk)
             keys.append(row_keys(chunk.rows))
             if run:
                 run.append(chunk, values)
             warn(cache.warnings if cache else ())
-            observer.advance(len(chunk.rows), sum(row.characters for row in chunk.rows))
+            observer.advance(len(chunk.rows), int(data.sizes[len(tally) - len(chunk.rows) : len(tally)].sum()))
         warn(tally.counted_notes())
         plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
         result = tally.result(data, warnings, plan, np.concatenate(keys), clusters)
@@ -163,23 +162,17 @@ def most_chunks(data: Dataset, characters: int) -> int:
     return data.characters // characters + len(data) // _MOST_ROWS_IN_A_CHUNK + 2
 
 
-def _chunks(rows: Iterable[Row], characters: int, skip: int) -> Iterator[list[Row]]:
+def _chunks(data: Dataset, characters: int, skip: int) -> Iterator[list[Row]]:
     """Cut the rows at the same places whatever `skip` is, so that a resumed run does the same arithmetic."""
-    remaining = iter(rows)
+    remaining, ends = islice(data, skip, None), np.cumsum(data.sizes)
     # A small first chunk gives an early estimate of the time left.
-    budget = characters // 4
-    while True:
-        chunk, size = [], 0
-        for row in islice(remaining, _MOST_ROWS_IN_A_CHUNK):
-            chunk.append(row)
-            size += row.characters
-            if size >= budget:
-                break
-        if not chunk:
-            return
-        if skip < len(chunk):
-            yield chunk[skip:]
-        skip, budget = max(0, skip - len(chunk)), characters
+    start, budget = 0, characters // 4
+    while start < len(data):
+        full = int(np.searchsorted(ends, ends[start] - data.sizes[start] + budget))
+        stop = min(max(full, start) + 1, start + _MOST_ROWS_IN_A_CHUNK, len(data))
+        if stop > skip:
+            yield list(islice(remaining, stop - max(start, skip)))
+        start, budget = stop, characters
 
 
 def _score(chunks: Iterable[list[Row]], panel: Panel) -> Iterator[Chunk]:
