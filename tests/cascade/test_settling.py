@@ -101,3 +101,8 @@ def test_a_signature_of_an_earlier_revision_works_with_a_warning_and_a_later_one
     assert any("calibrate them again" in warning for warning in summary["warnings"])
     with pytest.raises(tg.SettingsError, match="rev=99"):
         tg.Gate({"metrics": ["json:compare=true,rev=99"], "accept": ["json >= 1"]})
+
+
+def test_a_gold_answer_is_not_the_candidate_of_a_record_that_lost_its_output():
+    lost = {"answer": "Paris", "reference": "Paris"}
+    assert decided({"accept": ["exact >= 1"]}, [lost | {"output": "Paris"}, lost])[0] == ["accept", "undecided"]

@@ -120,3 +120,10 @@ def test_reasoning_is_set_aside_unless_the_store_began_with_it_kept(logs):
     assert logs("--keep-reasoning", store="kept")["scores"]["exact"]["value"] == 0
     assert json.loads(Path("kept/manifest.json").read_text())["keep_reasoning"]
     assert "began with --keep-reasoning" in logs.run(store="kept").err
+
+
+def test_a_gold_answer_is_not_the_candidate_in_a_later_call(logs):
+    logs.write("app.jsonl", logs.rows(10))
+    logs()
+    logs.write("app.jsonl", [{"answer": "yes", "reference": "yes"}])
+    assert logs()["unreadable"] == 1

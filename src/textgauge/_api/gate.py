@@ -65,6 +65,7 @@ class Gate:
         self._close = weakref.finalize(self, self._panel.close)
         self._counts, self._lock = Counts(), threading.Lock()
         self._warnings: dict[str, str] = {}
+        self._candidate_column: str | None = None
         warn(self._news())
 
     def check(
@@ -122,7 +123,9 @@ class Gate:
             if not self._close.alive:
                 raise SettingsError("This Gate is closed. Make another.")
             reader = EntryReader(self._origin, fields, first=self._counts.totals["rows"] + 1)
+            reader.candidate_column = self._candidate_column
             decisions = decide(self._policy, self._panel, [reader.of_record(row) for row in rows])
+            self._candidate_column = reader.candidate_column
             self._counts.add(decisions)
             news = self._news()
         warn(news)

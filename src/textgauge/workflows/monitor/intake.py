@@ -11,7 +11,6 @@ from textgauge.core.rows import Row
 from textgauge.inputs import limits
 from textgauge.inputs.entries import Entry, EntryReader
 from textgauge.inputs.names import make_room
-from textgauge.inputs.origin import Origin
 from textgauge.store.monitor import MonitorStore
 from textgauge.workflows.monitor import windows
 from textgauge.workflows.monitor.following import Batch
@@ -22,19 +21,15 @@ OWN_COLUMN = "monitor"
 _LONGEST_QUOTE = 500
 
 
-def read(
-    batch: Batch, columns: Mapping[str, str], first: int, keep_reasoning: bool
-) -> tuple[list[tuple[str, Entry]], dict[str, str]]:
-    """The entries, numbered from `first`, each after its place in the logs; and warnings, by their cause."""
-    origin = Origin(str(batch.path).encode(errors="backslashreplace").decode(), keep_reasoning=keep_reasoning)
-    reader = EntryReader(origin, columns, first)
+def read(batch: Batch, reader: EntryReader) -> list[tuple[str, Entry]]:
+    """The entries, each after its place in the logs."""
     found = []
     for line in batch.lines:
         # The reader refuses any text over its limit.
         content = b"?" * (limits.MAX_ROW_CHARACTERS + 1) if line.content is None else line.content
         entries = reader.of_line(content.decode(errors="surrogateescape"), line.number)
-        found += [(f"{origin.name}:{line.number}", entry) for entry in entries]
-    return found, origin.warnings
+        found += [(f"{reader.origin.name}:{line.number}", entry) for entry in entries]
+    return found
 
 
 def take(

@@ -14,7 +14,8 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.core.scored import definitions
 from textgauge.inputs import limits
-from textgauge.inputs.entries import Entry
+from textgauge.inputs.entries import Entry, EntryReader
+from textgauge.inputs.origin import Origin
 from textgauge.metrics.stored import is_outdated
 from textgauge.stats.sequential import Ruler
 from textgauge.store.cache import ResultCache
@@ -133,8 +134,16 @@ class Monitor:
             self._warn_user(message)
 
     def _read(self, batch: Batch) -> list[tuple[str, Entry]]:
-        found, warnings = read(batch, self._columns, self._store.get("rows", 0) + 1, self._watch.keep_reasoning)
-        for cause, message in warnings.items():
+        origin = Origin(
+            str(batch.path).encode(errors="backslashreplace").decode(), keep_reasoning=self._watch.keep_reasoning
+        )
+        reader = EntryReader(origin, self._columns, self._store.get("rows", 0) + 1)
+        # Once records have had an output, the `answer` of one that has none is not its candidate.
+        reader.candidate_column = known = self._store.get("candidate_column")
+        found = read(batch, reader)
+        if reader.candidate_column != known:
+            self._store.put("candidate_column", reader.candidate_column)
+        for cause, message in origin.warnings.items():
             self._warn(message, cause)
         return found
 
