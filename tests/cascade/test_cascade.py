@@ -93,9 +93,9 @@ def test_check_takes_one_text_and_decide_a_table_with_named_fields():
 
 
 def test_a_gate_says_once_what_it_assumed_and_a_reason_does_not_round_across_its_limit():
-    gate = tg.Gate({"metrics": "column:name=a", "accept": "a >= 0.8"})
+    gate, row = tg.Gate({"metrics": "column:name=a", "accept": "a >= 0.8"}), {"answer": "x", "reference": "y"}
     with pytest.warns(tg.TextgaugeWarning, match="'answer' was taken as the candidate") as heard:
-        found = [one for value in (0.79999, None) for one in gate.decide([{"answer": "x", "a": value}])]
+        found = [one for value in (0.79999, None) for one in gate.decide([row | {"a": value}])]
     assert [str(one.message) for one in heard] == gate.summary["warnings"]
     assert found[0].reason.startswith("a is 0.79999,")
     assert [one.unscored for one in found] == [False, True]
