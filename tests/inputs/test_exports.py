@@ -166,7 +166,7 @@ def test_wmts_xml_holds_sources_references_and_systems(write):
         ["Dune (1965)", "Emma (1815)", "Ulysses (1922)", "Beloved (1987)", "Kim (1901)"],
         ["v1.2", "utf8", "x86_64", "py311", "sha256"],
         ["GPT-4 is a model", "GPT-4 is large", "GPT-4 is old"],
-        ['{"total": 5}', '{"answer": "x"}'],
+        ['{"action": "move", "target": "x"}', '{"answer": "x"}'],
         ["<b>bold</b>", "<doc> is a tag"],
     ],
 )

@@ -97,7 +97,7 @@ def _is_table(lines: Sequence[str]) -> bool:
     record = members(parsed_cell(first))
     names = list(record) or first.replace("\t", ",").replace(";", ",").split(",")
     fields = {MESSAGES if fold(name) == MESSAGES else field_of(name.strip('"')) for name in names if len(name) < 50}
-    has_texts = not fields.isdisjoint(("candidate", "references", MESSAGES))
+    has_texts = not fields.isdisjoint(("candidate", MESSAGES)) or ("references" in fields and None not in fields)
     if not record:
         return has_texts and len(fields - {None}) > 1
     return has_texts or is_log(record) or ("id" in fields and any(fold(name) in ("answer", "text") for name in names))
