@@ -35,6 +35,10 @@ def test_any_other_encoding_is_refused_until_it_is_named(read, codec, name, text
     assert ([row.candidate for row in data], data.warnings) == ([text], ())
 
 
+def test_a_stray_zero_byte_is_kept(write):
+    assert list(read_lines(write(b"It rained.\0\nAll day\n"))) == ["It rained.\0", "All day"]
+
+
 def test_the_line_of_a_bad_byte_is_counted_across_blocks(write):
     with pytest.raises(InputError, match="line 6001: byte 0xE9"):
         list(read_lines(write((b"x" * 99 + b"\n") * 6000 + b"caf\xe9\n")))

@@ -214,6 +214,7 @@ def test_an_error_cell_is_never_taken_for_an_empty_one(tmp_path):
     book = openpyxl.Workbook()
     for row in [["candidate", "reference", "rating"], ["a", 0.155, "#DIV/0!"], ["b", 0.5, "#N/A"], ["c", 1, "=1+1"]]:
         book.active.append(row)
+    book.active.append([None, None, "#DIV/0!"])
     book.active["B2"].number_format = "0.0%"
     book.active["B3"].number_format = '0.0"%"'
     book.save(tmp_path / "book.xlsx")

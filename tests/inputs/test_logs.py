@@ -144,6 +144,7 @@ def test_spans_that_give_no_row_are_counted(read):
     said_once = "\n".join(data.warnings)
     for words in ("line 1 and 1 more: a GenAI span has no", "calls a tool", "is not JSON", "line 2: a failed GenAI"):
         assert words in said_once
+    assert len(data.missing) == 2
 
 
 def test_harness_samples(read):

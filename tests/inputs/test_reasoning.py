@@ -59,6 +59,7 @@ def test_reasoning_alone_is_no_answer(text):
         '{"raw": "<think>a</think>b"}',
         "<review>\n<reasoning>Clear.</reasoning>\n<score>4</score>\n</review>",
         "<answer>4</answer>",
+        "<thought id=1>Be kind.</thought> That is the quote.",
     ],
 )
 def test_a_text_that_only_mentions_a_marker_is_left_alone(text):

@@ -18,7 +18,8 @@ def decode_blocks(
     line = 1
     try:
         for text in webencodings.iter_decode(blocks, _named(encoding or "utf-8"), errors)[0]:
-            if errors == "strict" and "\0" in text:
+            # UTF-16 with no mark can be valid UTF-8, with a zero byte in every line.
+            if errors == "strict" and "\0" in text and text.count("\0") >= text.count("\n"):
                 line += text.count("\n", 0, text.index("\0"))
                 raise InputError(f"{name}, line {line}: this has zero bytes, so it is not text as read. {remedy}")
             line += text.count("\n")

@@ -87,7 +87,8 @@ def _outside_blocks(text: str) -> list[str] | None:
         marker = token["marker"].lower()
         mid_sentence = _SENTENCE_BEFORE.search(text[max(start, token.start() - 2) : token.start()])
         if marker in _OPENERS:
-            if _OPENERS[marker] not in mentioned and not (mid_sentence and _SENTENCE_AFTER.match(text, position)):
+            is_mention = _OPENERS[marker] in mentioned or (mid_sentence and _SENTENCE_AFTER.match(text, position))
+            if not is_mention and _OPENERS[marker] not in _ONLY_FIRST:
                 pieces, start, in_code = [""], position, False
         elif in_code or mid_sentence or (marker in _ONLY_FIRST and (mentioned or text[start : token.start()].strip())):
             mentioned.add(marker)

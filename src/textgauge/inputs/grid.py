@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold, holds_candidates
 from textgauge.inputs.origin import Origin, Record, Table
 from textgauge.inputs.roles import listed
+from textgauge.inputs.values import ErrorCell
 
 HEADER_SEARCH_ROWS = 50
 
@@ -66,7 +67,7 @@ def _records(
     blank_place = None
     for place, cells in rows:
         # In a table of one column, an empty cell is an empty answer.
-        if all(map(_is_blank, cells)) and not (len(names) == len(cells) == 1):
+        if all(map(_is_unfilled, cells, chain(names, repeat("")))) and not (len(names) == len(cells) == 1):
             blank_place = blank_place or place
             continue
         if blank_place:
@@ -92,6 +93,11 @@ def _records(
                 origin.warn(f"column {index + 1} has no header, so it is called 'column_{index + 1}'.", place)
                 record.setdefault(f"column_{index + 1}", cells[index])
         yield place, record
+
+
+def _is_unfilled(cell: Any, column: str) -> bool:
+    """A formula that was filled down past the last row gives errors there."""
+    return _is_blank(cell) or (isinstance(cell, ErrorCell) and not field_of(column))
 
 
 def _is_blank(cell: Any) -> bool:

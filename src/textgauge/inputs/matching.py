@@ -128,6 +128,8 @@ def unequal_lengths(names: Sequence[str], counts: Sequence[int]) -> InputError:
 
 def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterable[Row], str, bool]:
     """The table's rows, the field that holds its texts, and whether it has ids."""
+    if not table.columns:
+        raise origin.error("there are no rows. Give at least one text.")
     table, names = table_names(table, {})
     roles = assign_roles(names, {}, origin, unanswered=role != "candidate" or not find_column(ANSWER, names))
     field = next((name for name in _STAND_INS[role] if name in roles.paths or (name == "candidate" and roles.chat)), "")

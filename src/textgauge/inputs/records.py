@@ -129,7 +129,7 @@ class RowBuilder:
         return self._plain_texts(path, records) or self._converted(field, path, records, convert)
 
     def _references(self, records: Sequence[Record]) -> list[tuple[str, ...]]:
-        columns = [
+        columns: list[list[tuple[str, ...]]] = [
             list(zip(texts, strict=True))
             if (texts := self._plain_texts(path, records))
             else self._converted("references", path, records, _as_references)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textgauge.inputs.origin import Origin, Record, Table
 
 _STYLES = {
-    "an sclite transcript": re.compile(r"(?P<text>.*)\((?P<id>[^\s()]++)\)\s*+"),
+    "an sclite transcript": re.compile(r"(?P<text>.*)\((?P<id>[^\s()]{1,200}+)\)\s*+"),
     "a Kaldi transcript": re.compile(r"\s*+(?P<id>\S++)(?P<text>.*)"),
 }
 # Such as utt1, 0007, AMI_ES2002a or 1089-134686-0000. Not a word, an amount or a date, with which plain texts start.
@@ -27,16 +27,13 @@ class Keyed(NamedTuple):
 
 
 def keyed(lines: Sequence[str], suffix: str) -> Keyed | None:
-    """None unless each of the lines has what looks like an id, and most of those differ."""
+    """None unless nearly all of the lines have what looks like an id, and most of those differ."""
     filled = list(filter(str.strip, lines))
     for style, pattern in _STYLES.items():
-        found = []
-        for line in filled:
-            if not (match := pattern.fullmatch(line)) or not (suffix == ".trn" or _is_id(match)):
-                break
-            found.append(match)
+        matches = filter(None, map(pattern.fullmatch, filled))
+        found = [match for match in matches if suffix == ".trn" or _is_id(match)]
         ids = frozenset(match["id"] for match in found)
-        if len(found) == len(filled) and len(ids) > len(found) / 2:
+        if len(found) >= 0.9 * len(filled) and len(ids) > len(found) / 2:
             return Keyed(style, ids, 2 * sum(bool(match["text"].strip()) for match in found) >= len(found))
     return None
 

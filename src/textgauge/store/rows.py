@@ -132,7 +132,9 @@ def _columns_of(names: Sequence[str]) -> list[str]:
 
 
 def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    lists = {name: [()] * len(table) if name == "original" else table[name].to_pylist() for name in names}
+    lists: dict[str, Any] = {
+        name: [()] * len(table) if name == "original" else table[name].to_pylist() for name in names
+    }
     if ANSWERS in table.column_names and table[ANSWERS].null_count < len(table):
         stored = (table[name].to_pylist() for name in ("candidate", "references", ANSWERS))
         for place, (candidate, references, answers) in enumerate(zip(*stored, strict=True)):

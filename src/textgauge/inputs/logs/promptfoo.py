@@ -70,7 +70,9 @@ def _record(result: dict[str, Any], system: dict[str, str], notes: Notes) -> Log
         "source": fields.get("source"),
         **system,
     }
-    others = {name: result[name] for name in ("success", "score", "namedScores", "latencyMs", "cost") if name in result}
+    others: dict[str, Any] = {
+        name: result[name] for name in ("success", "score", "namedScores", "latencyMs", "cost") if name in result
+    }
     return flat_record(own, {"vars": variables, **others})
 
 

@@ -88,9 +88,12 @@ def _records(
     question = question_of(content[_INPUT], content[_SYSTEM])
     # Without content, failures alone would become rows, and every score would be that of an empty answer.
     if not content[_OUTPUT] and not (error and question):
-        notes.count(
+        # A failure or an answer that was cut is a row that is missing. Other spans may only wrap those with content.
+        note = notes.origin.lacks if error or attributes.get(_OUTPUT) not in (None, [], "[]") else notes.origin.count
+        note(
             f"a {'failed ' if error else ''}GenAI span has no content, and was skipped. "
-            "Have the instrumentation record messages on spans."
+            "Have the instrumentation record messages on spans.",
+            notes.place,
         )
         return
     answer, ending = _answer(
