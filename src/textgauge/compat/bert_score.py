@@ -38,7 +38,9 @@ _VERSION_REPRODUCED = "0.3.12"
 
 @dataclass(frozen=True, kw_only=True)
 class _Metric(BERTScore):
-    """BERTScore with the two things that only this interface offers. It stores no run, so no signature holds them."""
+    """BERTScore with what only this interface offers. It stores no run, so no signature holds it."""
+
+    raw = True
 
     token_weights: TokenWeights | None = field(default=None, compare=False)
     every_layer: bool = field(default=False, compare=False)
@@ -105,7 +107,6 @@ class BERTScorer:
             rescale=rescale_with_baseline,
             baseline=os.fspath(baseline_path) if rescale_with_baseline and baseline_path else None,
             long="truncate",
-            raw=True,
             # bert_score adds the space only with the slow tokenizers.
             leading_space=False if use_fast_tokenizer else None,
         )

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -15,12 +15,11 @@ from textgauge.core.metric import Floats
 from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import read_lines
-from textgauge.metrics.bertscore.metric import BERTScore
-from textgauge.metrics.text.language import MIXED, corpus_language, language_code, sample_rows
+from textgauge.metrics.bertscore.metric import DEFAULT_LANG, BERTScore
+from textgauge.metrics.text.language import MIXED, language_code
 from textgauge.models.model import Model
 from textgauge.models.pool import get_model
 
-DEFAULT_LANG = "en"
 _MULTILINGUAL = "bert-base-multilingual-cased"
 _MODELS = {
     "en": "roberta-large",
@@ -48,7 +47,7 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
     stated = metric.lang or runtime.lang
     lang = language(stated) if stated else None
     if not metric.model:
-        lang = lang or _language_of(corpus, metric)
+        lang = lang or metric.language_of(corpus)
         metric = replace(metric, model=default_model(lang), lang=lang)
     if not metric.rescale or metric.baseline:
         return replace(metric, lang=lang if metric.lang and lang != DEFAULT_LANG else None)
@@ -56,7 +55,7 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
     if not lang and len(published) < 2:
         lang = published[0] if published else DEFAULT_LANG
     if not lang and corpus is not UNSEEN:
-        lang = _language_of(corpus, metric)
+        lang = metric.language_of(corpus)
     if lang in (None, MIXED):
         cause = "the texts are in several" if lang else "the texts are yet to come"
         raise SettingsError(
@@ -68,19 +67,10 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
 
 def for_row(metric: BERTScore, row: Row) -> BERTScore | None:
     """With the defaults that a run of this row alone would have, unless those are the English ones."""
-    lang = _language_of([row], metric)
+    lang = metric.language_of([row])
     if lang == DEFAULT_LANG:
         return None
     return replace(metric, lang=lang, model=None, layer=None if metric.model else metric.layer, pinned=())
-
-
-def _language_of(rows: Iterable[Row], metric: BERTScore) -> str:
-    """References decide, so that systems do not. Only where one is a name or a number does its candidate."""
-    rows = sample_rows(rows)
-    if metric.against == "source":
-        # A translation is not in the language of its source, and the model must know both.
-        return corpus_language((text,) for row in rows for text in (row.source or "", row.candidate)) or DEFAULT_LANG
-    return corpus_language((*row.references[:1], row.candidate) for row in rows) or DEFAULT_LANG
 
 
 def published_name(model: Model) -> str | None:

@@ -1,14 +1,18 @@
 """BERTScore's settings."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import UNSEEN, Corpus
+from textgauge.core.rows import UNSEEN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
+
+DEFAULT_LANG = "en"
+_FIRST_DEFAULT = ("roberta-large", 17)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +26,8 @@ class BERTScore(PairMetric):
     """
 
     kind: ClassVar[str] = "bertscore"
-    revision: ClassVar[int] = 2
-    former_defaults: ClassVar[Mapping[str, object]] = {"model": "roberta-large", "layer": 17}
+    raw: ClassVar[bool] = False
+    """Whether to leave out composing accents (NFC), as only the stand-in for bert_score does."""
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "idf_hash", "baseline_hash", "precision")
 
@@ -40,13 +44,41 @@ class BERTScore(PairMetric):
         "window", "Read text past the model's limit in overlapping windows, or cut it as bert_score does."
     )
     leading_space: bool | None = setting(None, "Put a space before each text. By default, for RoBERTa and GPT-2.")
-    raw: bool = setting(False, "Take the characters as bert_score does, so that é differs from e with an accent.")
     trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")
 
     @property
     def scores(self) -> tuple[Score, ...]:
         low = None if self.rescale or self.baseline else -1.0
         return tuple(Score(part=part, low=low) for part in ("precision", "recall", "f1"))
+
+    def reads(self, row: Row) -> object:
+        # The first release cached other values for such a row. Its NFC twin's entry has other offsets in its details.
+        return (super().reads(row), "NFC") if self.read_differently(row) else super().reads(row)
+
+    def read_differently(self, row: Row) -> bool:
+        return not all(unicodedata.is_normalized("NFC", text) for text in (row.candidate, *self.targets(row)))
+
+    def with_defaults_for(self, rows: Iterable[Row]) -> Self:
+        """The first release took the English model for texts in any language."""
+        if (self.model, self.layer) != _FIRST_DEFAULT or self.baseline:
+            return self
+        from textgauge.metrics.text.language import MIXED
+
+        lang = self.language_of(rows)
+        keep = lang == DEFAULT_LANG or (self.rescale and lang == MIXED)
+        return self if keep else replace(self, model=None, layer=None, lang=None)
+
+    def language_of(self, rows: Iterable[Row]) -> str:
+        """References decide, so that systems do not. Only where one is a name or a number does its candidate."""
+        from textgauge.metrics.text.language import corpus_language, sample_rows
+
+        rows = sample_rows(rows)
+        if self.against == "source":
+            # A translation is not in the language of its source, and the model must know both.
+            found = corpus_language((text,) for row in rows for text in (row.source or "", row.candidate))
+        else:
+            found = corpus_language((*row.references[:1], row.candidate) for row in rows)
+        return found or DEFAULT_LANG
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         return self._prepare(corpus, runtime, None)
@@ -55,7 +87,7 @@ class BERTScore(PairMetric):
         return self._prepare(UNSEEN, runtime, learnt)
 
     def _prepare(self, corpus: Corpus, runtime: Runtime, weights: Any) -> Scorer:
-        from textgauge.metrics.bertscore.defaults import DEFAULT_LANG, for_row
+        from textgauge.metrics.bertscore.defaults import for_row
         from textgauge.metrics.bertscore.scorer import BERTScorer
         from textgauge.metrics.text.by_language import ByLanguageScorer
 
