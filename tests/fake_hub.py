@@ -19,12 +19,15 @@ def serve(monkeypatch, cache, repositories):
         files = [path.relative_to(repositories[name]) for path in repositories[name].rglob("*") if path.is_file()]
         return SimpleNamespace(siblings=[SimpleNamespace(rfilename=path.as_posix()) for path in files])
 
-    def download(name, file):
+    def download(name, file, revision):
         asked.append((name, file))
         folder = cache / f"models--{name.replace('/', '--')}"
-        for path in (folder / "refs/main", target := folder / "snapshots/0" / file):
+        for path in (
+            ref := folder / "refs" / (revision or "main"),
+            target := folder / "snapshots" / (revision or "0") / file,
+        ):
             path.parent.mkdir(parents=True, exist_ok=True)
-        (folder / "refs/main").write_text("0")
+        ref.write_text(revision or "0")
         shutil.copy(repositories[name] / file, target)
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))

@@ -83,3 +83,12 @@ def test_a_file_may_be_in_the_home_folder(start, tmp_path, monkeypatch):
     assert tg.score(*['{"title": "x"}'] * 2, f"{start}=~/file.txt").notes == [()]
     with pytest.raises(tg.TextgaugeError, match="~nobody-at-all"):
         tg.score("{}", "{}", f"{start}=~nobody-at-all/file.txt")
+
+
+@pytest.mark.parametrize("path", [r"D:\temp\bert", r"models\new, tuned", r"\\nas\team\roberta", r"C:\Users\bert"])
+def test_a_quoted_windows_path_keeps_its_backslashes(path):
+    assert (
+        parse_spec(f'bertscore:model="{path}"')[1]
+        == parse_spec(format_spec("b", {"model": path}))[1]
+        == {"model": path}
+    )

@@ -129,3 +129,15 @@ def test_what_cannot_give_a_perplexity_is_refused(settings, words):
 def test_a_model_without_its_head_is_refused(saved):
     with pytest.raises(tg.ModelError, match=r"its weights have no lm_head\.weight"):
         scored("cat", saved(built("llama", **ROTARY).model))
+
+
+def test_a_model_that_also_reads_images_is_scored_by_its_language_model(saved, tiny):
+    text = {"vocab_size": 30522, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "head_dim": 8}
+    text |= {"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 64}
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.Gemma3Config(text_config=text, vision_config=vision | {"image_size": 32, "patch_size": 8})
+    config.mm_tokens_per_image = 4
+    model = transformers.Gemma3ForConditionalGeneration(config).eval()
+    ids = torch.tensor([tiny[1]("The valve was shut.").input_ids[:-1]])
+    expected = torch.nn.functional.cross_entropy(model(ids).logits[0, :-1], ids[0, 1:]).exp().item()
+    assert scored(["The valve was shut."], saved(model))["perplexity"][0] == pytest.approx(expected, rel=1e-4)

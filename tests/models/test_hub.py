@@ -4,6 +4,7 @@ import shutil
 import socket
 from types import SimpleNamespace
 
+import fake_hub
 import pytest
 from huggingface_hub import constants
 from support import TINY, scored
@@ -67,3 +68,29 @@ def test_only_one_copy_of_the_weights_is_fetched_and_last():
     listed = ["model.safetensors", "pytorch_model.bin", "tf_model.h5", "onnx/config.json", "config.json", "own.py"]
     assert hub._wanted(listed, with_code=False) == ["config.json", "model.safetensors"]
     assert hub._wanted(listed[1:], with_code=True) == ["config.json", "own.py", "pytorch_model.bin"]
+    shard = "model.safetensors-00001-of-00001.safetensors"
+    assert hub._wanted([shard, "model.safetensors.index.json"], with_code=False)[-1] == shard
+
+
+def test_a_cache_that_was_filled_by_commit_serves_its_name_and_that_commit_alone(attempts, monkeypatch, tmp_path):
+    snapshot = hub.locate(TINY)
+    copy = shutil.copytree(snapshot, tmp_path / snapshot.relative_to(snapshot.parents[2]))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    assert hub.locate(TINY) == hub.locate(f"{TINY}@{copy.name}") == hub.locate(f"{TINY}@{copy.name[:7]}") == copy
+    assert scored("a cat", "a dog", f"{TINY}@{copy.name}").summary == scored("a cat", "a dog").summary
+    assert not attempts
+    with pytest.raises(tg.ModelError, match="--revision v2"):
+        hub.locate(f"{TINY}@v2")
+
+
+def test_the_base_of_the_built_in_models_is_fetched_at_one_commit(monkeypatch, tmp_path):
+    base = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    fake_hub.serve(monkeypatch, tmp_path, {base: hub.locate(TINY)})
+    assert hub.locate(base).name == "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
+
+
+@pytest.mark.parametrize("name", ["Unbabel/wmt22-cometkiwi-da", "XCOMET-XL"])
+def test_a_gated_comet_model_is_called_unsupported_before_the_hub_is_asked(attempts, name):
+    with pytest.raises(tg.ModelError, match="runs only COMET's regression models"):
+        tg.score("a", "b", f"comet:model={name}", sources="c")
+    assert not attempts

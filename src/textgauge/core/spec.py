@@ -3,10 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from textgauge.core.errors import SettingsError
 
 _PAIR = re.compile(r"""\s*([\w-]+)\s*=\s*+("(?:[^"\\]|\\.)*"|(?!")[^,]*)\s*(?:,|\Z)""", re.DOTALL)
+_PATH_KEY = re.compile(r"model|encoder|baseline|idf_corpus|schema|\w*file")
+_ESCAPE = re.compile(r"\\(?:([bfnrt])|.)", re.DOTALL)
+_BY_NUMBER = {json.dumps(control)[1:-1]: f"\\u{ord(control):04x}" for control in "\b\f\n\r\t"}
 _ITEM = re.compile(r"(?:\\[\\|]|[^|])+")
 
 
@@ -25,14 +29,14 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
         key = pair[1].lower().replace("-", "_")
         if key in settings:
             raise SettingsError(f"The metric {_shown(name)} sets {key} twice. Keep one.")
-        settings[key] = _unquoted(pair[2].strip())
+        settings[key] = _unquoted(key, pair[2].strip())
         position = pair.end()
     return name.strip().lower(), settings
 
 
 def format_spec(name: str, settings: Mapping[str, object]) -> str:
     """The inverse of `parse_spec`. Settings that are None are left out."""
-    pairs = [f"{key}={format_value(value)}" for key, value in settings.items() if value is not None]
+    pairs = [f"{key}={_written(key, value)}" for key, value in settings.items() if value is not None]
     return f"{name}:{','.join(pairs)}" if pairs else name
 
 
@@ -55,11 +59,23 @@ def _shown(text: str) -> str:
     return repr(re.sub(r"//.+", "//...", text.partition(",")[0] or text[:1])[:80])
 
 
-def _unquoted(value: str) -> str:
+def _unquoted(key: str, value: str) -> str:
     if not value.startswith('"'):
         return value
-    try:
-        return str(json.loads(value, strict=False))
-    except ValueError:
-        # Not JSON's escapes, so the backslashes are meant: a Windows path, or a regular expression.
-        return value[1:-1]
+    if not (_is_path(key, value) and any(_ESCAPE.findall(value))):
+        with suppress(ValueError):
+            return str(json.loads(value, strict=False))
+    # The backslashes are meant: a regular expression, or a Windows path, in which \t is no tab.
+    return value[1:-1]
+
+
+def _written(key: str, value: object) -> str:
+    text = format_value(value)
+    if text.startswith('"') and _is_path(key, text):
+        # Spelt by its number, a real tab cannot be taken for a backslash and a t.
+        return _ESCAPE.sub(lambda escape: _BY_NUMBER.get(escape[0], escape[0]), text)
+    return text
+
+
+def _is_path(key: str, value: str) -> bool:
+    return bool(_PATH_KEY.fullmatch(key)) and "{" not in value

@@ -29,6 +29,15 @@ KNOWN_WEIGHTS = {
     "bcfe780c8593df25": "t5-small",
 }
 
+# The built-in trained models need exactly these weights, so a later upload to their repository must not reach them.
+_PINNED_REVISIONS = {"MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"}
+
+
+def name_and_revision(name: str) -> tuple[str, str | None]:
+    """A hub name and its branch, tag or commit, from `name@revision`. None stands for the latest."""
+    repository, _, revision = name.partition("@")
+    return repository, revision or _PINNED_REVISIONS.get(repository)
+
 
 def spellings(name: str) -> list[str]:
     """The hub names of the same model, `name` first."""

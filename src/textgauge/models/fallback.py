@@ -103,7 +103,11 @@ def load_config(model: Model) -> tuple[Any, dict[str, Any]]:
 def _load(model: Model, depth: int) -> Any:
     config, options = load_config(model)
     config.use_cache = False
-    setattr(config, next(key for key in LAYER_COUNT_KEYS if key in model.config), depth)
+    setattr(
+        config.get_text_config() if "text_config" in model.config else config,
+        next(key for key in LAYER_COUNT_KEYS if key in model.config),
+        depth,
+    )
     if model.classifies and "clf_pooling" in model.config:
         # EuroBERT's own code saved this setting under a name that transformers does not read.
         config.classifier_pooling = model.config["clf_pooling"]

@@ -10,10 +10,10 @@ from huggingface_hub import constants
 from textgauge.core.errors import ModelError
 from textgauge.core.files import user_path
 from textgauge.models.bleurt.forms import original_at, port_of
-from textgauge.models.catalog import spellings
+from textgauge.models.catalog import name_and_revision, spellings
 from textgauge.models.weights import weight_files
 
-_REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?")
 _VOCABULARY = re.compile(r"tokenizer\.json|vocab\.(txt|json)|.*\.model")
 _SMALL_FILE = re.compile(r"[^/]*(\.json|\.txt|\.model|\.codes|\.spm|\.tokenizer)")
 _SECONDS_TO_ANSWER = 15
@@ -24,7 +24,7 @@ class DownloadError(ModelError):
 
 
 def locate(name: str, *, with_code: bool = False, with_weights: bool = True) -> Path:
-    """The folder that holds the model `name`, which is a path or a hub name."""
+    """The folder that holds the model `name`, which is a path, a hub name, or `name@revision`."""
     path = user_path(name)
     if original := original_at(path):
         from textgauge.models.bleurt.convert import converted
@@ -66,11 +66,11 @@ def is_hub_name(name: str) -> bool:
 def _cached(name: str, first_absent: Callable[[Path], str | None]) -> tuple[Path | None, str]:
     """A whole copy on this disk, or else the file that is missing."""
     absent = "config.json"
-    for spelling in spellings(name):
-        if snapshot := _snapshot(spelling):
-            if not (lacks := first_absent(snapshot)):
-                return snapshot, ""
-            absent = lacks
+    repository, revision = name_and_revision(name)
+    for snapshot in (found for spelling in spellings(repository) for found in _snapshots(spelling, revision)):
+        if not (lacks := first_absent(snapshot)):
+            return snapshot, ""
+        absent = lacks
     return None, absent
 
 
@@ -78,12 +78,12 @@ def _repository(name: str) -> Path:
     return Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
 
 
-def _snapshot(name: str) -> Path | None:
-    folder = _repository(name)
-    try:
-        return folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="ascii").strip()
-    except (OSError, ValueError):
-        return None
+def _snapshots(repository: str, revision: str | None) -> list[Path]:
+    """The copies in the hub's cache that may be that revision. A cache that was filled by commit names no branch."""
+    folder = _repository(repository)
+    if (ref := folder / "refs" / (revision or "main")).is_file():
+        return [path for path in [folder / "snapshots" / ref.read_text(encoding="ascii").strip()] if path.is_dir()]
+    return sorted(folder.glob(f"snapshots/{revision or ''}*/"), key=lambda path: -path.stat().st_mtime)
 
 
 def _first_absent(folder: Path, with_weights: bool) -> str | None:
@@ -105,14 +105,15 @@ def _names_byte_tokenizer(folder: Path) -> bool:
 def _download(name: str, absent: str, wanted: Callable[[list[str]], list[str]]) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
+    repository, revision = name_and_revision(name)
     try:
         # Listing comes first because it fails at once without a network, where a download retries.
-        listed = [file.rfilename for file in model_info(name, timeout=_SECONDS_TO_ANSWER).siblings or ()]
-        for file in wanted(listed):
-            hf_hub_download(name, file)
+        files = model_info(repository, revision=revision, timeout=_SECONDS_TO_ANSWER).siblings or ()
+        for file in wanted([file.rfilename for file in files]):
+            hf_hub_download(repository, file, revision=revision)
     except Exception as error:
         raise DownloadError(_explain(name, absent, error)) from error
-    return _snapshot(name) or _repository(name)
+    return next(iter(_snapshots(repository, revision)), _repository(repository))
 
 
 def _wanted(listed: Collection[str], with_code: bool, with_weights: bool = True) -> list[str]:
@@ -120,7 +121,7 @@ def _wanted(listed: Collection[str], with_code: bool, with_weights: bool = True)
     small = [file for file in listed if _SMALL_FILE.fullmatch(file) or (with_code and file.endswith(".py"))]
     if not with_weights:
         return sorted(small, key="config.json".__eq__)
-    for pattern in (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin"):
+    for pattern in (r"model((\.safetensors)?-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin"):
         if weights := [file for file in listed if re.fullmatch(pattern, file)]:
             other_index = "pytorch_model.bin.index.json" if "safetensors" in pattern else "model.safetensors.index.json"
             return [file for file in small if file != other_index] + weights
@@ -129,17 +130,19 @@ def _wanted(listed: Collection[str], with_code: bool, with_weights: bool = True)
 
 def _explain(name: str, absent: str, error: Exception) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
+    repository, revision = name_and_revision(name)
+    command = f"hf download {repository}{f' --revision {revision}' if revision else ''} --local-dir FOLDER"
     if status in (401, 403, 404):
         return (
             f"There is no folder {name}, and the hub does not give a model of that name (HTTP {status}). "
             "Check the spelling; for a private or gated model, set HF_TOKEN. If the hub is blocked here, run "
-            f"`hf download {name} --local-dir FOLDER` elsewhere and give model=FOLDER."
+            f"`{command}` elsewhere and give model=FOLDER."
         )
     if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == errno.ENOSPC:
         return f"Cannot save the model {name} in {constants.HF_HUB_CACHE}: {error}. Free space, or set HF_HOME."
     cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the download failed ({error})"
     return (
         f"The model {name} is not on this disk whole ({absent} is missing from {constants.HF_HUB_CACHE}), and "
-        f"{cause}. Run this once with a network, or run `hf download {name} --local-dir FOLDER` elsewhere and "
+        f"{cause}. Run this once with a network, or run `{command}` elsewhere and "
         "give model=FOLDER."
     )

@@ -40,6 +40,9 @@ class Model:
         self.weights_hash = weights_hash
         self.trust_remote_code = trust_remote_code
         self.config = read_json(folder / "config.json")
+        if isinstance(text := self.config.get("text_config"), dict):
+            # A model that also reads images, such as Gemma 3, describes its language model apart.
+            self.config = text | self.config
         self.reconfigure(port_settings(self.config, folder))
         self.name = KNOWN_WEIGHTS.get(weights_hash) or short_name(Path(given).as_posix())
         counts = [self.config[key] for key in LAYER_COUNT_KEYS if isinstance(self.config.get(key), int)]

@@ -14,7 +14,8 @@ from textgauge.models.hub import hub_file, is_hub_name
 from textgauge.models.weights import load_pickle
 
 _READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
-_RELEASED = re.compile(r"(wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+")
+_RELEASED = re.compile(r"((wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+)(@.+)?")
+_UNIFIED = re.compile(r"(?i)Unbabel/(wmt\d\d-)?(cometkiwi|xcomet|unite)")
 _SETTINGS, _WEIGHTS = "hparams.yaml", "checkpoints/model.ckpt"
 
 
@@ -28,6 +29,9 @@ class CometFiles:
             raise ModelError(f"There is no {name}. Give a folder with {_SETTINGS}, a .ckpt file, or a hub name.")
         self.name = f"Unbabel/{name}" if _RELEASED.fullmatch(name) and not self._local else Path(name).as_posix()
         if not self._local:
+            # These are gated, so the hub would ask for a token that could not help.
+            if _UNIFIED.match(self.name):
+                raise self._unsupported("unified_metric")
             self.folder = hub_file(self.name, _SETTINGS).parent
         else:
             # A file in the hub's cache is a link, which must not be followed out of its folder.
@@ -38,11 +42,7 @@ class CometFiles:
         if not (kind and isinstance(kind, str)):
             raise self.foreign(f"no {_SETTINGS} gives its class_identifier")
         if kind not in _READS_REFERENCE:
-            raise ModelError(
-                f"{self.name} is a {kind}, and textgauge runs only COMET's regression models, not CometKiwi, XCOMET or "
-                "the ranking ones. Name Unbabel/wmt22-comet-da, or Unbabel/wmt20-comet-qe-da to score without a "
-                "reference. Scores from unbabel-comet itself can come in as a column."
-            )
+            raise self._unsupported(kind)
         self.reads_reference = _READS_REFERENCE[kind]
 
     @cached_property
@@ -63,6 +63,13 @@ class CometFiles:
         return ModelError(
             f"{self.name} is not a whole COMET checkpoint: {cause}. Download it again, or give a folder with the "
             f"{_SETTINGS} and {_WEIGHTS} that unbabel-comet wrote."
+        )
+
+    def _unsupported(self, kind: str) -> ModelError:
+        return ModelError(
+            f"{self.name} is a {kind}, and textgauge runs only COMET's regression models, not CometKiwi, XCOMET or "
+            "the ranking ones. Name Unbabel/wmt22-comet-da, or Unbabel/wmt20-comet-qe-da to score without a "
+            "reference. Scores from unbabel-comet itself can come in as a column."
         )
 
     def _read_settings(self) -> dict[str, Any]:
