@@ -55,7 +55,7 @@ def test_the_best_reference_counts_however_many_there_are():
 
 def test_a_long_candidate_keeps_its_conclusion_and_says_so():
     musing = "There is much to weigh here, and history matters too. " * 400
-    result = judged([f"{musing}So the answer is Paris.", f"Maybe Paris. {musing}So the answer is Lyon."], ["Paris"] * 2)
+    result = judged([f"{musing}I go with Paris.", f"Maybe Paris. {musing}I go with Lyon."], ["Paris"] * 2)
     assert list(result["judge"] > 0.5) == [True, False]
     assert result.notes == [("judge: candidate cut: its opening and its conclusion were read",)] * 2
 

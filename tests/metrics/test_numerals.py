@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.metrics.english import language_notes, words
+from textgauge.metrics.english import words
 from textgauge.metrics.numerals import numerals
+from textgauge.metrics.text.language import language_notes
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import textgauge as tg
 from textgauge.core.runtime import Runtime
 from textgauge.inputs import read_file
 from textgauge.metrics.judge.layout import lay_out
-from textgauge.metrics.lexical.squad import contains
+from textgauge.metrics.lexical.squad import normalise
 from textgauge.models.pool import get_model
 from textgauge.models.tokenizer import split_types
 from textgauge.train.job import Job, split
@@ -54,6 +54,7 @@ def test_it_learns_from_labels_and_equals_transformers_with_the_changes_merged(c
     done = command(*TRAIN, "--out", "model", "--synthetic", 0, "--epochs", 12, "--format", "json")
     figures = json.loads(done.out)["held_out"]["figures"]
     assert figures["trained"] >= 0.95 > 0.8 > figures["contains"]
+    assert "without the rules" in done.err
     assert sorted(path.name for path in (tmp_path / "model").glob("[!.]*")) == [
         "changes.safetensors",
         "textgauge-model.json",
@@ -69,7 +70,7 @@ def test_it_learns_from_labels_and_equals_transformers_with_the_changes_merged(c
     ]
     for i, layer in enumerate(layers):
         layer.weight += tensors[f"{i}.up"] @ tensors[f"{i}.down"]
-    one = lay_out(get_model(TINY).tokenizer, "What is 1 plus 7?", "Well, 8 or 9", "8")
+    (one,) = lay_out(get_model(TINY).tokenizer, [("What is 1 plus 7?", "Well, 8 or 9", "8")])
     ids, types = (torch.from_numpy(part)[None] for part in split_types(one.ids))
     x, signals = plain(ids, token_type_ids=types)[0][0, 0], torch.tensor(one.signals)
     hidden = torch.tanh(tensors["head.hidden.weight"] @ torch.cat([x, signals]) + tensors["head.hidden.bias"])
@@ -94,9 +95,8 @@ def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(
 
     monkeypatch.setattr(Learner, "find_gradients", interrupted)
     assert command(*TRAIN, "--out", "stopped").status == 130
-    assert (
-        "has not finished" in command("score", "-c", "rows.jsonl", "-r", "rows.jsonl", "-m", "judge:model=stopped").err
-    )
+    with pytest.raises(tg.ModelError, match="has not finished"):
+        tg.score("1", "1", "judge:model=stopped")
     assert "other data or settings" in command(*TRAIN, "--out", "stopped", "--seed", 1).err
     content = bytearray((shutil.copytree("stopped", tmp_path / "spoilt") / "checkpoint.pt").read_bytes())
     content[len(content) // 2 : len(content) // 2 + 999] = b"\x7f" * 999
@@ -166,7 +166,9 @@ def test_synthetic_answers_cannot_be_told_apart_by_containing_the_reference():
     groups = [[Case(row["question"], "", (row["reference"],), None)] for row in sums(100)]
     cases = list(Synthesiser(groups, 0).cases(6))
     assert 0.35 < np.mean([case.label for case in cases]) < 0.55
-    assert np.mean([contains(case.candidate, case.references[0]) == case.label for case in cases]) < 0.75
+    assert (
+        np.mean([(normalise(case.references[0]) in normalise(case.candidate)) == case.label for case in cases]) < 0.75
+    )
 
 
 def test_a_model_of_format_1_opens_and_damage_is_named(tmp_path):

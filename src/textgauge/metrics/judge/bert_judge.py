@@ -3,7 +3,7 @@
 import numpy as np
 
 from textgauge.core.errors import ModelError
-from textgauge.metrics.judge.layout import DEFUSED
+from textgauge.metrics.judge.first_layout import DEFUSED
 from textgauge.metrics.marking import Input
 from textgauge.models.head import label_names
 from textgauge.models.model import Model

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from string import ascii_uppercase
 
 import regex
@@ -41,7 +42,7 @@ class Choices:
 
 def find_choices(question: str, reference: str) -> Choices | None:
     """None unless the reference is an option: by its letter, its text, or both."""
-    stem, options = _split(question)
+    stem, options = split_options(question)
     reference = reference.strip()
     keys = [word.key for word in words(reference)]
     lettered = _LETTERED.fullmatch(reference.upper() if options and len(reference) == 1 else reference)
@@ -58,7 +59,8 @@ def find_choices(question: str, reference: str) -> Choices | None:
     return None
 
 
-def _split(question: str) -> tuple[str, dict[str, str]]:
+@lru_cache(maxsize=64)
+def split_options(question: str) -> tuple[str, dict[str, str]]:
     """The last run of labels from A on, taking labels at the starts of lines where there are such."""
     labels = list(_LABEL.finditer(question))
     for candidates in (

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from rapidfuzz import fuzz, process
 
 from textgauge.metrics.english import Word, words
 from textgauge.metrics.judge.choices import Choices
 from textgauge.metrics.lexical.squad import normalise
-from textgauge.metrics.marking import Marked
+
+if TYPE_CHECKING:
+    from textgauge.metrics.marking import Marked
 
 _ARTICLES = ("a", "an", "the")
 _LEAST_SIMILARITY = 78
@@ -31,12 +34,23 @@ class Mark(IntEnum):
     ABSENT = 7
     RESEMBLED = 8
     FOUND = 9
+    # Only from the second layout on.
+    ROUNDED = 10
+    NEAR = 11
+    SCALED = 12
+    OPPOSITE = 13
+    ADDED = 14
+    DROPPED = 15
+
+    @property
+    def is_in_reference(self) -> bool:
+        return Mark.REFERENCE <= self <= Mark.FOUND or self is Mark.DROPPED
 
 
 @dataclass(frozen=True)
 class Marks:
-    candidate: Marked
-    reference: Marked
+    candidate: "Marked"
+    reference: "Marked"
 
     @property
     def mentions(self) -> list[tuple[int, int]]:
@@ -75,7 +89,13 @@ def find_marks(candidate: str, reference: str, choices: Choices | None = None) -
     return Marks(marked + whole, states)
 
 
-def overlap(candidate: str, reference: str) -> float:
+def preselect(candidate: str, references: Sequence[str], most: int) -> list[str]:
+    """The references that the candidate is likeliest to mean, likeliest first."""
+    distinct = list(dict.fromkeys(text.strip() for text in references if text.strip()))
+    return sorted(distinct, key=lambda text: -_overlap(candidate, text))[:most] if len(distinct) > 1 else distinct
+
+
+def _overlap(candidate: str, reference: str) -> float:
     """How likely a reference is to be the one that the candidate means, to choose among many."""
     wanted = words(reference)
     whole = any(_occurrences(wanted, words(candidate)))

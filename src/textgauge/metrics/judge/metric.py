@@ -17,16 +17,25 @@ DEFAULT_JUDGE = Path(__file__).with_name("default")
 class Judge(Metric):
     """The probability that the candidate's final answer agrees with the reference, given any question.
 
-    It is for English questions that have a right answer, and gives no partial credit. With several references, a
-    row gets its best. The corpus value is the share of rows judged correct.
+    Numbers, units, dates, formulas, lists and options are compared exactly, which gives 0 or 1. A model decides the
+    rest. There is no partial credit. With several references, a row gets its best. The corpus value is the share of
+    rows judged correct.
     """
 
     kind: ClassVar[str] = "judge"
+    revision: ClassVar[int] = 2
+    gives_reasons: ClassVar[bool] = True
     cost: ClassVar[int] = 1
-    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
+    fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "facts", "precision")
 
     model: str | None = setting(None, "A folder from `textgauge train`, or a BERT-as-a-Judge checkpoint.")
     threshold: float = setting(0.5, "A row counts as correct in the corpus value from this probability up.")
+    tolerance: float | None = setting(
+        None, "The relative difference to allow between numbers. By default, 1% for measurements alone.", low=0
+    )
+    rules: bool | None = setting(
+        None, "Compare answers exactly where a rule can. By default, as the model was trained."
+    )
     shortlist: int = setting(2, "How many of a row's references the model reads, chosen by overlap.", low=1)
     question: bool = setting(True, "Show the model the question. Turn it off for a checkpoint trained without.")
     trust_remote_code: bool | None = setting(None, "Let the model run code from its own repository.")

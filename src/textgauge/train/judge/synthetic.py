@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from itertools import combinations
 
 from textgauge.core.segments import sentences
 from textgauge.metrics.english import words
 from textgauge.metrics.judge.choices import Choices, find_choices
-from textgauge.metrics.judge.layout import preselect
-from textgauge.metrics.judge.marks import find_marks
+from textgauge.metrics.judge.marks import find_marks, preselect
 from textgauge.metrics.numerals import numerals
 from textgauge.train.judge.variants import altered, negated, reworded
 
 _PHRASES: dict[str, list[str]] = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text(encoding="utf-8"))
 _CLOSING = re.compile(r"\banswer\b|^A:|^####", re.IGNORECASE)
+_NAME = re.compile(r"(?!.*\b(?:and|or)\b)[\w'-]+(?: [\w'-]+){0,2}")
 _SHORT_WORDS, _SENTENCE_WORDS = 6, 30
 
 
@@ -59,9 +60,14 @@ class Synthesiser:
             (self._framed, 56),
             (self._edited, 14),
             (self._against_sentence, 15),
-            (self._yes_or_no, 7),
-            (self._evasive, 8),
+            (self._yes_or_no, 12),
+            (self._evasive, 12),
+            (self._listed, 10),
         ]
+
+    def _pool(self, case: Case) -> list[str]:
+        """Other questions' answers, of the same kind where there are such."""
+        return self._answers[_kind(case)] or self._answers[None]
 
     def _say(self, kind: str, a: str = "", b: str = "") -> str:
         x, y = self._chance.sample([a, b], 2)
@@ -94,7 +100,7 @@ class Synthesiser:
         ]
         wrong = []
         for attempt in range(12):
-            pool = self._answers[_kind(case) if attempt < 6 else None]
+            pool = self._pool(case) if attempt < 6 else self._answers[None]
             guess = (
                 self._chance.choice(given)
                 if given and not attempt
@@ -127,6 +133,28 @@ class Synthesiser:
         candidate = self._say("refuses" if refused else "settles", right)
         return Case(short.question, candidate, (self._say("unanswerable"),), float(refused))
 
+    def _listed(self, case: Case, _: Sequence[Case]) -> Case | None:
+        """Several answers as the reference, given in another order, in part, or with one that does not belong."""
+        pool = [text for text in self._chance.choices(self._pool(case), k=12) if _NAME.fullmatch(text)]
+        *wanted, stranger = [*dict.fromkeys(pool)][: self._chance.randint(3, 6)] or [""]
+        if len(wanted) < 2 or any(_either_holds(a, b) for a, b in combinations([*wanted, stranger], 2)):
+            return None
+        options = [wanted, wanted[1:], [*wanted[1:], stranger], [*wanted, stranger]]
+        said = self._chance.choices(options, [45, 25, 20, 10])[0]
+        listed = self._join(self._chance.sample(said, len(said)))
+        candidate = self._say("lists", listed) if "\n" not in listed else listed
+        return Case(self._say("asks_for_all"), candidate, (self._join(wanted),), float(said is wanted))
+
+    def _join(self, items: Sequence[str]) -> str:
+        forms = [
+            ", ".join(items),
+            " and ".join(filter(None, [", ".join(items[:-1]), items[-1]])),
+            "; ".join(items),
+            "\n".join(f"- {item}" for item in items),
+            "\n".join(f"{n}. {item}" for n, item in enumerate(items, 1)),
+        ]
+        return self._chance.choices(forms, [25, 50, 5, 10, 10])[0]
+
     def _edited(self, case: Case, group: Sequence[Case]) -> Case | None:
         """A right answer in someone's own sentence, with the answer swapped, reworded or denied."""
         statement, found = self._statement(group), self._right_and_wrong(case, group)
@@ -157,6 +185,9 @@ class Synthesiser:
         if not (statement := self._statement(group)):
             return None
         sentence, (truth, said) = statement[0], self._chance.choices(["yes", "no"], k=2)
+        if self._chance.random() < 0.25:
+            refusal = self._say("refuses")
+            return Case(f"Is it true that {sentence.rstrip('.')}?", refusal, (truth.title(),), 0.0)
         candidate = self._say(said)
         if (denied := negated(sentence, self._chance)) and self._chance.random() < 0.4:
             candidate = f"{self._chance.choice(['', candidate])} {sentence if said == 'yes' else denied}".strip()

@@ -11,12 +11,14 @@ from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
 from textgauge.core.rows import Row
 from textgauge.inputs import Dataset
+from textgauge.metrics.judge.comparison import Context
 from textgauge.metrics.judge.layout import TASK
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
+from textgauge.metrics.judge.rules import Text, decide
 from textgauge.metrics.lexical.contains import Contains
 from textgauge.metrics.lexical.exact import Exact
 from textgauge.metrics.lexical.squad import normalise
-from textgauge.models.tuned import is_tuned, open_model
+from textgauge.models.tuned import Tuned, is_tuned, open_model
 from textgauge.train.folder import fingerprint_of, finish, is_finished, training_in
 from textgauge.train.job import Job, flat, linked, split
 from textgauge.train.judge.learning import learn
@@ -26,6 +28,7 @@ from textgauge.workflows.evaluate import evaluate
 
 # With labels, enough to keep hedges and negations in mind. Without, all that there is to learn from.
 _SYNTHETIC_A_QUESTION, _SYNTHETIC_A_BARE_QUESTION = 1, 6
+_ROWS_TO_TRY_RULES_ON, _LEAST_AGREEMENT = 500, 0.9
 
 
 def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
@@ -42,6 +45,8 @@ def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
                 raise InputError(f"{data.name} gives nothing to learn from. Add candidates with labels.")
             job.observer.stage(f"Learning from {len(given):,} labelled and {len(made):,} synthetic answers.")
             record = {"fingerprint": fingerprint, "seed": job.seed, "data": data.fingerprint, "labelled": len(given)}
+            first_layout = isinstance(start, Tuned) and start.manifest["inputs"] == 1
+            record["rules"] = not first_layout and _rules_fit(given, job)
             learn(start, given, made, _to_check(validation, job), job, record)
         job.observer.stage("Scoring the held-out questions.")
         return finish(job.out, _report(held_out, job))
@@ -74,6 +79,23 @@ def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
     for case, part in zip(cases, linked(keys), strict=True):
         groups[part].append(case)
     return [(min(map(_question, some)), some) for some in groups.values()]
+
+
+def _rules_fit(cases: Sequence[Case], job: Job) -> bool:
+    """Whether the labels mean what the rules do. Some ask for more, such as a unit or a polite tone."""
+    agreed = []
+    for case in cases[:: len(cases) // _ROWS_TO_TRY_RULES_ON + 1]:
+        candidate, context = Text(case.candidate, case.question), Context(case.question, reply=case.candidate)
+        rulings = [decide(candidate, Text(text, case.question, is_reference=True), context) for text in case.references]
+        right = any(ruling and ruling.comparison.agrees for ruling in rulings)
+        agreed += [right == case.label] if right or all(rulings) else []
+    if agreed.count(False) > 2 and np.mean(agreed) < _LEAST_AGREEMENT:
+        job.observer.stage(
+            f"Exact comparison agrees with only {np.mean(agreed):.0%} of the labels that it can check, so this model "
+            "will read every reply whole, without the rules."
+        )
+        return False
+    return True
 
 
 def _question(case: Case) -> str:

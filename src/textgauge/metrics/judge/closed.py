@@ -1,0 +1,112 @@
+"""Answers from a closed set: option letters, yes or no, and refusals."""
+
+import regex
+
+from textgauge.metrics.judge.choices import find_choices, split_options
+from textgauge.metrics.judge.compare import compare, text_key
+from textgauge.metrics.judge.comparison import Comparison, Context
+from textgauge.metrics.judge.notation import bare, tidy
+
+_ONE = r"(?:(?i:options?|choices?|letter|选项) ?)?[(\[]?(?P<letter>[A-Za-z])[)\]]?"
+_LETTERS = regex.compile(
+    rf"{_ONE}(?:(?:, ?(?:and |or )?| ?[&/和] ?| and | or | )(?:{_ONE}))*(?:选项)?"
+    r"|(?P<letter>[A-J]){2,10}"
+)
+_LETTER_FIRST = regex.compile(
+    r"(?:(?i:option|choice) )?(?:\((?P<letter>[A-Za-z])\)"
+    r"|(?P<letter>[A-Z])(?:[).:]| -| (?=\(|because|since|is correct)))"
+    r"(?P<rest>.*)",
+    regex.DOTALL,
+)
+_OPENS_WITH_LETTER = regex.compile(r"(?:(?i:options?|choice) )?\(?[A-Za-z]\b")
+_ANOTHER_LETTER = regex.compile(r"\([A-Ja-j]\)|(?:\bor|\band|[,;\n]) ?(?:option )?[A-J](?:[).:]|$)")
+_YES = "yes|true|correct|yeah|yep|ja|oui|sí|sì|sim|tak|evet|да|ναι|نعم|हाँ|是的?|对|正确|はい|네|예"
+_NO = "no|false|incorrect|nope|nein|non|não|nie|nee|hayır|нет|όχι|لا|नहीं|不是|否|错误?|いいえ|아니요"
+_POLAR = regex.compile(rf"(?is)(?:(?P<yes>{_YES})|{_NO})(?:$|(?:[,.!:;\n]| -|—)(?! ?\d)(?P<rest>.*))")
+_REVERSAL = regex.compile(rf"(?i)\b(?:but|however|actually|wait|although|depends|answer)\b|\b(?:{_YES}|{_NO})[,.!]")
+_REFUSAL = regex.compile(
+    r"""(?ix)\bI(?:\ really)?\ (?:do\ not|don't)\ (?:know|have\ (?:enough|sufficient|access|any|the|that|this))
+    |\bI(?:\ have|'ve)\ no\ (?:idea|way|information)|^no\ idea
+    |\bI(?:\ am|'m)\ (?:unable|not\ able)\ to|\bI\ (?:cannot|can't|can\ not|couldn't|could\ not)
+        \ (?:answer|tell|say|help|determine|provide|find|assist)
+    |\b(?:no|not\ enough|insufficient|isn't\ enough)\ (?:information|context|data)\b
+    |\b(?:documents?|context|text|passages?|sources?)(?:\ provided)?\ (?:do(?:es)?\ not|do(?:es)?n't)
+        \ (?:say|give|mention|contain|provide|specify|state|include)"""
+)
+_UNANSWERABLE = regex.compile(
+    r"(?i)unanswerable|unknown|no answer|n/a|none|not (?:stated|given|mentioned|specified|available|provided|found)"
+    r"|.*\b(?:cannot|can't) be (?:determined|answered).*"
+)
+_APOLOGY = regex.compile(r"(?i)[^.!?\n\d]*\b(?:sorry|unfortunately|afraid|question|AI|based on)\b[^.!?\n\d]*|[\w ]*")
+_GOES_ON = regex.compile(r"(?i)[.!?;:\n]\s*\S|\b(?:but|though|however|probably|guess)\b")
+_LONGEST_REFUSAL, _SHORT_REFERENCE = 300, 6
+
+
+def compare_options(answer: str, reference: str, context: Context) -> Comparison | None:
+    """Where the reference is one or more options, by letter or by text."""
+    options = split_options(context.question)[1]
+    if not options and not _OPENS_WITH_LETTER.match(reference):
+        return None
+    choices = find_choices(context.question, reference)
+    wanted = {choices.right} if choices else _letters(bare(reference), options)
+    # "BED" is a word unless those are options, and "a, b" are variables.
+    if not wanted or not (choices or wanted <= {*options} or regex.search(r"[A-Z]\W+[A-Z]", reference)):
+        return None
+    answer = bare(answer)
+    texts = {letter: bare(tidy(text)) for letter, text in options.items()}
+    named = {letter for letter, text in texts.items() if text_key(text) == text_key(answer)}
+    said = _letters(answer, options) if len(answer.strip("()")) == 1 or not named else named & wanted or named
+    if not said and (first := _LETTER_FIRST.fullmatch(answer)) and not _ANOTHER_LETTER.search(first["rest"]):
+        said = {first["letter"].upper()} & {*(options or "ABCDEFGHIJ")}
+    if not said and len(wanted) == 1 and regex.search(r"\d", answer):
+        # Only an exact match picks an option, since its neighbours may be close.
+        exact = Context(tolerance=0.0)
+        said = {key for key, text in texts.items() if (one := compare(answer, text, exact)) and one.agrees}
+        said = said if len(said) == 1 else set()
+    if not said or (len(said) > 1 and answer.isalpha() and not said <= {*options}):
+        return None
+    hedged = len(said) > 1 and " or " in answer
+    if said == wanted and not hedged:
+        return Comparison(True, "options")
+    return Comparison(
+        False, "options", f"it picks {(' or ' if hedged else ', ').join(sorted(said))}, not {', '.join(sorted(wanted))}"
+    )
+
+
+def _letters(text: str, options: dict[str, str]) -> set[str]:
+    match = _LETTERS.fullmatch(text)
+    letters = [letter.upper() for letter in match.captures("letter")] if match else []
+    return {*letters} if {*letters} <= {*options, *"ABCDEFGHIJ"} and len({*letters}) == len(letters) else set()
+
+
+def compare_yes_or_no(answer: str, reference: str) -> Comparison | None:
+    said, wanted = _POLAR.fullmatch(answer), _POLAR.fullmatch(reference)
+    if not (said and wanted) or _REVERSAL.search(said["rest"] or "") or is_refusal(answer):
+        return None
+    if bool(said["yes"]) != bool(wanted["yes"]):
+        return Comparison(False, "yes or no", f"it says {'yes' if said['yes'] else 'no'}")
+    # Where both give their grounds, those must agree too.
+    return None if all((match["rest"] or "").strip() for match in (said, wanted)) else Comparison(True, "yes or no")
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a short English reply declines, and offers no guess."""
+    if len(text) > _LONGEST_REFUSAL or not (match := _REFUSAL.search(text)):
+        return False
+    before, after = text[: match.start()], text[match.end() :]
+    return bool(_APOLOGY.fullmatch(before)) and not _GOES_ON.search(after)
+
+
+def compare_refusal(reference: str) -> Comparison | None:
+    """For a reply that declines to answer."""
+    if is_refusal(reference) or _UNANSWERABLE.fullmatch(bare(reference)):
+        return (
+            None
+            if bare(reference).lower() == "none"
+            else Comparison(True, "refusals", "the reference has no answer either")
+        )
+    return (
+        Comparison(False, "refusals", "the reference has an answer")
+        if len(reference.split()) <= _SHORT_REFERENCE
+        else None
+    )

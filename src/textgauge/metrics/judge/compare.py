@@ -1,0 +1,275 @@
+"""Comparing two short answers by their type. Each rule decides only if it has read both whole."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import regex
+
+from textgauge.metrics.judge.amounts import ROUGHLY, read_amount
+from textgauge.metrics.judge.bounded import bounded, check_time
+from textgauge.metrics.judge.collection import EQUALS, INEQUALITY, Collection, names_in, read_collection
+from textgauge.metrics.judge.comparison import Comparison, Context, quoted
+from textgauge.metrics.judge.latex import read_formula
+from textgauge.metrics.judge.notation import FUNCTIONS, bare, split
+from textgauge.metrics.judge.numeric import compare_numbers
+from textgauge.metrics.judge.times import DATE, compare_dates, compare_times
+
+_LONGEST, _DEEPEST, _MOST_UNMATCHED, _MOST_SIDES = 4000, 6, 8, 3
+_WORDS = regex.compile(rf"(?!.*\b(?:and|or|{FUNCTIONS})\b)(?=.*\p{{L}}{{4}})[\p{{L}} .'-]+")
+_BARE_NUMBER = regex.compile(r"-?[\d./]+")
+_FUNCTION = regex.compile(r"[^-+(]+\([^-+]*\)")
+_PHRASE = regex.compile(r"(?=.*\p{L}{3})[\p{L}\p{M} ,.'-]+")
+_SLIGHT = regex.compile(r"^the |(?<=\w\w)-(?=\w\w)|\.")
+_SPACING = regex.compile(r"(?<!\d)\s+|\s+(?!\d)|(?<=\^)\{(\w)\}|(?<=\p{L})_(?:\{(\w+)\})?")
+_ASKS_FOR_ORDER = regex.compile(
+    r"(?i)\b(?:sort(?:ed)?\b(?! of)|arrange (?:the|them)\b|rank\b|reverse\b|(?<!any )order\b(?! (?:does|is not|to|of))"
+    r"|ascending|descending|respectively)"
+)
+_ASKS_FOR_PAIR = regex.compile(r"(?i)\b(?:point|pair|coordinate|vector|list)")
+_ASKS_FOR_ALL = regex.compile(r"(?i)\b(?:all|list|every|both|two|three|four|five|six|seven)\b")
+# What may follow a value without changing it: a gloss, or the range of a letter.
+_ASIDE = regex.compile(
+    rf"""(?<=\d[^()]{{0,12}})\ \((?!.*\b(?:not|or|but|if|only|{FUNCTIONS})\b)
+        (?:{ROUGHLY}|[^()]*(?<![\\a-z])[a-z]{{3}})[^()]*\)$
+    |(?:,?\ (?:for|where)\ (?:all\ |every\ |any\ |some\ )?|,\ ?|\ ?\()
+        [a-z]\ ?\\in\ ?(?:\\mathbb\ ?)?\{{?[RZN]\}}?\)?$
+    |,?\ for\ (?:all|every|any)\ (?:real\ )?(?:numbers?\ )?[a-z]$""",
+    regex.VERBOSE,
+)
+_PLAIN_LOG = regex.compile(r"\\?\blog(?![a-z_\d])")
+_IN_A_BASE = regex.compile(r"\(?(\d[\dA-F]*)\)?(?:_\{?(\d+)\}?)?")
+_BOUNDS_AN_INTEGER = regex.compile(rf"\b[kmn] ?(?:{INEQUALITY})|(?:{INEQUALITY}) ?[kmn]\b")
+_INFINITY = regex.compile(r"(?i)\+? ?(?:\\infty|\binfinity\b|\binf\b)")
+_REALS = regex.compile(r"(?i)\\mathbb ?\{?R\}?|all real numbers")
+_NOTHING = regex.compile(r"(?i)\\emptyset|\\?\{ ?\\?\}|\[\]|(?:the )?empty set|no (?:real )?solutions?")
+
+
+def compare(answer: str, reference: str, context: Context, depth: int = 0) -> Comparison | None:
+    """For two tidy answers. None where no rule can tell."""
+    if max(len(answer), len(reference)) > _LONGEST or depth > _DEEPEST:
+        return None
+    answer, reference = _normalised(answer), _normalised(reference)
+    if not (answer and reference):
+        return None
+    if text_key(answer) == text_key(reference):
+        return Comparison(True, "text")
+    if _is_name(answer) or _is_name(reference):
+        return None
+    check_time()
+    if (
+        "_" in answer + reference
+        and (ours := _IN_A_BASE.fullmatch(answer))
+        and (theirs := _IN_A_BASE.fullmatch(reference))
+    ):
+        return Comparison(True, "numbers") if ours[1] == theirs[1] and not (ours[2] and theirs[2]) else None
+    if _PLAIN_LOG.search(f"{answer} {reference}"):
+        # Without a base it is the natural logarithm to some, and the decimal one to others.
+        natural = compare(_PLAIN_LOG.sub(r"\\ln", answer), _PLAIN_LOG.sub(r"\\ln", reference), context, depth + 1)
+        if natural and natural.agrees:
+            return natural
+    found = compare_dates(answer, reference, context) or compare_times(answer, reference, context)
+    found = found or compare_numbers(answer, reference, context)
+    # "3,5" is a number or a list.
+    if found and (found.agrees or found.kind != "numbers" or "," not in answer or "," not in reference):
+        return found
+    said, wanted = read_collection(answer), read_collection(reference)
+    if said.is_several or wanted.is_several:
+        found = _compare_collections(said, wanted, context, depth + 1) or found
+        # For a whole number, n > 2 is n >= 3.
+        return None if found and not found.agrees and _BOUNDS_AN_INTEGER.search(f"{answer} {reference}") else found
+    return found or _compare_relations(answer, reference, context, depth + 1) or _compare_formulas(answer, reference)
+
+
+@lru_cache(maxsize=1024)
+def _is_name(text: str) -> bool:
+    """Whether it is words alone, and neither a list nor a number."""
+    return bool(_WORDS.fullmatch(text)) and not read_amount(text)
+
+
+@lru_cache(maxsize=1024)
+def text_key(text: str) -> str:
+    """What is left of an answer without spacing, and for words without case, hyphens or an opening article."""
+    if _PHRASE.fullmatch(text):
+        text = _SLIGHT.sub(" ", text.casefold())
+    return _SPACING.sub(r"\1\2", text)
+
+
+@lru_cache(maxsize=1024)
+def _normalised(text: str) -> str:
+    text = bare(text)
+    if text.endswith(")") or " for " in text or r"\in" in text:
+        text = bare(_ASIDE.sub("", regex.sub(r" \((or [^()]*)\)$", r" \1", text)))
+    text = _INFINITY.sub(r"\\infty", text) if "inf" in text.lower() else text
+    return r"(-\infty, \infty)" if _REALS.fullmatch(text) else r"\emptyset" if _NOTHING.fullmatch(text) else text
+
+
+def _compare_collections(said: Collection, wanted: Collection, context: Context, depth: int) -> Comparison | None:
+    for one, other in ((said, wanted), (wanted, said)):
+        # "x = (1, 2)" names what the other side gives without a name.
+        if (
+            not one.is_several
+            and len(sides := split(one.items[0], EQUALS)) == 2
+            and read_collection(sides[1]).is_several
+        ):
+            named = read_collection(sides[1])
+            return _compare_collections(*((named, other) if one is said else (other, named)), context, depth)
+    sequences = [side.brackets not in ("", "{}") for side in (said, wanted)]
+    if sequences[0] != sequences[1]:
+        # One tuple or interval, against a list of such.
+        loose = wanted if sequences[0] else said
+        if any(read_collection(item).brackets for item in loose.items):
+            said, wanted = (Collection([s.written]) if s is not loose else s for s in (said, wanted))
+            sequences = [False, False]
+    ordered = any(sequences) or (
+        "{}" not in (said.brackets, wanted.brackets) and bool(_ASKS_FOR_ORDER.search(context.question))
+    )
+    names = [names_in(side.items) for side in (said, wanted)]
+    # Parts that have names go by them. The x_1 and x_2 of an equation's roots are no such names.
+    letters = [{name.partition("_")[0] for name in some} for some in names]
+    if len(letters[0]) > 1 and sorted(names[0]) == sorted(names[1]):
+        said, wanted = (replace(side, items=sorted(side.items)) for side in (said, wanted))
+        ordered = True
+    elif min(map(len, letters)) > 1 and len(said.items) == len(wanted.items):
+        ordered = True
+    found = _compare_items(said.items, wanted.items, ordered, context, depth)
+    brackets = {said.brackets, wanted.brackets}
+    # Round and square brackets can also be two ways to write a pair.
+    is_pair = "<>" in brackets or (brackets == {"()", "[]"} and _ASKS_FOR_PAIR.search(context.question))
+    if found and found.agrees and all(sequences) and len(brackets) == len(said.items) == 2 and not is_pair:
+        return Comparison(False, "intervals", f"the ends are {said.brackets}, not {wanted.brackets}")
+    if found and not found.agrees and len(said.items) != len(wanted.items):
+        # The answer may give more than was asked, the reference its working, or either the same set another way.
+        every = " ".join([*said.items, *wanted.items])
+        several_names = any(len({*some}) > 1 for some in names) and min(len(said.items), len(wanted.items)) == 1
+        one_is_interval = any(side.brackets for side in (said, wanted)) and "=" in every and r"\infty" in every
+        if several_names or one_is_interval or regex.search(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.", every):
+            return None
+    if found and found.agrees and any(sequences) and "{}" in (said.brackets, wanted.brackets):
+        return None
+    return found
+
+
+def _compare_items(
+    said: Sequence[str], wanted: Sequence[str], ordered: bool, context: Context, depth: int
+) -> Comparison | None:
+    kind = "ordered lists" if ordered else "sets"
+    inner = replace(context, question="")
+    if ordered and len(said) == len(wanted):
+        pairs = [(a, b) for a, b in zip(said, wanted, strict=True) if bare(a) != bare(b)]
+        results = []
+        for a, b in pairs[: _MOST_UNMATCHED * 25]:
+            results.append(result := compare(a, b, inner, depth))
+            if result and not result.agrees:
+                return Comparison(False, kind, f"it has {quoted(a)} in place of {quoted(b)}")
+        if all(results) and len(results) == len(pairs):
+            return Comparison(True, kind)
+    extra, missing = [], [(text_key(bare(item)), item) for item in wanted]
+    for item in said:
+        key = text_key(bare(item))
+        place = next((i for i, (other, _) in enumerate(missing) if other == key), None)
+        extra.append(item) if place is None else missing.pop(place)
+    lacking, unsure = [item for _, item in missing], False
+    if max(len(extra), len(lacking)) > _MOST_UNMATCHED:
+        return None
+    for item in [*extra]:
+        results = [compare(item, other, inner, depth) for other in lacking]
+        if (place := next((i for i, result in enumerate(results) if result and result.agrees), None)) is not None:
+            extra.remove(item)
+            del lacking[place]
+        else:
+            unsure = unsure or not all(results)
+    if not (extra or lacking):
+        return Comparison(False, kind, "the order differs") if ordered else Comparison(True, kind)
+    if not all(map(_is_value, [*extra, *lacking])) or any(map(DATE.search, [*said, *wanted])):
+        # Two names may mean one thing, and "Paris, France" is no list.
+        is_list = len(wanted) > 3 or (len(wanted) > 1 and len(said) > 1 and _ASKS_FOR_ALL.search(context.question))
+        single_words = all(len(item.split()) <= 3 for item in (*said, *wanted))
+        if not (is_list and single_words and len(said) > 1 and (not extra or (ordered and len(wanted) > 3))):
+            return None
+    elif unsure:
+        return None
+    # "1/2 or 0.5" gives one answer twice.
+    elif (
+        not lacking
+        and not ordered
+        and all(
+            any((result := compare(item, other, inner, depth)) and result.agrees for other in wanted[:_MOST_UNMATCHED])
+            for item in extra
+        )
+    ):
+        return Comparison(True, kind) if len(wanted) == 1 else None
+    faults = [f"it {verb} {quoted(', '.join(items))}" for verb, items in (("lacks", lacking), ("adds", extra)) if items]
+    return Comparison(False, kind, " and ".join(faults))
+
+
+def _is_value(text: str) -> bool:
+    """Whether it is mathematics, and no words."""
+    parts = [part for part in regex.split(rf"{EQUALS}|[,()\[\]]", bare(text)) if part.strip()]
+    return all(
+        read_amount(part.strip()) or not regex.search(r"(?<![\\\p{L}])\p{L}{2}|[^\p{Latin}\p{Greek}\P{L}]", part)
+        for part in parts
+    )
+
+
+def _compare_relations(answer: str, reference: str, context: Context, depth: int) -> Comparison | None:
+    """For "x = 5" against "5" or "y = 5", and for two equations."""
+    said, wanted = ([side for side in split(text, EQUALS) if side] for text in (answer, reference))
+    if (said, wanted) == ([answer], [reference]) or not (said and wanted):
+        return None
+    both = len(said) > 1 and len(wanted) > 1
+    if both and len(said) == len(wanted) == 2 and text_key(said[0]) != text_key(wanted[0]):
+        # The lines x = 2 and y = 2.
+        if {said[0], wanted[0]} <= {"x", "y", "z"} and all(_BARE_NUMBER.fullmatch(s[1]) for s in (said, wanted)):
+            return Comparison(False, "equations", f"it gives {said[0]}, not {wanted[0]}")
+        found = _compare_formulas(*(f"({left})-({right})" for left, right in (said, wanted)), equations=True)
+        # "P(r) =" names a function, and is no product.
+        if found and (found.agrees or not any(_FUNCTION.fullmatch(sides[0]) for sides in (said, wanted))):
+            return found
+    named = [len(sides) != 2 or _is_name_or_sum(sides[0]) for sides in (said, wanted)]
+    alike = both and text_key(said[0]) == text_key(wanted[0])
+    # The 0 of "2x + 3y = 0" is not what that equation says.
+    if not alike and not all(named) and (both or (read_formula(answer if named[0] else reference) is None)):
+        return None
+    values = [sides[1:][-_MOST_SIDES:] or sides for sides in (said, wanted)]
+    results = [compare(a, b, context, depth) for a in reversed(values[0]) for b in reversed(values[1])]
+    # An answer stands by the last thing that it says.
+    last = [result for result in results[: len(values[1])] if result]
+    agreeing = next((result for result in last or results if result and result.agrees), None)
+    if agreeing:
+        return agreeing if all(named) or alike or agreeing.kind != "text" or not read_amount(values[1][-1]) else None
+    if any(result and result.agrees for result in results) or not (alike or all(named)):
+        return None
+    return results[0] if alike or not both or results[0] is None or results[0].kind != "formulas" else None
+
+
+def _is_name_or_sum(side: str) -> bool:
+    """Whether the left side of an equation only names, or works out, what stands on its right."""
+    return len(split(side.lstrip("-"), "[-+]")) == 1 or not regex.search(r"(?<![\\a-z])[a-zA-Z]", side)
+
+
+def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -> Comparison | None:
+    if r"\infty" in (answer.lstrip("- "), reference.lstrip("- ")):
+        finite = any(map(read_amount, (answer, reference))) or answer.lstrip("- ") == reference.lstrip("- ")
+        return Comparison(False, "numbers", f"{answer} is not {reference}") if finite else None
+    constants = [regex.search(r" ?\+ ?[Cc]$", text) for text in (answer, reference)]
+    said, wanted = read_formula(answer), read_formula(reference)
+    # Letters alone are a word or a name.
+    if not (said and wanted) or all(
+        regex.fullmatch(r"[\p{L} .'-]+", text) and len(text) > 2 for text in (answer, reference)
+    ):
+        return None
+    # A number's unit would pass for letters.
+    if any((amount := read_amount(text)) and len(amount.unit) > 1 for text in (answer, reference)):
+        return None
+    # Other letters may be another notation for the same things, which is for the model to say.
+    same_letters = said.letters == wanted.letters
+    if not same_letters and (equations or len(said.letters | wanted.letters) > 1):
+        return None
+    function = "formulas.equivalent" if equations else "formulas.equal"
+    agrees = bounded(function, said.latex, wanted.latex, said.has_decimals or wanted.has_decimals)
+    if agrees is None or (not agrees and (not same_letters or any(constants))):
+        return None
+    if equations:
+        return Comparison(agrees, "equations", "" if agrees else "neither is a multiple of the other")
+    return Comparison(agrees, "formulas", "" if agrees else "their values differ")

@@ -1,0 +1,178 @@
+"""Where a reply, or a worked reference, marks its final answer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import regex
+
+from textgauge.core.segments import sentence_spans
+
+_READ_FROM_THE_END = 20_000
+_LONGEST_ANSWER = 2000
+_BETWEEN_PARTS = 40
+_DEEPEST = 3
+
+_NEXT_QUESTION = regex.compile(
+    r"\n[\s#*\[]*(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题)[\]*]*[:：]\s*(?P<asked>.*)"
+    r"|<\|(?:im_end|im_start|endoftext|eot_id|end)\|>"
+)
+_NEXT_ANSWER = regex.compile(r"\n\W*(?:A|Answer|Solution|Assistant|Antwort|Respuesta|Ответ|答案?)\W*[:：]")
+_BOX = regex.compile(r"\\(?:boxed|fbox)\s*(?P<group>\{(?P<inner>(?:[^{}\\]++|\\.|(?&group))*+)\})", regex.DOTALL)
+_TAG = regex.compile(
+    r"<(?P<name>(?:final[_ -]?)?answer|solution|result)>(?P<inner>(?:(?!<(?P=name)>).){0,4000}?)</(?P=name)>"
+    r"|<\|begin_of_box\|>(?P<inner>.{0,2000}?)<\|end_of_box\|>",
+    regex.DOTALL | regex.IGNORECASE,
+)
+# Models often write invalid JSON, so the field is read by itself.
+_FIELD = regex.compile(
+    r"""(?P<quote>["'])(?P<final>final[_ ]?)?answer(?P=quote)\s*:\s*
+    (?:(?P<mark>["'])(?P<inner>.{0,2000}?)(?P=mark)(?=\s*(?:,\s*["'}]|\}|```|$))
+      |(?P<inner>(?P<nested>[\[{](?:[^\[\]{}]++|(?&nested))*+[\]}])
+        |[^\s"'{\[][^\n]{0,200}?)
+       (?=\s*(?:,\s*["']|\}\s*(?:```|$)|\n|$)))""",
+    regex.DOTALL | regex.IGNORECASE | regex.VERBOSE,
+)
+_ANSWER_WORDS = (
+    "answers?|antwort|ergebnis|réponse|respuesta|resposta|risposta|antwoord|odpowiedź|odpověď|svaret|svar|vastaus"
+    "|răspunsul|răspuns|cevap|yanıt|jawabannya|jawaban|jibu|đáp[ ]án|câu[ ]trả[ ]lời|ответ|відповідь|απάντηση|الإجابة|الجواب"
+    "|התשובה|پاسخ|उत्तर|উত্তর"
+)
+_QUALIFIERS = "finale?|correcta?|correcte|correta|corretta|akhir|cuối[ ]cùng|đúng|النهائية|الصحيحة"
+# "The answer to" and "an answer on" are English, and announce nothing.
+_COPULAS = (
+    "is|are|(?:would|should|must|will)[ ]be"
+    "|(?<!answers?[ ])(?:ist|lautet|est|es|é|è|to|är|on|este|adalah|ni|là|είναι|هي|هو|היא|है)"
+)
+_PHRASE = regex.compile(
+    rf"""(?:\b(?:{_ANSWER_WORDS})(?:\ (?:{_QUALIFIERS}))?
+        (?:[*_]*\ ?[:：]|(?:\ to\ (?:the|this|your)\ (?:question|problem|puzzle))?\ (?:{_COPULAS})\b[*_]*\ ?:?|\ [—–]\ )
+      |\b(?:correct|right|best)\ (?:option|choice)s?(?:\ (?:is|are)\b:?|[*_]*:)
+      |^[\#*\ ]*(?:final\ )?answer[*\ ]*$
+      |^\#\#\#\#(?=\ *[-$]?\d[^\n]{{0,20}}\s*\Z)|^(?-i:A):(?=[^\n]*\s*\Z)(?<!^(?-i:[B-E]):.*\n.*)
+      |【答案】[:：]?|答案(?:应该?)?(?:[是为為][:：]?|[:：])|故选[:：]?|(?:答え|正解)(?:は|[:：])|(?:정답|답)(?:은|:)|คำตอบ(?:คือ|:)
+    )(?:[*_]{{2}}(?=\s|$))?""",
+    regex.IGNORECASE | regex.MULTILINE | regex.VERBOSE,
+)
+_DISOWNED = regex.compile(
+    r"(?i)\b(?:wrong|incorrect|common|tempting|first|initial|previous|reference|if|whether|not|no|say|says|said"
+    r"|thought|maybe|perhaps|this|that|each|your|their|his|her)\b[^.,:;\n]{0,12}\Z|n't\b[^.,:;\n]{0,20}\Z"
+)
+SECOND_THOUGHTS = regex.compile(
+    r"(?i)\b(?:wait|hmm+|actually|correction|on reflection|on second thought|i meant|my mistake|scratch that"
+    r"|let me (?:re|double|check|try|verify)\w*|(?:but|however),? (?:that|this|it)(?:'s| is) (?:wrong|not|incorrect))\b"
+)
+_DISPLAY = regex.compile(r"\\\[.*?\\\]|\$\$.*?\$\$|```.*?```|(?:(?:[-*•]|\d+[.)]) .*?(?:\n|$)\s*?){2,}", regex.DOTALL)
+_LETTER_AND_STOP = regex.compile(r"\W*\w\.")
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A piece of a text that holds its final answer."""
+
+    text: str
+    start: int
+    end: int
+    place: str
+    """Where it was found, in words that follow "found"."""
+    delimited: bool = False
+    """Whether the text marks both of its ends, so that nothing around it needs reading."""
+    earlier: tuple[str, ...] = ()
+    """What other boxes hold. They may be steps on the way, or other parts of the answer."""
+
+
+def without_next_question(text: str, question: str) -> str:
+    """The text up to where a model that was not stopped asks itself another question."""
+    for match in _NEXT_QUESTION.finditer(text):
+        before, asked = text[: match.start()].rstrip(), (match["asked"] or "").strip(" *")
+        if not before or before.endswith(":") or (asked and asked[:40] in question):
+            continue
+        if match["asked"] is None or marked_answer(before):
+            return before
+        # An answer may itself be a list of questions and answers, and then it opens with one.
+        return before if _NEXT_ANSWER.search(text, match.end()) and "?" not in before else text
+    return text
+
+
+def marked_answer(text: str, depth: int = 0) -> Answer | None:
+    """The last answer that is in a JSON field, tags or a box, or else after a closing phrase."""
+    start = max(0, len(text) - _READ_FROM_THE_END)
+    delimited = max(_delimited(text, start), key=lambda answer: answer.end, default=None)
+    if delimited and not SECOND_THOUGHTS.search(text, delimited.end):
+        return _innermost(delimited, depth)
+    announced = _announced(text, delimited.end if delimited else start)
+    if announced and not SECOND_THOUGHTS.search(text, announced.start):
+        return _innermost(announced, depth)
+    return None
+
+
+def _innermost(outer: Answer, depth: int) -> Answer:
+    """Tags may hold a whole solution that ends in a box."""
+    inner = marked_answer(outer.text, depth + 1) if depth < _DEEPEST else None
+    if inner is None:
+        return outer
+    start = min(outer.start + inner.start, outer.end)
+    return replace(inner, start=start, end=min(outer.start + inner.end, outer.end))
+
+
+def _delimited(text: str, start: int) -> Iterator[Answer]:
+    if "</" in text or "<|" in text:
+        for match in _TAG.finditer(text, start):
+            if match["inner"].strip(" .\n"):
+                yield Answer(match["inner"], *match.span("inner"), "in tags", True)
+    if fields := list(_FIELD.finditer(text, start)) if ":" in text else []:
+        match = max(reversed(fields), key=lambda field: bool(field["final"]))
+        value = _unescaped(match["inner"])
+        yield Answer(_as_list(value) if match["nested"] else value, *match.span("inner"), "in a JSON field", True)
+    if boxes := [box for box in _BOX.finditer(text, start) if box["inner"].strip()]:
+        yield _last_boxes(text, boxes)
+
+
+def _unescaped(text: str) -> str:
+    """Only JSON's escapes that LaTeX cannot mean, since models write both `\\\\frac` and `\\frac`."""
+    return regex.sub(
+        r'\\(["\\/])|\\u([0-9a-cA-CefEF][0-9a-fA-F]{3})|\\n(?![a-z])',
+        lambda match: match[1] or (chr(int(match[2], 16)) if match[2] else "\n"),
+        text,
+    )
+
+
+def _as_list(value: str) -> str:
+    """JSON's arrays as a list of tuples, and its objects as equations."""
+    listed = regex.sub(r'"\s*:', " =", value[1:-1]).replace('"', "").strip()
+    return listed.translate(str.maketrans("[]", "()")) if value[1:].lstrip()[:1] == "[" else listed or value
+
+
+def _last_boxes(text: str, boxes: list["regex.Match[str]"]) -> Answer:
+    """Boxes that follow closely on each other are the parts of one answer."""
+    contents = [box[0][box[0].index("{") + 1 : -1].strip() for box in boxes]
+    first = len(boxes) - 1
+    while first:
+        between = text[boxes[first - 1].end() : boxes[first].start()]
+        words = regex.sub(r"\\[a-z]+|\b(?:and|or|respectively)\b", "", between)
+        if len(between) > _BETWEEN_PARTS or regex.search(r"\p{L}{2}|=\W*$(?<!\w\W*=\W*)", words):
+            break
+        first -= 1
+    parts = list(dict.fromkeys(contents[first:]))
+    earlier = tuple(content for content in dict.fromkeys(contents[:first]) if content not in parts)
+    start = boxes[first].start("group") + 1 if first < len(boxes) - 1 else text.index("{", boxes[-1].start()) + 1
+    return Answer(", ".join(parts), min(start, boxes[-1].end() - 1), boxes[-1].end() - 1, "in a box", True, earlier)
+
+
+def _announced(text: str, start: int) -> Answer | None:
+    """What follows the last closing phrase: its sentence, or the formula or list under it."""
+    for match in reversed(list(_PHRASE.finditer(text, start))):
+        if _DISOWNED.search(text[max(0, match.start() - 40) : match.start()]):
+            continue
+        rest = text[match.end() : match.end() + _LONGEST_ANSWER]
+        begin = len(rest) - len(rest.lstrip(" \t\r\n:：…").removeprefix("... "))
+        if display := _DISPLAY.match(rest, begin):
+            end = display.end()
+        elif spans := sentence_spans(line := rest[begin:].partition("\n")[0]):
+            # "5! ways" and "b. the second" do not end at their marks.
+            goes_on = _LETTER_AND_STOP.fullmatch(line[: spans[0][1]]) or regex.search(r"\d!$", line[: spans[0][1]])
+            end = begin + spans[min(bool(goes_on), len(spans) - 1)][1]
+        else:
+            continue
+        place = f'after "{match[0].strip("*_# ") or match[0].strip()}"'
+        return Answer(rest[begin:end], match.end() + begin, match.end() + end, place)
+    return None

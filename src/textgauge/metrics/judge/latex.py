@@ -1,0 +1,83 @@
+"""A formula as people type it, rewritten for the LaTeX parser."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+
+import regex
+
+from textgauge.metrics.judge.notation import FUNCTIONS
+
+_LONGEST, _DEEPEST = 400, 10
+_GREEK = (
+    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|rho|sigma|tau|upsilon|phi|chi|psi|omega"
+)
+# Any other command is one that the parser would skip or misread.
+_COMMANDS = regex.compile(rf"{FUNCTIONS}|frac|binom|pi|cdot|times|div|[lr]floor|[lr]ceil|circ")
+_GROUP = r"(?P<group>\((?P<inner>(?:[^()]++|(?&group))*+)\))"
+_SYMBOL = regex.compile(
+    rf"(?P<name>\\(?i:{_GREEK}|hbar|ell)(?![a-zA-Z])|(?<!\\[a-zA-Z]*)[a-zA-Z])"
+    r"(?P<marks>(?:_(?:\{(?:[^{}]|\{[^{}]*\})*\}|\\[a-zA-Z]+|\w)|')*)"
+)
+_WORD = regex.compile(
+    r"(?<![\\a-zA-Z]|_\{[^{}]*)(?:[a-zA-Z]{5,}|(?=[a-z]*[aeiou])[A-Za-z][a-z]{3}|(?i:is|or|to|of|if|no|in|and|the|for"
+    r"|not|all|odd|any|mod|one|two|yes))(?![a-zA-Z])|[^\x00-\x7f]|[%$&#\"?:,;=<>]"
+    r"|\.\.|\d \(?\d+(?:\)|\b(?<!\(\d+))|\d\.\d+\.|\d_"
+    r"|(?<!\\[a-zA-Z]*|_\{[^{}]*)[a-zA-Z]\d"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    latex: str
+    letters: frozenset[str]
+    """Its variables, without the constants e and i."""
+    has_decimals: bool
+
+
+@lru_cache(maxsize=1024)
+def read_formula(text: str) -> Formula | None:
+    """None where the tidy text has words, or notation that would not be read whole."""
+    # "1946-47" is a range or a score, and no subtraction.
+    if not 0 < len(text) <= _LONGEST or regex.fullmatch(
+        r"[\d.]+(?: ?- ?[\d.]+)+|\d+/\d+/\d+|0\w+|\d+[a-z]+\d\w*", text
+    ):
+        return None
+    # The parser's time grows steeply with the depth of brackets.
+    if max(accumulate((character in "({[") - (character in ")}]") for character in text)) > _DEEPEST:
+        return None
+    text = regex.sub(r"\p{Greek}", _greek_command, text).replace("√", r"\sqrt ").replace("°", r"^\circ ")
+    text = regex.sub(rf"(?<![\\a-zA-Z])({FUNCTIONS}|pi|{_GREEK})(?![a-zA-Z]{{2}})", r"\\\1 ", text.replace("**", "^"))
+    while (braced := regex.sub(rf"(?P<head>\^|\\sqrt) *{_GROUP}", _braced, text)) != text:
+        text = braced
+    text = regex.sub(r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)", r"\1{\2}", text)
+    text = regex.sub(r"(?<=\d)[eE]([-+]?\d+)\b", r"\\cdot 10^{\1}", regex.sub(r"(?<=\d) x (?=\d)", r"\\cdot ", text))
+    text = regex.sub(r"\\frac *(\w) *(\w)", r"\\frac{\1}{\2}", text)
+    text = regex.sub(r"(\\(?:sqrt|frac)) *([a-zA-Z\d])", r"\1{\2}", text)
+    if _WORD.search(text):
+        return None
+    letters = set()
+
+    def variable(match: "regex.Match[str]") -> str:
+        """The parser gives I, d and gamma meanings of their own, and drops primes."""
+        if match[0] in ("e", "i"):
+            return f" {match[0]}"
+        letters.add(name := regex.sub(r"\W|_", "", match["name"] + match["marks"].replace("'", "prime")))
+        return rf"\variable{{{name}}}"
+
+    if not all(map(_COMMANDS.fullmatch, regex.findall(r"\\([a-zA-Z]+|.)", _SYMBOL.sub(" ", text)))):
+        return None
+    text = _SYMBOL.sub(variable, text)
+    # The parser would take 2(3) for a mixed number.
+    text = regex.sub(r"(?<=(?<![_^]|\\log_\d*)\d|\)) *(?=\()|(?<=\)) *(?=\d|\\frac)", r"\\cdot ", text)
+    return Formula(text, frozenset(letters), bool(regex.search(r"\.\d{2}", text)))
+
+
+def _braced(match: "regex.Match[str]") -> str:
+    return f"{match['head']}{{{match[0][match[0].index('(') + 1 : -1]}}}"
+
+
+def _greek_command(match: "regex.Match[str]") -> str:
+    words = unicodedata.name(match[0], "?").replace("LAMDA", "LAMBDA").split()
+    return f"\\{words[-1].title() if 'CAPITAL' in words else words[-1].lower()} "

@@ -1,0 +1,176 @@
+"""Whether two amounts agree: after converting units, and allowing for the digits that each gives."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Context as DecimalContext
+from fractions import Fraction
+
+import regex
+
+from textgauge.metrics.judge.amounts import SCALE, Amount, read_amount, scale_of
+from textgauge.metrics.judge.bounded import bounded
+from textgauge.metrics.judge.comparison import Comparison, Context
+from textgauge.metrics.judge.latex import read_formula
+from textgauge.metrics.judge.notation import FUNCTIONS
+
+_PERCENT = Fraction(1, 100)
+_MEASURED, _CARRIED, _ONE_DIGIT = _PERCENT, _PERCENT / 10, 5 * _PERCENT
+# What floating-point conversion, and a formula's value to 60 digits, may be out by.
+_CONVERTED, _EVALUATED = Fraction(1, 10**12), Fraction(1, 10**55)
+_ROUGHLY_CONVERTED = Fraction(15, 1000)
+_DEGREES_A_RADIAN = Fraction("57.295779513082320876798")
+_PLURAL = regex.compile(r"(?<=\p{L}{3})s\b")
+_WITH_UNIT = regex.compile(r"(?P<formula>.*?[\d})π]|.*?\\pi)(?P<unit> \p{L}{2}.*| m(?:[\^/].*)?| ?°)")
+_ASKS_TO_ROUND = regex.compile(r"(?i)\bround|nearest|decimal places?|significant (?:fig|dig)|\bestimate|approximate")
+_ASKS_FOR_UNIT = regex.compile(r"(?i:\bin|how many|number of) (?!the\b|an?\b)([a-zA-Z]+(?:/[a-z]+)?)\b")
+_NEXT_PART = regex.compile(r"(?<=[a-z]),? (?:and )?(?=\d)")
+
+
+def compare_numbers(answer: str, reference: str, context: Context) -> Comparison | None:
+    """For two tidy answers that are each a number, a quantity or a formula without variables."""
+    if not all(read_amount(text) or _constant(text) or _parts(text) for text in (answer, reference)):
+        return None
+    found = None
+    ambiguous = regex.search(r"\d[.,]\d{3}(?!\d)", f"{answer} {reference}") and context.has_decimal_comma
+    for commas in [(False, False), *([(True, False), (False, True)] if ambiguous else [])]:
+        said, wanted = _amount(answer, commas[0]), _amount(reference, commas[1])
+        if said and wanted and (comparison := _compare(said, wanted, context)):
+            if comparison.agrees:
+                return comparison
+            found = found or comparison
+    return found
+
+
+def _constant(text: str) -> tuple[str, str] | None:
+    """The LaTeX and the unit of a formula without variables."""
+    match = _WITH_UNIT.fullmatch(text)
+    unit = read_amount(f"1{match['unit']}") if match else None
+    # The degrees of "sin 30°" belong to its angle.
+    unit = None if unit and unit.unit == "°" and regex.search(FUNCTIONS, text.replace("sqrt", "")) else unit
+    formula = read_formula(match["formula"] if match and unit else text)
+    if not formula or formula.letters or not regex.search(r"\d|pi|π", text):
+        return None
+    return formula.latex, unit.unit if unit else ""
+
+
+def _parts(text: str) -> list[Amount]:
+    """Of a quantity such as "1 hour and 30 minutes"."""
+    parts = [read_amount(part) for part in _NEXT_PART.split(text, 3)]
+    units = {part.unit for part in parts if part and part.unit}
+    return [part for part in parts if part] if 1 < len(parts) == len(units) else []
+
+
+def _amount(text: str, decimal_comma: bool) -> Amount | None:
+    if amount := read_amount(text, decimal_comma):
+        return amount
+    if parts := _parts(text):
+        converted = [_in_unit(part, parts[-1].unit) for part in parts]
+        if all(isinstance(part, Amount) for part in converted):
+            return replace(parts[-1], value=sum((p.value for p in converted if isinstance(p, Amount)), Fraction(0)))
+    if (constant := _constant(text)) and (value := bounded("formulas.value", constant[0])):
+        return Amount(Fraction(value), unit=constant[1], error=_EVALUATED * ("." in value))
+    return None
+
+
+def _in_unit(amount: Amount, unit: str) -> Amount | bool:
+    """False if a unit is unknown, and True if the two measure different things."""
+    zero, one = (bounded("units.convert", value, amount.unit, unit) for value in (0, 1))
+    if not isinstance(one, float):
+        return one is not None
+    factor, offset = Fraction(f"{one - zero:.14g}"), Fraction(f"{zero:.14g}")
+    # Hours become minutes exactly, but whoever turns miles into kilometres, or months into days, rounds.
+    ratio = max(factor, 1 / factor)
+    is_whole = abs(ratio - round(ratio)) < _CONVERTED * ratio and not offset
+    value, step = amount.value * factor + offset, amount.step * factor
+    return replace(amount, value=value, step=step, unit=unit, error=_CONVERTED if is_whole else _ROUGHLY_CONVERTED)
+
+
+def _compare(said: Amount, wanted: Amount, context: Context) -> Comparison | None:
+    kind = "quantities" if said.unit and wanted.unit else "numbers"
+    if said.unit and wanted.unit and len({_PLURAL.sub("", amount.unit) for amount in (said, wanted)}) > 1:
+        if said.is_money and wanted.is_money:
+            return Comparison(False, kind, f"the currency is {said.unit}, not {wanted.unit}")
+        converted = _in_unit(said, wanted.unit)
+        if converted is False:
+            return None
+        if converted is True:
+            # Physicists leave out constants, as in MeV for MeV/c^2, so equal numbers may still agree.
+            if _allowance(said, wanted, context) is not None and regex.search(r"[/^ ]", said.unit + wanted.unit):
+                return None
+            return Comparison(False, kind, f"{said.unit} cannot be converted to {wanted.unit}")
+        said = converted
+    for reading, how in _readings(said, wanted, context):
+        if (allowed := _allowance(reading, wanted, context)) is not None:
+            return Comparison(True, kind, ", ".join(filter(None, [how, allowed])))
+    if _may_differ_in_scale_alone(said, wanted, context):
+        return None
+    signs = said.value == -wanted.value
+    return Comparison(False, kind, "the sign differs" if signs else f"{_shown(said)} is not {_shown(wanted)}")
+
+
+def _readings(said: Amount, wanted: Amount, context: Context) -> Iterator[tuple[Amount, str]]:
+    """The answer, and what it would be in a unit or scale that one side leaves to the question."""
+    yield said, ""
+    if (said.unit, wanted.unit) in (("%", ""), ("", "%")):
+        yield said.times(_PERCENT if said.unit else 1 / _PERCENT), "as a percentage"
+    if {said.unit, wanted.unit} in ({"°", ""}, {"degrees", ""}) and (wanted if said.unit else said).step != 1:
+        radians = said.times(1 / _DEGREES_A_RADIAN if said.unit else _DEGREES_A_RADIAN)
+        yield replace(radians, error=_CONVERTED), "in radians"
+    if (said.scale == 1) != (wanted.scale == 1) or said.unit != wanted.unit:
+        for word in regex.findall(rf"\b{SCALE}", context.question):
+            if wanted.scale == 1:
+                yield said.times(Fraction(1, scale_of(word))), f"in {word}"
+            if said.scale == 1:
+                yield said.times(Fraction(scale_of(word))), f"in {word}"
+    if bool(said.unit) != bool(wanted.unit) and not (
+        said.is_money or wanted.is_money or "%" in said.unit + wanted.unit
+    ):
+        for unit in _ASKS_FOR_UNIT.findall(context.question)[-2:]:
+            converted = _in_unit(replace(said, unit=said.unit or unit), wanted.unit or unit)
+            if isinstance(converted, Amount):
+                yield converted, f"in {unit}"
+
+
+def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
+    """What must be allowed for the two to agree, which may be nothing. None if they do not."""
+    gap, size = abs(said.value - wanted.value), abs(wanted.value)
+    error = max(said.error, wanted.error)
+    if gap <= (error if context.tolerance is None else min(error, _CONVERTED)) * size:
+        return "after converting" * (error >= _CONVERTED)
+    if context.tolerance is not None and gap <= Fraction(str(context.tolerance)) * size:
+        return "within the tolerance"
+    if said.value * wanted.value <= 0:
+        return None
+    if gap <= wanted.step / 2 and said.step < wanted.step:
+        # 5.4 is not 5, nor is 1/6 0.2, unless something says that the reference was rounded.
+        is_count = wanted.is_integer and wanted.scale == 1
+        most = _PERCENT * bool(size > 20 and (said.unit or wanted.unit)) if is_count else _ONE_DIGIT
+        if gap <= most * size or wanted.is_rounded or _ASKS_TO_ROUND.search(context.question):
+            return "to the reference's precision"
+    if context.tolerance is not None:
+        return None
+    if gap <= said.step / 2 and gap <= _PERCENT * size and abs(said.value) >= 10 * said.step > 10 * wanted.step:
+        return "to the answer's precision"
+    if (said.is_integer and wanted.is_integer and said.scale == wanted.scale) or not (said.step and wanted.step):
+        return None
+    has_unit = any(a.unit and a.unit != "%" and not a.is_money for a in (said, wanted))
+    if gap <= _MEASURED * size and (has_unit or wanted.is_rounded or said.scale * wanted.scale > 1):
+        return "within 1%, as a measurement"
+    if gap <= _CARRIED * size and 10**3 <= size / wanted.step < 10**5 and wanted.step < 1 and not wanted.is_money:
+        return "within 0.1%, for rounding along the way"
+    return None
+
+
+def _may_differ_in_scale_alone(said: Amount, wanted: Amount, context: Context) -> bool:
+    """As "1.5" and "1500 m" may, or "5" and "5 million", where nothing says what the bare number counts."""
+    lacks_unit = bool(said.unit) != bool(wanted.unit) and not (said.is_money or wanted.is_money)
+    lacks_scale = (said.scale == 1) != (wanted.scale == 1) and not context.question
+    factors = [Fraction(1000) ** power for power in (-3, -2, -1, 1, 2, 3) if lacks_unit or lacks_scale]
+    return any(_allowance(said.times(factor), wanted, context) is not None for factor in factors)
+
+
+def _shown(amount: Amount) -> str:
+    value = amount.value
+    digits = str(value) if value.denominator == 1 and abs(value) < 10**30 else None
+    number = digits or f"{DecimalContext(prec=12).divide(value.numerator, value.denominator).normalize():g}"
+    return f"{amount.unit}{number}" if amount.is_money else f"{number} {amount.unit}".strip()
