@@ -96,6 +96,7 @@ def test_a_real_client_calls_each_tool_over_stdio(root):
     assert [row["candidate"] for row in score["worst"]] == ["a dog", "the cat sat"]
     assert "volcano" in explain["unsupported"][0]["text"]
     assert [row["verdict"] for row in judge["rows"]] == ["correct", "wrong", "unscored"]
+    assert [bool(row.get("reason")) for row in judge["rows"]] == [True, True, False]
     assert (compare["verdict"], compare["comparisons"][0]["change"]) == ("fail", "worse")
     assert [row["decision"] for row in gate["rows"]] == ["accept", "reject", "undecided"]
 

@@ -61,7 +61,7 @@ def scored(result: Scored, top: int, quote: bool = True) -> Reply:
         "ranked_by": lead,
         "worst": [
             {"id": rows[i].id if quote else str(i + 1), "scores": {name: float(result[name][i]) for name in known}}
-            | (_texts(rows[i]) | _filled(notes=result.notes[i]) if quote else {})
+            | (_texts(rows[i]) | _filled(notes=result.notes[i], reasons=_reasons(result, i)) if quote else {})
             for i in places
         ],
         **_filled(slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])),
@@ -119,8 +119,9 @@ def judged(result: Scored) -> Reply:
     return {
         **{verdict: verdicts.count(verdict) for verdict in ("correct", "wrong", "unscored")},
         "rows": [
-            {"id": key, "verdict": verdict, "probability": chance} | _filled(notes=notes)
-            for key, verdict, chance, notes in zip(result.ids, verdicts, chances, result.notes, strict=True)
+            {"id": key, "verdict": verdict, "probability": chance}
+            | _filled(reason=_reasons(result, i).get(metric.label), notes=result.notes[i])
+            for i, (key, verdict, chance) in enumerate(zip(result.ids, verdicts, chances, strict=True))
         ],
         "signatures": {metric.label: result.signatures[metric]},
         "warnings": result.summary["warnings"],
@@ -135,6 +136,10 @@ def decided(decisions: Sequence[Decision], panel: Panel, policy: Policy) -> Repl
         **provenance(panel),
         "warnings": [*policy.warnings, *panel.warnings],
     }
+
+
+def _reasons(result: Scored, place: int) -> Reply:
+    return _filled(**{label: texts[place] for label, texts in result.reasons.items()})
 
 
 def _texts(row: Row) -> Reply:

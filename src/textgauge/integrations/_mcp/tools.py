@@ -127,7 +127,8 @@ class Tools:
     def judge(self, rows: FewRows, keep_reasoning: KeepReasoning = False) -> Reply:
         """Tell whether each candidate's final answer agrees with a reference, by a local model. Give the question too.
 
-        It is for English questions that have a right answer. For more rows, use score with the metric judge.
+        It is for questions that have a right answer, and gives the reason for each verdict. For more rows, use score
+        with the metric judge.
         """
         return replies.judged(self._evaluate(_dataset(rows, "rows", keep_reasoning), self.menu.named(["judge"])))
 
