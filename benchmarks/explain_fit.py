@@ -19,7 +19,7 @@ import textgauge as tg
 from textgauge.metrics.bertscore import reasons
 from textgauge.metrics.spans import SHORT_SPAN
 
-FALSE_ALARMS = 0.12
+FALSE_ALARMS = 0.1
 REPLY_WEIGHT = 3
 LONGEST_PART = 14
 # Some pairs that are rated faithful have an addition, and some paraphrases lack the removed phrase.

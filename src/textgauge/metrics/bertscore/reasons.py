@@ -45,7 +45,7 @@ LEFT_OVER = Weights(
     chosen=-2.65,
     spelt_alike=-1.48,
     outdone=1.34,
-    base=-1.22,
+    base=-1.86,
     rewording=-1.52,
     ends_at_a_pause=1.54,
     whole_sentence=3.35,
@@ -55,8 +55,6 @@ LEFT_OVER = Weights(
 _UNRELATED_LIMIT, _UNRELATED_SPAN, _UNRELATED_SENTENCE = 0.38, 1.1, 0.4
 # A word that the other text has as often, and matches better than this, is no part of an addition.
 _PAIRED = 0.35
-# A word or two are mostly rewording. Where the other text has no words of its own they cannot be, and may be a "not".
-_SHORT_WITHOUT_REWORDING = -1.0
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,8 @@ def _listed(own: Side, other: Side) -> list[Mark]:
         base=weights.base + weights.rewording * rewording,
         ends_at_a_pause=weights.ends_at_a_pause,
         whole_sentence=weights.whole_sentence,
-        short=weights.short if rewording else _SHORT_WITHOUT_REWORDING,
+        # A word or two are mostly rewording, but not if the other text has no words of its own. They may be a "not".
+        short=weights.short if rewording else 0.0,
     )
     paired = np.flatnonzero((alike == 1) & (own.shades > _PAIRED))
     return listed_spans(words, match, unrelated, left_over, paired=set(paired.tolist()))
