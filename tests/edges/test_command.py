@@ -102,7 +102,7 @@ def test_one_metric_can_be_used_twice_under_two_names(command, data):
         (["-c", "hpy.txt", "-r", "rfe.txt"], "hpy.txt"),
         ([], "nothing to score"),
         (["rows.jsonl", "-r", "rows.jsonl"], "one or the other"),
-        (["-c", "rows.jsonl"], "needs references"),
+        (["-c", "lines.txt"], "needs references"),
         (["-c", "rows.jsonl", "-r", "rows.jsonl", "--column", "id=x"], "text files"),
         (["rows.jsonl", "--by", "topik"], "Did you mean 'topic'"),
         (["rows.jsonl", *METRIC, *METRIC], "name=other"),
@@ -121,6 +121,7 @@ def test_one_metric_can_be_used_twice_under_two_names(command, data):
     ],
 )
 def test_what_cannot_run_exits_with_2_and_no_traceback(command, data, words, message):
+    Path("lines.txt").write_text("the cat sat\n")
     status, out, err = command("score", *words)
     assert (status, out) == (2, "")
     assert message in err
