@@ -1,5 +1,7 @@
 """The server against an offline run, on WMT16 sentences: under 32 clients, alone, and at ten times its capacity.
 
+With --mixed: how long a small request and a probe wait beside large requests and slow clients.
+
 The clients share the cores with the server, so they speak HTTP over plain sockets, which costs least.
 """
 
@@ -30,6 +32,7 @@ from textgauge.workflows.panel import Panel
 
 CLIENTS, ROUNDS, OVERLOAD = 32, 2, 10
 SCORE = "bertscore.f1"
+HEADERS = "Host: localhost\r\nContent-Type: application/json"
 
 
 class Answer(NamedTuple):
@@ -61,7 +64,7 @@ class Client:
         """Time counts from when the request was `due`, so that a late start hides no delay."""
         began = due or time.perf_counter()
         reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self._port)
-        headers = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        headers = f"{HEADERS}\r\nContent-Length: {len(body)}"
         writer.write(f"{route} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
         head = await reader.readuntil(b"\r\n\r\n")
         content = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
@@ -70,8 +73,9 @@ class Client:
 
 
 @contextmanager
-def server(metric: str, precision: str) -> Iterator[int]:
-    words = [sys.executable, "-m", "textgauge", "serve", "--port", "0", "-m", metric, "--precision", precision, "-q"]
+def server(metrics: list[str], precision: str) -> Iterator[int]:
+    words = [sys.executable, "-m", "textgauge", "serve", "--port", "0", "--precision", precision, "-q"]
+    words += [f"--metric={metric}" for metric in metrics]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield int(process.stdout.readline().rpartition(":")[2])
@@ -172,17 +176,74 @@ async def measure(port: int, arguments: argparse.Namespace) -> None:
     await overload(Client(port), pairs, OVERLOAD * capacity, arguments.seconds)
 
 
+def large_requests() -> dict[str, list[str]]:
+    """For each load, what each of its clients sends after the request's first headers."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 7))) for _ in range(2000)]
+
+    def request(metric: str, rows: int, characters: int) -> str:
+        texts = [" ".join(chance.choices(words, k=characters // 11)) for _ in range(2 * rows)]
+        pairs = [{"candidate": a, "reference": b} for a, b in zip(texts[::2], texts[1::2], strict=True)]
+        body = json.dumps({"rows": pairs, "metrics": [metric]})
+        return f"Content-Length: {len(body)}\r\n\r\n{body}"
+
+    return {
+        "nothing": [],
+        "TER, one row of 200 KB": [request("ter", 1, 200_000)],
+        "CER, one row of 950 KB": [request("cer", 1, 950_000)],
+        "chrF, one row of 950 KB": [request("chrf", 1, 950_000)],
+        "TER, 1,000 rows of 900 bytes": [request("ter", 1000, 900)],
+        "200 clients that sent one byte": ["Content-Length: 900000\r\n\r\n{"] * 200,
+    }
+
+
+async def mixed(port: int, seconds: float) -> None:
+    """Each load is sent again whenever it is answered. The small request and the probe take turns beside it."""
+
+    async def load(rest: str) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        try:
+            while True:
+                writer.write(f"POST /v1/score HTTP/1.1\r\n{HEADERS}\r\n{rest}".encode())
+                head = await reader.readuntil(b"\r\n\r\n")
+                content = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+                assert head[9:12] == b"200", content
+        finally:
+            writer.close()
+
+    small = json.dumps({"rows": [{"candidate": "a cat sat", "reference": "the cat sat"}], "metrics": ["chrf"]})
+    client, table = Client(port), []
+    for name, requests in large_requests().items():
+        loads, end = [asyncio.create_task(load(rest)) for rest in requests], time.perf_counter() + seconds
+        scores, probes = [], []
+        while time.perf_counter() < end:
+            scores.append(await client.ask("POST /v1/score", small))
+            probes.append(await client.ask("GET /health"))
+            await asyncio.sleep(0.01)
+        for task in loads:
+            if not task.cancel():
+                task.result()
+        await asyncio.sleep(0.5)
+        waits = [np.percentile([a.seconds * 1000 for a in answers], [50, 100]) for answers in (scores, probes)]
+        refused = sum(answer.status != 200 for answer in (*scores, *probes))
+        table.append([name, len(scores), refused, *(f"{wait:,.1f}" for wait in np.concatenate(waits))])
+    print_table(["beside", "asked", "refused", "chrF p50 ms", "worst", "/health p50 ms", "worst"], table)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--mixed", type=float, nargs="?", const=5, metavar="SECONDS", help="beside each load")
     parser.add_argument("--metric", default="bertscore", help="a spec of BERTScore")
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--rows", type=int, default=256, help=f"in each of {ROUNDS} rounds")
     parser.add_argument("--lone", type=int, default=60, help="lone requests")
     parser.add_argument("--seconds", type=float, default=20, help="of overload")
     arguments = parser.parse_args()
-    with server(arguments.metric, arguments.precision) as port:
-        asyncio.run(measure(port, arguments))
+    if not (arguments.mixed or arguments.data):
+        parser.error("give the folder of the data, or --mixed")
+    with server(["chrf", "ter", "cer"] if arguments.mixed else [arguments.metric], arguments.precision) as port:
+        asyncio.run(mixed(port, arguments.mixed) if arguments.mixed else measure(port, arguments))
 
 
 if __name__ == "__main__":

@@ -68,6 +68,9 @@ def serve(
             # The command seldom looks for cycles, which suits a run that ends. Refusals leave some behind.
             gc.freeze()
             gc.set_threshold(10_000)
+            # A probe needs the interpreter's lock several times, and by default waits 5 ms for it beside a busy thread.
+            sys.setswitchinterval(0.0005)
+            panel.start_process()
             print(f"Ready at {url_of(opened)}", flush=True)
             wait()
             say("Stopping, once the requests in hand are answered.")

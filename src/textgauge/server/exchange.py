@@ -27,6 +27,7 @@ async def exchange(state: State, queue: str, request: Request, work: Callable[[S
         # Only now, so that a server that begins to stop either refuses the request or counts it.
         panel = state.panel()
         body = await _read(request, ticket, state.limits.size)
+        state.queues[queue].enqueue(ticket)
         watch = asyncio.create_task(_watch(request, ticket))
         service = Service(state.offer, panel, ticket, state.limits.size)
         try:

@@ -16,6 +16,7 @@ MOST_EXPLAINED_CHARACTERS = 20_000
 MOST_NAME_CHARACTERS = 20_000
 """Of the distinct names of a request's columns. The readers remember names, and compare them with each other."""
 BODY_SECONDS = 30
+_RETRY = {"Retry-After": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,16 @@ class Limits:
         """So that the largest request leaves room for others."""
         return 2 * self.size
 
+    @property
+    def arriving_bytes(self) -> int:
+        """Of all the bodies that are not yet whole."""
+        return 64 * self.size
+
+    @property
+    def small(self) -> int:
+        """A request of at most this size is not refused for the size of others."""
+        return self.size // 100
+
 
 def work_of(row: Row) -> int:
     """Its characters, with the candidate's once for each reference that it is compared with."""
@@ -43,6 +54,8 @@ class Ticket:
     def __init__(self, queue: "Queue") -> None:
         self._queue = queue
         self.characters = 0
+        self.queued = False
+        """False while its body is arriving."""
         self.left = threading.Event()
         """Set once the client has gone."""
 
@@ -52,18 +65,23 @@ class Ticket:
 
 
 class Queue:
-    """Counts the requests that were accepted and are not yet answered, and refuses those that do not fit."""
+    """Counts the requests that were accepted and are not yet answered, and refuses those that do not fit.
+
+    A request takes its place only once its body is whole, so clients that send slowly keep nobody out.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._lock = threading.Lock()
         self.requests = self.characters = 0
+        """`requests` includes those whose bodies are arriving."""
+        self._queued = self._arriving_bytes = 0
 
     @contextmanager
     def admit(self, announced: int) -> Iterator[Ticket]:
-        """An announced size is checked but not held, or a client that sends nothing could fill the queue."""
+        """An announced size is checked but not held."""
         with self._lock:
-            self._require_room(1, announced)
+            self._require_room(1, announced, announced)
             self.requests += 1
         ticket = Ticket(self)
         try:
@@ -71,21 +89,42 @@ class Queue:
         finally:
             with self._lock:
                 self.requests -= 1
-                self.characters -= ticket.characters
+                if ticket.queued:
+                    self._queued -= 1
+                    self.characters -= ticket.characters
+                else:
+                    self._arriving_bytes -= ticket.characters
+
+    def enqueue(self, ticket: Ticket) -> None:
+        """Its body is whole."""
+        with self._lock:
+            self._require_room(1, ticket.characters, ticket.characters)
+            self._arriving_bytes -= ticket.characters
+            self.characters += ticket.characters
+            self._queued += 1
+            ticket.queued = True
 
     def grow(self, ticket: Ticket, characters: int) -> None:
         with self._lock:
             more = max(0, characters - ticket.characters)
-            self._require_room(0, more)
-            self.characters += more
+            if ticket.queued:
+                self._require_room(0, more, characters)
+                self.characters += more
+            elif self._arriving_bytes + more > self._limits.arriving_bytes and characters > self._limits.small:
+                raise Refusal(429, "Too many large bodies are arriving at once. Try again shortly.", _RETRY)
+            else:
+                self._arriving_bytes += more
             ticket.characters += more
 
-    def _require_room(self, requests: int, characters: int) -> None:
+    def _require_room(self, requests: int, characters: int, request_size: int) -> None:
         limits = self._limits
-        if self.requests + requests > limits.requests or self.characters + characters > limits.queued_characters:
+        too_long = (
+            characters and request_size > limits.small and self.characters + characters > limits.queued_characters
+        )
+        if too_long or self._queued + requests > limits.requests:
             raise Refusal(
                 429,
-                f"The queue is full: it has {self.requests:,} of {limits.requests:,} requests, and {self.characters:,} "
+                f"The queue is full: it has {self._queued:,} of {limits.requests:,} requests, and {self.characters:,} "
                 f"of {limits.queued_characters:,} characters. Try again shortly.",
-                {"Retry-After": "1"},
+                _RETRY,
             )

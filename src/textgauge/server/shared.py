@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Self, TypeVar
 
 from textgauge.core.metric import Metric, Outcome
-from textgauge.core.rows import Row
+from textgauge.core.rows import UNSEEN, Row
 from textgauge.core.runtime import Runtime
 from textgauge.server.limits import work_of
+from textgauge.server.processes import ProcessPool, runs_in_any_process
 from textgauge.server.refusal import client_left
 from textgauge.server.worker import Worker
 from textgauge.store.chunks import Chunk
@@ -16,6 +18,8 @@ from textgauge.workflows.panel import Panel
 T = TypeVar("T")
 
 _LLM_COST = 3
+_SMALL_REQUEST = 2000
+"""In characters to compare. The slowest metric without a model, TER, takes a fraction of a second on so many."""
 _WARM_UP = Row(
     id="1",
     candidate="The shop sent the parcel on Monday, and the courier left it with a neighbour two days later, at noon.",
@@ -26,15 +30,18 @@ _WARM_UP = Row(
 
 
 class SharedPanel(Panel):
-    """`score` hands its rows to the worker and waits, so a workflow runs unchanged in each request's thread.
+    """`score` hands its rows to a worker and waits, so a workflow runs unchanged in each request's thread.
 
-    An LLM is asked from that thread itself: its client shares out its own calls, and the worker must not wait for it.
+    The models share one worker. Each built-in metric without a model has its own for small requests, and child
+    processes for the rest. An LLM is asked from the request's thread itself, as its client shares out its own calls.
     """
 
     def __init__(
         self, metrics: Sequence[Metric], runtime: Runtime, scored: Callable[[str, Sequence[Outcome]], None]
     ) -> None:
-        super().__init__(metrics, runtime)
+        one_core = replace(runtime, threads=1)
+        modelless = {metric: metric.prepare(UNSEEN, one_core) for metric in metrics if runs_in_any_process(metric)}
+        super().__init__(metrics, runtime, prepared=modelless)
         self._scored, self._left = scored, threading.Event()
         self._local = [label for label, scorer in self.scorers.items() if scorer.metric.cost < _LLM_COST]
         try:
@@ -43,7 +50,13 @@ class SharedPanel(Panel):
         except BaseException:
             super().close()
             raise
-        self._worker = Worker(scored)
+        self._worker, self._processes = Worker(scored), ProcessPool(runtime)
+        self._own_workers = {scorer.metric.label: Worker(scored) for scorer in modelless.values()}
+
+    def start_process(self) -> None:
+        """Have a child ready, so that the first large request does not wait for one to start."""
+        for label in self._own_workers:
+            self._processes.score([_WARM_UP], self.scorers[label], self._left)
 
     def until(self, left: threading.Event) -> Self:
         """The panel for one request, whose rows are skipped once `left` is set."""
@@ -53,18 +66,34 @@ class SharedPanel(Panel):
 
     def score(self, rows: Sequence[Row], only: Collection[str] | None = None) -> Chunk:
         labels = self.scorers if only is None else only
-        local = {
-            label: self._worker.score(rows, self.scorers[label], self._left) for label in labels if label in self._local
+        in_children = self._own_workers if sum(map(work_of, rows)) > _SMALL_REQUEST else {}
+        queued = {
+            label: self._worker_of(label).score(rows, self.scorers[label], self._left)
+            for label in labels
+            if label in self._local and label not in in_children
         }
-        return Chunk(rows, {name: local[name].result() if name in local else self._ask(name, rows) for name in labels})
+        found = {label: self._in_children(label, rows) for label in labels if label in in_children}
+        found |= {label: future.result() for label, future in queued.items()}
+        return Chunk(rows, {label: found[label] if label in found else self._ask(label, rows) for label in labels})
 
     def alone(self, label: str, call: Callable[[], T]) -> T:
         """Make a call on that metric's scorer, while it has no chunk under way."""
-        return self._worker.alone(call, self._left).result() if label in self._local else call()
+        return self._worker_of(label).alone(call, self._left).result() if label in self._local else call()
 
     def close(self) -> None:
-        self._worker.close()
+        for worker in (self._worker, *self._own_workers.values()):
+            worker.close()
+        self._processes.close()
         super().close()
+
+    def _worker_of(self, label: str) -> Worker:
+        return self._own_workers.get(label, self._worker)
+
+    def _in_children(self, label: str, rows: Sequence[Row]) -> list[Outcome]:
+        if (outcomes := self._processes.score(rows, self.scorers[label], self._left)) is None:
+            return self._worker_of(label).score(rows, self.scorers[label], self._left).result()
+        self._scored(label, outcomes)
+        return outcomes
 
     def _ask(self, label: str, rows: Sequence[Row]) -> list[Outcome]:
         """A chunk at a time, so that other requests get their turns, and a client that left costs little more."""
