@@ -37,6 +37,10 @@ def monitor(
         str | None,
         option(metavar="URL", envvar="TEXTGAUGE_WEBHOOK", help="Post alerts here, as JSON."),
     ] = None,
+    keep: Annotated[
+        float | None,
+        option(metavar="DAYS", help="Remove stored texts after so many days. Scores stay. Default: never."),
+    ] = None,
     format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = SummaryFormat.TABLE,
     columns: options.Columns = None,
     keep_reasoning: options.KeepReasoning = False,
@@ -78,6 +82,7 @@ def monitor(
         columns=pairs("--column", columns),
         keep_reasoning=keep_reasoning,
         webhook=webhook,
+        keep_days=keep,
         cache=options.open_cache(cache, cache_limit),
         precision=runtime.precision if precision else None,
     )

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from textgauge.core.errors import ModelError, TextgaugeError
 from textgauge.core.metric import Metric, Outcome, Scorer
@@ -151,11 +152,15 @@ def serve() -> None:
             scorer = scorers[key]
             reply: object
             try:
-                reply = scorer and [replace(o, details=None) for o in score_isolating_failures(scorer, rows, None)]
+                reply = scorer and list(map(_picklable, score_isolating_failures(scorer, rows, None)))
             except TextgaugeError as error:
                 reply = error
             replies.write(pickle.dumps(reply))
             replies.flush()
+
+
+def _picklable(outcome: Outcome) -> Outcome:
+    return replace(outcome, details=partial(dict, outcome.details())) if outcome.details else outcome
 
 
 def _prepared(metric: Metric, signature: str, runtime: Runtime) -> Scorer | None:

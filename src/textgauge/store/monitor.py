@@ -7,7 +7,7 @@ import json
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -103,14 +103,38 @@ class MonitorStore:
                     pq.write_table(both, file, compression="zstd", write_page_checksum=True)
                     file.truncate()
             target.parent.mkdir(exist_ok=True)
-            _flush(temporary)
             full = temporary.stat().st_size >= _FULL_CHUNK_BYTES
-            temporary.replace(target)
-            if os.name == "posix":
-                _flush(target.parent)
+            _move(temporary, target)
         rows = self.add("rows", len(chunk.rows))
         if full or rows - start >= _FULL_CHUNK_ROWS:
             self.put("chunk", rows)
+
+    def chunks(self) -> list[tuple[int, int, float]]:
+        """For each chunk, the numbers of rows before it and up to its end, and when it was last written."""
+        rows = self.get("rows", 0)
+        with _using(self.path):
+            files = chunk_file(self.path, 0).parent.glob("*.parquet")
+            starts = sorted(int(file.stem) for file in files if file.stem.isdecimal() and int(file.stem) < rows)
+            ends = zip(starts, [*starts[1:], rows], strict=False)
+            return [(start, end, chunk_file(self.path, start).stat().st_mtime) for start, end in ends]
+
+    def rewrite(self, start: int, rows: int, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        """Change the first `rows` records of the chunk that has `start` rows before it."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        target, temporary = chunk_file(self.path, start), self.path / f".chunk{PARTIAL_SUFFIX}"
+        with _using(self.path):
+            try:
+                content = pa.BufferReader(target.read_bytes())
+                table = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
+            except (pa.ArrowException, OSError) as error:
+                raise self.rows().unreadable(start) from error
+            changed = pa.Table.from_pylist(list(map(change, table.slice(0, rows).to_pylist())), table.schema)
+            with temporary.open("wb") as file:
+                both = pa.concat_tables([changed, table.slice(rows)])
+                pq.write_table(both, file, compression="zstd", write_page_checksum=True)
+            _move(temporary, target)
 
     def rows(self) -> "CommittedRows":
         return CommittedRows(self.path, self.manifest | {"input": {"rows": self.get("rows", 0)}})
@@ -205,6 +229,13 @@ def _manifest(path: Path) -> dict[str, Any]:
     for lost in [_DATABASE] * (not is_store(path)) + [key for key in _SETTINGS if key not in manifest]:
         raise StorageError(f"The store {path} has lost its {lost}. Restore it, or start a new --store.")
     return manifest
+
+
+def _move(temporary: Path, target: Path) -> None:
+    _flush(temporary)
+    temporary.replace(target)
+    if os.name == "posix":
+        _flush(target.parent)
 
 
 def _flush(path: Path) -> None:

@@ -1,25 +1,37 @@
-"""OpenTelemetry spans that follow the conventions for generative AI."""
+"""OpenTelemetry spans that follow the conventions for generative AI, or OpenInference's."""
 
 import base64
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from textgauge.inputs.chat import ASSISTANT, text_of, turn_of
+from textgauge.inputs.logs.openinference import as_gen_ai
 from textgauge.inputs.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
+from textgauge.inputs.logs.traces import joined, result_text, tool_results
 from textgauge.inputs.values import at, items, members
 
 KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
 """Each of the objects that are read here has one."""
 _INPUT, _OUTPUT, _SYSTEM = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"
-_DOCUMENTS = "gen_ai.retrieval.documents"
+_DOCUMENTS, _TOOL_RESULT = "gen_ai.retrieval.documents", "gen_ai.tool.call.result"
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(.+)")
 _OTHER_OPERATIONS = ("embeddings", "embedding", "execute_tool", "create_agent", "retrieval", "rerank")
 _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
 _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+
+
+class _Span(NamedTuple):
+    attributes: dict[str, Any]
+    resource: dict[str, Any]
+    id: Any
+    trace_id: Any
+    end: str | None
+    error: str | None
 
 
 def is_export(value: dict[str, Any]) -> bool:
@@ -43,48 +55,62 @@ def no_records(value: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 def export_records(export: dict[str, Any], notes: Notes) -> Iterator[Logged]:
     """OTLP's JSON encoding."""
-    for group in items(export["resourceSpans"]):
-        resource = _unpacked(at(group, "resource", "attributes"))
-        for scope in items(at(group, "scopeSpans")):
-            for span in items(at(scope, "spans")):
-                nanoseconds = _integer(at(span, "endTimeUnixNano"))
-                yield from _records(
-                    notes,
-                    _unpacked(at(span, "attributes")),
-                    resource,
-                    ids=(at(span, "spanId"), at(span, "traceId")),
-                    end=nanoseconds // 1000 / 1e6 if nanoseconds else None,
-                    error=_error(at(span, "status", "code"), at(span, "status", "message")),
-                )
+    spans = [
+        _Span(
+            attributes=as_gen_ai(_unpacked(at(span, "attributes"))),
+            resource=resource,
+            id=_hex(at(span, "spanId")),
+            trace_id=_hex(at(span, "traceId")),
+            end=utc(nanoseconds // 1000 / 1e6) if (nanoseconds := _integer(at(span, "endTimeUnixNano"))) else None,
+            error=_error(at(span, "status", "code"), at(span, "status", "message")),
+        )
+        for group in items(export["resourceSpans"])
+        for resource in [_unpacked(at(group, "resource", "attributes"))]
+        for scope in items(at(group, "scopeSpans"))
+        for span in items(at(scope, "spans"))
+    ]
+    return _joined_records(spans, notes)
 
 
-def span_records(span: dict[str, Any], notes: Notes) -> Iterator[Logged]:
+def span_records(printed: dict[str, Any], notes: Notes) -> Iterator[Logged]:
     """A span as the Python SDK prints it."""
-    return _records(
-        notes,
-        members(span["attributes"]),
-        members(at(span, "resource", "attributes")),
-        ids=(at(span, "context", "span_id"), at(span, "context", "trace_id")),
-        end=span.get("end_time"),
-        error=_error(at(span, "status", "status_code"), at(span, "status", "description")),
+    span = _Span(
+        attributes=as_gen_ai(members(printed["attributes"])),
+        resource=members(at(printed, "resource", "attributes")),
+        id=_hex(at(printed, "context", "span_id")),
+        trace_id=_hex(at(printed, "context", "trace_id")),
+        end=utc(printed.get("end_time")),
+        error=_error(at(printed, "status", "status_code"), at(printed, "status", "description")),
     )
+    return _joined_records([span], notes)
 
 
-def _records(
-    notes: Notes,
-    attributes: dict[str, Any],
-    resource: dict[str, Any],
-    *,
-    ids: tuple[Any, Any],
-    end: Any,
-    error: str | None,
-) -> Iterator[Logged]:
+def _joined_records(spans: Sequence[_Span], notes: Notes) -> Iterator[Logged]:
+    """An export groups its spans by the library that made them, so they are joined in the order in which they ended."""
+    spans = [span for span in spans if any(name.startswith("gen_ai.") for name in span.attributes)]
+    contents = [_content(span.attributes, notes) for span in spans]
+    ends = [datetime.fromisoformat(span.end).timestamp() if span.end else None for span in spans]
+    sources = {}
+    for place in sorted(range(len(spans)), key=lambda place: ends[place] or 0):
+        own = _passages(spans[place], contents[place])
+        sources[place] = joined(notes.origin.traces, spans[place].trace_id, ends[place], own)
+    for place, span in enumerate(spans):
+        yield from _records(span, contents[place], sources[place], notes)
+
+
+def _passages(span: _Span, content: dict[str, list[Any]]) -> list[str]:
+    documents = [text_of([document]) for document in content[_DOCUMENTS]]
+    result = "" if span.error else result_text(span.attributes.get(_TOOL_RESULT))
+    return [text for text in (*documents, result, *tool_results(content[_INPUT] + content[_OUTPUT])) if text]
+
+
+def _records(span: _Span, content: dict[str, list[Any]], source: list[str], notes: Notes) -> Iterator[Logged]:
     """One record, if the span is of a request that was answered in words or that failed."""
+    attributes = span.attributes
     operation = attributes.get("gen_ai.operation.name") or attributes.get("llm.request.type")
-    if operation in _OTHER_OPERATIONS or not any(name.startswith("gen_ai.") for name in attributes):
+    if operation in _OTHER_OPERATIONS:
         return
-    error = error or (str(attributes["error.type"]) if attributes.get("error.type") else None)
-    content = _content(attributes, notes)
+    error = span.error or (str(attributes["error.type"]) if attributes.get("error.type") else None)
     question = question_of(content[_INPUT], content[_SYSTEM])
     # Without content, failures alone would become rows, and every score would be that of an empty answer.
     if not content[_OUTPUT] and not (error and question):
@@ -104,17 +130,17 @@ def _records(
         notes.count("a GenAI span calls a tool and does not answer yet, so it was skipped.")
         return
     own = {
-        "id": _hex(ids[0]),
+        "id": span.id,
         "question": question,
         **notes.answer(turn, ending, error=error),
-        "timestamp": utc(end),
+        "timestamp": span.end,
         "model": attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model"),
-        "trace_id": _hex(ids[1]),
+        "trace_id": span.trace_id,
     }
-    if passages := [passage for document in content[_DOCUMENTS] if (passage := text_of([document]))]:
-        own["source"] = passages
+    if source:
+        own["source"] = source
     others = {name: value for name, value in attributes.items() if name not in content and not _INDEXED.match(name)}
-    yield flat_record(own, resource | others)
+    yield flat_record(own, span.resource | others)
 
 
 def _content(attributes: dict[str, Any], notes: Notes) -> dict[str, list[Any]]:

@@ -7,6 +7,7 @@ names, inodes and compression do not matter. A file's remembered position only s
 import gzip
 import json
 import os
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ import xxhash
 from textgauge.inputs import limits
 from textgauge.store.monitor import MonitorStore
 from textgauge.workflows.monitor.finding import LogFile
+from textgauge.workflows.monitor.opening import open_log
+from textgauge.workflows.monitor.times import iso
+from textgauge.workflows.monitor.traces import StoredTraces
 
 _MOST_LINES_IN_A_BATCH = 1024
 _MOST_LINES_ALIKE_BY_CHANCE = 16
@@ -51,6 +55,8 @@ class Batch:
     path: Path
     identity: str
     position: Position
+    traces: StoredTraces
+    """What these lines add to their traces, once they have been read."""
     lines: list[Line] = field(default_factory=list)
 
     def commit(self, store: MonitorStore) -> None:
@@ -58,6 +64,7 @@ class Batch:
         store.sql("REPLACE INTO files VALUES (?, ?)", [self.identity, json.dumps(self.position)])
         for line in self.lines:
             store.sql("INSERT OR IGNORE INTO lines VALUES (?, ?)", [line.before, line.through])
+        self.traces.commit()
 
 
 def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Callable[[str], None]) -> Iterator[Batch]:
@@ -65,14 +72,19 @@ def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Ca
     known = {identity: Position(*json.loads(text)) for identity, text in store.sql("SELECT * FROM files")}
     for identity in known.keys() - {_identity(log.status) for log in files}:
         store.sql("DELETE FROM files WHERE identity = ?", [identity])
+    paths = store.get("paths", {})
     for log in files:
         position = known.get(_identity(log.status), Position())
         if position.stamp == _stamp(log):
             continue
         try:
-            with log.path.open("rb") as file:
+            with open_log(log.path) as file:
                 # If it has just been rotated, the next search finds both files.
                 if os.path.samestat(os.fstat(file.fileno()), log.status):
+                    # Under another name it is a new file, which has been given a deleted one's inode.
+                    same_name = paths.get(_identity(log.status), str(log.path)) == str(log.path)
+                    if log.named and same_name and _check(file, position.offset) != position.check:
+                        warn(_emptied(log.path))
                     yield from _batches(store, log, file, position, size, warn)
         except FileNotFoundError:
             continue
@@ -80,6 +92,15 @@ def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Ca
             if log.named:
                 cause = getattr(error, "strerror", None) or error
                 warn(f"Cannot read all of {log.path}: {cause}. It will be tried again.")
+    if (now := {_identity(log.status): str(log.path) for log in files}) != paths:
+        store.put("paths", now)
+
+
+def _emptied(path: Path) -> str:
+    return (
+        f"{path} was emptied or rewritten in place before {iso(time.time())}, as by logrotate's copytruncate. Lines "
+        "written just before that may be in no file, and are then not scored. To lose none, rotate by renaming."
+    )
 
 
 def _batches(
@@ -93,7 +114,7 @@ def _batches(
         start = Position()
     file.seek(start.offset)
     end = None if packed else log.status.st_size
-    batch, held = Batch(log.path, _identity(log.status), start), 0
+    batch, held = Batch(log.path, _identity(log.status), start, StoredTraces(store)), 0
     lead: list[Line] = []
     new, reached, sound = False, start, start
 

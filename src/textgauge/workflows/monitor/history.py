@@ -123,6 +123,10 @@ def load_history(path: Path) -> History:
         }
         manifest = store.manifest
         warnings = [*_troubles(store, counts), *(revision["note"] for revision in manifest.get("revisions", ()))]
+        if removed := store.get("rows_without_texts"):
+            warnings.append(
+                f"--keep has removed the texts of the first {removed:,} rows. Their scores are as they were."
+            )
         as_run = {"input": {"name": path.name, "rows": counts["rows"], "systems": []}, "finished": store.get("updated")}
     rows = CommittedRows(path, manifest | as_run | {"tags": {}, "summary": {}})
     tally = _tally(rows)

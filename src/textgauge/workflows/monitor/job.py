@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ from textgauge.workflows.monitor.finding import LogFile, find_logs
 from textgauge.workflows.monitor.following import Batch, new_lines
 from textgauge.workflows.monitor.history import COUNTS, summarise
 from textgauge.workflows.monitor.intake import read, take
+from textgauge.workflows.monitor.retention import remove_old_texts
 from textgauge.workflows.monitor.scoring import ACCEPTED, FAULTS, Scoring, policy_signatures
 from textgauge.workflows.monitor.times import Window, iso
 from textgauge.workflows.monitor.webhook import Webhook
@@ -57,6 +58,8 @@ class Watch:
     columns: Mapping[str, str] = field(default_factory=dict)
     keep_reasoning: bool = False
     webhook: str | None = None
+    keep_days: float | None = None
+    """How long stored rows keep their texts. By default, for ever."""
     cache: ResultCache | None = None
     precision: Precision | None = None
     """By default, the baseline's."""
@@ -69,6 +72,8 @@ class Monitor:
         self, watch: Watch, runtime: Runtime, warn: Callable[[str], None], advance: Callable[[Mapping[str, int]], None]
     ) -> None:
         """`advance` hears how many `rows` are stored since the last summary."""
+        if watch.keep_days is not None and not watch.keep_days >= 0:
+            raise SettingsError(f"--keep is {watch.keep_days:g}. Give a number of days, or 0 to keep no texts.")
         self._watch, self._warn_user, self._advance = watch, warn, advance
         self._warned: dict[str, None] = {}
         self._warnings: list[str] = []
@@ -99,6 +104,7 @@ class Monitor:
                     raise InputError(f"There is no log file at {path}. Give a file, a folder or a pattern in quotes.")
                 self._warn(f"There is no log file at {path} just now.")
             looked = False
+            self._remove_old_texts()
             if scoring := self._scoring or self._prepare(files, follow):
                 watcher = Watcher(store, to_send=bool(self._webhook))
                 for batch in new_lines(store, files, scoring.chunk_characters, self._warn):
@@ -112,6 +118,7 @@ class Monitor:
                 if time.monotonic() >= early_due and watcher.look_early():
                     looked, early_due = True, time.monotonic() + _SECONDS_BETWEEN_EARLY_LOOKS
                 self._send()
+                self._remove_old_texts()
             if looked or not follow or store.sql("SELECT 1 FROM alerts WHERE unshown").fetchone():
                 summary = summarise(store, before, looked)
                 for warning in summary["warnings"]:
@@ -122,6 +129,10 @@ class Monitor:
             if not follow:
                 return
             time.sleep(_POLL_SECONDS)
+
+    def _remove_old_texts(self) -> None:
+        if self._watch.keep_days is not None:
+            remove_old_texts(self._store, self._watch.keep_days)
 
     def _send(self) -> None:
         if self._webhook:
@@ -137,6 +148,7 @@ class Monitor:
         origin = Origin(
             str(batch.path).encode(errors="backslashreplace").decode(), keep_reasoning=self._watch.keep_reasoning
         )
+        origin.traces = batch.traces
         reader = EntryReader(origin, self._columns, self._store.get("rows", 0) + 1)
         # Once records have had an output, the `answer` of one that has none is not its candidate.
         reader.candidate_column = known = self._store.get("candidate_column")
@@ -154,7 +166,7 @@ class Monitor:
         if store.manifest:
             read_differently = self._is_read_differently()
             self._require_same_settings(read_differently)
-            plan, rows = store.manifest["plan"], store.rows()
+            plan, rows = store.manifest["plan"], islice(store.rows(), store.get("rows_without_texts", 0), None)
             if plan is None and not watch.metrics:
                 raise SettingsError(f"The store {store.path} began with -m. Give the same -m, or start a new --store.")
         elif first := self._first_rows(files, follow):

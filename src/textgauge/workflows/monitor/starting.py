@@ -124,12 +124,12 @@ def _slices(baseline: Baseline, by: Sequence[str]) -> dict[tuple[str, str], list
 def _rows_from(
     store: MonitorStore, first_key: int, baseline: Baseline
 ) -> Iterator[tuple[windows.Placed, Row, dict[str, Any]]]:
-    """The readable rows of the windows from that one on, each with its place and what an alert would say of it."""
+    """The rows with texts in the windows from that one on, each with its place and what an alert would say of it."""
     window, stored = Window.of(store.manifest["window"]), store.rows()
     keys = {window.name(key): key for (key,) in store.sql("SELECT key FROM windows WHERE key >= ?", [first_key])}
     known = {column: set(names) for column, names in store.get("slices", {}).items()}
     rows = zip(stored, stored.fields([UNREADABLE]), strict=True) if keys else ()
-    for number, (row, (unreadable,)) in enumerate(rows, 1):
+    for number, (row, (unreadable,)) in islice(enumerate(rows, 1), store.get("rows_without_texts", 0), None):
         if not unreadable and (where := row.columns[OWN_COLUMN])["window"] in keys:
             placed = windows.Placed(keys[where["window"]], None, windows.slices_of(row, known))
             yield placed, baseline.read_alike(row), mention(row, where["log"], number)

@@ -3,8 +3,9 @@
 import html
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from http.client import HTTPException
+from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -16,6 +17,10 @@ from textgauge.workflows.monitor.alerts import alerts_where
 _TIMEOUT_SECONDS = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 600
 _ALERTS_IN_A_POST, _ALERTS_IN_ITS_TEXT = 100, 10
+_LONGEST_CHAT_TEXT = 4000
+_BODY_REFUSALS = (400, 413, 422)
+_REFUSALS = frozenset(range(400, 500)) - {408, 409, 425, 429}
+"""The statuses that the same post would get again."""
 
 
 class Webhook:
@@ -28,22 +33,40 @@ class Webhook:
         if not usable or not url.isascii() or not url.isprintable() or " " in url:
             raise SettingsError("Cannot use the webhook's address. Give an http or https URL, with no user name in it.")
         self._url, self._due, self._pause = url, 0.0, _FIRST_PAUSE_SECONDS
+        self._last_refused = 0
 
     def send(self, store: MonitorStore, warn: Callable[[str], None]) -> None:
         """An alert is marked only after it is taken, so a kill can repeat it and cannot lose it."""
-        while time.monotonic() >= self._due and (alerts := alerts_where(store, "unsent", _ALERTS_IN_A_POST)):
-            lines = [alert["message"] for alert in alerts[:_ALERTS_IN_ITS_TEXT]]
-            lines += [f"And {len(alerts) - len(lines)} more."] * (len(alerts) > len(lines))
-            # Chat services take <...> for a mention or a link, and a slice's name is anybody's text.
-            if cause := self._post({"text": html.escape("\n".join(lines), quote=False), "alerts": alerts}):
+        while time.monotonic() >= self._due and (
+            alerts := alerts_where(store, f"unsent AND id > {self._last_refused}", _ALERTS_IN_A_POST)
+        ):
+            first, last = alerts[0]["id"], alerts[-1]["id"]
+            failure = self._deliver(alerts)
+            if failure is None:
+                store.sql("UPDATE alerts SET unsent = 0 WHERE unsent AND id BETWEEN ? AND ?", [first, last])
+                self._pause = _FIRST_PAUSE_SECONDS
+            elif failure in _REFUSALS:
+                warn(
+                    f"The webhook refused the alerts up to number {last}, with status {failure}. Check its address. "
+                    "They are kept, and will be sent again when the monitor is next started."
+                )
+                self._last_refused = last
+            else:
+                cause = f"it answered with status {failure}" if isinstance(failure, int) else failure
                 warn(f"The webhook did not take the alerts: {cause}. They are kept, and will be sent again.")
                 self._due, self._pause = time.monotonic() + self._pause, min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-                return
-            store.sql("UPDATE alerts SET unsent = 0 WHERE unsent AND id <= ?", [alerts[-1]["id"]])
-            self._pause = _FIRST_PAUSE_SECONDS
 
-    def _post(self, body: object) -> str | None:
-        """Why it failed, if it did."""
+    def _deliver(self, alerts: Sequence[Mapping[str, Any]]) -> int | str | None:
+        lines = [alert["message"] for alert in alerts[:_ALERTS_IN_ITS_TEXT]]
+        lines += [f"And {len(alerts) - len(lines)} more."] * (len(alerts) > len(lines))
+        # Chat services take <...> for a mention or a link, and a slice's name is anybody's text.
+        text = html.escape("\n".join(lines), quote=False)
+        failure = self._post({"text": text, "alerts": alerts})
+        # Google Chat refuses a message that has a field which it does not know.
+        return self._post({"text": text[:_LONGEST_CHAT_TEXT]}) if failure in _BODY_REFUSALS else failure
+
+    def _post(self, body: object) -> int | str | None:
+        """If it failed, the status or the name of the error."""
         headers = {"Content-Type": "application/json", "User-Agent": "textgauge"}
         try:
             build_opener(_NoRedirects).open(
@@ -51,7 +74,7 @@ class Webhook:
             ).close()
         except HTTPError as error:
             error.close()
-            return f"it answered with status {error.code}"
+            return error.code
         except (OSError, HTTPException, ValueError) as error:
             return type(getattr(error, "reason", error)).__name__
         return None
