@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -23,15 +24,18 @@ def words(count, seed):
     return " ".join(random.Random(seed).choices([f"w{number}" for number in range(500)], k=count))
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="A process cannot be paused here.")
 def test_large_requests_score_as_offline_and_a_long_row_holds_up_nobody(served):
     server = served("ter", "chrf")
     pairs = [(words(20, seed), words(20, seed // 2)) for seed in range(150)]
     rows = [{"candidate": candidate, "reference": reference} for candidate, reference in pairs]
-    long = {"candidate": words(90_000, 1), "reference": words(90_000, 2)}
+    long = {"candidate": words(5000, 1), "reference": words(5000, 2)}
     body = json.dumps({"rows": [long], "metrics": ["ter"]})
+    server.panel.start_process()
+    (child,) = server.panel._processes._idle
+    child.send_signal(signal.SIGSTOP)  # So the long row is never finished.
     with sent(server, f"{HEAD}Content-Length: {len(body)}\r\n\r\n{body}"):
-        server.until(lambda: server.panel._processes.busy)
-        (child,) = server.panel._processes.busy
+        server.until(lambda: child in server.panel._processes.busy)
         assert server.score("x").json()["rows"][0] == {"id": "1", "ter": 0, "chrf": 100, "notes": []}
         answered = server.ask("score", rows=[*rows, {"candidate": "alone"}], metrics=["chrf"]).json()["rows"]
         assert child in server.panel._processes.busy
