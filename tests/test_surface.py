@@ -45,6 +45,7 @@ MODULES = ["", ".compat", ".compat.bert_score", ".compat.evaluate", ".integratio
 HOOKS = "measure needs scores revision cacheable parallel width aggregate".split()
 DOCUMENTED = {
     "Outcome": ["statistics", "notes"],
+    "Score": ["part", "low", "high", "higher_is_better"],
     "Row": ["id", "candidate", "references", "question", "source", "columns"],
 }
 POLICY = {"accept": ["chrf >= 50"]}
@@ -114,7 +115,7 @@ def python():
                 if inspect.isabstract(value):
                     yield from members(name, value, among=HOOKS)
             elif inspect.isclass(value):
-                yield from arguments(name, value, hidden=["details"])
+                yield from arguments(name, value, hidden=["details", "original", "prerequisite"])
                 yield from members(name, value, among=DOCUMENTED.get(own))
     yield from (f"python textgauge.Explanation span.{field}" for field in explanation.unsupported[0]._fields)
     yield from members("textgauge.compat.evaluate.load()", import_module("textgauge.compat.evaluate").load("bertscore"))
@@ -187,8 +188,8 @@ def keys(name, value):
         yield from keys(f"{name}[]", item)
 
 
-def outputs():
-    """In the current folder, which must be empty."""
+def printed_json():
+    """Run each job in the current folder, which must be empty, and give the JSON that it prints."""
 
     def run(words):
         with redirect_stdout(io.StringIO()) as printed, patch.dict("os.environ", GITHUB_STEP_SUMMARY=""):
@@ -205,12 +206,17 @@ def outputs():
         Path(f"{name}.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
     Path("policy.toml").write_text(f"accept = {POLICY['accept']}")
     for words in JOBS:
-        name, *_, form = words.split()
         printed = run(words)
-        yield from keys(f"{form} {name}", json.loads(printed.partition("\n")[0] if form == "jsonl" else printed))
-    yield from keys("jsonl filter", json.loads(Path("kept.jsonl").read_text().partition("\n")[0]))
+        yield words, json.loads(printed.partition("\n")[0] if words.endswith("jsonl") else printed)
+    yield "filter jsonl", json.loads(Path("kept.jsonl").read_text().partition("\n")[0])
     run("export run store --format csv --out export")
     run("review run --out review/sheet.csv")
+
+
+def outputs():
+    for words, printed in printed_json():
+        name, *_, form = words.split()
+        yield from keys(f"{form} {name}", printed)
     for path in Path().glob("*/*.csv"):
         headings = next(csv.reader(path.read_text(encoding="utf-8-sig").splitlines()))
         yield from (f"csv {path.parent} {path.stem}.{heading}" for heading in headings)
@@ -233,6 +239,24 @@ def test_all_that_was_public_still_is_and_all_that_is_public_is_recorded():
     }
     if report := [line for heading, lines in problems.items() if lines for line in (heading, *sorted(lines))]:
         pytest.fail("\n".join(report), pytrace=False)
+
+
+def values(name, value):
+    """Each number, flag and single word in a JSON value, by its path. Sentences may be reworded."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from values(f"{name} {key}", item) if key not in ("version", "seconds") else ()
+    if not isinstance(value, dict | list) and " " not in str(value):
+        yield name, value
+
+
+def test_the_commands_print_the_values_that_were_pinned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = dict(value for job in printed_json() for value in values(*job))
+    pinned = json.loads((RECORD.parent / "pinned_outputs.json").read_text(encoding="utf-8"))
+    expected = {f"{job} {path}": value for job, some in pinned.items() for path, value in some.items()}
+    assert {path: found.get(path, "absent") for path in expected} == {
+        path: pytest.approx(value, rel=1e-6) if isinstance(value, float) else value for path, value in expected.items()
+    }
 
 
 if __name__ == "__main__":
