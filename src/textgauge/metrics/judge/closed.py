@@ -80,7 +80,7 @@ def _letters(text: str, options: dict[str, str]) -> set[str]:
 
 
 def compare_yes_or_no(answer: str, reference: str) -> Comparison | None:
-    said, wanted = _POLAR.fullmatch(answer), _POLAR.fullmatch(reference)
+    said, wanted = _POLAR.fullmatch(answer), _POLAR.fullmatch({"T": "true", "F": "false"}.get(reference, reference))
     if not (said and wanted) or _REVERSAL.search(said["rest"] or "") or is_refusal(answer):
         return None
     if bool(said["yes"]) != bool(wanted["yes"]):

@@ -12,6 +12,9 @@ from textgauge.metrics.judge.times import DATE
 _SEPARATOR = r"(?:[,;\n]|\\\\|\b(?:and|or)\b|[和或])(?:\s*(?:[,;\n]|\b(?:and|or)\b))*"
 EQUALS = r"(?<![<>!])==?|\\approx|\\equiv|\\in(?![a-z])"
 INEQUALITY = r"<|>|\\[lg]e(?![a-z])"
+_ALL_BUT = regex.compile(
+    r"[a-z] ?\\ne (?P<point>[^a-zA-Z]+)|\\mathbb ?\{?R\}? ?(?:\\setminus|\\backslash|-) ?\\\{(?P<point>[^,]+)\\\}"
+)
 _BULLET = regex.compile(r"(?m)^\s*(?:[-*•]|\d{1,2}[.)]) (?=\S)")
 _MATRIX = regex.compile(r"[(\[]?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?(.*)\\end\{\1\}[)\]]?", regex.DOTALL)
 
@@ -50,6 +53,8 @@ def read_collection(text: str) -> Collection:
         return Collection(items)
     if r"\pm" in text and text.count(r"\pm") == 1 and not regex.search(r"\.\d.*\\pm", text) and "{" not in text[:2]:
         return Collection([text.replace(r"\pm", sign) for sign in "+-"])
+    if excluded := _ALL_BUT.fullmatch(text):
+        return Collection([rf"(-\infty, {excluded['point']})", rf"({excluded['point']}, \infty)"])
     if interval := _as_interval(text):
         return interval
     text = regex.sub(r"^\\(\{.*)\\\}$", r"\1}", text)

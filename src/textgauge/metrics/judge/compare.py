@@ -17,6 +17,8 @@ from textgauge.metrics.judge.times import DATE, compare_dates, compare_times
 
 _LONGEST, _DEEPEST, _MOST_UNMATCHED, _MOST_SIDES = 4000, 6, 8, 3
 _WORDS = regex.compile(rf"(?!.*\b(?:and|or|{FUNCTIONS})\b)(?=.*\p{{L}}{{4}})[\p{{L}} .'-]+")
+_WORD, _WORDS_OF_A_NAME = regex.compile(r"(?<![\\\w])\p{L}{2,}"), 3
+_OPTION_LETTER = regex.compile(r"^\(?[A-E]\) (?=[-\d\\$])(?!.*\b[A-E]\))")
 _BARE_NUMBER = regex.compile(r"-?[\d./]+")
 _FUNCTION = regex.compile(r"[^-+(]+\([^-+]*\)")
 _PHRASE = regex.compile(r"(?=.*\p{L}{3})[\p{L}\p{M} ,.'-]+")
@@ -31,13 +33,18 @@ _ASKS_FOR_ALL = regex.compile(r"(?i)\b(?:all|list|every|both|two|three|four|five
 # What may follow a value without changing it: a gloss, or the range of a letter.
 _ASIDE = regex.compile(
     rf"""(?<=\d[^()]{{0,12}})\ \((?!.*\b(?:not|or|but|if|only|{FUNCTIONS})\b)
-        (?:{ROUGHLY}|[^()]*(?<![\\a-z])[a-z]{{3}})[^()]*\)$
+        (?:{ROUGHLY}|[\d.]+%|[^()]*(?<![\\a-z])[a-z]{{3}})[^()]*\)$
     |(?:,?\ (?:for|where)\ (?:all\ |every\ |any\ |some\ )?|,\ ?|\ ?\()
         [a-z]\ ?\\in\ ?(?:\\mathbb\ ?)?\{{?[RZN]\}}?\)?$
     |,?\ for\ (?:all|every|any)\ (?:real\ )?(?:numbers?\ )?[a-z]$""",
     regex.VERBOSE,
 )
-_PLAIN_LOG = regex.compile(r"\\?\blog(?![a-z_\d])")
+# Notation that people mean in two ways: log without a base, 1/2x, and a comma between digits in a formula.
+_OTHER_READINGS = [
+    (regex.compile(r"\\?\blog(?![a-z_\d])"), r"\\ln"),
+    (regex.compile(r"(?<=/\d+) ?(?=[a-zA-Z]\b|[(√π]|\\?(?:pi|sqrt))"), r" \\cdot "),
+    (regex.compile(r"(?<=\d),(?=\d{3}(?:,\d{3})*(?: ?[/}π\\]|$(?<=/[\d, ]+)))"), ""),
+]
 _IN_A_BASE = regex.compile(r"\(?(\d[\dA-F]*)\)?(?:_\{?(\d+)\}?)?")
 _BOUNDS_AN_INTEGER = regex.compile(rf"\b[kmn] ?(?:{INEQUALITY})|(?:{INEQUALITY}) ?[kmn]\b")
 _INFINITY = regex.compile(r"(?i)\+? ?(?:\\infty|\binfinity\b|\binf\b)")
@@ -63,11 +70,11 @@ def compare(answer: str, reference: str, context: Context, depth: int = 0) -> Co
         and (theirs := _IN_A_BASE.fullmatch(reference))
     ):
         return Comparison(True, "numbers") if ours[1] == theirs[1] and not (ours[2] and theirs[2]) else None
-    if _PLAIN_LOG.search(f"{answer} {reference}"):
-        # Without a base it is the natural logarithm to some, and the decimal one to others.
-        natural = compare(_PLAIN_LOG.sub(r"\\ln", answer), _PLAIN_LOG.sub(r"\\ln", reference), context, depth + 1)
-        if natural and natural.agrees:
-            return natural
+    for pattern, replacement in _OTHER_READINGS:
+        if pattern.search(answer) or pattern.search(reference):
+            other = compare(pattern.sub(replacement, answer), pattern.sub(replacement, reference), context, depth + 1)
+            if other and other.agrees:
+                return other
     found = compare_dates(answer, reference, context) or compare_times(answer, reference, context)
     found = found or compare_numbers(answer, reference, context)
     # "3,5" is a number or a list.
@@ -97,7 +104,7 @@ def text_key(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _normalised(text: str) -> str:
-    text = bare(text)
+    text = _OPTION_LETTER.sub("", bare(text))
     if text.endswith(")") or " for " in text or r"\in" in text:
         text = bare(_ASIDE.sub("", regex.sub(r" \((or [^()]*)\)$", r" \1", text)))
     text = _INFINITY.sub(r"\\infty", text) if "inf" in text.lower() else text
@@ -216,6 +223,9 @@ def _compare_relations(answer: str, reference: str, context: Context, depth: int
     """For "x = 5" against "5" or "y = 5", and for two equations."""
     said, wanted = ([side for side in split(text, EQUALS) if side] for text in (answer, reference))
     if (said, wanted) == ([answer], [reference]) or not (said and wanted):
+        return None
+    # A sentence that holds an equation may be about something else.
+    if any(len(sides) > 1 and len(_WORD.findall(sides[0])) > _WORDS_OF_A_NAME for sides in (said, wanted)):
         return None
     both = len(said) > 1 and len(wanted) > 1
     if both and len(said) == len(wanted) == 2 and text_key(said[0]) != text_key(wanted[0]):

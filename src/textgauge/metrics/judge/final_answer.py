@@ -34,10 +34,10 @@ _FIELD = regex.compile(
 )
 _ANSWER_WORDS = (
     "answers?|antwort|ergebnis|réponse|respuesta|resposta|risposta|antwoord|odpowiedź|odpověď|svaret|svar|vastaus"
-    "|răspunsul|răspuns|cevap|yanıt|jawabannya|jawaban|jibu|đáp[ ]án|câu[ ]trả[ ]lời|ответ|відповідь|απάντηση|الإجابة|الجواب"
-    "|התשובה|پاسخ|उत्तर|উত্তর"
+    "|răspunsul|răspuns|cevap|yanıt|jawabannya|jawaban|jibu|đáp[ ]án|câu[ ]trả[ ]lời"
+    "|ответ|відповідь|απάντηση|الإجابة|الجواب|התשובה|پاسخ|उत्तर|উত্তর"
 )
-_QUALIFIERS = "finale?|correcta?|correcte|correta|corretta|akhir|cuối[ ]cùng|đúng|النهائية|الصحيحة"
+_QUALIFIERS = "finale?|correcta|correcte|correta|corretta|akhir|cuối[ ]cùng|đúng|النهائية|الصحيحة"
 # "The answer to" and "an answer on" are English, and announce nothing.
 _COPULAS = (
     "is|are|(?:would|should|must|will)[ ]be"

@@ -53,6 +53,7 @@ def read_formula(text: str) -> Formula | None:
         text = braced
     text = regex.sub(r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)", r"\1{\2}", text)
     text = regex.sub(r"(?<=\d)[eE]([-+]?\d+)\b", r"\\cdot 10^{\1}", regex.sub(r"(?<=\d) x (?=\d)", r"\\cdot ", text))
+    text = regex.sub(r"\\log *_(\d)", r"\\log_{\1}", regex.sub(r"\\?\blg\b", r"\\log_{10}", text))
     text = regex.sub(r"\\frac *(\w) *(\w)", r"\\frac{\1}{\2}", text)
     text = regex.sub(r"(\\(?:sqrt|frac)) *([a-zA-Z\d])", r"\1{\2}", text)
     if _WORD.search(text):

@@ -37,6 +37,7 @@ _REWRITES = [
         (r"(?<!=)>=", r"\\ge "),
         (r"\\neq(?![a-z])", r"\\ne "),
         (r"\\(?:simeq|sim|cong)(?![a-z])", r"\\approx "),
+        (r"(?<=[\d})π]),? (?:or|which is) (?:approximately|about|roughly) ", r" \\approx "),
         (r"\\varnothing", r"\\emptyset"),
         (r"\\var(?=epsilon|phi|theta)", r"\\"),
         (r"[^\S\n]+", " "),

@@ -14,7 +14,7 @@ from textgauge.metrics.judge.latex import read_formula
 from textgauge.metrics.judge.notation import FUNCTIONS
 
 _PERCENT = Fraction(1, 100)
-_MEASURED, _CARRIED, _ONE_DIGIT = _PERCENT, _PERCENT / 10, 5 * _PERCENT
+_MEASURED, _CARRIED, _ONE_DIGIT = _PERCENT, _PERCENT / 5, 5 * _PERCENT
 # What floating-point conversion, and a formula's value to 60 digits, may be out by.
 _CONVERTED, _EVALUATED = Fraction(1, 10**12), Fraction(1, 10**55)
 _ROUGHLY_CONVERTED = Fraction(15, 1000)
@@ -23,6 +23,7 @@ _PLURAL = regex.compile(r"(?<=\p{L}{3})s\b")
 _WITH_UNIT = regex.compile(r"(?P<formula>.*?[\d})π]|.*?\\pi)(?P<unit> \p{L}{2}.*| m(?:[\^/].*)?| ?°)")
 _ASKS_TO_ROUND = regex.compile(r"(?i)\bround|nearest|decimal places?|significant (?:fig|dig)|\bestimate|approximate")
 _ASKS_FOR_UNIT = regex.compile(r"(?i:\bin|how many|number of) (?!the\b|an?\b)([a-zA-Z]+(?:/[a-z]+)?)\b")
+_ASKS_FOR_SCALE = regex.compile(rf"(?i)(?:\b(?:in|many|nearest) (?:\S+ ){{0,2}}?\W?|\(\W*)({SCALE})")
 _NEXT_PART = regex.compile(r"(?<=[a-z]),? (?:and )?(?=\d)")
 
 
@@ -113,15 +114,15 @@ def _readings(said: Amount, wanted: Amount, context: Context) -> Iterator[tuple[
     yield said, ""
     if (said.unit, wanted.unit) in (("%", ""), ("", "%")):
         yield said.times(_PERCENT if said.unit else 1 / _PERCENT), "as a percentage"
-    if {said.unit, wanted.unit} in ({"°", ""}, {"degrees", ""}) and (wanted if said.unit else said).step != 1:
-        radians = said.times(1 / _DEGREES_A_RADIAN if said.unit else _DEGREES_A_RADIAN)
-        yield replace(radians, error=_CONVERTED), "in radians"
-    if (said.scale == 1) != (wanted.scale == 1) or said.unit != wanted.unit:
-        for word in regex.findall(rf"\b{SCALE}", context.question):
-            if wanted.scale == 1:
-                yield said.times(Fraction(1, scale_of(word))), f"in {word}"
-            if said.scale == 1:
-                yield said.times(Fraction(scale_of(word))), f"in {word}"
+    if {said.unit, wanted.unit} <= {"°", "degrees", ""}:
+        for radians, factor in ((said, _DEGREES_A_RADIAN), (wanted, 1 / _DEGREES_A_RADIAN)):
+            if not radians.unit and (radians.error or (radians.step < 1 and said.unit != wanted.unit)):
+                yield replace(said.times(factor), error=_CONVERTED), "as an angle"
+    for word in _ASKS_FOR_SCALE.findall(context.question) if 1 in (said.scale, wanted.scale) else ():
+        if wanted.scale == 1:
+            yield said.times(Fraction(1, scale_of(word))), f"in {word}"
+        if said.scale == 1:
+            yield said.times(Fraction(scale_of(word))), f"in {word}"
     if bool(said.unit) != bool(wanted.unit) and not (
         said.is_money or wanted.is_money or "%" in said.unit + wanted.unit
     ):
@@ -151,20 +152,22 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
         return None
     if gap <= said.step / 2 and gap <= _PERCENT * size and abs(said.value) >= 10 * said.step > 10 * wanted.step:
         return "to the answer's precision"
-    if (said.is_integer and wanted.is_integer and said.scale == wanted.scale) or not (said.step and wanted.step):
+    are_counts = said.is_integer and wanted.is_integer and said.scale == wanted.scale and not wanted.is_rounded
+    if are_counts or not (said.step and wanted.step):
         return None
     has_unit = any(a.unit and a.unit != "%" and not a.is_money for a in (said, wanted))
     if gap <= _MEASURED * size and (has_unit or wanted.is_rounded or said.scale * wanted.scale > 1):
         return "within 1%, as a measurement"
-    if gap <= _CARRIED * size and 10**3 <= size / wanted.step < 10**5 and wanted.step < 1 and not wanted.is_money:
-        return "within 0.1%, for rounding along the way"
+    is_worked_out = wanted.step < 1 and size < 10**5 * wanted.step and _ASKS_TO_ROUND.search(context.question)
+    if gap <= _CARRIED * size and is_worked_out:
+        return "within 0.2%, for rounding along the way"
     return None
 
 
 def _may_differ_in_scale_alone(said: Amount, wanted: Amount, context: Context) -> bool:
     """As "1.5" and "1500 m" may, or "5" and "5 million", where nothing says what the bare number counts."""
     lacks_unit = bool(said.unit) != bool(wanted.unit) and not (said.is_money or wanted.is_money)
-    lacks_scale = (said.scale == 1) != (wanted.scale == 1) and not context.question
+    lacks_scale = (said.scale == 1) != (wanted.scale == 1) and (not context.question or wanted.step < 1)
     factors = [Fraction(1000) ** power for power in (-3, -2, -1, 1, 2, 3) if lacks_unit or lacks_scale]
     return any(_allowance(said.times(factor), wanted, context) is not None for factor in factors)
 

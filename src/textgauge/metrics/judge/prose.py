@@ -12,13 +12,22 @@ from textgauge.metrics.judge.notation import FUNCTIONS, bare
 from textgauge.metrics.judge.times import DATE
 
 _LONGEST_SENTENCE, _CONCLUSION, _LONG_REASONING = 400, 1200, 1000
-_CONCLUDES = regex.compile(r"(?i)[\W_]*(?:so|therefore|thus|hence|in (?:total|all|conclusion)|altogether|所以|因此)\b")
+_CONCLUDES = regex.compile(
+    r"(?i)[\W_]*(?:(?:so|therefore|thus|hence|consequently|finally|altogether|in (?:total|all|conclusion|summary|short)"
+    r"|the (?:final )?result is|we conclude)\b|所以|因此)"
+)
+# A formula or a value on its own after a line of prose, at the very end.
+_LAST_LINE = regex.compile(
+    r"(?:\p{L}{3}[.:]?|[\p{L}$)][.:]\**) *\n\s*(?P<answer>\\\[(?:(?!\\\[).)*\\\]|\$\$[^$]*\$\$|(?![-*•] |\d+[.)] )"
+    r"(?:(?!(?<![\\a-z])[a-z]{4})[^\n])*\d[^\n]{0,4}?)\.?\s*\Z",
+    regex.DOTALL,
+)
 # Words after which a value in the sentence may not be what it asserts.
 _QUALIFIED = regex.compile(
     r"(?i)(?<!\\)\b(?:not|no|never|neither|nor|cannot|but|however|though|although|whereas|while|if|unless|either|or|than|least"
     r"|most|under|over|above|below|before|after|between|until|except|instead|wrong|incorrect|mistake\w*|myth|tempting"
-    r"|some|many|people|thought|would|could|might|maybe|perhaps|twice|half|double|squared?|root|times|up to"
-    r"|nicht|kein\w*|pas|não|non|не)\b|n't|\?|[不没]|ない"
+    r"|some|many|people|thought|would|could|might|maybe|perhaps|twice|half|divided|multiplied|double|squared?|root|times|up to"
+    r"|nicht|kein\w*|pas|não|non|не)\b|n't|\?|:$|[不没]|ない"
 )
 _BOLD = regex.compile(r"\*\*(?=\S)([^*\n]{1,200})(?<![:\s])\*\*(?!:)")
 _COPULA = regex.compile(r"(?:\b(?:is|are|was|were|equals|equal to|be)\b|'s):? |: ")
@@ -27,6 +36,9 @@ _ENDS_A_UNIT = regex.compile(
     r"(?i)(?:an?|the|of|in|on|at|for|from|by|with|as|to|and|is|are|was|were|each|that|which|when|after|this|it|left)\b"
 )
 _DELIBERATES = regex.compile(r"(?i)\b(?:wait|hmm+|alternatively|maybe|perhaps|let me|let's|I need|I think)\b")
+_FINISHED = regex.compile(
+    r"(?:[.!。\"”]|\\\]|\$\$|```|\*\*|\p{Lu}{3}|(?:^|\n|\. )(?:So|Therefore|Thus),? [\w ]+ (?:is|are) [\d.,]+)['\")*]*$"
+)
 _MOST_UNIT_WORDS = 3
 
 
@@ -44,6 +56,10 @@ def unmarked_answer(text: str, question: str) -> Answer | None:
             return Answer(inside[0][1], *inside[0].span(1), "in bold")
     if len(spans) == 1 and not offset:
         return Answer(text[slice(*spans[0])], *spans[0], "as the whole reply")
+    if (line := _LAST_LINE.search(text, offset)) and not _QUALIFIED.search(
+        text[: line.start("answer")].rstrip(": \n*").rpartition("\n")[2][-100:]
+    ):
+        return Answer(line["answer"], *line.span("answer"), "on the last line")
     for start, end in reversed(spans[-3:]):
         if _CONCLUDES.match(text, start):
             return Answer(text[start:end], start, end, "in the conclusion")
@@ -54,7 +70,7 @@ def unmarked_answer(text: str, question: str) -> Answer | None:
 
 def stops_short(text: str) -> bool:
     """Whether it is a long deliberation that ends in the middle of a sentence."""
-    if len(text) < _LONG_REASONING or regex.search(r"(?:[.!。]|\\\]|\$\$|```)[\s\"')*]*$", text[-20:]):
+    if len(text) < _LONG_REASONING or _FINISHED.search(text[-200:].rstrip()):
         return False
     return len(_DELIBERATES.findall(text[-8 * _LONG_REASONING :])) > 3
 

@@ -52,7 +52,9 @@ class Text:
     def forms(self) -> list[str]:
         """The tidy texts that may be the whole answer."""
         whole = [] if self.marked or len(self.whole) > _LONGEST_WHOLE else [self.whole]
-        return list(dict.fromkeys(tidy(text) for text in (*whole, *([self.answer.text] if self.answer else []))))
+        # Tags or a JSON field may hold several sentences, with a conclusion of their own.
+        inner = unmarked_answer(self.marked.text, self._question) if self.marked and ". " in self.marked.text else None
+        return list(dict.fromkeys(map(tidy, (*whole, *(found.text for found in (self.answer, inner) if found)))))
 
     @cached_property
     def shown(self) -> str:

@@ -79,7 +79,8 @@ def line(place: int, answers: Mapping[str, tuple[Excerpt, int]], labels: Iterabl
     for name, (excerpt, own) in answers.items():
         row, (marked_by, found) = excerpt.rows[own], excerpt.findings(own)
         texts.append(_text(name, row.candidate, "ins", found.unsupported))
-        said = [*excerpt.result.notes[own]]
+        said = [f"{label}: {reasons[own]}" for label, reasons in excerpt.result.reasons.items() if reasons[own]]
+        said += excerpt.result.notes[own]
         said += [f"contradicted: {c.reason}" for c in found.claims if c.verdict == "contradicted" and c.reason]
         notes += [f"{name}: {note}" if len(answers) > 1 else note for note in dict.fromkeys(said)]
     context = [_text("question", row.question)] if row.question else []
