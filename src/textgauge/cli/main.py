@@ -34,6 +34,7 @@ from textgauge.cli.ending import COULD_NOT_RUN, READER_LEFT
 from textgauge.cli.streams import guarded_streams
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.printable import printable, printable_line
+from textgauge.core.spelling import as_flag, spelling
 from textgauge.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -91,7 +92,7 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable_line(str(message))}\n"
     # Importing torch makes a million objects that are never garbage. Walking them slows the start.
     gc.set_threshold(200_000)
-    with guarded_streams():
+    with guarded_streams(), spelling(as_flag, every_thread=True):
         _run()
 
 
