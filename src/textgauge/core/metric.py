@@ -156,6 +156,14 @@ class Metric(ABC):
             f"--column {choices[0].needs[0]}=NAME."
         )
 
+    def read_differently(self, row: Row) -> bool:
+        """Whether the first release gave this row another value under the same signature."""
+        return False
+
+    def with_defaults_for(self, rows: Iterable[Row]) -> Self:
+        """Without the first release's defaults, where today's for these rows are others."""
+        return self
+
     @property
     def outdated(self) -> bool:
         """Whether it was rebuilt from a signature under which an earlier textgauge gave other values."""

@@ -52,14 +52,19 @@ class StoredRows:
             yield from _values(table, names)
 
     @cached_property
-    def scored_with_reasoning(self) -> bool:
-        """Whether the run dates from before reasoning was set aside, and has some. Its scores are then outdated."""
+    def of_first_release(self) -> bool:
+        """Whether the run dates from before reasoning was set aside."""
         import pyarrow.parquet as pq
 
         self.table(0, ["id"])  # Reports a damaged chunk.
         with chunk_file(self.path, 0).open("rb") as file:
-            if ANSWERS in pq.read_schema(file).names:
-                return False
+            return ANSWERS not in pq.read_schema(file).names
+
+    @cached_property
+    def scored_with_reasoning(self) -> bool:
+        """Whether it is of the first release, and has some reasoning. Its scores are then outdated."""
+        if not self.of_first_release:
+            return False
         rows = self.fields(["candidate", "references"])
         return any(answer_of(text) != text for candidate, references in rows for text in (candidate, *references))
 
