@@ -10,8 +10,3 @@ _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 def normalise(text: str) -> str:
     """In lower case, without ASCII punctuation or English articles, and with one space between words."""
     return " ".join(_ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split())
-
-
-def contains(candidate: str, reference: str) -> bool:
-    """Whether the candidate holds the reference as any substring, once both are normalised."""
-    return bool(wanted := normalise(reference)) and wanted in normalise(candidate)
