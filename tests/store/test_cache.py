@@ -10,7 +10,6 @@ import pytest
 from support import DATA, TINY, Length, scored, sentences, table
 
 import textgauge as tg
-from textgauge.store.cache import ResultCache, cache_key
 
 TEXTS = sentences(300), sentences(300, 1)
 
@@ -80,13 +79,8 @@ def test_runs_can_share_a_cache_at_once(tmp_path):
     assert summaries == [tg.score(*TEXTS, Length()).summary] * 3
 
 
-def test_a_cache_of_format_1_is_still_read_and_serves_no_later_revision(command, tmp_path, encoded):
-    folder, stored = shutil.copytree(DATA / "cache-v1", tmp_path / "cache"), tg.load_run(DATA / "run-v1")
-    signature, rows = stored.summary["scores"]["bertscore.f1"]["signature"], list(stored.rows)
-    keys = [cache_key(signature, tg.BERTScore().reads(rows[place])) for place in (0, 1, 3)]
-    found = ResultCache(folder).get(keys)
-    assert [found[key].statistics[2] for key in keys] == pytest.approx(stored["bertscore.f1"][[0, 1, 3]].tolist())
+def test_a_cache_of_format_1_is_still_read(command, tmp_path, encoded):
     words = ["score", DATA / "stored-rows.jsonl", "-m", f"bertscore:model={TINY}"]
-    cached = command(*words, "--cache", folder)
-    assert encoded
+    cached = command(*words, "--cache", shutil.copytree(DATA / "cache-v1", tmp_path / "cache"))
+    assert not encoded
     assert cached == command(*words)

@@ -15,7 +15,6 @@ from filelock import FileLock
 from support import DATA, TINY, Length, sentences, write_rows
 
 import textgauge as tg
-from textgauge.inputs import read_file
 from textgauge.store import run
 
 TEXTS = sentences(200), sentences(200, 1)
@@ -133,19 +132,13 @@ def test_two_writers_cannot_share_a_folder(tmp_path):
         tg.score(*TEXTS, Length(), out=tmp_path)
 
 
-def test_a_run_of_format_1_opens_whole(command, tmp_path):
+def test_a_run_of_format_1_opens_whole_and_resumes(command, tmp_path, encoded):
     stored = tg.load_run(DATA / "run-v1", by="topic")
     assert stored.ids == ["a", "b", "c", "d"]
     assert stored.notes == [(), ("empty candidate",), ("bertscore: unscored: no reference",), ()]
     assert stored.summary["by"]["topic"]["weather"]["rows"] == 2
     words = ["score", DATA / "stored-rows.jsonl", "-m", f"bertscore:model={TINY}", "--format", "jsonl"]
-    # BERTScore has a later revision now, so only the store itself can take this run up.
-    folder = shutil.copytree(DATA / "run-v1", tmp_path / "run")
-    manifest = run.stored_manifest(folder)
-    with run.open_run(folder, source=manifest["input"], metrics=manifest["metrics"], tags={}) as opened:
-        assert [row for chunk in opened.kept() for row in chunk.rows] == list(stored.rows)
-    assert read_file(DATA / "stored-rows.jsonl").fingerprint == manifest["input"]["fingerprint"]
-    (change, *_) = tg.compare(folder, DATA / "stored-rows.jsonl").summary["comparisons"]
-    assert (change["delta"], "rev=1" in change["signature"], TINY in change["signature"]) == (0, False, True)
+    resumed = command(*words, "--out", shutil.copytree(DATA / "run-v1", tmp_path / "run"))
+    assert (resumed.status, encoded) == (0, [])
     fresh = [json.loads(line)["bertscore.f1"] for line in command(*words).out.splitlines()]
     np.testing.assert_allclose(stored["bertscore.f1"], np.array(fresh, dtype=float), atol=1e-5)

@@ -11,6 +11,7 @@ from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import metric_class, parse_metric
 from textgauge.metrics.revisions import with_current_defaults
+from textgauge.store.rows import StoredRows
 
 
 def is_outdated(signature: str) -> bool:
@@ -25,6 +26,19 @@ def successor(label: str, signature: str) -> Metric:
     kind, settings = parse_spec(signature)
     known = {key: settings[key] for key in (*settings_of(metric_class(kind)), "rev") if key in settings}
     return replace(with_current_defaults(parse_metric(format_spec(kind, known))), name=label, pinned=())
+
+
+def replacement(label: str, signature: str, rows: StoredRows) -> Metric | None:
+    """Today's metric for a run's stored scores, if it would give the run's rows other values."""
+    if is_outdated(signature):
+        return successor(label, signature)
+    if parse_spec(signature)[0] in ("column", "function") or not rows.of_first_release:
+        return None
+    same = successor(label, signature)
+    today = same.with_defaults_for(rows)
+    may_differ = type(same).read_differently is not Metric.read_differently
+    differs = today != same or rows.scored_with_reasoning or (may_differ and any(map(same.read_differently, rows)))
+    return today if differs else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textgauge.core.errors import InputError, choices
+from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.runtime import Runtime
@@ -17,7 +17,8 @@ from textgauge.inputs import Dataset, column_value, find_column
 from textgauge.stats.interval import Integers
 from textgauge.store.cache import ResultCache
 from textgauge.store.chunks import Chunk
-from textgauge.store.run import open_run, read_manifest
+from textgauge.store.rows import StoredRows
+from textgauge.store.run import open_run, read_manifest, stored_manifest
 from textgauge.workflows.clusters import find_clusters, row_keys
 from textgauge.workflows.gate import Gate
 from textgauge.workflows.levels import Plan
@@ -99,6 +100,7 @@ def evaluate(
             stored = {m.label: {"signature": text, "scores": m.score_names} for m, text in panel.signatures.items()}
             run = stack.enter_context(open_run(out, source=source, metrics=stored, tags=tags or {}))
             for chunk in run.kept():
+                _require_read_alike(out, chunk, panel)
                 again = _retried(chunk, panel)
                 values = tally.add(again or chunk)
                 if again:
@@ -132,6 +134,16 @@ def _retried(chunk: Chunk, panel: Panel) -> Chunk | None:
             for place, outcome in zip(failed, again.outcomes[label], strict=True):
                 outcomes[label][place] = outcome
     return None if outcomes == chunk.outcomes else Chunk(chunk.rows, outcomes)
+
+
+def _require_read_alike(out: Path, chunk: Chunk, panel: Panel) -> None:
+    """Refuse to resume from scores that the first release gave, where the same signature now gives others."""
+    for metric in panel.signatures:
+        if any(map(metric.read_differently, chunk.rows)) and StoredRows(out, stored_manifest(out)).of_first_release:
+            raise StorageError(
+                f"The run {out} was made by an earlier textgauge, and {metric.label} now reads some of its rows "
+                "differently. Choose another --out, or delete the folder to start again."
+            )
 
 
 def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:

@@ -10,9 +10,8 @@ import numpy as np
 from textgauge.core.metric import Metric
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.scored import Scored
-from textgauge.core.spec import parse_spec
 from textgauge.metrics.registry import parse_metric
-from textgauge.metrics.stored import StoredMetric, is_outdated, successor
+from textgauge.metrics.stored import StoredMetric, replacement
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import stored_manifest
 from textgauge.workflows.labels import labels
@@ -54,9 +53,7 @@ def stored_tally(rows: StoredRows, own: Callable[[str, str], Metric | None] = la
 
 
 def _metric(rows: StoredRows, label: str, about: Mapping[str, Any]) -> Metric:
-    reads_texts = parse_spec(about["signature"])[0] not in ("column", "function")
-    if not (is_outdated(about["signature"]) or (reads_texts and rows.scored_with_reasoning)):
+    if (today := replacement(label, about["signature"], rows)) is None:
         return replace(parse_metric(about["signature"]), name=label)
-    today = successor(label, about["signature"])
     width = next((len(found) for (found,) in rows.fields([f"statistics:{label}"]) if found), len(about["scores"]))
     return StoredMetric(name=label, today=today, names=about["scores"], stored_width=width)

@@ -64,6 +64,8 @@ def check_signatures(results: Mapping[str, Scored], metrics: Iterable[Metric]) -
         for name, found in others:
             ours, theirs = ({"metric": kind} | keys for kind, keys in map(parse_spec, (expected[label], found[label])))
             differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+            if ours.get("rescale") == "false" and differing == ["lang"]:
+                continue  # Without a baseline, BERTScore's language only chose the model, which is the same.
             then, now = (", ".join(f"{key}={side.get(key, 'unset')}" for key in differing) for side in (ours, theirs))
             difference = f"The signatures of {label} differ: {first} has {then}, and {name} has {now}."
             if differing == ["precision"]:
