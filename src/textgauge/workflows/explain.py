@@ -19,7 +19,7 @@ from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.overlap import word_overlap
 from textgauge.metrics.registry import as_metrics, parse_metric
-from textgauge.metrics.stored import is_outdated, successor
+from textgauge.metrics.stored import replacement
 from textgauge.store.chunks import Chunk
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import read_chunks, stored_manifest
@@ -90,11 +90,11 @@ def explain_stored(
     origin = f"Row {row.id}{of_system}, of the run {path}"
     stored = {label: metric["signature"] for label, metric in manifest["metrics"].items()}
 
-    outdated = [label for label, signature in stored.items() if _is_scored_again(signature, corpus.rows)]
+    outdated = {label: today for label, text in stored.items() if (today := _scoring_again(label, text, corpus.rows))}
 
     def own(label: str) -> Metric:
         if label in outdated:
-            return successor(label, stored[label])
+            return outdated[label]
         return replace(parse_metric(stored[label]), name=label)
 
     labels = [item for item in wanted if isinstance(item, str) and item in stored] if wanted else list(stored)
@@ -126,10 +126,10 @@ def explain_stored(
     return replace(_explained(row, findings, explainer, signatures, outcomes, warnings), origin=origin)
 
 
-def _is_scored_again(signature: str, run: StoredRows) -> bool:
+def _scoring_again(label: str, signature: str, run: StoredRows) -> Metric | None:
     # An LLM's verdict costs money, and a run keeps neither a function nor how a column was made.
     kept = parse_spec(signature)[0] in ("llm", "function", "column")
-    return not kept and (is_outdated(signature) or run.scored_with_reasoning)
+    return None if kept else replacement(label, signature, run)
 
 
 def _afresh(row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]) -> Explained:

@@ -19,7 +19,7 @@ from textgauge.inputs import read_file
 from textgauge.inputs.origin import Origin
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
-from textgauge.metrics.stored import is_outdated, successor
+from textgauge.metrics.stored import replacement
 from textgauge.store.rows import StoredRows
 from textgauge.store.run import stored_manifest
 from textgauge.workflows.labels import fields, take
@@ -39,6 +39,8 @@ class Baseline:
         self.metrics: dict[str, Metric] = {}
         """Those that it was scored with, as they are today."""
         self.signatures: dict[str, str] = {}
+        self.replaced: set[str] = set()
+        """The metrics that would give its rows other values today."""
         if not path.exists():
             raise InputError(f"The baseline {path} does not exist. Give the folder that `textgauge score --out` wrote.")
         if path.is_dir():
@@ -47,9 +49,9 @@ class Baseline:
             self.size, self.fingerprint, self.systems = about["rows"], about["fingerprint"], tuple(about["systems"])
             for label, stored in manifest["metrics"].items():
                 text = self.signatures[label] = stored["signature"]
-                self.metrics[label] = (
-                    successor(label, text) if is_outdated(text) else replace(parse_metric(text), name=label)
-                )
+                if today := replacement(label, text, self.rows):
+                    self.replaced.add(label)
+                self.metrics[label] = today or replace(parse_metric(text), name=label)
         else:
             self.rows = data = read_file(path, columns=columns, keep_reasoning=keep_reasoning)
             self.size, self.fingerprint, self.systems = len(data), data.fingerprint, tuple(data.systems)
@@ -70,7 +72,7 @@ class Baseline:
         """The metrics whose stored scores are of an earlier revision, or not of the texts that `read_alike` gives."""
         pairs = ((row, self.read_alike(row)) for row in (self.rows if self.signatures else ()))
         alike = all((then.candidate, then.references) == (now.candidate, now.references) for then, now in pairs)
-        return [label for label, text in self.signatures.items() if not alike or is_outdated(text)]
+        return [label for label in self.signatures if not alike or label in self.replaced]
 
     @property
     def precision(self) -> Precision:

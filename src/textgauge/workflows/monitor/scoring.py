@@ -109,7 +109,8 @@ class Scoring:
         then, now = ({label: comparable(m["signature"]) for label, m in s.items()} for s in (stored, described))
         differing = [label for label in then | now if then.get(label) != now.get(label)]
         if then.keys() != now.keys() or not all(
-            _is_revised(then[label], now[label]) and set(stored[label]["scores"]) <= set(described[label]["scores"])
+            (_is_revised(then[label], now[label]) or self._follows_baseline(label, then[label]))
+            and set(stored[label]["scores"]) <= set(described[label]["scores"])
             for label in differing
         ):
             sides = (("then", then), ("now ", now))
@@ -119,6 +120,10 @@ class Scoring:
                 f"--store.{''.join(lines)}"
             )
         return differing
+
+    def _follows_baseline(self, label: str, then: str) -> bool:
+        """Whether a store began with the baseline's own metric, which has since been replaced."""
+        return label in self._baseline.replaced and comparable(self._baseline.signatures[label]) == then
 
     def _score_sample(self, fresh: Mapping[Metric, str], values: Mapping[str, Floats]) -> list[int]:
         """Fill in `values`, and give the places of the rows that every metric has tried."""
