@@ -19,9 +19,9 @@ from textgauge.metrics.facts.inference import Inferred
 from textgauge.metrics.facts.scorer import hearings
 from textgauge.metrics.judge.layout import TASK, lay_out, preselect
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
-from textgauge.models.pool import get_model
-from textgauge.models.tokenizer import split_types
-from textgauge.models.tuned import open_model
+from textgauge.models.loading.pool import get_model
+from textgauge.models.loading.tokenizer import split_types
+from textgauge.models.loading.tuned import open_model
 
 BATCH = 16
 Peer = Callable[[Sequence[Row]], np.ndarray]

@@ -18,9 +18,9 @@ from harness import print_table
 
 from textgauge.core.metric import Outcome
 from textgauge.core.rows import Row
-from textgauge.inputs import read_lines
-from textgauge.store.chunks import Chunk
-from textgauge.store.run import open_run
+from textgauge.rows import read_lines
+from textgauge.storage.chunks import Chunk
+from textgauge.storage.run import open_run
 
 SYSTEMS = ("Online-W", "LT22")
 _ROWS_IN_A_CHUNK = 4096

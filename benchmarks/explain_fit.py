@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 
 import textgauge as tg
 from textgauge.metrics.bertscore import reasons
-from textgauge.metrics.spans import SHORT_SPAN
+from textgauge.metrics.text.spans import SHORT_SPAN
 
 FALSE_ALARMS = 0.1
 REPLY_WEIGHT = 3

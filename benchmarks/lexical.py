@@ -20,9 +20,9 @@ from rouge_score.rouge_scorer import RougeScorer
 from workloads import records, wmt22
 
 import textgauge as tg
+from textgauge.analysis.accumulator import Accumulator
 from textgauge.core.segments import sentences
 from textgauge.metrics.lexical import porter
-from textgauge.workflows.tally import Tally
 
 Texts, References = list[str], list[list[str]]
 Peer = Callable[[Texts, References], object]
@@ -59,7 +59,7 @@ def by_line(text: str) -> str:
 
 def timed(call: Callable[[], object]) -> tuple[float, object]:
     """The CPU time and the result. No word is remembered from an earlier call, and intervals are left out."""
-    apart, summarise = [], Tally.result
+    apart, summarise = [], Accumulator.result
 
     def summarise_apart(*arguments: object, **keywords: object) -> object:
         began = time.process_time()
@@ -69,7 +69,7 @@ def timed(call: Callable[[], object]) -> tuple[float, object]:
 
     porter._stem.cache_clear()
     gc.collect()
-    with patch.object(Tally, "result", summarise_apart):
+    with patch.object(Accumulator, "result", summarise_apart):
         began = time.process_time()
         found = call()
         return time.process_time() - began - sum(apart), found

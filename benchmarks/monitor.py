@@ -20,11 +20,11 @@ from workloads import records
 import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
+from textgauge.jobs.monitor.alerts import levels
+from textgauge.jobs.monitor.drift import Drift, DriftScorer
+from textgauge.jobs.monitor.job import default_drop
+from textgauge.jobs.monitor.windows import Series
 from textgauge.stats.sequential import SPANS, Ruler, Sample, find_change
-from textgauge.workflows.monitor.alerts import levels
-from textgauge.workflows.monitor.drift import Drift, DriftScorer
-from textgauge.workflows.monitor.job import default_drop
-from textgauge.workflows.monitor.windows import Series
 
 ROWS, WINDOWS, FAULTS_AFTER = 200, 200, (0, 100, 200)
 SERIES = [Series(name, "", "") for name in ("score", "unscored", "unreadable")]

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from workloads import records
 
 import textgauge as tg
-from textgauge.models.hub import locate
+from textgauge.models.loading.hub import locate
 
 
 @torch.inference_mode()

@@ -59,7 +59,7 @@ def main() -> None:
     references = [reference for _, reference in wmt22(arguments.data)]
     report("chrf", systems, references, ["bleu", "rouge.l"])
 
-    from textgauge.models.bert import Bert
+    from textgauge.models.encoder.bert import Bert
 
     # The first use of a cheap precision checks it on texts of its own, which are not the run's.
     tg.score("A warm-up.", "Warming up.", BERTSCORE, precision="fast", threads=1)

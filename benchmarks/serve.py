@@ -28,7 +28,7 @@ import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.registry import parse_metric
-from textgauge.workflows.panel import Panel
+from textgauge.scoring.scorer_set import ScorerSet
 
 CLIENTS, ROUNDS, OVERLOAD = 32, 2, 10
 SCORE = "bertscore.f1"
@@ -134,10 +134,10 @@ async def throughput(port: int, pairs: Iterator[tuple[str, str]], rows: int, met
 async def lone(client: Client, pairs: Pairs, metric: str, precision: str) -> None:
     """Against a metric that is already prepared in this process, and so spends nothing but the model's time."""
     model, served = [], []
-    with Panel([parse_metric(metric)], Runtime(precision=precision)) as panel:
+    with ScorerSet([parse_metric(metric)], Runtime(precision=precision)) as scorer_set:
         for candidate, reference in pairs:
             began = time.perf_counter()
-            panel.score([Row(id="1", candidate=candidate, references=(reference,))])
+            scorer_set.score([Row(id="1", candidate=candidate, references=(reference,))])
             model.append(time.perf_counter() - began)
             served.append((await client.score((candidate, reference))).seconds)
     added = list(np.subtract(served, model))

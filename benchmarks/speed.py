@@ -11,7 +11,7 @@ from peers import PEERS
 from workloads import Pairs, speed_workloads
 
 from textgauge.core.machine import available_cores
-from textgauge.models.pool import get_model
+from textgauge.models.loading.pool import get_model
 
 REFERENCE = "bert_score"
 

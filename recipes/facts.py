@@ -21,12 +21,12 @@ from scipy.stats import mannwhitneyu, spearmanr
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.segments import sentences
+from textgauge.jobs.train.judge.variants import altered, negated
 from textgauge.metrics.facts.inference import Inference
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.scorer import hearings
 from textgauge.metrics.facts.support import COVER_WEIGHTS, WEIGHTS, Trial
-from textgauge.models.pool import get_model
-from textgauge.train.judge.variants import altered, negated
+from textgauge.models.loading.pool import get_model
 
 CHANCE = random.Random(0)
 FOR_COVER = torch.tensor([COVER_WEIGHTS[name] - WEIGHTS[name] for name in WEIGHTS]).double()

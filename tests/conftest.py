@@ -56,7 +56,7 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def encoded(monkeypatch):
     """The token ids of every text that reaches our encoder."""
-    from textgauge.models.bert import Bert
+    from textgauge.models.encoder.bert import Bert
 
     texts, original = [], Bert.__call__
 
@@ -74,7 +74,7 @@ def tiny():
     from support import TINY
     from transformers import AutoModel, AutoTokenizer
 
-    from textgauge.models.hub import locate
+    from textgauge.models.loading.hub import locate
 
     return AutoModel.from_pretrained(locate(TINY)).eval(), AutoTokenizer.from_pretrained(locate(TINY))
 

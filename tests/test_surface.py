@@ -27,18 +27,18 @@ from textgauge.cli.main import app
 from textgauge.core.metric import Metric
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
-from textgauge.inputs.names import ALIASES
 from textgauge.integrations import _promptfoo
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
+from textgauge.jobs.filter import policy
 from textgauge.metrics.registry import all_metrics
+from textgauge.rows.column_names import ALIASES
 from textgauge.server.access import Access
 from textgauge.server.app import make_app
 from textgauge.server.limits import Limits
 from textgauge.server.service import Offer
 from textgauge.server.state import State
-from textgauge.workflows.cascade import policy
 
 RECORD = Path(__file__).parent / "data" / "surface.txt"
 MODULES = ["", ".compat", ".compat.bert_score", ".compat.evaluate", ".integrations"]

@@ -15,24 +15,24 @@ from textgauge.core.version import __version__
 from textgauge.metrics.built_in import BUILT_IN as _BUILT_IN
 
 if TYPE_CHECKING:
-    from textgauge._api.calibrate import Calibration as Calibration
-    from textgauge._api.calibrate import calibrate as calibrate
-    from textgauge._api.compare import Comparison as Comparison
-    from textgauge._api.compare import assert_no_regression as assert_no_regression
-    from textgauge._api.compare import compare as compare
-    from textgauge._api.explain import Explanation as Explanation
-    from textgauge._api.explain import explain as explain
-    from textgauge._api.gate import Decision as Decision
-    from textgauge._api.gate import Gate as Gate
-    from textgauge._api.rerank import Reranking as Reranking
-    from textgauge._api.rerank import rerank as rerank
-    from textgauge._api.score import load_run as load_run
-    from textgauge._api.score import score as score
     from textgauge.core.metric import Outcome as Outcome
     from textgauge.core.metric import Score as Score
     from textgauge.core.result import Result as Result
     from textgauge.core.rows import Row as Row
     from textgauge.core.settings import setting as setting
+    from textgauge.jobs.calibrate.api import Calibration as Calibration
+    from textgauge.jobs.calibrate.api import calibrate as calibrate
+    from textgauge.jobs.compare.api import Comparison as Comparison
+    from textgauge.jobs.compare.api import assert_no_regression as assert_no_regression
+    from textgauge.jobs.compare.api import compare as compare
+    from textgauge.jobs.explain.api import Explanation as Explanation
+    from textgauge.jobs.explain.api import explain as explain
+    from textgauge.jobs.filter.gate import Decision as Decision
+    from textgauge.jobs.filter.gate import Gate as Gate
+    from textgauge.jobs.rerank.api import Reranking as Reranking
+    from textgauge.jobs.rerank.api import rerank as rerank
+    from textgauge.jobs.score.api import load_run as load_run
+    from textgauge.jobs.score.api import score as score
     from textgauge.metrics.bertscore.metric import BERTScore as BERTScore
     from textgauge.metrics.bleurt.metric import BLEURT as BLEURT
     from textgauge.metrics.checks.json import JSON as JSON
@@ -59,30 +59,30 @@ if TYPE_CHECKING:
     from textgauge.metrics.perplexity.metric import Perplexity as Perplexity
     from textgauge.metrics.quality.metric import Quality as Quality
     from textgauge.metrics.row_metric import RowMetric as RowMetric
-    from textgauge.models.pool import unload_models as unload_models
+    from textgauge.models.loading.pool import unload_models as unload_models
 
 # Imported on first use, so that the command starts quickly and can limit threads before NumPy makes them.
 _LAZY = {
-    "Calibration": "textgauge._api.calibrate",
-    "Comparison": "textgauge._api.compare",
-    "Decision": "textgauge._api.gate",
-    "Explanation": "textgauge._api.explain",
-    "Gate": "textgauge._api.gate",
+    "Calibration": "textgauge.jobs.calibrate.api",
+    "Comparison": "textgauge.jobs.compare.api",
+    "Decision": "textgauge.jobs.filter.gate",
+    "Explanation": "textgauge.jobs.explain.api",
+    "Gate": "textgauge.jobs.filter.gate",
     "Outcome": "textgauge.core.metric",
-    "Reranking": "textgauge._api.rerank",
+    "Reranking": "textgauge.jobs.rerank.api",
     "Result": "textgauge.core.result",
     "Row": "textgauge.core.rows",
     "RowMetric": "textgauge.metrics.row_metric",
     "Score": "textgauge.core.metric",
-    "assert_no_regression": "textgauge._api.compare",
-    "calibrate": "textgauge._api.calibrate",
-    "compare": "textgauge._api.compare",
-    "explain": "textgauge._api.explain",
-    "load_run": "textgauge._api.score",
-    "rerank": "textgauge._api.rerank",
-    "score": "textgauge._api.score",
+    "assert_no_regression": "textgauge.jobs.compare.api",
+    "calibrate": "textgauge.jobs.calibrate.api",
+    "compare": "textgauge.jobs.compare.api",
+    "explain": "textgauge.jobs.explain.api",
+    "load_run": "textgauge.jobs.score.api",
+    "rerank": "textgauge.jobs.rerank.api",
+    "score": "textgauge.jobs.score.api",
     "setting": "textgauge.core.settings",
-    "unload_models": "textgauge.models.pool",
+    "unload_models": "textgauge.models.loading.pool",
     **{name: module for module, name in (place.split(":") for place in _BUILT_IN.values())},
 }
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from textgauge.workflows.cluster import engine
-from textgauge.workflows.cluster.pool import Pool
-from textgauge.workflows.cluster.worker import Worker
+from textgauge.scoring.ray import engine
+from textgauge.scoring.ray.pool import Pool
+from textgauge.scoring.ray.worker import Worker
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
+from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.built_in import BUILT_IN
 from textgauge.metrics.registry import as_metrics
 from textgauge.server.access import Access
@@ -27,7 +28,6 @@ from textgauge.server.app import make_app
 from textgauge.server.limits import Limits
 from textgauge.server.service import Offer
 from textgauge.server.state import State
-from textgauge.workflows.cascade.policy import policy_of
 
 WITHOUT_A_MODEL = [
     *"bleu chrf ter rouge meteor:synonyms=false wer cer exact token_f1 contains json regex:pattern=the".split(),

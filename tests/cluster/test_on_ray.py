@@ -19,9 +19,9 @@ import ray
 from ray.cluster_utils import Cluster
 from support import sentences, write_rows
 
-from textgauge.report.progress import ProgressDisplay
-from textgauge.workflows.cluster.connection import loopback_only
-from textgauge.workflows.cluster.pool import Pool
+from textgauge.render.progress import ProgressDisplay
+from textgauge.scoring.ray.connection import loopback_only
+from textgauge.scoring.ray.pool import Pool
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def stored(run):
 
 def test_two_nodes_that_lose_a_worker_and_then_a_node_give_the_run_of_one_machine(cluster, command, monkeypatch):
     """One test, so that the cluster starts once however the tests are shared out."""
-    monkeypatch.setattr("textgauge.workflows.evaluate._MOST_ROWS_IN_A_CHUNK", 4)
+    monkeypatch.setattr("textgauge.jobs.score.evaluation._MOST_ROWS_IN_A_CHUNK", 4)
     Path("parts").mkdir()
     for part in range(3):
         candidates, references = sentences(60, part), sentences(60, part + 3)
@@ -124,7 +124,7 @@ def test_its_own_ray_is_quiet_stays_on_loopback_and_ends_with_a_killed_driver(tm
     (tmp_path / "xxhash.py").write_text("raise SystemExit('A worker imported from the folder of the data.')")
     program = """if True:
         import sys, ray
-        from textgauge.workflows.cluster.connection import connected
+        from textgauge.scoring.ray.connection import connected
         with connected(None, 1):
             print(ray.get(ray.remote(lambda: __import__("xxhash").__name__).remote()), file=sys.__stdout__, flush=True)
             input()

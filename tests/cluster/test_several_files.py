@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.inputs import read_file
-from textgauge.inputs.several import read_files
+from textgauge.rows import read_file
+from textgauge.rows.multiple_files import read_files
 
 
 def write(path, *rows):

@@ -15,15 +15,15 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import Dataset
+from textgauge.jobs.score.evaluation import _chunks, most_chunks
 from textgauge.metrics.registry import as_metrics
-from textgauge.workflows.cluster import engine
-from textgauge.workflows.cluster.connection import ClusterError, connected
-from textgauge.workflows.cluster.engine import _studied, _Twin
-from textgauge.workflows.cluster.layout import lay_out
-from textgauge.workflows.cluster.pool import Pool
-from textgauge.workflows.cluster.worker import Reply
-from textgauge.workflows.evaluate import _chunks, most_chunks
+from textgauge.rows import Dataset
+from textgauge.scoring.ray import engine
+from textgauge.scoring.ray.connection import ClusterError, connected
+from textgauge.scoring.ray.engine import _studied, _Twin
+from textgauge.scoring.ray.pool import Pool
+from textgauge.scoring.ray.resources import lay_out
+from textgauge.scoring.ray.worker import Reply
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
 CPUS = [{"CPU": 0}, {"CPU": 16}, {"CPU": 8}]
@@ -61,7 +61,7 @@ def test_a_metric_prepared_again_without_the_corpus_is_the_same_metric(corpus, s
 
 
 def test_a_worker_with_a_model_resumes_the_run_of_one_machine(command, in_process, monkeypatch):
-    monkeypatch.setattr("textgauge.workflows.evaluate._MOST_ROWS_IN_A_CHUNK", 8)
+    monkeypatch.setattr("textgauge.jobs.score.evaluation._MOST_ROWS_IN_A_CHUNK", 8)
     write_rows(Path("rows.jsonl"), sentences(24), sentences(24, 1))
     score = ["score", "rows.jsonl", "-m", f"bertscore:model={TINY},layer=1,idf=true", "--out", "run"]
     alone, rows = command(*score), pq.read_table("run/rows").to_pylist()

@@ -11,7 +11,7 @@ import scipy.stats
 from support import write_rows
 
 import textgauge as tg
-from textgauge.workflows.clusters import merged
+from textgauge.analysis.clusters import merged
 
 ASKED = np.repeat(np.arange(12), 5)
 LONG = "The parcel of customer {} arrives on Monday."
@@ -90,7 +90,9 @@ def test_equal_systems_are_seldom_called_different():
     assert alarms <= 5
 
 
-@pytest.mark.parametrize(("limit", "status", "word"), [("--min=exact=0.55", 3, "Inconclusive"), ("--max=exact=0.1", 1, "Fail")])
+@pytest.mark.parametrize(
+    ("limit", "status", "word"), [("--min=exact=0.55", 3, "Inconclusive"), ("--max=exact=0.1", 1, "Fail")]
+)
 def test_what_is_stored_is_what_was_printed(command, limit, status, word):
     candidates = ["yes" if i // 30 < 7 and i % 30 else "no" for i in range(300)]
     write_rows(Path("rows.jsonl"), candidates, ["yes"] * 300, doc=[i // 30 for i in range(300)], half=[0, 1] * 150)

@@ -15,9 +15,9 @@ from markdown_it import MarkdownIt
 from support import ROOT, sentences, write_rows
 
 import textgauge as tg
-from textgauge.report.blocks import Grid, markdown
-from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary
-from textgauge.report.text import xml_text
+from textgauge.render.blocks import Grid, markdown
+from textgauge.render.gates import GITHUB_LIMIT_BYTES, job_summary
+from textgauge.render.text import xml_text
 
 REFERENCES = sentences(240, words=(8, 25))
 GOOD, BAD = ([text[: len(text) * share // 10] for text in REFERENCES] for share in (9, 6))
@@ -136,7 +136,7 @@ def test_small_samples_get_a_warning(command):
     ],
 )
 def test_what_cannot_run_exits_with_2_before_a_row_is_scored(command, monkeypatch, words, message):
-    monkeypatch.setattr("textgauge.workflows.evaluate.evaluate", None)
+    monkeypatch.setattr("textgauge.jobs.score.evaluation.evaluate", None)
     status, out, err = command("compare", *words.split())
     assert (status, out, message in err, "Traceback" in err) == (2, "", True, False)
 

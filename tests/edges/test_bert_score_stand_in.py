@@ -12,7 +12,7 @@ from support import DATA, GOLDENS, PARTS, SHORT_PAIRS, TINY
 
 import textgauge as tg
 from textgauge.compat import bert_score
-from textgauge.models.bert import Bert
+from textgauge.models.encoder.bert import Bert
 
 CALLS = json.loads((DATA / "bert-score-calls.json").read_text(encoding="utf-8"))
 CANDS, REFS = map(list, zip(*SHORT_PAIRS[1:7], strict=True))

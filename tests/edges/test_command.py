@@ -199,7 +199,7 @@ def test_metrics_lists_settings_ranges_and_directions(command):
 
 
 def test_a_log_gets_lines_of_progress_with_the_time_left(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("textgauge.report.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("textgauge.render.progress._SECONDS_BETWEEN_LINES", 0)
     err = command("score", write_rows(tmp_path / "rows.jsonl", sentences(600), sentences(600, 1)), *METRIC).err
     assert " of 600 rows, about 0:00:" in err
 

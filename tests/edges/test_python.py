@@ -11,7 +11,7 @@ import pytest
 from support import Length, scored
 
 import textgauge as tg
-from textgauge.models.bert import Bert
+from textgauge.models.encoder.bert import Bert
 
 
 def test_the_public_names_import_neither_torch_nor_transformers():

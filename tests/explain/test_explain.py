@@ -12,8 +12,8 @@ from support import TINY, plain_states, scored
 
 import textgauge as tg
 from textgauge.core.segments import sentence_spans, word_spans
-from textgauge.metrics.spans import Evidence, Words, listed_spans
-from textgauge.store.run import read_chunks, read_manifest
+from textgauge.metrics.text.spans import Evidence, Words, listed_spans
+from textgauge.storage.run import read_chunks, read_manifest
 
 SMALL = tg.BERTScore(model=TINY)
 REPORT = (

@@ -8,7 +8,7 @@ from support import DATA, TINY
 import textgauge as tg
 from textgauge.core.explanation import Findings
 from textgauge.metrics.bertscore import reasons
-from textgauge.store.run import read_chunks, read_manifest
+from textgauge.storage.run import read_chunks, read_manifest
 
 SPEC = f"bertscore:model={TINY}"
 EXTRA = "Volcanic ash grounded several airlines."

@@ -22,8 +22,8 @@ from textgauge.core.settings import settings_of
 from textgauge.integrations._mcp import tools
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
+from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.registry import all_metrics, as_metrics
-from textgauge.workflows.cascade.policy import policy_of
 
 SMALL = f"bertscore:model={TINY},layer=2"
 REFERENCES = sentences(30, 1)
@@ -162,7 +162,7 @@ def test_an_explanation_gives_only_the_doubtful_claims_with_their_evidence(root,
         Claim("candidate", 9, 14, "supported", 0.9),
     ]
     monkeypatch.setattr(
-        "textgauge.workflows.explain.word_overlap", lambda *_: Findings.of_claims(claims, against="source")
+        "textgauge.jobs.explain.job.word_overlap", lambda *_: Findings.of_claims(claims, against="source")
     )
     texts = {"candidate": "Take 50. Rest.", "source": "Use 15 and rest."}
     (claim,) = call(server(root), "explain", **texts, metrics=["chrf:against=source"])["claims"]

@@ -13,8 +13,8 @@ import yaml
 from textgauge.cli.main import app
 from textgauge.cli.mcp import SKILL
 from textgauge.integrations._mcp.tools import Tools
+from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.registry import as_metrics
-from textgauge.workflows.cascade.policy import policy_of
 
 _, FRONT, BODY = (SKILL / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)
 COMMANDS = typer.main.get_command(app).commands

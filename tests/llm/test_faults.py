@@ -13,16 +13,16 @@ from huggingface_hub import hf_hub_download
 import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.models.chat import pacing
-from textgauge.workflows.panel import Panel
+from textgauge.models.llm import pacing
+from textgauge.scoring.scorer_set import ScorerSet
 
 
 def score(llm, rows=1, **settings):
     return tg.score([f"Paris {i}" for i in range(rows)], ["Paris"] * rows, llm.spec(**settings))
 
 
-def ask(panel, rows):
-    chunk = panel.score([Row(id=str(i), candidate=f"Paris {i}", references=("Paris",)) for i in range(rows)])
+def ask(scorer_set, rows):
+    chunk = scorer_set.score([Row(id=str(i), candidate=f"Paris {i}", references=("Paris",)) for i in range(rows)])
     return [outcome.statistics or outcome.notes[0] for outcome in chunk.outcomes["llm"]]
 
 
@@ -72,10 +72,10 @@ def test_a_call_ends_at_its_deadline(llm, fault):
 def test_closing_does_not_wait_for_a_call(llm):
     arrived = threading.Event()
     llm.play(lambda _: arrived.set() or HANG)
-    with Panel([tg.LLM(**llm.settings(timeout=1e6))], Runtime()) as panel:
-        panel.start([Row(id="1", candidate="a", references=("a",))])
+    with ScorerSet([tg.LLM(**llm.settings(timeout=1e6))], Runtime()) as scorer_set:
+        scorer_set.start([Row(id="1", candidate="a", references=("a",))])
         assert arrived.wait(60)
-    assert not panel.scorers["llm"]._client._thread.is_alive()
+    assert not scorer_set.scorers["llm"]._client._thread.is_alive()
 
 
 def test_a_client_whose_thread_is_gone_does_not_hang(llm):
@@ -113,33 +113,33 @@ def test_a_pause_is_read_in_each_form(monkeypatch):
 
 def test_a_long_pause_is_kept_without_waiting(llm, clock):
     llm.play(error(429, headers={"Retry-After": "600"}), verdict("pass"))
-    with Panel([tg.LLM(**llm.settings(concurrency=1))], Runtime()) as panel:
-        assert ask(panel, 3)[1:] == ["llm: unscored: not sent, as the endpoint is failing"] * 2
+    with ScorerSet([tg.LLM(**llm.settings(concurrency=1))], Runtime()) as scorer_set:
+        assert ask(scorer_set, 3)[1:] == ["llm: unscored: not sent, as the endpoint is failing"] * 2
         assert len(llm.requests) == 1
         clock[0] += 600
-        assert ask(panel, 3) == [(1.0,)] * 3
+        assert ask(scorer_set, 3) == [(1.0,)] * 3
 
 
 def test_an_outage_costs_few_calls_and_ends(llm, clock):
     llm.play(error(503))
-    with Panel([tg.LLM(**llm.settings())], Runtime()) as panel:
-        assert ask(panel, 1000)[-1] == "llm: unscored: not sent, as the endpoint is failing"
+    with ScorerSet([tg.LLM(**llm.settings())], Runtime()) as scorer_set:
+        assert ask(scorer_set, 1000)[-1] == "llm: unscored: not sent, as the endpoint is failing"
         assert (spent := len(llm.requests)) <= (8 + 3) * 4
         clock[0] += 30
-        ask(panel, 100)
+        ask(scorer_set, 100)
         assert len(llm.requests) == spent + 1
         llm.play()
         clock[0] += 30
-        assert ask(panel, 10) == [(1.0,)] * 10
+        assert ask(scorer_set, 10) == [(1.0,)] * 10
 
 
 @pytest.mark.parametrize("budget", [0, 1, 7])
 def test_the_budget_counts_every_call_for_the_scorers_life(llm, budget):
     llm.play(error(500), says("Hmm."), error(400, "No temperature."), verdict("pass"))
-    with Panel([tg.LLM(**llm.settings(max_calls=budget, concurrency=8))], Runtime()) as panel:
-        ask(panel, 3)
-        assert ask(panel, 20)[-1] == "llm: unscored: the budget of max_calls is spent"
-        assert panel.usage["llm"]["calls"] == len(llm.requests) == budget
+    with ScorerSet([tg.LLM(**llm.settings(max_calls=budget, concurrency=8))], Runtime()) as scorer_set:
+        ask(scorer_set, 3)
+        assert ask(scorer_set, 20)[-1] == "llm: unscored: the budget of max_calls is spent"
+        assert scorer_set.usage["llm"]["calls"] == len(llm.requests) == budget
 
 
 def test_calls_overlap_up_to_the_limit(llm):

@@ -9,7 +9,7 @@ from fake_llm import error, verdict
 from scipy.stats import binomtest
 
 import textgauge as tg
-from textgauge.workflows.compare.preference import preference_rate
+from textgauge.jobs.compare.preference import preference_rate
 
 
 def likes_good(request):

@@ -6,7 +6,7 @@ import pytest
 from fake_llm import FakeLLM, error, verdict
 
 import textgauge as tg
-from textgauge.models.chat.endpoint import Endpoint
+from textgauge.models.llm.endpoint import Endpoint
 
 KEY = "sk-0123456789abcdef"
 

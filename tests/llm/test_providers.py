@@ -8,7 +8,7 @@ import pytest
 from fake_llm import HANG, Reply, error, says, verdict
 
 import textgauge as tg
-from textgauge.models.chat import pacing
+from textgauge.models.llm import pacing
 
 KEY = "0123456789abcdef"
 
@@ -38,7 +38,7 @@ def clock(monkeypatch):
 
 @pytest.mark.parametrize(("a_minute", "hint"), [(10, True), (1, True), (10, False)])
 def test_geminis_rate_limit_costs_no_row(llm, clock, monkeypatch, a_minute, hint):
-    monkeypatch.setattr("textgauge.models.chat.client.backoff", pacing.backoff)
+    monkeypatch.setattr("textgauge.models.llm.client.backoff", pacing.backoff)
     clock[0], served, lock = 20.5, [], threading.Lock()
 
     def gemini(_):

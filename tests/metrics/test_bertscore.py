@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import TINY, plain_score, plain_states, scored, sentences, signature, table
 
 import textgauge as tg
-from textgauge.models.hub import locate
+from textgauge.models.loading.hub import locate
 
 
 @pytest.fixture(scope="module")
@@ -222,5 +222,5 @@ def test_a_text_is_encoded_once_however_far_apart_its_rows_are(encoded):
 def test_scores_do_not_depend_on_how_many_recurring_texts_are_kept(monkeypatch, budget):
     candidates, references = sentences(1400, 2), sentences(700, 1) * 2
     expected = table(scored(candidates, references))
-    monkeypatch.setattr("textgauge.models.recurring.MOST_BYTES", budget)
+    monkeypatch.setattr("textgauge.models.encoder.recurring.MOST_BYTES", budget)
     np.testing.assert_allclose(table(scored(candidates, references)), expected, atol=1e-6)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import DATA, GOLDENS, PARTS, SHORT_PAIRS, scored, table
 
-from textgauge.models.bert import Bert
+from textgauge.models.encoder.bert import Bert
 
 ARCHITECTURES = json.loads((DATA / "bertscore-architectures.json").read_text(encoding="utf-8"))["cases"]
 

@@ -18,10 +18,10 @@ from textgauge.compat import BleurtScorer, LengthBatchingBleurtScorer
 from textgauge.models.bleurt import convert
 from textgauge.models.bleurt.bundle import read_index
 from textgauge.models.head import label_names
-from textgauge.models.hub import DownloadError, locate
-from textgauge.models.pairs import cut_pair, join_pair, pair_room, plain_ids
-from textgauge.models.pool import get_model
-from textgauge.models.tokenizer import split_types
+from textgauge.models.loading.hub import DownloadError, locate
+from textgauge.models.loading.pool import get_model
+from textgauge.models.loading.tokenizer import split_types
+from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_ids
 
 BERT, REMBERT = DATA / "bleurt/bleurt-tiny", DATA / "bleurt/bleurt-20-tiny"
 BOTH = pytest.mark.parametrize("original", [BERT, REMBERT], ids=lambda path: path.name)

@@ -12,8 +12,8 @@ from support import DATA, sentences, signature
 
 import textgauge as tg
 from textgauge.metrics.registry import parse_metric
-from textgauge.models.bert import Bert
-from textgauge.models.hub import DownloadError
+from textgauge.models.encoder.bert import Bert
+from textgauge.models.loading.hub import DownloadError
 
 EXPECTED = json.loads((DATA / "comet/expected.json").read_text())
 SOURCES, CANDIDATES, REFERENCES = map(list, zip(*EXPECTED["rows"], strict=True))
@@ -82,7 +82,7 @@ def test_what_a_row_needs_follows_the_checkpoint(checkpoint):
 def test_each_text_is_encoded_once_across_chunks_and_systems(checkpoint, monkeypatch):
     metric, read, original = tg.COMET(model=checkpoint("unmixed")), [], Bert.layer_by_layer
     monkeypatch.setattr(Bert, "layer_by_layer", lambda self, texts: read.extend(texts) or original(self, texts))
-    monkeypatch.setattr("textgauge.models.running._MOST_CHUNK_CHARACTERS", 1500)
+    monkeypatch.setattr("textgauge.models.encoder.session._MOST_CHUNK_CHARACTERS", 1500)
     sources, references, candidates = (sentences(count, seed) for seed, count in enumerate((20, 20, 60)))
     together = tg.score(candidates, references * 3, metric, sources=sources * 3)["comet"]
     assert len(read) == len({*sources, *references, *candidates})

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.metrics.english import words
-from textgauge.metrics.numerals import numerals
+from textgauge.metrics.text.english_words import words
 from textgauge.metrics.text.language import language_notes
+from textgauge.metrics.text.numerals import numerals
 
 
 @pytest.mark.parametrize(

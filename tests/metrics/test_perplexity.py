@@ -9,7 +9,7 @@ import transformers
 from support import TINY, sentences, signature
 
 import textgauge as tg
-from textgauge.models.hub import locate
+from textgauge.models.loading.hub import locate
 
 SMALL = {"vocab_size": 30522, "hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 ROTARY = SMALL | {"intermediate_size": 32, "num_key_value_heads": 2, "head_dim": 16, "initializer_range": 0.5}
@@ -88,7 +88,7 @@ def test_other_architectures_and_sliding_windows(kind, settings, window, stride,
 
 def test_long_text_is_read_whole_with_few_logits_at_once(saved, monkeypatch):
     folder, shapes, loss = saved(built("llama", **ROTARY)), [], torch.nn.functional.cross_entropy
-    monkeypatch.setattr("textgauge.models.causal._LOGITS_AT_ONCE", {"cpu": 1})
+    monkeypatch.setattr("textgauge.models.causal_lm._LOGITS_AT_ONCE", {"cpu": 1})
     monkeypatch.setattr("torch.nn.functional.cross_entropy", lambda x, y, **k: shapes.append(len(x)) or loss(x, y, **k))
     scored(["cat " * 1000], folder)
     assert (max(shapes), sum(shapes)) == (64, 1000)

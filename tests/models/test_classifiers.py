@@ -10,11 +10,11 @@ from support import DEBERTA_V3, random_model
 
 from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
-from textgauge.models import attention
-from textgauge.models.bert import Bert
 from textgauge.models.classifier import Classifier
-from textgauge.models.pairs import cut_pair, join_pair, plain_ids
-from textgauge.models.pool import get_model
+from textgauge.models.encoder import attention
+from textgauge.models.encoder.bert import Bert
+from textgauge.models.loading.pool import get_model
+from textgauge.models.pair_inputs import cut_pair, join_pair, plain_ids
 
 PAIRS = [
     ("It rained all day in the hills.", "It was wet."),
@@ -66,7 +66,7 @@ def test_distances_are_the_same_in_a_padded_batch(saved, monkeypatch):
     encoder = Bert(get_model(str(saved(random_model("deberta-v2", **DEBERTA_V3)))), 3, torch.device("cpu"))
     texts = [np.random.default_rng(n).integers(0, 99, n) for n in (60, 17, 1)]
     expected = encoder(texts)
-    monkeypatch.setattr("textgauge.models.bert.plan_attention", attention.padded_batch)
+    monkeypatch.setattr("textgauge.models.encoder.bert.plan_attention", attention.padded_batch)
     np.testing.assert_allclose(encoder(texts), expected, atol=2e-5)
 
 

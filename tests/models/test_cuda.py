@@ -10,10 +10,12 @@ import pytest
 import torch
 from support import DEBERTA_V3, TINY, random_model, scored, sentences, table
 
-from textgauge.models import bert, pool, precision
 from textgauge.models.cuda import split
 from textgauge.models.cuda.fused import kernels_for
-from textgauge.models.pool import get_model
+from textgauge.models.encoder import bert
+from textgauge.models.loading import pool
+from textgauge.models.loading.pool import get_model
+from textgauge.models.precision import selection as precision
 
 CPU = torch.device("cpu")
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"

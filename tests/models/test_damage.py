@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from support import DATA, DEBERTA_V3, random_model
 
 import textgauge as tg
-from textgauge.models.weights import Weights
+from textgauge.models.loading.weights import Weights
 
 WEIGHTS = "model.safetensors"
 

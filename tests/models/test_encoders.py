@@ -10,9 +10,10 @@ from safetensors.torch import load_file, save_file
 from support import DEBERTA_V3, plain_score, plain_states, random_model, scored, sentences, table
 
 import textgauge as tg
-from textgauge.models import attention, kernels
-from textgauge.models.bert import Bert
-from textgauge.models.pool import get_model
+from textgauge.models.encoder import attention
+from textgauge.models.encoder import float_kernels as kernels
+from textgauge.models.encoder.bert import Bert
+from textgauge.models.loading.pool import get_model
 
 CPU = torch.device("cpu")
 

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from support import TINY, scored
 
 import textgauge as tg
-from textgauge.models import hub
+from textgauge.models.loading import hub
 
 
 @pytest.fixture

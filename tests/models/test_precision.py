@@ -12,10 +12,11 @@ import torch
 from support import SHORT_PAIRS, TINY, scored, sentences, signature
 
 import textgauge as tg
-from textgauge.models import fitting, precision
-from textgauge.models.hardware import Cpu, cpu
-from textgauge.models.int8 import Int8Kernel, int8_works, quantise
-from textgauge.models.plan import Plan, load_plan, save_plan
+from textgauge.models.device.hardware import Cpu, cpu
+from textgauge.models.precision import search as fitting
+from textgauge.models.precision import selection as precision
+from textgauge.models.precision.int8 import Int8Kernel, int8_works, quantise
+from textgauge.models.precision.plan import Plan, load_plan, save_plan
 
 needs_int8 = pytest.mark.skipif(not (cpu().avx2 and int8_works()), reason="needs an int8 kernel")
 CANDIDATES = [c for c, _ in SHORT_PAIRS] + [" ".join(c for c, _ in SHORT_PAIRS[i : i + 3]) for i in range(26)]

@@ -14,11 +14,11 @@ from support import TINY, scored, sentences, table
 
 import textgauge as tg
 from textgauge.core.machine import available_cores
-from textgauge.core.rows import UNSEEN, Row
+from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
-from textgauge.models.bert import Bert
+from textgauge.models.encoder.bert import Bert
+from textgauge.models.encoder.scheduler import plan_batches
 from textgauge.models.matching import Embedded, mean_best_cosines, nearest
-from textgauge.models.scheduler import plan_batches
 
 
 @given(
@@ -109,7 +109,7 @@ def test_an_open_scorer_leaves_the_callers_threads_alone():
     threads = torch.get_num_threads()
     try:
         torch.set_num_threads(3)
-        with closing(tg.BERTScore(model=TINY).prepare(UNSEEN, Runtime())) as held:
+        with closing(tg.BERTScore(model=TINY).prepare(STREAMING, Runtime())) as held:
             held.start([Row(id="1", candidate="a b", references=("a c",))])()
             assert settings() == (3, 3)
             torch.set_num_threads(4)

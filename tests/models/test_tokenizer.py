@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY
 
-from textgauge.models.packed import Packed
-from textgauge.models.pool import get_model
-from textgauge.models.windows import DISCARDED, windows
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.windows import DISCARDED, windows
+from textgauge.models.loading.pool import get_model
 
 
 @pytest.mark.parametrize(

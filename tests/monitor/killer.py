@@ -18,9 +18,9 @@ import pandas  # noqa: F401
 import pyarrow.compute
 import pyarrow.parquet  # noqa: F401
 
+import textgauge.jobs.monitor.job  # noqa: F401
 import textgauge.metrics.lexical.exact
-import textgauge.report.monitoring
-import textgauge.workflows.monitor.job  # noqa: F401
+import textgauge.render.monitoring
 from textgauge.cli.main import launch
 
 seed, calls, *flags = sys.argv[1:]

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from textgauge.inputs import limits
-from textgauge.store.monitor import open_store
-from textgauge.workflows.monitor import job, scoring
+from textgauge.jobs.monitor import job, scoring
+from textgauge.rows import limits
+from textgauge.storage.monitor import open_store
 
 LOG = Path("app.jsonl")
 

@@ -12,8 +12,8 @@ import pytest
 from fake_llm import FakeLLM, error, verdict
 from support import DATA, TINY, sentences
 
-from textgauge.workflows.monitor import webhook
-from textgauge.workflows.monitor.times import time_of
+from textgauge.jobs.monitor import webhook
+from textgauge.jobs.monitor.times import time_of
 
 LOG = "app.jsonl"
 
@@ -162,7 +162,7 @@ def test_logs_without_references_use_the_source(logs):
 
 
 def test_logs_with_outputs_alone_are_watched_for_drift(logs, monkeypatch, encoded):
-    from textgauge.workflows.monitor.drift import Drift
+    from textgauge.jobs.monitor.drift import Drift
 
     monkeypatch.setattr(Drift, "model", TINY)
     usual = [{"output": text} for text in sentences(400, words=(4, 9))]

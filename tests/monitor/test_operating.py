@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from textgauge.store.monitor import open_store
-from textgauge.workflows.monitor import retention
-from textgauge.workflows.monitor.webhook import Webhook
+from textgauge.jobs.monitor import retention
+from textgauge.jobs.monitor.webhook import Webhook
+from textgauge.storage.monitor import open_store
 
 LOG = Path("app.jsonl")
 

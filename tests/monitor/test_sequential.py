@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
+from textgauge.jobs.monitor.alerts import levels
+from textgauge.jobs.monitor.windows import Series
 from textgauge.stats.sequential import SPANS, Ruler, find_change, joined, permutation_p, share_of_look
-from textgauge.workflows.monitor.alerts import levels
-from textgauge.workflows.monitor.windows import Series
 
 
 @pytest.mark.parametrize(

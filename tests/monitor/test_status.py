@@ -11,7 +11,7 @@ import textgauge as tg
 from textgauge.core.metric import Outcome, Score
 from textgauge.metrics.checks.regex import Regex
 from textgauge.metrics.lexical.exact import Exact
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 
 def page(logs):

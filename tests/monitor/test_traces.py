@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from textgauge.inputs.entries import EntryReader
-from textgauge.inputs.origin import Origin
+from textgauge.rows.origin import Origin
+from textgauge.rows.stream_records import EntryReader
 
 DATA = Path(__file__).parents[1] / "data" / "inputs"
 KIND = "openinference.span.kind"

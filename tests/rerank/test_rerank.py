@@ -10,10 +10,10 @@ from sacrebleu import sentence_chrf
 from support import TINY, sentences
 
 import textgauge as tg
-from textgauge.inputs.pools import sequence_pools
+from textgauge.jobs.rerank import trials
+from textgauge.jobs.score import evaluation as evaluate
 from textgauge.metrics.facts.metric import Facts
-from textgauge.workflows import evaluate
-from textgauge.workflows.rerank import trials
+from textgauge.rows.candidate_pools import sequence_pools
 
 POOL = ["the cat sat on the mat", "a cat sat on the mat", "the cat sat on a mat", "dogs bark"]
 

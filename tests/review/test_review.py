@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import textgauge as tg
-from textgauge.workflows.review import review
+from textgauge.jobs.review import review
 
 ROWS = 40
 # Both rise with the row's number, but b ranks the row 30 last, and the row 20 has no a.

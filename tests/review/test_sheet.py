@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textgauge as tg
-from textgauge.inputs import read_file
-from textgauge.report.sheet import save_sheet
-from textgauge.workflows.review import review
+from textgauge.jobs.review import review
+from textgauge.render.review_sheet import save_sheet
+from textgauge.rows import read_file
 
 CONVERTED = ["=1+1", "-x", "+49 30", "@a", " =A1", "007", "1e5", "1.50", "1,5", "3/4", "12:30 PM", "March 3", "SEPT2"]
 CONVERTED += ["50%", "$5", "(5)", "true", "#N/A", "12345678901234567890"]

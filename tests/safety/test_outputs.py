@@ -12,9 +12,9 @@ from support import DATA
 
 import textgauge as tg
 from textgauge.core import outputs
-from textgauge.store import sorted_rows
-from textgauge.workflows.cascade import batches
-from textgauge.workflows.cascade.writing import write_policy
+from textgauge.jobs.filter import batches
+from textgauge.jobs.filter.policy_file import write_policy
+from textgauge.storage import filter_output as sorted_rows
 
 FILTER = "filter rows.jsonl --policy rules.toml"
 COMMANDS = {

@@ -14,9 +14,9 @@ from textgauge.core.errors import ModelError
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.registry import as_metrics
+from textgauge.server.lifecycle import answering
 from textgauge.server.limits import Limits
 from textgauge.server.listener import listen, url_of
-from textgauge.server.running import answering
 from textgauge.server.service import Offer
 from textgauge.server.state import State
 
@@ -38,7 +38,7 @@ class Served(httpx.Client):
         self.state, self.url, self.loaded = state, url, ExitStack()
 
     def load(self):
-        self.panel = self.loaded.enter_context(self.state.ready(Runtime(threads=1)))
+        self.scorer_set = self.loaded.enter_context(self.state.ready(Runtime(threads=1)))
 
     def ask(self, route, **body):
         return self.post(f"/v1/{route}", json=body)
@@ -48,7 +48,7 @@ class Served(httpx.Client):
 
     def waiting(self):
         """How many requests have reached the worker, and still have rows for it to begin."""
-        return len(self.panel._worker._waiting)
+        return len(self.scorer_set._worker._waiting)
 
     def sample(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)

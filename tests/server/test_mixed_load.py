@@ -31,14 +31,14 @@ def test_large_requests_score_as_offline_and_a_long_row_holds_up_nobody(served):
     rows = [{"candidate": candidate, "reference": reference} for candidate, reference in pairs]
     long = {"candidate": words(5000, 1), "reference": words(5000, 2)}
     body = json.dumps({"rows": [long], "metrics": ["ter"]})
-    server.panel.start_process()
-    (child,) = server.panel._processes._idle
+    server.scorer_set.start_process()
+    (child,) = server.scorer_set._processes._idle
     child.send_signal(signal.SIGSTOP)  # So the long row is never finished.
     with sent(server, f"{HEAD}Content-Length: {len(body)}\r\n\r\n{body}"):
-        server.until(lambda: child in server.panel._processes.busy)
+        server.until(lambda: child in server.scorer_set._processes.busy)
         assert server.score("x").json()["rows"][0] == {"id": "1", "ter": 0, "chrf": 100, "notes": []}
         answered = server.ask("score", rows=[*rows, {"candidate": "alone"}], metrics=["chrf"]).json()["rows"]
-        assert child in server.panel._processes.busy
+        assert child in server.scorer_set._processes.busy
     expected = tg.score(*zip(*pairs, strict=True), "chrf")["chrf"]
     assert [row["chrf"] for row in answered[:-1]] == pytest.approx(list(expected)) and answered[-1]["chrf"] is None
     server.until(lambda: child.poll() is not None)
@@ -65,6 +65,6 @@ def test_bodies_that_are_arriving_take_no_place_in_the_queue(served):
 
 @pytest.mark.parametrize("text", ["", "P", "GET /health HTTP/1.1\r\nHost: localhost\r\n"])
 def test_a_connection_whose_headers_never_come_is_closed(served, monkeypatch, text):
-    monkeypatch.setattr("textgauge.server.running.HEADER_SECONDS", 0.05)
+    monkeypatch.setattr("textgauge.server.lifecycle.HEADER_SECONDS", 0.05)
     with sent(served(), text) as client:
         assert client.recv(1) == b""

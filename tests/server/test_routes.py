@@ -9,7 +9,7 @@ from fake_llm import FakeLLM
 from support import ROOT, TINY, sentences
 
 import textgauge as tg
-from textgauge.workflows.cascade.policy import policy_of
+from textgauge.jobs.filter.policy import policy_of
 
 BERTSCORE = f"bertscore:model={TINY},layer=2"
 POLICY = {"metrics": ["chrf"], "accept": ["chrf >= 60"], "reject": ["chrf < 10"]}
@@ -146,7 +146,7 @@ def test_values_that_json_should_not_hold_come_back_as_strict_json(served, route
 
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_client_that_sends_all_of_a_large_body_first_still_hears_why(served, monkeypatch, chunked):
-    monkeypatch.setattr("textgauge.server.front._LINGER_SECONDS", 120)
+    monkeypatch.setattr("textgauge.server.middleware._LINGER_SECONDS", 120)
     server, blocks = served(size=1000), [b" " * 500] * 4 + [b" " * 1_000_000] * 8
     connection = http.client.HTTPConnection(server.base_url.host, server.base_url.port)
     connection.request("POST", "/v1/score", blocks if chunked else b"".join(blocks), JSON | {"Connection": "close"})

@@ -14,15 +14,15 @@ from support import DATA, TINY, signature
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import read_file
+from textgauge.jobs.train.job import Job, split
+from textgauge.jobs.train.judge.synthetic import Case, Synthesiser
+from textgauge.jobs.train.judge.task import _groups
+from textgauge.jobs.train.learner import Learner
 from textgauge.metrics.judge.layout import lay_out
 from textgauge.metrics.lexical.squad import normalise
-from textgauge.models.pool import get_model
-from textgauge.models.tokenizer import split_types
-from textgauge.train.job import Job, split
-from textgauge.train.judge.synthetic import Case, Synthesiser
-from textgauge.train.judge.task import _groups
-from textgauge.train.learner import Learner
+from textgauge.models.loading.pool import get_model
+from textgauge.models.loading.tokenizer import split_types
+from textgauge.rows import read_file
 
 pytestmark = pytest.mark.usefixtures("peers_left_out")
 TRAIN = ("train", "rows.jsonl", "--task", "judge", "--base", TINY)
@@ -85,7 +85,7 @@ def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(
     assert "synthetic answers" in whole.out
     assert "-m judge:model=whole" in whole.out
 
-    monkeypatch.setattr("textgauge.train.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr("textgauge.jobs.train.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
     steps, original = iter(range(99)), Learner.find_gradients
 
     def interrupted(*arguments):
@@ -111,7 +111,7 @@ def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(
 
 
 def test_it_adapts_the_built_in_judge_by_default(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("textgauge.train.judge.task.DEFAULT_JUDGE", DATA / "judge-v1")
+    monkeypatch.setattr("textgauge.jobs.train.judge.task.DEFAULT_JUDGE", DATA / "judge-v1")
     write(tmp_path, answered(20))
     manifest = json.loads(command(*TRAIN[:4], "--out", "model", "--epochs", 1, "--format", "json").out)
     assert (manifest["base"]["name"], len(manifest["errors"])) == (TINY, 2)

@@ -8,10 +8,10 @@ from support import DATA, DEBERTA_V3, TINY, random_model, sentences, signature, 
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import read_file
-from textgauge.train.job import Job
-from textgauge.train.rating.degraded import Rated, degraded
-from textgauge.train.rating.task import _groups
+from textgauge.jobs.train.job import Job
+from textgauge.jobs.train.rating.degraded import Rated, degraded
+from textgauge.jobs.train.rating.task import _groups
+from textgauge.rows import read_file
 
 pytestmark = pytest.mark.usefixtures("peers_left_out")
 

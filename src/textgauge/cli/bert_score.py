@@ -10,7 +10,7 @@ import typer
 def bert_score(context: typer.Context) -> None:
     """Stand in for the bert-score command."""
     flags = _parser().parse_args(context.args)
-    from textgauge.inputs import from_sequences, read_aligned
+    from textgauge.rows import from_sequences, read_aligned
 
     if flags.literal:
         data = from_sequences([flags.cand], [flags.ref], keep_reasoning=True)

@@ -11,10 +11,10 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import GATE_INCONCLUSIVE, stoppable
+from textgauge.cli.exit_status import GATE_INCONCLUSIVE, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 from textgauge.core.errors import SettingsError, choices
-from textgauge.report.text import printable
+from textgauge.render.text import printable
 
 if TYPE_CHECKING:
     from textgauge.core.scored import Rows, Scored
@@ -68,17 +68,17 @@ def calibrate(
         raise SettingsError("--policy-out needs a limit on the error. Add one, as in --max-error 0.05.")
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
-    from textgauge.inputs import read_file
+    from textgauge.jobs.calibrate import calibration
+    from textgauge.jobs.calibrate.ratings import Column, Ratings, read_ratings
+    from textgauge.jobs.calibrate.thresholds import require_settleable
+    from textgauge.jobs.filter.policy_file import kept_part
+    from textgauge.jobs.score.evaluation import evaluate
+    from textgauge.jobs.score.loading import load_run
+    from textgauge.jobs.score.rescoring import rescored
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.report.calibration import WRITERS
-    from textgauge.report.progress import ProgressDisplay
-    from textgauge.workflows.calibrate import calibration
-    from textgauge.workflows.calibrate.ratings import Column, Ratings, read_ratings
-    from textgauge.workflows.calibrate.settling import require_settleable
-    from textgauge.workflows.cascade.writing import kept_part
-    from textgauge.workflows.evaluate import evaluate
-    from textgauge.workflows.load import load_run
-    from textgauge.workflows.revisions import rescored
+    from textgauge.render.calibration import WRITERS
+    from textgauge.render.progress import ProgressDisplay
+    from textgauge.rows import read_file
 
     def ratings_of(rows: "Rows") -> Ratings:
         ratings = read_ratings(

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
@@ -75,20 +75,20 @@ def compare(
 
     from textgauge.core.metric import Metric
     from textgauge.core.scored import Scored
-    from textgauge.inputs import Dataset
+    from textgauge.jobs.compare import job
+    from textgauge.jobs.compare.inputs import Reading, open_inputs
+    from textgauge.jobs.compare.preference import Preferrer
+    from textgauge.jobs.score.evaluation import evaluate
     from textgauge.metrics.registry import as_metrics
-    from textgauge.report.blocks import write_blocks
-    from textgauge.report.comparison import comparison_blocks
-    from textgauge.report.gates import gate_blocks
-    from textgauge.report.progress import ProgressDisplay
-    from textgauge.report.web.comparison import comparison_page
-    from textgauge.report.web.page import require_place, write_page
-    from textgauge.store.rows import StoredRows
-    from textgauge.store.run import stored_manifest
-    from textgauge.workflows.compare import job
-    from textgauge.workflows.compare.opening import Reading, open_inputs
-    from textgauge.workflows.compare.preference import Preferrer
-    from textgauge.workflows.evaluate import evaluate
+    from textgauge.render.blocks import write_blocks
+    from textgauge.render.comparison import comparison_blocks
+    from textgauge.render.gates import gate_blocks
+    from textgauge.render.pages.comparison import comparison_page
+    from textgauge.render.pages.page import require_place, write_page
+    from textgauge.render.progress import ProgressDisplay
+    from textgauge.rows import Dataset
+    from textgauge.storage.run import stored_manifest
+    from textgauge.storage.stored_rows import StoredRows
 
     chosen, limits = as_metrics(metrics or ()), pairs("--max-drop", max_drop)
     reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X", overwrite=overwrite)

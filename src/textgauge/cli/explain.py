@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option
 from textgauge.core.errors import SettingsError, TextgaugeWarning
 
@@ -46,11 +46,11 @@ def explain(
     """Show what a candidate added, and what it left out."""
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
-    from textgauge.inputs import from_sequences, read_lines
+    from textgauge.jobs.explain.job import explain_pair, explain_stored
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.report import explanation
-    from textgauge.report.explanation_terminal import write_explanation
-    from textgauge.workflows.explain import explain_pair, explain_stored
+    from textgauge.render import explanation
+    from textgauge.render.explanation_terminal import write_explanation
+    from textgauge.rows import from_sequences, read_lines
 
     def read(text: str | None) -> str | None:
         if text is not None and files:

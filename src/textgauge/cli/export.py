@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from textgauge.cli import gates, options
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option, pairs
-from textgauge.report.text import printable
+from textgauge.render.text import printable
 
 
 class Format(StrEnum):
@@ -32,12 +32,12 @@ def export(
     quiet: options.Quiet = False,
 ) -> None:
     """Write stored runs as tables for Power BI, Excel or DuckDB."""
-    from textgauge.report.tables import write_tables
-    from textgauge.store.monitor import is_store
-    from textgauge.workflows.export.star import star
-    from textgauge.workflows.gate import gates_for
-    from textgauge.workflows.monitor.history import load_history
-    from textgauge.workflows.runs import open_runs, slice_run, stored_slices
+    from textgauge.analysis.gates import gates_for
+    from textgauge.jobs.export.star_schema import star
+    from textgauge.jobs.monitor.history import load_history
+    from textgauge.jobs.stored_runs import open_runs, slice_run, stored_slices
+    from textgauge.render.export_files import write_tables
+    from textgauge.storage.monitor import is_store
 
     least, most = pairs("--min", minimum), pairs("--max", maximum)
     with stoppable():

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
@@ -37,13 +37,13 @@ def filter(
     """Keep the rows that a policy accepts, and set the rest aside."""
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
-    from textgauge.inputs.entries import EntryStream
-    from textgauge.report.blocks import write_blocks
-    from textgauge.report.cascade import cascade_blocks
-    from textgauge.report.ticker import ticker
-    from textgauge.store.sorted_rows import STDOUT
-    from textgauge.workflows.cascade.filter import filter_rows, require_json_lines
-    from textgauge.workflows.cascade.policy import read_policy
+    from textgauge.jobs.filter.job import filter_rows, require_json_lines
+    from textgauge.jobs.filter.policy import read_policy
+    from textgauge.render.blocks import write_blocks
+    from textgauge.render.filtering import cascade_blocks
+    from textgauge.render.stream_progress import ticker
+    from textgauge.rows.stream_records import EntryStream
+    from textgauge.storage.filter_output import STDOUT
 
     # Under its other name too, standard output is not a file to cut back, and must not get the summary.
     out, rejected = (STDOUT if path == Path("/dev/stdout") else path for path in (out, rejected))

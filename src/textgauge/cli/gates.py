@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from textgauge.cli.ending import GATE_FAILED, GATE_INCONCLUSIVE
+from textgauge.cli.exit_status import GATE_FAILED, GATE_INCONCLUSIVE
 from textgauge.cli.options import option
 from textgauge.cli.outputs import step_summary
 from textgauge.core.errors import SettingsError
@@ -15,7 +15,7 @@ from textgauge.core.outputs import require_writable, write_output, writing
 from textgauge.core.printable import printable_line
 
 if TYPE_CHECKING:
-    from textgauge.report.blocks import Block
+    from textgauge.render.blocks import Block
 
 Cluster = Annotated[
     str | None,
@@ -51,7 +51,7 @@ class Reports:
             require_writable(self._step)
 
     def write(self, command: str, summary: Mapping[str, Any], details: Iterable["Block"]) -> None:
-        from textgauge.report.gates import GITHUB_LIMIT_BYTES, job_summary, junit
+        from textgauge.render.gates import GITHUB_LIMIT_BYTES, job_summary, junit
 
         blocks = list(details) if self._markdown or self._step else []
         if self._junit:
@@ -69,7 +69,7 @@ class Reports:
 
 def _without_texts(summary: Mapping[str, Any], blocks: list["Block"]) -> tuple[Mapping[str, Any], list["Block"]]:
     """The verdict and the figures. A warning may quote the input too, so they are only counted."""
-    from textgauge.report.blocks import Grid
+    from textgauge.render.blocks import Grid
 
     count = len(summary["warnings"])
     counted = [f"the command gave {count:,}, which --markdown and --format json list."] * bool(count)

@@ -30,7 +30,7 @@ from textgauge.cli import (
     serve,
     train,
 )
-from textgauge.cli.ending import COULD_NOT_RUN, READER_LEFT
+from textgauge.cli.exit_status import COULD_NOT_RUN, READER_LEFT
 from textgauge.cli.streams import guarded_streams
 from textgauge.core.errors import TextgaugeError
 from textgauge.core.printable import printable, printable_line

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from textgauge.cli import gates, options
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option
 from textgauge.core.extras import require
 
@@ -45,8 +45,8 @@ def mcp(
     from textgauge.integrations._mcp.allowed import Folder, Menu
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
+    from textgauge.jobs.filter.policy import read_policy
     from textgauge.metrics.registry import as_metrics
-    from textgauge.workflows.cascade.policy import read_policy
 
     rules = read_policy(policy) if policy else None
     gates.warn(rules.warnings if rules and not quiet else ())

@@ -18,7 +18,7 @@ def metrics(
 ) -> None:
     """List the metrics, or give one's scores and settings."""
     from textgauge.metrics.registry import all_metrics, metric_class
-    from textgauge.report.catalogue import describe, write_details, write_list
+    from textgauge.render.catalogue import describe, write_details, write_list
 
     # A score's name or a whole spec leads to its metric too.
     chosen = [metric_class(re.split("[.:]", name)[0].lower()) for name in names or ()] or all_metrics().values()

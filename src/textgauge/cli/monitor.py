@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options
-from textgauge.cli.ending import GATE_FAILED, stoppable
+from textgauge.cli.exit_status import GATE_FAILED, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
@@ -61,11 +61,11 @@ def monitor(
     """
     runtime = options.start_runtime(device, precision or "fp32", threads, lang, quiet)
 
-    from textgauge.report.blocks import write_blocks
-    from textgauge.report.monitoring import monitor_blocks
-    from textgauge.report.ticker import ticker
-    from textgauge.workflows.cascade.policy import read_policy
-    from textgauge.workflows.monitor.job import Monitor, Watch
+    from textgauge.jobs.filter.policy import read_policy
+    from textgauge.jobs.monitor.job import Monitor, Watch
+    from textgauge.render.blocks import write_blocks
+    from textgauge.render.monitoring import monitor_blocks
+    from textgauge.render.stream_progress import ticker
 
     typed = options.typed(context)
     watch = Watch(

@@ -12,7 +12,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision, Runtime
 
 if TYPE_CHECKING:
-    from textgauge.store.cache import ResultCache
+    from textgauge.storage.cache import ResultCache
 
 
 class SummaryFormat(StrEnum):
@@ -107,7 +107,7 @@ def start_runtime(device: str, precision: str, threads: int | None, lang: str | 
 
 
 def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None":
-    from textgauge.store.cache import ResultCache
+    from textgauge.storage.cache import ResultCache
 
     return ResultCache(folder, limit) if folder else None
 

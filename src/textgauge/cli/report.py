@@ -9,14 +9,14 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Runtime
-from textgauge.report.text import printable
+from textgauge.render.text import printable
 
 if TYPE_CHECKING:
-    from textgauge.report.web.page import Page
+    from textgauge.render.pages.page import Page
 
 # The options that each kind of page takes, and when a page is of that kind.
 _KINDS = {
@@ -72,8 +72,8 @@ def report(
     It shows a run, a comparison, a calibration or a monitor's trend, and needs no model.
     The exit status is 0 whatever the verdict. To gate as well, use compare --report.
     """
-    from textgauge.report.web.page import require_place, write_page
-    from textgauge.store.monitor import is_store
+    from textgauge.render.pages.page import require_place, write_page
+    from textgauge.storage.monitor import is_store
 
     typed = options.typed(context)
     if len(runs) == 1 and runs[0].is_file() and runs[0].suffix.lower() == ".json":
@@ -89,12 +89,12 @@ def report(
     outputs.check(context, "out")
     with stoppable():
         if kind == "summary":
-            from textgauge.report.web.summaries import summary_page
+            from textgauge.render.pages.summaries import summary_page
 
             page = summary_page(runs[0])
         elif kind == "monitor":
-            from textgauge.report.web.monitor import monitor_page
-            from textgauge.workflows.monitor.history import load_history
+            from textgauge.jobs.monitor.history import load_history
+            from textgauge.render.pages.monitor import monitor_page
 
             page = monitor_page(runs[0].resolve().name, load_history(runs[0]))
         elif kind == "calibration":
@@ -119,9 +119,9 @@ def _refuse_others(context: typer.Context, kind: str, typed: Collection[str]) ->
 
 
 def _run(path: Path, by: list[str] | None, cluster: str | None, least: dict[str, str], most: dict[str, str]) -> "Page":
-    from textgauge.report.web.run import run_page
-    from textgauge.workflows.gate import gates_for
-    from textgauge.workflows.runs import open_runs, slice_run, stored_slices
+    from textgauge.analysis.gates import gates_for
+    from textgauge.jobs.stored_runs import open_runs, slice_run, stored_slices
+    from textgauge.render.pages.run import run_page
 
     ((name, run),) = open_runs([path]).items()
     limits = [*gates_for("min", least, run.signatures), *gates_for("max", most, run.signatures)]
@@ -138,10 +138,10 @@ def _comparison(
     baseline: str | None,
     rank: bool,
 ) -> "Page":
-    from textgauge.report.web.comparison import comparison_page
-    from textgauge.workflows.compare.job import compare
-    from textgauge.workflows.evaluate import evaluate
-    from textgauge.workflows.runs import open_runs, stored_slices
+    from textgauge.jobs.compare.job import compare
+    from textgauge.jobs.score.evaluation import evaluate
+    from textgauge.jobs.stored_runs import open_runs, stored_slices
+    from textgauge.render.pages.comparison import comparison_page
 
     runs = open_runs(paths)
     by = by or stored_slices(*runs.values())
@@ -165,10 +165,10 @@ def _comparison(
 def _calibration(
     path: Path, by: list[str] | None, cluster: str | None, human: list[str], higher_is_better: bool, system: str | None
 ) -> "Page":
-    from textgauge.report.web.calibration import calibration_page
-    from textgauge.workflows.calibrate.calibration import calibrate
-    from textgauge.workflows.calibrate.ratings import Column, read_ratings
-    from textgauge.workflows.runs import open_runs, stored_slices
+    from textgauge.jobs.calibrate.calibration import calibrate
+    from textgauge.jobs.calibrate.ratings import Column, read_ratings
+    from textgauge.jobs.stored_runs import open_runs, stored_slices
+    from textgauge.render.pages.calibration import calibration_page
 
     ((name, run),) = open_runs([path]).items()
     ratings = read_ratings(

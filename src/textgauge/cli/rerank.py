@@ -10,13 +10,13 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import write_output
 
 if TYPE_CHECKING:
-    from textgauge.inputs.pools import Pools
+    from textgauge.rows.candidate_pools import Pools
 
 _SUFFIXES = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".csv": Format.CSV}
 
@@ -64,12 +64,12 @@ def rerank(
     """
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
+    from textgauge.analysis.primary_score import named_score
+    from textgauge.jobs.rerank import choice
+    from textgauge.jobs.rerank.trials import Trials
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.report.progress import ProgressDisplay
-    from textgauge.report.reranking import WRITERS
-    from textgauge.workflows.leading import named_score
-    from textgauge.workflows.rerank import choice
-    from textgauge.workflows.rerank.trials import Trials
+    from textgauge.render.progress import ProgressDisplay
+    from textgauge.render.reranking import WRITERS
 
     metric, *others = as_metrics(metrics or (score or DEFAULT_METRIC).partition(".")[0])
     if others:
@@ -114,7 +114,7 @@ def _read(
     sheet: str | None,
     keep_reasoning: bool,
 ) -> "Pools":
-    from textgauge.inputs.pools import aligned_pools, read_pools
+    from textgauge.rows.candidate_pools import aligned_pools, read_pools
 
     if data and not (candidates or references or source):
         return read_pools(data, columns=columns, encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning)

@@ -9,9 +9,9 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option
-from textgauge.report.text import printable
+from textgauge.render.text import printable
 
 
 class Pick(StrEnum):
@@ -44,9 +44,9 @@ def review(
     quiet: options.Quiet = False,
 ) -> None:
     """Write a sheet of rows worth rating, and a random sample."""
-    from textgauge.report.sheet import require_new_sheet, save_sheet
-    from textgauge.workflows import review as workflow
-    from textgauge.workflows.load import load_run
+    from textgauge.jobs import review as workflow
+    from textgauge.jobs.score.loading import load_run
+    from textgauge.render.review_sheet import require_new_sheet, save_sheet
 
     require_new_sheet(out)
     outputs.check(context, "out")

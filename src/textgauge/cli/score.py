@@ -10,14 +10,14 @@ import typer
 from typer import Argument, Option
 
 from textgauge.cli import gates, options, outputs
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
 from textgauge.core.extras import require
 
 if TYPE_CHECKING:
-    from textgauge.inputs import Dataset
-    from textgauge.workflows.evaluate import Engine
+    from textgauge.jobs.score.evaluation import Engine
+    from textgauge.rows import Dataset
 
 
 class EngineName(StrEnum):
@@ -87,13 +87,13 @@ def score(
     """Score generated text against its references."""
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
 
+    from textgauge.analysis.gates import gated_metrics, gates_for
+    from textgauge.jobs.score.evaluation import evaluate
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.report.blocks import write_blocks
-    from textgauge.report.formats import WRITERS, result_blocks
-    from textgauge.report.gates import gate_blocks
-    from textgauge.report.progress import ProgressDisplay
-    from textgauge.workflows.evaluate import evaluate
-    from textgauge.workflows.gate import gated_metrics, gates_for
+    from textgauge.render.blocks import write_blocks
+    from textgauge.render.formats import WRITERS, result_blocks
+    from textgauge.render.gates import gate_blocks
+    from textgauge.render.progress import ProgressDisplay
 
     least, most = pairs("--min", minimum), pairs("--max", maximum)
     chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
@@ -148,7 +148,7 @@ def _engine(name: EngineName, address: str | None, workers: int | None) -> "Engi
             raise SettingsError("--address and --workers are for Ray. Add --engine ray, or leave them out.")
         return None
     require("ray.data", extra="ray")
-    from textgauge.workflows.cluster.engine import RayEngine
+    from textgauge.scoring.ray.engine import RayEngine
 
     return RayEngine(address, workers)
 
@@ -164,8 +164,8 @@ def _read(
     sheet: str | None,
     keep_reasoning: bool,
 ) -> "Dataset":
-    from textgauge.inputs import read_aligned
-    from textgauge.inputs.several import read_files
+    from textgauge.rows import read_aligned
+    from textgauge.rows.multiple_files import read_files
 
     if data and (candidates or references or source):
         raise SettingsError(

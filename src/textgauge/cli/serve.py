@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Option
 
 from textgauge.cli import gates, options
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.core.errors import SettingsError
 from textgauge.core.extras import require
 
@@ -43,13 +43,13 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, extra="serve")
 
+    from textgauge.jobs.filter.policy import read_policy
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
+    from textgauge.server.lifecycle import answering
     from textgauge.server.limits import Limits
     from textgauge.server.listener import listen, url_of
-    from textgauge.server.running import answering
     from textgauge.server.service import Offer
     from textgauge.server.state import State
-    from textgauge.workflows.cascade.policy import read_policy
 
     def say(line: str) -> None:
         if not quiet:
@@ -63,14 +63,14 @@ def serve(
     state = State(offer, access, Limits(size=round(max_body * 10**6), requests=max_queue))
     with stoppable(), opened, answering(state, opened):
         say(f"Loading {', '.join(metric.label for metric in offer.every_metric)}.")
-        with state.ready(runtime) as panel, _signals() as wait:
-            gates.warn(() if quiet else [*(gate.warnings if gate else ()), *panel.warnings])
+        with state.ready(runtime) as scorer_set, _signals() as wait:
+            gates.warn(() if quiet else [*(gate.warnings if gate else ()), *scorer_set.warnings])
             # The command seldom looks for cycles, which suits a run that ends. Refusals leave some behind.
             gc.freeze()
             gc.set_threshold(10_000)
             # A probe needs the interpreter's lock several times, and by default waits 5 ms for it beside a busy thread.
             sys.setswitchinterval(0.0005)
-            panel.start_process()
+            scorer_set.start_process()
             print(f"Ready at {url_of(opened)}", flush=True)
             wait()
             say("Stopping, once the requests in hand are answered.")

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.ending import stoppable
+from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
@@ -53,9 +53,9 @@ def train(
     """Train a metric on your own labels or ratings."""
     runtime = options.start_runtime(device, "fp32", threads, None, quiet)
 
-    from textgauge.inputs import read_file
-    from textgauge.report.training import TrainingDisplay, write_training
-    from textgauge.train.job import Job, TrainingObserver
+    from textgauge.jobs.train.job import Job, TrainingObserver
+    from textgauge.render.training import TrainingDisplay, write_training
+    from textgauge.rows import read_file
 
     observer = TrainingObserver() if quiet else TrainingDisplay()
     job = Job(
@@ -76,8 +76,8 @@ def train(
     for message in rows.warnings:
         observer.warn(message)
     with stoppable("Run the same command to resume."):
-        from textgauge.train.judge.task import train_judge
-        from textgauge.train.rating.task import train_rating
+        from textgauge.jobs.train.judge.task import train_judge
+        from textgauge.jobs.train.rating.task import train_rating
 
         manifest = (train_judge if task is Task.JUDGE else train_rating)(rows, job)
         write_training(manifest, out, sys.stdout, as_json=format is SummaryFormat.JSON)

@@ -18,15 +18,15 @@ from textgauge.core.metric import Floats, Score
 from textgauge.core.rows import Corpus
 from textgauge.core.runtime import Runtime
 from textgauge.core.version import __version__
-from textgauge.inputs import Dataset, from_sequences
+from textgauge.jobs.score.evaluation import evaluate
 from textgauge.metrics.bertscore import defaults, scorer
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bertscore.weighting import TokenWeights
-from textgauge.models.pool import get_model
-from textgauge.models.tokenizer import Ids
-from textgauge.report.progress import ProgressDisplay
-from textgauge.report.similarity import plot_similarities
-from textgauge.workflows.evaluate import evaluate
+from textgauge.models.loading.pool import get_model
+from textgauge.models.loading.tokenizer import Ids
+from textgauge.render.progress import ProgressDisplay
+from textgauge.render.similarity_plot import plot_similarities
+from textgauge.rows import Dataset, from_sequences
 
 __all__ = ["BERTScorer", "plot_example", "score"]
 

@@ -5,11 +5,11 @@ import warnings
 from typing import Any
 
 from textgauge.core.errors import TextgaugeWarning
-from textgauge.core.rows import UNSEEN
+from textgauge.core.rows import STREAMING
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import from_sequences
+from textgauge.jobs.score.evaluation import evaluate
 from textgauge.metrics.bleurt.metric import BLEURT
-from textgauge.workflows.evaluate import evaluate
+from textgauge.rows import from_sequences
 
 __all__ = ["BleurtScorer", "LengthBatchingBleurtScorer"]
 
@@ -21,7 +21,7 @@ class BleurtScorer:
         given = os.fspath(checkpoint or BLEURT.model)
         # The caller may change directory before scoring.
         self._metric = BLEURT(model=os.path.abspath(given) if os.path.exists(given) else given)  # noqa: PTH100, PTH110
-        self._metric.prepare(UNSEEN, Runtime()).close()
+        self._metric.prepare(STREAMING, Runtime()).close()
 
     def score(self, *, references: Any, candidates: Any, batch_size: int | None = None) -> list[float]:
         """One score for each pair, in order. Batches are limited by tokens, and to `batch_size` pairs if given."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textgauge.core.errors import InputError
-from textgauge.core.rows import UNSEEN, Corpus, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting, settings_of
 from textgauge.core.spec import format_spec
@@ -145,8 +145,8 @@ class Metric(ABC):
 
         For a corpus that is unseen it is the strictest of all.
         """
-        choices = self.choices(streaming=corpus is UNSEEN)
-        if len(choices) == 1 or corpus is UNSEEN:
+        choices = self.choices(streaming=corpus is STREAMING)
+        if len(choices) == 1 or corpus is STREAMING:
             return choices[0]
         for choice in choices:
             if not choice.needs or any(map(choice.applies_to, corpus)):
@@ -176,7 +176,7 @@ class Metric(ABC):
 
     def prepare_again(self, learnt: Any, runtime: Runtime) -> "Scorer":
         """Without the corpus, the twin of a scorer whose `metric` this is, from what that one has `learnt`."""
-        return self.prepare(UNSEEN, runtime)
+        return self.prepare(STREAMING, runtime)
 
 
 def needed_by(metrics: Iterable[Metric]) -> str:
@@ -234,7 +234,7 @@ class Scorer(ABC):
 
     def sibling(self, choice: Metric, runtime: Runtime) -> "Scorer":
         """In a stream, a scorer for another of the same metric's `choices`. One with a budget must share it."""
-        return choice.prepare(UNSEEN, runtime)
+        return choice.prepare(STREAMING, runtime)
 
     def close(self) -> None:  # noqa: B027
         """Stop any work in the background."""

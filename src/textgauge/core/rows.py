@@ -53,13 +53,13 @@ class _Unseen(tuple[Row, ...]):
     systems = ()
 
 
-UNSEEN: Corpus = _Unseen()
+STREAMING: Corpus = _Unseen()
 """The corpus of a stream or a server, whose rows come after its metrics are prepared."""
 
 
 def none_has(corpus: Corpus, find: Callable[[Row], object]) -> bool:
     """Whether it is known that no row has what `find` looks for."""
-    return corpus is not UNSEEN and not any(map(find, corpus))
+    return corpus is not STREAMING and not any(map(find, corpus))
 
 
 def one_system(corpus: Corpus) -> Iterator[Row]:

@@ -12,16 +12,16 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+from textgauge.analysis.gates import Gate, Kind, gated_metrics, require_failable
 from textgauge.core.errors import SettingsError, TextgaugeError, choices
 from textgauge.core.metric import Metric, Score
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import definitions
-from textgauge.inputs import Dataset
-from textgauge.inputs.names import ANSWER, MESSAGES, field_of, fold
 from textgauge.integrations._records import answered
 from textgauge.metrics.registry import as_metrics
-from textgauge.workflows.gate import Gate, Kind, gated_metrics, require_failable
+from textgauge.rows import Dataset
+from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold
 
 _LIMITS: dict[Kind, tuple[Callable[[float, float], bool], str]] = {
     "min": (operator.ge, "minimum"),
@@ -95,7 +95,7 @@ def _require_failable(limits: Mapping[Kind, Mapping[str, float]], metrics: Seque
 
 
 def _score(data: Dataset, metrics: Sequence[str], config: Mapping[str, Any]) -> dict[str, Any]:
-    from textgauge.workflows.evaluate import evaluate
+    from textgauge.jobs.score.evaluation import evaluate
 
     runtime = Runtime(**{key: config[key] for key in _RUNTIME if key in config})
     return next(evaluate(data, as_metrics(metrics), runtime).records())

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from textgauge.inputs import Dataset
-from textgauge.inputs.names import ANSWER, field_of, find_column
-from textgauge.inputs.origin import Origin, Table
-from textgauge.inputs.records import table_rows
-from textgauge.inputs.roles import Roles, assign_roles, requested_columns
+from textgauge.rows import Dataset
+from textgauge.rows.column_names import ANSWER, field_of, find_column
+from textgauge.rows.column_roles import Roles, assign_roles, requested_columns
+from textgauge.rows.origin import Origin, Table
+from textgauge.rows.records import table_rows
 
 
 class Records:

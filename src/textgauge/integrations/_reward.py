@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
-from textgauge.inputs.chat import as_turns, split_chat
 from textgauge.integrations._records import answered
+from textgauge.jobs.score.evaluation import evaluate
 from textgauge.metrics.registry import MetricLike, as_metrics
-from textgauge.workflows.evaluate import evaluate
-from textgauge.workflows.leading import named_score
+from textgauge.rows.chat import as_turns, split_chat
 
 # Lists with an item for each completion that are not columns of the dataset.
 _TRAINERS_OWN = ("completion_ids", "environments")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textgauge._api.score import score
 from textgauge.core.errors import InputError
 from textgauge.core.runtime import Precision, Runtime
+from textgauge.jobs.score.api import score
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
-from textgauge.workflows.panel import require_named_apart
+from textgauge.scoring.scorer_set import require_named_apart
 
 Ids = NDArray[np.integer[Any]]
 """A row of token ids for each example. The Trainer writes -100 for padding, and for labels that are masked."""

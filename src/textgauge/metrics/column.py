@@ -8,11 +8,11 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.inputs import column_value
-from textgauge.inputs.labels import as_number
-from textgauge.metrics.cells import check_column
-from textgauge.metrics.own import OwnScore
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.corpus_columns import check_column
+from textgauge.metrics.rowwise_scorer import RowScorer
+from textgauge.metrics.user_score import OwnScore
+from textgauge.rows import column_value
+from textgauge.rows.labels import as_number
 
 
 @dataclass(frozen=True, kw_only=True)

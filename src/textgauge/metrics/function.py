@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import UNSEEN, Corpus, Row, none_has
+from textgauge.core.rows import STREAMING, Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.inputs import column_value, find_column
-from textgauge.inputs.names import field_of
-from textgauge.metrics.cells import column_names
-from textgauge.metrics.fingerprint import fingerprint
-from textgauge.metrics.own import OwnScore
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.corpus_columns import column_names
+from textgauge.metrics.function_fingerprint import fingerprint
+from textgauge.metrics.rowwise_scorer import RowScorer
+from textgauge.metrics.user_score import OwnScore
+from textgauge.rows import column_value, find_column
+from textgauge.rows.column_names import field_of
 
 _BY_POSITION = ("candidate", "reference")
 
@@ -50,7 +50,7 @@ class Function(OwnScore):
                 "A function can only be given from Python, as in tg.score(candidates, references, [my_function]). "
                 "For the command, write its values in a column and use column:name=COLUMN."
             )
-        columns = _columns_wanted(call) if corpus is UNSEEN else column_names(corpus)
+        columns = _columns_wanted(call) if corpus is STREAMING else column_names(corpus)
         arguments = list(arguments_of(call, columns, self.label))
         for argument in arguments:
             if argument.required and not argument.is_column and none_has(corpus, argument.is_filled):

@@ -10,7 +10,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 
 @dataclass(frozen=True, kw_only=True)

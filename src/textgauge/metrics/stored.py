@@ -11,7 +11,7 @@ from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import metric_class, parse_metric
 from textgauge.metrics.revisions import with_current_defaults
-from textgauge.store.rows import StoredRows
+from textgauge.storage.stored_rows import StoredRows
 
 
 def is_outdated(signature: str) -> bool:

@@ -7,13 +7,13 @@ import torch
 
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
-from textgauge.models.hardware import working_on
+from textgauge.models.device.hardware import working_on
+from textgauge.models.first_token_reader import Reader
 from textgauge.models.head import head_hash, saved_head
-from textgauge.models.model import Model
-from textgauge.models.pool import shared
-from textgauge.models.reader import Reader
-from textgauge.models.tokenizer import Ids
-from textgauge.models.tuned import Tuned
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.pool import shared
+from textgauge.models.loading.tokenizer import Ids
+from textgauge.models.loading.tuned import Tuned
 
 
 class Classifier:

@@ -9,19 +9,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from textgauge.core.runtime import Runtime
-from textgauge.models.encoder import Encoder
-from textgauge.models.hardware import working_on
+from textgauge.models.device.hardware import working_on
+from textgauge.models.device.transfer import to_device
+from textgauge.models.encoder.base import Encoder
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.recurring import KeptVectors
+from textgauge.models.encoder.session import EncoderSession
+from textgauge.models.encoder.windows import DISCARDED, windows
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids
 from textgauge.models.matching import Embedded
-from textgauge.models.model import Model
-from textgauge.models.packed import Packed
-from textgauge.models.recurring import KeptVectors
-from textgauge.models.running import Running
-from textgauge.models.tokenizer import Ids
-from textgauge.models.transfer import to_device
-from textgauge.models.windows import DISCARDED, windows
 
 
-class Embedder(Running):
+class Embedder(EncoderSession):
     """Gives the states of one layer of a model, or of every layer up to it."""
 
     def __init__(self, model: Model, layer: int, runtime: Runtime, *, every_layer: bool = False) -> None:

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from textgauge.core.errors import ModelError
-from textgauge.models.damage import unfit
-from textgauge.models.model import Model
-from textgauge.models.weights import Weights
+from textgauge.models.loading.errors import unfit
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.weights import Weights
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": torch.tanh, "relu": torch.relu, "gelu": functional.gelu}
 # How each family's checkpoints name the hidden layer and the output, and what lies between them.

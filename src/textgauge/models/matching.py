@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from textgauge.core.metric import Floats
-from textgauge.models.hardware import working_on
-from textgauge.models.packed import ranges
-from textgauge.models.tokenizer import Ids
-from textgauge.models.transfer import to_device
+from textgauge.models.device.hardware import working_on
+from textgauge.models.device.transfer import to_device
+from textgauge.models.encoder.packed import ranges
+from textgauge.models.loading.tokenizer import Ids
 
 # The numbers that one side of a group of pairs may hold, which on a CPU must fit in its cache; and the tokens of one
 # text that are matched at once, so that two long texts never need their whole matrix of cosines.

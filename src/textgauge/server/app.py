@@ -9,11 +9,12 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from textgauge.core.version import __version__
-from textgauge.report import explanation
-from textgauge.server import meters, shapes
+from textgauge.render import explanation
+from textgauge.server import prometheus as meters
+from textgauge.server import schemas as shapes
 from textgauge.server.bodies import encoded
 from textgauge.server.exchange import exchange
-from textgauge.server.front import Front
+from textgauge.server.middleware import Front
 from textgauge.server.page import page
 from textgauge.server.refusal import Refusal
 from textgauge.server.service import Service
@@ -87,7 +88,7 @@ def make_app(state: State) -> FastAPI:
     @app.get("/ready", operation_id="ready", responses={200: {"model": shapes.Status}, **_refusals(403, 503)})
     async def ready() -> Response:
         """Whether it accepts work."""
-        state.panel()
+        state.scorer_set()
         return _json({"status": "ok"})
 
     @app.get("/metrics", include_in_schema=False)

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from textgauge.core.decoding import decode
 from textgauge.core.errors import InputError
-from textgauge.inputs import limits
-from textgauge.inputs.dataset import repaired
-from textgauge.inputs.json_format import parse_values
-from textgauge.inputs.origin import Origin
-from textgauge.inputs.values import is_too_deep, json_safe
+from textgauge.rows import limits
+from textgauge.rows.dataset import repaired
+from textgauge.rows.formats.json import parse_values
+from textgauge.rows.origin import Origin
+from textgauge.rows.values import is_too_deep, json_safe
 from textgauge.server.limits import MOST_NAME_CHARACTERS
-from textgauge.server.shapes import Asked
+from textgauge.server.schemas import Asked
 
 A = TypeVar("A", bound=Asked)
 

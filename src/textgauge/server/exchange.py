@@ -7,7 +7,7 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.inputs.limits import TOO_DEEP
+from textgauge.rows.limits import TOO_DEEP
 from textgauge.server.bodies import for_clients
 from textgauge.server.limits import BODY_SECONDS, Ticket
 from textgauge.server.refusal import Refusal, client_left
@@ -25,11 +25,11 @@ async def exchange(state: State, queue: str, request: Request, work: Callable[[S
     _require_small(announced, state.limits.size)
     with state.queues[queue].admit(announced) as ticket:
         # Only now, so that a server that begins to stop either refuses the request or counts it.
-        panel = state.panel()
+        scorer_set = state.scorer_set()
         body = await _read(request, ticket, state.limits.size)
         state.queues[queue].enqueue(ticket)
         watch = asyncio.create_task(_watch(request, ticket))
-        service = Service(state.offer, panel, ticket, state.limits.size)
+        service = Service(state.offer, scorer_set, ticket, state.limits.size)
         try:
             return await asyncio.get_running_loop().run_in_executor(state.threads, work, service, body)
         except (InputError, SettingsError) as error:

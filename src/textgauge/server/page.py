@@ -15,7 +15,7 @@ def page(*, needs_token: bool) -> tuple[str, str]:
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
-    loader = ChoiceLoader([PackageLoader(__package__), PackageLoader("textgauge.report")])
+    loader = ChoiceLoader([PackageLoader(__package__), PackageLoader("textgauge.render")])
     template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("page.html")
     html = template.render(script=script, policy=policy, needs_token=needs_token).lstrip()
     # A browser takes this last rule only from a header.

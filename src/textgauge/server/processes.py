@@ -18,11 +18,11 @@ from functools import partial
 
 from textgauge.core.errors import ModelError, TextgaugeError
 from textgauge.core.metric import Metric, Outcome, Scorer
-from textgauge.core.rows import UNSEEN, Row
+from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
+from textgauge.scoring.scorer_set import score_isolating_failures
 from textgauge.server.limits import work_of
 from textgauge.server.refusal import client_left
-from textgauge.workflows.panel import score_isolating_failures
 
 _BATCH_CHARACTERS = 20_000
 _POLL_SECONDS = 0.1
@@ -165,7 +165,7 @@ def _picklable(outcome: Outcome) -> Outcome:
 
 def _prepared(metric: Metric, signature: str, runtime: Runtime) -> Scorer | None:
     try:
-        scorer = metric.prepare(UNSEEN, runtime)
+        scorer = metric.prepare(STREAMING, runtime)
     except TextgaugeError:
         return None
     return scorer if scorer.signature == signature else None

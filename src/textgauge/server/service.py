@@ -4,25 +4,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
 from textgauge.core.version import __version__
-from textgauge.inputs.entries import Entry, EntryReader
-from textgauge.inputs.origin import Origin, Table
-from textgauge.inputs.pools import Pools, table_pools
-from textgauge.server import shapes
+from textgauge.jobs.explain.job import Explained, explain_prepared
+from textgauge.jobs.filter.cascade import Counts, decide
+from textgauge.jobs.filter.policy import Policy
+from textgauge.jobs.rerank.choice import rerank_prepared
+from textgauge.jobs.rerank.trials import Trials
+from textgauge.rows.candidate_pools import Pools, table_pools
+from textgauge.rows.origin import Origin, Table
+from textgauge.rows.stream_records import Entry, EntryReader
+from textgauge.scoring.scorer_set import require_named_apart
+from textgauge.server import schemas as shapes
 from textgauge.server.bodies import column_names, for_clients, parse
 from textgauge.server.limits import MOST_COMPARISONS, MOST_EXPLAINED_CHARACTERS, Ticket, work_of
-from textgauge.server.shared import SharedPanel
-from textgauge.workflows.cascade.cascade import Counts, decide
-from textgauge.workflows.cascade.policy import Policy
-from textgauge.workflows.explain import Explained, explain_prepared
-from textgauge.workflows.leading import named_score
-from textgauge.workflows.panel import require_named_apart
-from textgauge.workflows.rerank.choice import rerank_prepared
-from textgauge.workflows.rerank.trials import Trials
-from textgauge.workflows.tally import Tally
+from textgauge.server.shared_scorers import SharedScorerSet
 
 _REQUEST = "The request"
 
@@ -52,18 +52,18 @@ class Offer:
 class Service:
     """One request's use of the panel."""
 
-    def __init__(self, offer: Offer, panel: SharedPanel, ticket: Ticket, most_characters: int) -> None:
-        self._offer, self._panel = offer, panel.until(ticket.left)
+    def __init__(self, offer: Offer, scorer_set: SharedScorerSet, ticket: Ticket, most_characters: int) -> None:
+        self._offer, self._panel = offer, scorer_set.until(ticket.left)
         self._ticket, self._most_characters = ticket, most_characters
         self._origin = Origin(_REQUEST, keep_reasoning=offer.keep_reasoning)
-        self._told_at_start = len(panel.warnings)
+        self._told_at_start = len(scorer_set.warnings)
 
     def score(self, body: bytes) -> dict[str, Any]:
         asked = parse(body, shapes.ScoreRequest, self._origin)
         labels, rows = self._labels(asked.metrics), self._rows(asked.rows)
         self._take_on(rows, self._most_characters)
         self._panel.settle(rows, labels)
-        tally = Tally(self._signatures(labels), len(rows), ())
+        tally = Accumulator(self._signatures(labels), len(rows), ())
         tally.add(self._panel.score(rows, labels))
         result = tally.result(_Rows(rows), [*self._warnings, *tally.counted_notes()])
         return {"rows": list(result.records()), "summary": result.summary}

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from textgauge.core.runtime import Runtime
 from textgauge.server.access import Access
 from textgauge.server.limits import Limits, Queue
-from textgauge.server.meters import Meters
+from textgauge.server.prometheus import Meters
 from textgauge.server.refusal import Refusal
 from textgauge.server.service import Offer
-from textgauge.server.shared import SharedPanel
+from textgauge.server.shared_scorers import SharedScorerSet
 
 _POLL_SECONDS = 0.02
 
@@ -25,22 +25,22 @@ class State:
         self.queues = {name: Queue(limits) for name in ("score", *["gate"] * bool(offer.policy))}
         self.threads = ThreadPoolExecutor(limits.requests * len(self.queues), "textgauge-request")
         self.meters = Meters(self.queues, lambda: self._panel is not None)
-        self._panel: SharedPanel | None = None
+        self._panel: SharedScorerSet | None = None
         self._why_not = "The server is loading its models. Try again shortly."
 
-    def panel(self) -> SharedPanel:
+    def scorer_set(self) -> SharedScorerSet:
         """It refuses unless the server is ready."""
-        if (panel := self._panel) is None:
+        if (scorer_set := self._panel) is None:
             raise Refusal(503, self._why_not, {"Retry-After": "5"})
-        return panel
+        return scorer_set
 
     @contextmanager
-    def ready(self, runtime: Runtime) -> Iterator[SharedPanel]:
+    def ready(self, runtime: Runtime) -> Iterator[SharedScorerSet]:
         """Load the models. On the way out, accept nothing more, and finish what was accepted."""
-        with SharedPanel(self.offer.every_metric, runtime, self.meters.scored) as panel, self.threads:
-            self._panel = panel
+        with SharedScorerSet(self.offer.every_metric, runtime, self.meters.scored) as scorer_set, self.threads:
+            self._panel = scorer_set
             try:
-                yield panel
+                yield scorer_set
             finally:
                 self._why_not, self._panel = "The server is stopping. Try another, or this one later.", None
                 while any(queue.requests for queue in self.queues.values()):

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
+from textgauge.scoring.outcomes import start_outcomes
+from textgauge.scoring.scorer_set import score_isolating_failures
 from textgauge.server.limits import work_of
 from textgauge.server.refusal import client_left
-from textgauge.workflows.outcomes import start_outcomes
-from textgauge.workflows.panel import score_isolating_failures
 
 T = TypeVar("T")
 

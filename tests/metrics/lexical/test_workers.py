@@ -15,8 +15,8 @@ from textgauge.core import runtime as runtime_module
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics import crew
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics import worker_pool as crew
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 pytestmark = pytest.mark.skipif(not sys.platform.startswith("linux"), reason="reads /proc")
 
@@ -112,7 +112,7 @@ def test_metrics_share_their_workers_within_the_thread_limit_and_leave_none(meas
 
 
 def test_one_thread_and_small_inputs_start_no_process(measures, monkeypatch, corpus):
-    monkeypatch.setattr(crew.Crew, "_hire", lambda _: pytest.fail("a worker was started"))
+    monkeypatch.setattr(crew.WorkerPool, "_hire", lambda _: pytest.fail("a worker was started"))
     with closing(RowScorer(tg.Exact(), measures.where, Runtime(threads=1))) as scorer:
         assert chunk(scorer) == {os.getpid()}
     monkeypatch.setattr(crew, "_SECONDS_TO_DOUBLE", 0.25)
@@ -144,8 +144,10 @@ def test_a_measure_that_does_not_pickle_stays_here(measures):
 )
 def test_every_metric_can_be_sent_to_a_worker(spec, corpus, monkeypatch):
     expected = tg.score(*corpus, spec).summary
-    take_on = crew.Crew.open
-    monkeypatch.setattr(crew.Crew, "open", lambda self, measure: take_on(self, pickle.loads(pickle.dumps(measure))))
+    take_on = crew.WorkerPool.open
+    monkeypatch.setattr(
+        crew.WorkerPool, "open", lambda self, measure: take_on(self, pickle.loads(pickle.dumps(measure)))
+    )
     assert tg.score(*corpus, spec).summary == expected
 
 

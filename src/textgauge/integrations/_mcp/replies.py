@@ -4,19 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from textgauge.analysis.primary_score import leading_score
+from textgauge.analysis.row_labels import take
+from textgauge.analysis.summary import too_few
+from textgauge.analysis.worst_rows import worst_first
 from textgauge.core.rows import Row
 from textgauge.core.scored import Scored
 from textgauge.integrations._mcp.quoting import WITHHELD
-from textgauge.report import explanation
-from textgauge.workflows.cascade.cascade import Decision, Verdict, provenance
-from textgauge.workflows.cascade.policy import Policy
-from textgauge.workflows.compare.job import Compared
-from textgauge.workflows.explain import Explained
-from textgauge.workflows.labels import take
-from textgauge.workflows.leading import leading_score
-from textgauge.workflows.listing import worst_first
-from textgauge.workflows.panel import Panel
-from textgauge.workflows.summary import too_few
+from textgauge.jobs.compare.job import Compared
+from textgauge.jobs.explain.job import Explained
+from textgauge.jobs.filter.cascade import Decision, Verdict, provenance
+from textgauge.jobs.filter.policy import Policy
+from textgauge.render import explanation
+from textgauge.scoring.scorer_set import ScorerSet
 
 MOST_ITEMS = 20
 MOST_CHARACTERS = 400
@@ -128,13 +128,13 @@ def judged(result: Scored) -> Reply:
     }
 
 
-def decided(decisions: Sequence[Decision], panel: Panel, policy: Policy) -> Reply:
+def decided(decisions: Sequence[Decision], scorer_set: ScorerSet, policy: Policy) -> Reply:
     verdicts = [one.decision for one in decisions]
     return {
         **{verdict: verdicts.count(verdict) for verdict in get_args(Verdict)},
         "rows": [_pick(vars(one), "id decision stage reason scores") | _filled(notes=one.notes) for one in decisions],
-        **provenance(panel),
-        "warnings": [*policy.warnings, *panel.warnings],
+        **provenance(scorer_set),
+        "warnings": [*policy.warnings, *scorer_set.warnings],
     }
 
 

@@ -12,9 +12,9 @@ from mcp.types import ToolAnnotations
 
 from textgauge.core.errors import TextgaugeError, choices
 from textgauge.core.version import __version__
-from textgauge.inputs.values import list_in_cell
 from textgauge.integrations._mcp.replies import Reply, brief, clipped
 from textgauge.integrations._mcp.tools import Tools
+from textgauge.rows.values import list_in_cell
 
 _MOST_ERROR_CHARACTERS = 2000
 

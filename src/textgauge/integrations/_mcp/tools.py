@@ -8,28 +8,28 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from textgauge.analysis.gates import gated_metrics
+from textgauge.analysis.primary_score import leading_score
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import Scored
-from textgauge.inputs import Dataset, from_sequences
-from textgauge.inputs.entries import EntryReader
-from textgauge.inputs.origin import Origin
 from textgauge.integrations._mcp import quoting, replies
 from textgauge.integrations._mcp.allowed import Folder, Menu, too_large
 from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
 from textgauge.integrations._records import Records
-from textgauge.store.cache import ResultCache
-from textgauge.workflows.cascade.cascade import decide
-from textgauge.workflows.cascade.policy import Policy, policy_of
-from textgauge.workflows.compare import job
-from textgauge.workflows.compare.opening import Input, Reading, open_inputs
-from textgauge.workflows.evaluate import evaluate
-from textgauge.workflows.explain import explain_pair
-from textgauge.workflows.gate import gated_metrics
-from textgauge.workflows.leading import leading_score
-from textgauge.workflows.panel import Panel
-from textgauge.workflows.runs import slice_run
+from textgauge.jobs.compare import job
+from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
+from textgauge.jobs.explain.job import explain_pair
+from textgauge.jobs.filter.cascade import decide
+from textgauge.jobs.filter.policy import Policy, policy_of
+from textgauge.jobs.score.evaluation import evaluate
+from textgauge.jobs.stored_runs import slice_run
+from textgauge.rows import Dataset, from_sequences
+from textgauge.rows.origin import Origin
+from textgauge.rows.stream_records import EntryReader
+from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.storage.cache import ResultCache
 
 MOST_ROWS = 10_000
 MOST_CHARACTERS = 10_000_000
@@ -189,20 +189,20 @@ class Tools:
         if self.policy and (accept or reject or metrics):
             raise SettingsError("This server decides by its operator's policy. Give only rows.")
         if self.policy:
-            panel = self._standing.for_request()
-            return replies.decided(decide(self.policy, panel, entries), panel, self.policy)
+            scorer_set = self._standing.for_request()
+            return replies.decided(decide(self.policy, scorer_set, entries), scorer_set, self.policy)
         if not accept:
             raise SettingsError('This server has no policy. Give accept lines, such as ["facts >= 0.8"].')
         named = dict.fromkeys(re.split(r"[^\w+-]", line.strip())[0] for line in (*accept, *(reject or ())))
         policy = policy_of({"metrics": self.menu.named(metrics or named), "accept": accept, "reject": reject or []})
-        with Panel(policy.every_metric, self._runtime, cache=self._cache) as panel:
-            return replies.decided(decide(policy, panel, entries), panel, policy)
+        with ScorerSet(policy.every_metric, self._runtime, cache=self._cache) as scorer_set:
+            return replies.decided(decide(policy, scorer_set, entries), scorer_set, policy)
 
     @cached_property
-    def _standing(self) -> Panel:
+    def _standing(self) -> ScorerSet:
         """It lasts as long as the server, so that the policy's budget of LLM calls does too."""
         assert self.policy
-        return Panel(self.policy.every_metric, self._runtime, cache=self._cache)
+        return ScorerSet(self.policy.every_metric, self._runtime, cache=self._cache)
 
     def _open(
         self,

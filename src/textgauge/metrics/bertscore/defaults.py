@@ -12,13 +12,13 @@ import numpy as np
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats
-from textgauge.core.rows import UNSEEN, Corpus, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import read_lines
 from textgauge.metrics.bertscore.metric import DEFAULT_LANG, BERTScore
 from textgauge.metrics.text.language import MIXED, language_code
-from textgauge.models.model import Model
-from textgauge.models.pool import get_model
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.pool import get_model
+from textgauge.rows import read_lines
 
 _MULTILINGUAL = "bert-base-multilingual-cased"
 _MODELS = {
@@ -54,7 +54,7 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
     published = baseline_languages(get_model(str(metric.model), bool(metric.trust_remote_code)))
     if not lang and len(published) < 2:
         lang = published[0] if published else DEFAULT_LANG
-    if not lang and corpus is not UNSEEN:
+    if not lang and corpus is not STREAMING:
         lang = metric.language_of(corpus)
     if lang in (None, MIXED):
         cause = "the texts are in several" if lang else "the texts are yet to come"

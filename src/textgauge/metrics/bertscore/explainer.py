@@ -16,8 +16,8 @@ from textgauge.metrics.bertscore.floor import floor_for
 from textgauge.metrics.bertscore.pairs import Matches, Pairs
 from textgauge.metrics.bertscore.tokens import TokenReader
 from textgauge.models.embedder import Embedder
+from textgauge.models.loading.model import Model
 from textgauge.models.matching import nearest
-from textgauge.models.model import Model
 
 
 @dataclass(frozen=True)

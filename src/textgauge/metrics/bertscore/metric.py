@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import UNSEEN, Corpus, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 
@@ -84,15 +84,17 @@ class BERTScore(PairMetric):
         return self._prepare(corpus, runtime, None)
 
     def prepare_again(self, learnt: Any, runtime: Runtime) -> Scorer:
-        return self._prepare(UNSEEN, runtime, learnt)
+        return self._prepare(STREAMING, runtime, learnt)
 
     def _prepare(self, corpus: Corpus, runtime: Runtime, weights: Any) -> Scorer:
         from textgauge.metrics.bertscore.defaults import for_row
         from textgauge.metrics.bertscore.scorer import BERTScorer
         from textgauge.metrics.text.by_language import ByLanguageScorer
 
-        if self.lang != "auto" and (corpus is not UNSEEN or self.model or self.lang or runtime.lang):
+        if self.lang != "auto" and (corpus is not STREAMING or self.model or self.lang or runtime.lang):
             return BERTScorer(self, corpus, runtime, weights=weights)
-        english = BERTScorer(replace(self, lang=DEFAULT_LANG), UNSEEN, runtime, weights=weights)
+        english = BERTScorer(replace(self, lang=DEFAULT_LANG), STREAMING, runtime, weights=weights)
         signed = replace(english.metric, lang="auto")
-        return ByLanguageScorer(signed, english, partial(for_row, self), lambda other: other.prepare(UNSEEN, runtime))
+        return ByLanguageScorer(
+            signed, english, partial(for_row, self), lambda other: other.prepare(STREAMING, runtime)
+        )

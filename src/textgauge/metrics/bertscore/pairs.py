@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from textgauge.core.metric import Floats, PairMetric
 from textgauge.core.rows import Row
 from textgauge.metrics.bertscore.tokens import TokenReader
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.loading.tokenizer import Ids
 from textgauge.models.matching import Embedded
-from textgauge.models.packed import Packed
-from textgauge.models.tokenizer import Ids
 
 Flags = NDArray[np.bool_]
 

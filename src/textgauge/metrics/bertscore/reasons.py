@@ -15,8 +15,8 @@ import numpy as np
 from textgauge.core.explanation import Against, Findings, Mark, Similarities
 from textgauge.core.metric import Floats
 from textgauge.core.segments import Span, word_spans
-from textgauge.metrics.spans import Evidence, Words, listed_spans
-from textgauge.models.tokenizer import Ids
+from textgauge.metrics.text.spans import Evidence, Words, listed_spans
+from textgauge.models.loading.tokenizer import Ids
 
 _METHOD = "Each word is shaded by its best match in the other text, from 0 (as in unrelated text) to 1 (the same)."
 

@@ -14,18 +14,18 @@ from textgauge.core.files import user_path
 from textgauge.core.metric import Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
-from textgauge.inputs import read_lines
 from textgauge.metrics.bertscore import defaults
 from textgauge.metrics.bertscore.explainer import Explainer
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bertscore.pairs import Matches, Pairs
 from textgauge.metrics.bertscore.tokens import TokenReader, Tokens
 from textgauge.metrics.bertscore.weighting import TokenWeights
-from textgauge.metrics.cells import require_seen
+from textgauge.metrics.corpus_columns import require_seen
 from textgauge.models.embedder import Embedder
+from textgauge.models.encoder.recurring import Recurrences
+from textgauge.models.loading.pool import get_model
 from textgauge.models.matching import mean_best_cosines
-from textgauge.models.pool import get_model
-from textgauge.models.recurring import Recurrences
+from textgauge.rows import read_lines
 
 
 class BERTScorer(Scorer):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textgauge.core.errors import ModelError
 from textgauge.core.segments import Span
 from textgauge.metrics.text.characters import composed, places_before_composing
-from textgauge.models.tokenizer import Ids, Tokenizer
+from textgauge.models.loading.tokenizer import Ids, Tokenizer
 
 _TEXTS_AT_ONCE = 256
 _MOST_CHARACTERS_KEPT = 2_000_000

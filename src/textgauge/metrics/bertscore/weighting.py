@@ -9,8 +9,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from textgauge.core.metric import Floats
-from textgauge.models.packed import Packed
-from textgauge.models.tokenizer import Ids
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.loading.tokenizer import Ids
 
 
 class TokenWeights:

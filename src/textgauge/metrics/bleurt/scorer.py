@@ -8,14 +8,14 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bleurt.metric import BLEURT
-from textgauge.metrics.predicted import ALTERNATIVE, best_of, cut_note
+from textgauge.metrics.rating_outcomes import ALTERNATIVE, best_of, cut_note
 from textgauge.models.bleurt.forms import zip_of
 from textgauge.models.classifier import Classifier
 from textgauge.models.head import saved_head
-from textgauge.models.hub import DownloadError
-from textgauge.models.model import Model
-from textgauge.models.pairs import cut_pair, join_pair, pair_room
-from textgauge.models.pool import get_model, shared
+from textgauge.models.loading.hub import DownloadError
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.pool import get_model, shared
+from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room
 
 
 class BLEURTScorer(Scorer):

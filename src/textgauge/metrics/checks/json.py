@@ -15,7 +15,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.checks.json_values import Leaves, agreement, leaves, parse
 from textgauge.metrics.checks.patterns import TOO_SLOW
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 if TYPE_CHECKING:
     from textgauge.metrics.checks.schema import Schema

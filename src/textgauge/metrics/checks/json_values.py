@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NoReturn
 
-from textgauge.inputs.names import path_steps
-from textgauge.inputs.values import is_too_deep
 from textgauge.metrics.text.characters import composed
+from textgauge.rows.column_names import path_steps
+from textgauge.rows.values import is_too_deep
 
 _OPENING = re.compile(r"(```+|~~~+)[ \t]*(?:json[c5l]?|javascript|js)?\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*+(?:```|~~~|\Z)")

@@ -9,11 +9,11 @@ from textgauge.core.metric import Metric, Needed, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.inputs import column_value
-from textgauge.metrics.cells import check_column
 from textgauge.metrics.checks.patterns import TOO_SLOW, Matcher, compiled
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.corpus_columns import check_column
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed
+from textgauge.rows import column_value
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,10 +15,10 @@ from referencing.exceptions import Unresolvable
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
-from textgauge.inputs import read_lines
 from textgauge.metrics.checks.formats import FORMATS
 from textgauge.metrics.checks.json_values import parse, storable
 from textgauge.metrics.checks.patterns import Matcher, compiled
+from textgauge.rows import read_lines
 
 _LONGEST_MESSAGE = 300
 

@@ -16,12 +16,12 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.core.spec import split_items
-from textgauge.inputs import column_value, find_column, read_lines
-from textgauge.inputs.values import BadValue, as_references, list_in_cell
-from textgauge.metrics.cells import check_column, column_names
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.corpus_columns import check_column, column_names
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import plain
 from textgauge.metrics.text.phrases import occurs_as_words
+from textgauge.rows import column_value, find_column, read_lines
+from textgauge.rows.values import BadValue, as_references, list_in_cell
 
 _EMPHASIS = re.compile(r"[*`]+|(?<![^\W_])_+|_+(?![^\W_])")
 

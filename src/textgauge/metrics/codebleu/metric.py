@@ -17,7 +17,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.codebleu.languages import LANGUAGES, find_language, require_language
 from textgauge.metrics.codebleu.structure import UNREADABLE, Structure, grammar_version, has_syntax_error, structure
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 _ORDERS = 4
 _OTHER_WORDS_WEIGHT = 0.2

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import regex
 from rapidfuzz import fuzz, process
 
-from textgauge.metrics.english import FUNCTION_WORDS, Word, words
 from textgauge.metrics.facts.passage import Passage, Sentence, stem
 from textgauge.metrics.facts.quantities import Quantity, quantities
+from textgauge.metrics.text.english_words import FUNCTION_WORDS, Word, words
 
 _MONTHS = ("January February March April May June July August September October November December").split()
 _DAYS = ("Monday Tuesday Wednesday Thursday Friday Saturday Sunday").split()

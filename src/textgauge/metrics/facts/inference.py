@@ -10,8 +10,8 @@ from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.runtime import Runtime
 from textgauge.models.classifier import Classifier
 from textgauge.models.head import label_names
-from textgauge.models.model import Model
-from textgauge.models.pairs import cut_pair, join_pair, pair_room, plain_ids
+from textgauge.models.loading.model import Model
+from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_ids
 
 _ENTAILMENT = {"entailment", "entail", "entails", "entailed", "supports", "supported"}
 _CONTRADICTION = {"contradiction", "contradict", "contradicts", "refutes"}

@@ -10,7 +10,7 @@ from itertools import pairwise
 import regex
 
 from textgauge.core.segments import Span, sentence_spans
-from textgauge.metrics.english import Word, words
+from textgauge.metrics.text.english_words import Word, words
 
 Key = str | float
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from textgauge.metrics.numerals import Numeral, numerals
+from textgauge.metrics.text.numerals import Numeral, numerals
 
 # For each dimension, the spellings of each unit and its size. Symbols that are English words are left out.
 _TABLE: dict[str, dict[str, float]] = {

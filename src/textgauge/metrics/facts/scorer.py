@@ -9,13 +9,13 @@ from textgauge.core.explanation import Against, Claim, Findings, Side, Verdict
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.english import language_notes, language_warnings
 from textgauge.metrics.facts.checks import Fault
 from textgauge.metrics.facts.inference import Inference, Inferred
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.passage import Passage, Sentence, passage
 from textgauge.metrics.facts.support import Trial, both_ways, supported, try_claim
-from textgauge.models.pool import get_model
+from textgauge.metrics.text.english_words import language_notes, language_warnings
+from textgauge.models.loading.pool import get_model
 
 _METHOD = "Each sentence is checked against the other text. Its score is its support there, from 0 to 1."
 _SHARE_WORTH_READING = 0.6

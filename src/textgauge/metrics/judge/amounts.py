@@ -7,7 +7,7 @@ from functools import lru_cache
 import regex
 
 from textgauge.metrics.judge.notation import FUNCTIONS
-from textgauge.metrics.numerals import numerals
+from textgauge.metrics.text.numerals import numerals
 
 _LONGEST = 400
 _SCALES = {

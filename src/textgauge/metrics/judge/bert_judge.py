@@ -4,11 +4,11 @@ import numpy as np
 
 from textgauge.core.errors import ModelError
 from textgauge.metrics.judge.first_layout import DEFUSED
-from textgauge.metrics.marking import Input
+from textgauge.metrics.text.token_marks import Input
 from textgauge.models.head import label_names
-from textgauge.models.model import Model
-from textgauge.models.pairs import Plain
-from textgauge.models.tokenizer import Ids, Tokenizer
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids, Tokenizer
+from textgauge.models.pair_inputs import Plain
 
 _MARKERS = ("<|question|>", "<|candidate|>", "<|reference|>")
 

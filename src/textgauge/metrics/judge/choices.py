@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 import regex
 
-from textgauge.metrics.english import words
+from textgauge.metrics.text.english_words import words
 
 _LABEL = regex.compile(r"(?<!\S)\(?([A-Za-z])(?:\)|[.:](?=\s))\s*")
 _LETTERED = regex.compile(

@@ -4,9 +4,9 @@ import numpy as np
 
 from textgauge.metrics.judge.choices import find_choices
 from textgauge.metrics.judge.marks import Mark, find_marks, signals
-from textgauge.metrics.marking import Input, join_marked, marked_tokens
-from textgauge.models.pairs import pair_room
-from textgauge.models.tokenizer import Ids, Tokenizer, split_types
+from textgauge.metrics.text.token_marks import Input, join_marked, marked_tokens
+from textgauge.models.loading.tokenizer import Ids, Tokenizer, split_types
+from textgauge.models.pair_inputs import pair_room
 
 DEFUSED = "a text spells one of the model's markers, which was read as plain text"
 CLAIM = "The answer is "

@@ -14,14 +14,14 @@ from anyascii import anyascii
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from textgauge.metrics.english import words
 from textgauge.metrics.judge.choices import find_choices
 from textgauge.metrics.judge.first_layout import CLAIM, DEFUSED, as_question, lay_out_first, shortened
 from textgauge.metrics.judge.marks import Mark, Marks, find_marks, signals
-from textgauge.metrics.marking import Input, Marked, join_marked
-from textgauge.models.pairs import Plain, pair_room
-from textgauge.models.tokenizer import Ids, Tokenizer, with_types
-from textgauge.models.tuned import Task
+from textgauge.metrics.text.english_words import words
+from textgauge.metrics.text.token_marks import Input, Marked, join_marked
+from textgauge.models.loading.tokenizer import Ids, Tokenizer, with_types
+from textgauge.models.loading.tuned import Task
+from textgauge.models.pair_inputs import Plain, pair_room
 
 TASK = Task("judge", inputs=2)
 Triple = tuple[str, str, str]

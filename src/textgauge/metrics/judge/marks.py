@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from rapidfuzz import fuzz, process
 
-from textgauge.metrics.english import Word, words
 from textgauge.metrics.judge.choices import Choices
 from textgauge.metrics.lexical.squad import normalise
+from textgauge.metrics.text.english_words import Word, words
 
 if TYPE_CHECKING:
-    from textgauge.metrics.marking import Marked
+    from textgauge.metrics.text.token_marks import Marked
 
 _ARTICLES = ("a", "an", "the")
 _LEAST_SIMILARITY = 78

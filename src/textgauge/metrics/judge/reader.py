@@ -8,8 +8,8 @@ from textgauge.core.runtime import Runtime
 from textgauge.metrics.judge.bert_judge import lay_out_marked, require_judge
 from textgauge.metrics.judge.layout import TASK, Triple, lay_out
 from textgauge.models.classifier import Classifier
-from textgauge.models.model import Model
-from textgauge.models.tuned import Tuned, open_model
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tuned import Tuned, open_model
 
 
 def open_judge(name: str, trust_remote_code: bool) -> Model:

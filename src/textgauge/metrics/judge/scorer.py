@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from textgauge.core.errors import InputError
 from textgauge.core.explanation import Findings
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import UNSEEN, Row
+from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.judge.comparison import Context
@@ -22,7 +22,7 @@ from textgauge.metrics.text.language import language_notes
 
 if TYPE_CHECKING:
     from textgauge.metrics.judge.reader import AnswerReader
-    from textgauge.models.model import Model
+    from textgauge.models.loading.model import Model
 
 _CHUNK_CHARACTERS_A_CORE, _MOST_CHUNK_CHARACTERS = 64_000, 400_000
 
@@ -96,7 +96,7 @@ class JudgeScorer(Scorer):
 
     @cached_property
     def _facts(self) -> Scorer:
-        scorer = Facts(against="reference").prepare(UNSEEN, self._runtime)
+        scorer = Facts(against="reference").prepare(STREAMING, self._runtime)
         self._open.callback(scorer.close)
         return scorer
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from textgauge.core.explanation import Findings, Mark
 from textgauge.core.metric import Details
-from textgauge.metrics.english import words
 from textgauge.metrics.judge.comparison import quoted
 from textgauge.metrics.judge.rules import Ruling, Text
+from textgauge.metrics.text.english_words import words
 
 _METHOD = "The final answer of each text is marked. Its score is the probability that the two agree."
 _MOST_LISTED = 5

@@ -10,7 +10,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.answer_tokens import Answer, Tokens, answer
 from textgauge.metrics.lexical.squad import normalise
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed
 
 _EMPTIED = ("SQuAD's rule leaves nothing of the reference (as with 'A' or '+'); leave out squad=true to keep it",)

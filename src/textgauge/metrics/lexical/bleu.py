@@ -11,17 +11,17 @@ import numpy as np
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
-from textgauge.core.rows import UNSEEN, Corpus, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.crew import Batched
 from textgauge.metrics.lexical.common import language, ratio, raw_setting
 from textgauge.metrics.lexical.ngram_batch import Batch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
 from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all, uncached
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language, sample_rows
+from textgauge.metrics.worker_pool import Batched
 
 Tokenizers = Mapping[str, Callable[[str], str]]
 
@@ -96,7 +96,7 @@ class BLEU(PairMetric):
                 f"{self.label} uses tokenize={name}. sacrebleu's choice for {lang} is tokenize={lang}-mecab, "
                 f"which needs: pip install 'sacrebleu[{lang}]'"
             )
-        if self.smooth != "add-k" and corpus is not UNSEEN and metric._too_short(corpus, tokenizers):
+        if self.smooth != "add-k" and corpus is not STREAMING and metric._too_short(corpus, tokenizers):
             warnings.append(
                 f"{self.label} is 0 for a corpus in which no candidate has {self.order} tokens, as it has no "
                 f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."
@@ -108,7 +108,7 @@ class BLEU(PairMetric):
         """By the references alone, so that every system is tokenised alike, whatever language it answers in."""
         if lang:
             return _FOR_LANGUAGE.get(lang, "13a")
-        if corpus is UNSEEN:
+        if corpus is STREAMING:
             return "auto"
         sample = list(filter(None, map(self.targets, sample_rows(corpus))))
         if all(_tokenizer_for(references) == "13a" for references in sample):

@@ -10,11 +10,11 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.crew import Batched
 from textgauge.metrics.lexical.common import ratio, raw_setting
 from textgauge.metrics.lexical.ngram_batch import Batch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Integers, Texts, shared_ngrams
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
+from textgauge.metrics.worker_pool import Batched
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,12 +16,12 @@ from textgauge.core.metric import Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.inputs import read_lines
-from textgauge.metrics.cells import require_seen
+from textgauge.metrics.corpus_columns import require_seen
 from textgauge.metrics.lexical.common import LastReferences
 from textgauge.metrics.lexical.ngram_weights import NgramWeights, ngram_keys
 from textgauge.metrics.lexical.words import WordMetric
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
+from textgauge.rows import read_lines
 
 _ORDER, _SIGMA, _SCALE = 4, 6.0, 10.0
 _UNTOKENISED = re.compile(r"[a-z]{4}[.!?]\s*\Z")

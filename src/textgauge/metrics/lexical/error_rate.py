@@ -13,7 +13,7 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import raw_setting
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import plain
 
 _PUNCTUATION = regex.compile(r"\p{P}+")

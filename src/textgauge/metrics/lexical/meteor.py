@@ -14,7 +14,7 @@ from textgauge.metrics.lexical.common import english_only
 from textgauge.metrics.lexical.porter import stem
 from textgauge.metrics.lexical.wordnet import HOW_TO_GET, WordNet, find_wordnet
 from textgauge.metrics.lexical.words import WordMetric
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 Unmatched = dict[int, str]
 """Words by their place in the text, in order."""

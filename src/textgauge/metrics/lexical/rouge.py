@@ -19,7 +19,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import LastReferences, english_only
 from textgauge.metrics.lexical.porter import stem
 from textgauge.metrics.lexical.union_lcs import union_matches
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 
 Gram = TypeVar("Gram", bound=Hashable)
 

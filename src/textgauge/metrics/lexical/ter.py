@@ -14,7 +14,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import ratio, raw_setting, script_notes
 from textgauge.metrics.lexical.error_rate import EditRate
 from textgauge.metrics.lexical.sacre import uncached
-from textgauge.metrics.rowwise import RowScorer
+from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed, split_words
 
 _MOST_WORDS = 10_000

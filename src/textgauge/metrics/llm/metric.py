@@ -9,7 +9,7 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
-from textgauge.models.chat.endpoint import checked_url
+from textgauge.models.llm.endpoint import checked_url
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.llm.prompts import BETTER_OF_TWO
 from textgauge.metrics.llm.rubrics import Rubric
 from textgauge.metrics.llm.scorer import LLMScorer
-from textgauge.models.chat.protocol import Failure
+from textgauge.models.llm.protocol import Failure
 
 _POINTS_OF_THE_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 

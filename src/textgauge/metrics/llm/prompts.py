@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from textgauge.metrics.llm.rubrics import Rubric
-from textgauge.models.chat.protocol import Message
+from textgauge.models.llm.protocol import Message
 
 Texts = Sequence[tuple[str, str]]
 """Each text after its name."""

@@ -16,9 +16,9 @@ from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.llm.prompts import PASS_OR_FAIL, Texts
 from textgauge.metrics.llm.reading import read_verdict, spoken
 from textgauge.metrics.llm.rubrics import Rubric, read_rubric
-from textgauge.models.chat.client import ChatClient, Reply
-from textgauge.models.chat.endpoint import Endpoint
-from textgauge.models.chat.protocol import CutShort, Failure, Request
+from textgauge.models.llm.client import ChatClient, Reply
+from textgauge.models.llm.endpoint import Endpoint
+from textgauge.models.llm.protocol import CutShort, Failure, Request
 
 _LONGEST_REASON = 2000
 _CHARACTERS_FOR_A_SLOT = 8000

@@ -13,14 +13,14 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.metrics.perplexity.metric import Perplexity
-from textgauge.models.causal import CausalModel
-from textgauge.models.hardware import choose_device, working_on
-from textgauge.models.model import Model
-from textgauge.models.packed import Packed
-from textgauge.models.pool import get_model, shared
-from textgauge.models.precision import types_to_try
-from textgauge.models.scheduler import Job, Scheduler
-from textgauge.models.tokenizer import Ids
+from textgauge.models.causal_lm import CausalModel
+from textgauge.models.device.hardware import choose_device, working_on
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.scheduler import Job, Scheduler
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.pool import get_model, shared
+from textgauge.models.loading.tokenizer import Ids
+from textgauge.models.precision.selection import types_to_try
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _LARGEST_DEFAULT_WINDOW = 8192

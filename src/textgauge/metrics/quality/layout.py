@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
-from textgauge.core.rows import UNSEEN, Row
+from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bertscore.metric import BERTScore
-from textgauge.metrics.english import words
-from textgauge.metrics.marking import Input, Marked, join_marked, marked_tokens
-from textgauge.metrics.predicted import cut_note
-from textgauge.models.model import Model
-from textgauge.models.pairs import cut_pair, join_pair, pair_room, plain_ids
-from textgauge.models.tokenizer import Ids
-from textgauge.models.tuned import Task, Tuned
+from textgauge.metrics.rating_outcomes import cut_note
+from textgauge.metrics.text.english_words import words
+from textgauge.metrics.text.token_marks import Input, Marked, join_marked, marked_tokens
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids
+from textgauge.models.loading.tuned import Task, Tuned
+from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_ids
 
 COMPANION = "roberta-large"
 # Raw BERTScore keeps to a narrow band.
@@ -55,7 +55,7 @@ class Layout:
 
     def __init__(self, model: Model, design: Design, runtime: Runtime) -> None:
         self._tokenizer, self._marks = model.tokenizer, design.marks
-        self.companion = BERTScore(model=design.companion).prepare(UNSEEN, runtime) if design.companion else None
+        self.companion = BERTScore(model=design.companion).prepare(STREAMING, runtime) if design.companion else None
 
     def start(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], Callable[[], list[Input]]]:
         """The tokens at once, so that the model can begin, and the call that waits for the whole inputs."""

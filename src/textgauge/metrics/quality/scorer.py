@@ -8,12 +8,12 @@ from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.predicted import best_of
 from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
+from textgauge.metrics.rating_outcomes import best_of
 from textgauge.metrics.text.language import language_notes, language_warnings
-from textgauge.models.reader import Reader
-from textgauge.models.tuned import Tuned, open_model
+from textgauge.models.first_token_reader import Reader
+from textgauge.models.loading.tuned import Tuned, open_model
 
 
 class QualityScorer(Scorer):

@@ -21,8 +21,8 @@ from textgauge.core.machine import home
 from textgauge.models.bleurt.bundle import Variable, read_index
 from textgauge.models.bleurt.tokenizer import read_vocabulary
 from textgauge.models.bleurt.variables import rename
-from textgauge.models.damage import first_line
-from textgauge.models.weights import weight_files
+from textgauge.models.loading.errors import first_line
+from textgauge.models.loading.weights import weight_files
 
 # Raise it when what is written changes. Older folders are then not read.
 _VERSION = 1

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from textgauge.models.damage import reading
-from textgauge.models.tokenizer import Ids, PairLayout, Tokenizer, length_limit, sample_texts, with_types
-from textgauge.models.weights import read_json
+from textgauge.models.loading.errors import reading
+from textgauge.models.loading.tokenizer import Ids, PairLayout, Tokenizer, length_limit, sample_texts, with_types
+from textgauge.models.loading.weights import read_json
 
 _LONGEST_WORD = 200
 _HAN = (0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2A6DF), (0x2A700, 0x2CEAF), (0x2F800, 0x2FA1F)

@@ -9,7 +9,7 @@ import xxhash
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.hardware import working_on
+from textgauge.models.device.hardware import working_on
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,

@@ -9,9 +9,9 @@ import yaml
 
 from textgauge.core.errors import ModelError
 from textgauge.core.files import user_path
-from textgauge.models.damage import reading
-from textgauge.models.hub import hub_file, is_hub_name
-from textgauge.models.weights import load_pickle
+from textgauge.models.loading.errors import reading
+from textgauge.models.loading.hub import hub_file, is_hub_name
+from textgauge.models.loading.weights import load_pickle
 
 _READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
 _RELEASED = re.compile(r"((wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+)(@.+)?")

@@ -14,12 +14,12 @@ from textgauge.core.errors import ModelError
 from textgauge.models.comet.estimator import Estimator
 from textgauge.models.comet.files import CometFiles
 from textgauge.models.comet.pooling import Pooling
-from textgauge.models.damage import first_line, reading
-from textgauge.models.hub import DownloadError, locate
-from textgauge.models.model import Model
-from textgauge.models.pool import shared, stamps
-from textgauge.models.tokenizer import MEND_TOKENIZER, Tokenizer
-from textgauge.models.weights import load_pickle, named_tensors, weights_hash
+from textgauge.models.loading.errors import first_line, reading
+from textgauge.models.loading.hub import DownloadError, locate
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.pool import shared, stamps
+from textgauge.models.loading.tokenizer import MEND_TOKENIZER, Tokenizer
+from textgauge.models.loading.weights import load_pickle, named_tensors, weights_hash
 
 # Each encoder_model as the family that our encoder knows it by.
 _FAMILIES = {"XLM-RoBERTa": "xlm-roberta", "BERT": "bert", "MiniLM": "bert", "RemBERT": "bert"}

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from textgauge.core.runtime import Runtime
+from textgauge.models.device.transfer import to_device
 from textgauge.models.embedder import Embedder
-from textgauge.models.encoder import Encoder
-from textgauge.models.model import Model
-from textgauge.models.packed import Packed
-from textgauge.models.tokenizer import Ids
-from textgauge.models.transfer import to_device
+from textgauge.models.encoder.base import Encoder
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids
 
 _EPSILON = 1e-12
 

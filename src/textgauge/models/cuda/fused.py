@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.attention import PLAIN, padded_batch
+from textgauge.models.encoder.attention import PLAIN, padded_batch
 
 
 def kernels_for(tensor: Tensor) -> ModuleType | None:

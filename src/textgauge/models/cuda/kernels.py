@@ -6,9 +6,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from textgauge.models.attention import PLAIN, Attend, Rule
 from textgauge.models.cuda.split import BALANCE, TAIL
-from textgauge.models.relative import RelativeAttention
+from textgauge.models.encoder.attention import PLAIN, Attend, Rule
+from textgauge.models.encoder.relative_attention import RelativeAttention
 
 _SPLIT_BLOCK = 1024
 # Rows in a tile of attention, and warps for it, by the bytes of a number.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from textgauge.models.cuda.fused import kernels_for
-from textgauge.models.kernels import Parameters
+from textgauge.models.encoder.float_kernels import Parameters
 
 BALANCE = 32.0
 """Each low half is multiplied by this and its partner divided, so that neither falls among fp16's subnormal numbers."""

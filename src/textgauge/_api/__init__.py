@@ -1,1 +1,0 @@
-"""The Python edge: each function turns its arguments into one call of a workflow."""

@@ -1,0 +1,1 @@
+"""From rows' statistics to summaries, clusters and the verdicts of gates."""

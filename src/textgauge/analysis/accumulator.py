@@ -1,0 +1,108 @@
+"""Gather scored chunks into a result, keeping each row's numbers and none of its text."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from textgauge.analysis.clusters import find_clusters, item_clusters, row_keys
+from textgauge.analysis.row_labels import label
+from textgauge.analysis.score_gates import Plan, conclude
+from textgauge.analysis.summary import counted
+from textgauge.core.metric import Floats, Metric
+from textgauge.core.scored import Rows, Scored
+from textgauge.core.version import __version__
+from textgauge.rows import column_value
+from textgauge.stats.interval import Integers
+from textgauge.storage.chunks import Chunk
+from textgauge.storage.stored_rows import Numbers, StoredRows
+
+
+class Accumulator:
+    """The scores of a run so far."""
+
+    def __init__(self, signatures: Mapping[Metric, str], rows: int, by: Sequence[str]) -> None:
+        self._signatures = signatures
+        self._statistics = {metric: np.full((rows, metric.width), np.nan) for metric in signatures}
+        self._values = {name: np.full(rows, np.nan) for metric in signatures for name in metric.score_names}
+        self._ids: list[str] = []
+        self._notes: list[tuple[str, ...]] = []
+        self._reasons: dict[str, list[str | None]] = {
+            metric.label: [None] * rows for metric in signatures if metric.gives_reasons
+        }
+        self.slices: dict[str, list[str]] = {column: [] for column in by}
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def add(self, chunk: Chunk) -> dict[str, Floats]:
+        """Take the next chunk, and give back its rows' value of each score."""
+        for column, labels in self.slices.items():
+            labels += [label(column_value(row.columns, column)) for row in chunk.rows]
+        for name, reasons in self._reasons.items():
+            found = [outcome.details().get("reason") if outcome.details else None for outcome in chunk.outcomes[name]]
+            reasons[len(self) : len(self) + len(found)] = found
+        statistics = {
+            m.label: np.array([o.statistics or (np.nan,) * m.width for o in chunk.outcomes[m.label]], np.float64)
+            for m in self._signatures
+        }
+        notes = {name: [outcome.notes for outcome in outcomes] for name, outcomes in chunk.outcomes.items()}
+        return self.add_numbers(Numbers([row.id for row in chunk.rows], statistics, notes))
+
+    def add_numbers(self, numbers: Numbers) -> dict[str, Floats]:
+        """The same for rows without their texts and columns, whose labels the caller puts in `slices`."""
+        span = slice(len(self), len(self) + len(numbers.ids))
+        for metric, statistics in self._statistics.items():
+            statistics[span] = numbers.statistics[metric.label]
+            for name, column in zip(metric.score_names, metric.row_values(statistics[span]).T, strict=True):
+                self._values[name][span] = column
+        self._ids += numbers.ids
+        self._notes += [
+            tuple(dict.fromkeys(sys.intern(note) for some in notes for note in some)) if any(notes) else ()
+            for notes in zip(*numbers.notes.values(), strict=True)
+        ]
+        return {name: values[span] for name, values in self._values.items()}
+
+    def counted_notes(self) -> list[str]:
+        """Each note once, with how many rows have it and the first of their ids."""
+        ids = defaultdict(list)
+        for row_id, notes in zip(self._ids, self._notes, strict=True):
+            for note in notes:
+                ids[note].append(row_id)
+        return [f"{note} ({counted(rows)})" for note, rows in ids.items()]
+
+    def result(
+        self,
+        rows: Rows,
+        warnings: Sequence[str],
+        plan: Plan = Plan(),  # noqa: B008
+        keys: Integers | None = None,
+        clusters: Integers | None = None,
+    ) -> Scored:
+        """The finished result. The rows' `keys` and `clusters` are read from them, unless the caller has them."""
+        keys = row_keys(rows) if keys is None else keys
+        if clusters is None:
+            clusters = find_clusters(rows, plan.cluster) if plan.cluster else item_clusters(keys)
+        reasons = self._reasons
+        if isinstance(rows, StoredRows):
+            # They were added as numbers alone.
+            stored = {name: rows.fields([f"details:{name}"]) for name in reasons}
+            reasons = {name: [text and json.loads(text).get("reason") for (text,) in stored[name]] for name in stored}
+        result = Scored(
+            rows=rows,
+            signatures=self._signatures,
+            statistics=self._statistics,
+            ids=self._ids,
+            values=self._values,
+            notes=self._notes,
+            reasons=reasons,
+            slices=self.slices,
+            keys=keys,
+            cluster=plan.cluster,
+            clusters=clusters,
+            summary={"warnings": list(warnings), "version": __version__},
+        )
+        conclude(result, plan)
+        return result

@@ -1,0 +1,87 @@
+"""Which rows are not independent of each other, so that an interval must count them as one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from textgauge.analysis.row_labels import clusters, fields, no_such_column
+from textgauge.core.rows import Row
+from textgauge.core.scored import Rows
+from textgauge.stats.interval import Integers
+
+_KEY_FIELDS = ("id", "references", "question", "source")
+_MIXER = 1_000_003
+_MOST_LABELS = 10
+_LONGEST_LABEL_BYTES = 24
+
+
+def find_clusters(rows: Rows, column: str | None = None) -> Integers:
+    """A number for each row, which the rows of one cluster share: by their value of `column`, or else by item."""
+    if not column:
+        return item_clusters(row_keys(rows))
+    if (found := clusters(rows, column)) is None:
+        raise no_such_column(rows, column, "--cluster")
+    return found
+
+
+def row_keys(rows: Iterable[Row]) -> Integers:
+    """[row, key]: hashes of the id, references, question and source, or 0 for none; then 1 if the reference is short.
+
+    The hashes hold within one process.
+    """
+    return np.fromiter(
+        (
+            (
+                hash(key),
+                hash(frozenset(map(str.strip, references))) if references else 0,
+                hash(question.strip()) if question else 0,
+                hash(source.strip()) if source else 0,
+                not references or len(references[0][: _LONGEST_LABEL_BYTES + 1].encode()) <= _LONGEST_LABEL_BYTES,
+            )
+            for key, references, question, source in fields(rows, _KEY_FIELDS)
+        ),
+        (np.int64, len(_KEY_FIELDS) + 1),
+    )
+
+
+def item_clusters(keys: Integers) -> Integers:
+    """From `row_keys`: rows with the same id, or the same question, source and references, are one cluster.
+
+    Equal texts do not make one item where they are only a label such as "yes", or only a prompt that every row has.
+    """
+    ids, references, questions, sources, short = keys.T
+    places, prompt_keys = np.arange(len(keys)), questions * _MIXER + sources
+    if not any_shared(item_keys := prompt_keys * _MIXER + references):
+        return _firsts(ids)
+    prompts, answers, items = map(_firsts, (prompt_keys, references, item_keys))
+    has_prompt = (questions != 0) | (sources != 0)
+    few_answers = np.count_nonzero(answers == places) <= _MOST_LABELS
+    # A question has one right answer, so a prompt that has several is an instruction for different items.
+    is_instruction = (np.bincount(prompts[items == places], minlength=len(keys)) > 1)[prompts]
+    only_label = np.where(has_prompt, is_instruction & (short == 1) & few_answers, (short == 1) | few_answers)
+    only_prompt = (references == 0) & (not prompts.any())
+    return merged(ids, np.where(only_label | only_prompt, places, items))
+
+
+def merged(one: Integers, other: Integers) -> Integers:
+    """The clusters in which rows stay together wherever either of two clusterings has them together."""
+    roots, partners = _firsts(one), _firsts(other)
+    while (roots != (theirs := roots[partners])).any():
+        np.minimum.at(roots, np.maximum(roots, theirs), np.minimum(roots, theirs))
+        while (roots != (higher := roots[roots])).any():
+            roots = higher
+    return roots
+
+
+def any_shared(units: Integers) -> bool:
+    """Whether some cluster has several rows."""
+    ordered = np.sort(units)
+    return bool((ordered[1:] == ordered[:-1]).any())
+
+
+def _firsts(values: Integers) -> Integers:
+    """For each row, the place of the first row that has the same value."""
+    if not any_shared(values):
+        return np.arange(len(values))
+    _, firsts, members = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[members]

@@ -1,0 +1,45 @@
+"""The rows that a reader should see first, and the reasons for their scores, with no model."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from textgauge.analysis.row_labels import take
+from textgauge.core.explanation import Findings
+from textgauge.core.metric import Floats
+from textgauge.core.scored import Scored
+from textgauge.metrics.text.word_overlap import word_overlap
+from textgauge.stats.interval import Integers
+from textgauge.storage.details import read_details
+from textgauge.storage.stored_rows import StoredRows
+
+OVERLAP = "word overlap"
+
+
+def worst_first(merits: Sequence[Floats]) -> Integers:
+    """Every place. Each merit gives its lowest in turn, and so do the unscored rows, so none is crowded out."""
+    unscored = np.isnan(merits).any(axis=0)
+    turns = [np.argsort(np.argsort(merit, kind="stable")) for merit in merits]
+    turns.append(np.where(unscored, unscored.cumsum() - 1, len(merits[0])))
+    return np.argsort(np.min(turns, axis=0), kind="stable")
+
+
+class Excerpt:
+    """A few rows of a result, by their places."""
+
+    def __init__(self, result: Scored, places: Iterable[int], score: str) -> None:
+        """The reasons of the metric behind `score` come before any other's."""
+        self.result = result
+        self.rows = take(result.rows, places)
+        self._metric = result.definitions()[score][0]
+        self._details = read_details(result.rows, self.rows) if isinstance(result.rows, StoredRows) else {}
+
+    def findings(self, place: int) -> tuple[str | None, Findings]:
+        """After the name of what found them: a metric, `OVERLAP`, or None if there is no text to compare with."""
+        stored, row = self._details.get(place, {}), self.rows[place]
+        for label in sorted(stored, key=self._metric.label.__ne__):
+            if "unsupported" in stored[label]:
+                return label, Findings.of_details(stored[label])
+        if row.source is not None and ("source" in self._metric.needs or not row.references):
+            return OVERLAP, word_overlap(row, "source")
+        return (OVERLAP, word_overlap(row)) if row.references else (None, Findings())

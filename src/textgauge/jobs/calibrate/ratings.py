@@ -1,0 +1,213 @@
+"""Read what people said of each row, and how the rows are grouped, before anything is scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from textgauge.analysis.clusters import find_clusters
+from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, no_such_column
+from textgauge.core.errors import InputError, choices
+from textgauge.core.metric import Floats
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Rows
+from textgauge.rows import column_value, find_column
+from textgauge.rows.column_roles import listed
+from textgauge.rows.labels import as_number
+from textgauge.rows.values import json_safe
+from textgauge.stats.interval import Integers
+
+_MOST_SYSTEMS = 100
+_MOST_SLICES = 10_000
+_LEAST_DISTINCT = 0.8
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the input by its name, or one value for each row from elsewhere."""
+
+    name: str
+    values: Sequence[Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratings:
+    name: str
+    values: Floats
+    """For each row, NaN where it is unrated or left out."""
+    labels: bool
+    """Whether the values are yes (1) and no (0)."""
+    higher_is_better: bool
+    lengths: Floats
+    cluster_name: str | None
+    clusters: Integers
+    """By that column. Without one, the rows of each item are a cluster."""
+    included: Integers
+    """Every row but those that `review` picked as unusual, which would distort each figure."""
+    systems: dict[str, Integers]
+    """The rows of each system. Empty unless there are several."""
+    slices: dict[str, dict[str, Integers]]
+    warnings: list[str]
+
+    @cached_property
+    def rated(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.values))
+
+    @cached_property
+    def quality(self) -> Floats:
+        """The values, turned so that higher is better."""
+        return self.values if self.higher_is_better else 1 - self.values
+
+    @cached_property
+    def step(self) -> float:
+        """The least difference between two ratings."""
+        steps = np.diff(np.unique(self.values[self.rated]))
+        return float(steps.min()) if len(steps) else 1.0
+
+
+def read_ratings(
+    rows: Rows,
+    human: Sequence[Column],
+    *,
+    higher_is_better: bool = True,
+    cluster: Column | None = None,
+    system: Column | None = None,
+    by: Sequence[Column] = (),
+) -> Ratings:
+    """Several `human` columns, or a list in a cell, are several people's ratings of the row."""
+    ids, lengths, inputs = [], [], []
+    for key, candidate, question, source in fields(rows, ["id", "candidate", "question", "source"]):
+        ids.append(key)
+        lengths.append(len(candidate))
+        inputs.append(hash((question, source)) if question or source else len(ids))
+    values, binary, warnings = _combine(rows, ids, human, higher_is_better)
+
+    picked = np.zeros(len(ids), bool)
+    if "sample" in rows.columns and "picked" in (samples := _groups(rows, Column("sample"))):
+        picked[samples["picked"]] = True
+        values[picked] = np.nan
+        if np.isnan(values).all():
+            raise InputError(
+                f"Every rated row of {rows.name} was picked for review as unusual, and agreement is measured on a "
+                "random sample. Rate the rows whose `sample` is random, which `textgauge review --random N` draws."
+            )
+        warnings.append(
+            f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out."
+        )
+
+    def included_groups(column: Column, required_for: str = "") -> dict[str, Integers]:
+        groups = _groups(rows, column, required_for)
+        return {name: kept for name, members in groups.items() if len(kept := members[~picked[members]])}
+
+    clusters = clusters_by(rows, cluster, "--cluster") if cluster else find_clusters(rows)
+    prompts, items = (len(np.unique(keys[~np.isnan(values)])) for keys in (np.array(inputs), clusters))
+    if cluster is None and 1 < prompts < _LEAST_DISTINCT * items:
+        warnings.append(
+            "Many rated items share a question or a source, so the intervals may be too narrow. "
+            "Name what they share, as in --cluster question or --cluster source."
+        )
+
+    systems = included_groups(system, "--system") if system else included_groups(Column(SYSTEM_COLUMN))
+    systems.pop(NO_VALUE, None)
+    if len(systems) > _MOST_SYSTEMS:
+        warnings.append(f"There are over {_MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
+
+    slices = {column.name: included_groups(column, "--by") for column in by}
+    for name, parts in slices.items():
+        if len(parts) > _MOST_SLICES:
+            raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {_MOST_SLICES:,}.")
+    return Ratings(
+        name=", ".join(column.name for column in human),
+        values=values,
+        labels=binary,
+        higher_is_better=higher_is_better,
+        lengths=np.array(lengths, dtype=np.float64),
+        cluster_name=cluster.name if cluster else None,
+        clusters=clusters,
+        included=np.flatnonzero(~picked),
+        systems=systems if 1 < len(systems) <= _MOST_SYSTEMS else {},
+        slices=slices,
+        warnings=warnings,
+    )
+
+
+def clusters_by(rows: Rows, column: Column, required_for: str = "") -> Integers:
+    """For each row, the number of the first that has its value. A row with no value stands alone."""
+    groups = _groups(rows, column, required_for)
+    clusters = np.arange(sum(map(len, groups.values())))
+    for name, members in groups.items():
+        if name != NO_VALUE:
+            clusters[members] = members[0]
+    return clusters
+
+
+def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:
+    members: dict[str, list[int]] = {}
+    names = labels(rows, column.name) if column.values is None else map(label, map(json_safe, column.values))
+    for number, name in enumerate(names):
+        members.setdefault(name, []).append(number)
+    if required_for and list(members) == [NO_VALUE]:
+        raise no_such_column(rows, column.name, required_for)
+    return {name: np.array(numbers) for name, numbers in members.items()}
+
+
+def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
+    """Each rating in a column, after the number of its row."""
+
+    def error(number: int, problem: object) -> InputError:
+        return InputError(f"{rows.name}, data row {number + 1} (id {ids[number]}), {column.name!r}: {problem}")
+
+    stored = (column_value(columns, column.name) for (columns,) in fields(rows, ["columns"]))
+    given, words, unreadable = [], [], []
+    for number, cell in enumerate(stored if column.values is None else column.values):
+        for item in cell if isinstance(cell, list | tuple | np.ndarray) else [cell]:
+            try:
+                value = as_number(item)
+            except ValueError as problem:
+                unreadable.append((number, item, problem))
+                continue
+            if value is not None:
+                given.append((number, value))
+                if isinstance(item, bool | np.bool_) or (isinstance(item, str) and not any(map(str.isdigit, item))):
+                    words.append((number, item))
+    if unreadable:
+        (number, _, cause), *others = unreadable
+        cells = listed(list(dict.fromkeys(str(item) for _, item, _ in others)))
+        raise error(number, f"{cause}{f' Other such cells ({len(others):,}) hold {cells}.' * bool(others)}")
+    numbers = [(number, value) for number, value in given if not 0 <= value <= 1]
+    if len(words) > len(numbers) > 0:
+        number, value = numbers[0]
+        raise error(
+            number, f"{value:g} stands among yes/no labels. If it is a total, delete its row. Or write yes or no."
+        )
+    if words and numbers:
+        # Read as 1, a "good" among stars would be the worst of them.
+        raise error(words[0][0], f"{words[0][1]!r} stands among ratings that are numbers. Write it as one.")
+    if not given and (column.values is not None or find_column(column.name, rows.columns)):
+        raise InputError(f"{rows.name} has no rating in {column.name!r}. Give some rows a number, or yes or no.")
+    if not given:
+        remedy = choices(column.name, rows.columns) if rows.columns else "It has no columns beside its texts."
+        raise InputError(f"{rows.name} has no column {column.name!r} of ratings. {remedy}")
+    return given
+
+
+def _combine(
+    rows: Rows, ids: Sequence[str], columns: Sequence[Column], higher_is_better: bool
+) -> tuple[Floats, bool, list[str]]:
+    """Each row's mean rating, or its majority where all are labels; whether they are; and warnings."""
+    numbered, given = np.array([pair for column in columns for pair in given_ratings(rows, ids, column)]).T
+    with np.errstate(invalid="ignore"):
+        sums, counts = (np.bincount(numbered.astype(np.intp), weights, len(ids)) for weights in (given, None))
+        means = sums / counts
+    if len(graded := np.unique(numbered[~np.isin(given, (0, 1))])):
+        stray = (
+            f"Only the row with id {ids[int(graded[0])]} has a rating other than 0 and 1, which makes them all ratings "
+            "and not yes/no labels. If it holds a total, delete it."
+        )
+        return means, False, [stray] if len(graded) == 1 and np.count_nonzero(counts) > _FEW_ROWS else []
+    split = means == 0.5
+    warnings = [f"The labels of {split.sum():,} rows are evenly split. Those count as bad."] if split.any() else []
+    return np.where(split, float(not higher_is_better), means.round()), True, warnings

@@ -1,0 +1,85 @@
+"""What is to be compared, opened and named: results, runs, data files and text files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.scored import Scored
+from textgauge.jobs.score.loading import load_run
+from textgauge.rows import Dataset, read_aligned, read_file
+from textgauge.rows.aligned import system_names
+
+Input = Scored | Dataset
+"""Rows with their scores, or rows that are still to be scored."""
+
+_TEXT_SUFFIXES = ("", ".txt")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read files. With references or a source, every file is a text file."""
+
+    references: Sequence[Path] = ()
+    source: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    encoding: str | None = None
+    sheet: str | None = None
+    keep_reasoning: bool = False
+
+
+def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
+    """By name: the one in `names`, or else the shortest part of a path that tells it from the others."""
+    paths = [item for item in given if isinstance(item, Path)]
+    files = [path for path in paths if not path.is_dir()]
+    if reading.references or reading.source:
+        _require_text(files, reading)
+        if len(files) == len(given) > 1:
+            # As one input, so that their references are encoded once.
+            data = _aligned(files, reading)
+            return {data.name: data}
+    from_paths = iter(system_names([path.absolute() for path in paths]) if paths else ())
+    inputs: dict[str, Input] = {}
+    for place, item in enumerate(given):
+        default = next(from_paths) if isinstance(item, Path) else "base" if place == 0 else "new"
+        if isinstance(item, Path) and item.is_dir() and item.suffix and default == item.stem:
+            default = item.name  # A folder such as v1.2 has no extension to drop.
+        name = (names[place] if names else None) or default
+        inputs[f"{name}{place}" if name in inputs else name] = _open(item, reading) if isinstance(item, Path) else item
+    return inputs
+
+
+def _open(path: Path, reading: Reading) -> Input:
+    if path.is_dir():
+        return load_run(path)
+    if reading.references or reading.source:
+        return _aligned([path], reading)
+    try:
+        return read_file(
+            path,
+            columns=reading.columns,
+            encoding=reading.encoding,
+            sheet=reading.sheet,
+            keep_reasoning=reading.keep_reasoning,
+        )
+    except InputError as error:
+        if _suffix(path) in _TEXT_SUFFIXES and path.is_file():
+            raise InputError(f"{error} If it holds one text a line, give the references with -r.") from None
+        raise
+
+
+def _aligned(files: Sequence[Path], reading: Reading) -> Dataset:
+    return read_aligned(
+        files, reading.references, reading.source, encoding=reading.encoding, keep_reasoning=reading.keep_reasoning
+    )
+
+
+def _require_text(files: Sequence[Path], reading: Reading) -> None:
+    if not files:
+        raise SettingsError("-r and -s are for text files, and a run holds its own references. Leave them out.")
+    if reading.sheet or reading.columns:
+        raise SettingsError("--sheet and --column are for data files, and -r and -s for text files. Use one kind.")
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix

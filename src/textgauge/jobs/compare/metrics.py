@@ -1,0 +1,116 @@
+"""Which metrics a comparison uses, and that every side was scored in the same way."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from textgauge.core.errors import SettingsError, choices
+from textgauge.core.metric import Metric
+from textgauge.core.scored import Scored
+from textgauge.core.settings import settings_of
+from textgauge.core.spec import format_value, parse_spec
+from textgauge.jobs.compare.inputs import Input
+from textgauge.jobs.score.rescoring import permitted
+from textgauge.metrics.registry import as_metrics
+from textgauge.metrics.stored import StoredMetric
+
+
+def choose_metrics(
+    inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str], *, as_stored: bool = False
+) -> tuple[list[Metric], list[str]]:
+    """The metrics, and warnings. Where a side has scores, its signatures say how to score the others.
+
+    A metric of an earlier revision gives way to today's. If every side has the same one, it stays where `as_stored`
+    says so, or where today's may not be used unasked.
+    """
+    scored = {name: item for name, item in inputs.items() if isinstance(item, Scored)}
+    if not scored:
+        return list(asked) or as_metrics(default), []
+    held = {name: _by_label(item.signatures) for name, item in scored.items()}
+    for metric in asked:
+        for name, has in held.items():
+            _require_as_asked(metric, name, has)
+    every = {label: None for has in held.values() for label in has}
+    common = [label for label in every if all(label in has for has in held.values())]
+    if not common:
+        listed = "; ".join(f"{name} has {', '.join(has)}" for name, has in held.items())
+        raise SettingsError(f"No metric was used on every side: {listed}. Score them with the same metrics.")
+    metrics, warnings = [], []
+    for label in [metric.label for metric in asked] or common:
+        own = [(held[name][label], item.signatures[held[name][label]]) for name, item in scored.items()]
+        metric, signature = min(own, key=lambda pair: isinstance(pair[0], StoredMetric))
+        given, all_stored = _by_label(asked).get(label), len(scored) == len(inputs)
+        if not isinstance(metric, StoredMetric):
+            scores_more = not all_stored or any(isinstance(other, StoredMetric) for other, _ in own)
+            metrics.append(_pinned(permitted(metric, given), signature) if scores_more else metric)
+            continue
+        comparable = all_stored and len({text for _, text in own}) == 1
+        try:
+            metrics.append(metric if comparable and as_stored else _updated(metric, given))
+        except SettingsError as error:
+            if not comparable:
+                raise SettingsError(f"{label} has changed since it was stored, and must score again. {error}") from None
+            metrics.append(metric)
+        if metrics[-1] is metric:
+            warnings.append(f"{label} is of an earlier revision on every side, and is compared as it was stored.")
+    unshared = [] if asked else [label for label in every if label not in common]
+    return metrics, warnings + [f"{label} is not compared, since not every side has its scores." for label in unshared]
+
+
+def check_signatures(results: Mapping[str, Scored], metrics: Iterable[Metric]) -> list[str]:
+    """Refuse scores that were made differently. Only the precision may differ, with a warning."""
+    (first, expected), *others = ((name, _signatures(result)) for name, result in results.items())
+    warnings = []
+    for label in (metric.label for metric in metrics):
+        for name, found in others:
+            ours, theirs = ({"metric": kind} | keys for kind, keys in map(parse_spec, (expected[label], found[label])))
+            differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+            if ours.get("rescale") == "false" and differing == ["lang"]:
+                continue  # Without a baseline, BERTScore's language only chose the model, which is the same.
+            then, now = (", ".join(f"{key}={side.get(key, 'unset')}" for key in differing) for side in (ours, theirs))
+            difference = f"The signatures of {label} differ: {first} has {then}, and {name} has {now}."
+            if differing == ["precision"]:
+                warnings.append(f"{difference} A change smaller than that arithmetic's error means nothing.")
+            elif differing:
+                raise SettingsError(
+                    f"{difference} The scores are not comparable. Score both in the same way, or give one side as a "
+                    "data file, which is then scored as the run was."
+                )
+    return warnings
+
+
+def _by_label(metrics: Iterable[Metric]) -> dict[str, Metric]:
+    return {metric.label: metric for metric in metrics}
+
+
+def _signatures(result: Scored) -> dict[str, str]:
+    return {metric.label: signature for metric, signature in result.signatures.items()}
+
+
+def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> None:
+    """A setting that the user gave must be the one that the scores were made with."""
+    if asked.label not in has:
+        raise SettingsError(f"{name} has no scores of {asked.label}. {choices(asked.label, has)}")
+    if isinstance(has[asked.label], StoredMetric):
+        return
+    for key, setting in settings_of(type(asked)).items():
+        wanted, used = getattr(asked, key), getattr(has[asked.label], key, None)
+        if wanted not in (setting.default, used) and key not in asked.unsigned:
+            raise SettingsError(
+                f"{name} has {asked.label} with {key}={format_value(used)}, not {key}={format_value(wanted)}. "
+                "Leave that setting out, or score its rows again."
+            )
+
+
+def _updated(stored: StoredMetric, given: Metric | None) -> Metric:
+    """Today's metric with the stored settings, and over those the ones that the user gave."""
+    metric = permitted(stored.today, given)
+    if type(given) is not type(metric):
+        return metric
+    settings = settings_of(type(metric)).items()
+    return replace(metric, **{key: getattr(given, key) for key, s in settings if getattr(given, key) != s.default})
+
+
+def _pinned(metric: Metric, signature: str) -> Metric:
+    """The metric, held to the facts in its signature."""
+    facts = parse_spec(signature)[1]
+    return replace(metric, pinned=tuple((key, facts[key]) for key in (*metric.fact_keys, "rev") if key in facts))

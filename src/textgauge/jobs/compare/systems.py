@@ -1,0 +1,116 @@
+"""The systems in the inputs, each with what pairs, slices and clusters its rows. No text is kept."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from textgauge.analysis.clusters import item_clusters, row_keys
+from textgauge.analysis.row_labels import NO_VALUE, clusters, fields, labels
+from textgauge.analysis.summary import members
+from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Rows, Scored
+from textgauge.jobs.compare.inputs import Input
+from textgauge.rows import find_column
+from textgauge.stats.interval import Integers
+
+CONTEXT = ("references", "question", "source")
+"""What a candidate answers, from the most telling to the least."""
+_MOST_SLICES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """One system's rows. Its sequences have an item for each of them."""
+
+    name: str
+    input: str
+    """The name of the input that holds it."""
+    rows: Rows
+    places: Integers
+    """Where its rows are in that input."""
+    ids: Sequence[str]
+    keys: Integers
+    """From `row_keys`."""
+    slices: Mapping[str, Sequence[str]]
+    """Only the columns in which the input has values."""
+    clusters: Integers | None
+    """By the column that the user named, if the input has it."""
+
+    @property
+    def context(self) -> Integers:
+        """[row, field]: a hash of each of `CONTEXT`, or 0 where the row has none."""
+        return self.keys[:, 1 : 1 + len(CONTEXT)]
+
+    @cached_property
+    def items(self) -> Integers:
+        """The default clusters."""
+        return item_clusters(self.keys)
+
+    @cached_property
+    def candidates(self) -> Integers:
+        """A hash of each one, as it came."""
+        texts = (original[0] if original else text for text, original in fields(self.rows, ["candidate", "original"]))
+        return np.fromiter(map(hash, texts), np.int64)[self.places]
+
+
+def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
+    """The base, then the others. An input that holds several systems gives a side for each."""
+    found = [_sides(name, item, by, cluster, alone=len(inputs) == 1) for name, item in inputs.items()]
+    sides = [side for some in found for side in some]
+    names = [side.name for side in sides]
+    if len(sides) < 2:
+        raise SettingsError(
+            f"{sides[0].rows.name} holds one system, so there is nothing to compare it with. Give BASE and NEW."
+        )
+    if baseline is None and len(found) > 1 and len(found[0]) > 1:
+        raise SettingsError(
+            f"The base, {sides[0].rows.name}, holds several systems. Name the one to compare the others with, as in "
+            f"--baseline {names[0]}. Choose from: {', '.join(names)}."
+        )
+    if baseline is not None and baseline not in names:
+        raise SettingsError(f"There is no system {baseline!r} to be the baseline. {choices(baseline, names)}")
+    return [sides.pop(names.index(baseline) if baseline else 0), *sides]
+
+
+def _sides(name: str, item: Input, by: Sequence[str], cluster: str | None, alone: bool) -> list[Side]:
+    rows = item.rows if isinstance(item, Scored) else item
+    ids = item.ids if isinstance(item, Scored) else [key for (key,) in fields(rows, ["id"])]
+    keys = item.keys if isinstance(item, Scored) else row_keys(rows)
+    slices = {column: found for column in by if (found := _slice(rows, column))}
+    numbers = clusters(rows, cluster) if cluster else None
+    systems = _systems(rows, ids, alone)
+    return [
+        Side(
+            name=name if system is None else system if alone else f"{name}/{system}",
+            input=name,
+            rows=rows,
+            places=places,
+            ids=ids if system is None else [ids[i] for i in places],
+            keys=keys[places],
+            slices={column: [found[i] for i in places.tolist()] for column, found in slices.items()},
+            clusters=None if numbers is None else numbers[places],
+        )
+        for system, places in (systems.items() if systems else [(None, np.arange(len(ids)))])
+    ]
+
+
+def _slice(rows: Rows, column: str) -> list[str] | None:
+    found = list(labels(rows, column))
+    if len(distinct := set(found)) > _MOST_SLICES:
+        raise InputError(
+            f"{column!r} has {len(distinct):,} values in {rows.name}, and a comparison takes up to {_MOST_SLICES:,} "
+            "slices. Give --by a coarser column, or give this one to --cluster."
+        )
+    return None if distinct == {NO_VALUE} else found
+
+
+def _systems(rows: Rows, ids: Sequence[str], alone: bool) -> dict[str, Integers] | None:
+    """A `system` column may also hold a system prompt. It names systems where they share ids, or must."""
+    distinct = len(set(ids))
+    if (distinct == len(ids) and not alone) or find_column(SYSTEM_COLUMN, rows.columns) is None:
+        return None
+    systems = list(labels(rows, SYSTEM_COLUMN))
+    return members(systems) if alone or len(set(zip(ids, systems, strict=True))) > distinct else None

@@ -1,0 +1,177 @@
+"""Look at windows, raise an alert when a score gets worse, and end it when the score recovers."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from textgauge.jobs.monitor.scoring import FAULTS
+from textgauge.jobs.monitor.times import Window, iso
+from textgauge.jobs.monitor.windows import (
+    OF_SERIES,
+    Seen,
+    Series,
+    baseline_of,
+    newest_key,
+    newest_samples,
+    worst_of,
+)
+from textgauge.stats.interval import ALPHA
+from textgauge.stats.sequential import SPANS, Change, Sample, find_change, joined, share_of_look
+from textgauge.storage.monitor import MonitorStore
+
+_EARLY_SHARE = _FAULTS_SHARE = 0.1
+_ROWS_TO_RECOVER = 200
+
+
+def levels(every: Sequence[Series], look: int, early: bool = False) -> dict[Series, float]:
+    """Share out one look's chance of a false alarm, so that many slices do not blunt the test of all rows."""
+    level = ALPHA * share_of_look(look) * (_EARLY_SHARE if early else 1 - _EARLY_SHARE)
+    level /= 1 + any(series.sliced_by for series in every)
+    groups = {series: (series.score in FAULTS, bool(series.sliced_by)) for series in every}
+    sizes = Counter(groups.values())
+    return {s: level * (_FAULTS_SHARE if group[0] else 1 - _FAULTS_SHARE) / sizes[group] for s, group in groups.items()}
+
+
+class Watcher:
+    """Each look is a transaction of its own."""
+
+    def __init__(self, store: MonitorStore, to_send: bool) -> None:
+        self._store, self._to_send = store, to_send
+        self._window, self._limits = Window.of(store.manifest["window"]), store.get("max_drop")
+
+    def close_windows(self, caught_up: bool) -> int:
+        """Look at those that are complete, and count them. A time is not past until every log has been read."""
+        store, closed = self._store, 0
+        while caught_up or not self._window.timed:
+            query = "SELECT key, rows FROM windows WHERE key > ? ORDER BY key LIMIT 2"
+            found = store.sql(query, [store.get("closed", -1)]).fetchall()
+            if len(found) < 2 and (self._window.timed or not found or found[0][1] < self._window.size):
+                break
+            with store.transaction():
+                self._look(found[0][0], early=False)
+                self._end_the_absent(found[0][0])
+                store.put("closed", found[0][0])
+            closed += 1
+        return closed
+
+    def look_early(self) -> bool:
+        """At the open window, if it has new rows: a grave fault should not wait for its end."""
+        query = "SELECT key FROM windows WHERE key > ? AND looked_at < rows"
+        found = self._store.sql(query, [self._store.get("closed", -1)]).fetchone()
+        if found:
+            with self._store.transaction():
+                self._look(found[0], early=True)
+        return bool(found)
+
+    def _look(self, key: int, early: bool) -> None:
+        store = self._store
+        query = "SELECT score, sliced_by, slice FROM samples WHERE key = ? ORDER BY sliced_by, slice, score"
+        every = [Series(*found) for found in store.sql(query, [key])]
+        for series, level in levels(every, store.add("early_looks" if early else "looks", 1), early).items():
+            self._test(series, key, level, early)
+        store.sql("UPDATE windows SET looked_at = rows WHERE key = ?", [key])
+
+    def _end_the_absent(self, key: int) -> None:
+        """A slice that has gone, such as a model that was rolled back, would otherwise keep its alert for ever."""
+        query = f"SELECT min(key) FROM (SELECT key FROM windows WHERE key <= ? ORDER BY key DESC LIMIT {max(SPANS)})"
+        (oldest,) = self._store.sql(query, [key]).fetchone()
+        same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
+        seen = f"SELECT 1 FROM samples WHERE {same} AND key >= ?"
+        self._store.sql(f"UPDATE alerts SET ended = ? WHERE ended IS NULL AND NOT EXISTS ({seen})", [key, oldest])
+
+    def _test(self, series: Series, key: int, level: float, early: bool) -> None:
+        store, limit = self._store, self._limits[series.score]
+        query = f"SELECT key, alert, ended FROM alerts WHERE {OF_SERIES} ORDER BY id DESC LIMIT 1"
+        raised, text, ended = store.sql(query, series).fetchone() or (-1, "", -1)
+        # What was seen before an alert ended must not raise it again.
+        seen = newest_samples(store, series, 0 if ended is None else ended + 1, key, max(SPANS))
+        baseline, about = baseline_of(store, series), store.manifest["scores"][series.score]
+        signs = _worse_signs(about)
+        if ended is None:
+            if not early and _recovered(baseline, [s.sample for s in seen if s.key > raised], signs, limit):
+                store.sql(f"UPDATE alerts SET ended = ? WHERE ended IS NULL AND {OF_SERIES}", [key, *series])
+                return
+            # A fault that lasts is told once more only when it has doubled.
+            limit = max(limit, 2 * abs(json.loads(text)["delta"]))
+        for sign in signs:
+            if change := find_change(baseline, [one.sample for one in seen], sign, limit, level / len(signs)):
+                self._raise(series, baseline, change, seen[: change.windows], about["higher_is_better"])
+                return
+
+    def _raise(self, series: Series, baseline: Sample, change: Change, seen: Sequence[Seen], higher: bool) -> None:
+        store, keys = self._store, [seen[-1].key, seen[0].key]
+        times = store.sql("SELECT min(first), max(last) FROM windows WHERE key BETWEEN ? AND ?", keys).fetchone()
+        (number,) = store.sql("SELECT coalesce(max(id), 0) + 1 FROM alerts").fetchone()
+        worst = worst_of([row for one in seen for row in json.loads(one.worst)], higher)
+        alert = {
+            "id": number,
+            "score": series.score,
+            "sliced_by": series.sliced_by or None,
+            "slice": series.slice if series.sliced_by else None,
+            "first_window": self._window.name(keys[0]),
+            "window": self._window.name(keys[1]),
+            "start": times[0] and iso(times[0]),
+            "end": times[1] and iso(times[1]),
+            "rows": change.rows,
+            "baseline": baseline.mean,
+            "value": baseline.mean + change.delta,
+            "delta": change.delta,
+            "low": change.delta - change.margin,
+            "high": change.delta + change.margin,
+            "p": change.p,
+            "max_drop": self._limits[series.score],
+            "worst": [row for row in worst if row["value"] or series.score not in FAULTS],
+        }
+        text = json.dumps({"message": _message(alert)} | alert)
+        store.sql(
+            "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, NULL, 1, ?)", [number, *series, keys[1], text, self._to_send]
+        )
+
+
+def alerts_where(store: MonitorStore, condition: str, most: int = -1) -> list[dict[str, Any]]:
+    query = f"SELECT alert FROM alerts WHERE {condition} ORDER BY id LIMIT ?"
+    return [json.loads(text) for (text,) in store.sql(query, [most])]
+
+
+def lapsed_alerts(store: MonitorStore) -> list[dict[str, Any]]:
+    """Those that ended because their series had no more scored rows, unless it has come back and recovered since."""
+    same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
+    seen = f"SELECT 1 FROM samples WHERE {same} AND key = alerts.ended"
+    query = f"SELECT alert, ended, score, sliced_by, slice FROM alerts WHERE ended IS NOT NULL AND NOT EXISTS ({seen})"
+    lapsed = []
+    for text, ended, *names in store.sql(f"{query} ORDER BY id").fetchall():
+        series = Series(*names)
+        since = [one.sample for one in newest_samples(store, series, ended, newest_key(store) or 0, max(SPANS))]
+        signs, limit = _worse_signs(store.manifest["scores"][series.score]), store.get("max_drop")[series.score]
+        if not _recovered(baseline_of(store, series), since, signs, limit):
+            lapsed.append(json.loads(text))
+    return lapsed
+
+
+def subject_of(alert: Mapping[str, Any]) -> str:
+    return f"{alert['score']} for {alert['sliced_by']}={alert['slice']}" if alert["sliced_by"] else str(alert["score"])
+
+
+def _worse_signs(about: Mapping[str, Any]) -> tuple[int, ...]:
+    """The directions in which a score's change is for the worse, from its entry in the manifest."""
+    return (1, -1) if about["either_way"] else (-1,) if about["higher_is_better"] else (1,)
+
+
+def _recovered(baseline: Sample, since: Sequence[Sample], signs: Sequence[int], limit: float) -> bool:
+    """Whether the newest windows since the alert, two at least, are back within the limit."""
+    for count in range(2, len(since) + 1):
+        if (newest := joined(since[:count])).rows >= _ROWS_TO_RECOVER or count == max(SPANS):
+            return all(sign * (newest.mean - baseline.mean) <= limit for sign in signs)
+    return False
+
+
+def _message(alert: Mapping[str, Any]) -> str:
+    first, last = alert["first_window"], alert["window"]
+    where = f"window {last}" if first == last else f"windows {first} to {last}"
+    value = round(alert["value"], 12)
+    when = f" from {alert['start']} to {alert['end']}" if alert["start"] and last.isdigit() else ""
+    return (
+        f"{subject_of(alert)} {'rose' if alert['delta'] > 0 else 'fell'} by {abs(alert['delta']):.4g} in {where} "
+        f"({alert['rows']:,} rows{when}): {value:.4g}, against {alert['baseline']:.4g} in the baseline."
+    )

@@ -1,0 +1,171 @@
+"""What a store holds: the news of one pass, and all of it for a report or an export."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textgauge.analysis.accumulator import Accumulator
+from textgauge.core.errors import StorageError
+from textgauge.core.metric import Metric
+from textgauge.core.scored import Scored
+from textgauge.core.spec import parse_spec
+from textgauge.core.version import __version__
+from textgauge.jobs.monitor.alerts import alerts_where, lapsed_alerts
+from textgauge.jobs.monitor.drift import Drift
+from textgauge.jobs.monitor.inconclusive import doubts
+from textgauge.jobs.monitor.scoring import ACCEPTED, FAULTS
+from textgauge.jobs.monitor.times import Window
+from textgauge.jobs.monitor.windows import OF_SERIES, WHOLE, Series, baseline_of, newest_key, read_sample
+from textgauge.metrics.column import Column
+from textgauge.metrics.registry import parse_metric
+from textgauge.metrics.stored import StoredMetric, is_outdated, successor
+from textgauge.storage.monitor import CommittedRows, MonitorStore, open_store
+
+COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
+_TROUBLES = {
+    "unreadable": "could not be read",
+    "unscored": "could not be scored",
+    "late": "came after their window had closed, and are counted in the next",
+    "untimed": "had no usable time, and are counted with the row before. To name the key, add --column timestamp=NAME",
+}
+
+
+class Point(NamedTuple):
+    """A series in one window."""
+
+    key: int
+    rows: int
+    value: float
+    margin: float
+    """Half the width of a 95% interval, or NaN for one row."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    rows: Scored
+    manifest: Mapping[str, Any]
+    window: Window
+    closed: int
+    """The key of the last window that is complete."""
+    times: Mapping[int, tuple[float | None, float | None]]
+    """For each window, of its earliest and latest row."""
+    points: Mapping[Series, Sequence[Point]]
+    baselines: Mapping[Series, float]
+    limits: Mapping[str, float]
+    alerts: Sequence[Mapping[str, Any]]
+    """Each also has the `key` of its window, that in which it `ended`, and whether it `lapsed` for want of rows."""
+    doubts: Sequence[str]
+    """Why the lack of an open alert is not good news."""
+
+
+def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> dict[str, Any]:
+    """What has happened since the counts were as `before`."""
+    counts = {key: store.get(key, 0) - before[key] for key in COUNTS}
+    new, standing = alerts_where(store, "unshown"), alerts_where(store, "ended IS NULL AND NOT unshown")
+    scores, newest = {}, newest_key(store)
+    for score in store.manifest.get("scores", ()):
+        series = Series(score, *WHOLE)
+        query = f"SELECT sample FROM samples WHERE {OF_SERIES} AND key = ?"
+        (text,) = store.sql(query, [*series, newest]).fetchone() or (None,)
+        scores[score] = {
+            "baseline": baseline_of(store, series).mean,
+            "window": None if newest is None else Window.of(store.manifest["window"]).name(newest),
+            "value": text and read_sample(text).mean,
+            "rows": read_sample(text).rows if text else 0,
+            "max_drop": store.get("max_drop")[score],
+        }
+    return {
+        "alerting": bool(new or (standing and looked)),
+        "rows": counts["rows"],
+        "total_rows": store.get("rows", 0),
+        "windows": counts["looks"],
+        **{key: counts[key] for key in _TROUBLES},
+        "scores": scores,
+        "alerts": new,
+        "open_alerts": standing,
+        "inconclusive": list(doubts(store)),
+        "warnings": list(_troubles(store, counts)),
+        "version": __version__,
+    }
+
+
+def load_history(path: Path) -> History:
+    """As of one moment, even while a monitor writes."""
+    # The transaction is over before the rows are read, so as not to hold that monitor up.
+    with open_store(path) as store, store.transaction():
+        counts = {key: store.get(key, 0) for key in COUNTS}
+        if not counts["rows"]:
+            raise StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
+        points: dict[Series, list[Point]] = {}
+        for *series, key, text in store.sql("SELECT score, sliced_by, slice, key, sample FROM samples ORDER BY key"):
+            sample = read_sample(text)
+            freedom = sample.effective_rows - 1
+            margin = 1.96 * math.sqrt(sample.variance / freedom) if freedom > 0.5 else math.nan
+            points.setdefault(Series(*series), []).append(Point(key, sample.rows, sample.mean, margin))
+        lapsed = {alert["id"] for alert in lapsed_alerts(store)}
+        alerts = store.sql("SELECT id, alert, key, ended FROM alerts ORDER BY id")
+        every = [*(Series(score, *WHOLE) for score in store.manifest["scores"]), *points]
+        found: dict[str, Any] = {
+            "closed": store.get("closed", -1),
+            "times": {key: ends for key, *ends in store.sql("SELECT key, first, last FROM windows ORDER BY key")},
+            "baselines": {series: baseline_of(store, series).mean for series in every},
+            "limits": store.get("max_drop"),
+            "alerts": [
+                json.loads(text) | {"key": key, "ended": ended, "lapsed": number in lapsed}
+                for number, text, key, ended in alerts
+            ],
+            "doubts": list(doubts(store)),
+        }
+        manifest = store.manifest
+        warnings = [*_troubles(store, counts), *(revision["note"] for revision in manifest.get("revisions", ()))]
+        if removed := store.get("rows_without_texts"):
+            warnings.append(
+                f"--keep has removed the texts of the first {removed:,} rows. Their scores are as they were."
+            )
+        as_run = {"input": {"name": path.name, "rows": counts["rows"], "systems": []}, "finished": store.get("updated")}
+    rows = CommittedRows(path, manifest | as_run | {"tags": {}, "summary": {}})
+    tally = _tally(rows)
+    window = Window.of(manifest["window"])
+    return History(rows=tally.result(rows, warnings), manifest=manifest, window=window, points=points, **found)
+
+
+def _tally(rows: CommittedRows) -> Accumulator:
+    """Of a metric that has changed since the store began, only the scores are read: its statistics may have changed."""
+    manifest = rows.manifest
+    revised = {label for revision in manifest.get("revisions", ()) for label in revision["metrics"]}
+    signatures = {
+        _metric(label, about, label in revised): about["signature"] for label, about in manifest["metrics"].items()
+    }
+    changed = [metric for metric in signatures if isinstance(metric, StoredMetric)]
+    tally = Accumulator(signatures, manifest["input"]["rows"], ())
+    for numbers in rows.numbers({metric.label: metric.width for metric in signatures if metric not in changed}):
+        statistics, notes = dict(numbers.statistics), dict(numbers.notes)
+        for metric in changed:
+            *scores, noted = rows.table(len(tally), [*metric.names, f"notes:{metric.label}"]).columns
+            statistics[metric.label] = np.column_stack([column.to_numpy() for column in scores])
+            notes[metric.label] = noted.to_pylist()
+        tally.add_numbers(numbers._replace(statistics=statistics, notes=notes))
+    return tally
+
+
+def _metric(label: str, about: Mapping[str, Any], revised: bool) -> Metric:
+    signature = about["signature"]
+    if (kind := parse_spec(signature)[0]) in (ACCEPTED, *FAULTS):
+        return Column(name=label, lower_is_better=kind in FAULTS)
+    if kind == Drift.kind:
+        return Drift()
+    if revised or is_outdated(signature):
+        return StoredMetric(name=label, today=successor(label, signature), names=about["scores"], stored_width=0)
+    return replace(parse_metric(signature), name=label)
+
+
+def _troubles(store: MonitorStore, counts: Mapping[str, int]) -> Iterator[str]:
+    for key, trouble in _TROUBLES.items():
+        if counts[key]:
+            cause = store.get(f"{key}_cause")
+            yield f"{counts[key]:,} of {counts['rows']:,} rows {trouble}.{f' The last: {cause}' if cause else ''}"

@@ -1,0 +1,206 @@
+"""Each line of the logs once, whatever happens to their files.
+
+A line is known by a hash of itself and of every line before it in its file, and the store keeps those hashes. So
+names, inodes and compression do not matter. A file's remembered position only saves hashing it again.
+"""
+
+import gzip
+import json
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from io import BufferedIOBase, BufferedReader, FileIO
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import xxhash
+
+from textgauge.jobs.monitor.log_files import LogFile
+from textgauge.jobs.monitor.opening import open_log
+from textgauge.jobs.monitor.times import iso
+from textgauge.jobs.monitor.traces import StoredTraces
+from textgauge.rows import limits
+from textgauge.storage.monitor import MonitorStore
+
+_MOST_LINES_IN_A_BATCH = 1024
+_MOST_LINES_ALIKE_BY_CHANCE = 16
+_CHECKED_BYTES = 65_536
+_OTHER_ARCHIVES = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1")
+
+
+class Line(NamedTuple):
+    number: int
+    content: bytes | None
+    """None if it is too long to hold."""
+    before: int
+    through: int
+
+
+class Position(NamedTuple):
+    offset: int = 0
+    newlines: int = 0
+    through: int = 0
+    check: int = 0
+    """A hash of the bytes just before `offset`, which shows that this is still the same file."""
+    stamp: str = ""
+    """The file's size and times when it was read to its end."""
+
+
+@dataclass
+class Batch:
+    """New lines of one file."""
+
+    path: Path
+    identity: str
+    position: Position
+    traces: StoredTraces
+    """What these lines add to their traces, once they have been read."""
+    lines: list[Line] = field(default_factory=list)
+
+    def commit(self, store: MonitorStore) -> None:
+        """Within the transaction that stores the lines' rows, and before the next batch is asked for."""
+        store.sql("REPLACE INTO files VALUES (?, ?)", [self.identity, json.dumps(self.position)])
+        for line in self.lines:
+            store.sql("INSERT OR IGNORE INTO lines VALUES (?, ?)", [line.before, line.through])
+        self.traces.commit()
+
+
+def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Callable[[str], None]) -> Iterator[Batch]:
+    """Batches of about `size` bytes, as far as the files reached when they were found."""
+    known = {identity: Position(*json.loads(text)) for identity, text in store.sql("SELECT * FROM files")}
+    for identity in known.keys() - {_identity(log.status) for log in files}:
+        store.sql("DELETE FROM files WHERE identity = ?", [identity])
+    paths = store.get("paths", {})
+    for log in files:
+        position = known.get(_identity(log.status), Position())
+        if position.stamp == _stamp(log):
+            continue
+        try:
+            with open_log(log.path) as file:
+                # If it has just been rotated, the next search finds both files.
+                if os.path.samestat(os.fstat(file.fileno()), log.status):
+                    # Under another name it is a new file, which has been given a deleted one's inode.
+                    same_name = paths.get(_identity(log.status), str(log.path)) == str(log.path)
+                    if log.named and same_name and _check(file, position.offset) != position.check:
+                        warn(_emptied(log.path))
+                    yield from _batches(store, log, file, position, size, warn)
+        except FileNotFoundError:
+            continue
+        except (OSError, EOFError, zlib.error) as error:
+            if log.named:
+                cause = getattr(error, "strerror", None) or error
+                warn(f"Cannot read all of {log.path}: {cause}. It will be tried again.")
+    if (now := {_identity(log.status): str(log.path) for log in files}) != paths:
+        store.put("paths", now)
+
+
+def _emptied(path: Path) -> str:
+    return (
+        f"{path} was emptied or rewritten in place before {iso(time.time())}, as by logrotate's copytruncate. Lines "
+        "written just before that may be in no file, and are then not scored. To lose none, rotate by renaming."
+    )
+
+
+def _batches(
+    store: MonitorStore, log: LogFile, file: BufferedReader, start: Position, size: int, warn: Callable[[str], None]
+) -> Iterator[Batch]:
+    magic = file.peek(8)
+    if magic.startswith(_OTHER_ARCHIVES):
+        raise OSError("a log must be JSON Lines, plain or gzipped")
+    packed = magic.startswith(b"\x1f\x8b")
+    if packed or _check(file, start.offset) != start.check:
+        start = Position()
+    file.seek(start.offset)
+    end = None if packed else log.status.st_size
+    batch, held = Batch(log.path, _identity(log.status), start, StoredTraces(store)), 0
+    lead: list[Line] = []
+    new, reached, sound = False, start, start
+
+    def finished(stamp: str) -> Iterator[Batch]:
+        nonlocal sound
+        batch.position = Position(stamp=stamp)
+        if not packed and (new or len(lead) > _MOST_LINES_ALIKE_BY_CHANCE or start.offset):
+            batch.position = reached._replace(check=_check(file, reached.offset), stamp=stamp)
+        # If the file was emptied while it was read, these lines may be pieces of two logs. Its copy has the real ones.
+        if _check(file, sound.offset) != sound.check:
+            raise FileNotFoundError
+        sound = batch.position
+        yield batch
+
+    for line, reached in _lines(gzip.GzipFile(fileobj=file) if packed else file, start, end):  # noqa: B007
+        if not new:
+            following = [after for (after,) in store.sql("SELECT through FROM lines WHERE before = ?", [line.before])]
+            if line.through in following:
+                lead += [line] * (len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE)
+                continue
+            is_another_log = not start.offset and (not lead or following) and len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE
+            if (is_another_log or following) and not log.named:
+                return
+            # Two logs may begin alike, as with a health check. Then each has those rows.
+            new, batch.lines = True, lead if is_another_log else []
+        batch.lines.append(line)
+        held += len(line.content or b"")
+        if held >= size or len(batch.lines) >= _MOST_LINES_IN_A_BATCH:
+            yield from finished("")
+            batch.lines, held = [], 0
+    if log.named and end is not None and _has_text(file, reached.offset, end):
+        warn(f"{log.path} ends in half a line, which is left until it is finished.")
+    yield from finished(_stamp(log))
+
+
+def _lines(file: BufferedIOBase, start: Position, end: int | None) -> Iterator[tuple[Line, Position]]:
+    """The whole lines that are not blank, each with the position after it."""
+    offset, newlines, through = start[:3]
+    longest = 4 * limits.MAX_ROW_CHARACTERS
+    content, too_long = b"", False
+    while (end is None or offset < end) and (piece := file.readline(longest)):
+        offset += len(piece)
+        # A writer that does not append leaves zeros where its emptied file's old lines were.
+        content = (content + piece).lstrip(b"\0")
+        if len(content) > longest:
+            content, too_long = xxhash.xxh3_64_hexdigest(content).encode(), True
+        ended = piece.endswith(b"\n")
+        if not ended and (too_long or len(piece) == longest):
+            continue
+        if not ended and not _is_whole(content):
+            return
+        if content := content.removeprefix(b"\xef\xbb\xbf").strip():
+            before, through = through, xxhash.xxh3_64_intdigest(content, through) >> 1
+            line = Line(newlines + 1, None if too_long else content, before, through)
+            yield line, Position(offset, newlines + ended, through)
+        newlines, content, too_long = newlines + ended, b"", False
+
+
+def _is_whole(content: bytes) -> bool:
+    """Many a finished file lacks its last line break, and no object's beginning is itself an object."""
+    try:
+        return isinstance(json.loads(content), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _has_text(file: BufferedReader, offset: int, end: int) -> bool:
+    file.seek(offset)
+    return bool(file.read(max(0, min(end - offset, _CHECKED_BYTES))).strip(b"\0 \t\r\n"))
+
+
+def _check(file: BufferedReader, offset: int) -> int:
+    """From the file as it is now, not from the reader's buffer."""
+    raw = cast(FileIO, file.raw)
+    place = raw.tell()
+    raw.seek(max(0, offset - _CHECKED_BYTES))
+    content = raw.read(min(offset, _CHECKED_BYTES))
+    raw.seek(place)
+    return xxhash.xxh3_64_intdigest(content) if content else -offset
+
+
+def _identity(status: os.stat_result) -> str:
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def _stamp(log: LogFile) -> str:
+    # Each rotation renames every archive, which changes its ctime, and unpacking them all again would be slow.
+    changed = 0 if log.path.suffix == ".gz" else log.status.st_ctime_ns
+    return f"{log.status.st_size}:{log.status.st_mtime_ns}:{changed}"

@@ -1,0 +1,1 @@
+"""Score rows, store the run, and open it again."""

@@ -1,0 +1,59 @@
+"""Open a stored run, without its input or its models."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.row_labels import labels
+from textgauge.analysis.score_gates import Plan
+from textgauge.core.metric import Metric
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.scored import Scored
+from textgauge.metrics.registry import parse_metric
+from textgauge.metrics.stored import StoredMetric, replacement
+from textgauge.storage.run import stored_manifest
+from textgauge.storage.stored_rows import StoredRows
+
+
+def load_run(path: Path, by: Sequence[str] = ()) -> Scored:
+    """The result of the finished run at `path`, with the clusters and the gates that it was scored with."""
+    manifest = stored_manifest(path)
+    rows = StoredRows(path, manifest)
+    tally = stored_tally(rows)
+    if not manifest["finished"]:
+        raise rows.unreadable(len(tally))
+    for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
+        tally.slices[column] = list(labels(rows, column))
+    return tally.result(rows, manifest["summary"]["warnings"], Plan.of(manifest["summary"]))
+
+
+def stored_tally(rows: StoredRows, own: Callable[[str, str], Metric | None] = lambda *_: None) -> Accumulator:
+    """The stored scores of a run or of a monitor's store, whichever revisions made them.
+
+    `own` gives the metric for a label and a signature where the registry does not know it, and otherwise None.
+    """
+    signatures = {
+        own(label, about["signature"]) or _metric(rows, label, about): about["signature"]
+        for label, about in rows.manifest["metrics"].items()
+    }
+    earlier = [metric for metric in signatures if isinstance(metric, StoredMetric)]
+    widths = {m.label: m.width for m in signatures} | {m.label: m.stored_width for m in earlier}
+    tally = Accumulator(signatures, rows.manifest["input"]["rows"], ())
+    for numbers in rows.numbers(widths):
+        statistics = dict(numbers.statistics)
+        for metric in earlier:
+            values = [column.to_numpy() for column in rows.table(len(tally), metric.names).columns]
+            statistics[metric.label] = np.column_stack([statistics[metric.label], *values])
+        tally.add_numbers(numbers._replace(statistics=statistics))
+    return tally
+
+
+def _metric(rows: StoredRows, label: str, about: Mapping[str, Any]) -> Metric:
+    if (today := replacement(label, about["signature"], rows)) is None:
+        return replace(parse_metric(about["signature"]), name=label)
+    width = next((len(found) for (found,) in rows.fields([f"statistics:{label}"]) if found), len(about["scores"]))
+    return StoredMetric(name=label, today=today, names=about["scores"], stored_width=width)

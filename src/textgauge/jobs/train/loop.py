@@ -1,0 +1,119 @@
+"""Epochs of updates, with checkpoints to resume from, keeping the weights that did best on held-out rows."""
+
+import io
+import math
+import time
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from textgauge.core.errors import ModelError
+from textgauge.core.files import replacing
+from textgauge.jobs.train.folder import require_same
+from textgauge.jobs.train.job import Job
+from textgauge.jobs.train.learner import Example, Learner, Loss
+from textgauge.models.loading.tuned import CHECKPOINT
+
+_WARM_UP = 0.06
+_SECONDS_BETWEEN_CHECKPOINTS = 15
+_EPOCHS_OF_PATIENCE = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: int
+    rates: Mapping[str, float]
+    """The peak learning rate of the tensors whose names hold each key. The first key that fits applies."""
+    loss: Loss
+    error: Callable[[], float]
+    """The learner's error on held-out rows."""
+    start_counts: bool
+    """Whether the starting weights are a model in their own right, which training has to beat."""
+    batch: int = 16
+    """How many examples make a step."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    errors: list[float | None]
+    """Before training, then after each epoch."""
+    epoch: int
+    """The one that was kept."""
+
+
+def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: Job, fingerprint: str) -> Fitted:
+    """Leave the best weights in the learner. A resumed run makes the same updates as one that never stopped."""
+    tensors = learner.tensors
+    rates = [next(rate for key, rate in schedule.rates.items() if key in name) for name in tensors]
+    # A GPU would spend longer starting each tensor's small kernels than running them.
+    fused = all(tensor.is_cuda for tensor in tensors.values()) or None
+    groups = [{"params": [tensor]} for tensor in tensors.values()]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=fused)
+    steps = math.ceil(len(examples) / schedule.batch)
+    total = steps * schedule.epochs
+
+    def save() -> None:
+        # Through memory, since PyTorch turns a full disk into a RuntimeError that does not name it.
+        torch.save(state | {"tensors": tensors, "optimiser": optimiser.state_dict()}, content := io.BytesIO())
+        with replacing(job.out / CHECKPOINT) as temporary:
+            temporary.write_bytes(content.getbuffer())
+
+    state = _resumed(job, fingerprint)
+    if state:
+        learner.assign(state.pop("tensors"))
+        optimiser.load_state_dict(state.pop("optimiser"))
+        job.observer.stage(f"Resuming after step {state['step']:,} of {total:,}.")
+    else:
+        errors = [schedule.error() if schedule.start_counts else None]
+        state = {"fingerprint": fingerprint, "step": 0, "errors": errors, "epoch": 0, "best": _copied(tensors)}
+        save()
+    saved = time.monotonic()
+    while state["step"] < total and len(state["errors"]) - 1 - state["epoch"] <= _EPOCHS_OF_PATIENCE:
+        epoch, place = divmod(state["step"], steps)
+        order = np.random.default_rng([job.seed, epoch]).permutation(len(examples))
+        loss = learner.find_gradients([examples[i] for i in order[place::steps]], schedule.loss)
+        if not torch.nn.utils.clip_grad_norm_(tensors.values(), 1.0).isfinite():
+            raise ModelError("Training gave numbers that are not finite. Try another --base, or another --seed.")
+        done = (state["step"] + 0.5) / total
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        optimiser.step()
+        state["step"] += 1
+        job.observer.step(state["step"], total, loss)
+        if place == steps - 1:
+            error, best = schedule.error(), state["errors"][state["epoch"]]
+            job.observer.stage(f"Epoch {epoch + 1} of {schedule.epochs}: validation error {error:.4f}.")
+            state["errors"].append(error)
+            if best is None or error < best:
+                state |= {"epoch": epoch + 1, "best": _copied(tensors)}
+        if place == steps - 1 or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+            save()
+            saved = time.monotonic()
+    learner.assign(state["best"])
+    return Fitted(state["errors"], state["epoch"])
+
+
+def _resumed(job: Job, fingerprint: str) -> dict[str, Any]:
+    path = job.out / CHECKPOINT
+    if not path.is_file():
+        return {}
+    try:
+        # PyTorch writes a checksum of each part, and does not read it.
+        with zipfile.ZipFile(path) as archive:
+            if part := archive.testzip():
+                raise ValueError(part)
+        state = dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception:
+        job.observer.warn(f"{path} is damaged, so training starts again.")
+        return {}
+    require_same(job.out, state.get("fingerprint"), fingerprint)
+    return state
+
+
+def _copied(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.detach().clone() for name, tensor in tensors.items()}

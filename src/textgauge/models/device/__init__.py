@@ -1,0 +1,1 @@
+"""What the CPU or GPU can do, and how work reaches it."""

@@ -1,0 +1,250 @@
+"""BERT, RoBERTa, XLM-R, DistilBERT, DeBERTa-v3 and BLEURT's RemBERT, with no padding and without transformers."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from textgauge.models.cuda.fused import kernels_for
+from textgauge.models.cuda.graphs import Graphs, graph_rows
+from textgauge.models.cuda.split import SplitKernel
+from textgauge.models.device.transfer import to_device
+from textgauge.models.encoder.attention import PLAIN, Rule, plan_attention
+from textgauge.models.encoder.base import Encoder, Linear, filler_rows
+from textgauge.models.encoder.float_kernels import FloatKernel, Kernel, Parameters
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.relative_attention import Distances, RelativeAttention
+from textgauge.models.loading.bert_config import DebertaConfig
+from textgauge.models.loading.checkpoint import WORDS, Checkpoint
+from textgauge.models.loading.errors import unfit
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids, split_types
+from textgauge.models.loading.weights import Shape
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": lambda x: torch.ops.aten.gelu_(x),
+    "gelu_tanh": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
+    "relu": torch.relu_,
+}
+
+# A block's parts in a checkpoint: query, key, value, attention's output and norm, then up, down and norm.
+_BERT_PARTS = (
+    "encoder.layer.{}.",
+    *(f"attention.{part}" for part in ("self.query", "self.key", "self.value", "output.dense", "output.LayerNorm")),
+    *("intermediate.dense", "output.dense", "output.LayerNorm"),
+)
+_DISTILBERT_PARTS = (
+    "transformer.layer.{}.",
+    *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
+    *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+)
+_DEBERTA_PARTS = tuple(re.sub(r"(self\.\w+)", r"\1_proj", part) for part in _BERT_PARTS)
+_PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projection")
+
+
+@dataclass(frozen=True)
+class _Norm:
+    weight: Tensor
+    bias: Tensor
+    epsilon: float
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+
+    def of_sum(self, y: Tensor, residual: Tensor) -> Tensor:
+        """The norm of their sum. It may overwrite `y`."""
+        if kernels := kernels_for(residual):
+            return cast(Tensor, kernels.add_norm(y, residual, self.weight, self.bias, self.epsilon))
+        return self(y.float().add_(residual))
+
+
+@dataclass(frozen=True)
+class _Block:
+    qkv: Linear
+    rule: Rule
+    out: Linear
+    attention_norm: _Norm
+    up: Linear
+    down: Linear
+    output_norm: _Norm
+
+
+class Bert(Encoder):
+    """The residual stream and the norms are always in fp32."""
+
+    def __init__(self, model: Model, depth: int, device: torch.device) -> None:
+        config = model.bert
+        assert config, "only for a model that `bert_config` accepts"
+        self.depth, self.device = depth, device
+        self._checkpoint = checkpoint = Checkpoint(model.weights_path)
+        self._heads, self._epsilon, self._padding_id = config.heads, config.epsilon, config.padding_id
+        self._activate = _ACTIVATIONS[config.activation]
+        self._graphs = Graphs()
+
+        # On a CPU the vocabulary stays in its file, and its pages are let go after each batch.
+        self._words = (
+            partial(checkpoint.raw, WORDS) if device.type == "cpu" else cache(lambda: checkpoint.raw(WORDS).to(device))
+        )
+        self.width = checkpoint.matrix(WORDS, least_rows=model.config["vocab_size"])[1]
+        relative = isinstance(config, DebertaConfig)
+        reach = model.config.get("max_position_embeddings", 512)
+        self._positions = None if relative else self._table("embeddings.position_embeddings", reach)
+        typed = not config.distilled and model.config.get("type_vocab_size", 0 if relative else 2)
+        types = self._table("embeddings.token_type_embeddings", 1) if typed else torch.zeros(1, self.width).float()
+        self.types: Tensor = types.to(device)
+        self._embedding_norm = self._norm("embeddings.LayerNorm")
+        self._widen: Callable[[Tensor], Tensor] = lambda x: x
+        if self.width != model.config.get("hidden_size", self.width) or checkpoint.which(_PROJECTIONS):
+            # RemBERT's embeddings are narrow. This is too small a product to gain from cheap arithmetic.
+            name = checkpoint.which(_PROJECTIONS) or _PROJECTIONS[0]
+            shape = model.config.get("hidden_size", self.width), self.width
+            weight, bias = (checkpoint[key].to(device, copy=True) for key in checkpoint.layer(name, shape))
+            self._widen, self.width = partial(functional.linear, weight=weight, bias=bias), len(weight)
+        if self.width % config.heads:
+            raise unfit(model.weights_path, f"a width of {self.width} does not divide among {config.heads} heads")
+
+        self._blocks = []
+        at, *parts = _DISTILBERT_PARTS if config.distilled else _DEBERTA_PARTS if relative else _BERT_PARTS
+        for layer in range(depth):
+            query, key, value, out, attention_norm, up, down, output_norm = (at.format(layer) + part for part in parts)
+            width, inner = self.width, checkpoint.matrix(f"{up}.weight")[0]
+            self._blocks.append(
+                _Block(
+                    qkv=self._product((width, width), query, key, value),
+                    rule=self._relative(query, key, model) if relative else PLAIN,
+                    out=self._product((width, width), out),
+                    attention_norm=self._norm(attention_norm),
+                    up=self._product((inner, width), up),
+                    down=self._product((width, inner), down),
+                    output_norm=self._norm(output_norm),
+                )
+            )
+        self.products = [product for b in self._blocks for product in (b.qkv, b.out, b.up, b.down)]
+        # DeBERTa's queries and keys also serve the distances, which are worked out once.
+        self.tunable = [product for b in self._blocks for product in (b.out, b.up, b.down)]
+
+    def __call__(self, texts: Sequence[Ids], every_layer: bool = False) -> Tensor:
+        if every_layer:
+            return torch.stack(list(self.layer_by_layer(texts)), dim=1)
+        packed = Packed.of(texts)
+        states = self._replayed(packed)
+        if states is None:
+            states = _last(self._states(self._inputs(packed), packed))
+        return states[: len(packed.ids), None]
+
+    def layer_by_layer(self, texts: Sequence[Ids]) -> Iterator[Tensor]:
+        packed = Packed.of(texts)
+        return (states[: len(packed.ids)] for states in self._states(self._inputs(packed), packed))
+
+    def read_out(self, texts: Sequence[Ids]) -> Tensor:
+        packed = Packed.of(texts)
+        firsts = to_device(np.pad(packed.starts, (0, filler_rows(len(packed)))), self.device)
+        states = self._replayed(packed)
+        states = _last(self._states(self._inputs(packed), packed, wanted=firsts)) if states is None else states[firsts]
+        return states[: len(packed)]
+
+    def _replayed(self, texts: Packed) -> Tensor | None:
+        """The last states, where the batch is small and the GPU can replay it as a graph."""
+        if not (self.settled and kernels_for(self.types) and (rows := graph_rows(len(texts.ids)))):
+            return None
+        return self._graphs.run(lambda inputs: _last(self._states(inputs, texts)), self._inputs(texts, rows))
+
+    def _states(self, inputs: Tensor, texts: Packed, wanted: Tensor | None = None) -> Iterator[Tensor]:
+        """The embeddings, then each block's states. The last block works out only the `wanted` rows, if given."""
+        kernels = kernels_for(inputs)
+        attend = kernels.attention(inputs[3:]) if kernels else plan_attention(texts.lengths.tolist(), self.device)
+        x = self._embed(*inputs[:3])
+        yield x
+        for block in self._blocks:
+            attended = attend(block.qkv(x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
+            if wanted is not None and block is self._blocks[-1]:
+                x, attended = x[wanted], attended[wanted]
+            x = block.attention_norm.of_sum(block.out(attended), x)
+            x = block.output_norm.of_sum(self._project_down(block.down, block.up(x)), x)
+            yield x
+
+    def _project_down(self, down: Linear, x: Tensor) -> Tensor:
+        kernel = down.kernel()
+        if isinstance(kernel, SplitKernel) and self._activate is _ACTIVATIONS["gelu"]:
+            return kernel.after_gelu(x)
+        return kernel(self._activate(x))
+
+    def _inputs(self, texts: Packed, rows: int | None = None) -> Tensor:
+        """[5, row]: each token's id, type and position, and the bounds of its text. A filler row is a text alone."""
+        tokens = len(texts.ids)
+        inputs = np.zeros((5, rows or tokens + filler_rows(tokens)), np.int64)
+        inputs[3:] = np.arange(inputs.shape[1]) + np.arange(2)[:, None]
+        ids, types = split_types(texts.ids)
+        firsts = texts.for_each_token(texts.starts)
+        stops = texts.for_each_token(texts.starts + texts.lengths)
+        inputs[:, :tokens] = ids, types, self._positions_of(ids, firsts), firsts, stops
+        return to_device(inputs, self.device)
+
+    def _embed(self, words: Tensor, kinds: Tensor, positions: Tensor) -> Tensor:
+        # A tokenizer may give the second text of a pair a type that its model has no embedding for.
+        added = self.types[kinds.clamp_max(len(self.types) - 1)]
+        if self._positions is not None:
+            added = added + self._positions[positions]
+        return self._widen(self._embedding_norm.of_sum(self._words()[words], added))
+
+    def _relative(self, query: str, key: str, model: Model) -> Rule:
+        assert isinstance(model.bert, DebertaConfig)
+        config, square = model.bert, (self.width, self.width)
+
+        def distances() -> Distances:
+            buckets = self._norm("encoder.LayerNorm")(self._table("encoder.rel_embeddings", 2 * config.buckets))
+            queries, keys = (self._product(square, name)(buckets) for name in (query, key))
+            return Distances(queries, keys, config, model.tokenizer.limit)
+
+        return RelativeAttention(distances)
+
+    def _positions_of(self, ids: Ids, firsts: Ids) -> Ids:
+        """`firsts` has, for each token, the place of its text's first."""
+        if self._padding_id is None:
+            return np.arange(len(ids)) - firsts
+        # RoBERTa counts from its padding id, and passes over that token even where a text spells it out.
+        counted = ids != self._padding_id
+        counts = np.cumsum(counted)
+        return np.asarray((counts - (counts - counted)[firsts]) * counted + self._padding_id)
+
+    def _table(self, name: str, least_rows: int) -> Tensor:
+        rows, _ = self._checkpoint.matrix(f"{name}.weight", least_rows)
+        return self._checkpoint[self._checkpoint.require(f"{name}.weight", (rows, self.width))].to(self.device)
+
+    def _norm(self, name: str) -> _Norm:
+        checkpoint = self._checkpoint
+        weight, bias = (checkpoint[key].to(self.device, copy=True) for key in checkpoint.layer(name, (self.width,)))
+        return _Norm(weight, bias, self._epsilon)
+
+    def _product(self, shape: Shape, *names: str) -> Linear:
+        """One product for all the linear layers named, which read the same input."""
+        checkpoint = self._checkpoint
+        keys = [checkpoint.layer(name, shape) for name in names]
+
+        def layers() -> list[tuple[Tensor, Tensor]]:
+            return [(checkpoint[weight], checkpoint[bias]) for weight, bias in keys]
+
+        def joined() -> Parameters:
+            weights, biases = zip(*layers(), strict=True)
+            return torch.cat(weights), torch.cat(biases)
+
+        def side_by_side() -> Kernel:
+            kernels = [FloatKernel(layer, torch.float32, self.device) for layer in layers()]
+            return lambda x: torch.cat([kernel(x) for kernel in kernels], dim=1)
+
+        product = Linear(joined if len(names) > 1 else lambda: layers()[0], self.device)
+        if len(names) > 1 and self.device.type == "cpu":
+            # In fp32 a CPU gains nothing from joined weights, and copying them would slow the start.
+            product.use(side_by_side)
+        return product
+
+
+def _last(states: Iterator[Tensor]) -> Tensor:
+    return deque(states, maxlen=1)[0]

@@ -1,0 +1,93 @@
+"""What every use of an encoder needs for one run: a device, streams of work, and the arithmetic for each text."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from torch import Tensor
+
+from textgauge.core.errors import ModelError
+from textgauge.core.runtime import Runtime
+from textgauge.models.device.hardware import choose_device, working_on
+from textgauge.models.encoder.base import Encoder
+from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.scheduler import Job, Scheduler
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tokenizer import Ids, split_types
+from textgauge.models.precision.selection import get_encoders
+
+T = TypeVar("T")
+
+_CHUNK_CHARACTERS_A_CORE = 32_000
+_MOST_CHUNK_CHARACTERS = 400_000
+_LEAST_CHEAP_TOKENS = 1024
+
+
+class EncoderSession:
+    """A model's first `depth` blocks, at work until it is closed."""
+
+    def __init__(self, model: Model, depth: int, runtime: Runtime) -> None:
+        self._device = device = choose_device(runtime.device)
+        self._model = model
+        self._scheduler = Scheduler(device, runtime)
+        try:
+            with working_on(device):
+                self._encoders = get_encoders(model, depth, device, runtime.precision, self._scheduler)
+        except BaseException:
+            self._scheduler.close()
+            raise
+        self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
+        wanted = _CHUNK_CHARACTERS_A_CORE * runtime.cores if device.type == "cpu" else _MOST_CHUNK_CHARACTERS
+        self.chunk_characters = min(wanted, _MOST_CHUNK_CHARACTERS)
+        self._tokens: Counter[Encoder] = Counter()
+
+    def then(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        """Follow what was started with more work on the device. The call returned gives its result, on the CPU."""
+        return self._scheduler.then(step)
+
+    def close(self) -> None:
+        self._scheduler.close()
+
+    def _queue(
+        self, pieces: Iterable[tuple[Encoder, int, T]], encode: Callable[[Encoder, Sequence[T]], None]
+    ) -> Callable[[], None]:
+        """Have `encode` called on batches of pieces, each given with its encoder and its length in tokens.
+
+        To keep a GPU busy, `encode` leaves its results on the device, and a step given to `then` gathers them.
+        """
+        groups: defaultdict[tuple[Encoder, int], list[tuple[int, T]]] = defaultdict(list)
+        for encoder, length, piece in pieces:
+            groups[encoder, encoder.shape_for(length)].append((length, piece))
+
+        def work(encoder: Encoder, group: Sequence[tuple[int, T]], batch: list[int]) -> None:
+            encode(encoder, [group[i][1] for i in batch])
+
+        jobs = [
+            Job([length for length, _ in group], partial(work, encoder, group), encoder.cpu_batch_tokens)
+            for (encoder, _), group in groups.items()
+        ]
+        return self._scheduler.submit(jobs)
+
+    def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
+        """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""
+        packed = Packed.of(texts)
+        self._require_known(split_types(packed.ids)[0].max(initial=0))
+        lengths, counts = (values.tolist() for values in np.unique(packed.lengths, return_counts=True))
+        chosen = {length: self._encoders.for_length(length) for length in lengths}
+        for length, count in zip(lengths, counts, strict=True):
+            self._tokens[chosen[length]] += length * count
+        exact, frugal = self._encoders.exact, self._encoders.frugal
+        cheap = self._tokens.total() - self._tokens[exact]
+        if frugal and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
+            chosen = {length: frugal if encoder is exact else encoder for length, encoder in chosen.items()}
+        return list(map(chosen.__getitem__, packed.lengths.tolist()))
+
+    def _require_known(self, token: int) -> None:
+        if token >= self._model.config.get("vocab_size", math.inf):
+            raise ModelError(
+                f"The tokenizer of {self._model.name} gives the id {token}, for which the model has no "
+                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
+            )

@@ -1,0 +1,1 @@
+"""Find a model, read its files, and tell which one it is."""

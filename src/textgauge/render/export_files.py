@@ -1,0 +1,81 @@
+"""An export's tables as Parquet or CSV files, in a folder that may also hold files of the user's."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from textgauge.core.errors import StorageError
+from textgauge.core.outputs import write_outputs
+from textgauge.jobs.export.star_schema import Table
+from textgauge.render.text import spreadsheet_text
+
+_RECORD = ".textgauge-export.json"
+# Excel holds 32,767 UTF-16 units in a cell, and spills the rest of a longer text into the rows below.
+_LONGEST_CELL = 32_000
+_ROWS_IN_A_SHEET = 1_048_575
+
+
+class Written(NamedTuple):
+    rows: int
+    warnings: list[str]
+
+
+def write_tables(tables: Mapping[str, Table], folder: Path, format: str, overwrite: bool = False) -> dict[str, Written]:
+    """By the file's name. No file takes the place of an earlier export's until all are whole."""
+    write = _write_csv if format == "csv" else _write_parquet
+    writers = {folder / f"{name}.{format}": partial(write, table) for name, table in tables.items()}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        written = write_outputs(writers, overwrite, folder / _RECORD)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write the tables to {folder}: {error.strerror or error}. Give --out a folder that may be written, "
+            "on a disk with room, and close any program that has the files open."
+        ) from error
+    return {path.name: file for path, file in written.items()}
+
+
+def _batches(table: Table) -> Iterator[pa.RecordBatch]:
+    for columns in table.batches:
+        arrays = [pa.array(values, kind) for values, kind in zip(columns, table.schema.types, strict=True)]
+        yield pa.record_batch(arrays, schema=table.schema)
+
+
+def _write_parquet(table: Table, file: IO[bytes]) -> Written:
+    rows = 0
+    # Snappy is the compression that every reader has.
+    with pq.ParquetWriter(file, table.schema, compression="snappy") as writer:
+        for batch in _batches(table):
+            writer.write_batch(batch)
+            rows += len(batch)
+    return Written(rows, [])
+
+
+def _write_csv(table: Table, file: IO[bytes]) -> Written:
+    rows = cut = 0
+
+    def cell(value: Any) -> Any:
+        nonlocal cut
+        if not isinstance(value, str):
+            return value
+        if len(value) > _LONGEST_CELL // 2 and len(units := value.encode("utf-16-le")) > 2 * _LONGEST_CELL:
+            value, cut = f"{units[: 2 * _LONGEST_CELL].decode('utf-16-le', 'ignore')}… [cut]", cut + 1
+        return spreadsheet_text(value)
+
+    # Without the byte-order mark, Excel reads UTF-8 in the machine's own code page.
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    writer = csv.writer(text)
+    writer.writerow(map(cell, table.schema.names))
+    for batch in _batches(table):
+        writer.writerows(zip(*(map(cell, column.to_pylist()) for column in batch.columns), strict=True))
+        rows += len(batch)
+    text.detach()
+    warnings = [f"texts over {_LONGEST_CELL:,} characters are cut to fit a cell ({cut:,}). Parquet keeps them whole."]
+    many = [f"an Excel sheet holds only {_ROWS_IN_A_SHEET:,} of its rows. Load it into the data model instead."]
+    return Written(rows, warnings * bool(cut) + many * (rows > _ROWS_IN_A_SHEET))

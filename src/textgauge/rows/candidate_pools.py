@@ -1,0 +1,239 @@
+"""Rows that each hold several candidates, from a data file, from text files or from Python."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import tee
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from textgauge.core.errors import InputError
+from textgauge.core.rows import Row
+from textgauge.rows import limits
+from textgauge.rows.aligned import read_aligned
+from textgauge.rows.byte_streams import origin_of
+from textgauge.rows.column_names import CANDIDATES, candidate_number, column_value, field_of, find_column, fold
+from textgauge.rows.column_roles import listed, locate, requested_columns
+from textgauge.rows.dataset import Dataset
+from textgauge.rows.files import open_table
+from textgauge.rows.origin import Origin, Table
+from textgauge.rows.records import table_rows
+from textgauge.rows.sequences import as_column, from_sequences, is_sequence, plain_item
+from textgauge.rows.values import BadValue, NotText, as_text, json_safe, list_in_cell
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One row's candidates."""
+
+    row: Row
+    """All else that a metric may read. Its own candidate is empty."""
+    candidates: Sequence[str]
+    """The texts to score."""
+    record: Mapping[str, Any]
+    """The row as the input has it."""
+    originals: Sequence[str] = ()
+    """The candidates as they came, reasoning included. `Pools` fills this in."""
+
+
+class Pools:
+    """An input that was read once, to its end, and can be iterated any number of times."""
+
+    def __init__(
+        self,
+        pools: Iterable[Pool],
+        origin: Origin,
+        *,
+        columns: Sequence[str],
+        unnamed: Iterable[str],
+        systems: Sequence[str] = (),
+        warnings: Sequence[str] = (),
+    ) -> None:
+        # A dataset brings the checks, the repairs and the storage that all rows get.
+        self._data = Dataset((_packed(pool, origin) for pool in pools), origin)
+        self.name = origin.name
+        self.columns = tuple(columns)
+        """The names in the records."""
+        self.unnamed = tuple(unnamed)
+        """The fields that a reader would not find in the records by their names."""
+        self.systems = tuple(systems)
+        """Who wrote the candidate at each place, where each has a file."""
+        self.warnings = tuple(dict.fromkeys([*warnings, *self._data.warnings]))
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __iter__(self) -> Iterator[Pool]:
+        for row in self._data:
+            columns, originals, answers, record = row.columns[""]
+            yield Pool(replace(row, columns=columns), answers or originals, record, originals)
+
+
+def _packed(pool: Pool, origin: Origin) -> Row:
+    answers = [origin.to_score(Row(id="", candidate=text)).candidate for text in pool.candidates]
+    changed = None if answers == list(pool.candidates) else answers
+    return replace(pool.row, columns={"": [pool.row.columns, pool.candidates, changed, pool.record]})
+
+
+def read_pools(
+    path: str | Path,
+    *,
+    columns: Mapping[str, str] = MappingProxyType({}),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    keep_reasoning: bool = False,
+) -> Pools:
+    """Like `read_file`. `columns` may also map `candidates`, to a list or to several columns."""
+    origin = origin_of(path, keep_reasoning=keep_reasoning)
+    given = {"candidate" if fold(name) == CANDIDATES else name: column for name, column in columns.items()}
+    requested = requested_columns(given, origin)
+    named = requested.pop("candidate", None)
+    header = {**requested, "candidate": (named or CANDIDATES).split(",")[0].strip()}
+    with open_table(path, origin, header, encoding, sheet, several=True) as table:
+        return Pools(table_pools(table, named, requested, origin), origin, columns=table.columns, unnamed=requested)
+
+
+def aligned_pools(
+    candidates: Sequence[Path],
+    references: Sequence[Path],
+    source: Path | None,
+    *,
+    encoding: str | None = None,
+    keep_reasoning: bool = False,
+) -> Pools:
+    """Each line of the text files is a row, with one candidate from each file."""
+    data = read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=True)
+    lines = zip(*[iter(data)] * (len(data.systems) or 1), strict=True)
+    rows = ((replace(line[0], candidate="", columns={}), [row.candidate for row in line]) for line in lines)
+    return _of_rows(rows, data, keep_reasoning)
+
+
+def sequence_pools(
+    candidates: Any,
+    references: Any,
+    *,
+    questions: Any,
+    sources: Any,
+    ids: Any,
+    columns: Any,
+    keep_reasoning: bool = False,
+) -> Pools:
+    """`candidates[i]` is a sequence of texts. One flat sequence of texts is a single row."""
+    lists = [plain_item(item) for item in as_column(CANDIDATES, candidates)]
+    single = bool(lists) and not any(map(is_sequence, lists))
+    lists = [lists] if single else lists
+    blank = "" if single else [""] * len(lists)
+    data = from_sequences(
+        blank, references, questions=questions, sources=sources, ids=ids, columns=columns, keep_reasoning=True
+    )
+
+    def texts(index: int) -> list[Any]:
+        try:
+            return _listed(lists[index], flat=False)
+        except BadValue as error:
+            raise InputError(f"Cannot use candidates[{index}]: {error}") from None
+
+    return _of_rows(((row, texts(index)) for index, row in enumerate(data)), data, keep_reasoning)
+
+
+def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset, keep_reasoning: bool) -> Pools:
+    origin = Origin(data.name, keep_reasoning=keep_reasoning)
+
+    def pools() -> Iterator[Pool]:
+        for number, (row, values) in enumerate(rows, 1):
+            try:
+                texts = _texts(values)
+            except BadValue as error:
+                raise origin.error(f"cannot use the candidates: {error}", f"row {number}") from None
+            yield Pool(row, texts, {**row.columns, CANDIDATES: texts})
+
+    return Pools(
+        pools(),
+        origin,
+        columns=[*data.columns, CANDIDATES],
+        unnamed=["id", *sorted(data.fields)],
+        systems=data.systems,
+        warnings=data.warnings,
+    )
+
+
+def table_pools(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
+    if not table.columns:
+        return
+    paths = _paths(table.columns, named, origin)
+    whole, others = tee(table.records)
+    # The other fields are read as in any table, beside an empty candidate.
+    emptied = (
+        (place, {k: v for k, v in record.items() if k not in paths} | {CANDIDATES: ""}) for place, record in others
+    )
+    rest = Table(
+        [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES],
+        emptied,
+        table.flat,
+        table.verbatim,
+    )
+    rows = table_rows(rest, {**requested, "candidate": CANDIDATES}, origin)
+    found = None
+    for row, (place, record) in zip(rows, whole, strict=True):
+        values = [column_value(record, path) for path in paths]
+        try:
+            texts = _texts(_listed(values[0], flat=table.flat) if len(paths) == 1 else _trimmed(values))
+        except BadValue as error:
+            remedy = " Give texts, or point to each, as in --column candidates=choices.0.text,choices.1.text."
+            problem = f"cannot use {listed(paths)} as the candidates: {error}{remedy * isinstance(error, NotText)}"
+            raise origin.error(problem, place) from None
+        found = found or bool(texts)
+        kept = {
+            name: json_safe(value) if name in row.columns else _as_read(name, value, table.flat and name not in paths)
+            for name, value in record.items()
+        }
+        yield Pool(row, texts, kept | ({paths[0]: texts} if len(paths) == 1 and paths[0] in record else {}))
+    if found is False:
+        raise origin.error(
+            f"no row has a candidate in {listed(paths)}. Name their column with --column candidates=NAME."
+        )
+
+
+def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[str]:
+    if named is not None:
+        return locate(CANDIDATES, named, columns, origin)
+    whole = find_column(CANDIDATES, columns)
+    series = sorted((number, name) for name in columns if (number := candidate_number(name)) is not None)
+    if whole and series:
+        raise origin.error(
+            f"both {whole!r} and {series[0][1]!r} hold candidates. Choose with --column candidates={whole}."
+        )
+    if not whole and not series:
+        raise origin.error(
+            f"no column holds the candidates. The columns are {listed(columns)}. Name a list with --column "
+            "candidates=NAME or several columns with --column candidates=A,B, or give a -c file for each system."
+        )
+    return [whole] if whole else [name for _, name in series]
+
+
+def _listed(value: Any, *, flat: bool) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    if flat and (items := list_in_cell(value)) is not None:
+        return items
+    if isinstance(value, Mapping) or as_text(value) is not None:
+        raise BadValue('it is not a list of texts. Write it as ["first", "second"].')
+    return []
+
+
+def _trimmed(cells: list[Any]) -> list[Any]:
+    """Blanks at the end only fill out the row. Those before a text keep their places, which the output refers to."""
+    return cells[: max((place + 1 for place, cell in enumerate(cells) if cell is not None), default=0)]
+
+
+def _texts(values: Sequence[Any]) -> list[str]:
+    if len(values) > limits.MAX_CANDIDATES:
+        raise BadValue(f"there are {len(values):,}, and the limit is {limits.MAX_CANDIDATES:,} a row. Keep fewer.")
+    return [as_text(value) or "" for value in values]
+
+
+def _as_read(name: str, value: Any, flat: bool) -> Any:
+    """A field's value in a form that gives the same texts in JSON as it did in the input."""
+    if flat and field_of(name) not in ("id", "question") and (items := list_in_cell(value)) is not None:
+        return items
+    return as_text(value) if isinstance(value, float) else json_safe(value)

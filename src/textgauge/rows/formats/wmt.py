@@ -1,0 +1,93 @@
+"""The SGML and XML of machine translation test sets, such as WMT's."""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.rows import limits
+from textgauge.rows.origin import Origin, Record, Table
+
+_START = re.compile(r"(?:<[?!][^>]*>\s*)*+<(?:mteval|(?:src|ref|tst)set|dataset|doc)\b", re.IGNORECASE)
+# The SGML has bare & and < in its texts, so no XML parser takes it.
+_TAG = re.compile(r"<(/?)((?:src|ref|tst)set|doc|src|ref|hyp|supplemental|seg)\b([^<>]*+)>", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""\b(\w++)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_FIELDS = {"srcset": "source", "refset": "references", "tstset": "candidate"}
+_FIELDS |= {"src": "source", "ref": "references", "hyp": "candidate"}
+DOCUMENT_COLUMNS = ("doc", "domain", "genre", "origlang")
+
+
+def is_wmt(start: str) -> bool:
+    return bool(_START.match(start)) and "<seg" in start.lower()
+
+
+def read_wmt(pieces: Iterator[str], origin: Origin) -> Table:
+    """A record for each segment and system, whose id is DOCUMENT/SEGMENT."""
+    origin.warn("read as WMT's SGML or XML. A segment's id is DOCUMENT/SEGMENT.")
+    shared: dict[str, Record] = {}
+    outputs: dict[str, dict[str, str]] = {}
+    for place, field, attributes, key, text in _segments(_whole(pieces, origin), origin):
+        document = {name: attributes[name] for name in DOCUMENT_COLUMNS if name in attributes}
+        record = shared.setdefault(key, (place, {"id": key, **document}))[1]
+        if field == "references":
+            record.setdefault(field, []).append(text)
+        elif field == "source":
+            record[field] = text
+        elif key in (texts := outputs.setdefault(attributes.get("system") or attributes.get("sysid") or "", {})):
+            raise origin.error(f"the segment {key!r} occurs again for one system. Keep one.", place)
+        else:
+            texts[key] = text
+
+    def of_systems(key: str) -> list[dict[str, Any]]:
+        if len(outputs) > 1:
+            return [{"candidate": texts.get(key), SYSTEM_COLUMN: name} for name, texts in outputs.items()]
+        return [{"candidate": texts.get(key)} for texts in outputs.values()] or [{}]
+
+    records = [(place, record | own) for key, (place, record) in shared.items() for own in of_systems(key)]
+    return Table(list({name: None for _, record in records for name in record}), records)
+
+
+def _segments(markup: str, origin: Origin) -> Iterator[tuple[str, str, dict[str, str], str, str]]:
+    """Each segment's place, its field, the attributes of the elements around it, its id and its text."""
+    around: dict[str, dict[str, str]] = {}
+    number = 0
+    line, counted = 1, 0
+    tags = _TAG.finditer(markup)
+    for tag in tags:
+        name = tag[2].lower()
+        if tag[1]:
+            around.pop(name, None)
+            continue
+        own = {key.lower(): _unescaped("".join(value)) for key, *value in _ATTRIBUTE.findall(tag[3])}
+        if name != "seg":
+            around[name] = own | ({"doc": own.get("docid") or own.get("id") or ""} if name == "doc" else {})
+            number = 0
+            continue
+        line, counted = line + markup.count("\n", counted, tag.start()), tag.start()
+        place = f"line {line}"
+        end = tag if tag[3].endswith("/") else next(tags, None)
+        if end is None or (end is not tag and end[0].lower() != "</seg>"):
+            raise origin.error("a <seg> is not closed. Add </seg>, or copy the file again if it was cut short.", place)
+        attributes = {key: value for element in around.values() for key, value in element.items()}
+        if "testsuite" in attributes:
+            origin.count("a test suite's segment was skipped, as it is no part of the test set.", place)
+        elif "supplemental" not in around:
+            number += 1
+            field = next((_FIELDS[element] for element in reversed(around) if element in _FIELDS), "candidate")
+            key = f"{attributes.get('doc', '')}/{own.get('id') or number}"
+            yield place, field, attributes, key, _unescaped(markup[tag.end() : end.start()].strip())
+
+
+def _unescaped(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def _whole(pieces: Iterator[str], origin: Origin) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        if (size := size + len(piece)) > limits.MAX_DOCUMENT_BYTES:
+            raise origin.error(limits.DOCUMENT_TOO_LARGE)
+        kept.append(piece)
+    return "".join(kept)

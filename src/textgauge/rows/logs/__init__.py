@@ -1,0 +1,33 @@
+"""The logs of other tools, as flat records."""
+
+from typing import Any
+
+from textgauge.rows.logs import batch, harness, inspect_ai, promptfoo, spans
+from textgauge.rows.logs.record import Logged, Notes
+from textgauge.rows.origin import Origin
+
+_FORMATS = (
+    (batch.is_output, batch.output_records),
+    (batch.is_request, batch.request_records),
+    (spans.is_export, spans.export_records),
+    (spans.is_span, spans.span_records),
+    (spans.is_other_signal, spans.no_records),
+    (harness.is_sample, harness.sample_records),
+    (inspect_ai.is_log, inspect_ai.log_records),
+    (promptfoo.is_export, promptfoo.export_records),
+    (promptfoo.is_result, promptfoo.result_records),
+)
+LOG_KEYS = frozenset(("custom_id", "filtered_resps", "eval", "results", "provider", *spans.KEYS))
+"""An object of any of these formats has one of these keys."""
+
+
+def is_log(value: dict[str, Any]) -> bool:
+    return any(matches(value) for matches, _ in _FORMATS)
+
+
+def log_records(value: dict[str, Any], origin: Origin, place: str) -> list[Logged] | None:
+    """The records in one object of a log, which may be many or none. None if the object is of no log."""
+    for matches, read in () if LOG_KEYS.isdisjoint(value) else _FORMATS:
+        if matches(value):
+            return list(read(value, Notes(origin, place)))
+    return None

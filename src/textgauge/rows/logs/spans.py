@@ -1,0 +1,201 @@
+"""OpenTelemetry spans that follow the conventions for generative AI, or OpenInference's."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from textgauge.rows.chat import ASSISTANT, text_of, turn_of
+from textgauge.rows.logs.openinference import as_gen_ai
+from textgauge.rows.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
+from textgauge.rows.logs.traces import joined, result_text, tool_results
+from textgauge.rows.values import at, items, members
+
+KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
+"""Each of the objects that are read here has one."""
+_INPUT, _OUTPUT, _SYSTEM = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"
+_DOCUMENTS, _TOOL_RESULT = "gen_ai.retrieval.documents", "gen_ai.tool.call.result"
+_INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(.+)")
+_OTHER_OPERATIONS = ("embeddings", "embedding", "execute_tool", "create_agent", "retrieval", "rerank")
+_AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
+_ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
+_BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+
+
+class _Span(NamedTuple):
+    attributes: dict[str, Any]
+    resource: dict[str, Any]
+    id: Any
+    trace_id: Any
+    end: str | None
+    error: str | None
+
+
+def is_export(value: dict[str, Any]) -> bool:
+    return "resourceSpans" in value
+
+
+def is_span(value: dict[str, Any]) -> bool:
+    return "start_time" in value and "attributes" in value and at(value, "context", "span_id") is not None
+
+
+def is_other_signal(value: dict[str, Any]) -> bool:
+    """Metrics and log events, which an exporter may write to the same file."""
+    exported = "resourceMetrics" in value or "resourceLogs" in value or "resource_metrics" in value
+    return exported or ("severity_number" in value and "observed_timestamp" in value)
+
+
+def no_records(value: dict[str, Any], notes: Notes) -> Iterator[Logged]:
+    notes.count("OpenTelemetry metrics or log events were skipped, as only spans are read.")
+    return iter(())
+
+
+def export_records(export: dict[str, Any], notes: Notes) -> Iterator[Logged]:
+    """OTLP's JSON encoding."""
+    spans = [
+        _Span(
+            attributes=as_gen_ai(_unpacked(at(span, "attributes"))),
+            resource=resource,
+            id=_hex(at(span, "spanId")),
+            trace_id=_hex(at(span, "traceId")),
+            end=utc(nanoseconds // 1000 / 1e6) if (nanoseconds := _integer(at(span, "endTimeUnixNano"))) else None,
+            error=_error(at(span, "status", "code"), at(span, "status", "message")),
+        )
+        for group in items(export["resourceSpans"])
+        for resource in [_unpacked(at(group, "resource", "attributes"))]
+        for scope in items(at(group, "scopeSpans"))
+        for span in items(at(scope, "spans"))
+    ]
+    return _joined_records(spans, notes)
+
+
+def span_records(printed: dict[str, Any], notes: Notes) -> Iterator[Logged]:
+    """A span as the Python SDK prints it."""
+    span = _Span(
+        attributes=as_gen_ai(members(printed["attributes"])),
+        resource=members(at(printed, "resource", "attributes")),
+        id=_hex(at(printed, "context", "span_id")),
+        trace_id=_hex(at(printed, "context", "trace_id")),
+        end=utc(printed.get("end_time")),
+        error=_error(at(printed, "status", "status_code"), at(printed, "status", "description")),
+    )
+    return _joined_records([span], notes)
+
+
+def _joined_records(spans: Sequence[_Span], notes: Notes) -> Iterator[Logged]:
+    """An export groups its spans by the library that made them, so they are joined in the order in which they ended."""
+    spans = [span for span in spans if any(name.startswith("gen_ai.") for name in span.attributes)]
+    contents = [_content(span.attributes, notes) for span in spans]
+    ends = [datetime.fromisoformat(span.end).timestamp() if span.end else None for span in spans]
+    sources = {}
+    for place in sorted(range(len(spans)), key=lambda place: ends[place] or 0):
+        own = _passages(spans[place], contents[place])
+        sources[place] = joined(notes.origin.traces, spans[place].trace_id, ends[place], own)
+    for place, span in enumerate(spans):
+        yield from _records(span, contents[place], sources[place], notes)
+
+
+def _passages(span: _Span, content: dict[str, list[Any]]) -> list[str]:
+    documents = [text_of([document]) for document in content[_DOCUMENTS]]
+    result = "" if span.error else result_text(span.attributes.get(_TOOL_RESULT))
+    return [text for text in (*documents, result, *tool_results(content[_INPUT] + content[_OUTPUT])) if text]
+
+
+def _records(span: _Span, content: dict[str, list[Any]], source: list[str], notes: Notes) -> Iterator[Logged]:
+    """One record, if the span is of a request that was answered in words or that failed."""
+    attributes = span.attributes
+    operation = attributes.get("gen_ai.operation.name") or attributes.get("llm.request.type")
+    if operation in _OTHER_OPERATIONS:
+        return
+    error = span.error or (str(attributes["error.type"]) if attributes.get("error.type") else None)
+    question = question_of(content[_INPUT], content[_SYSTEM])
+    # Without content, failures alone would become rows, and every score would be that of an empty answer.
+    if not content[_OUTPUT] and not (error and question):
+        # A failure or an answer that was cut is a row that is missing. Other spans may only wrap those with content.
+        note = notes.origin.lacks if error or attributes.get(_OUTPUT) not in (None, [], "[]") else notes.origin.count
+        note(
+            f"a {'failed ' if error else ''}GenAI span has no content, and was skipped. "
+            "Have the instrumentation record messages on spans.",
+            notes.place,
+        )
+        return
+    answer, ending = _answer(
+        content[_OUTPUT], items(attributes.get("gen_ai.response.finish_reasons")), operation, notes
+    )
+    turn = turn_of(answer)
+    if not error and status_of(ending) != "failed" and calls_tool(turn, ending):
+        notes.count("a GenAI span calls a tool and does not answer yet, so it was skipped.")
+        return
+    own = {
+        "id": span.id,
+        "question": question,
+        **notes.answer(turn, ending, error=error),
+        "timestamp": span.end,
+        "model": attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model"),
+        "trace_id": span.trace_id,
+    }
+    if source:
+        own["source"] = source
+    others = {name: value for name, value in attributes.items() if name not in content and not _INDEXED.match(name)}
+    yield flat_record(own, span.resource | others)
+
+
+def _content(attributes: dict[str, Any], notes: Notes) -> dict[str, list[Any]]:
+    """The lists of messages and documents, whether they are structured, in a JSON text, or spread over attributes."""
+    indexed: dict[str, dict[int, dict[str, Any]]] = {_INPUT: {}, _OUTPUT: {}, _SYSTEM: {}, _DOCUMENTS: {}}
+    for name, value in attributes.items():
+        if match := _INDEXED.match(name):
+            indexed[_INPUT if match[1] == "prompt" else _OUTPUT].setdefault(int(match[2]), {})[match[3]] = value
+    content = {}
+    for name, messages in indexed.items():
+        value = attributes.get(name, [messages[index] for index in sorted(messages)])
+        if isinstance(value, str):
+            try:
+                value = json.loads(value)
+            except (ValueError, RecursionError):
+                plain = name == _SYSTEM and not value.startswith("[")
+                if not plain:
+                    notes.count(f"{name} is not JSON, and was left out. Raise the limit on an attribute's length.")
+                value = [value] if plain else None
+        content[name] = items(value)
+    return content
+
+
+def _answer(messages: list[Any], endings: list[Any], operation: Any, notes: Notes) -> tuple[Any, Any]:
+    """The message that answers, and why it ended. A model's messages are alternatives, and an agent's are steps."""
+    spoken = [message for message in messages if not at(message, "role") or turn_of(message).role == ASSISTANT]
+    if operation in _AGENT_OPERATIONS or len(spoken) < len(messages):
+        spoken, endings = spoken[-1:], endings[-1:]
+    answer = notes.first(spoken)
+    return answer, at(answer, "finish_reason") or next(iter(endings), None)
+
+
+def _error(code: Any, message: Any) -> str | None:
+    return str(message or "the span ended in an error") if code in _ERROR_CODES else None
+
+
+def _hex(key: Any) -> Any:
+    if not isinstance(key, str):
+        return key
+    # OTLP asks for hexadecimal, but protobuf's own JSON encoder writes bytes in base64.
+    return base64.b64decode(key.replace("_", "/")).hex() if _BASE64_ID.fullmatch(key) else key.removeprefix("0x")
+
+
+def _integer(value: Any) -> int | None:
+    return int(value) if _INTEGER.fullmatch(str(value)) else None
+
+
+def _unpacked(pairs: Any) -> dict[str, Any]:
+    return {str(at(pair, "key")): _value(at(pair, "value")) for pair in items(pairs)}
+
+
+def _value(wrapped: Any) -> Any:
+    kind, value = next(iter(members(wrapped).items()), ("", None))
+    if kind == "arrayValue":
+        return [_value(item) for item in items(at(value, "values"))]
+    if kind == "kvlistValue":
+        return _unpacked(at(value, "values"))
+    return _integer(value) if kind == "intValue" else value

@@ -1,0 +1,231 @@
+"""Files of candidates, references and sources whose rows are matched by id, by question or by position."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from textgauge.core.errors import InputError
+from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.rows.batches import BatchedRows
+from textgauge.rows.column_names import ANSWER, find_column, make_room
+from textgauge.rows.column_roles import assign_roles, listed
+from textgauge.rows.formats.exports import IMAGE_ID, table_names
+from textgauge.rows.formats.wmt import DOCUMENT_COLUMNS
+from textgauge.rows.origin import Origin, Table
+from textgauge.rows.records import RowBuilder
+from textgauge.rows.spool import IndexedSpool
+from textgauge.rows.text_files import AS_LINES, Lines
+from textgauge.rows.values import as_references
+
+_STAND_INS = {
+    "candidate": ("candidate",),
+    "references": ("references", "candidate"),
+    "source": ("source", "question", "candidate", "references"),
+}
+"""For each role of a file, the fields that its texts may come from, best first."""
+_TEXT_COLUMNS = (
+    "text",
+    "translation",
+    "caption",
+    "summary",
+    "transcript",
+    "transcription",
+    "sentence",
+    "generated_text",
+)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The rows of one file, or of one of the systems in it."""
+
+    origin: Origin
+    rows: IndexedSpool[Row]
+    places: Sequence[int]
+    """In `rows`."""
+    ids: Sequence[str] | None
+    questions: Sequence[int] | None
+    """Hashes, if every row has a question."""
+    system: str | None = None
+    is_plain: bool = False
+    may_be_partly_answered: bool = False
+    """COCO's annotations cover far more images than any set of results does."""
+
+
+def read_texts(file: Lines | Table, role: str, origin: Origin) -> list[Texts]:
+    """The file's texts in the field `role`: a set for each system of a file of candidates, and otherwise one."""
+    if isinstance(file, Lines):
+        rows = IndexedSpool(_in_role(Row(id="", candidate=text), "candidate", role) for text in file.texts)
+        return [Texts(origin, rows, range(len(rows)), None, None, is_plain=True)]
+    records, field, has_ids = _table_rows(file, role, origin)
+    ids, questions, systems = [], [], []
+
+    def noted() -> Iterator[Row]:
+        for row in records:
+            ids.append(row.id)
+            questions.append(hash(row.question) if row.question else 0)
+            systems.append(str(row.columns.get(SYSTEM_COLUMN)))
+            yield _in_role(row, field, role)
+
+    rows = IndexedSpool(noted())
+    groups: dict[str | None, list[int]] = {None: list(range(len(rows)))}
+    if len(set(ids)) < len(set(zip(ids, systems, strict=True))) == len(ids) and field == role:
+        groups = {}
+        for place, system in enumerate(systems):
+            groups.setdefault(system, []).append(place)
+    return [
+        Texts(
+            origin,
+            rows,
+            places,
+            [ids[place] for place in places] if has_ids else None,
+            [questions[place] for place in places] if all(questions) else None,
+            system,
+            may_be_partly_answered=IMAGE_ID in file.columns,
+        )
+        for system, places in groups.items()
+    ][: None if role == "candidate" else 1]
+
+
+def matched_rows(
+    candidates: Sequence[Texts], references: Sequence[Texts], sources: Sequence[Texts], systems: Sequence[str]
+) -> Iterator[Row]:
+    """A row for each item and set of candidates. A file's other fields and columns come along."""
+    files = [*references, *sources, *candidates]
+    for number, (key, places) in enumerate(_matched(files, candidates), 1):
+        rows = [None if place is None else file.rows[place] for file, place in zip(files, places, strict=True)]
+        shared = [row for row in rows[: -len(candidates)] if row]
+        given = as_references(list(row.references) for row in rows[: len(references)] if row)
+        source = rows[len(references)] if sources else None
+        for index, (file, row) in enumerate(zip(candidates, rows[-len(candidates) :], strict=True)):
+            if row is None:
+                file.origin.count(
+                    "an id of another file has no row here, so it counts as an empty answer.", f"id {key}"
+                )
+            own = row or Row(id="", candidate="")
+            columns = {name: value for one in shared for name, value in one.columns.items() if name != SYSTEM_COLUMN}
+            columns |= own.columns
+            if systems:
+                moved = {} if file.system else make_room(list(columns), [SYSTEM_COLUMN])
+                columns = {moved.get(name, name): v for name, v in columns.items()} | {SYSTEM_COLUMN: systems[index]}
+            yield Row(
+                id=key or str(number),
+                candidate=own.candidate,
+                references=given if references else own.references,
+                question=_first(one.question for one in (own, *shared)),
+                source=_first(one.source for one in ([source] if source else (own, *shared))),
+                columns=columns,
+            )
+
+
+def unequal_lengths(names: Sequence[str], counts: Sequence[int]) -> InputError:
+    other = next(index for index, count in enumerate(counts) if count != counts[0])
+    return InputError(
+        f"{names[0]} has {counts[0]} {'line' if counts[0] == 1 else 'lines'} but {names[other]} has {counts[other]}. "
+        "Put one text on each line (blank lines count), or use JSONL with ids if texts contain line breaks."
+    )
+
+
+def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterable[Row], str, bool]:
+    """The table's rows, the field that holds its texts, and whether it has ids."""
+    if not table.columns:
+        raise origin.error("there are no rows. Give at least one text.")
+    table, names = table_names(table, {})
+    roles = assign_roles(names, {}, origin, unanswered=role != "candidate" or not find_column(ANSWER, names))
+    field = next((name for name in _STAND_INS[role] if name in roles.paths or (name == "candidate" and roles.chat)), "")
+    # One person's translation can be scored against another's. Beside another column, it could be that one's answer.
+    if not field and set(names) <= {"id", *roles.paths.get("references", ()), *DOCUMENT_COLUMNS}:
+        field = "references" if "references" in roles.paths else ""
+    if not field:
+        column = next(filter(None, (find_column(name, names) for name in _TEXT_COLUMNS)), None)
+        if column is None:
+            raise origin.error(
+                f"this is a data file, and no column holds the {role}. The columns are {listed(names)}. "
+                f"Call one {role!r}, or give it without -c, -r and -s, and use --column and --join. {AS_LINES}"
+            )
+        roles, field = assign_roles(names, {"candidate": column}, origin), "candidate"
+    taken = listed(roles.paths.get(field) or [str(roles.chat)])
+    if taken != repr(role) and not origin.warnings:
+        origin.warn(f"this is a data file, so {taken} was taken as the {role}.")
+    return BatchedRows(RowBuilder(table, roles, origin).batches(table.records)), field, "id" in roles.paths
+
+
+def _in_role(row: Row, field: str, role: str) -> Row:
+    if field == role:
+        return row
+    texts = row.references if field == "references" else (getattr(row, field),)
+    if role == "references":
+        return replace(row, references=texts)
+    text = next(iter(texts), None)
+    return replace(row, source=text) if role == "source" else replace(row, candidate=text or "", references=())
+
+
+def _matched(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterable[tuple[str | None, Sequence[int | None]]]:
+    """Each item's id, if it has one, and its place in each file."""
+    ids = [file.ids for file in files if file.ids is not None]
+    if len(ids) == len(files) and any(other != ids[0] for other in ids):
+        return _by_id(files, candidates)
+    shortest = min(len(file.places) for file in files)
+    files = [_without_last_blanks(file, shortest) for file in files]
+    counts = [len(file.places) for file in reversed(files)]
+    if len(set(counts)) > 1:
+        raise unequal_lengths([file.origin.name for file in reversed(files)], counts)
+    orders = [file.places if len(ids) == len(files) else _in_order_of(file, files) for file in files]
+    keys: Sequence[str | None] = [None] * counts[0]
+    for file, order in reversed(list(zip(files, orders, strict=True))):
+        if file.ids is not None:
+            keys = list(map(dict(zip(file.places, file.ids, strict=True)).get, order))
+    return zip(keys, zip(*orders, strict=True), strict=True)
+
+
+def _without_last_blanks(file: Texts, length: int) -> Texts:
+    """Blank lines past the end of the other files are not a difference in length."""
+    extra = (file.rows[place] for place in file.places[length:])
+    is_blank = file.is_plain and not any(row.candidate.strip() for row in extra)
+    return replace(file, places=file.places[:length]) if is_blank else file
+
+
+def _in_order_of(file: Texts, files: Sequence[Texts]) -> Sequence[int]:
+    """The file's places, in the order in which the first file with questions asks them."""
+    first = next((other for other in files if other.questions), file)
+    if not file.questions or not first.questions or file.questions == first.questions:
+        return file.places
+    if sorted(file.questions) != sorted(first.questions):
+        file.origin.warn(f"its questions are not those of {first.origin.name}. The rows were matched by position.")
+        return file.places
+    file.origin.warn(f"its rows are in another order than those of {first.origin.name}, and were matched by question.")
+    waiting: dict[int, list[int]] = {}
+    for question, place in reversed(list(zip(file.questions, file.places, strict=True))):
+        waiting.setdefault(question, []).append(place)
+    return [waiting[question].pop() for question in first.questions]
+
+
+def _by_id(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterator[tuple[str, list[int | None]]]:
+    indexes = list(map(_places_by_id, files))
+    answered = indexes[-len(candidates) :]
+    for file, index in zip(files, indexes, strict=True):
+        if index.keys().isdisjoint(indexes[0]):
+            raise InputError(
+                f"{file.origin.name} and {files[0].origin.name} have no id in common: theirs start with "
+                f"{next(iter(index), '')!r} and {next(iter(indexes[0]), '')!r}. Give both the same ids, or none."
+            )
+    for key in dict.fromkeys(chain(indexes[0], *answered)):
+        if files[0].may_be_partly_answered and not any(key in index for index in answered):
+            files[0].origin.lacks("an image has no result, so it is not scored.", f"id {key}")
+        else:
+            yield key, [index.get(key) for index in indexes]
+
+
+def _places_by_id(file: Texts) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for key, place in zip(file.ids or (), file.places, strict=True):
+        if places.setdefault(key.strip(), place) != place:
+            raise file.origin.error(
+                f"the id {key!r} occurs again, so the files cannot be matched. Keep one row for each id, with several "
+                "references in a list. For several samples of each id, give a data file and --join its references."
+            )
+    return places
+
+
+def _first(texts: Iterable[str | None]) -> str | None:
+    return next((text for text in texts if text is not None), None)

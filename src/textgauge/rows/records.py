@@ -1,0 +1,246 @@
+"""A table's records as rows."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from textgauge.core.errors import InputError
+from textgauge.rows.batches import BatchedRows, RowBatch, batched, rough_size
+from textgauge.rows.chat import as_turns, prompt_of, split_chat, transcript
+from textgauge.rows.column_names import AS_JSON, column_value
+from textgauge.rows.column_roles import Roles, assign_roles
+from textgauge.rows.formats.exports import is_text_key, table_names
+from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.spool import BatchSpool
+from textgauge.rows.values import (
+    BadValue,
+    NotText,
+    are_plain_texts,
+    as_id,
+    as_references,
+    as_source,
+    as_text,
+    is_passage,
+    json_safe,
+    list_in_cell,
+    members,
+    parsed_cell,
+)
+
+T = TypeVar("T")
+
+_OPENING = re.compile(r"\x00\s*+[\[{]")
+
+
+def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> BatchedRows:
+    def batches(table: Table) -> Iterator[RowBatch]:
+        if table.columns or any(table.records):
+            table, names = table_names(table, requested)
+            roles = assign_roles(names, requested, origin, unanswered)
+            yield from RowBuilder(table, roles, origin).batches(table.records)
+
+    return BatchedRows(batches(table))
+
+
+class RowBuilder:
+    """Makes the rows of one table."""
+
+    def __init__(self, table: Table, roles: Roles, origin: Origin) -> None:
+        self.roles = roles
+        self._origin = origin
+        self._flat = table.flat
+        self._unwraps = table.flat and not table.verbatim
+        self._paths = roles.paths
+        self._chat = roles.chat
+        self._as_json = roles.as_json
+        self._used = {path for paths in roles.paths.values() for path in paths}
+        self._dotted = self._used - set(table.columns)
+        self._never_found = set(self._dotted)
+        self._answered = "candidate" in roles.paths
+        if not self._answered and roles.chat is not None:
+            self._used.add(roles.chat)
+        self._place = ""
+        self._record: dict[str, Any] = {}
+
+    def batches(self, records: Iterable[Record]) -> Iterator[RowBatch]:
+        """The rows of the whole table."""
+        first = 1
+        in_lists = records.batches if isinstance(records, BatchSpool) else batched(records, lambda r: rough_size(r[1]))
+        for some in filter(None, in_lists):
+            try:
+                batch = self.batch(first, some)
+            except InputError:
+                # A batch is read column by column, and the earliest bad row is the one to report.
+                for record in some:
+                    self.batch(first, [record])
+                raise
+            yield batch
+            first += len(some)
+        if first > 1:
+            self._finish()
+
+    def batch(self, first: int, records: Sequence[Record]) -> RowBatch:
+        """The rows of some records, which are numbered from `first`."""
+        candidates = self._field("candidate", records, as_text)
+        questions = self._field("question", records, _as_question)
+        for index, (place, record) in enumerate(records if self._chat else ()):
+            if self._chat and record.get(self._chat) is not None:
+                self._place, self._record = place, record
+                asked, candidates[index] = self._from_chat(self._chat, candidates[index])
+                questions[index] = asked if questions[index] is None else questions[index]
+        ids = self._field("id", records, as_id)
+        used = self._used
+        return RowBatch(
+            id=ids if all(ids) else [key or str(number) for number, key in enumerate(ids, first)],
+            candidate=[text or "" for text in candidates],
+            references=self._references(records),
+            question=questions,
+            source=self._field("source", records, as_source),
+            columns=[
+                {} if used.issuperset(record) else {k: json_safe(v) for k, v in record.items() if k not in used}
+                for _, record in records
+            ],
+            original=[()] * len(records),
+        )
+
+    def empty_paths(self, record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        """Each field whose dotted path leads to no value in the record, with that path."""
+        for field, paths in self._paths.items():
+            for path in paths:
+                if path in self._dotted and column_value(record, path) is None:
+                    yield field, path
+
+    def _finish(self) -> None:
+        """Refuse what only the whole file can show to be a mistake."""
+        if self._never_found:
+            path = min(self._never_found)
+            raise self._origin.error(f"no row has a value at {path!r}. Check the path given to --column.")
+        if self._chat is not None and not self._answered:
+            raise self._origin.error(
+                f"no row has an assistant turn in {self._chat!r}. Name the generated text with --column candidate=NAME."
+            )
+
+    def _field(self, field: str, records: Sequence[Record], convert: Callable[[Any], str | None]) -> list[Any]:
+        if field not in self._paths:
+            return [None] * len(records)
+        path = self._paths[field][0]
+        return self._plain_texts(path, records) or self._converted(field, path, records, convert)
+
+    def _references(self, records: Sequence[Record]) -> list[tuple[str, ...]]:
+        columns: list[list[tuple[str, ...]]] = [
+            list(zip(texts, strict=True))
+            if (texts := self._plain_texts(path, records))
+            else self._converted("references", path, records, _as_references)
+            for path in self._paths.get("references", ())
+        ]
+        if len(columns) > 1:
+            return [as_references(chain(*cells)) for cells in zip(*columns, strict=True)]
+        return columns[0] if columns else [()] * len(records)
+
+    def _plain_texts(self, path: str, records: Sequence[Record]) -> list[Any] | None:
+        """A column's values, if each is a text that stands for itself, as most are."""
+        values: list[Any] = [record.get(path) for _, record in records]
+        if not are_plain_texts(values) or (self._flat and _OPENING.search("\0".join(["", *values]))):
+            return None
+        self._never_found.discard(path)
+        return values
+
+    def _converted(self, field: str, path: str, records: Sequence[Record], convert: Callable[[Any], T]) -> list[T]:
+        values = []
+        for place, record in records:
+            self._place, self._record = place, record
+            values.append(self._read(field, path, convert))
+        return values
+
+    def _read(self, field: str, path: str, convert: Callable[[Any], T]) -> T:
+        value = self._record.get(path)
+        if value is None and ("." in path or "[" in path):
+            value = column_value(self._record, path)
+        if self._never_found and value is not None:
+            self._never_found.discard(path)
+        if field in self._as_json:
+            value = json.dumps(json_safe(value), ensure_ascii=False) if isinstance(value, dict | list) else value
+        elif self._flat and type(value) is str and value.lstrip().startswith(("[", "{")):
+            value = self._spelled_out(field, path, value)
+        try:
+            return convert(value)
+        except BadValue as error:
+            remedy = (
+                f" Point to the text, as in --column {field}={_path_to_text(path, value)}, "
+                f"or take all of it as JSON with --column {field}={AS_JSON}{path}."
+            )
+            problem = f"cannot use {path!r} as the {field}: {error}{remedy if isinstance(error, NotText) else ''}"
+            raise self._origin.error(problem, self._place) from None
+
+    def _spelled_out(self, field: str, path: str, cell: str) -> Any:
+        """What a cell of a flat table stands for, if it spells out a list of texts or an object that wraps one."""
+        items: list[Any] | None = list_in_cell(cell) if field in ("references", "source") else None
+        if items is None and field == "source" and isinstance(passages := parsed_cell(cell), list):
+            items = passages if all(map(is_passage, passages)) else None
+        if items is not None:
+            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
+            return items
+        if not self._unwraps or "candidate" in self._as_json or (key := _wrapping_key(cell)) is None:
+            return cell
+        choice = f"--column {field}={path}.{key} for the text inside, or --column {field}={AS_JSON}{path} for the JSON"
+        if field == "candidate" and not self._is_wrapped_by_a_tool():
+            raise self._origin.error(f"{path!r} holds an object around a text. Give {choice}.", self._place)
+        self._origin.warn(
+            f"cells of {path!r} hold an object around a text, and the text was read. Choose with {choice}."
+        )
+        return parsed_cell(cell)[key]
+
+    def _is_wrapped_by_a_tool(self) -> bool:
+        """A model that was asked for JSON may have written the object. Then the reference would be one too."""
+        question, reference = (self._record.get(self._paths.get(name, [""])[0]) for name in ("question", "references"))
+        plain = reference is not None and "references" not in self._as_json and not members(parsed_cell(reference))
+        return plain or _wrapping_key(question) is not None
+
+    def _from_chat(self, column: str, candidate: str | None) -> tuple[str | None, str | None]:
+        """The question and the candidate of a row that has a transcript."""
+        try:
+            turns = as_turns(self._record[column])
+            if turns is None and column in self._used:
+                raise BadValue(
+                    "it is not a list of turns, each with `role` and `content`. "
+                    "Mend it, or name the generated text with --column candidate=NAME."
+                )
+            if turns is None:
+                return None, candidate
+            if candidate is not None or any(path in self._record for path in self._paths.get("candidate", ())):
+                self._origin.warn(f"the candidate is {self._paths['candidate'][0]!r}, not a turn of {column!r}.")
+                return prompt_of(turns), candidate
+            question, candidate = split_chat(turns)
+            if candidate == "":
+                self._origin.count("the last assistant turn has no text or calls a tool: an empty answer.", self._place)
+        except BadValue as error:
+            raise self._origin.error(f"cannot read the chat in {column!r}: {error}", self._place) from None
+        self._answered |= candidate is not None
+        return question, candidate
+
+
+def _wrapping_key(cell: Any) -> str | None:
+    """The key of an object such as {"answer": "Mars"}."""
+    wrapper = members(parsed_cell(cell))
+    keys = [key for key, value in wrapper.items() if isinstance(value, str) and is_text_key(str(key))]
+    return keys[0] if len(keys) == len(wrapper) == 1 else None
+
+
+def _as_references(value: Any) -> tuple[str, ...]:
+    return as_references((value,))
+
+
+def _as_question(value: Any) -> str | None:
+    turns = as_turns(value) if isinstance(value, list) else None
+    return as_text(value) if turns is None else transcript(turns)
+
+
+def _path_to_text(path: str, value: Any) -> str:
+    """An example of a path that reaches a text inside this value."""
+    while isinstance(value, dict | list) and value:
+        steps = value if isinstance(value, dict) else {0: value[0]}
+        step = next((key for key in ("text", "content", "message") if key in steps), next(iter(steps)))
+        path, value = f"{path}.{step}", steps[step]
+    return path

@@ -1,0 +1,1 @@
+"""Prepared metrics over chunks of rows, here or on a Ray cluster."""

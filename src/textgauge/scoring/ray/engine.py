@@ -1,0 +1,108 @@
+"""A panel whose scorers stand for their twins on Ray's workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.machine import available_cores
+from textgauge.core.metric import Metric, Outcome, Scorer
+from textgauge.core.rows import Row
+from textgauge.core.runtime import Runtime
+from textgauge.jobs.score.evaluation import Engine, Observer, most_chunks
+from textgauge.rows import Dataset
+from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
+from textgauge.scoring.ray.pool import Pool
+from textgauge.scoring.ray.resources import Layout, lay_out
+from textgauge.scoring.ray.worker import Recipe, Reply
+from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.storage.cache import ResultCache
+
+_COST_OF_AN_LLM = 3
+_CHUNKS_AHEAD_A_WORKER = 3
+
+
+@dataclass(frozen=True)
+class RayEngine(Engine):
+    """Scores on the cluster at `address`, or on a Ray of its own. `Runtime.threads` is the cores of each worker."""
+
+    address: str | None = None
+    workers: int | None = None
+
+    @contextmanager
+    def scorer_set(
+        self,
+        metrics: Sequence[Metric],
+        runtime: Runtime,
+        data: Dataset,
+        cache: ResultCache | None,
+        observer: Observer,
+        *,
+        details: bool,
+    ) -> Iterator[ScorerSet]:
+        if runtime.device not in ("auto", "cpu", "cuda"):
+            raise SettingsError(f"Ray cannot give its workers --device {runtime.device}. Choose from: auto, cpu, cuda.")
+        studied = {metric: _studied(metric, data, runtime) for metric in metrics}
+        # An LLM stays on the driver, so that there is one budget and its key goes nowhere.
+        own = {metric: scorer for metric, scorer in studied.items() if metric.cost < _COST_OF_AN_LLM}
+        chunks = most_chunks(data, min(scorer.chunk_characters for scorer in studied.values()))
+        with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
+            layout = self._layout(runtime, observer, models=any(metric.cost for metric in own))
+            recipe = Recipe(
+                {scorer.metric.label: (scorer.metric, scorer.learnt) for scorer in own.values()},
+                replace(runtime, device=runtime.device if layout.gpus else "cpu", threads=layout.cores),
+                details,
+                str(Path.cwd()),
+            )
+            # Each metric has a job for each chunk, and one that asks for its signature.
+            with closing(Pool(recipe, layout, len(own) * (chunks + 1), observer.warn)) as pool:
+                twins = {metric: _Twin(scorer, pool) for metric, scorer in own.items()}
+                with ScorerSet(metrics, runtime, data, cache, twins) as scorer_set:
+                    scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * layout.workers
+                    yield scorer_set
+
+    def _layout(self, runtime: Runtime, observer: Observer, *, models: bool) -> Layout:
+        nodes = list(living_nodes().values())
+        layout = lay_out(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
+        if layout.room < layout.workers:
+            shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"
+            if self.address is None:
+                raise SettingsError(f"{shortage}, at one GPU each. Lower --workers, or use --device cpu.")
+            observer.warn(f"{shortage}. The others start if it grows.")
+        return layout
+
+
+class _Twin(Scorer):
+    """The driver's scorer in the arithmetic of the first worker to reply. Every reply must bear its signature."""
+
+    def __init__(self, own: Scorer, pool: Pool) -> None:
+        self._pool = pool
+        first = pool.start(own.metric.label, ())()
+        arithmetic = {key: value for key, value in first.facts.items() if key == "precision"}
+        super().__init__(own.metric, own.facts | arithmetic, list(dict.fromkeys([*own.warnings, *first.warnings])))
+        self.chunk_characters = first.chunk_characters
+        self._outcomes(lambda: first)
+
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        return partial(self._outcomes, self._pool.start(self.metric.label, rows))
+
+    def _outcomes(self, wait: Callable[[], Reply]) -> list[Outcome]:
+        reply = wait()
+        if reply.signature != self.signature:
+            raise ClusterError(
+                f"The worker on {reply.host} would score {self.metric.label} unlike the rest of the run.\n"
+                f"  run    {self.signature}\n  worker {reply.signature}\n"
+                "Give every node the same textgauge, models and files. If the precision differs, use --precision fp32."
+            )
+        return [
+            Outcome(statistics, notes, None if details is None else partial(dict, details))
+            for statistics, notes, details in reply.outcomes
+        ]
+
+
+def _studied(metric: Metric, data: Dataset, runtime: Runtime) -> Scorer:
+    """The metric's settings, signature and what it learns of the whole input. It is closed, and scores nothing."""
+    with closing(metric.prepare(data, replace(runtime, device="cpu", precision="fp32"))) as scorer:
+        return scorer

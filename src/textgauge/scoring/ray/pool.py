@@ -1,0 +1,116 @@
+"""Jobs from the driver, done by a pool of Ray Data's actors.
+
+Ray Data reads only what its own tasks can reach, and the rows are on the driver's disk. So the dataset holds one
+ticket for each job, and the jobs follow through a queue, no faster than the driver takes their replies.
+"""
+
+import gc
+import pickle
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from textgauge.core.rows import Row
+from textgauge.scoring.ray.connection import ClusterError
+from textgauge.scoring.ray.job_queue import Jobs
+from textgauge.scoring.ray.resources import Layout
+from textgauge.scoring.ray.worker import Recipe, Reply, Worker, job
+
+_MOST_LOSSES_OF_A_JOB = 3
+
+
+class Pool:
+    """When a worker is lost, the pool starts again on the nodes that are left, with the jobs that have no reply."""
+
+    def __init__(self, recipe: Recipe, layout: Layout, most_jobs: int, warn: Callable[[str], None]) -> None:
+        self._recipe, self._layout, self._most_jobs, self._warn = recipe, layout, most_jobs, warn
+        self._numbers = count()
+        self._open: dict[int, bytes] = {}
+        self._done: dict[int, Reply] = {}
+        self._jobs: Any = None
+        self._replies: Generator[Reply] | None = None
+
+    def start(self, label: str, rows: Sequence[Row]) -> Callable[[], Reply]:
+        """Hand out rows for one metric, and return the call that waits for the reply."""
+        number = next(self._numbers)
+        self._open[number] = job(number, label, rows)
+        if self._jobs is not None:
+            self._jobs.put.remote(self._open[number])
+        return partial(self._wait, number)
+
+    def close(self) -> None:
+        if self._replies:
+            self._replies.close()
+        self._replies = None
+
+    def _wait(self, number: int) -> Reply:
+        losses = 0
+        while number not in self._done:
+            self._replies = self._replies or self._run()
+            try:
+                reply = next(self._replies)
+            except StopIteration:
+                self._replies = None
+            except RayError as error:
+                self._replies, losses = None, losses + 1
+                if losses == _MOST_LOSSES_OF_A_JOB:
+                    cause = str(error).strip().splitlines()[-1]
+                    raise ClusterError(
+                        f"Ray's workers were lost {losses} times in a row ({cause}). Check that each node has "
+                        "textgauge, and memory for its workers' models; fewer --workers need less. With --out, the "
+                        "same command resumes."
+                    ) from error
+                self._warn("A worker was lost. The workers start again, and score the rows that were under way.")
+            except Exception as error:
+                # Such as its limit on the time without a reply, or an argument that another version does not take.
+                cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
+                raise ClusterError(
+                    f"Ray Data {ray.__version__} stopped ({cause}). Check with `ray status` that the cluster has free "
+                    "CPUs or GPUs. With --out, the same command resumes, with or without Ray."
+                ) from error
+            else:
+                del self._open[reply.number]
+                self._done[reply.number] = _checked(reply)
+        return self._done.pop(number)
+
+    def _run(self) -> Generator[Reply]:
+        # Earlier workers keep their CPUs for as long as garbage refers to them.
+        gc.collect()
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        jobs: Any = ray.remote(Jobs).options(num_cpus=0, scheduling_strategy=here).remote()
+        self._jobs = jobs
+        try:
+            jobs.watch.remote()
+            for waiting in self._open.values():
+                jobs.put.remote(waiting)
+            tickets = ray.data.from_blocks([pa.table({"ticket": [0]})] * self._most_jobs)
+            tickets.context.enable_progress_bars = False
+            replies = tickets.map_batches(
+                Worker,
+                fn_constructor_args=(self._recipe, jobs),
+                compute=ray.data.ActorPoolStrategy(size=self._layout.workers),
+                batch_size=1,
+                batch_format="pyarrow",
+                num_cpus=self._layout.cores,
+                num_gpus=self._layout.gpus,
+            )
+            for batch in replies.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                yield from map(pickle.loads, batch["reply"].to_pylist())
+        finally:
+            self._jobs = None
+            ray.kill(jobs)
+
+
+def _checked(reply: Reply) -> Reply:
+    if reply.fault:
+        raise RuntimeError(f"The worker on {reply.host} failed:\n{reply.fault}")
+    if reply.error:
+        raise ClusterError(f"The worker on {reply.host} cannot score. {reply.error}")
+    return reply

@@ -1,0 +1,139 @@
+"""The bodies of requests and responses, as OpenAPI gives them. Rows are checked by the readers that check files."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from textgauge.rows.limits import MAX_CANDIDATES
+from textgauge.server.limits import MOST_ROWS
+
+_TEXT = {"type": ["string", "null"]}
+_TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
+_FIELDS = {"id": {"type": ["string", "number", "null"]}, "references": _TEXTS, "question": _TEXT, "source": _TEXTS}
+_ABOUT_A_ROW = "The fields also go by the other names that they have in a file. Any further key is a column."
+_REFERENCES = ["The valve was closed before noon."]
+
+
+def _row(name: str, schema: dict[str, Any], example: object) -> WithJsonSchema:
+    about = {"description": _ABOUT_A_ROW, "examples": [{name: example, "references": _REFERENCES}]}
+    return WithJsonSchema({"type": "object", "properties": {name: schema, **_FIELDS}, **about})
+
+
+_Row = Annotated[dict[Any, Any], _row("candidate", _TEXT, "Staff shut the valve in the morning.")]
+_Pool = Annotated[
+    dict[Any, Any],
+    _row("candidates", {"type": "array", "items": _TEXT, "maxItems": MAX_CANDIDATES}, ["It is shut.", "It is open."]),
+]
+_Name = Annotated[str, Field(max_length=200)]
+_Metrics = Annotated[
+    list[_Name] | None,
+    Field(min_length=1, max_length=100, description="Names among the server's metrics. Default: all of them."),
+]
+_ROWS = Field(min_length=1, max_length=MOST_ROWS)
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ScoreRequest(Asked):
+    rows: Annotated[list[_Row], _ROWS]
+    metrics: _Metrics = None
+
+
+class ExplainRequest(Asked):
+    row: _Row
+    metrics: _Metrics = None
+
+
+class RerankRequest(Asked):
+    rows: Annotated[list[_Pool], _ROWS]
+    score: _Name | None = Field(None, description="The metric or the score that decides. Default: the first metric.")
+    consensus: bool = Field(False, description="Compare candidates with each other, even beside a reference.")
+
+
+class GateRequest(Asked):
+    rows: Annotated[list[_Row], _ROWS]
+
+
+class Error(BaseModel):
+    error: str = Field(description="The cause, and then the remedy.")
+
+
+class Status(BaseModel):
+    status: Literal["ok"]
+
+
+class _Open(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class ScoredRow(_Open):
+    """Each score stands under its own name, and is null where the row is unscored."""
+
+    id: str
+    notes: list[str]
+
+
+class Estimate(_Open):
+    value: float | None
+    low: float | None
+    high: float | None
+    unscored: int
+    signature: str
+
+
+class Summary(_Open):
+    rows: int
+    scores: dict[str, Estimate]
+    warnings: list[str]
+
+
+class ScoreResponse(_Open):
+    rows: list[ScoredRow]
+    summary: Summary
+
+
+class Span(_Open):
+    text: str
+    start: int
+    end: int
+    score: float
+
+
+class ExplainResponse(_Open):
+    """What `textgauge explain --format json` prints."""
+
+    scores: dict[str, float | None]
+    unsupported: list[Span]
+    missing: list[Span]
+    explained_by: str
+    notes: list[str]
+
+
+class ChosenRow(_Open):
+    """The input's columns, and the choice."""
+
+    candidate: str
+    index: int | None = Field(alias="rerank.index")
+    score: float | None = Field(alias="rerank.score")
+    scores: list[float | None] = Field(alias="rerank.scores")
+
+
+class RerankResponse(_Open):
+    rows: list[ChosenRow]
+    summary: dict[str, Any]
+
+
+class DecidedRow(_Open):
+    """The input's columns, the scores and the decision. Only `accept` is a pass."""
+
+    decision: Literal["accept", "reject", "undecided"]
+    stage: str
+    reason: str
+    notes: list[str]
+
+
+class GateResponse(_Open):
+    rows: list[DecidedRow]
+    summary: dict[str, Any]

@@ -1,1 +1,0 @@
-"""One job of a user in each file. Every edge calls these."""
