@@ -18,9 +18,9 @@ import pandas  # noqa: F401
 import pyarrow.compute
 import pyarrow.parquet  # noqa: F401
 
-import textgauge.jobs.monitor.job  # noqa: F401
+import textgauge.jobs.monitor.job
 import textgauge.metrics.lexical.exact
-import textgauge.render.monitoring
+import textgauge.render.monitoring  # noqa: F401
 from textgauge.cli.main import launch
 
 seed, calls, *flags = sys.argv[1:]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from inputs.logs_support import archive, chat, completion, expired, export, harness, header, printed, request, sample
+from rows.logs_support import archive, chat, completion, expired, export, harness, header, printed, request, sample
 
 from textgauge.core.errors import InputError
 from textgauge.rows import limits

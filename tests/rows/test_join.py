@@ -1,5 +1,5 @@
 import pytest
-from inputs.logs_support import completion, expired, request
+from rows.logs_support import completion, expired, request
 
 from textgauge.core.errors import InputError
 

@@ -2,7 +2,7 @@ import json
 import zipfile
 
 import pytest
-from inputs.logs_support import (
+from rows.logs_support import (
     archive,
     chat,
     completion,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from inputs.logs_support import completion, harness, header, output, sample
+from rows.logs_support import completion, harness, header, output, sample
 
 from textgauge.rows import read_file
 
