@@ -3,58 +3,88 @@
 import sys
 import time
 from datetime import timedelta
+from statistics import fmean
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
+from textgauge.analysis.progress import Observer
 from textgauge.core.printable import printable_line
-from textgauge.jobs.score.evaluation import Observer
 
 _SECONDS_BETWEEN_LINES = 10
 
 
 class ProgressDisplay(Observer):
-    """The time left is estimated by characters, since rows can differ in length a thousandfold."""
+    """Shows the progress of any job. Only scoring a known number of `rows` has a bar, and needs a `with` block."""
 
-    def __init__(self, rows: int, characters: int, *, warnings: bool = True) -> None:
+    def __init__(self, rows: int = 0, characters: int = 0, *, warnings: bool = True) -> None:
         self._total_rows, self._characters_left, self._warnings = rows, characters, warnings
         self._rows = self._characters = 0
         self._began = self._last_line = time.monotonic()
-        console = Console(stderr=True)
-        self._live = sys.stderr.isatty() or console.is_jupyter
-        columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False)
-        self._task = self._bar.add_task(f"0 of {rows:,} rows", total=rows)
+        self._first_step: int | None = None
+        self._losses: list[float] = []
+        self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
+        if self._bar:
             self._bar.stop()
 
     def warn(self, message: str) -> None:
         if self._warnings:
-            print(f"warning: {printable_line(message)}", file=sys.stderr)
+            self.stage(f"warning: {message}")
+
+    def stage(self, message: str) -> None:
+        print(printable_line(message), file=sys.stderr, flush=True)
+
+    def status(self, message: str) -> None:
+        if self._line_is_due():
+            self._last_line = time.monotonic()
+            self.stage(message)
 
     def begin(self, kept_rows: int, kept_characters: int) -> None:
         if kept_rows:
-            print(f"Resuming: {kept_rows:,} of {self._total_rows:,} rows are already scored.", file=sys.stderr)
+            self.stage(f"Resuming: {kept_rows:,} of {self._total_rows:,} rows are already scored.")
         self._rows, self._began = kept_rows, time.monotonic()
         self._characters_left -= kept_characters
-        if self._live:
-            self._bar.update(self._task, completed=kept_rows, description=f"{kept_rows:,} of {self._total_rows:,} rows")
+        console = Console(stderr=True)
+        if sys.stderr.isatty() or console.is_jupyter:
+            columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}")
+            self._bar = Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False)
+            self._bar.add_task(self._rows_done(), total=self._total_rows, completed=kept_rows)
             self._bar.start()
 
     def advance(self, rows: int, characters: int) -> None:
         self._rows += rows
         self._characters += characters
-        now = time.monotonic()
-        seconds = (now - self._began) * (self._characters_left - self._characters) / max(self._characters, 1)
-        status = f"{self._rows:,} of {self._total_rows:,} rows, about {timedelta(seconds=round(seconds))} left"
-        if self._live:
-            self._bar.update(self._task, completed=self._rows, description=status)
-        elif now - self._last_line >= _SECONDS_BETWEEN_LINES and self._rows < self._total_rows:
-            self._last_line = now
-            print(f"Scored {status}.", file=sys.stderr)
+        # By characters, since rows can differ in length a thousandfold.
+        status = f"{self._rows_done()}, {self._time_left(self._characters, self._characters_left)}"
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._rows, description=status)
+        elif self._rows < self._total_rows:
+            self.status(f"Scored {status}.")
+
+    def reading(self, done: int, total: int) -> None:
+        self.status(f"Read {done:,} of {total:,} rows.")
+
+    def step(self, done: int, total: int, loss: float) -> None:
+        self._losses.append(loss)
+        if self._first_step is None:
+            self._first_step, self._began = done, time.monotonic()
+        elif self._line_is_due():
+            left = self._time_left(done - self._first_step, total - self._first_step)
+            self.status(f"Step {done:,} of {total:,}, loss {fmean(self._losses):.3f}, {left}.")
+            self._losses.clear()
+
+    def _line_is_due(self) -> bool:
+        return time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+
+    def _rows_done(self) -> str:
+        return f"{self._rows:,} of {self._total_rows:,} rows"
+
+    def _time_left(self, done: int, total: int) -> str:
+        seconds = (time.monotonic() - self._began) * (total - done) / max(done, 1)
+        return f"about {timedelta(seconds=round(seconds))} left"
