@@ -15,9 +15,9 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.score.evaluation import _chunks, most_chunks
 from textgauge.metrics.registry import as_metrics
 from textgauge.rows import Dataset
+from textgauge.scoring.engine import cut_into_chunks, most_chunks
 from textgauge.scoring.ray import engine
 from textgauge.scoring.ray.connection import ClusterError, connected
 from textgauge.scoring.ray.engine import _studied, _Twin
@@ -132,7 +132,7 @@ class _Plain(Scorer):
 
 @pytest.mark.parametrize("characters", [1, 50, 333, 10**6])
 def test_there_is_a_ticket_for_every_chunk(corpus, characters):
-    assert len(list(_chunks(corpus, characters, skip=0))) <= most_chunks(corpus, characters)
+    assert len(list(cut_into_chunks(corpus, characters, skip=0))) <= most_chunks(corpus, characters)
 
 
 @pytest.mark.parametrize(

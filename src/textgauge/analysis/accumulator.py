@@ -12,7 +12,7 @@ from textgauge.analysis.row_labels import label
 from textgauge.analysis.score_gates import Plan, conclude
 from textgauge.analysis.summary import counted
 from textgauge.core.metric import Floats, Metric
-from textgauge.core.scored import Rows, Scored
+from textgauge.core.result import Result, Rows
 from textgauge.core.version import __version__
 from textgauge.rows import column_value
 from textgauge.stats.interval import Integers
@@ -80,7 +80,7 @@ class Accumulator:
         plan: Plan = Plan(),  # noqa: B008
         keys: Integers | None = None,
         clusters: Integers | None = None,
-    ) -> Scored:
+    ) -> Result:
         """The finished result. The rows' `keys` and `clusters` are read from them, unless the caller has them."""
         keys = row_keys(rows) if keys is None else keys
         if clusters is None:
@@ -90,12 +90,12 @@ class Accumulator:
             # They were added as numbers alone.
             stored = {name: rows.fields([f"details:{name}"]) for name in reasons}
             reasons = {name: [text and json.loads(text).get("reason") for (text,) in stored[name]] for name in stored}
-        result = Scored(
+        result = Result(
             rows=rows,
             signatures=self._signatures,
             statistics=self._statistics,
             ids=self._ids,
-            values=self._values,
+            _values=self._values,
             notes=self._notes,
             reasons=reasons,
             slices=self.slices,

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from textgauge.analysis.row_labels import clusters, fields, no_such_column
+from textgauge.core.result import Rows
 from textgauge.core.rows import Row
-from textgauge.core.scored import Rows
 from textgauge.stats.interval import Integers
 
 _KEY_FIELDS = ("id", "references", "question", "source")

@@ -11,8 +11,8 @@ import numpy as np
 import xxhash
 
 from textgauge.core.errors import InputError, choices
+from textgauge.core.result import Rows
 from textgauge.core.rows import Row
-from textgauge.core.scored import Rows
 from textgauge.rows import column_value, find_column
 from textgauge.rows.column_names import field_of
 from textgauge.stats.interval import Integers

@@ -10,7 +10,7 @@ from textgauge.analysis.clusters import any_shared
 from textgauge.analysis.gates import Evidence, Gate, decide, overall, prerequisites
 from textgauge.analysis.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.analysis.systems import find_systems
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
 from textgauge.stats.interval import Integers
 
 _CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by", "missing")
@@ -33,7 +33,7 @@ class Plan:
         return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)), missing=summary.get("missing", ()))
 
 
-def conclude(result: Scored, plan: Plan) -> None:
+def conclude(result: Result, plan: Plan) -> None:
     """Work out the result's summary from its scores, slices and clusters. Each system must pass the gates by itself."""
     systems = find_systems(result) if plan.gates else None
     slices = {**dict([systems] if systems else []), **result.slices}
@@ -59,7 +59,7 @@ def conclude(result: Scored, plan: Plan) -> None:
 
 
 def _decide(
-    result: Scored, gate: Gate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
+    result: Result, gate: Gate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
 ) -> dict[str, Any]:
     """`part` is the summary of those rows."""
     evidence = _evidence(result, gate, rows, part)
@@ -78,7 +78,7 @@ def _decide(
     return decide(gate, system, evidence)
 
 
-def _evidence(result: Scored, gate: Gate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
+def _evidence(result: Result, gate: Gate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
     metric, _, definition = result.definitions()[gate.score]
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])

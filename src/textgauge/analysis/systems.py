@@ -6,8 +6,8 @@ import numpy as np
 
 from textgauge.analysis.clusters import any_shared, item_clusters
 from textgauge.analysis.row_labels import NO_VALUE, labels
+from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.core.scored import Scored
 from textgauge.rows import find_column
 from textgauge.rows.multiple_files import FILE_COLUMN
 from textgauge.stats.interval import Integers
@@ -17,7 +17,7 @@ _MOST_SYSTEMS = 100
 _MOST_WORDS_IN_A_NAME = 4
 
 
-def find_systems(result: Scored) -> tuple[str, Sequence[str]] | None:
+def find_systems(result: Result) -> tuple[str, Sequence[str]] | None:
     """The column that names the systems, and each row's value of it.
 
     A `system` column does, unless it holds system prompts. Those, and the columns `model` and `file`, do where their

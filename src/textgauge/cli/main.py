@@ -32,7 +32,7 @@ from textgauge.cli import (
 )
 from textgauge.cli.exit_status import COULD_NOT_RUN, READER_LEFT
 from textgauge.cli.streams import guarded_streams
-from textgauge.core.errors import TextgaugeError
+from textgauge.core.errors import TextgaugeError, TextgaugeWarning
 from textgauge.core.printable import printable, printable_line
 from textgauge.core.spelling import as_flag, spelling
 from textgauge.core.version import __version__
@@ -89,11 +89,16 @@ def launch() -> NoReturn:
 
 def main() -> None:
     """Run the command. This process is ours, so settings that a library must leave alone are made here."""
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable_line(str(message))}\n"
     # Importing torch makes a million objects that are never garbage. Walking them slows the start.
     gc.set_threshold(200_000)
-    with guarded_streams(), spelling(as_flag, every_thread=True):
+    with guarded_streams(), spelling(as_flag, every_thread=True), warnings.catch_warnings():
+        warnings.simplefilter("always", TextgaugeWarning)
+        warnings.showwarning = _show_warning
         _run()
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {printable_line(str(message))}", file=sys.stderr)
 
 
 def _run() -> None:

@@ -1,6 +1,7 @@
 """Options that several subcommands take, so that each is spelt and read in one way."""
 
 import os
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -8,11 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 from typer import Option
 
-from textgauge.core.errors import SettingsError
+from textgauge.core.errors import SettingsError, TextgaugeWarning
 from textgauge.core.runtime import Precision, Runtime
+from textgauge.core.spelling import as_flag
 
 if TYPE_CHECKING:
     from textgauge.storage.cache import ResultCache
+
+
+_SHARED = ("lang", "device", "precision", "threads", "cache", "cache_limit", "encoding", "sheet", "keep_reasoning")
+_OUTPUTS = ("out", "junit", "markdown", "report", "rejected", "policy_out")
 
 
 class SummaryFormat(StrEnum):
@@ -38,6 +44,12 @@ def _use_config(context: typer.Context, path: Path | None) -> None:
     # The file's format may be one that only `score` has.
     if context.info_name != "score" and context.default_map.get("format") not in tuple(SummaryFormat):
         context.default_map.pop("format", None)
+
+
+def _hide_warnings(quiet: bool) -> bool:
+    if quiet:
+        warnings.simplefilter("ignore", TextgaugeWarning)
+    return quiet
 
 
 Metrics = Annotated[
@@ -87,7 +99,7 @@ RequiredPolicy = Annotated[Path, _POLICY]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Also replace files that textgauge did not write, or that were changed since.")
 ]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.", callback=_hide_warnings)]
 
 
 def typed(context: typer.Context) -> set[str]:
@@ -104,6 +116,31 @@ def start_runtime(device: str, precision: str, threads: int | None, lang: str | 
     if quiet:
         os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     return runtime
+
+
+def shared(context: typer.Context) -> dict[str, Any]:
+    """The keywords of `jobs.options` that this command has, for its job. Call it before importing the job."""
+    given = context.params
+    keywords = {name: given[name] for name in _SHARED if name in given}
+    if "device" in given:
+        start_runtime(
+            given["device"], given["precision"], given["threads"], given.get("lang"), bool(given.get("quiet"))
+        )
+    if "columns" in given:
+        keywords["fields"] = pairs("--column", given["columns"])
+    if "quiet" in given:
+        keywords["progress"] = not given["quiet"]
+    for name in _OUTPUTS if given.get("config") else ():
+        if given.get(name) and os.path.realpath(given[name]) == os.path.realpath(given["config"]):
+            raise SettingsError(
+                f"{as_flag(name, given[name])} is also an input, which would be lost. Name another file."
+            )
+    return keywords
+
+
+def step_summary() -> str | None:
+    """The file that GitHub Actions shows on a job's page."""
+    return os.environ.get("GITHUB_STEP_SUMMARY") or None
 
 
 def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None":

@@ -16,8 +16,8 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.extras import require
 
 if TYPE_CHECKING:
-    from textgauge.jobs.score.evaluation import Engine
     from textgauge.rows import Dataset
+    from textgauge.scoring.engine import Engine
 
 
 class EngineName(StrEnum):

@@ -1,41 +1,97 @@
-"""What a run gives back."""
+"""What scoring gives back: each row's scores, and their summary."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
-from textgauge.core.errors import choices
+import numpy as np
+from numpy.typing import NDArray
+
+from textgauge.core.errors import InputError, choices
 from textgauge.core.extras import require
-from textgauge.core.metric import Floats
+from textgauge.core.metric import Floats, Metric, Score
+from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
     import pandas
 
+_INTERNAL = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "table", "definitions")
+"""The members of `Result` that are for textgauge's own jobs."""
+_NOT_PICKLED = ("rows", "signatures", "statistics", "keys", "clusters")
 
+
+class ScoreSummary(TypedDict):
+    """A score over a set of rows, with its 95% interval. Only the whole run's has a signature."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    unscored: int
+    signature: NotRequired[str]
+
+
+class SliceSummary(TypedDict):
+    """The scores of a set of rows. `clusters` counts its independent units, where some hold several rows."""
+
+    rows: int
+    scores: dict[str, ScoreSummary]
+    clusters: NotRequired[int]
+
+
+class Summary(SliceSummary):
+    """What `textgauge score --format json` prints."""
+
+    warnings: list[str]
+    version: str
+    by: NotRequired[dict[str, dict[str, SliceSummary]]]
+    cluster: NotRequired[str]
+    missing: NotRequired[list[str]]
+    verdict: NotRequired[str | None]
+    gates: NotRequired[list[dict[str, Any]]]
+    usage: NotRequired[dict[str, dict[str, int]]]
+
+
+class Rows(Protocol):
+    """The rows that were scored: an input that was read, or a stored run."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The names of the other columns."""
+
+    def __iter__(self) -> Iterator[Row]: ...
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Result:
-    """Each row's scores, in input order, and their summary."""
+    """Each row's scores, in input order, and their summary. `result["chrf"]` is one score for every row."""
 
-    def __init__(
-        self,
-        *,
-        ids: Sequence[str],
-        values: Mapping[str, Floats],
-        notes: Sequence[tuple[str, ...]],
-        slices: Mapping[str, Sequence[str]],
-        summary: dict[str, Any],
-        reasons: Mapping[str, Sequence[str | None]] | None = None,
-    ) -> None:
-        self.ids = ids
-        self.notes = notes
-        """For each row, what the reader should know of its scores: that it was empty, cut or left unscored."""
-        self.summary = summary
-        """Corpus values, 95% intervals, signatures and warnings: what `--format json` prints."""
-        self.reasons = reasons or {}
-        """For each metric that puts its reason into words, as `llm` does: each row's, or None."""
-        self._values = values
-        self._reasons = {f"{label}.reason": texts for label, texts in self.reasons.items()}
-        taken = {"id", "notes", *values, *self._reasons}
-        self._slices = {f"by.{column}" if column in taken else column: labels for column, labels in slices.items()}
+    ids: Sequence[str]
+    notes: Sequence[tuple[str, ...]]
+    """For each row, what the reader should know of its scores: that it was empty, cut or left unscored."""
+    reasons: Mapping[str, Sequence[str | None]]
+    """For each metric that puts its reason into words, as `llm` does: each row's, or None."""
+    summary: Summary
+    """Corpus values, 95% intervals, gates, signatures and warnings."""
+
+    _values: Mapping[str, Floats]
+    rows: Rows
+    signatures: Mapping[Metric, str]
+    statistics: Mapping[Metric, Floats]
+    """For each metric, [row, statistic], NaN where the row is unscored."""
+    slices: Mapping[str, Sequence[str]]
+    """For each column that the summary is sliced by, each row's label."""
+    keys: NDArray[np.int64]
+    """Hashes of each row's id and of what its candidate answers, from `row_keys`."""
+    cluster: str | None
+    """The column that gave the clusters, or None where each item is one."""
+    clusters: NDArray[np.int64]
+    """A number for each row. Rows with the same number are not independent."""
+    table: "pandas.DataFrame | None" = None
+    """The user's own DataFrame, if that is what was scored."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,14 +117,54 @@ class Result:
 
     def records(self) -> Iterator[dict[str, Any]]:
         """One dict a row, with None where it is unscored: what `--format jsonl` prints."""
+        slices, reasons = self._slice_columns(), self._reason_columns()
         for i, row_id in enumerate(self.ids):
-            slices = {column: labels[i] for column, labels in self._slices.items()}
-            scores = {name: None if math.isnan(v[i]) else float(v[i]) for name, v in self._values.items()}
-            reasons = {name: texts[i] for name, texts in self._reasons.items()}
-            yield {"id": row_id, **slices, **scores, **reasons, "notes": list(self.notes[i])}
+            yield {
+                "id": row_id,
+                **{column: labels[i] for column, labels in slices.items()},
+                **{name: None if math.isnan(v[i]) else float(v[i]) for name, v in self._values.items()},
+                **{column: texts[i] for column, texts in reasons.items()},
+                "notes": list(self.notes[i]),
+            }
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The records as a table."""
         frame = require("pandas", extra="pandas").DataFrame
-        notes = list(map(list, self.notes))
-        return frame({"id": self.ids, **self._slices, **self._values, **self._reasons, "notes": notes})
+        added = {**self._values, **self._reason_columns(), "notes": list(map(list, self.notes))}
+        return frame({"id": self.ids, **self._slice_columns(), **added})
+
+    def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
+        return definitions(self.signatures)
+
+    def _reason_columns(self) -> dict[str, Sequence[str | None]]:
+        return {f"{label}.reason": texts for label, texts in self.reasons.items()}
+
+    def _slice_columns(self) -> dict[str, Sequence[str]]:
+        taken = {"id", "notes", *self._values, *self._reason_columns()}
+        return {f"by.{column}" if column in taken else column: labels for column, labels in self.slices.items()}
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _INTERNAL]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The rows may lie in a temporary file, and a metric may hold a lambda. Neither can go to another process.
+        return {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
+
+
+def require_rows(result: Result) -> Result:
+    """The result, for a job that goes on from its rows."""
+    if "rows" not in vars(result):
+        raise InputError(
+            "A result that was pickled or copied has lost its rows. Store it with tg.score(..., out=FOLDER), and "
+            "pass that folder."
+        )
+    return result
+
+
+def definitions(metrics: Iterable[Metric]) -> dict[str, tuple[Metric, int, Score]]:
+    """For each score's name: its metric, its place among that metric's scores, and its range and direction."""
+    return {
+        name: (metric, place, score)
+        for metric in metrics
+        for place, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True))
+    }

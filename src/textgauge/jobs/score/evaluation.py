@@ -1,9 +1,7 @@
 """Score rows with metrics: the one path behind the command, the Python API and the drop-in replacements."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +12,11 @@ from textgauge.analysis.gates import Gate
 from textgauge.analysis.score_gates import Plan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
-from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.core.result import Result
+from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.runtime import Runtime
-from textgauge.core.scored import Scored
 from textgauge.rows import Dataset, column_value, find_column
+from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, Observer, scored_chunks
 from textgauge.scoring.scorer_set import ScorerSet, require_named_apart
 from textgauge.stats.interval import Integers
 from textgauge.storage.cache import ResultCache
@@ -25,38 +24,7 @@ from textgauge.storage.chunks import Chunk
 from textgauge.storage.run import open_run, read_manifest, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
-_MOST_ROWS_IN_A_CHUNK = 4096
-_COST_OF_AN_LLM = 3
-
-
-class Observer:
-    """Hears how a run is going. This one ignores it."""
-
-    def warn(self, message: str) -> None:
-        """Each of the summary's warnings, as soon as it is known."""
-
-    def begin(self, kept_rows: int, kept_characters: int) -> None:
-        """Scoring starts, after the rows that an earlier attempt left."""
-
-    def advance(self, rows: int, characters: int) -> None:
-        """That many more are scored."""
-
-
-class Engine:
-    """Where rows are scored. This one scores them on this machine."""
-
-    def scorer_set(
-        self,
-        metrics: Sequence[Metric],
-        runtime: Runtime,
-        data: Dataset,
-        cache: ResultCache | None,
-        observer: Observer,
-        *,
-        details: bool,
-    ) -> AbstractContextManager[ScorerSet]:
-        """The metrics, ready for the rows. `details` says whether their outcomes' details will be asked for."""
-        return ScorerSet(metrics, runtime, data, cache)
+__all__ = ["Observer", "evaluate"]
 
 
 def evaluate(
@@ -72,7 +40,7 @@ def evaluate(
     cache: ResultCache | None = None,
     observer: Observer | None = None,
     engine: Engine | None = None,
-) -> Scored:
+) -> Result:
     """Score every row and decide the gates. With `out`, store the run as it goes, and resume the one that is there."""
     observer, engine = observer or Observer(), engine or Engine()
     warnings: list[str] = []
@@ -111,7 +79,7 @@ def evaluate(
                     run.replace_last(again, values)
                 keys.append(row_keys(chunk.rows))
         observer.begin(len(tally), int(data.sizes[: len(tally)].sum()))
-        for chunk in _score(_chunks(data, scorer_set.chunk_characters, skip=len(tally)), scorer_set):
+        for chunk in scored_chunks(data, scorer_set, skip=len(tally)):
             values = tally.add(chunk)
             keys.append(row_keys(chunk.rows))
             if run:
@@ -132,7 +100,7 @@ def evaluate(
 def _retried(chunk: Chunk, scorer_set: ScorerSet) -> Chunk | None:
     """A stored chunk, after asking each LLM again about the rows that got no verdict. None if nothing has changed."""
     outcomes = {label: list(some) for label, some in chunk.outcomes.items()}
-    for label in (metric.label for metric in scorer_set.signatures if metric.cost >= _COST_OF_AN_LLM):
+    for label in (metric.label for metric in scorer_set.signatures if metric.cost >= COST_OF_AN_LLM):
         if failed := [place for place, outcome in enumerate(outcomes[label]) if outcome.statistics is None]:
             again = scorer_set.start([chunk.rows[place] for place in failed], [label])()
             for place, outcome in zip(failed, again.outcomes[label], strict=True):
@@ -171,32 +139,3 @@ def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
             raise InputError(f"{data.name} has no column {name!r} to slice by. {remedy}")
         found.append(column or name)
     return list(dict.fromkeys(found))
-
-
-def most_chunks(data: Dataset, characters: int) -> int:
-    """At most how many chunks the rows make. All but the first and the last are full, of text or of rows."""
-    return data.characters // characters + len(data) // _MOST_ROWS_IN_A_CHUNK + 2
-
-
-def _chunks(data: Dataset, characters: int, skip: int) -> Iterator[list[Row]]:
-    """Cut the rows at the same places whatever `skip` is, so that a resumed run does the same arithmetic."""
-    remaining, ends = islice(data, skip, None), np.cumsum(data.sizes)
-    # A small first chunk gives an early estimate of the time left.
-    start, budget = 0, characters // 4
-    while start < len(data):
-        full = int(np.searchsorted(ends, ends[start] - data.sizes[start] + budget))
-        stop = min(max(full, start) + 1, start + _MOST_ROWS_IN_A_CHUNK, len(data))
-        if stop > skip:
-            yield list(islice(remaining, stop - max(start, skip)))
-        start, budget = stop, characters
-
-
-def _score(chunks: Iterable[list[Row]], scorer_set: ScorerSet) -> Iterator[Chunk]:
-    """Score chunks in order, always with the next ones under way."""
-    waiting: deque[Callable[[], Chunk]] = deque()
-    for rows in chunks:
-        waiting.append(scorer_set.start(rows))
-        if len(waiting) > scorer_set.ahead:
-            yield waiting.popleft()()
-    while waiting:
-        yield waiting.popleft()()

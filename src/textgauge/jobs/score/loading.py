@@ -11,15 +11,15 @@ from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.row_labels import labels
 from textgauge.analysis.score_gates import Plan
 from textgauge.core.metric import Metric
+from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.core.scored import Scored
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, replacement
 from textgauge.storage.run import stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
 
-def load_run(path: Path, by: Sequence[str] = ()) -> Scored:
+def load_run(path: Path, by: Sequence[str] = ()) -> Result:
     """The result of the finished run at `path`, with the clusters and the gates that it was scored with."""
     manifest = stored_manifest(path)
     rows = StoredRows(path, manifest)

@@ -6,25 +6,25 @@ from dataclasses import replace
 from textgauge.analysis.score_gates import Plan, conclude
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
-from textgauge.core.scored import Scored
-from textgauge.metrics.llm.metric import LLM
+from textgauge.core.result import Result
 from textgauge.metrics.stored import StoredMetric
 from textgauge.rows import Dataset
+from textgauge.scoring.trust import permitted as permitted
 from textgauge.storage.stored_rows import StoredRows
 
-Scoring = Callable[[Dataset, Sequence[Metric]], Scored]
+Scoring = Callable[[Dataset, Sequence[Metric]], Result]
 """`evaluate`, with a runtime."""
 
 
 def rescored(
-    run: Scored,
+    run: Result,
     score: Scoring,
     *,
     only: Collection[str] | None = None,
     asked: Iterable[Metric] = (),
     like: Iterable[Metric] = (),
     keep_reasoning: bool = False,
-) -> Scored:
+) -> Result:
     """The run with today's scores in place of those of earlier revisions, and a warning that says so.
 
     Nothing that is stored changes, and a run that is up to date comes back as it is. A metric that would send texts
@@ -61,12 +61,12 @@ def rescored(
             for metric, signature in fresh.signatures.items()
         ]
         warnings += fresh.summary["warnings"]
-    result = Scored(
+    result = Result(
         rows=run.rows,
         signatures={metric: source.signatures[metric] for metric, source in parts.values()},
         statistics={metric: source.statistics[metric] for metric, source in parts.values()},
         ids=run.ids,
-        values={name: source[name] for metric, source in parts.values() for name in metric.score_names},
+        _values={name: source[name] for metric, source in parts.values() for name in metric.score_names},
         notes=_notes(run, fresh) if metrics else run.notes,
         reasons={label: source.reasons[label] for label, (_, source) in parts.items() if label in source.reasons},
         slices=run.slices,
@@ -79,20 +79,7 @@ def rescored(
     return result
 
 
-def permitted(metric: Metric, given: Metric | None) -> Metric:
-    """A stored run's metric, for scoring here. `given` is the one of the same label that the user named.
-
-    A run that someone else stored must not be able to run a model's code, or to choose where texts go.
-    """
-    if getattr(metric, "trust_remote_code", None) and not getattr(given, "trust_remote_code", None):
-        raise SettingsError(
-            f"The scores of {metric.label} were made with trust_remote_code. If you trust that model's code, say so: "
-            f"-m {metric.kind}:name={metric.label},trust_remote_code=true"
-        )
-    return metric.allowed_by(given) if isinstance(metric, LLM) else metric
-
-
-def _notes(run: Scored, fresh: Scored) -> list[tuple[str, ...]]:
+def _notes(run: Result, fresh: Result) -> list[tuple[str, ...]]:
     """Each row's new notes, and those of its old ones that are not about a metric that was scored again."""
     replaced = tuple(f"{metric.label}: " for metric in fresh.signatures)
     return [

@@ -11,8 +11,8 @@ from textgauge.core.machine import available_cores
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.score.evaluation import Engine, Observer, most_chunks
 from textgauge.rows import Dataset
+from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, Observer, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
 from textgauge.scoring.ray.pool import Pool
 from textgauge.scoring.ray.resources import Layout, lay_out
@@ -20,7 +20,6 @@ from textgauge.scoring.ray.worker import Recipe, Reply
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
 
-_COST_OF_AN_LLM = 3
 _CHUNKS_AHEAD_A_WORKER = 3
 
 
@@ -46,7 +45,7 @@ class RayEngine(Engine):
             raise SettingsError(f"Ray cannot give its workers --device {runtime.device}. Choose from: auto, cpu, cuda.")
         studied = {metric: _studied(metric, data, runtime) for metric in metrics}
         # An LLM stays on the driver, so that there is one budget and its key goes nowhere.
-        own = {metric: scorer for metric, scorer in studied.items() if metric.cost < _COST_OF_AN_LLM}
+        own = {metric: scorer for metric, scorer in studied.items() if metric.cost < COST_OF_AN_LLM}
         chunks = most_chunks(data, min(scorer.chunk_characters for scorer in studied.values()))
         with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
             layout = self._layout(runtime, observer, models=any(metric.cost for metric in own))
