@@ -81,7 +81,7 @@ def stored(run):
 
 def test_two_nodes_that_lose_a_worker_and_then_a_node_give_the_run_of_one_machine(cluster, command, monkeypatch):
     """One test, so that the cluster starts once however the tests are shared out."""
-    monkeypatch.setattr("textgauge.jobs.score.evaluation._MOST_ROWS_IN_A_CHUNK", 4)
+    monkeypatch.setattr("textgauge.scoring.engine._MOST_ROWS_IN_A_CHUNK", 4)
     Path("parts").mkdir()
     for part in range(3):
         candidates, references = sentences(60, part), sentences(60, part + 3)

@@ -61,7 +61,7 @@ def test_a_metric_prepared_again_without_the_corpus_is_the_same_metric(corpus, s
 
 
 def test_a_worker_with_a_model_resumes_the_run_of_one_machine(command, in_process, monkeypatch):
-    monkeypatch.setattr("textgauge.jobs.score.evaluation._MOST_ROWS_IN_A_CHUNK", 8)
+    monkeypatch.setattr("textgauge.scoring.engine._MOST_ROWS_IN_A_CHUNK", 8)
     write_rows(Path("rows.jsonl"), sentences(24), sentences(24, 1))
     score = ["score", "rows.jsonl", "-m", f"bertscore:model={TINY},layer=1,idf=true", "--out", "run"]
     alone, rows = command(*score), pq.read_table("run/rows").to_pylist()

@@ -138,9 +138,10 @@ def shared(context: typer.Context) -> dict[str, Any]:
     return keywords
 
 
-def step_summary() -> str | None:
+def step_summary() -> Path | None:
     """The file that GitHub Actions shows on a job's page."""
-    return os.environ.get("GITHUB_STEP_SUMMARY") or None
+    named = os.environ.get("GITHUB_STEP_SUMMARY")
+    return Path(named) if named else None
 
 
 def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None":

@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 from textgauge.core.errors import TextgaugeWarning, choices
@@ -114,6 +115,10 @@ def reading_of(options: ReadingOptions) -> dict[str, Any]:
 
 def open_cache(folder: AnyPath | None, limit: float | None) -> ResultCache | None:
     return ResultCache(user_path(folder), limit) if folder else None
+
+
+def optional_path(given: AnyPath | None) -> Path | None:
+    return user_path(given) if given else None
 
 
 def listed(names: str | Sequence[str] | None) -> Sequence[str]:

@@ -1,11 +1,10 @@
-"""The files that a job is asked to write: checked before any work is done, and the reports that CI reads."""
+"""The files that a job is asked to write are checked before it does any work."""
 
 import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
@@ -15,24 +14,26 @@ from textgauge.core.outputs import (
     require_replaceable,
     require_writable,
     was_written,
-    write_output,
-    writing,
 )
 from textgauge.core.spelling import option
-from textgauge.jobs.options import AnyPath
-from textgauge.render.blocks import Block, Grid
-from textgauge.render.gates import GITHUB_LIMIT_BYTES, job_summary, junit
+from textgauge.jobs.options import AnyPath, optional_path
 
 _STANDARD_STREAM = "-"
 _CONFIG_FILE = Path("textgauge.toml")
-_CHECKSUM_BYTES = 100
 _SETTING_VALUE = re.compile(r"""=\s*(?:"([^"]*)"|([^,]*))""")
 
 
-def check_outputs(outputs: Mapping[str, AnyPath | None], inputs: Iterable[object], overwrite: bool = False) -> None:
+def check_outputs(
+    outputs: Mapping[str, AnyPath | None],
+    inputs: Iterable[object],
+    overwrite: bool = False,
+    step_summary: AnyPath | None = None,
+) -> None:
     """Refuse any output that would cost the user a file: an input, or one that textgauge did not write."""
     for path in require_apart(outputs, inputs):
-        require_replaceable(path, overwrite)
+        # GitHub's step summary is added to, and never replaced.
+        if path != optional_path(step_summary):
+            require_replaceable(path, overwrite)
 
 
 def require_apart(outputs: Mapping[str, AnyPath | None], inputs: Iterable[object]) -> list[Path]:
@@ -59,58 +60,6 @@ def require_apart(outputs: Mapping[str, AnyPath | None], inputs: Iterable[object
                 raise SettingsError(f"{option(other_name)} and {option(name)} are both {path}. Name two files.")
         files[name] = path
     return list(files.values())
-
-
-class GateReports:
-    """The JUnit file, the Markdown file and GitHub's step summary, which `score` and `compare` write for CI."""
-
-    def __init__(
-        self,
-        junit: AnyPath | None,
-        markdown: AnyPath | None,
-        step_summary: AnyPath | None,
-        *,
-        gated: bool,
-        remedy: str,
-        overwrite: bool = False,
-    ) -> None:
-        """`remedy` spells the options that add a gate."""
-        if junit and not gated:
-            raise SettingsError(f"{option('junit')} has a test case for each gate, and there is none. Add {remedy}.")
-        self._junit, self._markdown, step = (user_path(p) if p else None for p in (junit, markdown, step_summary))
-        self._step = step if gated or self._markdown == step else None
-        self._overwrite = overwrite
-        if self._step:
-            require_writable(self._step)
-
-    def check(self, inputs: Iterable[object], **others: AnyPath | None) -> None:
-        """`check_outputs` for these files and the job's `others`."""
-        for path in require_apart({"junit": self._junit, "markdown": self._markdown, **others}, inputs):
-            # The step summary is added to, and never replaced.
-            if path != self._step:
-                require_replaceable(path, self._overwrite)
-
-    def write(self, command: str, summary: Mapping[str, Any], details: Iterable[Block]) -> None:
-        blocks = list(details) if self._markdown or self._step else []
-        if self._junit:
-            write_output(self._junit, junit(command, summary), self._overwrite)
-        if self._markdown and self._markdown != self._step:
-            page = job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - _CHECKSUM_BYTES)
-            write_output(self._markdown, page.encode(), self._overwrite)
-        if self._step:
-            if self._markdown != self._step:
-                summary, blocks = _without_texts(summary, blocks)
-            # Other commands of the same step write there too, and share its limit.
-            with writing(self._step), self._step.open("ab") as file:
-                file.write(f"\n{job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)}".encode())
-
-
-def _without_texts(summary: Mapping[str, Any], blocks: list[Block]) -> tuple[Mapping[str, Any], list[Block]]:
-    """The verdict and the figures. A warning may quote the input too, so warnings are only counted."""
-    count = len(summary["warnings"])
-    warnings = [f"the command gave {count:,}, which {option('markdown')} and {option('format', 'json')} list."]
-    figures = [block for block in blocks if not (isinstance(block, Grid) and block.quotes_rows)]
-    return {**summary, "warnings": warnings if count else []}, figures
 
 
 def _paths_in(given: object) -> Iterator[Path]:

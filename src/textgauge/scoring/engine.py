@@ -20,19 +20,6 @@ COST_OF_AN_LLM = 3
 _MOST_ROWS_IN_A_CHUNK = 4096
 
 
-class Observer:
-    """Progress callbacks, which do nothing by default."""
-
-    def warn(self, message: str) -> None:
-        """Called with each of the summary's warnings, as soon as it is known."""
-
-    def begin(self, kept_rows: int, kept_characters: int) -> None:
-        """Called when scoring starts, with what a stopped run had already scored."""
-
-    def advance(self, rows: int, characters: int) -> None:
-        """Called with the size of each chunk that has been scored."""
-
-
 class Engine:
     """Where rows are scored. This base class scores them on this machine."""
 
@@ -42,7 +29,7 @@ class Engine:
         runtime: Runtime,
         data: Dataset,
         cache: ResultCache | None,
-        observer: Observer,
+        warn: Callable[[str], None],
         *,
         details: bool,
     ) -> AbstractContextManager[ScorerSet]:

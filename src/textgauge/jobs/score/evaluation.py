@@ -1,22 +1,26 @@
 """Score rows with metrics: the one path behind the command, the Python API and the drop-in replacements."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
 from textgauge.analysis.gates import Gate
+from textgauge.analysis.progress import Observer
 from textgauge.analysis.score_gates import Plan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.runtime import Runtime
+from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of
+from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset, column_value, find_column
-from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, Observer, scored_chunks
+from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, scored_chunks
 from textgauge.scoring.scorer_set import ScorerSet, require_named_apart
 from textgauge.stats.interval import Integers
 from textgauge.storage.cache import ResultCache
@@ -24,7 +28,14 @@ from textgauge.storage.chunks import Chunk
 from textgauge.storage.run import open_run, read_manifest, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
-__all__ = ["Observer", "evaluate"]
+__all__ = ["Observer", "evaluate", "score_rows"]
+
+
+def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:
+    """`evaluate` under a job's shared options. The summary's warnings are left for the job to issue."""
+    display = ProgressDisplay(len(data), data.characters, warnings=False) if options.get("progress") else nullcontext()
+    with display as observer:
+        return evaluate(data, metrics, runtime_of(options), cache=cache_of(options), observer=observer, **keywords)
 
 
 def evaluate(
@@ -60,7 +71,7 @@ def evaluate(
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
     with ExitStack() as stack:
         scorer_set = stack.enter_context(
-            engine.scorer_set(metrics, runtime, data, cache, observer, details=bool(out or cache))
+            engine.scorer_set(metrics, runtime, data, cache, observer.warn, details=bool(out or cache))
         )
         warn(scorer_set.warnings)
         tally = Accumulator(scorer_set.signatures, len(data), slices)

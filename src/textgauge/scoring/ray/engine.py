@@ -12,7 +12,7 @@ from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.rows import Dataset
-from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, Observer, most_chunks
+from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
 from textgauge.scoring.ray.pool import Pool
 from textgauge.scoring.ray.resources import Layout, lay_out
@@ -37,7 +37,7 @@ class RayEngine(Engine):
         runtime: Runtime,
         data: Dataset,
         cache: ResultCache | None,
-        observer: Observer,
+        warn: Callable[[str], None],
         *,
         details: bool,
     ) -> Iterator[ScorerSet]:
@@ -48,7 +48,7 @@ class RayEngine(Engine):
         own = {metric: scorer for metric, scorer in studied.items() if metric.cost < COST_OF_AN_LLM}
         chunks = most_chunks(data, min(scorer.chunk_characters for scorer in studied.values()))
         with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
-            layout = self._layout(runtime, observer, models=any(metric.cost for metric in own))
+            layout = self._layout(runtime, warn, models=any(metric.cost for metric in own))
             recipe = Recipe(
                 {scorer.metric.label: (scorer.metric, scorer.learnt) for scorer in own.values()},
                 replace(runtime, device=runtime.device if layout.gpus else "cpu", threads=layout.cores),
@@ -56,20 +56,20 @@ class RayEngine(Engine):
                 str(Path.cwd()),
             )
             # Each metric has a job for each chunk, and one that asks for its signature.
-            with closing(Pool(recipe, layout, len(own) * (chunks + 1), observer.warn)) as pool:
+            with closing(Pool(recipe, layout, len(own) * (chunks + 1), warn)) as pool:
                 twins = {metric: _Twin(scorer, pool) for metric, scorer in own.items()}
                 with ScorerSet(metrics, runtime, data, cache, twins) as scorer_set:
                     scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * layout.workers
                     yield scorer_set
 
-    def _layout(self, runtime: Runtime, observer: Observer, *, models: bool) -> Layout:
+    def _layout(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> Layout:
         nodes = list(living_nodes().values())
         layout = lay_out(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
         if layout.room < layout.workers:
             shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"
             if self.address is None:
                 raise SettingsError(f"{shortage}, at one GPU each. Lower --workers, or use --device cpu.")
-            observer.warn(f"{shortage}. The others start if it grows.")
+            warn(f"{shortage}. The others start if it grows.")
         return layout
 
 
