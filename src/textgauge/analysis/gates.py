@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric, Score
 from textgauge.core.scored import definitions
 
-Kind = Literal["max-drop", "min", "max"]
-Verdict = Literal["pass", "fail", "inconclusive"]
+GateKind = Literal["max-drop", "min", "max"]
+GateVerdict = Literal["pass", "fail", "inconclusive"]
 Limits = Mapping[str, object]
 """As the user gives them: by the name of a score, or of a metric for all of its scores."""
 
@@ -19,12 +19,30 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Gate:
+class ScoreGate:
     """A limit on one score."""
 
-    kind: Kind
+    kind: GateKind
     score: str
     limit: float
+
+
+class GateEntry(TypedDict):
+    """What a summary says of one gate and one system."""
+
+    system: str | None
+    score: str
+    kind: str
+    limit: float
+    verdict: GateVerdict
+    complete: bool
+    """Whether every row was scored."""
+    rows_needed: int | None
+    """For an inconclusive gate: about how many rows would decide it."""
+    reason: str
+
+
+Gate, Kind, Verdict = ScoreGate, GateKind, GateVerdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +61,9 @@ class Evidence:
     """A sentence for each finding that fails the gate whatever the value."""
 
 
-def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gate]:
+def gates_for(kind: GateKind, limits: Limits, metrics: Iterable[Metric]) -> list[ScoreGate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
+    kind = kind.replace("_", "-")  # type: ignore[assignment]
     parts: dict[str, tuple[str, ...]] = {}
     scores: dict[str, Score] = {}
     for metric in metrics:
@@ -55,7 +74,7 @@ def gates_for(kind: Kind, limits: Limits, metrics: Iterable[Metric]) -> list[Gat
         if name not in scores and name not in parts:
             raise SettingsError(f"--{kind} names {name!r}, and there is no such score here. {choices(name, scores)}")
         found |= dict.fromkeys([name] if name in scores else parts[name], _limit(kind, name, limits[name]))
-    gates = [Gate(kind, score, found[score]) for score in scores if score in found]
+    gates = [ScoreGate(kind, score, found[score]) for score in scores if score in found]
     for gate in gates:
         require_failable(gate, scores[gate.score], f"--{kind}")
     return gates
@@ -66,14 +85,14 @@ def gated_metrics(*limits: Limits) -> list[str]:
     return list(dict.fromkeys(name.partition(".")[0] for some in limits for name in some))
 
 
-def prerequisites(gate: Gate, gates: Iterable[Gate], metrics: Iterable[Metric]) -> list[str]:
+def prerequisites(gate: ScoreGate, gates: Iterable[ScoreGate], metrics: Iterable[Metric]) -> list[str]:
     """The scores without which the gate's means nothing, as `facts.answered`, unless they have gates of their own."""
     metric, gated = definitions(metrics)[gate.score][0], {one.score for one in gates}
     scores = zip(metric.score_names, metric.scores, strict=True)
     return [name for name, score in scores if score.prerequisite and name not in gated]
 
 
-def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]:
+def decide(gate: ScoreGate, system: str | None, evidence: Evidence) -> GateEntry:
     """A gate's entry in a summary."""
     verdict, needed = _verdict(gate, evidence)
     sentences = [_finding(gate, evidence, verdict)]
@@ -103,14 +122,14 @@ def decide(gate: Gate, system: str | None, evidence: Evidence) -> dict[str, Any]
     }
 
 
-def overall(gates: Iterable[Mapping[str, Any]]) -> Verdict | None:
+def overall(gates: Iterable[Mapping[str, Any]]) -> GateVerdict | None:
     """The worst of the gates' verdicts. With no gate nothing was checked, so there is none."""
     verdicts = {gate["verdict"] for gate in gates}
-    worst_first: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+    worst_first: tuple[GateVerdict, ...] = ("fail", "inconclusive", "pass")
     return next((verdict for verdict in worst_first if verdict in verdicts), None)
 
 
-def _limit(kind: Kind, name: str, given: Any) -> float:
+def _limit(kind: GateKind, name: str, given: Any) -> float:
     try:
         limit = math.nan if isinstance(given, bool) else float(given)
     except (TypeError, ValueError):
@@ -124,7 +143,7 @@ def _limit(kind: Kind, name: str, given: Any) -> float:
     return limit
 
 
-def require_failable(gate: Gate, score: Score, flag: str) -> None:
+def require_failable(gate: ScoreGate, score: Score, flag: str) -> None:
     """A limit in percent on a score from 0 to 1 would pass everything. `flag` is what the user gave it with."""
     low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
     if {"max-drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
@@ -134,7 +153,7 @@ def require_failable(gate: Gate, score: Score, flag: str) -> None:
         )
 
 
-def _verdict(gate: Gate, evidence: Evidence) -> tuple[Verdict, int | None]:
+def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | None]:
     """With the rows that would decide, where it is inconclusive."""
     if evidence.value is None or evidence.interval is None:
         return "inconclusive", None
@@ -157,7 +176,7 @@ def _verdict(gate: Gate, evidence: Evidence) -> tuple[Verdict, int | None]:
     return "inconclusive", math.ceil(rows / step) * step
 
 
-def _finding(gate: Gate, evidence: Evidence, verdict: Verdict) -> str:
+def _finding(gate: ScoreGate, evidence: Evidence, verdict: GateVerdict) -> str:
     if evidence.value is None:
         return "has no value, since no row of it is scored."
     value, ends = evidence.value, evidence.interval

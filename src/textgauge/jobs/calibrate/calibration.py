@@ -1,20 +1,16 @@
 """Put a calibration together: each score, its slices, and the scores against each other."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.files import user_path
+from textgauge.analysis.calibration import Calibration
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.scored import Scored
-from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.jobs.calibrate import measures
 from textgauge.jobs.calibrate.advice import advise, cautions, deciding_measure, recommend
@@ -22,67 +18,10 @@ from textgauge.jobs.calibrate.measures import Summary, corrected, number
 from textgauge.jobs.calibrate.paired import Paired, human_mean
 from textgauge.jobs.calibrate.ratings import Ratings
 from textgauge.jobs.calibrate.thresholds import settle
-from textgauge.jobs.filter.policy_file import write_policy
-from textgauge.metrics.function import Function
 from textgauge.stats.confidence import symmetric_interval
 from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, Integers
 from textgauge.stats.statistic import Statistic, mean, weighted_sum
 from textgauge.stats.threshold import SEED
-
-
-class Calibration:
-    """How well each score agrees with people."""
-
-    def __init__(self, summary: dict[str, Any], functions: Mapping[str, Function] | None = None) -> None:
-        self.summary = summary
-        """What `calibrate --format json` prints."""
-        self._functions = functions or {}
-
-    @property
-    def recommendation(self) -> str:
-        """Which score to use here, if any, and for what."""
-        return str(self.summary["recommendation"])
-
-    @property
-    def policy(self) -> dict[str, list[Any]] | None:
-        """What `Gate` takes. None without `max_error`, or where no thresholds could be shown to keep to it."""
-        found = self.summary.get("policy")
-        if not found or not found["score"]:
-            return None
-        policy = {key: list(found[key]) for key in ("metrics", "accept", "reject")}
-        # No signature can rebuild a function.
-        function = self._functions.get(found["score"])
-        return policy | {"metrics": [function]} if function else policy
-
-    def save_policy(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the policy as TOML. One that textgauge wrote there is replaced, but for its [llm] table.
-
-        A policy that a person wrote or changed is replaced only with `overwrite`.
-
-        Raises:
-            TextgaugeError: If there is no policy, or the file is something else. Nothing is written then.
-        """
-        found = self.summary.get("policy")
-        if not found:
-            raise SettingsError("This calibration has no policy. Give calibrate a limit, as in max_error=0.05.")
-        if not found["score"]:
-            raise InputError(found["advice"])
-        if parse_spec(found["metrics"][0])[0] == Function.kind:
-            raise SettingsError(
-                f"{found['score']} is a Python function, which no file can hold. Use tg.Gate(calibration.policy)."
-            )
-        comment = (
-            f"Calibrated against {self.summary['human']['column']!r} by textgauge {self.summary['version']}. "
-            f"{found['advice']} The bound is for these lines and this metric, and not for an LLM's verdicts."
-        )
-        write_policy(user_path(path), found, comment, overwrite)
-
-    def __repr__(self) -> str:
-        verdicts = ", ".join(f"{name}={score['verdict']!r}" for name, score in self.summary["scores"].items())
-        return f"Calibration(rated={self.summary['rated']}, {verdicts})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Calibration, (self.summary,)
 
 
 def calibrate(
@@ -125,8 +64,7 @@ def calibrate(
     if max_error is not None:
         summary["policy"], more = settle(scored, ratings, list(scores), max_error)
         summary["warnings"] += more
-    functions = {name: metric for name, (metric, *_) in definitions.items() if isinstance(metric, Function)}
-    return Calibration(summary | {"seed": SEED, "version": __version__}, functions)
+    return Calibration(summary | {"seed": SEED, "version": __version__}, scored, ratings)
 
 
 def _corpus_score(metric: Metric, place: int, statistics: Floats, rows: Integers) -> float:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from textgauge.analysis.calibration import Ratings
 from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, no_such_column
 from textgauge.core.errors import InputError, choices
@@ -31,41 +31,6 @@ class Column:
 
     name: str
     values: Sequence[Any] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ratings:
-    name: str
-    values: Floats
-    """For each row, NaN where it is unrated or left out."""
-    labels: bool
-    """Whether the values are yes (1) and no (0)."""
-    higher_is_better: bool
-    lengths: Floats
-    cluster_name: str | None
-    clusters: Integers
-    """By that column. Without one, the rows of each item are a cluster."""
-    included: Integers
-    """Every row but those that `review` picked as unusual, which would distort each figure."""
-    systems: dict[str, Integers]
-    """The rows of each system. Empty unless there are several."""
-    slices: dict[str, dict[str, Integers]]
-    warnings: list[str]
-
-    @cached_property
-    def rated(self) -> Integers:
-        return np.flatnonzero(~np.isnan(self.values))
-
-    @cached_property
-    def quality(self) -> Floats:
-        """The values, turned so that higher is better."""
-        return self.values if self.higher_is_better else 1 - self.values
-
-    @cached_property
-    def step(self) -> float:
-        """The least difference between two ratings."""
-        steps = np.diff(np.unique(self.values[self.rated]))
-        return float(steps.min()) if len(steps) else 1.0
 
 
 def read_ratings(

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from textgauge.analysis.gates import Verdict
+from textgauge.analysis.comparison import Comparison as Comparison
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.extras import require
 from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
@@ -28,44 +27,9 @@ from textgauge.render.gates import gate_blocks
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset
 
-if TYPE_CHECKING:
-    import pandas
-
 System = Result | str | os.PathLike[str]
 
 _COLUMNS = ("system", "score", "base", "new", "delta", "low", "high", "p", "change")
-
-
-class Comparison:
-    """How each system's scores differ from the base's, and what the gates make of that."""
-
-    def __init__(self, summary: dict[str, Any]) -> None:
-        self.summary = summary
-        """What `compare --format json` prints."""
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """`pass`, `fail` or `inconclusive`. With no gate nothing was checked, and it is None."""
-        verdict: Verdict | None = self.summary["verdict"]
-        return verdict
-
-    def to_pandas(self) -> "pandas.DataFrame":
-        """One row for each system and score."""
-        return require("pandas", extra="pandas").DataFrame(self.summary["comparisons"], columns=_COLUMNS)
-
-    def __repr__(self) -> str:
-        several = len(self.summary["systems"]) > 1
-        deltas = [
-            f"{entry['system'] + ' ' if several else ''}{entry['score']}="
-            f"{'unscored' if entry['delta'] is None else format(entry['delta'], '+.4f')}"
-            for entry in self.summary["comparisons"]
-        ]
-        deltas += [
-            f"{entry['system'] + ' ' if several else ''}preferred="
-            f"{'unscored' if entry['rate'] is None else format(entry['rate'], '.4f')}"
-            for entry in self.summary.get("preferences", ())
-        ]
-        return f"Comparison(verdict={self.verdict!r}, {', '.join(deltas)})"
 
 
 def compare(
@@ -141,7 +105,7 @@ def compare(
         keep_reasoning=keep_reasoning,
     )
     warn(compared.summary["warnings"])
-    return Comparison(compared.summary)
+    return Comparison(*compared)
 
 
 def assert_no_regression(

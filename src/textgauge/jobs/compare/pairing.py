@@ -1,40 +1,16 @@
 """Which rows of a system stand against which rows of the base."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from textgauge.analysis.clusters import any_shared, merged
+from textgauge.analysis.comparison import CONTEXT, Pairing, Side
 from textgauge.analysis.row_labels import no_such_column
 from textgauge.analysis.summary import counted, members
 from textgauge.core.errors import InputError
-from textgauge.jobs.compare.systems import CONTEXT, Side
 from textgauge.stats.interval import Integers
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pairing:
-    """The rows to compare, as places in each side. Every pair of arrays is the base's, then the new system's."""
-
-    base: Side
-    new: Side
-    paired: bool
-    rows: tuple[Integers, Integers]
-    """Where paired, the rows at the same place have the same id."""
-    units: tuple[Integers, Integers]
-    """For each of `rows`, its cluster. Rows of different units are taken to be independent."""
-    clustered: bool
-    slices: Mapping[str, Mapping[str, tuple[Integers, Integers]]]
-    """By column and label, places in `rows`."""
-    left_out: tuple[Sequence[str], Sequence[str]] = ((), ())
-    """The ids that only one side has."""
-    warnings: Sequence[str] = ()
-
-    def same_texts(self, some: Integers) -> bool:
-        """Whether these pairs have the same candidates on both sides."""
-        return np.array_equal(self.base.candidates[self.rows[0][some]], self.new.candidates[self.rows[1][some]])
 
 
 def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:

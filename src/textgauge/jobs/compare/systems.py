@@ -1,12 +1,11 @@
 """The systems in the inputs, each with what pairs, slices and clusters its rows. No text is kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from textgauge.analysis.clusters import item_clusters, row_keys
+from textgauge.analysis.clusters import row_keys
+from textgauge.analysis.comparison import Side
 from textgauge.analysis.row_labels import NO_VALUE, clusters, fields, labels
 from textgauge.analysis.summary import members
 from textgauge.core.errors import InputError, SettingsError, choices
@@ -16,44 +15,7 @@ from textgauge.jobs.compare.inputs import Input
 from textgauge.rows import find_column
 from textgauge.stats.interval import Integers
 
-CONTEXT = ("references", "question", "source")
-"""What a candidate answers, from the most telling to the least."""
 _MOST_SLICES = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Side:
-    """One system's rows. Its sequences have an item for each of them."""
-
-    name: str
-    input: str
-    """The name of the input that holds it."""
-    rows: Rows
-    places: Integers
-    """Where its rows are in that input."""
-    ids: Sequence[str]
-    keys: Integers
-    """From `row_keys`."""
-    slices: Mapping[str, Sequence[str]]
-    """Only the columns in which the input has values."""
-    clusters: Integers | None
-    """By the column that the user named, if the input has it."""
-
-    @property
-    def context(self) -> Integers:
-        """[row, field]: a hash of each of `CONTEXT`, or 0 where the row has none."""
-        return self.keys[:, 1 : 1 + len(CONTEXT)]
-
-    @cached_property
-    def items(self) -> Integers:
-        """The default clusters."""
-        return item_clusters(self.keys)
-
-    @cached_property
-    def candidates(self) -> Integers:
-        """A hash of each one, as it came."""
-        texts = (original[0] if original else text for text, original in fields(self.rows, ["candidate", "original"]))
-        return np.fromiter(map(hash, texts), np.int64)[self.places]
 
 
 def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
