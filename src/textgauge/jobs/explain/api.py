@@ -1,56 +1,17 @@
 """`tg.explain`."""
 
-import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from textgauge.analysis.explanation import Explanation
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.runtime import Precision, Runtime
-from textgauge.jobs.explain.job import Explained, explain_pair, explain_stored
+from textgauge.jobs.explain.job import explain_pair, explain_stored
 from textgauge.jobs.options import warn
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
-from textgauge.render import explanation
-from textgauge.render.explanation_terminal import write_explanation
 from textgauge.rows import from_sequences
-
-
-class Span(NamedTuple):
-    """Whole words of a text: `text` is its characters from `start` to `end`."""
-
-    text: str
-    start: int
-    end: int
-    score: float
-
-
-class Explanation:
-    """Why a pair scored as it did. Print it, or leave it as the last line of a notebook's cell."""
-
-    def __init__(self, explained: Explained) -> None:
-        self._explained = explained
-        self.summary = explanation.summary(explained)
-        """What `--format json` prints."""
-        self.scores: dict[str, float | None] = self.summary["scores"]
-        self.unsupported = [Span(**span) for span in self.summary["unsupported"]]
-        """What the candidate added, worst first."""
-        self.missing = [Span(**span) for span in self.summary["missing"]]
-        """What it left out of the reference, worst first."""
-
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a self-contained page (.html), or the token similarity matrix (.png).
-
-        A file that textgauge did not write, or that was changed since, is replaced only with `overwrite`.
-        """
-        explanation.save(self._explained, user_path(path), overwrite)
-
-    def __repr__(self) -> str:
-        write_explanation(self._explained, text := io.StringIO())
-        return text.getvalue().rstrip("\n")
-
-    def _repr_html_(self) -> str:
-        return explanation.html(self._explained, whole_page=False)
 
 
 def explain(
@@ -108,4 +69,4 @@ def explain(
         wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given if item is not None]
         explained = explain_stored(user_path(run), str(id), system, wanted, runtime)
     warn(explained.warnings)
-    return Explanation(explained)
+    return explained

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.explanation import Explanation
 from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.explanation import Explains, Findings
 from textgauge.core.metric import Metric, Outcome
@@ -28,29 +29,10 @@ from textgauge.storage.run import read_chunks, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
 _IDS_SEARCHED_FOR_A_HINT = 10_000
+Explained = Explanation
 
 
-@dataclass(frozen=True, kw_only=True)
-class Explained:
-    """One row, its scores, and the reasons for them."""
-
-    row: Row
-    findings: Findings
-    explained_by: str
-    """The metric's name, or `overlap`."""
-    scores: Mapping[str, float | None]
-    signatures: Mapping[str, str]
-    notes: Sequence[str]
-    warnings: Sequence[str]
-    origin: str | None = None
-    """For a stored row, its id and its run, in words."""
-
-    @property
-    def target(self) -> str:
-        return self.findings.target(self.row)
-
-
-def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> Explained:
+def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> Explanation:
     """Score the one row of `data`. The first metric that can give reasons does."""
     if len(data) > 1:
         raise InputError(f"There are {len(data)} candidates, and an explanation is of one. Pass one text.")
@@ -59,7 +41,7 @@ def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> 
 
 def explain_prepared(
     row: Row, scorer_set: ScorerSet, labels: Sequence[str], alone: Callable[[str, Callable[[], Findings]], Findings]
-) -> Explained:
+) -> Explanation:
     """With metrics that outlive the row: one that lacks a field leaves it unscored, and gives no reasons.
 
     `alone` makes a call on the metric of that label while it has no chunk under way.
@@ -78,7 +60,7 @@ def explain_prepared(
 
 def explain_stored(
     path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
-) -> Explained:
+) -> Explanation:
     """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names.
 
     A metric that has changed since the run scores the row again, so that the scores and the reasons agree.
@@ -132,7 +114,9 @@ def _scoring_again(label: str, signature: str, run: StoredRows) -> Metric | None
     return None if kept else replacement(label, signature, run)
 
 
-def _afresh(row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]) -> Explained:
+def _afresh(
+    row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]
+) -> Explanation:
     _require_target(row)
     _require_usable(row, metrics)
     findings, label, warnings = None, "overlap", list(warned)
@@ -154,7 +138,7 @@ def _explained(
     signatures: Mapping[Metric, str],
     outcomes: Mapping[str, Outcome],
     warnings: Sequence[str],
-) -> Explained:
+) -> Explanation:
     used = {metric.label: [outcomes[metric.label]] for metric in signatures}
     values = Accumulator(signatures, 1, ()).add(Chunk([row], used))
     notes = [note for (outcome,) in used.values() for note in outcome.notes]
@@ -162,7 +146,7 @@ def _explained(
         if isinstance(metric, LLM) and (details := outcomes[metric.label].details) and details()["reason"]:
             notes.append(f"{metric.label}: {details()['reason']}")
     of_source = not row.references or (row.source is not None and "source" in next(iter(signatures)).needs)
-    return Explained(
+    return Explanation(
         row=row,
         findings=findings or word_overlap(row, "source" if of_source else "reference"),
         explained_by=label,

@@ -7,52 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.filtering import INPUT_STAGE, Decision
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import Row
 from textgauge.core.version import __version__
 from textgauge.jobs.filter.policy import Policy, Rule
-from textgauge.rows.column_names import make_room
 from textgauge.rows.stream_records import Entry
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.chunks import Chunk
 
 Verdict = Literal["accept", "reject", "undecided"]
-INPUT_STAGE = "input"
-"""The stage of a record that is no row, or that stands for a failed request."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decision:
-    """What became of one row. It is true only if the row may pass."""
-
-    id: str
-    decision: Verdict
-    stage: str
-    """The name of the metric that settled it, or of the last that tried."""
-    reason: str
-    scores: Mapping[str, float | None]
-    """None where the row is unscored, or was settled before that metric's turn."""
-    notes: tuple[str, ...] = ()
-    escalated: bool = False
-    """Whether it was sent on to the LLM."""
-    unscored: bool = False
-    """Whether it is undecided because a metric, or the LLM, could not score it."""
-    row: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The input's record."""
-
-    @property
-    def accepted(self) -> bool:
-        return self.decision == "accept"
-
-    def __bool__(self) -> bool:
-        return self.accepted
-
-    def record(self) -> dict[str, Any]:
-        """The input's columns, the scores and the decision. A column in the way of those becomes `original.NAME`."""
-        found = {"decision": self.decision, "stage": self.stage, "reason": self.reason, "notes": list(self.notes)}
-        added: dict[str, Any] = {**self.scores, **found}
-        moved = make_room(list(self.row), added)
-        return {moved.get(name, name): value for name, value in self.row.items()} | added
 
 
 def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> list[Decision]:

@@ -2,17 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.monitoring import MonitorHistory, Point
 from textgauge.core.errors import StorageError
 from textgauge.core.metric import Metric
-from textgauge.core.scored import Scored
 from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.jobs.monitor.alerts import alerts_where, lapsed_alerts
@@ -26,6 +26,7 @@ from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, is_outdated, successor
 from textgauge.storage.monitor import CommittedRows, MonitorStore, open_store
 
+History = MonitorHistory
 COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
 _TROUBLES = {
     "unreadable": "could not be read",
@@ -33,34 +34,6 @@ _TROUBLES = {
     "late": "came after their window had closed, and are counted in the next",
     "untimed": "had no usable time, and are counted with the row before. To name the key, add --column timestamp=NAME",
 }
-
-
-class Point(NamedTuple):
-    """A series in one window."""
-
-    key: int
-    rows: int
-    value: float
-    margin: float
-    """Half the width of a 95% interval, or NaN for one row."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class History:
-    rows: Scored
-    manifest: Mapping[str, Any]
-    window: Window
-    closed: int
-    """The key of the last window that is complete."""
-    times: Mapping[int, tuple[float | None, float | None]]
-    """For each window, of its earliest and latest row."""
-    points: Mapping[Series, Sequence[Point]]
-    baselines: Mapping[Series, float]
-    limits: Mapping[str, float]
-    alerts: Sequence[Mapping[str, Any]]
-    """Each also has the `key` of its window, that in which it `ended`, and whether it `lapsed` for want of rows."""
-    doubts: Sequence[str]
-    """Why the lack of an open alert is not good news."""
 
 
 def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> dict[str, Any]:

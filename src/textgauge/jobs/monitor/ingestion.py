@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from textgauge.analysis.monitoring import OWN_COLUMN
 from textgauge.core.rows import Row
 from textgauge.jobs.monitor import windows
 from textgauge.jobs.monitor.log_reader import Batch
@@ -17,7 +18,6 @@ from textgauge.rows.column_names import make_room
 from textgauge.rows.stream_records import Entry, EntryReader
 from textgauge.storage.monitor import MonitorStore
 
-OWN_COLUMN = "monitor"
 _LONGEST_QUOTE = 500
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.monitoring import ACCEPTED, FAULTS, UNREADABLE, UNSCORED
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Floats, Metric, Outcome
 from textgauge.core.rows import Row
@@ -25,8 +26,6 @@ from textgauge.scoring.scorer_set import ScorerSet, is_outdated
 from textgauge.storage.cache import ResultCache
 from textgauge.storage.chunks import Chunk
 
-ACCEPTED, UNSCORED, UNREADABLE = "accepted", "unscored", "unreadable"
-FAULTS = (UNSCORED, UNREADABLE)
 _ROWS_AT_ONCE = 128
 # Squares of larger numbers overflow.
 _LARGEST = 1e100

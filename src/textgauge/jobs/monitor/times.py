@@ -1,45 +1,18 @@
 """When a row was logged, and how long a window is."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from textgauge.core.errors import SettingsError
+from textgauge.analysis.monitoring import WindowSize, iso_time
 from textgauge.rows import column_value
 from textgauge.rows.column_names import fold
 
 _NAMES = ("timestamp", "@timestamp", "time", "ts", "createdat", "created", "datetime", "starttime", "asctime", "date")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+Window, iso = WindowSize, iso_time
 _EARLIEST, _LATEST = 1e8, 1e11
-
-
-class Window(NamedTuple):
-    """A number of rows, or of seconds."""
-
-    size: int
-    timed: bool
-
-    @classmethod
-    def of(cls, text: str) -> "Window":
-        found = re.fullmatch(r"([1-9]\d{0,8})([smhd]?)", text.strip().lower(), re.ASCII)
-        if not found or int(found[1]) * _SECONDS.get(found[2], 0) > 366 * _SECONDS["d"]:
-            raise SettingsError(f"Cannot use --window {text}. Give a number of rows, or a time such as 15m, 1h or 7d.")
-        return cls(int(found[1]) * _SECONDS.get(found[2], 1), bool(found[2]))
-
-    def __str__(self) -> str:
-        unit = next(unit for unit in "dhms" if self.size % _SECONDS[unit] == 0)
-        return f"{self.size // _SECONDS[unit]}{unit}" if self.timed else str(self.size)
-
-    def name(self, key: int) -> str:
-        """Its start, or its number from 1."""
-        return iso(key * self.size) if self.timed else str(key + 1)
-
-
-def iso(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def time_of(record: Mapping[str, Any], column: str | None) -> float | None:

@@ -9,31 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textgauge.analysis.clusters import item_clusters, merged, row_keys
-from textgauge.analysis.row_labels import label
+from textgauge.analysis.monitoring import WHOLE, Series, slice_of
 from textgauge.core.metric import Floats
 from textgauge.core.rows import Row
 from textgauge.jobs.monitor.scoring import UNREADABLE
 from textgauge.jobs.monitor.times import Window
-from textgauge.rows import column_value
-from textgauge.rows.column_names import field_of
 from textgauge.stats.interval import Integers
 from textgauge.stats.sequential import Ruler, Sample, joined
 from textgauge.storage.monitor import MonitorStore
 
 WORST_ROWS = 5
-WHOLE = ("", "")
-"""The column and the label of the slice that has every row."""
 OF_SERIES = "score = ? AND sliced_by = ? AND slice = ?"
-_MOST_SLICES, _OTHER_SLICES, _LONGEST_LABEL = 100, "(other)", 200
+_MOST_SLICES, _OTHER_SLICES = 100, "(other)"
 _CLOCK_SLACK_SECONDS = 300
-
-
-class Series(NamedTuple):
-    """One score in one slice."""
-
-    score: str
-    sliced_by: str
-    slice: str
 
 
 class Placed(NamedTuple):
@@ -69,11 +57,6 @@ def newest_samples(store: MonitorStore, series: Series, first: int, last: int, m
 def read_sample(text: str) -> Sample:
     rows, mean, variance, cells = json.loads(text)
     return Sample(rows, mean, variance, {int(cell): count for cell, count in cells.items()})
-
-
-def slice_of(row: Row, column: str) -> str:
-    value = column_value(row.columns, column)
-    return label(getattr(row, field) if value is None and (field := field_of(column)) else value)[:_LONGEST_LABEL]
 
 
 def slices_of(row: Row, known: Mapping[str, set[str]]) -> list[tuple[str, str]]:

@@ -3,62 +3,18 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
 
 from textgauge.analysis.accumulator import Accumulator
+from textgauge.analysis.reranking import Choice, RankedAgainst, Reranking, RerankingSummary, renamed_columns
 from textgauge.analysis.summary import counted
 from textgauge.core.runtime import Runtime
 from textgauge.core.scored import Scored, definitions
 from textgauge.core.version import __version__
-from textgauge.jobs.rerank.trials import Trial, Trials, Way
+from textgauge.jobs.rerank.trials import Trial, Trials
 from textgauge.jobs.score.evaluation import Observer, evaluate
-from textgauge.rows.candidate_pools import Pool, Pools
-from textgauge.rows.column_names import field_of, make_room
+from textgauge.rows.candidate_pools import Pool
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
-
-_ADDED = ("candidate", *(f"rerank.{part}" for part in ("index", "system", "score", "scores", "against", "notes")))
-
-
-class Choice(NamedTuple):
-    place: int | None
-    scores: list[float | None]
-    way: Way
-    notes: tuple[str, ...]
-
-
-class Reranking:
-    """Each row's best candidate, in input order."""
-
-    def __init__(self, pools: Pools, choices: Sequence[Choice], summary: dict[str, Any]) -> None:
-        self._records = partial(_records, pools, choices)
-        self.indices = [choice.place for choice in choices]
-        """Where each row's choice stands among its candidates, from 0. None for a row that has none."""
-        self.scores = [choice.scores for choice in choices]
-        """For each row, every candidate's score, or None where it has none."""
-        self.notes = [choice.notes for choice in choices]
-        self.summary = summary
-        """What `rerank --format json` prints."""
-
-    @property
-    def texts(self) -> list[str]:
-        """The chosen candidates."""
-        return [record["candidate"] for record in self.records()]
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __repr__(self) -> str:
-        return f"Reranking(rows={len(self)}, score={self.summary['score']!r})"
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        """One dict a row, with the input's columns: what the command prints, and `textgauge score` reads."""
-        return self._records()
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The rows may lie in a temporary file, which another process cannot have.
-        return vars(self) | {"_records": partial(iter, list(self.records()))}
 
 
 def rerank(
@@ -100,17 +56,18 @@ def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
         for note in choice.notes:
             noted[note].append(pool.row.id)
     warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
-    warnings += [f"The input's column {old!r} is called {new!r} in the output." for old, new in _renamed(pools).items()]
+    for old, new in renamed_columns(pools).items():
+        warnings.append(f"The input's column {old!r} is called {new!r} in the output.")
     wins = Counter(choice.place for choice in choices if choice.place is not None)
     names = pools.systems or [str(place) for place in range(max(len(choice.scores) for choice in choices))]
-    summary = {
+    summary: RerankingSummary = {
         "rows": len(choices),
         "candidates": sum(len(choice.scores) for choice in choices),
         "pairs": len(trials),
         "score": score,
         "higher_is_better": higher_is_better,
         "signature": signature,
-        "against": dict(Counter(choice.way for choice in choices)),
+        "against": dict(Counter(choice.against for choice in choices)),
         "chosen": {name: wins[place] for place, name in enumerate(names)},
         "warnings": warnings,
         "version": __version__,
@@ -119,7 +76,7 @@ def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
 
 
 def _choose(
-    pool: Pool, way: Way, found: Sequence[tuple[Trial, float, tuple[str, ...]]], higher_is_better: bool
+    pool: Pool, way: RankedAgainst, found: Sequence[tuple[Trial, float, tuple[str, ...]]], higher_is_better: bool
 ) -> Choice:
     texts = pool.candidates
     if not texts:
@@ -144,25 +101,3 @@ def _choose(
     elif any(rank == ranks[best] and text != texts[best] for rank, text in zip(ranks, texts, strict=True)):
         notes.append("a tie between different texts: the first was taken")
     return Choice(best, scores, way, tuple(dict.fromkeys(notes)))
-
-
-def _records(pools: Pools, choices: Sequence[Choice]) -> Iterator[dict[str, Any]]:
-    renamed = _renamed(pools)
-    has_id = any(field_of(name) == "id" for name in pools.columns)
-    fields = [*["id"] * (not has_id), *pools.unnamed]
-    for pool, (place, scores, way, notes) in zip(pools, choices, strict=True):
-        yield {
-            **{name: list(v) if isinstance(v := getattr(pool.row.as_given(), name), tuple) else v for name in fields},
-            **{renamed.get(name, name): value for name, value in pool.record.items()},
-            "candidate": "" if place is None else pool.originals[place],
-            "rerank.index": place,
-            **({"rerank.system": pools.systems[place or 0]} if pools.systems else {}),
-            "rerank.score": None if place is None else scores[place],
-            "rerank.scores": scores,
-            "rerank.against": way,
-            "rerank.notes": list(notes),
-        }
-
-
-def _renamed(pools: Pools) -> dict[str, str]:
-    return make_room(pools.columns, [*_ADDED, *pools.unnamed])
