@@ -11,8 +11,9 @@ import torch
 from support import DEBERTA_V3, TINY, random_model, scored, sentences, table
 
 from textgauge.models.cuda import split
-from textgauge.models.cuda.fused import kernels_for
+from textgauge.models.cuda.fused import FusedPasses, checked_passes
 from textgauge.models.encoder import bert
+from textgauge.models.encoder.passes import PLAIN_PASSES
 from textgauge.models.loading import pool
 from textgauge.models.loading.pool import get_model
 from textgauge.models.precision import selection as precision
@@ -27,8 +28,8 @@ def splitting(monkeypatch):
     """Split products on the CPU, in a pool of models that no other test sees."""
     monkeypatch.setattr(precision, "split_pays", lambda _: True)
     monkeypatch.setattr(pool, "_loaded", {})
-    calls, original = [], split.SplitKernel._product
-    monkeypatch.setattr(split.SplitKernel, "_product", lambda *a: calls.append(1) or original(*a))
+    calls, original = [], split.SplitKernel.product
+    monkeypatch.setattr(split.SplitKernel, "product", lambda *a: calls.append(1) or original(*a))
     return calls
 
 
@@ -68,8 +69,6 @@ def test_a_product_that_would_overflow_fp16_stays_in_fp32(saved, request):
 @pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="run by the test below")
 @pytest.mark.parametrize(("kind", "settings"), [("roberta", {}), ("deberta-v2", DEBERTA_V3)])
 def test_the_fused_kernels_give_the_states_of_plain_pytorch(saved, monkeypatch, kind, settings):
-    from textgauge.models.cuda import kernels
-
     model, device = (
         get_model(str(saved(random_model(kind, **settings)))),
         torch.device("cpu" if INTERPRETED else "cuda"),
@@ -77,12 +76,11 @@ def test_the_fused_kernels_give_the_states_of_plain_pytorch(saved, monkeypatch, 
     texts = [np.random.default_rng(n).integers(2, 99, n) for n in (70, 17, 5, 1)]
     with torch.inference_mode():
         expected = bert.Bert(model, 1, CPU)(texts)
-        for module in (bert, split) if INTERPRETED else ():
-            monkeypatch.setattr(module, "kernels_for", lambda _: kernels)
         encoder = bert.Bert(model, 1, device)
-        assert bert.kernels_for(encoder.types) is kernels
         for product in encoder.products:
             product.use(lambda product=product: split.SplitKernel(product.read(), device))
+        monkeypatch.setattr(encoder, "_passes", FusedPasses)
+        monkeypatch.setattr(bert, "graph_rows", lambda _: None)
         np.testing.assert_allclose(encoder(texts).cpu(), expected, atol=5e-5)
 
 
@@ -124,6 +122,21 @@ def test_a_replayed_graph_scores_each_new_pair():
     np.testing.assert_allclose(np.transpose(alone), table(scored(*texts, run={"device": "cpu"})), atol=1e-5)
 
 
-@on_a_gpu
-def test_the_fused_kernels_are_left_out_where_gradients_are_wanted():
-    assert kernels_for(torch.zeros(1, device="cuda")) is None
+@pytest.mark.parametrize("fault", [ImportError("no Triton"), 1.001, None])
+def test_fused_passes_are_used_only_where_they_give_the_plain_ones_states(monkeypatch, fault):
+    def encode(passes):
+        if passes is not PLAIN_PASSES and isinstance(fault, Exception):
+            raise fault
+        return torch.ones(4) * (1 if passes is PLAIN_PASSES else fault or 1)
+
+    monkeypatch.setattr(FusedPasses, "__init__", lambda _: None)
+    assert (checked_passes(encode, torch.float32) is PLAIN_PASSES) == bool(fault)
+
+
+def test_an_encoder_checks_the_fused_passes_on_its_own_model(monkeypatch):
+    monkeypatch.setattr(FusedPasses, "__init__", lambda _: None)
+    with torch.inference_mode():
+        assert bert.Bert(get_model(TINY), 1, CPU)._checked_passes is PLAIN_PASSES
+        for step in ("attention", "linear", "add_norm"):
+            monkeypatch.delattr(FusedPasses, step)
+        assert isinstance(bert.Bert(get_model(TINY), 1, CPU)._checked_passes, FusedPasses)

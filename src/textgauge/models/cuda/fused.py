@@ -1,33 +1,44 @@
-"""Whether the Triton kernels can be used. They need Triton, a C compiler and a recent GPU."""
+"""A block's steps as Triton kernels. They need Triton, a C compiler and a recent GPU, and give no gradients."""
 
-from functools import cache
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from textgauge.models.encoder.attention import PLAIN, padded_batch
-
-
-def kernels_for(tensor: Tensor) -> ModuleType | None:
-    """The module `kernels`, if it can work on that tensor. It gives no gradients."""
-    return _checked(tensor.device) if tensor.is_cuda and not torch.is_grad_enabled() else None
+from textgauge.models.cuda.split import SplitKernel
+from textgauge.models.encoder.attention import Attend
+from textgauge.models.encoder.base import Linear
+from textgauge.models.encoder.passes import PLAIN_PASSES, LayerNorm, Passes
+from textgauge.models.loading.tokenizer import Ids
 
 
-@cache
-def _checked(device: torch.device) -> ModuleType | None:
-    if torch.cuda.get_device_capability(device) < (8, 0):
-        return None
-    generator = torch.Generator().manual_seed(0)
-    x, y, qkv = (torch.randn(shape, generator=generator).to(device) for shape in ((2, 32), (2, 32), (16, 3, 2, 16)))
-    bounds = torch.tensor([[0] * 9 + [9] * 7, [9] * 9 + [16] * 7], device=device)
+class FusedPasses(Passes):
+    """Which kernels they launch depends on the number of rows alone, so a CUDA graph can record them."""
+
+    def __init__(self) -> None:
+        from textgauge.models.cuda import kernels
+
+        self._kernels = kernels
+
+    def attention(self, lengths: Ids, bounds: Tensor) -> Attend:
+        return self._kernels.attention(bounds)
+
+    def linear(self, layer: Linear, x: Tensor, activation: str | None = None) -> Tensor:
+        kernel = layer.kernel()
+        if isinstance(kernel, SplitKernel) and activation in (None, "gelu"):
+            return kernel.product(self._kernels.split(x, gelu=activation == "gelu"))
+        return super().linear(layer, x, activation)
+
+    def add_norm(self, norm: LayerNorm, y: Tensor, residual: Tensor) -> Tensor:
+        return self._kernels.add_norm(y, residual, *norm)
+
+
+def checked_passes(encode: Callable[[Passes], Tensor], dtype: torch.dtype) -> Passes:
+    """The fused passes if a model whose products are in that type gives the same states with them, else the plain."""
+    expected = encode(PLAIN_PASSES)
     try:
-        kernels = import_module("textgauge.models.cuda.kernels")
-        normed, attended = kernels.add_norm(y, x, x[0], y[0], 1e-5), kernels.attention(bounds)(qkv)
-    except Exception:  # A missing compiler or driver library can fail in any way.
-        return None
-    agrees = torch.allclose(normed, functional.layer_norm(x + y, [32], x[0], y[0], 1e-5), atol=1e-5)
-    agrees &= torch.allclose(attended, padded_batch([9, 7], device)(qkv, PLAIN), atol=1e-5)
-    return kernels if agrees and hasattr(kernels.tl, "gather") else None
+        fused = FusedPasses()
+        error = (encode(fused) - expected).norm() / expected.norm()
+    except Exception:  # Without Triton or a compiler, or on a GPU that is too old, it can fail in any way.
+        return PLAIN_PASSES
+    return fused if error < max(1e-4, 16 * torch.finfo(dtype).eps) else PLAIN_PASSES

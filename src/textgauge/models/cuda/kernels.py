@@ -1,5 +1,5 @@
 # mypy: disable-error-code="untyped-decorator"
-"""Triton kernels for the passes between matrix products. Import it only through `fused.kernels_for`."""
+"""Triton kernels for the passes between matrix products. Only `fused.py` imports it, once it needs Triton."""
 
 import torch
 import triton

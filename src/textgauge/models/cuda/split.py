@@ -7,7 +7,6 @@ and they are one fp16 product over a tripled inner dimension, summed in fp32.
 import torch
 from torch import Tensor
 
-from textgauge.models.cuda.fused import kernels_for
 from textgauge.models.encoder.float_kernels import Parameters
 
 BALANCE = 32.0
@@ -45,15 +44,10 @@ class SplitKernel:
         self._weight = torch.cat([high / BALANCE, low * BALANCE, high, tail], dim=1).half().T
 
     def __call__(self, x: Tensor) -> Tensor:
-        kernels = kernels_for(x)
-        return self._product(kernels.split(x) if kernels else split_rows(x.float()))
+        return self.product(split_rows(x.float()))
 
-    def after_gelu(self, x: Tensor) -> Tensor:
-        """The layer's result for the GELU of `x`, in one pass over it."""
-        kernels = kernels_for(x)
-        return self._product(kernels.split(x, gelu=True)) if kernels else self(torch.ops.aten.gelu_(x))
-
-    def _product(self, rows: Tensor) -> Tensor:
+    def product(self, rows: Tensor) -> Tensor:
+        """The layer's result, from an input that is already split."""
         if not rows.is_cuda:
             return rows.float() @ self._weight.float()
         return torch.mm(rows, self._weight, out_dtype=torch.float32)

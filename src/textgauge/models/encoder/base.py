@@ -63,7 +63,7 @@ class Encoder(ABC):
     types: Tensor | None = None
     """The embedding of each token type, where training may replace it."""
     settled = False
-    """Whether its kernels are final, so that a GPU may record them once and replay them."""
+    """Whether its kernels are final, so that a GPU may fuse the passes around them and record graphs."""
     cpu_batch_tokens = 768
     int8_batch_tokens = 256
     """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""

@@ -4,35 +4,28 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import cast
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.cuda.fused import kernels_for
+from textgauge.models.cuda.fused import FusedPasses, checked_passes
 from textgauge.models.cuda.graphs import Graphs, graph_rows
-from textgauge.models.cuda.split import SplitKernel
 from textgauge.models.device.transfer import to_device
-from textgauge.models.encoder.attention import PLAIN, Rule, plan_attention
+from textgauge.models.encoder.attention import PLAIN, Rule
 from textgauge.models.encoder.base import Encoder, Linear, filler_rows
 from textgauge.models.encoder.float_kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.encoder.packed import Packed
+from textgauge.models.encoder.passes import PLAIN_PASSES, LayerNorm, Passes
 from textgauge.models.encoder.relative_attention import Distances, RelativeAttention
 from textgauge.models.loading.bert_config import DebertaConfig
 from textgauge.models.loading.checkpoint import WORDS, Checkpoint
 from textgauge.models.loading.errors import unfit
 from textgauge.models.loading.model import Model
-from textgauge.models.loading.tokenizer import Ids, split_types
+from textgauge.models.loading.tokenizer import Ids, sample_texts, split_types
 from textgauge.models.loading.weights import Shape
-
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "gelu": lambda x: torch.ops.aten.gelu_(x),
-    "gelu_tanh": lambda x: torch.ops.aten.gelu_(x, approximate="tanh"),
-    "relu": torch.relu_,
-}
 
 # A block's parts in a checkpoint: query, key, value, attention's output and norm, then up, down and norm.
 _BERT_PARTS = (
@@ -50,30 +43,14 @@ _PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projec
 
 
 @dataclass(frozen=True)
-class _Norm:
-    weight: Tensor
-    bias: Tensor
-    epsilon: float
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
-
-    def of_sum(self, y: Tensor, residual: Tensor) -> Tensor:
-        """The norm of their sum. It may overwrite `y`."""
-        if kernels := kernels_for(residual):
-            return cast(Tensor, kernels.add_norm(y, residual, self.weight, self.bias, self.epsilon))
-        return self(y.float().add_(residual))
-
-
-@dataclass(frozen=True)
 class _Block:
     qkv: Linear
     rule: Rule
     out: Linear
-    attention_norm: _Norm
+    attention_norm: LayerNorm
     up: Linear
     down: Linear
-    output_norm: _Norm
+    output_norm: LayerNorm
 
 
 class Bert(Encoder):
@@ -85,7 +62,7 @@ class Bert(Encoder):
         self.depth, self.device = depth, device
         self._checkpoint = checkpoint = Checkpoint(model.weights_path)
         self._heads, self._epsilon, self._padding_id = config.heads, config.epsilon, config.padding_id
-        self._activate = _ACTIVATIONS[config.activation]
+        self._activation, self._model = config.activation, model
         self._graphs = Graphs()
 
         # On a CPU the vocabulary stays in its file, and its pages are let go after each batch.
@@ -134,47 +111,51 @@ class Bert(Encoder):
         if every_layer:
             return torch.stack(list(self.layer_by_layer(texts)), dim=1)
         packed = Packed.of(texts)
-        states = self._replayed(packed)
-        if states is None:
-            states = _last(self._states(self._inputs(packed), packed))
-        return states[: len(packed.ids), None]
+        return self._last_states(packed)[: len(packed.ids), None]
 
     def layer_by_layer(self, texts: Sequence[Ids]) -> Iterator[Tensor]:
         packed = Packed.of(texts)
-        return (states[: len(packed.ids)] for states in self._states(self._inputs(packed), packed))
+        return (states[: len(packed.ids)] for states in self._states(self._passes(), packed, self._inputs(packed)))
 
     def read_out(self, texts: Sequence[Ids]) -> Tensor:
         packed = Packed.of(texts)
         firsts = to_device(np.pad(packed.starts, (0, filler_rows(len(packed)))), self.device)
-        states = self._replayed(packed)
-        states = _last(self._states(self._inputs(packed), packed, wanted=firsts)) if states is None else states[firsts]
-        return states[: len(packed)]
+        return self._last_states(packed, wanted=firsts)[: len(packed)]
 
-    def _replayed(self, texts: Packed) -> Tensor | None:
-        """The last states, where the batch is small and the GPU can replay it as a graph."""
-        if not (self.settled and kernels_for(self.types) and (rows := graph_rows(len(texts.ids)))):
-            return None
-        return self._graphs.run(lambda inputs: _last(self._states(inputs, texts)), self._inputs(texts, rows))
+    def _last_states(self, texts: Packed, wanted: Tensor | None = None) -> Tensor:
+        """Of every row, or only of the `wanted` ones. A GPU replays a small batch as a graph."""
+        passes = self._passes()
+        rows = graph_rows(len(texts.ids)) if isinstance(passes, FusedPasses) else None
+        if not rows:
+            return _last(self._states(passes, texts, self._inputs(texts), wanted))
+        states = self._graphs.run(lambda inputs: _last(self._states(passes, texts, inputs)), self._inputs(texts, rows))
+        return states if wanted is None else states[wanted]
 
-    def _states(self, inputs: Tensor, texts: Packed, wanted: Tensor | None = None) -> Iterator[Tensor]:
+    def _states(self, passes: Passes, texts: Packed, inputs: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
         """The embeddings, then each block's states. The last block works out only the `wanted` rows, if given."""
-        kernels = kernels_for(inputs)
-        attend = kernels.attention(inputs[3:]) if kernels else plan_attention(texts.lengths.tolist(), self.device)
-        x = self._embed(*inputs[:3])
+        attend = passes.attention(texts.lengths, inputs[3:])
+        x = self._embed(passes, *inputs[:3])
         yield x
         for block in self._blocks:
-            attended = attend(block.qkv(x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
+            attended = attend(passes.linear(block.qkv, x).view(len(x), 3, self._heads, -1), block.rule).flatten(1)
             if wanted is not None and block is self._blocks[-1]:
                 x, attended = x[wanted], attended[wanted]
-            x = block.attention_norm.of_sum(block.out(attended), x)
-            x = block.output_norm.of_sum(self._project_down(block.down, block.up(x)), x)
+            x = passes.add_norm(block.attention_norm, passes.linear(block.out, attended), x)
+            projected = passes.linear(block.down, passes.linear(block.up, x), self._activation)
+            x = passes.add_norm(block.output_norm, projected, x)
             yield x
 
-    def _project_down(self, down: Linear, x: Tensor) -> Tensor:
-        kernel = down.kernel()
-        if isinstance(kernel, SplitKernel) and self._activate is _ACTIVATIONS["gelu"]:
-            return kernel.after_gelu(x)
-        return kernel(self._activate(x))
+    def _passes(self) -> Passes:
+        fusable = self.device.type == "cuda" and self.settled and self.depth and not torch.is_grad_enabled()
+        return self._checked_passes if fusable else PLAIN_PASSES
+
+    @cached_property
+    def _checked_passes(self) -> Passes:
+        tokenizer, samples = self._model.tokenizer, sorted(sample_texts(), key=len, reverse=True)
+        texts = Packed.of([tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(samples[::16])])
+        inputs = self._inputs(texts)
+        dtype = self._blocks[0].qkv(self.types.new_zeros(16, self.width)).dtype
+        return checked_passes(lambda passes: _last(self._states(passes, texts, inputs))[: len(texts.ids)], dtype)
 
     def _inputs(self, texts: Packed, rows: int | None = None) -> Tensor:
         """[5, row]: each token's id, type and position, and the bounds of its text. A filler row is a text alone."""
@@ -187,12 +168,12 @@ class Bert(Encoder):
         inputs[:, :tokens] = ids, types, self._positions_of(ids, firsts), firsts, stops
         return to_device(inputs, self.device)
 
-    def _embed(self, words: Tensor, kinds: Tensor, positions: Tensor) -> Tensor:
+    def _embed(self, passes: Passes, words: Tensor, kinds: Tensor, positions: Tensor) -> Tensor:
         # A tokenizer may give the second text of a pair a type that its model has no embedding for.
         added = self.types[kinds.clamp_max(len(self.types) - 1)]
         if self._positions is not None:
             added = added + self._positions[positions]
-        return self._widen(self._embedding_norm.of_sum(self._words()[words], added))
+        return self._widen(passes.add_norm(self._embedding_norm, self._words()[words], added))
 
     def _relative(self, query: str, key: str, model: Model) -> Rule:
         assert isinstance(model.bert, DebertaConfig)
@@ -218,10 +199,10 @@ class Bert(Encoder):
         rows, _ = self._checkpoint.matrix(f"{name}.weight", least_rows)
         return self._checkpoint[self._checkpoint.require(f"{name}.weight", (rows, self.width))].to(self.device)
 
-    def _norm(self, name: str) -> _Norm:
+    def _norm(self, name: str) -> LayerNorm:
         checkpoint = self._checkpoint
         weight, bias = (checkpoint[key].to(self.device, copy=True) for key in checkpoint.layer(name, (self.width,)))
-        return _Norm(weight, bias, self._epsilon)
+        return LayerNorm(weight, bias, self._epsilon)
 
     def _product(self, shape: Shape, *names: str) -> Linear:
         """One product for all the linear layers named, which read the same input."""
