@@ -40,7 +40,7 @@ def test_the_references_choose_the_model_and_the_signature_says_so(small_default
 
 def test_rescaling_asks_only_where_no_language_prevails(small_defaults, monkeypatch):
     monkeypatch.setattr(defaults, "baseline_languages", lambda model: ["de", "en"])
-    with pytest.raises(tg.SettingsError, match="--lang de"):
+    with pytest.raises(tg.SettingsError, match='lang="de"'):
         settled([GERMAN, ENGLISH], "bertscore:rescale=true")
     assert settled([ENGLISH], f"bertscore:model={OTHER},rescale=true") == (OTHER, "en")
 

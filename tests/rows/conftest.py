@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from textgauge.core.spelling import as_flag, spelling
 from textgauge.rows import read_file
 
 
@@ -29,3 +30,9 @@ def read(write):
 def pairs(read):
     """The candidate and then the references of each row."""
     return lambda *args, **options: [(row.candidate, *row.references) for row in read(*args, **options)]
+
+
+@pytest.fixture(autouse=True)
+def messages_name_flags():
+    with spelling(as_flag):
+        yield

@@ -50,8 +50,8 @@ def test_the_line_of_a_bad_byte_is_counted_across_blocks(write):
         ("mt\nschön\nüber\n".encode() + b"a\xffb\n", None, "line 4: byte 0xFF is not valid utf-8"),
         ("mt\nschön\nüber\n".encode()[:-5], None, "line 3: byte 0xC3"),
         ("mt\na\n".encode("utf-32"), None, "line 1: this has zero bytes.* Save it as UTF-8"),
-        (b"mt\na\n", "klingon", "--encoding 'klingon' is unknown"),
-        (b"mt\na\n", "hex", "--encoding 'hex' is unknown"),
+        (b"mt\na\n", "klingon", "--encoding klingon is an unknown"),
+        (b"mt\na\n", "hex", "--encoding hex is an unknown"),
     ],
     ids=range(5),
 )

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 import webencodings
 
 from textgauge.core.errors import InputError
-
-_SAVE_AGAIN = "Save it as UTF-8."
-_NAME_IT = "Save it as UTF-8, or name its encoding with --encoding: cp1252, cp1250, gbk, utf-16le or another."
+from textgauge.core.spelling import option
 
 
 def decode_blocks(
-    blocks: Iterable[bytes], name: str, encoding: str | None = None, errors: str = "strict", remedy: str = _NAME_IT
+    blocks: Iterable[bytes], name: str, encoding: str | None = None, errors: str = "strict", remedy: str = ""
 ) -> Iterator[str]:
     """The text in pieces. `name` is what messages call the file, and `errors` is as in `bytes.decode`."""
+    remedy = remedy or (
+        f"Save it as UTF-8, or name its encoding with {option('encoding')}, such as cp1252, cp1250, gbk or utf-16le."
+    )
     line = 1
     try:
         for text in webencodings.iter_decode(blocks, _named(encoding or "utf-8"), errors)[0]:
@@ -33,8 +34,8 @@ def decode_blocks(
 
 
 def decode(content: bytes, name: str) -> str:
-    """The text of what no `--encoding` applies to, such as a file of settings or the body of a request."""
-    return "".join(decode_blocks([content], name, remedy=_SAVE_AGAIN))
+    """The text of bytes whose encoding the user cannot name, such as a file of settings or the body of a request."""
+    return "".join(decode_blocks([content], name, remedy="Save it as UTF-8."))
 
 
 def _named(name: str) -> webencodings.Encoding:
@@ -42,7 +43,9 @@ def _named(name: str) -> webencodings.Encoding:
     try:
         return webencodings.lookup(name) or webencodings.Encoding(name, _text_codec(name))
     except (LookupError, ValueError):
-        raise InputError(f"--encoding {name!r} is unknown. Use a name such as utf-8, cp1252 or gbk.") from None
+        raise InputError(
+            f"{option('encoding', name)} is an unknown encoding. Use a name such as utf-8, cp1252 or gbk."
+        ) from None
 
 
 def _text_codec(name: str) -> codecs.CodecInfo:

@@ -14,6 +14,7 @@ from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting, settings_of
 from textgauge.core.spec import format_spec
+from textgauge.core.spelling import field_option
 
 Floats = NDArray[np.float64]
 Details = Mapping[str, Any]
@@ -153,7 +154,7 @@ class Metric(ABC):
                 return choice
         raise InputError(
             f"{self.label} needs {needed_by(choices)}, and no row has either. Add them, or name their column with "
-            f"--column {choices[0].needs[0]}=NAME."
+            f"{field_option(choices[0].needs[0])}."
         )
 
     def read_differently(self, row: Row) -> bool:

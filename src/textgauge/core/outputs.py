@@ -19,6 +19,7 @@ import xxhash
 
 from textgauge.core.errors import StorageError
 from textgauge.core.files import remove_leftovers, replacing
+from textgauge.core.spelling import option
 
 _T = TypeVar("_T")
 
@@ -40,8 +41,7 @@ def require_replaceable(path: Path, overwrite: bool = False, record: Path | None
 def refusal(path: Path, *, changed: bool) -> StorageError:
     cause = "has been changed since textgauge wrote it" if changed else "was not written by this version of textgauge"
     return StorageError(
-        f"{path} {cause}, so it was left as it is. Choose another name, or replace it with --overwrite "
-        "(in Python, overwrite=True)."
+        f"{path} {cause}, so it was left as it is. Choose another name, or replace it with {option('overwrite', True)}."
     )
 
 

@@ -46,6 +46,11 @@ def option(name: str, value: object = None) -> str:
     return (_spelling.get() or _process_spelling)(name, value)
 
 
+def field_option(field: str, column: str = "NAME") -> str:
+    """The option that says which column holds a field, such as `--column candidate=NAME`."""
+    return option("fields", {field: column})
+
+
 @contextmanager
 def spelling(spell: Spelling, *, every_thread: bool = False) -> Iterator[None]:
     """Spell options this way for one request, or with `every_thread` for a whole command."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from textgauge.core.metric import Outcome
 
-ALTERNATIVE = "Or use -m quality, a learned metric that does not need these weights."
+ALTERNATIVE = "Or use the metric quality, which also predicts ratings and does not need these weights."
 
 
 def cut_note(role: str, limit: int) -> str:

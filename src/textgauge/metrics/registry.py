@@ -39,7 +39,7 @@ def metric_class(kind: str) -> type[Metric]:
         hint = (
             f"Name the metric {meant!r}, which gives all of its scores."
             if mark == "."
-            else "Give each metric its own -m, or its own item of a list."
+            else "Give each metric on its own, not joined with others in one text."
         )
         remedy = hint if meant in places else choices(kind, places)
         raise SettingsError(f"There is no metric {kind!r:.80}. {remedy}")

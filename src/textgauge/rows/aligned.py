@@ -7,6 +7,7 @@ from pathlib import Path
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.core.spelling import option
 from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of
 from textgauge.rows.dataset import Dataset
 from textgauge.rows.matching import Texts, matched_rows, read_texts, unequal_lengths
@@ -26,7 +27,7 @@ def read_aligned(
     """Read files whose texts belong together. The rows of several systems are interleaved, and share their ids."""
     paths = [*candidates, *references, *([] if source is None else [source])]
     if not candidates:
-        raise InputError("There is no file of candidates. Give one with -c.")
+        raise InputError(f"There is no file of candidates. Give one with {option('candidates')}.")
     if [str(path) for path in paths].count(STDIN) > 1:
         raise InputError(f"Standard input can be read only once. Give {STDIN} for one file at most.")
     origins = [origin_of(path) for path in paths]

@@ -9,6 +9,7 @@ from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
+from textgauge.core.spelling import field_option, option
 from textgauge.rows import limits
 from textgauge.rows.aligned import read_aligned
 from textgauge.rows.byte_streams import origin_of
@@ -16,9 +17,11 @@ from textgauge.rows.column_names import CANDIDATES, candidate_number, column_val
 from textgauge.rows.column_roles import listed, locate, requested_columns
 from textgauge.rows.dataset import Dataset
 from textgauge.rows.files import open_table
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.in_memory import as_column, is_sequence, plain_value
+from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
-from textgauge.rows.sequences import as_column, from_sequences, is_sequence, plain_item
+from textgauge.rows.sequences import from_sequences
+from textgauge.rows.table import Table
 from textgauge.rows.values import BadValue, NotText, as_text, json_safe, list_in_cell
 
 
@@ -119,7 +122,7 @@ def sequence_pools(
     keep_reasoning: bool = False,
 ) -> Pools:
     """`candidates[i]` is a sequence of texts. One flat sequence of texts is a single row."""
-    lists = [plain_item(item) for item in as_column(CANDIDATES, candidates)]
+    lists = [item.as_py() if hasattr(item, "as_py") else item for item in as_column(CANDIDATES, candidates)]
     single = bool(lists) and not any(map(is_sequence, lists))
     lists = [lists] if single else lists
     blank = "" if single else [""] * len(lists)
@@ -129,7 +132,7 @@ def sequence_pools(
 
     def texts(index: int) -> list[Any]:
         try:
-            return _listed(lists[index], flat=False)
+            return _listed(plain_value(lists[index]), flat=False)
         except BadValue as error:
             raise InputError(f"Cannot use candidates[{index}]: {error}") from None
 
@@ -179,8 +182,10 @@ def table_pools(table: Table, named: str | None, requested: Mapping[str, str], o
         try:
             texts = _texts(_listed(values[0], flat=table.flat) if len(paths) == 1 else _trimmed(values))
         except BadValue as error:
-            remedy = " Give texts, or point to each, as in --column candidates=choices.0.text,choices.1.text."
-            problem = f"cannot use {listed(paths)} as the candidates: {error}{remedy * isinstance(error, NotText)}"
+            problem = f"cannot use {listed(paths)} as the candidates: {error}"
+            if isinstance(error, NotText):
+                each = field_option(CANDIDATES, "choices.0.text,choices.1.text")
+                problem += f" Give texts, or point to each, as in {each}."
             raise origin.error(problem, place) from None
         found = found or bool(texts)
         kept = {
@@ -190,7 +195,7 @@ def table_pools(table: Table, named: str | None, requested: Mapping[str, str], o
         yield Pool(row, texts, kept | ({paths[0]: texts} if len(paths) == 1 and paths[0] in record else {}))
     if found is False:
         raise origin.error(
-            f"no row has a candidate in {listed(paths)}. Name their column with --column candidates=NAME."
+            f"no row has a candidate in {listed(paths)}. Name their column with {field_option(CANDIDATES)}."
         )
 
 
@@ -201,12 +206,13 @@ def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[st
     series = sorted((number, name) for name in columns if (number := candidate_number(name)) is not None)
     if whole and series:
         raise origin.error(
-            f"both {whole!r} and {series[0][1]!r} hold candidates. Choose with --column candidates={whole}."
+            f"both {whole!r} and {series[0][1]!r} hold candidates. Choose with {field_option(CANDIDATES, whole)}."
         )
     if not whole and not series:
         raise origin.error(
-            f"no column holds the candidates. The columns are {listed(columns)}. Name a list with --column "
-            "candidates=NAME or several columns with --column candidates=A,B, or give a -c file for each system."
+            f"no column holds the candidates. The columns are {listed(columns)}. "
+            f"Name a list with {field_option(CANDIDATES)} or several columns with {field_option(CANDIDATES, 'A,B')}, "
+            f"or give {option('candidates')} a file for each system."
         )
     return [whole] if whole else [name for _, name in series]
 

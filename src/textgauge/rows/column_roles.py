@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from textgauge.core.errors import choices
+from textgauge.core.spelling import field_option, option
 from textgauge.rows.column_names import (
     ALIASES,
     ANSWER,
@@ -37,14 +38,14 @@ class Roles:
 
 
 def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, str]:
-    """The user's `--column` choices, under the fields' own names."""
+    """The user's choice of columns, under the fields' own names."""
     requested: dict[str, str] = {}
     for name, path in columns.items():
         field = field_of(name)
         if field is None:
-            raise origin.error(f"--column {name}={path} names no field. {choices(name, ALIASES)}")
+            raise origin.error(f"{field_option(name, path)} names no field. {choices(name, ALIASES)}")
         if field in requested and field != "references":
-            raise origin.error(f"--column gives {field} both {requested[field]!r} and {path!r}. Keep one.")
+            raise origin.error(f"{option('fields')} gives {field} both {requested[field]!r} and {path!r}. Keep one.")
         requested[field] = f"{requested[field]},{path}" if field in requested else path
     return requested
 
@@ -77,16 +78,19 @@ def assign_roles(
     if answer is not None and not (has_candidate and "references" in paths):
         role, other = ("references", "candidate") if has_candidate else ("candidate", "references")
         paths[role] = [answer]
-        origin.warn(f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with --column.")
+        origin.warn(
+            f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with {option('fields')}."
+        )
     elif not has_candidate:
-        other = "the name 'candidate' for it" if stream else "-c and -r for files of plain text"
+        plain_files = f"{option('candidates')} and {option('references')} for files of plain text"
+        other = "the name 'candidate' for it" if stream else plain_files
         if "references" in paths and not stream:
-            other = "--join to add it from another file"
+            other = f"{option('join')} to add it from another file"
         if any(map(holds_candidates, columns)):
             other = "`textgauge rerank` to choose among several a row"
         raise origin.error(
-            f"no column holds the candidate. The columns are {listed(columns)}. Name it with --column candidate=NAME, "
-            f"or use {other}.{origin.assumed()}"
+            f"no column holds the candidate. The columns are {listed(columns)}. "
+            f"Name it with {field_option('candidate')}, or use {other}.{origin.assumed()}"
         )
     return Roles(paths, chat, as_json, answer_is_candidate=not has_candidate)
 
@@ -97,14 +101,16 @@ def listed(names: Sequence[str]) -> str:
 
 
 def locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> list[str]:
-    """The columns or dotted paths that one `--column` names."""
+    """The columns or dotted paths that the user named for one field."""
     if (column := find_column(path, columns)) is not None:
         return [column]
     if field in ("references", CANDIDATES) and "," in path:
         return [found for part in path.split(",") for found in locate(field, part.strip(), columns, origin)]
     if leading_column(path_steps(path), columns):
         return [path]
-    raise origin.error(f"--column {field}={path} matches no column. Choose from: {listed(columns)}.{origin.assumed()}")
+    raise origin.error(
+        f"{field_option(field, path)} matches no column. Choose from: {listed(columns)}.{origin.assumed()}"
+    )
 
 
 def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:
@@ -113,7 +119,7 @@ def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:
     numbered = {1 if (number := reference_number(name)) is None else number: name for name in found}
     if len(numbered) == len(found):
         return [numbered[number] for number in sorted(numbered)]
-    remedy = f"Choose one with --column {field}={found[0]}"
+    remedy = f"Choose one with {field_option(field, found[0])}"
     if field == "references":
-        remedy += f", or several with --column references={','.join(found)}"
+        remedy += f", or several with {field_option(field, ','.join(found))}"
     raise origin.error(f"columns {listed(found)} could each be the {field}. {remedy}.")

@@ -23,6 +23,9 @@ from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Spool
 
 REPAIRED = "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs."
 
+IN_MEMORY_ROOM = 64 << 20
+"""For texts that the caller holds anyway, so that keeping their rows costs far less than this many bytes."""
+
 _LONGEST_ESCAPE = len("\\u0000")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

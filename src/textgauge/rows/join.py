@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from textgauge.core.errors import StorageError
+from textgauge.core.spelling import field_option
 from textgauge.rows.column_names import (
     AS_JSON,
     column_value,
@@ -18,7 +19,8 @@ from textgauge.rows.column_names import (
 )
 from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.exports import IMAGE_ID
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 from textgauge.rows.values import BadValue, as_id
 
 _ID_NAMES = ("id", "custom_id", IMAGE_ID)
@@ -96,7 +98,7 @@ def _id_column(table: Table, origin: Origin, requested: Mapping[str, str]) -> st
             return column
     raise origin.error(
         f"there is no column of ids to join by. The columns are {listed(table.columns)}. "
-        "Call one `id` or `custom_id`, or name it with --column id=NAME."
+        f"Call one `id` or `custom_id`, or name it with {field_option('id')}."
     )
 
 

@@ -6,14 +6,15 @@ from itertools import chain
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
-from textgauge.rows.batches import BatchedRows
+from textgauge.core.spelling import option
 from textgauge.rows.column_names import ANSWER, find_column, make_room
 from textgauge.rows.column_roles import assign_roles, listed
 from textgauge.rows.formats.exports import IMAGE_ID, table_names
 from textgauge.rows.formats.wmt import DOCUMENT_COLUMNS
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
 from textgauge.rows.spool import IndexedSpool
+from textgauge.rows.table import Table
 from textgauge.rows.text_files import AS_LINES, Lines
 from textgauge.rows.values import as_references
 
@@ -141,13 +142,14 @@ def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterable[Row],
         if column is None:
             raise origin.error(
                 f"this is a data file, and no column holds the {role}. The columns are {listed(names)}. "
-                f"Call one {role!r}, or give it without -c, -r and -s, and use --column and --join. {AS_LINES}"
+                f"Call one {role!r}, or give it as the data file, with {option('fields')} and {option('join')}. "
+                f"{AS_LINES}"
             )
         roles, field = assign_roles(names, {"candidate": column}, origin), "candidate"
     taken = listed(roles.paths.get(field) or [str(roles.chat)])
     if taken != repr(role) and not origin.warnings:
         origin.warn(f"this is a data file, so {taken} was taken as the {role}.")
-    return BatchedRows(RowBuilder(table, roles, origin).batches(table.records)), field, "id" in roles.paths
+    return RowBuilder(table, roles, origin).rows(table.records), field, "id" in roles.paths
 
 
 def _in_role(row: Row, field: str, role: str) -> Row:
@@ -222,7 +224,8 @@ def _places_by_id(file: Texts) -> dict[str, int]:
         if places.setdefault(key.strip(), place) != place:
             raise file.origin.error(
                 f"the id {key!r} occurs again, so the files cannot be matched. Keep one row for each id, with several "
-                "references in a list. For several samples of each id, give a data file and --join its references."
+                "references in a list. For several samples of each id, give a data file, and add its references "
+                f"with {option('join')}."
             )
     return places
 

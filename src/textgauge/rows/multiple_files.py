@@ -6,18 +6,22 @@ import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from textgauge.core.errors import InputError
+from textgauge.core.files import user_path
 from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.core.spelling import option
 from textgauge.rows.byte_streams import origin_of, suffix_of
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.dataset import Dataset
-from textgauge.rows.files import open_table, read_file
+from textgauge.rows.files import is_path, joined_inputs, open_table, read_file
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
 from textgauge.rows.text_files import DATA_SUFFIXES
@@ -27,37 +31,51 @@ FILE_COLUMN = "file"
 _CLUTTER = (".", "_", "~$")
 
 
-def read_files(
-    given: Sequence[Path],
+def read_data(
+    data: Any,
     *,
     columns: Mapping[str, str] = MappingProxyType({}),
     encoding: str | None = None,
     sheet: str | None = None,
-    join: Sequence[Path] = (),
+    join: Any = None,
     keep_reasoning: bool = False,
+    unanswered: bool = False,
+    name: str = "the data",
 ) -> Dataset:
-    """The rows of each file in turn, with its name in a column. If files share an id, every id becomes FILE:ID."""
+    """Read a file, a folder, a pattern, a list of those, or a table in memory. The options are as for `read_file`.
+
+    Several files are read in turn, with each one's name in a column. If they share an id, every id becomes FILE:ID.
+    """
+    read_one = partial(
+        read_file,
+        columns=columns,
+        encoding=encoding,
+        sheet=sheet,
+        join=join,
+        keep_reasoning=keep_reasoning,
+        unanswered=unanswered,
+    )
+    inputs = data if isinstance(data, list | tuple) and data else [data]
+    if not all(map(is_path, inputs)):
+        return read_one(data, name=name)
+    given = list(map(user_path, inputs))
     title = str(given[0]) if len(given) == 1 else f"{given[0]} and {len(given) - 1:,} more"
     whole = Origin(title, keep_reasoning=keep_reasoning)
     paths = [path for one in given for path in _files_at(one, whole)]
     if len(given) == 1 and paths == list(given):
-        return read_file(
-            given[0], columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning
-        )
-    if join:
-        raise whole.error(
-            "--join is for one data file. Make them one, as in: cat *.jsonl | textgauge score - --join FILE"
-        )
+        return read_one(given[0])
+    if joined_inputs(join):
+        raise whole.error(f"{option('join')} is for one data file. Make the files one, as with: cat *.jsonl")
     names, counts, keys = _names(paths), [], array("q")
 
     def rows() -> Iterator[Row]:
-        for path, name in zip(paths, names, strict=True):
+        for path, file in zip(paths, names, strict=True):
             origin, own = origin_of(path), array("q")
             requested = requested_columns(columns, origin)
             with open_table(path, origin, requested, encoding, sheet) as table:
-                for row in table_rows(table, requested, origin):
+                for row in table_rows(table, requested, origin, unanswered):
                     own.append(hash((row.id, str(row.columns.get(SYSTEM_COLUMN)))))
-                    yield replace(row, columns={FILE_COLUMN: name, **row.columns})
+                    yield replace(row, columns={FILE_COLUMN: file, **row.columns})
             if not own:
                 origin.warn("there are no rows in this file.")
             counts.append(len(own))
@@ -72,6 +90,9 @@ def read_files(
     whole.warn("each id is given as FILE:ID, since the files have ids or row numbers in common.")
     owners = chain.from_iterable(map(repeat, names, counts))
     return Dataset((replace(row, id=f"{name}:{row.id}") for row, name in zip(plain, owners, strict=True)), whole)
+
+
+read_files = read_data
 
 
 def _files_at(given: Path, whole: Origin) -> list[Path]:

@@ -1,14 +1,15 @@
-"""Where rows come from, and what every format's reader makes of a file."""
+"""The input that rows come from: its name in messages, and the warnings given while reading it."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.reasoning import without_reasoning
 from textgauge.core.rows import Row
+from textgauge.core.spelling import option
+from textgauge.rows.table import Table as Table
 
-_SET_ASIDE = "a model's reasoning was set aside, and only its answer is scored. --keep-reasoning scores both."
+_SET_ASIDE = "a model's reasoning was set aside, and only its answer is scored."
 _NO_ANSWER = "some outputs are reasoning with no answer after it, as when they are cut short. They count as empty."
 
 
@@ -31,7 +32,8 @@ class Origin:
         if self.keep_reasoning:
             return row.as_given()
         if (row := without_reasoning(row)).original:
-            self.warn(_SET_ASIDE if row.candidate or not row.original[0] else _NO_ANSWER)
+            has_answer = row.candidate or not row.original[0]
+            self.warn(f"{_SET_ASIDE} {option('keep_reasoning', True)} scores both." if has_answer else _NO_ANSWER)
         return row
 
     def error(self, problem: str, place: str = "") -> InputError:
@@ -66,19 +68,3 @@ class Origin:
         text = f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}"
         # File names and JSON keys can hold lone surrogates, which cannot be printed.
         return text.encode(errors="backslashreplace").decode()
-
-
-Record = tuple[str, dict[str, Any]]
-"""A row as the file has it, after its place there, such as "line 7"."""
-
-
-@dataclass(frozen=True)
-class Table:
-    """A file's records, before any column is given a role."""
-
-    columns: Sequence[str]
-    records: Iterable[Record]
-    flat: bool = False
-    """Whether the format has no lists, so that a list can only be stored as its text."""
-    verbatim: bool = False
-    """Whether textgauge wrote it, so that a text which looks like a wrapped one is not."""

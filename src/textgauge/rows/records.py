@@ -1,19 +1,21 @@
-"""A table's records as rows."""
+"""The one route from a record to a `Row`, for files, Python's sequences and tables, streams and hooks."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, TypeVar
 
 from textgauge.core.errors import InputError
-from textgauge.rows.batches import BatchedRows, RowBatch, batched, rough_size
+from textgauge.core.rows import Row
+from textgauge.core.spelling import field_option, option
+from textgauge.rows.batches import BatchedRows, RowBatch
 from textgauge.rows.chat import as_turns, prompt_of, split_chat, transcript
 from textgauge.rows.column_names import AS_JSON, column_value
 from textgauge.rows.column_roles import Roles, assign_roles
 from textgauge.rows.formats.exports import is_text_key, table_names
-from textgauge.rows.origin import Origin, Record, Table
-from textgauge.rows.spool import BatchSpool
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, RecordBatch, Records, Table, record_batches
 from textgauge.rows.values import (
     BadValue,
     NotText,
@@ -35,13 +37,11 @@ _OPENING = re.compile(r"\x00\s*+[\[{]")
 
 
 def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> BatchedRows:
-    def batches(table: Table) -> Iterator[RowBatch]:
-        if table.columns or any(table.records):
-            table, names = table_names(table, requested)
-            roles = assign_roles(names, requested, origin, unanswered)
-            yield from RowBuilder(table, roles, origin).batches(table.records)
-
-    return BatchedRows(batches(table))
+    """Match the table's columns with fields, and make its rows as they are read."""
+    if not table.columns and not any(table.records):
+        return BatchedRows(())
+    table, names = table_names(table, requested)
+    return RowBuilder(table, assign_roles(names, requested, origin, unanswered), origin).rows(table.records)
 
 
 class RowBuilder:
@@ -61,47 +61,55 @@ class RowBuilder:
         self._answered = "candidate" in roles.paths
         if not self._answered and roles.chat is not None:
             self._used.add(roles.chat)
-        self._place = ""
-        self._record: dict[str, Any] = {}
 
-    def batches(self, records: Iterable[Record]) -> Iterator[RowBatch]:
+    def rows(self, records: Iterable[Record]) -> BatchedRows:
         """The rows of the whole table."""
+        return BatchedRows(self._batches(records))
+
+    def row(self, number: int, record: Record) -> Row:
+        return self._batch(number, RecordBatch([record])).rows[0]
+
+    def unusable(self, field: str, path: str, value: Any, error: BadValue, place: str) -> InputError:
+        """The error for a value that cannot serve as the field."""
+        problem = f"cannot use {path!r} as the {field}: {error}"
+        if isinstance(error, NotText):
+            problem += (
+                f" Point to the text, as in {field_option(field, _path_to_text(path, value))}, "
+                f"or take all of it as JSON with {field_option(field, AS_JSON + path)}."
+            )
+        return self._origin.error(problem, place)
+
+    def _batches(self, records: Iterable[Record]) -> Iterator[RowBatch]:
         first = 1
-        in_lists = records.batches if isinstance(records, BatchSpool) else batched(records, lambda r: rough_size(r[1]))
-        for some in filter(None, in_lists):
+        for some in filter(None, record_batches(records)):
             try:
-                batch = self.batch(first, some)
+                batch = self._batch(first, some)
             except InputError:
                 # A batch is read column by column, and the earliest bad row is the one to report.
                 for record in some:
-                    self.batch(first, [record])
+                    self.row(first, record)
                 raise
             yield batch
             first += len(some)
         if first > 1:
             self._finish()
 
-    def batch(self, first: int, records: Sequence[Record]) -> RowBatch:
+    def _batch(self, first: int, records: Records) -> RowBatch:
         """The rows of some records, which are numbered from `first`."""
         candidates = self._field("candidate", records, as_text)
         questions = self._field("question", records, _as_question)
         for index, (place, record) in enumerate(records if self._chat else ()):
             if self._chat and record.get(self._chat) is not None:
-                self._place, self._record = place, record
-                asked, candidates[index] = self._from_chat(self._chat, candidates[index])
+                asked, candidates[index] = self._from_chat(self._chat, candidates[index], record, place)
                 questions[index] = asked if questions[index] is None else questions[index]
         ids = self._field("id", records, as_id)
-        used = self._used
         return RowBatch(
             id=ids if all(ids) else [key or str(number) for number, key in enumerate(ids, first)],
             candidate=[text or "" for text in candidates],
             references=self._references(records),
             question=questions,
             source=self._field("source", records, as_source),
-            columns=[
-                {} if used.issuperset(record) else {k: json_safe(v) for k, v in record.items() if k not in used}
-                for _, record in records
-            ],
+            columns=records.without(self._used),
             original=[()] * len(records),
         )
 
@@ -116,19 +124,20 @@ class RowBuilder:
         """Refuse what only the whole file can show to be a mistake."""
         if self._never_found:
             path = min(self._never_found)
-            raise self._origin.error(f"no row has a value at {path!r}. Check the path given to --column.")
+            raise self._origin.error(f"no row has a value at {path!r}. Check the path given to {option('fields')}.")
         if self._chat is not None and not self._answered:
             raise self._origin.error(
-                f"no row has an assistant turn in {self._chat!r}. Name the generated text with --column candidate=NAME."
+                f"no row has an assistant turn in {self._chat!r}. "
+                f"Name the generated text with {field_option('candidate')}."
             )
 
-    def _field(self, field: str, records: Sequence[Record], convert: Callable[[Any], str | None]) -> list[Any]:
+    def _field(self, field: str, records: Records, convert: Callable[[Any], str | None]) -> list[Any]:
         if field not in self._paths:
             return [None] * len(records)
         path = self._paths[field][0]
         return self._plain_texts(path, records) or self._converted(field, path, records, convert)
 
-    def _references(self, records: Sequence[Record]) -> list[tuple[str, ...]]:
+    def _references(self, records: Records) -> list[tuple[str, ...]]:
         columns: list[list[tuple[str, ...]]] = [
             list(zip(texts, strict=True))
             if (texts := self._plain_texts(path, records))
@@ -139,84 +148,78 @@ class RowBuilder:
             return [as_references(chain(*cells)) for cells in zip(*columns, strict=True)]
         return columns[0] if columns else [()] * len(records)
 
-    def _plain_texts(self, path: str, records: Sequence[Record]) -> list[Any] | None:
+    def _plain_texts(self, path: str, records: Records) -> list[Any] | None:
         """A column's values, if each is a text that stands for itself, as most are."""
-        values: list[Any] = [record.get(path) for _, record in records]
+        values = records.column(path)
         if not are_plain_texts(values) or (self._flat and _OPENING.search("\0".join(["", *values]))):
             return None
         self._never_found.discard(path)
-        return values
+        return list(values)
 
-    def _converted(self, field: str, path: str, records: Sequence[Record], convert: Callable[[Any], T]) -> list[T]:
-        values = []
-        for place, record in records:
-            self._place, self._record = place, record
-            values.append(self._read(field, path, convert))
-        return values
+    def _converted(self, field: str, path: str, records: Records, convert: Callable[[Any], T]) -> list[T]:
+        return [self._read(field, path, convert, record, place) for place, record in records]
 
-    def _read(self, field: str, path: str, convert: Callable[[Any], T]) -> T:
-        value = self._record.get(path)
+    def _read(self, field: str, path: str, convert: Callable[[Any], T], record: dict[str, Any], place: str) -> T:
+        value = record.get(path)
         if value is None and ("." in path or "[" in path):
-            value = column_value(self._record, path)
+            value = column_value(record, path)
         if self._never_found and value is not None:
             self._never_found.discard(path)
         if field in self._as_json:
             value = json.dumps(json_safe(value), ensure_ascii=False) if isinstance(value, dict | list) else value
         elif self._flat and type(value) is str and value.lstrip().startswith(("[", "{")):
-            value = self._spelled_out(field, path, value)
+            value = self._spelled_out(field, path, value, record, place)
         try:
             return convert(value)
         except BadValue as error:
-            remedy = (
-                f" Point to the text, as in --column {field}={_path_to_text(path, value)}, "
-                f"or take all of it as JSON with --column {field}={AS_JSON}{path}."
-            )
-            problem = f"cannot use {path!r} as the {field}: {error}{remedy if isinstance(error, NotText) else ''}"
-            raise self._origin.error(problem, self._place) from None
+            raise self.unusable(field, path, value, error, place) from None
 
-    def _spelled_out(self, field: str, path: str, cell: str) -> Any:
+    def _spelled_out(self, field: str, path: str, cell: str, record: dict[str, Any], place: str) -> Any:
         """What a cell of a flat table stands for, if it spells out a list of texts or an object that wraps one."""
         items: list[Any] | None = list_in_cell(cell) if field in ("references", "source") else None
         if items is None and field == "source" and isinstance(passages := parsed_cell(cell), list):
             items = passages if all(map(is_passage, passages)) else None
         if items is not None:
-            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", self._place)
+            self._origin.warn(f"cells of {path!r} that spell out a list were read as several texts.", place)
             return items
         if not self._unwraps or "candidate" in self._as_json or (key := _wrapping_key(cell)) is None:
             return cell
-        choice = f"--column {field}={path}.{key} for the text inside, or --column {field}={AS_JSON}{path} for the JSON"
-        if field == "candidate" and not self._is_wrapped_by_a_tool():
-            raise self._origin.error(f"{path!r} holds an object around a text. Give {choice}.", self._place)
+        inside, whole = field_option(field, f"{path}.{key}"), field_option(field, AS_JSON + path)
+        choice = f"{inside} for the text inside, or {whole} for the JSON"
+        if field == "candidate" and not self._is_wrapped_by_a_tool(record):
+            raise self._origin.error(f"{path!r} holds an object around a text. Give {choice}.", place)
         self._origin.warn(
             f"cells of {path!r} hold an object around a text, and the text was read. Choose with {choice}."
         )
         return parsed_cell(cell)[key]
 
-    def _is_wrapped_by_a_tool(self) -> bool:
+    def _is_wrapped_by_a_tool(self, record: dict[str, Any]) -> bool:
         """A model that was asked for JSON may have written the object. Then the reference would be one too."""
-        question, reference = (self._record.get(self._paths.get(name, [""])[0]) for name in ("question", "references"))
+        question, reference = (record.get(self._paths.get(name, [""])[0]) for name in ("question", "references"))
         plain = reference is not None and "references" not in self._as_json and not members(parsed_cell(reference))
         return plain or _wrapping_key(question) is not None
 
-    def _from_chat(self, column: str, candidate: str | None) -> tuple[str | None, str | None]:
+    def _from_chat(
+        self, column: str, candidate: str | None, record: dict[str, Any], place: str
+    ) -> tuple[str | None, str | None]:
         """The question and the candidate of a row that has a transcript."""
         try:
-            turns = as_turns(self._record[column])
+            turns = as_turns(record[column])
             if turns is None and column in self._used:
                 raise BadValue(
                     "it is not a list of turns, each with `role` and `content`. "
-                    "Mend it, or name the generated text with --column candidate=NAME."
+                    f"Mend it, or name the generated text with {field_option('candidate')}."
                 )
             if turns is None:
                 return None, candidate
-            if candidate is not None or any(path in self._record for path in self._paths.get("candidate", ())):
+            if candidate is not None or any(path in record for path in self._paths.get("candidate", ())):
                 self._origin.warn(f"the candidate is {self._paths['candidate'][0]!r}, not a turn of {column!r}.")
                 return prompt_of(turns), candidate
             question, candidate = split_chat(turns)
             if candidate == "":
-                self._origin.count("the last assistant turn has no text or calls a tool: an empty answer.", self._place)
+                self._origin.count("the last assistant turn has no text or calls a tool: an empty answer.", place)
         except BadValue as error:
-            raise self._origin.error(f"cannot read the chat in {column!r}: {error}", self._place) from None
+            raise self._origin.error(f"cannot read the chat in {column!r}: {error}", place) from None
         self._answered |= candidate is not None
         return question, candidate
 

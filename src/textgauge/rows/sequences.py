@@ -1,41 +1,33 @@
-"""Python sequences of any library as a dataset."""
+"""Parallel Python sequences, one for each field, as a dataset."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
-from textgauge.rows import limits
 from textgauge.rows.aligned import read_aligned
-from textgauge.rows.batches import BatchedRows, RowBatch
-from textgauge.rows.dataset import Dataset
+from textgauge.rows.column_roles import Roles
+from textgauge.rows.dataset import IN_MEMORY_ROOM, Dataset
+from textgauge.rows.in_memory import as_column, column_names, is_sequence, table_of_columns
 from textgauge.rows.origin import Origin
-from textgauge.rows.values import (
-    BadValue,
-    NotText,
-    are_plain_texts,
-    as_references,
-    as_source,
-    as_text,
-    is_too_deep,
-    json_safe,
-)
+from textgauge.rows.records import RowBuilder
+from textgauge.rows.values import BadValue, NotText
 
-T = TypeVar("T")
+__all__ = ["as_column", "from_sequences"]
 
-# A batch's texts are joined to be checked, and each may have a million characters.
-_BATCH_ROWS = 256
-# The caller holds the texts anyway, so keeping their rows costs far less than this.
-_ROOM = 64 << 20
+_ARGUMENTS = {
+    "candidate": "candidates",
+    "references": "references",
+    "question": "questions",
+    "source": "sources",
+    "id": "ids",
+}
 _FILE_NAME = re.compile(
     r"[^\s:]+\.(?:txt|jsonl?|ndjson|[ct]sv|xlsx?|ods|parquet|sgml?|xml|trn|hyp|ref|src|out|detok|tok|gz)", re.IGNORECASE
 )
-
 _REFERENCES_SHAPE = (
     " references[i] is one text, or a list of texts, for candidates[i]. "
     "If each of your lists is a whole set of references, pass list(zip(*references))."
@@ -69,51 +61,41 @@ def from_sequences(
             f"pathlib.Path({text!r}). To score that very text, pass it in a list."
         )
     lists = {name: as_column(name, value) for name, value in given.items() if value is not None}
-    others = {str(name): f"columns[{name!r}]" for name in _names(columns)}
-    lists |= {others[str(name)]: as_column(others[str(name)], columns[name]) for name in _names(columns)}
-    count = len(lists["candidates"])
     if not is_sequence(candidates):
         # With one bare candidate, a list of texts can only be meant for it.
         for name in lists.keys() & {"references", "sources"}:
             if len(lists[name]) != 1:
                 lists[name] = [lists[name]]
-    for name, values in lists.items():
+    others = _other_columns(columns)
+    count = len(lists["candidates"])
+    for name, values in (lists | {f"columns[{name!r}]": values for name, values in others.items()}).items():
         if len(values) != count:
             remedy = _REFERENCES_SHAPE if name == "references" else ""
             raise InputError(f"candidates has {count} items but {name} has {len(values)}. Give one for each.{remedy}")
 
-    def item(name: str, index: int, convert: Callable[[Any], T]) -> T:
-        try:
-            return convert(plain_item(lists[name][index]))
-        except BadValue as error:
-            remedy = (
-                " Pass a string there, such as json.dumps(value) for the json metric."
-                if isinstance(error, NotText)
-                else ""
-            )
-            raise InputError(f"Cannot use {name}[{index}]: {error}{remedy}") from None
+    origin = Origin("the input", keep_reasoning=keep_reasoning)
+    # The brackets keep an argument apart from a column of the same name.
+    table = table_of_columns({f"[{name}]": values for name, values in lists.items()} | others, origin)
+    roles = Roles({field: [f"[{name}]"] for field, name in _ARGUMENTS.items() if name in lists}, chat=None)
+    return Dataset(_ArgumentRowBuilder(table, roles, origin).rows(table.records), origin, room=IN_MEMORY_ROOM)
 
-    def column(name: str, span: range, convert: Callable[[Any], Any]) -> list[Any]:
-        if name not in lists:
-            return [None] * len(span)
-        values = lists[name][span.start : span.stop]
-        return values if are_plain_texts(values) else [item(name, index, convert) for index in span]
 
-    def batch(span: range) -> RowBatch:
-        cells = [column(key, span, _cell) for key in others.values()]
-        references = column("references", span, lambda value: as_references((value,)))
-        return RowBatch(
-            id=[key or str(index + 1) for index, key in zip(span, column("ids", span, as_text), strict=True)],
-            candidate=[text or "" for text in column("candidates", span, as_text)],
-            references=[(given,) if type(given) is str else given or () for given in references],
-            question=column("questions", span, as_text),
-            source=column("sources", span, as_source),
-            columns=[dict(zip(others, row, strict=True)) for row in zip(*cells, strict=True)] or [{} for _ in span],
-            original=[()] * len(span),
+class _ArgumentRowBuilder(RowBuilder):
+    """Names a bad value as the caller would index it."""
+
+    def unusable(self, field: str, path: str, value: Any, error: BadValue, place: str) -> InputError:
+        index = int(place.removeprefix("row ")) - 1
+        remedy = " Pass a string there, such as json.dumps(value) for the json metric."
+        return InputError(
+            f"Cannot use {_ARGUMENTS[field]}[{index}]: {error}{remedy if isinstance(error, NotText) else ''}"
         )
 
-    spans = (range(start, min(start + _BATCH_ROWS, count)) for start in range(0, count, _BATCH_ROWS))
-    return Dataset(BatchedRows(map(batch, spans)), Origin("the input", keep_reasoning=keep_reasoning), room=_ROOM)
+
+def _other_columns(columns: Any) -> dict[str, list[Any]]:
+    names = [] if columns is None else column_names(columns)
+    if names is None:
+        raise InputError(f"columns is a {type(columns).__name__}. Pass a dict such as {{'topic': topics}}, or a table.")
+    return {str(name): as_column(f"columns[{name!r}]", columns[name]) for name in names}
 
 
 def _names_a_file(value: Any) -> bool:
@@ -136,49 +118,3 @@ def _from_files(given: Mapping[str, Any], keep_reasoning: bool) -> Dataset:
         paths[name] = list(map(user_path, values))
     source = next(iter(paths["sources"]), None)
     return read_aligned(paths["candidates"], paths["references"], source, keep_reasoning=keep_reasoning)
-
-
-def _names(columns: Any) -> list[Any]:
-    if hasattr(columns, "keys"):
-        return list(columns.keys())
-    names = () if columns is None else getattr(columns, "column_names", getattr(columns, "columns", None))
-    if names is None:
-        raise InputError(f"columns is a {type(columns).__name__}. Pass a dict such as {{'topic': topics}}, or a table.")
-    return list(names)
-
-
-def _cell(value: Any) -> Any:
-    if is_too_deep([value]):
-        raise BadValue(limits.TOO_DEEP)
-    if isinstance(value, list):
-        return list(map(_cell, value))
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    return json_safe(value.tolist() if isinstance(value, np.number | np.bool_ | np.ndarray) else value)
-
-
-def as_column(name: str, values: Any) -> list[Any]:
-    if isinstance(values, Set | Mapping):
-        raise InputError(f"{name} is a {type(values).__name__}, whose items have no row order. Pass a list.")
-    if hasattr(values, "columns") or hasattr(values, "column_names"):
-        # Iterating over a table gives its column names, which would be scored as texts.
-        if name == "references" and hasattr(values, "to_numpy"):
-            return list(values.to_numpy())
-        raise InputError(f"{name} is a whole table. Pass one of its columns.")
-    return list(values) if is_sequence(values) else [values]
-
-
-def is_sequence(value: Any) -> bool:
-    scalar = isinstance(value, str | bytes | Set | Mapping) or getattr(value, "ndim", 1) == 0
-    return not scalar and (isinstance(value, Iterable) or hasattr(value, "__getitem__"))
-
-
-def plain_item(value: Any, *, outer: bool = True) -> Any:
-    """An item as Python has it: Arrow scalars and arrays of no dimension unwrapped, and any sequence as a list."""
-    if type(value) is str:
-        return value
-    if hasattr(value, "as_py"):
-        return value.as_py()
-    if outer and is_sequence(value):
-        return [plain_item(item, outer=False) for item in value]
-    return value[()] if type(value).__name__ == "ndarray" else value

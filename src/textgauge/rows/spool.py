@@ -4,14 +4,12 @@ import pickle
 import threading
 import weakref
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
 
 from textgauge.core.errors import StorageError
-from textgauge.rows.batches import batched
 
 T = TypeVar("T")
 
@@ -50,21 +48,6 @@ class Spool(Generic[T]):
                 item = pickle.load(self._file)
                 offset = self._file.tell()
             yield item
-
-
-class BatchSpool(Generic[T]):
-    """A spool of lists, which reads as their items."""
-
-    def __init__(self, sized_batches: Iterable[tuple[list[T], int]]) -> None:
-        """Each list comes with about how many characters it holds."""
-        self.batches = Spool((batch, size + ITEM_BYTES * len(batch)) for batch, size in sized_batches)
-
-    @classmethod
-    def of(cls, items: Iterable[T], size_of: Callable[[T], int]) -> "BatchSpool[T]":
-        return cls((batch, sum(map(size_of, batch))) for batch in batched(items, size_of))
-
-    def __iter__(self) -> Iterator[T]:
-        return chain.from_iterable(self.batches)
 
 
 class IndexedSpool(Generic[T]):

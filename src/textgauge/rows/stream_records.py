@@ -14,6 +14,7 @@ from typing import Any
 from textgauge.core.decoding import decode_blocks
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
+from textgauge.core.spelling import field_option, option
 from textgauge.rows import limits
 from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of, suffix_of
 from textgauge.rows.column_names import MESSAGES, field_of, fold
@@ -23,11 +24,12 @@ from textgauge.rows.files import open_table
 from textgauge.rows.formats.exports import table_names, usable_names
 from textgauge.rows.formats.json import NOT_AN_OBJECT, parse_values
 from textgauge.rows.formats.lines import bounded_lines
+from textgauge.rows.in_memory import plain_record
 from textgauge.rows.logs import log_records
 from textgauge.rows.logs.record import Logged
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
-from textgauge.rows.sequences import plain_item
+from textgauge.rows.table import Table
 from textgauge.rows.values import is_too_deep, json_safe, members
 
 _SHAPES_REMEMBERED = 256
@@ -86,14 +88,15 @@ class EntryReader:
 
     def of_value(self, value: object, place: str = "", *, flat: bool = False) -> list[Entry]:
         """One entry for an ordinary record, and any number for an object of a log."""
-        if is_too_deep([dict(value) if isinstance(value, Mapping) else value], limits.MAX_NESTING + 1):
-            return [self._refused(None, self.origin.error(limits.TOO_DEEP, place))]
         if not isinstance(value, Mapping):
+            if is_too_deep([value], limits.MAX_NESTING + 1):
+                return [self._refused(None, self.origin.error(limits.TOO_DEEP, place))]
             return [self._refused(value, self.origin.error(NOT_AN_OBJECT, place))]
         if isinstance(value, Logged):
             return [self._entry(value, place, flat)]
-        record = {str(key): plain_item(item) for key, item in value.items()}
+        record = None
         try:
+            record = plain_record(value, self.origin, place)
             logged = log_records(record, self.origin, place)
         except InputError as error:
             return [self._refused(record, error)]
@@ -105,7 +108,8 @@ class EntryReader:
             return [self._refused(text[:_KEPT_OF_A_LONG_LINE], self.origin.error(limits.ROW_TOO_LONG, f"line {line}"))]
         if bad := _BAD_BYTE.search(text):
             problem = (
-                f"byte 0x{ord(bad[0]) & 0xFF:02X} is not valid in the file's encoding. Write UTF-8, or give --encoding."
+                f"byte 0x{ord(bad[0]) & 0xFF:02X} is not valid in the file's encoding. "
+                f"Write UTF-8, or give {option('encoding')}."
             )
             return [self._refused(text, self.origin.error(problem, f"line {line}"))]
         try:
@@ -134,14 +138,14 @@ class EntryReader:
         except InputError as error:
             return self._refused(record, self.origin.placed(error, place))
         try:
-            row = self.origin.to_score(builder.batch(self._next, [(place, record)]).rows[0])
+            row = self.origin.to_score(builder.row(self._next, (place, record)))
         except InputError as error:
             return self._refused(record, error)
         failed = isinstance(record, Logged) and record.get("status") == "failed"
         problem = f"the request failed: {record['error']}" if failed else ""
         # A stream has no end at which a misspelt path could be told from values that are missing.
         for field, path in builder.empty_paths(record):
-            cause = f"there is no value at {path!r}. Check the path given to --column."
+            cause = f"there is no value at {path!r}. Check the path given to {option('fields')}."
             self.origin.count(cause, place)
             if field == "candidate":
                 problem = problem or str(self.origin.error(cause, place))
@@ -160,7 +164,7 @@ class EntryReader:
         elif not self._answers_are_candidates and "references" not in roles.paths:
             raise self.origin.error(
                 "'answer' could be the generated text, or the right answer of a record whose output is missing. "
-                "Call the generated text 'candidate', or name it with --column candidate=answer."
+                f"Call the generated text 'candidate', or name it with {field_option('candidate', 'answer')}."
             )
 
     def _new_builder(self, keys: tuple[str, ...], names: tuple[str, ...], flat: bool) -> RowBuilder:

@@ -1,4 +1,4 @@
-"""What a file that is given to -c, -r or -s holds: lines of plain text, or a table."""
+"""What a separate file of candidates, references or sources holds: lines of plain text, or a table."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -14,7 +14,8 @@ from textgauge.rows.formats.lines import bounded_lines, split_lines
 from textgauge.rows.formats.transcripts import keyed, read_transcript
 from textgauge.rows.formats.wmt import is_wmt
 from textgauge.rows.logs import is_log
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Table
 from textgauge.rows.values import BadValue, as_text, members, parsed_cell
 
 DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")

@@ -119,6 +119,10 @@ def json_safe(value: Any) -> Any:
         return [json_safe(item) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if _is_pandas_null(value):
+        return None
+    if isinstance(value, np.number | np.bool_):
+        return json_safe(float(value) if isinstance(value, np.floating) else value.item())
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
@@ -171,9 +175,13 @@ def list_in_cell(cell: Any) -> list[str | None] | None:
     return list(items) if all(item is None or isinstance(item, str) for item in items) else None
 
 
+def _is_pandas_null(value: Any) -> bool:
+    # By name, since importing pandas is slow and it may not be installed.
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
 def _spelled(value: Any) -> str | None:
-    # pandas' missing values are known by name, since importing pandas is slow and it may not be installed.
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if value is None or _is_pandas_null(value):
         return None
     if isinstance(value, ErrorCell):
         raise BadValue(f"the cell holds the error {value}. Mend or clear it, and save the file from a spreadsheet.")

@@ -14,6 +14,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats
 from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.metrics.bertscore.metric import DEFAULT_LANG, BERTScore
 from textgauge.metrics.text.language import MIXED, language_code
 from textgauge.models.loading.model import Model
@@ -59,8 +60,9 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
     if lang in (None, MIXED):
         cause = "the texts are in several" if lang else "the texts are yet to come"
         raise SettingsError(
-            f"{metric.label} rescales by the baseline of one language, and {cause}. Name it, as in --lang de, or leave "
-            f"out rescale. {metric.model} has baselines for: {', '.join(published)}."
+            f"{metric.label} rescales by the baseline of one language, and {cause}. "
+            f"Name it, as in {option('lang', 'de')}, or leave out rescale. "
+            f"{metric.model} has baselines for: {', '.join(published)}."
         )
     return replace(metric, lang=lang)
 

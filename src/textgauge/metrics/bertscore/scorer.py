@@ -14,6 +14,7 @@ from textgauge.core.files import user_path
 from textgauge.core.metric import Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.metrics.bertscore import defaults
 from textgauge.metrics.bertscore.explainer import Explainer
 from textgauge.metrics.bertscore.metric import BERTScore
@@ -108,7 +109,7 @@ class BERTScorer(Scorer):
         pairs = Pairs([row], self.metric, self._reader, set)
         matches = self._match(pairs)()
         if not np.isfinite(matches.scores).all():
-            raise ModelError(f"{self.model.name} gave numbers that are not finite. Use --precision fp32.")
+            raise ModelError(f"{self.model.name} gave numbers that are not finite. Use {option('precision', 'fp32')}.")
         return self._explainer.with_similarities(pairs, matches, 0)
 
     def close(self) -> None:

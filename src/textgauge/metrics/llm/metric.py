@@ -8,6 +8,7 @@ from textgauge.core.metric import Metric, Needed, OpenSetting, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
+from textgauge.core.spelling import option
 from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
 from textgauge.models.llm.endpoint import checked_url
 
@@ -76,10 +77,10 @@ class LLM(Metric):
         """
         own = self.rubric not in (AUTO, *BUILT_IN)
         if not isinstance(given, LLM) or given.base_url != self.base_url or (own and given.rubric != self.rubric):
+            remedy = option("metrics", f"llm:name={self.label},base_url={self.base_url}")
             raise SettingsError(
                 f"The scores of {self.label} came from {self.base_url}, and texts go only to an endpoint that you "
-                f"name. To send them there, give -m llm:name={self.label},base_url={self.base_url}"
-                f"{' with the same rubric' * own}"
+                f"name. To send them there, give {remedy}{' with the same rubric' if own else ''}"
             )
         return replace(self, **{key: getattr(given, key) for key in self.unsigned})
 

@@ -9,11 +9,13 @@ from itertools import chain, islice
 
 from textgauge.core.errors import InputError
 from textgauge.rows import limits
+from textgauge.rows.batches import batched
 from textgauge.rows.byte_streams import peek
 from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
 from textgauge.rows.formats.lines import split_lines
-from textgauge.rows.origin import Origin, Table
-from textgauge.rows.spool import BatchSpool
+from textgauge.rows.origin import Origin
+from textgauge.rows.spool import ITEM_BYTES, Spool
+from textgauge.rows.table import Table
 
 _DELIMITERS = ",\t;|"
 _HEADER_CHARACTERS = 100_000
@@ -57,8 +59,10 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     body: Iterable[str] = chain(head[header.position :], lines)
     first = header.position + 1
     if delimiter == "\t" and not head[header.position].startswith('"'):
-        body = BatchSpool.of(body, len)
-        if not _is_quoted_tsv(body, origin):
+        # Only the whole file shows whether its quotes enclose cells or belong to the texts.
+        kept = Spool((some, sum(map(len, some)) + ITEM_BYTES * len(some)) for some in batched(body, len))
+        body = chain.from_iterable(kept)
+        if not _is_quoted_tsv(kept, origin):
             return grid_table(
                 ((f"line {n}", line.split("\t") if line else []) for n, line in enumerate(body, first)), origin
             )
@@ -106,11 +110,11 @@ def _quoted_rows(
         raise origin.error(f"{cause}. {remedy}", f"line {start}") from None
 
 
-def _is_quoted_tsv(lines: Iterable[str], origin: Origin) -> bool:
+def _is_quoted_tsv(batches: Iterable[list[str]], origin: Origin) -> bool:
     """Whether quotes wrap cells, as spreadsheets and pandas write them, or belong to the texts, as in most corpora."""
     tabs = set()
     opens = doubled = stray = False
-    for line in filter(str.strip, lines):
+    for line in filter(str.strip, chain.from_iterable(batches)):
         tabs.add(line.count("\t"))
         for cell in line.split("\t") if '"' in line else ():
             wrapped = bool(_QUOTED_CELL.fullmatch(cell))
@@ -125,7 +129,7 @@ def _is_quoted_tsv(lines: Iterable[str], origin: Origin) -> bool:
         if quoted and not doubled:
             origin.warn("quotes around whole cells were removed. If they belong to the texts, use JSONL.")
     else:
-        quoted = _parses_with_quotes(lines, origin)
+        quoted = _parses_with_quotes(chain.from_iterable(batches), origin)
     if not quoted:
         origin.warn("the quotes do not wrap whole cells, so they were kept as part of the texts.")
     return quoted

@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from textgauge.rows.batches import rough_size
 from textgauge.rows.column_names import ANSWER, RETRIEVED, field_of, find_column, fold
-from textgauge.rows.origin import Origin, Table
-from textgauge.rows.spool import BatchSpool
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Table, rereadable
 from textgauge.rows.values import at, items, members, parsed_cell
 
 IMAGE_ID = "image_id"
@@ -32,8 +31,7 @@ def table_names(table: Table, requested: Mapping[str, str]) -> tuple[Table, tupl
     """The table with all of its records still to be read, and its `usable_names`."""
     if _SPECIAL.isdisjoint(map(fold, table.columns)):
         return table, tuple(table.columns)
-    if not isinstance(table.records, BatchSpool):
-        table = replace(table, records=BatchSpool.of(table.records, lambda record: rough_size(record[1])))
+    table = replace(table, records=rereadable(table.records))
     return table, usable_names(table.columns, lambda: (record for _, record in table.records), requested)
 
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold, holds_candidates
 from textgauge.rows.column_roles import listed
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 from textgauge.rows.values import ErrorCell
 
 HEADER_SEARCH_ROWS = 50

@@ -15,8 +15,8 @@ from textgauge.rows.formats.exports import document_rows
 from textgauge.rows.formats.lines import BOM, split_lines
 from textgauge.rows.logs import LOG_KEYS, is_log, log_records
 from textgauge.rows.logs.record import Logged
-from textgauge.rows.origin import Origin, Record, Table
-from textgauge.rows.spool import BatchSpool
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import BatchedRecords, RecordBatch, Table, spooled
 from textgauge.rows.values import BadValue, SpelledFloat, is_too_deep
 
 NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
@@ -32,6 +32,10 @@ _SLIPS = {
     ("\u201c", "\u201d"): "Use straight double quotes.",
 }
 _PARSE_ERRORS = (ValueError, RecursionError, BadValue)
+
+
+class LateColumn(Exception):
+    """A line has a key that the first lines lack, which may change what the others mean."""
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -53,10 +57,12 @@ def read_json(
     roots: Iterable[str],
     several: bool = False,
     bare_texts: bool = False,
+    one_pass: bool = False,
 ) -> Table:
     """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
 
     `several` says that each row has a list of candidates, and `bare_texts` that a row may be a text and no object.
+    With `one_pass`, the first lines are trusted to have every key, and reading a later one may raise `LateColumn`.
     """
     head = ""
     for piece in pieces:
@@ -68,28 +74,49 @@ def read_json(
     whole_object = line.startswith("{") and line.endswith("}") and _SECOND_LINE.search(head)
     pieces = chain([head], pieces)
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
-        return _table(_line_batches(pieces, origin, bare_texts))
+        return (_streamed_table if one_pass else _spooled_table)(_line_batches(pieces, origin, bare_texts))
     values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
-    return spooled(_records(values, origin, bare_texts))
+    return table_of_records(_records(values, origin, bare_texts))
 
 
-def spooled(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
+def table_of_records(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
     """The table of records that each come with a place and a rough size."""
-    batches = batched(records, itemgetter(2))
-    return _table(([(place, record) for place, record, _ in some], sum(map(itemgetter(2), some))) for some in batches)
+    return _spooled_table(
+        (RecordBatch((place, record) for place, record, _ in some), sum(map(itemgetter(2), some)))
+        for some in batched(records, itemgetter(2))
+    )
 
 
-def _table(batches: Iterable[tuple[list[Record], int]]) -> Table:
+def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> Table:
     # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
     columns: dict[str, None] = {}
 
-    def noted() -> Iterator[tuple[list[Record], int]]:
+    def noted() -> Iterator[tuple[RecordBatch, int]]:
         for records, size in batches:
-            columns.update(dict.fromkeys(chain.from_iterable(map(itemgetter(1), records))))
+            columns.update(dict.fromkeys(_keys(records)))
             yield records, size
 
-    kept = BatchSpool(noted())
+    kept = spooled(noted())
     return Table(list(columns), kept)
+
+
+def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> Table:
+    batches = map(itemgetter(0), sized_batches)
+    first = next(filter(None, batches), RecordBatch())
+    columns = dict.fromkeys(_keys(first))
+
+    def checked() -> Iterator[RecordBatch]:
+        yield first
+        for records in batches:
+            if not columns.keys() >= set(_keys(records)):
+                raise LateColumn
+            yield records
+
+    return Table(list(columns), BatchedRecords(checked()))
+
+
+def _keys(records: RecordBatch) -> Iterator[str]:
+    return chain.from_iterable(map(itemgetter(1), records))
 
 
 def _as_row(value: Any) -> Any:
@@ -111,20 +138,20 @@ def _records(
             yield from ((place, record, size // len(logged)) for record in logged)
 
 
-def _line_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[list[Record], int]]:
+def _line_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[RecordBatch, int]]:
     """The records of some lines at a time, with their size."""
     first, is_plain = 1, True
     for lines in batched(split_lines(pieces, origin), len):
         # A log would be parsed twice.
         if is_plain and (objects := _plain_objects(lines)) is not None:
-            records = [(f"line {number}", record) for number, record in enumerate(objects, first)]
+            records = RecordBatch([(f"line {number}", record) for number, record in enumerate(objects, first)])
         else:
             values = (
                 (f"line {number}", value, len(line))
                 for number, line in enumerate(lines, first)
                 for value in parse_values(line, origin, number)
             )
-            records = [(place, record) for place, record, _ in _records(values, origin, bare_texts)]
+            records = RecordBatch((place, record) for place, record, _ in _records(values, origin, bare_texts))
             is_plain = bool(records) and not isinstance(records[0][1], Logged)
         yield records, sum(map(len, lines))
         first += len(lines)

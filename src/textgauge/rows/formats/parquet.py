@@ -8,7 +8,8 @@ from typing import IO, Any
 from textgauge.core.errors import TextgaugeError
 from textgauge.rows import limits
 from textgauge.rows.column_roles import listed
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 from textgauge.rows.values import is_too_deep
 
 # A text that is stored once is unpacked for every row of a batch, before any limit can be checked.

@@ -11,7 +11,8 @@ from typing import Any
 import xxhash
 
 from textgauge.rows.column_names import field_of, holds_candidates
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 
 CHECK = "textgauge_check"
 Cell = str | int | float | None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 
 _STYLES = {
     "an sclite transcript": re.compile(r"(?P<text>.*)\((?P<id>[^\s()]{1,200}+)\)\s*+"),

@@ -7,7 +7,8 @@ from typing import Any
 
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.rows import limits
-from textgauge.rows.origin import Origin, Record, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Record, Table
 
 _START = re.compile(r"(?:<[?!][^>]*>\s*)*+<(?:mteval|(?:src|ref|tst)set|dataset|doc)\b", re.IGNORECASE)
 # The SGML has bare & and < in its texts, so no XML parser takes it.

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from textgauge.core.errors import TextgaugeError
+from textgauge.core.spelling import option
 from textgauge.rows.column_names import find_column
 from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
 from textgauge.rows.formats.xlsx import ERROR_MARK, prepared
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Table
 from textgauge.rows.values import ErrorCell
 
 
@@ -31,7 +33,7 @@ def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str],
         return Table([], [])
     header, name, rows = best
     if sheet is None and len(names) > 1:
-        origin.warn(f"read the sheet {name!r}, of {listed(names)}. Choose another with --sheet.")
+        origin.warn(f"read the sheet {name!r}, of {listed(names)}. Choose another with {option('sheet')}.")
     note_titles(rows[: header.position], origin)
     numbered = enumerate(rows[header.position :], header.position + 1)
     return grid_table(((f"row {number}", _row_as_shown(cells)) for number, cells in numbered), origin)
@@ -53,7 +55,7 @@ def _as_shown(cell: Any) -> Any:
 
 def _named_sheet(sheet: str, names: list[str], origin: Origin) -> str:
     if (name := find_column(sheet, names)) is None:
-        raise origin.error(f"--sheet {sheet!r} matches no sheet. Choose from: {listed(names)}.")
+        raise origin.error(f"there is no sheet {sheet!r}. Choose from: {listed(names)}.")
     return name
 
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from textgauge.rows import limits
-from textgauge.rows.formats.json import most_values, parse_values, spooled
+from textgauge.rows.formats.json import most_values, parse_values, table_of_records
 from textgauge.rows.logs.inspect_ai import note_header, sample_record
 from textgauge.rows.logs.record import Notes
-from textgauge.rows.origin import Origin, Table
+from textgauge.rows.origin import Origin
+from textgauge.rows.table import Table
 from textgauge.rows.values import is_too_deep
 
 # A log that is still being written has only the second.
@@ -41,7 +42,7 @@ def read_archive(file: IO[bytes], origin: Origin) -> Table | None:
                 sample = _member(archive, file, entries[name], origin)
                 yield name, sample_record(sample, header, Notes(origin, name)), entries[name].file_size
 
-        return spooled(records())
+        return table_of_records(records())
 
 
 def _order(name: str) -> tuple[str, str]:

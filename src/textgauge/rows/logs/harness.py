@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from textgauge.core.spelling import field_option, option
 from textgauge.rows.logs.record import Logged, Notes, flat_record, question_of
 from textgauge.rows.values import at, items, list_in_cell, members
 
@@ -34,7 +35,8 @@ def sample_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
         key = f"{key}/{name}"
         notes.origin.warn(
             "each candidate is what a filter extracted, and a document has a row for each filter. "
-            "Tell them apart with --by filter, or score the whole response with --column candidate=resps.0.0."
+            f"Tell them apart with {option('by', 'filter')}, "
+            f"or score the whole response with {field_option('candidate', 'resps.0.0')}."
         )
     candidate, target = notes.first(answer) if isinstance(answer, list) else answer, _target(line)
     if isinstance(candidate, str) and isinstance(target, str) and (name != "none" or "exact_match" in line):

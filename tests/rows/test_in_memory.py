@@ -1,0 +1,98 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from textgauge.core.errors import InputError
+from textgauge.core.rows import Row
+from textgauge.rows import is_table, read_data, spool
+
+RECORDS = [
+    {"id": 7, "Prediction": "Paris", "gold": ["Paris", "paris"], "meta": {"tags": ["a"]}, "stars": 4.5},
+    {"id": 9, "Prediction": None, "gold": ["Rome"], "meta": {"tags": []}, "stars": None},
+]
+
+
+def hugging_face(records):
+    return pytest.importorskip("datasets").Dataset.from_list(records)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        pd.DataFrame,
+        lambda records: pd.DataFrame(records).set_index("id"),
+        lambda records: pd.DataFrame(records, index=[5, 5]).convert_dtypes(),
+        lambda records: pa.Table.from_pylist(records).to_pandas(),
+        pa.Table.from_pylist,
+        hugging_face,
+        lambda records: hugging_face(records).to_iterable_dataset(),
+    ],
+    ids=range(8),
+)
+def test_a_table_in_memory_gives_the_rows_of_its_file(make, read):
+    expected = read(RECORDS)
+    assert next(iter(expected)).references == ("Paris", "paris")
+    assert is_table(make(RECORDS))
+    data = read_data(make(RECORDS))
+    assert list(data) == list(expected)
+    assert data.fingerprint == expected.fingerprint
+
+
+@pytest.mark.parametrize("value", ["text", ["a"], [], pd.Series({"columns": "a"}), np.array(["a"]), pa.array(["a"])])
+def test_texts_are_no_table(value):
+    assert not is_table(value)
+
+
+def test_columns_can_be_named_and_tables_joined():
+    answers = {"id": np.array([1, 2]), "reply": [{"text": "a"}, {"text": "b"}], "n": np.array([3, 4])}
+    gold = pd.DataFrame({"id": [2, 1], "reference": ["y", "x"]})
+    assert list(read_data(answers, columns={"candidate": "reply.text"}, join=gold)) == [
+        Row(id="1", candidate="a", references=("x",), columns={"reply": {"text": "a"}, "n": 3}),
+        Row(id="2", candidate="b", references=("y",), columns={"reply": {"text": "b"}, "n": 4}),
+    ]
+
+
+def nested(levels):
+    return [nested(levels - 1)] if levels else "a"
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (pd.DataFrame({"text": ["a"]}), r"""the data: no column holds the candidate.*'text'"""),
+        (pd.DataFrame([["a", "b"]], columns=["mt", "mt"]), "more than one column 'mt'"),
+        (pd.DataFrame({"mt": ["a"] * 300 + [["b"]]}), "row 301: cannot use 'mt' as the candidate"),
+        (pd.DataFrame({"mt": []}), "no rows"),
+        ({"mt": ["a", "b"], "ref": ["a"]}, "'mt' has 2, 'ref' has 1"),
+        ([{"mt": "a"}, "b"], "row 2: a row must be a dict"),
+        ([{"mt": "a", "x": nested(64)}], "row 1: values are nested deeper"),
+        (7, "is not a table"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_table_is_refused_with_its_cause(data, message):
+    with pytest.raises(InputError, match=message):
+        read_data(data)
+
+
+def test_a_dataset_of_splits_is_refused():
+    splits = pytest.importorskip("datasets").DatasetDict(test=hugging_face(RECORDS))
+    with pytest.raises(InputError, match=r"data\['test'\]"):
+        read_data(splits)
+
+
+def test_lines_of_json_are_spooled_once(read, monkeypatch):
+    made = []
+    monkeypatch.setattr(spool, "SpooledTemporaryFile", lambda size: made.append(size) or io.BytesIO())
+    assert len(read([{"candidate": "a"}] * 3000)) == 3000
+    assert len(made) == 1
+
+
+@pytest.mark.parametrize("early", [{"answer": "gold"}, {"note": "failed"}])
+def test_a_key_that_first_comes_late_counts_for_every_row(read, early):
+    rows = list(read([early] * 3000 + [{"output": "a", "answer": "b"}]))
+    assert (rows[0].candidate, rows[-1].candidate, rows[-1].references) == ("", "a", ("b",))
