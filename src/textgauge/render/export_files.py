@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 
 from textgauge.core.errors import StorageError
 from textgauge.core.outputs import write_outputs
-from textgauge.jobs.export.star_schema import Table
 from textgauge.render.text import spreadsheet_text
 
 _RECORD = ".textgauge-export.json"
@@ -21,12 +20,20 @@ _LONGEST_CELL = 32_000
 _ROWS_IN_A_SHEET = 1_048_575
 
 
+class ExportTable(NamedTuple):
+    schema: pa.Schema
+    batches: Iterable[Sequence[Any]]
+    """Each has the values of every column, in the schema's order."""
+
+
 class Written(NamedTuple):
     rows: int
     warnings: list[str]
 
 
-def write_tables(tables: Mapping[str, Table], folder: Path, format: str, overwrite: bool = False) -> dict[str, Written]:
+def write_tables(
+    tables: Mapping[str, ExportTable], folder: Path, format: str, overwrite: bool = False
+) -> dict[str, Written]:
     """By the file's name. No file takes the place of an earlier export's until all are whole."""
     write = _write_csv if format == "csv" else _write_parquet
     writers = {folder / f"{name}.{format}": partial(write, table) for name, table in tables.items()}
@@ -41,13 +48,13 @@ def write_tables(tables: Mapping[str, Table], folder: Path, format: str, overwri
     return {path.name: file for path, file in written.items()}
 
 
-def _batches(table: Table) -> Iterator[pa.RecordBatch]:
+def _batches(table: ExportTable) -> Iterator[pa.RecordBatch]:
     for columns in table.batches:
         arrays = [pa.array(values, kind) for values, kind in zip(columns, table.schema.types, strict=True)]
         yield pa.record_batch(arrays, schema=table.schema)
 
 
-def _write_parquet(table: Table, file: IO[bytes]) -> Written:
+def _write_parquet(table: ExportTable, file: IO[bytes]) -> Written:
     rows = 0
     # Snappy is the compression that every reader has.
     with pq.ParquetWriter(file, table.schema, compression="snappy") as writer:
@@ -57,7 +64,7 @@ def _write_parquet(table: Table, file: IO[bytes]) -> Written:
     return Written(rows, [])
 
 
-def _write_csv(table: Table, file: IO[bytes]) -> Written:
+def _write_csv(table: ExportTable, file: IO[bytes]) -> Written:
     rows = cut = 0
 
     def cell(value: Any) -> Any:

@@ -18,9 +18,9 @@ def blocks_of(result: Any) -> list[Block]:
 
     if _is(result, "Result"):
         return list(formats.result_blocks(result.summary))
-    if _is(result, "FilterResult"):
+    if _is(result, "Filtering"):
         return list(filtering.cascade_blocks(result.summary))
-    if _is(result, "MonitorResult"):
+    if _is(result, "Monitoring"):
         return list(monitoring.monitor_blocks(result.summary))
     return list(comparison.comparison_blocks(result.summary))
 
@@ -30,6 +30,10 @@ def write(result: Any, file: TextIO, format: str = "table") -> None:
 
     if format == "json":
         print(json.dumps(result.summary, indent=2, ensure_ascii=False), file=file)
+    elif _is(result, "Explanation"):
+        from textgauge.render.explanation_terminal import write_explanation
+
+        write_explanation(result, file)
     elif _is(result, "Reranking"):
         reranking.WRITERS[format](result, file)
     elif _is(result, "Calibration"):
