@@ -27,7 +27,7 @@ def test_a_result_converts_to_pandas_in_input_order():
     notes = [[], ["empty candidate"], ["length: unscored: no reference"]]
     expected = pd.DataFrame({"id": ["9", "3", "5"], "length": [2, 0, np.nan], "notes": notes})
     pd.testing.assert_frame_equal(result.to_pandas(), expected)
-    assert repr(result) == "Result(rows=3, length=1.0000)"
+    assert ["length", "1.0000"] in [line.split()[:2] for line in repr(result).splitlines()]
     with pytest.raises(KeyError, match="Did you mean 'length'"):
         result["lenght"]
 

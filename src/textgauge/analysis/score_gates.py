@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.analysis.clusters import any_shared
-from textgauge.analysis.gates import Evidence, Gate, decide, overall, prerequisites
+from textgauge.analysis.gates import Evidence, ScoreGate, decide, overall, prerequisites
 from textgauge.analysis.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.analysis.systems import find_systems
 from textgauge.core.result import Result
@@ -22,14 +22,14 @@ class Plan:
 
     cluster: str | None = None
     """The column whose values are the clusters. By default each item is one."""
-    gates: Sequence[Gate] = ()
+    gates: Sequence[ScoreGate] = ()
     missing: Sequence[str] = ()
     """What showed that the input lacks rows, as when a log is unfinished. No gate then passes."""
 
     @classmethod
     def of(cls, summary: Mapping[str, Any]) -> "Plan":
         """The plan that gave this summary."""
-        gates = (Gate(gate["kind"], gate["score"], gate["limit"]) for gate in summary.get("gates", ()))
+        gates = (ScoreGate(gate["kind"], gate["score"], gate["limit"]) for gate in summary.get("gates", ()))
         return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)), missing=summary.get("missing", ()))
 
 
@@ -59,7 +59,7 @@ def conclude(result: Result, plan: Plan) -> None:
 
 
 def _decide(
-    result: Result, gate: Gate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
+    result: Result, gate: ScoreGate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
 ) -> dict[str, Any]:
     """`part` is the summary of those rows."""
     evidence = _evidence(result, gate, rows, part)
@@ -78,7 +78,7 @@ def _decide(
     return decide(gate, system, evidence)
 
 
-def _evidence(result: Result, gate: Gate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
+def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
     metric, _, definition = result.definitions()[gate.score]
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])

@@ -3,12 +3,10 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from textgauge.cli.exit_status import GATE_FAILED, GATE_INCONCLUSIVE
-from textgauge.cli.options import option
+from textgauge.cli.exit_status import exit_by
+from textgauge.cli.options import Cluster, JUnit, Markdown
 from textgauge.cli.outputs import step_summary
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import require_writable, write_output, writing
@@ -17,23 +15,8 @@ from textgauge.core.printable import printable_line
 if TYPE_CHECKING:
     from textgauge.render.blocks import Block
 
-Cluster = Annotated[
-    str | None,
-    option(
-        "--cluster",
-        metavar="COLUMN",
-        help="Rows with the same value are not independent. "
-        "Default: those with the same id, or question, source and references.",
-    ),
-]
-JUnit = Annotated[Path | None, option("--junit", metavar="FILE", help="Write each gate as a JUnit XML test case.")]
-Markdown = Annotated[
-    Path | None,
-    option("--markdown", metavar="FILE", help="Write a Markdown summary. It quotes the worst rows."),
-]
-
+__all__ = ["Cluster", "JUnit", "Markdown", "Reports", "exit_by", "warn"]
 _CHECKSUM_BYTES = 100
-_STATUS = {"fail": GATE_FAILED, "inconclusive": GATE_INCONCLUSIVE}
 
 
 class Reports:
@@ -79,8 +62,3 @@ def _without_texts(summary: Mapping[str, Any], blocks: list["Block"]) -> tuple[M
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         print(f"warning: {printable_line(message)}", file=sys.stderr)
-
-
-def exit_by(summary: Mapping[str, Any]) -> None:
-    if status := _STATUS.get(summary.get("verdict", "pass")):
-        raise typer.Exit(status)

@@ -62,6 +62,20 @@ References = Annotated[
 ]
 Source = Annotated[Path | None, option("-s", "--sources", metavar="FILE", help="Source texts, one a line.")]
 By = Annotated[list[str] | None, option("--by", metavar="COLUMN", help="Also give the results for each of its values.")]
+Cluster = Annotated[
+    str | None,
+    option(
+        "--cluster",
+        metavar="COLUMN",
+        help="Rows with the same value are not independent. "
+        "Default: those with the same id, or question, source and references.",
+    ),
+]
+JUnit = Annotated[Path | None, option("--junit", metavar="FILE", help="Write each gate as a JUnit XML test case.")]
+Markdown = Annotated[
+    Path | None,
+    option("--markdown", metavar="FILE", help="Write a Markdown summary. It quotes the worst rows."),
+]
 Columns = Annotated[
     list[str] | None, option("--column", metavar="FIELD=NAME", help="Where a field is, as in candidate=reply.text.")
 ]

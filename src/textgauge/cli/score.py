@@ -1,23 +1,17 @@
 """`textgauge score`."""
 
 import sys
-from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options, outputs
-from textgauge.cli.exit_status import stoppable
+from textgauge.cli import options
+from textgauge.cli.exit_status import exit_by, printed_if_report_fails, stoppable
 from textgauge.cli.options import Format, option, pairs
 from textgauge.core.errors import SettingsError
-from textgauge.core.extras import require
-
-if TYPE_CHECKING:
-    from textgauge.rows import Dataset
-    from textgauge.scoring.engine import Engine
 
 
 class EngineName(StrEnum):
@@ -42,18 +36,18 @@ def score(
         ),
     ] = None,
     references: options.References = None,
-    source: options.Source = None,
+    sources: options.Source = None,
     metrics: options.Metrics = None,
     by: options.By = None,
-    cluster: gates.Cluster = None,
+    cluster: options.Cluster = None,
     minimum: Annotated[
         list[str] | None, option("--min", metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")
     ] = None,
     maximum: Annotated[
         list[str] | None, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
     ] = None,
-    junit: gates.JUnit = None,
-    markdown: gates.Markdown = None,
+    junit: options.JUnit = None,
+    markdown: options.Markdown = None,
     format: Annotated[Format, Option(help="table and json summarise; jsonl and csv give each row.")] = Format.TABLE,
     out: Annotated[Path | None, option(metavar="RUN", help="Store the run in this folder, or resume it.")] = None,
     tags: Annotated[
@@ -85,101 +79,47 @@ def score(
     quiet: options.Quiet = False,
 ) -> None:
     """Score generated text against its references."""
-    runtime = options.start_runtime(device, precision, threads, lang, quiet)
-
-    from textgauge.analysis.gates import gated_metrics, gates_for
-    from textgauge.jobs.score.evaluation import evaluate
-    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.render.blocks import write_blocks
-    from textgauge.render.formats import WRITERS, result_blocks
-    from textgauge.render.gates import gate_blocks
-    from textgauge.render.progress import ProgressDisplay
-
-    least, most = pairs("--min", minimum), pairs("--max", maximum)
-    chosen, labels = as_metrics(metrics or gated_metrics(least, most) or DEFAULT_METRIC), pairs("--tag", tags)
-    limits = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
-    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--min or --max", overwrite=overwrite)
-    outputs.check(context, "junit", "markdown")
-    where = _engine(engine, address, workers)
-    typed = options.typed(context)
-    if "tags" in typed and not out:
-        raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
-    named = columns if data or "columns" in typed else None
-    rows = _read(
-        data or [],
-        join or [],
-        candidates or [],
-        references or [],
-        source,
-        pairs("--column", named),
-        encoding,
-        sheet,
-        keep_reasoning,
-    )
-    kept = options.open_cache(cache, cache_limit)
-    with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
-        with nullcontext() if quiet else ProgressDisplay(len(rows), rows.characters) as observer:
-            result = evaluate(
-                rows,
-                chosen,
-                runtime,
-                by=by or (),
-                cluster=cluster,
-                gates=limits,
-                out=out,
-                tags=labels,
-                cache=kept,
-                observer=observer,
-                engine=where,
-            )
-        try:
-            reports.write("score", result.summary, result_blocks(result.summary))
-        finally:
-            # A full disk must not lose the figures, nor a closed pipe the reports.
-            WRITERS[format](result, sys.stdout)
-        if format in (Format.JSONL, Format.CSV):
-            write_blocks(gate_blocks(result.summary), sys.stderr)
-    gates.exit_by(result.summary)
-
-
-def _engine(name: EngineName, address: str | None, workers: int | None) -> "Engine | None":
-    if name is EngineName.LOCAL:
-        if address is not None or workers:
-            raise SettingsError("--address and --workers are for Ray. Add --engine ray, or leave them out.")
-        return None
-    require("ray.data", extra="ray")
-    from textgauge.scoring.ray.engine import RayEngine
-
-    return RayEngine(address, workers)
-
-
-def _read(
-    data: list[Path],
-    join: list[Path],
-    candidates: list[Path],
-    references: list[Path],
-    source: Path | None,
-    columns: dict[str, str],
-    encoding: str | None,
-    sheet: str | None,
-    keep_reasoning: bool,
-) -> "Dataset":
-    from textgauge.rows import read_aligned
-    from textgauge.rows.multiple_files import read_files
-
-    if data and (candidates or references or source):
+    shared, typed = options.shared(context), options.typed(context)
+    if data and (candidates or references or sources):
         raise SettingsError(
             f"Both the data file {data[0]} and -c, -r or -s were given. Use one or the other; for several text files, "
             "repeat the flag, as in -r a.txt -r b.txt. To rank systems, use `textgauge compare FILES -r FILE --rank`."
         )
-    if data:
-        return read_files(
-            data, columns=columns, encoding=encoding, sheet=sheet, join=join, keep_reasoning=keep_reasoning
-        )
-    if not candidates:
+    if not (data or candidates):
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
-    if sheet or columns or join:
-        raise SettingsError(
-            "--sheet, --column and --join are for a data file, and -c takes text files. Give the data file without -c."
-        )
-    return read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=keep_reasoning)
+    if "tags" in typed and not out:
+        raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
+    if candidates and "columns" not in typed:
+        shared["fields"] = None  # textgauge.toml's columns are for data files.
+
+    from textgauge.jobs.score.job import score as job
+    from textgauge.render import results
+
+    with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
+        with printed_if_report_fails(format):
+            result = job(
+                data or candidates,
+                references or None,
+                metrics or None,
+                sources=sources,
+                join=join or None,
+                lines=not data,
+                by=by or (),
+                cluster=cluster,
+                min=pairs("--min", minimum),
+                max=pairs("--max", maximum),
+                out=out,
+                tags=pairs("--tag", tags),
+                junit=junit,
+                markdown=markdown,
+                step_summary=options.step_summary(),
+                overwrite=overwrite,
+                engine=engine.value,
+                address=address,
+                workers=workers,
+                **shared,
+            )
+        results.write(result, sys.stdout, format)
+        if format in (Format.JSONL, Format.CSV):
+            results.write_gates(result, sys.stderr)
+    exit_by(result.summary)

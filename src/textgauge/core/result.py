@@ -1,8 +1,9 @@
 """What scoring gives back: each row's scores, and their summary."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 import numpy as np
@@ -15,10 +16,11 @@ from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
-_INTERNAL = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "table", "definitions")
+_INTERNAL = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "input_frame", "definitions")
 """The members of `Result` that are for textgauge's own jobs."""
-_NOT_PICKLED = ("rows", "signatures", "statistics", "keys", "clusters")
+_NOT_PICKLED = ("rows", "signatures", "statistics", "keys", "clusters", "input_frame")
 
 
 class ScoreSummary(TypedDict):
@@ -90,8 +92,8 @@ class Result:
     """The column that gave the clusters, or None where each item is one."""
     clusters: NDArray[np.int64]
     """A number for each row. Rows with the same number are not independent."""
-    table: "pandas.DataFrame | None" = None
-    """The user's own DataFrame, if that is what was scored."""
+    input_frame: Callable[[], "pandas.DataFrame"] | None = None
+    """Gives the table or the data file that was scored."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -111,9 +113,10 @@ class Result:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        values = {name: score["value"] for name, score in self.summary["scores"].items()}
-        shown = [f"{name}={'unscored' if value is None else format(value, '.4f')}" for name, value in values.items()]
-        return f"Result(rows={len(self)}, {', '.join(shown)})"
+        return str(_render().as_text(self))
+
+    def _repr_html_(self) -> str:
+        return str(_render().as_html(self))
 
     def records(self) -> Iterator[dict[str, Any]]:
         """One dict a row, with None where it is unscored: what `--format jsonl` prints."""
@@ -128,10 +131,20 @@ class Result:
             }
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The records as a table."""
+        """The scores as a table. A table or a data file that was scored keeps its own columns, and its index.
+
+        A column of its own that has the name of one that is added becomes `original.NAME`.
+        """
         frame = require("pandas", extra="pandas").DataFrame
         added = {**self._values, **self._reason_columns(), "notes": list(map(list, self.notes))}
-        return frame({"id": self.ids, **self._slice_columns(), **added})
+        if self.input_frame is None:
+            return frame({"id": self.ids, **self._slice_columns(), **added})
+        own = self.input_frame()
+        return own.rename(columns={name: _free_name(name, own.columns) for name in added}).assign(**added)
+
+    def plot(self) -> "Figure":
+        """Draw each score with its interval. It needs the extra `plot`."""
+        return _render().plot(self)  # type: ignore[no-any-return]
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
         return definitions(self.signatures)
@@ -149,6 +162,17 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         # The rows may lie in a temporary file, and a metric may hold a lambda. Neither can go to another process.
         return {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
+
+
+def _free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name = f"original.{name}"
+    return name
+
+
+def _render() -> Any:
+    """Results are plain data, and `render` is above them, so it is imported only when one is shown."""
+    return import_module("textgauge.render.results")
 
 
 def require_rows(result: Result) -> Result:

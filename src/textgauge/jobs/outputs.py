@@ -4,9 +4,11 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from textgauge.core.errors import SettingsError
+from textgauge.core.errors import SettingsError, StorageError
 from textgauge.core.files import user_path
 from textgauge.core.outputs import (
     MARKUP_SUFFIXES,
@@ -21,6 +23,23 @@ from textgauge.jobs.options import AnyPath, optional_path
 _STANDARD_STREAM = "-"
 _CONFIG_FILE = Path("textgauge.toml")
 _SETTING_VALUE = re.compile(r"""=\s*(?:"([^"]*)"|([^,]*))""")
+
+
+class ReportNotWritten(StorageError):
+    """The work was done, and a file could not be written after it. `result` is what the job would have returned."""
+
+    result: Any
+
+
+@contextmanager
+def keeping_result(result: object) -> Iterator[None]:
+    """For writing a job's reports. A full disk must not cost the figures, so the error carries them."""
+    try:
+        yield
+    except StorageError as cause:
+        error = ReportNotWritten(*cause.args)
+        error.result = result
+        raise error from cause
 
 
 def check_outputs(

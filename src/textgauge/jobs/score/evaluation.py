@@ -1,6 +1,6 @@
 """Score rows with metrics: the one path behind the command, the Python API and the drop-in replacements."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
-from textgauge.analysis.gates import Gate
+from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.progress import Observer
 from textgauge.analysis.score_gates import Plan
 from textgauge.core.errors import InputError, StorageError, choices
@@ -17,6 +17,7 @@ from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset, column_value, find_column
@@ -32,7 +33,7 @@ __all__ = ["Observer", "evaluate", "score_rows"]
 
 
 def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:
-    """`evaluate` under a job's shared options. The summary's warnings are left for the job to issue."""
+    """`evaluate` under a job's shared options. It issues no warnings, unless `on_warning` does."""
     display = ProgressDisplay(len(data), data.characters, warnings=False) if options.get("progress") else nullcontext()
     with display as observer:
         return evaluate(data, metrics, runtime_of(options), cache=cache_of(options), observer=observer, **keywords)
@@ -45,22 +46,27 @@ def evaluate(
     *,
     by: Sequence[str] = (),
     cluster: str | None = None,
-    gates: Sequence[Gate] = (),
+    gates: Sequence[ScoreGate] = (),
     out: Path | None = None,
     tags: Mapping[str, str] | None = None,
     cache: ResultCache | None = None,
     observer: Observer | None = None,
     engine: Engine | None = None,
+    on_warning: Callable[[str], None] | None = None,
 ) -> Result:
-    """Score every row and decide the gates. With `out`, store the run as it goes, and resume the one that is there."""
+    """Score every row and decide the gates. With `out`, store the run as it goes, and resume the one that is there.
+
+    `on_warning`, or else the observer, is given each of the summary's warnings as soon as it is known.
+    """
     observer, engine = observer or Observer(), engine or Engine()
+    on_warning = on_warning or observer.warn
     warnings: list[str] = []
 
     def warn(messages: Iterable[str]) -> None:
         for message in messages:
             if message not in warnings:
                 warnings.append(message)
-                observer.warn(message)
+                on_warning(message)
 
     warn(data.warnings)
     _require_usable(data, metrics)
@@ -71,7 +77,7 @@ def evaluate(
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
     with ExitStack() as stack:
         scorer_set = stack.enter_context(
-            engine.scorer_set(metrics, runtime, data, cache, observer.warn, details=bool(out or cache))
+            engine.scorer_set(metrics, runtime, data, cache, on_warning, details=bool(out or cache))
         )
         warn(scorer_set.warnings)
         tally = Accumulator(scorer_set.signatures, len(data), slices)
@@ -97,15 +103,14 @@ def evaluate(
                 run.append(chunk, values)
             warn(cache.warnings if cache else ())
             observer.advance(len(chunk.rows), int(data.sizes[len(tally) - len(chunk.rows) : len(tally)].sum()))
-        warn(tally.counted_notes())
         plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
-        result = tally.result(data, warnings, plan, np.concatenate(keys), clusters)
-        warn(result.summary["warnings"])
+        result = tally.result(data, [*warnings, *tally.counted_notes()], plan, np.concatenate(keys), clusters)
         if scorer_set.usage:
             result.summary["usage"] = scorer_set.usage
         if run:
             run.finish(result.summary)
-        return result
+    warn(result.summary["warnings"])
+    return result
 
 
 def _retried(chunk: Chunk, scorer_set: ScorerSet) -> Chunk | None:
@@ -125,7 +130,7 @@ def _require_read_alike(out: Path, chunk: Chunk, scorer_set: ScorerSet) -> None:
         if any(map(metric.read_differently, chunk.rows)) and StoredRows(out, stored_manifest(out)).of_first_release:
             raise StorageError(
                 f"The run {out} was made by an earlier textgauge, and {metric.label} now reads some of its rows "
-                "differently. Choose another --out, or delete the folder to start again."
+                f"differently. Choose another {option('out')}, or delete the folder to start again."
             )
 
 
@@ -137,7 +142,7 @@ def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
                 others = f" Its other columns are: {', '.join(data.columns)}." if data.columns else ""
                 raise InputError(
                     f"{metric.label} needs {field}, and no row of {data.name} has any.{others} "
-                    f"Add them, or name their column with --column {field}=NAME."
+                    f"Add them, or name their column with {option('fields', {field: 'NAME'})}."
                 )
 
 

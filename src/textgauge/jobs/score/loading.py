@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,25 @@ import numpy as np
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.row_labels import labels
 from textgauge.analysis.score_gates import Plan
+from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.jobs.options import AnyPath, listed
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, replacement
 from textgauge.storage.run import stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
 
-def load_run(path: Path, by: Sequence[str] = ()) -> Result:
-    """The result of the finished run at `path`, with the clusters and the gates that it was scored with."""
+def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
+    """Open a stored run, with the clusters and the gates that it was scored with. No model is needed.
+
+    Args:
+        run: The folder that `score` was given as `out`.
+        by: Columns of its input to slice the summary by.
+    """
+    path, by = user_path(run), listed(by)
     manifest = stored_manifest(path)
     rows = StoredRows(path, manifest)
     tally = stored_tally(rows)

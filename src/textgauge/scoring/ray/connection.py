@@ -120,7 +120,7 @@ def _not_confined() -> ClusterError:
 @contextmanager
 def _guarded() -> Iterator[None]:
     """If we are killed, so is all that Ray started."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("process_guard.py")), str(os.getpid())]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as guard:
         try:
             yield

@@ -1,0 +1,89 @@
+"""Tell which kind of input `tg.score` was given, and read it: texts, files of texts, data files or a table."""
+
+import os
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.extras import require
+from textgauge.core.files import user_path
+from textgauge.core.spelling import option
+from textgauge.jobs.options import ReadingOptions, reading_of
+from textgauge.rows import Dataset, from_sequences, is_table, read_aligned, read_data
+
+_TEXT_SUFFIXES = (".txt", ".txt.gz")
+
+
+def read_input(
+    candidates: Any, beside: Mapping[str, Any], join: Any, lines: bool | None, options: ReadingOptions
+) -> tuple[Dataset, Callable[[], Any] | None]:
+    """The rows, and for a table or a data file the call that gives it as a DataFrame.
+
+    `beside` has the references, sources, questions, ids and columns, each None if it was not given.
+    """
+    given = {name: value for name, value in beside.items() if value is not None}
+    reading, paths = reading_of(options), paths_in(candidates)
+    if paths and lines is None:
+        lines = bool(given) or all(path.name.lower().endswith(_TEXT_SUFFIXES) for path in paths)
+    if (paths and not lines) or is_table(candidates):
+        if given:
+            raise InputError(
+                f"The data has its own columns, so {option(min(given))} cannot be given beside it. Name its column "
+                f"with {option('fields', {'references': 'NAME'})}, or add another table's with {option('join')}."
+            )
+        others = [] if join is None else join
+        data = read_data(paths or candidates, join=others, **reading)
+        # A copy, since the caller may sort or filter their own before asking for the scores beside it.
+        return data, partial(_frame_of_rows, data) if paths else partial(_frame_of_table, _shallow(candidates), data)
+    if reading["sheet"] or reading["columns"] or join is not None:
+        raise SettingsError(
+            f"{option('sheet')}, {option('fields')} and {option('join')} are for a data file or a table, and "
+            f"{option('candidates')} has {'text files' if paths else 'texts'}. Give the data in their place."
+        )
+    if paths:
+        return _read_text_files(paths, given, reading), None
+    return from_sequences(candidates, **given, keep_reasoning=reading["keep_reasoning"]), None
+
+
+def paths_in(given: object) -> list[Path]:
+    """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
+
+
+def _read_text_files(candidates: list[Path], given: Mapping[str, Any], reading: Mapping[str, Any]) -> Dataset:
+    references, sources = paths_in(given.get("references")), paths_in(given.get("sources"))
+    usable = {"references": bool(references), "sources": len(sources) == 1}
+    for name in given:
+        if not usable.get(name):
+            raise InputError(
+                f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
+                "pathlib.Path too and nothing else, or read the files and pass lists."
+            )
+    source = sources[0] if sources else None
+    return read_aligned(
+        candidates, references, source, encoding=reading["encoding"], keep_reasoning=reading["keep_reasoning"]
+    )
+
+
+def _shallow(table: Any) -> Any:
+    if type(table).__module__.startswith("pandas"):
+        return table.copy(deep=False)
+    return copy(table) if isinstance(table, list) else table
+
+
+def _frame_of_table(table: Any, data: Dataset) -> Any:
+    if len(table) != len(data):
+        return _frame_of_rows(data)
+    return table.to_pandas() if hasattr(table, "to_pandas") else require("pandas", extra="pandas").DataFrame(table)
+
+
+def _frame_of_rows(data: Dataset) -> Any:
+    """The fields under their own names, and then the other columns."""
+    fields = ["id", "candidate", *(name for name in ("references", "question", "source") if name in data.fields)]
+    frame = require("pandas", extra="pandas").DataFrame
+    texts = frame([[getattr(row, name) for name in fields] for row in data], columns=fields)
+    return texts.join(frame([row.columns for row in data]), rsuffix=".original")
