@@ -138,7 +138,11 @@ def shared(context: typer.Context) -> dict[str, Any]:
     keywords = {name: given[name] for name in _SHARED if name in given}
     if "device" in given:
         start_runtime(
-            given["device"], given["precision"], given["threads"], given.get("lang"), bool(given.get("quiet"))
+            given["device"],
+            given.get("precision", "fp32"),
+            given["threads"],
+            given.get("lang"),
+            bool(given.get("quiet")),
         )
     if "columns" in given:
         keywords["fields"] = pairs("--column", given["columns"])

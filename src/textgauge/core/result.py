@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 import numpy as np
@@ -113,10 +112,14 @@ class Result:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        return str(_render().as_text(self))
+        from textgauge.render import results
+
+        return results.as_text(self)
 
     def _repr_html_(self) -> str:
-        return str(_render().as_html(self))
+        from textgauge.render import results
+
+        return results.as_html(self)
 
     def records(self) -> Iterator[dict[str, Any]]:
         """One dict a row, with None where it is unscored: what `--format jsonl` prints."""
@@ -144,7 +147,9 @@ class Result:
 
     def plot(self) -> "Figure":
         """Draw each score with its interval. It needs the extra `plot`."""
-        return _render().plot(self)  # type: ignore[no-any-return]
+        from textgauge.render import results
+
+        return results.plot(self)
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
         return definitions(self.signatures)
@@ -168,11 +173,6 @@ def _free_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name = f"original.{name}"
     return name
-
-
-def _render() -> Any:
-    """Results are plain data, and `render` is above them, so it is imported only when one is shown."""
-    return import_module("textgauge.render.results")
 
 
 def require_rows(result: Result) -> Result:

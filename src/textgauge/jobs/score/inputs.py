@@ -28,14 +28,14 @@ def read_input(
     reading, paths = reading_of(options), paths_in(candidates)
     if paths and lines is None:
         lines = bool(given) or all(path.name.lower().endswith(_TEXT_SUFFIXES) for path in paths)
-    if (paths and not lines) or is_table(candidates):
+    # Beside references, a list of dicts is a list of chat messages.
+    if (paths and not lines) or (is_table(candidates) and not (given and isinstance(candidates, list | tuple))):
         if given:
             raise InputError(
-                f"The data has its own columns, so {option(min(given))} cannot be given beside it. Name its column "
-                f"with {option('fields', {'references': 'NAME'})}, or add another table's with {option('join')}."
+                f"candidates is a whole table, so {min(given)} cannot be given beside it. Pass one of its columns, or "
+                f"the table alone, with {option('fields')} for unusual names and {option('metrics')} by keyword."
             )
-        others = [] if join is None else join
-        data = read_data(paths or candidates, join=others, **reading)
+        data = read_data(paths or candidates, join=join, **reading)
         # A copy, since the caller may sort or filter their own before asking for the scores beside it.
         return data, partial(_frame_of_rows, data) if paths else partial(_frame_of_table, _shallow(candidates), data)
     if reading["sheet"] or reading["columns"] or join is not None:
@@ -61,7 +61,7 @@ def _read_text_files(candidates: list[Path], given: Mapping[str, Any], reading: 
         if not usable.get(name):
             raise InputError(
                 f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
-                "pathlib.Path too and nothing else, or read the files and pass lists."
+                "pathlib.Path too and nothing else, or read the files and pass lists. Metrics go in metrics=."
             )
     source = sources[0] if sources else None
     return read_aligned(

@@ -83,11 +83,7 @@ def score(
     gates = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
     reports = CIReports("score", junit, markdown, gated=bool(gates), step_summary=step_summary, overwrite=overwrite)
-    inputs = (
-        [*map(paths_in, (candidates, references, sources)), join, metrics, out, options.get("cache")]
-        if junit or markdown
-        else []
-    )
+    inputs = [*map(paths_in, (candidates, references, sources)), join, metrics, out, options.get("cache")]
     check_outputs({"junit": junit, "markdown": markdown}, inputs, overwrite, step_summary)
     where = _engine(engine, address, workers)
     beside = {"references": references, "sources": sources, "questions": questions, "ids": ids, "columns": columns}
@@ -126,6 +122,7 @@ def _engine(name: str, address: str | None, workers: int | None) -> Engine:
         raise SettingsError(f"There is no engine {name!r}. {choices(str(name), ['local', 'ray'])}")
     if address is not None or workers:
         raise SettingsError(
-            f"{option('address')} and {option('workers')} are for Ray. Add {option('engine', 'ray')}, or leave them out."
+            f"{option('address')} and {option('workers')} are for Ray. "
+            f"Add {option('engine', 'ray')}, or leave them out."
         )
     return Engine()
