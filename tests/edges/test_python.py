@@ -64,7 +64,7 @@ def test_a_reranking_can_be_sent_to_another_process():
     ("metrics", "message"),
     [
         ("rouge.l", "Name the metric 'rouge'"),
-        ("rouge,chrf", "Give each metric its own -m"),
+        ("rouge,chrf", "Give each metric on its own"),
         ("rougeL", "Did you mean 'rouge'"),
         (["rouge", "chrf:name=rouge.1"], "Two metrics are called rouge.1"),
     ],

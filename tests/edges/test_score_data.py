@@ -42,7 +42,7 @@ def test_a_frame_keeps_its_index_and_types_and_is_not_changed():
     before = frame.copy()
     result = tg.score(frame, metrics="exact")
     pd.testing.assert_frame_equal(frame, before)
-    frame.sort_values("response", inplace=True)
+    frame.index = [0, 1, 2]
     pd.testing.assert_frame_equal(result.to_pandas(), before.assign(exact=[1.0, 0.0, 1.0], notes=[[], [], []]))
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, cast
 
 from textgauge.compat.bleurt import BleurtScorer
 from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
-from textgauge.rows.sequences import as_column
+from textgauge.rows.in_memory import as_column
 
 __all__ = ["load"]
 

@@ -84,6 +84,9 @@ def _frame_of_table(table: Any, data: Dataset) -> Any:
 def _frame_of_rows(data: Dataset) -> Any:
     """The fields under their own names, and then the other columns."""
     fields = ["id", "candidate", *(name for name in ("references", "question", "source") if name in data.fields)]
-    frame = require("pandas", extra="pandas").DataFrame
-    texts = frame([[getattr(row, name) for name in fields] for row in data], columns=fields)
-    return texts.join(frame([row.columns for row in data]), rsuffix=".original")
+    records = [{**{name: getattr(row, name) for name in fields}, **_apart(row.columns, fields)} for row in data]
+    return require("pandas", extra="pandas").DataFrame(records)
+
+
+def _apart(columns: Mapping[str, Any], taken: list[str]) -> dict[str, Any]:
+    return {f"original.{name}" if name in taken else name: value for name, value in columns.items()}
