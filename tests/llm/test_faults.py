@@ -70,12 +70,13 @@ def test_a_call_ends_at_its_deadline(llm, fault):
 
 
 def test_closing_does_not_wait_for_a_call(llm):
-    arrived = threading.Event()
+    arrived, before = threading.Event(), set(threading.enumerate())
     llm.play(lambda _: arrived.set() or HANG)
     with ScorerSet([tg.LLM(**llm.settings(timeout=1e6))], Runtime()) as scorer_set:
         scorer_set.start([Row(id="1", candidate="a", references=("a",))])
         assert arrived.wait(60)
-    assert not scorer_set.scorers["llm"]._client._thread.is_alive()
+        assert "textgauge-llm" in [thread.name for thread in set(threading.enumerate()) - before]
+    assert "textgauge-llm" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 def test_a_client_whose_thread_is_gone_does_not_hang(llm):

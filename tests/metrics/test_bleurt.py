@@ -261,7 +261,7 @@ def test_a_failed_download_names_the_remedy_and_the_alternative(tmp_path, monkey
     serve(monkeypatch, tmp_path / "hub", {})
     refused = command("score", write_rows(tmp_path / "rows.jsonl", ["a"], ["b"]), "-m", "bleurt")
     assert refused.status == 2
-    assert all(words in refused.err for words in ("HTTP 403", "bleurt-oss-21/BLEURT-20.zip", "-m quality"))
+    assert all(words in refused.err for words in ("HTTP 403", "bleurt-oss-21/BLEURT-20.zip", "the metric quality"))
 
 
 def test_the_drop_in_scorer(tmp_path):

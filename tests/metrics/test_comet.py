@@ -192,7 +192,7 @@ def test_another_kind_is_refused_before_its_weights_are_fetched(checkpoint, tmp_
 
 def test_a_failed_download_names_the_remedy_and_the_alternative(tmp_path, monkeypatch):
     serve(monkeypatch, tmp_path / "hub", {})
-    with pytest.raises(tg.ModelError, match=r"HTTP 403.*hf download Unbabel/wmt22-comet-da.*-m quality"):
+    with pytest.raises(tg.ModelError, match=r"HTTP 403.*hf download Unbabel/wmt22-comet-da.*the metric quality"):
         scored(tg.COMET.model)
 
 

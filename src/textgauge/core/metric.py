@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +64,11 @@ class Metric(ABC):
     """A metric is its settings. Subclasses are frozen dataclasses whose fields are made by `setting`."""
 
     kind: ClassVar[str]
+    scorer_path: ClassVar[str]
+    """`module:name` of what makes its scorer from (metric, corpus, runtime), unless it overrides `prepare`.
+
+    The scorer's module imports the settings, and never the reverse, so naming a metric does not import PyTorch.
+    """
     revision: ClassVar[int] = 1
     """Raised only when the metric's values change."""
     former_defaults: ClassVar[Mapping[str, object]] = {}
@@ -76,7 +82,7 @@ class Metric(ABC):
     gives_reasons: ClassVar[bool] = False
     """Whether its details hold a `reason` in words, which a result shows beside the score."""
     cost: ClassVar[int] = 0
-    """Its place in a cascade: 0 without a model, 1 for one pass of a model, 2 for several passes, 3 for an LLM."""
+    """Orders a cascade: 0 without a model, 1 for one pass of a model, 2 for several passes, 3 for an LLM."""
 
     name: str | None = setting(None, "Replaces the metric's name in its scores, to use it twice in a run.")
     pinned: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
@@ -124,7 +130,7 @@ class Metric(ABC):
         return self.aggregate(statistics, np.ones((len(statistics), 1)))
 
     def open_setting(self, *, streaming: bool) -> OpenSetting | None:
-        """What is still to be settled. A metric that has one begins `prepare` with `self.settled(corpus)`.
+        """The setting that the rows are to decide, if any. Such a metric is prepared as `self.settled(corpus)`.
 
         When `streaming`, rows are yet to come, so leave out any value that would pass a row that lost its fields.
         """
@@ -144,7 +150,7 @@ class Metric(ABC):
     def settled(self, corpus: Corpus) -> Self:
         """The strictest choice that applies to any row. It holds for every row: those without its field are unscored.
 
-        For a corpus that is unseen it is the strictest of all.
+        For a stream it is the strictest of all.
         """
         choices = self.choices(streaming=corpus is STREAMING)
         if len(choices) == 1 or corpus is STREAMING:
@@ -162,7 +168,7 @@ class Metric(ABC):
         return False
 
     def with_defaults_for(self, rows: Iterable[Row]) -> Self:
-        """Without the first release's defaults, where today's for these rows are others."""
+        """For a metric from a first-release run: itself, with the defaults reset that differ today for these rows."""
         return self
 
     @property
@@ -171,12 +177,13 @@ class Metric(ABC):
         revision = dict(self.pinned).get("rev", "")
         return revision.isdecimal() and (int(revision) < self.revision or len(self.choices()) > 1)
 
-    @abstractmethod
     def prepare(self, corpus: Corpus, runtime: Runtime) -> "Scorer":
-        """Settle the defaults and learn what is needed from the corpus."""
+        """Fill in the defaults, load any model, and take what is needed from the corpus, such as IDF weights."""
+        scorer: Scorer = resolve_name(self.scorer_path)(self, corpus, runtime)
+        return scorer
 
-    def prepare_again(self, learnt: Any, runtime: Runtime) -> "Scorer":
-        """Without the corpus, the twin of a scorer whose `metric` this is, from what that one has `learnt`."""
+    def prepare_again(self, corpus_state: Any, runtime: Runtime) -> "Scorer":
+        """A copy of a scorer in a process that lacks the corpus, from that scorer's `metric` and `corpus_state`."""
         return self.prepare(STREAMING, runtime)
 
 
@@ -207,7 +214,7 @@ class Scorer(ABC):
 
     chunk_characters = 1_000_000
     """About how much text it wants in a chunk. A stopped run loses at most two chunks."""
-    learnt: Any = None
+    corpus_state: Any = None
     """What it took from the corpus beyond its settings. It must pickle, and `facts` must hold its hash."""
 
     def __init__(self, metric: Metric, facts: Mapping[str, str] | None = None, warnings: Sequence[str] = ()) -> None:
@@ -220,8 +227,12 @@ class Scorer(ABC):
         """What it has spent, such as calls and tokens, where that costs money."""
 
     @property
+    def learnt(self) -> Any:
+        return self.corpus_state
+
+    @property
     def signature(self) -> str:
-        """What was done, in a form that rebuilds the metric."""
+        """The settings and facts that decide its values, as a spec that rebuilds the metric."""
         settings = {key: getattr(self.metric, key) for key in settings_of(type(self.metric)) if key != "name"}
         return format_spec(self.metric.kind, settings | self.facts)
 

@@ -49,11 +49,11 @@ class Corpus(Protocol):
     def __iter__(self) -> Iterator[Row]: ...
 
 
-class _Unseen(tuple[Row, ...]):
+class _Streaming(tuple[Row, ...]):
     systems = ()
 
 
-STREAMING: Corpus = _Unseen()
+STREAMING: Corpus = _Streaming()
 """The corpus of a stream or a server, whose rows come after its metrics are prepared."""
 
 

@@ -9,7 +9,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.metrics.worker_pool import Measure, WorkerPool
 
 # The metrics of a run share their processes, or together they would use more cores than it allows.
-_CREWS: WeakKeyDictionary[Runtime, WorkerPool] = WeakKeyDictionary()
+_POOLS: WeakKeyDictionary[Runtime, WorkerPool] = WeakKeyDictionary()
 
 
 class RowScorer(Scorer):
@@ -29,11 +29,11 @@ class RowScorer(Scorer):
         warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(metric, facts, warnings)
-        self._crew = _CREWS.setdefault(runtime, WorkerPool(runtime.cores)) if runtime else WorkerPool(1)
-        self._job = self._crew.open(measure)
+        self._pool = _POOLS.setdefault(runtime, WorkerPool(runtime.cores)) if runtime else WorkerPool(1)
+        self._job = self._pool.open(measure)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
-        return self._crew.start(self._job, rows)
+        return self._pool.start(self._job, rows)
 
     def close(self) -> None:
-        self._crew.close(self._job)
+        self._pool.close(self._job)

@@ -1,7 +1,7 @@
 """Share the measuring of rows with other processes.
 
-The calling thread does the work, and workers only take some off its hands. It never waits for one: what a worker
-has not delivered, it measures itself. So a worker that is slow to start, cannot start or dies costs only time,
+The calling thread measures rows itself, and workers take a share. It never waits for one: what a worker
+has not delivered, it measures too. So a worker that is slow to start, cannot start or dies costs only time,
 and an error in a measure is raised here, as itself.
 
 Workers are plain child interpreters that stop when their input closes. Those of `multiprocessing` would import the
@@ -35,7 +35,7 @@ class Batched:
 Measure = Callable[[Row], Outcome] | Batched
 
 _SECONDS_TO_DOUBLE = 0.25
-"""The crew doubles after each such stretch of work, which is about what starting a worker costs."""
+"""The number of processes doubles after each such stretch of work, which is about what starting a worker costs."""
 _PIECES_PER_CORE = 3
 _LEAST_ROWS_IN_A_BATCH = 128
 _CHARACTERS_IN_A_BATCH = 40_000
@@ -66,13 +66,13 @@ class WorkerPool:
         self._changed = threading.Condition()
         self._numbers = count()
         self._jobs: dict[int, Measure] = {}
-        self._kept_here: set[int] = set()
+        self._local_jobs: set[int] = set()
         self._queue: deque[Piece] = deque()
         self._workers: dict[subprocess.Popen[bytes], threading.Thread] = {}
         self._seconds = 0.0
 
     def open(self, measure: Measure) -> int:
-        """Take on a measure, and give the number of its job."""
+        """Register a measure, and return the number of its job."""
         with self._changed:
             self._jobs[job := next(self._numbers)] = measure
         return job
@@ -83,7 +83,7 @@ class WorkerPool:
         if isinstance(self._jobs[job], Batched):
             size = max(size, _LEAST_ROWS_IN_A_BATCH)
         pieces = [Piece(job, self._jobs[job], rows[first : first + size]) for first in range(0, len(rows), size)]
-        if self._cores > 1 and job not in self._kept_here:
+        if self._cores > 1 and job not in self._local_jobs:
             with self._changed:
                 self._queue.extend(pieces)
                 self._changed.notify_all()
@@ -110,7 +110,7 @@ class WorkerPool:
                     self._queue.remove(piece := wanted)
                 else:
                     # A worker has it. Measuring another piece gives it time to deliver.
-                    piece = self._queue.popleft() if self._queue and wanted.job not in self._kept_here else wanted
+                    piece = self._queue.popleft() if self._queue and wanted.job not in self._local_jobs else wanted
             # Another piece's error is raised when its own turn comes.
             with nullcontext() if piece is wanted else suppress(Exception):
                 self._measure_here(piece)
@@ -125,11 +125,11 @@ class WorkerPool:
         piece.outcomes = outcomes
         with self._changed:
             self._seconds += time.thread_time() - began
-            deserved = 1 << int(self._seconds / _SECONDS_TO_DOUBLE)
-            while self._queue and len(self._workers) + 1 < min(deserved, self._cores):
-                self._hire()
+            worthwhile = 1 << int(self._seconds / _SECONDS_TO_DOUBLE)
+            while self._queue and len(self._workers) + 1 < min(worthwhile, self._cores):
+                self._start_worker()
 
-    def _hire(self) -> None:
+    def _start_worker(self) -> None:
         try:
             worker = subprocess.Popen(
                 [sys.executable, "-c", _WORKER, *map(str, sys.path)],
@@ -146,20 +146,20 @@ class WorkerPool:
 
     def _feed(self, worker: subprocess.Popen[bytes]) -> None:
         assert worker.stdin and worker.stdout
-        taught: set[int] = set()
+        sent_jobs: set[int] = set()
         with suppress(OSError, EOFError, pickle.UnpicklingError), worker:
             while piece := self._next_for(worker):
                 try:
-                    measure = None if piece.job in taught else piece.measure
+                    measure = None if piece.job in sent_jobs else piece.measure
                     work = pickle.dumps((piece.job, measure, list(map(_flat_row, piece.rows))))
                 except Exception:
-                    self._kept_here.add(piece.job)
+                    self._local_jobs.add(piece.job)
                     continue
-                taught.add(piece.job)
+                sent_jobs.add(piece.job)
                 pickle.dump((list(self._jobs), work), worker.stdin)
                 worker.stdin.flush()
                 if (found := pickle.load(worker.stdout)) is None:
-                    self._kept_here.add(piece.job)
+                    self._local_jobs.add(piece.job)
                 else:
                     piece.outcomes = [Outcome(*outcome) for outcome in found]
 
@@ -168,7 +168,7 @@ class WorkerPool:
             while worker in self._workers:
                 if not self._queue:
                     self._changed.wait()
-                elif (piece := self._queue.popleft()).job not in self._kept_here:
+                elif (piece := self._queue.popleft()).job not in self._local_jobs:
                     return piece
         return None
 

@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, Self
 
 from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import STREAMING, Corpus, Row
+from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 
@@ -26,6 +26,7 @@ class BERTScore(PairMetric):
     """
 
     kind: ClassVar[str] = "bertscore"
+    scorer_path: ClassVar[str] = "textgauge.metrics.bertscore.scorer:prepare"
     raw: ClassVar[bool] = False
     """Whether to leave out composing accents (NFC), as only the stand-in for bert_score does."""
     cost: ClassVar[int] = 1
@@ -80,21 +81,6 @@ class BERTScore(PairMetric):
             found = corpus_language((*row.references[:1], row.candidate) for row in rows)
         return found or DEFAULT_LANG
 
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        return self._prepare(corpus, runtime, None)
-
-    def prepare_again(self, learnt: Any, runtime: Runtime) -> Scorer:
-        return self._prepare(STREAMING, runtime, learnt)
-
-    def _prepare(self, corpus: Corpus, runtime: Runtime, weights: Any) -> Scorer:
-        from textgauge.metrics.bertscore.defaults import for_row
-        from textgauge.metrics.bertscore.scorer import BERTScorer
-        from textgauge.metrics.text.by_language import ByLanguageScorer
-
-        if self.lang != "auto" and (corpus is not STREAMING or self.model or self.lang or runtime.lang):
-            return BERTScorer(self, corpus, runtime, weights=weights)
-        english = BERTScorer(replace(self, lang=DEFAULT_LANG), STREAMING, runtime, weights=weights)
-        signed = replace(english.metric, lang="auto")
-        return ByLanguageScorer(
-            signed, english, partial(for_row, self), lambda other: other.prepare(STREAMING, runtime)
-        )
+    def prepare_again(self, corpus_state: Any, runtime: Runtime) -> Scorer:
+        scorer: Scorer = resolve_name(self.scorer_path)(self, STREAMING, runtime, corpus_state)
+        return scorer

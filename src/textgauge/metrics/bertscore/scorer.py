@@ -12,21 +12,33 @@ from textgauge.core.errors import InputError, ModelError, SettingsError
 from textgauge.core.explanation import Findings
 from textgauge.core.files import user_path
 from textgauge.core.metric import Floats, Outcome, Scorer
-from textgauge.core.rows import Corpus, Row, one_system
+from textgauge.core.rows import STREAMING, Corpus, Row, one_system
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
 from textgauge.metrics.bertscore import defaults
 from textgauge.metrics.bertscore.explainer import Explainer
-from textgauge.metrics.bertscore.metric import BERTScore
+from textgauge.metrics.bertscore.metric import DEFAULT_LANG, BERTScore
 from textgauge.metrics.bertscore.pairs import Matches, Pairs
 from textgauge.metrics.bertscore.tokens import TokenReader, Tokens
 from textgauge.metrics.bertscore.weighting import TokenWeights
 from textgauge.metrics.corpus_columns import require_seen
+from textgauge.metrics.text.by_language import ByLanguageScorer
 from textgauge.models.embedder import Embedder
 from textgauge.models.encoder.recurring import Recurrences
 from textgauge.models.loading.pool import get_model
 from textgauge.models.matching import mean_best_cosines
 from textgauge.rows import read_lines
+
+
+def prepare(metric: BERTScore, corpus: Corpus, runtime: Runtime, weights: TokenWeights | None = None) -> Scorer:
+    """One scorer for all rows, or, where their language cannot be known beforehand, one for each language."""
+    if metric.lang != "auto" and (corpus is not STREAMING or metric.model or metric.lang or runtime.lang):
+        return BERTScorer(metric, corpus, runtime, weights=weights)
+    english = BERTScorer(replace(metric, lang=DEFAULT_LANG), STREAMING, runtime, weights=weights)
+    signed = replace(english.metric, lang="auto")
+    return ByLanguageScorer(
+        signed, english, partial(defaults.for_row, metric), lambda other: other.prepare(STREAMING, runtime)
+    )
 
 
 class BERTScorer(Scorer):
@@ -72,7 +84,7 @@ class BERTScorer(Scorer):
         )
         self._reader = TokenReader(tokenizer, leading_space=space, truncate=metric.long == "truncate", raw=metric.raw)
         self._equal = TokenWeights.equal(tokenizer.markers)
-        self._weights = self.learnt = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
+        self._weights = self.corpus_state = weights or (self._idf_of(corpus) if self.metric.idf else self._equal)
         self._recurrences = Recurrences(text for row in corpus for text in (row.candidate, *metric.targets(row)))
         self._embedder = Embedder(self.model, layer, runtime, every_layer=every_layer)
         self.chunk_characters = self._embedder.chunk_characters // len(layers)

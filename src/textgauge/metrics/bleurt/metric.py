@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import Corpus
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import PairMetric, Score
 from textgauge.core.settings import setting
 
 
@@ -19,6 +17,7 @@ class BLEURT(PairMetric):
     """
 
     kind: ClassVar[str] = "bleurt"
+    scorer_path: ClassVar[str] = "textgauge.metrics.bleurt.scorer:BLEURTScorer"
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
@@ -27,8 +26,3 @@ class BLEURT(PairMetric):
     @property
     def scores(self) -> tuple[Score, ...]:
         return (Score(low=None, high=None),)
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.bleurt.scorer import BLEURTScorer
-
-        return BLEURTScorer(self, runtime)

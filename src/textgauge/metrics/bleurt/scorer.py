@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textgauge.core.errors import ModelError
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Row
+from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bleurt.metric import BLEURT
 from textgauge.metrics.rating_outcomes import ALTERNATIVE, best_of, cut_note
@@ -21,7 +21,7 @@ from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room
 class BLEURTScorer(Scorer):
     metric: BLEURT
 
-    def __init__(self, metric: BLEURT, runtime: Runtime) -> None:
+    def __init__(self, metric: BLEURT, corpus: Corpus, runtime: Runtime) -> None:
         model, warnings = _open(metric.model)
         self._tokenizer = model.tokenizer
         self._classifier = classifier = Classifier(model, runtime)

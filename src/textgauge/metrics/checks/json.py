@@ -40,7 +40,7 @@ class JSON(Metric):
     compare: bool | None = setting(None, "Compare with the reference. By default, if the references are JSON.")
     fields: Sequence[str] | None = setting(None, "Compare only these fields, such as total|customer.name.")
     formats: bool = setting(True, "Hold strings to the schema's format, such as date or email.")
-    fences: bool = setting(True, "Accept JSON in a Markdown code fence, with any words around it.")
+    fences: bool = setting(True, "Accept JSON in Markdown code fences, if none is broken. The first is read.")
 
     def __post_init__(self) -> None:
         if isinstance(self.schema, Mapping):

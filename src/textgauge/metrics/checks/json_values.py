@@ -3,8 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 from typing import Any, NoReturn
 
 from textgauge.metrics.text.characters import composed
@@ -12,7 +10,9 @@ from textgauge.rows.column_names import path_steps
 from textgauge.rows.values import is_too_deep
 
 _OPENING = re.compile(r"(```+|~~~+)[ \t]*(?:json[c5l]?|javascript|js)?\s*", re.IGNORECASE)
-_CLOSING = re.compile(r"\s*+(?:```|~~~|\Z)")
+_CLOSING = re.compile(r"\s*+(?:```+|~~~+|\Z)")
+# By its label, or, without one, by opening as an object or a list of texts does.
+_MEANT_AS_JSON = re.compile(r"""[`~]++[ \t]*+(?:json[ \t]*+(?:[\r\n\[{]|\Z)|[\s\[]*+\{|\s*+\[\s*+")""", re.IGNORECASE)
 _MOST_FENCES = 50
 
 Leaves = dict[tuple[str | int, ...], tuple[bool, Any]]
@@ -35,16 +35,32 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_object)
 
 
 def parse(text: str, *, fences: bool) -> Any:
-    """The text's value or, with `fences`, that of the first code fence that holds JSON. Raises ValueError."""
+    """The text's value or, with `fences`, that of its first code fence of JSON. Raises ValueError."""
     try:
         return _shallow(_DECODER.decode(text.strip()))
     except (ValueError, RecursionError) as error:
-        for opening in islice(_OPENING.finditer(text), _MOST_FENCES if fences else 0):
-            with suppress(ValueError, RecursionError):
-                value, end = _DECODER.raw_decode(text, opening.end())
-                if _CLOSING.match(text, end):
-                    return _shallow(value)
+        if values := _fenced_values(text) if fences else []:
+            return values[0]
         raise ValueError(str(error)) from None
+
+
+def _fenced_values(text: str) -> list[Any]:
+    """Raises ValueError if any fence that is labelled as JSON, or that opens as JSON does, is broken."""
+    values, end = [], 0
+    for _ in range(_MOST_FENCES):
+        if not (opening := _OPENING.search(text, end)):
+            break
+        try:
+            value, end = _DECODER.raw_decode(text, opening.end())
+            if not (closing := _CLOSING.match(text, end)):
+                raise json.JSONDecodeError("Extra data", text, end)
+            values.append(_shallow(value))
+            end = closing.end()
+        except (ValueError, RecursionError) as error:
+            if _MEANT_AS_JSON.match(text, opening.start()):
+                raise ValueError(f"a code fence is not JSON: {error}") from None
+            end = opening.end()
+    return values
 
 
 def _shallow(value: Any) -> Any:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textgauge.core.metric import Metric, Needed, Score, Scorer
-from textgauge.core.rows import Corpus
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import Metric, Needed, Score
 from textgauge.core.settings import setting
 
 
@@ -19,6 +17,7 @@ class COMET(Metric):
     """
 
     kind: ClassVar[str] = "comet"
+    scorer_path: ClassVar[str] = "textgauge.metrics.comet.scorer:COMETScorer"
     cost: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
@@ -37,8 +36,3 @@ class COMET(Metric):
     @property
     def scores(self) -> tuple[Score, ...]:
         return (Score(low=None, high=None),)
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.comet.scorer import COMETScorer
-
-        return COMETScorer(self, corpus, runtime)

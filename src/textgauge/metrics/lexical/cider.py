@@ -63,10 +63,10 @@ class CIDEr(WordMetric):
         scorer.warnings = tuple(self._warnings(corpus, weights))
         return scorer
 
-    def prepare_again(self, learnt: NgramWeights, runtime: Runtime) -> Scorer:
-        measure = partial(self._measure, learnt, LastReferences(partial(self._read, learnt)))
-        scorer = RowScorer(self, measure, runtime, facts={"idf_hash": learnt.hash})
-        scorer.learnt = learnt
+    def prepare_again(self, corpus_state: NgramWeights, runtime: Runtime) -> Scorer:
+        measure = partial(self._measure, corpus_state, LastReferences(partial(self._read, corpus_state)))
+        scorer = RowScorer(self, measure, runtime, facts={"idf_hash": corpus_state.hash})
+        scorer.corpus_state = corpus_state
         return scorer
 
     def _documents(self, corpus: Corpus) -> Iterable[tuple[str, ...]]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Metric, Needed, OpenSetting, Scorer
-from textgauge.core.rows import Corpus, Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import Metric, Needed, OpenSetting
+from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 from textgauge.core.spelling import option
 from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
@@ -22,6 +21,7 @@ class LLM(Metric):
     """
 
     kind: ClassVar[str] = "llm"
+    scorer_path: ClassVar[str] = "textgauge.metrics.llm.scorer:LLMScorer"
     cost: ClassVar[int] = 3
     fact_keys: ClassVar[tuple[str, ...]] = ("prompt",)
     gives_reasons: ClassVar[bool] = True
@@ -83,8 +83,3 @@ class LLM(Metric):
                 f"name. To send them there, give {remedy}{' with the same rubric' if own else ''}"
             )
         return replace(self, **{key: getattr(given, key) for key in self.unsigned})
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.llm.scorer import LLMScorer
-
-        return LLMScorer(self.settled(corpus))

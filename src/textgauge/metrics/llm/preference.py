@@ -42,7 +42,7 @@ class Preference(LLM):
         return super().open_setting(streaming=False)
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        return _PreferenceScorer(self.settled(corpus))
+        return _PreferenceScorer(self, corpus, runtime)
 
 
 class _PreferenceScorer(LLMScorer):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.reasoning import answer_of
-from textgauge.core.rows import Row
+from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_spec
 from textgauge.metrics.llm.metric import LLM
@@ -36,7 +36,8 @@ class LLMScorer(Scorer):
     metric: LLM
     task = PASS_OR_FAIL
 
-    def __init__(self, metric: LLM) -> None:
+    def __init__(self, metric: LLM, corpus: Corpus, runtime: Runtime) -> None:
+        metric = metric.settled(corpus)
         if not (metric.base_url and metric.model):
             raise SettingsError(
                 "llm needs an endpoint and a model, and has no default for either. Name both, as in "

@@ -5,9 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from textgauge.core.metric import Floats, Metric, Needed, Score, Scorer
-from textgauge.core.rows import Corpus
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import Floats, Metric, Needed, Score
 from textgauge.core.settings import setting
 
 
@@ -21,6 +19,7 @@ class Perplexity(Metric):
     """
 
     kind: ClassVar[str] = "perplexity"
+    scorer_path: ClassVar[str] = "textgauge.metrics.perplexity.scorer:PerplexityScorer"
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
 
@@ -51,8 +50,3 @@ class Perplexity(Metric):
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         nats, tokens, size = np.moveaxis(sums, -1, 0)
         return np.stack([np.exp(nats / tokens), nats / size / np.log(2)], axis=-1)
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.perplexity.scorer import PerplexityScorer
-
-        return PerplexityScorer(self, runtime)

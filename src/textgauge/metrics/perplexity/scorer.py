@@ -10,7 +10,7 @@ from torch import Tensor
 
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Row
+from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.metrics.perplexity.metric import Perplexity
 from textgauge.models.causal_lm import CausalModel
@@ -31,7 +31,7 @@ _CHUNK_CHARACTERS_A_STREAM = 48_000
 class PerplexityScorer(Scorer):
     metric: Perplexity
 
-    def __init__(self, metric: Perplexity, runtime: Runtime) -> None:
+    def __init__(self, metric: Perplexity, corpus: Corpus, runtime: Runtime) -> None:
         device = choose_device(runtime.device)
         self._model = model = get_model(metric.model, bool(metric.trust_remote_code))
         window, stride = _window_and_stride(metric, model)

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from textgauge.core.metric import PairMetric, Score, Scorer
-from textgauge.core.rows import Corpus
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import PairMetric, Score
 from textgauge.core.settings import setting
 
 DEFAULT_QUALITY = Path(__file__).with_name("default")
@@ -22,6 +20,7 @@ class Quality(PairMetric):
     """
 
     kind: ClassVar[str] = "quality"
+    scorer_path: ClassVar[str] = "textgauge.metrics.quality.scorer:QualityScorer"
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "config", "companion", "precision")
 
@@ -30,8 +29,3 @@ class Quality(PairMetric):
     @property
     def scores(self) -> tuple[Score, ...]:
         return (Score(low=None, high=None),)
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.quality.scorer import QualityScorer
-
-        return QualityScorer(self, runtime)

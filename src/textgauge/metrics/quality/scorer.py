@@ -6,7 +6,7 @@ import torch
 
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Row
+from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
@@ -19,7 +19,7 @@ from textgauge.models.loading.tuned import Tuned, open_model
 class QualityScorer(Scorer):
     metric: Quality
 
-    def __init__(self, metric: Quality, runtime: Runtime) -> None:
+    def __init__(self, metric: Quality, corpus: Corpus, runtime: Runtime) -> None:
         model = open_model(metric.model or str(DEFAULT_QUALITY), TASK)
         if not isinstance(model, Tuned):
             raise ModelError(
@@ -38,8 +38,8 @@ class QualityScorer(Scorer):
         self.chunk_characters = self._reader.chunk_characters
         facts = {"weights": model.weights_hash, "config": model.config_hash}
         warnings, precisions = [*self._reader.warnings], [self._reader.precision]
-        if (learnt := model.manifest["against"]) != metric.against:
-            warnings.append(f"{metric.label} learnt to rate against the {learnt}. Add against={learnt} to do the same.")
+        if (trained := model.manifest["against"]) != metric.against:
+            warnings.append(f"{metric.label} learnt to rate against the {trained}. Add against={trained} to match.")
         if companion := self._layout.companion:
             facts["companion"] = companion.facts["weights"]
             precisions.append(companion.facts["precision"])
