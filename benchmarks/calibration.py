@@ -15,10 +15,8 @@ from scipy import stats
 from workloads import records
 
 import textgauge as tg
-from textgauge.stats.agreement import CORRELATIONS, auc, ranks, spearman
-from textgauge.stats.bias import leaning
-from textgauge.stats.confidence import Interval, auc_interval, correlation_interval, mean_interval
-from textgauge.stats.prediction import powered_mean
+from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean, ranks, spearman, trait_bias
+from textgauge.stats.agreement_intervals import Interval, auc_interval, correlation_interval, mean_interval
 from textgauge.stats.statistic import weighted_sum
 from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
 
@@ -87,7 +85,7 @@ def ratings(trials: int) -> Table:
                 difference = weighted_sum([found["spearman"], spearman(b, human, clusters)], [1, -1])
                 length = ranks(quality + generator.normal(size=len(quality)))
                 covered = [covers(correlation_interval(found[key]), truths[key]) for key in found]
-                outcomes.append([*covered, difference.p < 0.05, leaning(a, human, length, clusters)[1] < 0.05])
+                outcomes.append([*covered, difference.p < 0.05, trait_bias(a, human, length, clusters)[1] < 0.05])
             yield [name, design, *percents(outcomes)]
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr
 from workloads import records
 
 import textgauge as tg
-from textgauge.stats.bands import widest_band
+from textgauge.stats.accept_reject import widest_band
 
 LIMIT = 0.05
 CLUSTERS = 40_000

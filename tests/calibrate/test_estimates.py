@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from textgauge.stats.agreement import CORRELATIONS, auc, spearman
-from textgauge.stats.confidence import auc_interval, correlation_interval, mean_interval, share_interval
-from textgauge.stats.prediction import powered_mean
+from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean, spearman
+from textgauge.stats.agreement_intervals import auc_interval, correlation_interval, mean_interval, share_interval
 from textgauge.stats.statistic import weighted_sum
 from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
 

@@ -10,8 +10,7 @@ from scipy import stats
 from support import ROOT, write_rows
 
 import textgauge as tg
-from textgauge.stats.bands import clusters_needed, fewest_clusters, held_out, widest_band
-from textgauge.stats.gaffke import p_below_zero
+from textgauge.stats.accept_reject import clusters_needed, fewest_clusters, held_out, p_below_zero, widest_band
 
 ROWS = 1000
 _UNIFORM, (NOISE, OTHER_NOISE) = np.random.default_rng(0).random(ROWS), np.random.default_rng(1).normal(size=(2, ROWS))

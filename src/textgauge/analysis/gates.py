@@ -7,9 +7,10 @@ from typing import Any, Literal, TypedDict
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric, Score
-from textgauge.core.scored import definitions
+from textgauge.core.result import definitions
+from textgauge.core.spelling import option
 
-GateKind = Literal["max-drop", "min", "max"]
+GateKind = Literal["max_drop", "min", "max"]
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 Limits = Mapping[str, object]
 """As the user gives them: by the name of a score, or of a metric for all of its scores."""
@@ -54,7 +55,7 @@ class Evidence:
     rows: int
     clusters: int | None = None
     constant: bool = False
-    """Whether every row gave the same value, so that the interval is only room for rows that did not come up."""
+    """Whether every row gave the same value, so that the interval only allows for rare rows that the sample missed."""
     unseen: Sequence[str] = ()
     """A sentence for each kind of row that is missing from the value."""
     faults: Sequence[str] = ()
@@ -63,7 +64,7 @@ class Evidence:
 
 def gates_for(kind: GateKind, limits: Limits, metrics: Iterable[Metric]) -> list[ScoreGate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
-    kind = kind.replace("_", "-")  # type: ignore[assignment]
+    kind = kind.replace("-", "_")  # type: ignore[assignment]
     parts: dict[str, tuple[str, ...]] = {}
     scores: dict[str, Score] = {}
     for metric in metrics:
@@ -72,16 +73,18 @@ def gates_for(kind: GateKind, limits: Limits, metrics: Iterable[Metric]) -> list
     found: dict[str, float] = {}
     for name in sorted(limits, key=scores.__contains__):
         if name not in scores and name not in parts:
-            raise SettingsError(f"--{kind} names {name!r}, and there is no such score here. {choices(name, scores)}")
+            raise SettingsError(
+                f"{option(kind)} names {name!r}, and there is no such score here. {choices(name, scores)}"
+            )
         found |= dict.fromkeys([name] if name in scores else parts[name], _limit(kind, name, limits[name]))
     gates = [ScoreGate(kind, score, found[score]) for score in scores if score in found]
     for gate in gates:
-        require_failable(gate, scores[gate.score], f"--{kind}")
+        require_failable(gate, scores[gate.score], option(kind))
     return gates
 
 
 def gated_metrics(*limits: Limits) -> list[str]:
-    """The metrics to score with, where the user set gates and named no metric."""
+    """The metrics that the limits name. They are scored where the user set gates and named no metric."""
     return list(dict.fromkeys(name.partition(".")[0] for some in limits for name in some))
 
 
@@ -93,7 +96,7 @@ def prerequisites(gate: ScoreGate, gates: Iterable[ScoreGate], metrics: Iterable
 
 
 def decide(gate: ScoreGate, system: str | None, evidence: Evidence) -> GateEntry:
-    """A gate's entry in a summary."""
+    """Pass the gate, fail it or call it inconclusive, with the reason in words."""
     verdict, needed = _verdict(gate, evidence)
     sentences = [_finding(gate, evidence, verdict)]
     if evidence.faults:
@@ -108,12 +111,12 @@ def decide(gate: ScoreGate, system: str | None, evidence: Evidence) -> GateEntry
         sentences.append("The estimate is so near the limit that no number of rows is likely to decide.")
     if evidence.unseen and verdict == "pass":
         verdict = "inconclusive"
-        sentences.append("But a gate passes only what it has checked.")
+        sentences.append("But some rows were not checked, so it is inconclusive.")
     subject = gate.score if system is None else f"{gate.score} of {system}"
     return {
         "system": system,
         "score": gate.score,
-        "kind": gate.kind.replace("-", "_"),
+        "kind": gate.kind,
         "limit": gate.limit,
         "verdict": verdict,
         "complete": not evidence.unseen,
@@ -134,27 +137,26 @@ def _limit(kind: GateKind, name: str, given: Any) -> float:
         limit = math.nan if isinstance(given, bool) else float(given)
     except (TypeError, ValueError):
         limit = math.nan
+    written = option(kind, {name: given})
     if not math.isfinite(limit):
-        raise SettingsError(f"--{kind} {name}={given} has no number. Give one in the score's own units, such as 0.5.")
-    if kind == "max-drop" and limit < 0:
-        raise SettingsError(
-            f"--{kind} {name}={given} is below 0. Give how much worse it may get, as {name}={-limit:g}."
-        )
+        raise SettingsError(f"{written} has no number. Give one in the score's own units, such as 0.5.")
+    if kind == "max_drop" and limit < 0:
+        raise SettingsError(f"{written} is below 0. Give how much worse it may get, as {name}={-limit:g}.")
     return limit
 
 
-def require_failable(gate: ScoreGate, score: Score, flag: str) -> None:
-    """A limit in percent on a score from 0 to 1 would pass everything. `flag` is what the user gave it with."""
+def require_failable(gate: ScoreGate, score: Score, setting: str) -> None:
+    """Refuse a gate that passes everything, as a percentage does on a score from 0 to 1. `setting` is for messages."""
     low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
-    if {"max-drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
+    if {"max_drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
         raise SettingsError(
-            f"{flag} {gate.score}={gate.limit:g} could never fail, as {gate.score} runs from {low:g} to "
+            f"The limit of {gate.limit:g} that {setting} sets could never fail, as {gate.score} runs from {low:g} to "
             f"{high:g}. Give the limit in the score's own units."
         )
 
 
 def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | None]:
-    """With the rows that would decide, where it is inconclusive."""
+    """The verdict, and for an inconclusive one about how many rows would decide it."""
     if evidence.value is None or evidence.interval is None:
         return "inconclusive", None
     sign = -1 if gate.kind == "min" else 1
@@ -165,7 +167,7 @@ def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | No
         return "pass" if most <= slack else "fail", None
     reach, margin = most - excess if excess < 0 else excess - least, max(abs(excess), _ROUNDING)
     if not evidence.constant:
-        # The end that lies across the limit closes in on the estimate as the root of the rows.
+        # An interval narrows with the square root of the rows.
         growth = (reach / margin) ** 2
     else:
         # The share of rows that may have gone unseen is 1 - alpha ** (1 / rows).
@@ -177,14 +179,15 @@ def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | No
 
 
 def _finding(gate: ScoreGate, evidence: Evidence, verdict: GateVerdict) -> str:
+    """The first sentence of a gate's reason, without its subject."""
     if evidence.value is None:
         return "has no value, since no row of it is scored."
     value, ends = evidence.value, evidence.interval
-    if gate.kind == "max-drop":
+    if gate.kind == "max_drop":
         found = f"{'improved' if value < 0 else 'worsened'} by {abs(value):.4g}" if value else "did not change"
         ends = ends and ((0 - ends[1], 0 - ends[0]) if value < 0 else ends)
         rule = f"the allowed drop of {gate.limit:g}"
-        words = {"pass": "within", "fail": "beyond", "inconclusive": "neither clearly within nor beyond"}
+        words = {"pass": "is within", "fail": "is beyond", "inconclusive": "is neither clearly within nor beyond"}
     else:
         found = f"is {value:.4g}"
         rule = f"the {gate.kind}imum of {gate.limit:g}"
@@ -192,4 +195,4 @@ def _finding(gate: ScoreGate, evidence: Evidence, verdict: GateVerdict) -> str:
     if ends is None:
         return f"{found}, but there are too few rows or clusters to tell how sure that is. Add more."
     spread = f" (interval {ends[0]:.4g} to {ends[1]:.4g})" if ends[0] != ends[1] else ""
-    return f"{found}{spread}, which {'is ' * (gate.kind == 'max-drop')}{words[verdict]} {rule}."
+    return f"{found}{spread}, which {words[verdict]} {rule}."

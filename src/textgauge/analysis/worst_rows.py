@@ -7,7 +7,7 @@ import numpy as np
 from textgauge.analysis.row_labels import take
 from textgauge.core.explanation import Findings
 from textgauge.core.metric import Floats
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
 from textgauge.metrics.text.word_overlap import word_overlap
 from textgauge.stats.interval import Integers
 from textgauge.storage.details import read_details
@@ -17,7 +17,10 @@ OVERLAP = "word overlap"
 
 
 def worst_first(merits: Sequence[Floats]) -> Integers:
-    """Every place. Each merit gives its lowest in turn, and so do the unscored rows, so none is crowded out."""
+    """The positions of all rows, worst first, from scores for which higher is better.
+
+    Each score gives its lowest row in turn, and so do the unscored rows, so that none is crowded out.
+    """
     unscored = np.isnan(merits).any(axis=0)
     turns = [np.argsort(np.argsort(merit, kind="stable")) for merit in merits]
     turns.append(np.where(unscored, unscored.cumsum() - 1, len(merits[0])))
@@ -25,18 +28,18 @@ def worst_first(merits: Sequence[Floats]) -> Integers:
 
 
 class Excerpt:
-    """A few rows of a result, by their places."""
+    """A few rows of a result, by their positions, with what the run stored about them."""
 
-    def __init__(self, result: Scored, places: Iterable[int], score: str) -> None:
+    def __init__(self, result: Result, places: Iterable[int], score: str) -> None:
         """The reasons of the metric behind `score` come before any other's."""
         self.result = result
         self.rows = take(result.rows, places)
         self._metric = result.definitions()[score][0]
-        self._details = read_details(result.rows, self.rows) if isinstance(result.rows, StoredRows) else {}
+        self.details = read_details(result.rows, self.rows) if isinstance(result.rows, StoredRows) else {}
 
     def findings(self, place: int) -> tuple[str | None, Findings]:
-        """After the name of what found them: a metric, `OVERLAP`, or None if there is no text to compare with."""
-        stored, row = self._details.get(place, {}), self.rows[place]
+        """What marked the row's text, and the marks. That is a metric, `OVERLAP`, or None with no text to compare."""
+        stored, row = self.details.get(place, {}), self.rows[place]
         for label in sorted(stored, key=self._metric.label.__ne__):
             if "unsupported" in stored[label]:
                 return label, Findings.of_details(stored[label])

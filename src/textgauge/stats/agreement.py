@@ -1,4 +1,4 @@
-"""How well scores agree with ratings: Pearson, Spearman, Kendall's tau-b and the area under the ROC curve.
+"""How scores relate to ratings: Pearson, Spearman, Kendall's tau-b, the AUC, bias, and a mean from few ratings.
 
 A rank statistic is a mean over pairs or triples of rows. Each row's term here is its Hoeffding projection, which
 has the same mean and, to first order, the same variance. So the values are exact, and the errors cost n log n.
@@ -8,7 +8,7 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.stats.interval import Integers
-from textgauge.stats.statistic import Statistic, from_means
+from textgauge.stats.statistic import Statistic, from_means, weighted_sum
 
 
 def pearson(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
@@ -51,6 +51,46 @@ def auc(scores: Floats, labels: Floats, clusters: Integers | None = None) -> Sta
 CORRELATIONS = {"pearson": pearson, "spearman": spearman, "kendall": kendall}
 
 
+def trait_bias(
+    scores: Floats, ratings: Floats, trait: Floats, clusters: Integers | None = None
+) -> tuple[Statistic, float]:
+    """How much a unit of a trait, such as length, adds to the scores of rows rated alike, and a p-value for bias.
+
+    That gain alone is not bias: where ratings are noisy, a trait that goes with quality gains among equal ratings.
+    So the scores must also correlate with the trait more than the ratings do, and the p-value is the larger of two.
+    """
+
+    def gain(s: Floats, r: Floats, t: Floats, sr: Floats, st: Floats, rt: Floats, rr: Floats, tt: Floats) -> Floats:
+        sr, st, rt, rr, tt = sr - s * r, st - s * t, rt - r * t, rr - r * r, tt - t * t
+        apart = rr * tt - rt * rt
+        return np.where(apart > 1e-12, scores.std() * (st * rr - sr * rt) / apart, np.nan)
+
+    s, r = standardised(scores), standardised(ratings)
+    excess = from_means(gain, [s, r, trait, s * r, s * trait, r * trait, r * r, trait * trait], clusters)
+    gap = weighted_sum([pearson(scores, trait, clusters), pearson(ratings, trait, clusters)], [1, -1])
+    return excess, 1.0 if excess.value * gap.value <= 0 else float(np.maximum(excess.p, gap.p))
+
+
+def powered_mean(scores: Floats, ratings: Floats, clusters: Integers | None = None) -> Statistic:
+    """The mean that all rows would have if they were rated. Ratings are NaN outside a random sample of the rows.
+
+    This is prediction-powered inference (PPI++: Angelopoulos, Duchi and Zrnic, arXiv:2311.01453). The weight of the
+    scores is not clipped to [0, 1] as in the paper, so they may have any scale and direction.
+    """
+    rated, scored = ~np.isnan(ratings), ~np.isnan(scores)
+    # Any function of the row leaves the estimate unbiased, so an unscored row can predict the average.
+    f = np.zeros(len(scores))
+    f[scored] = standardised(scores[scored])
+    y = np.where(rated, ratings, 0)
+
+    def of_means(share: Floats, y: Floats, f_rated: Floats, yf: Floats, f_all: Floats) -> Floats:
+        y, f_rated, yf = y / share, f_rated / share, yf / share
+        return y + (yf - y * f_rated) / variance * (f_all - f_rated)
+
+    variance = f.var(ddof=1) if f.any() else 1.0
+    return from_means(of_means, [rated * 1.0, y, rated * f, y * f, f], clusters)
+
+
 def standardised(values: Floats) -> Floats:
     """With mean 0 and variance 1, so that sums of squares lose no digits. Exactly 0 if the values are all equal."""
     if not len(values) or values.min() == values.max():
@@ -60,7 +100,7 @@ def standardised(values: Floats) -> Floats:
 
 
 def ranks(values: Floats) -> Floats:
-    """Each value's place from -1 to 1. Ties share theirs."""
+    """Each value's rank, scaled to run from -1 to 1. Equal values share a rank."""
     return _balance(_levels(values)) / len(values)
 
 

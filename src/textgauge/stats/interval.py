@@ -24,10 +24,21 @@ Aggregate = Callable[[Floats, Floats], Floats]
 
 ALPHA = 0.05
 FAIR_ROWS, FAIR_CLUSTERS = 200, 30
-"""From these sizes up, the coverage has been measured."""
+"""The fewest rows and clusters at which the intervals are measured to hold the truth as often as they claim."""
 _LEAST_P = 1e-12
 _ROUNDING = 1e-13
 _UNITS_AT_ONCE = 50_000
+
+
+class LeftOut(NamedTuple):
+    """Values over some rows, and what they would be without each unit."""
+
+    values: Floats
+    units: Integers
+    sizes: Floats
+    """The rows in each unit."""
+    without: Floats
+    """[unit, value]"""
 
 
 class Jackknife(NamedTuple):
@@ -38,6 +49,7 @@ class Jackknife(NamedTuple):
     shares: Floats
     """[unit, score]. A score's squares add up to its variance."""
     freedom: float
+    """The degrees of freedom of that variance."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,7 @@ class Estimate:
     freedom: float
 
     def interval(self, tests: int = 1) -> tuple[float, float] | None:
-        """95%, for all of `tests` such intervals together (Bonferroni). It leaves out 0 just when `p` is below 0.05."""
+        """The ends, such that `tests` intervals all hold with 95% confidence. They exclude 0 just when `p` < 0.05."""
         if math.isnan(self.below) or (self.below == self.above == 0 and self._by_chance * tests >= ALPHA):
             return None
         t = _critical(ALPHA / tests, self.freedom)
@@ -73,32 +85,40 @@ class Estimate:
         return 2.0 ** (1 - self.units)
 
 
-def jackknife(statistics: Floats, aggregate: Aggregate, units: Integers | None = None) -> Jackknife:
-    """From statistics [row, statistic], one row or more. Rows with the same number in `units` are a cluster."""
+def leave_one_out(statistics: Floats, aggregate: Aggregate, units: Integers | None = None) -> LeftOut:
+    """Aggregate the statistics [row, statistic] of all rows, and again without each unit in turn.
+
+    Rows with the same number in `units` are one unit. By default each row is one.
+    """
     rows = len(statistics)
     total, sizes = statistics.sum(axis=0), np.ones(rows)
     if units is None:
         units = np.arange(rows, dtype=np.int64)
-    elif len((found := np.unique(units, return_inverse=True))[0]) < rows:
-        units, members = found
+    elif len((distinct := np.unique(units, return_inverse=True))[0]) < rows:
+        units, members = distinct
         sizes = np.bincount(members).astype(np.float64)
         statistics = np.column_stack([np.bincount(members, column) for column in statistics.T])
-    count = len(units)
-    blocks = [slice(start, start + _UNITS_AT_ONCE) for start in range(0, count, _UNITS_AT_ONCE)]
     values = aggregate(total, np.array([float(rows)]))
+    if len(units) < 2:
+        return LeftOut(values, units, sizes, np.full((len(units), len(values)), np.nan))
+    blocks = [slice(start, start + _UNITS_AT_ONCE) for start in range(0, len(units), _UNITS_AT_ONCE)]
     with np.errstate(divide="ignore", invalid="ignore"):
-        if count > 1:
-            without = np.concatenate([aggregate(total - statistics[b], rows - sizes[b, None]) for b in blocks])
-            shares = (without.mean(axis=0) - without) * math.sqrt(1 - 1 / count)
-        else:
-            shares = np.full((1, len(values)), np.nan)
+        without = np.concatenate([aggregate(total - statistics[b], rows - sizes[b, None]) for b in blocks])
+    return LeftOut(values, units, sizes, without)
+
+
+def jackknife(statistics: Floats, aggregate: Aggregate, units: Integers | None = None) -> Jackknife:
+    """A metric's scores and their errors. It takes what `leave_one_out` does, with at least one row."""
+    values, units, sizes, without = leave_one_out(statistics, aggregate, units)
+    with np.errstate(invalid="ignore"):
+        shares = (without.mean(axis=0) - without) * math.sqrt(1 - 1 / len(units))
     # Where a few large clusters hold most rows, the error rests on those few. Equal clusters all count.
-    effective = rows * (sizes**2).sum() / (sizes**3).sum()
+    effective = len(statistics) * (sizes**2).sum() / (sizes**3).sum()
     return Jackknife(values, units, shares, max(float(effective) - 1, 1))
 
 
 def levels(sample: Jackknife) -> list[Estimate]:
-    """Each of the metric's scores."""
+    """An estimate of each of the metric's scores."""
     return [
         _estimate(value, shares, abs(value), sample.freedom)
         for value, shares in zip(sample.values.tolist(), sample.shares.T, strict=True)
@@ -122,10 +142,10 @@ def changes(base: Jackknife, new: Jackknife) -> list[Estimate]:
 
 
 def unseen_reach(value: float, units: int, least: float, most: float, alpha: float) -> tuple[float, float]:
-    """How far below and above `value` the truth may lie, where all of so many units gave that value.
+    """How far below and above `value` the truth may lie, when every one of `units` had exactly that value.
 
-    Units of another kind may just not have come up: the "rule of three", and for a pass rate the exact binomial bound.
-    They may lie anywhere in the range. Where that has no end, they are taken to lie within 1, or `value`, of it.
+    The sample may have missed rare units with another value: the "rule of three", and for a pass rate the exact
+    binomial bound. Those may lie anywhere from `least` to `most`, or in an open range within 1, or `value`, of it.
     """
     share = 1 - alpha ** (1 / units)
     down, up = (room if math.isfinite(room) else max(abs(value), 1) for room in (value - least, most - value))

@@ -1,6 +1,6 @@
-"""Whether a stream's mean has moved from a baseline's, asked again and again without end.
+"""Whether a stream's mean has moved from a baseline's, tested after every window for as long as the stream runs.
 
-Each look is a permutation test of recent rows against the baseline's, so it allows for the sampling error of both,
+Each such look is a permutation test of recent rows against the baseline's, so it allows for the sampling error of both,
 whatever the shape of the scores. The looks' levels add up to `ALPHA`, which bounds the chance of ever being wrong.
 """
 
@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
 
 class Ruler(NamedTuple):
-    """Cells an eighth of a standard deviation wide, and ever wider far out, where one row must not outweigh many."""
+    """A histogram's cells: an eighth of a standard deviation wide, and wider far out, so outliers weigh less."""
 
     centre: float
     spread: float
@@ -59,6 +59,8 @@ class Ruler(NamedTuple):
 
 
 class Change(NamedTuple):
+    """How far the mean of the newest windows lies from the baseline's."""
+
     windows: int
     rows: int
     delta: float
@@ -68,6 +70,7 @@ class Change(NamedTuple):
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
+    """One sample of all their rows."""
     cells: dict[int, float] = {}
     for sample in samples:
         for cell, count in sample.cells.items():
@@ -76,7 +79,7 @@ def joined(samples: Sequence[Sample]) -> Sample:
 
 
 def share_of_look(look: int) -> float:
-    """For looks counted from 1. All the shares add up to 1."""
+    """The share of the error rate that a look may spend, counting looks from 1. All the shares add up to 1."""
     return _LOOKS_TO_SPEND_HALF / ((look + _LOOKS_TO_SPEND_HALF) * (look + _LOOKS_TO_SPEND_HALF - 1))
 
 

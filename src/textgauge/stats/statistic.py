@@ -1,8 +1,7 @@
-"""Functions of means, such as a correlation, with their jackknife errors (Efron and Tibshirani, 1993, chapter 11).
+"""Functions of means, such as a correlation, with their jackknife errors.
 
-Leaving out a cluster is a subtraction from a sum, so the cost is one pass over the rows, and nothing is random.
-`interval` does this for metrics' scores. It must not wait for SciPy, and takes its degrees of freedom from the
-clusters' sizes. Here they come from the shifts, as one outlying row can carry a correlation.
+Unlike a metric's score in `interval`, these take their degrees of freedom from how far each cluster moves the value,
+and not from the clusters' sizes, since one outlying row can carry a correlation.
 """
 
 import math
@@ -13,7 +12,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from textgauge.core.metric import Floats
-from textgauge.stats.interval import ALPHA, Integers
+from textgauge.stats.interval import ALPHA, Integers, leave_one_out
 
 _ROUNDING = 1e-12
 
@@ -65,23 +64,25 @@ def critical(freedom: float) -> float:
 
 def from_means(function: Callable[..., Floats], terms: Sequence[Floats], clusters: Integers | None = None) -> Statistic:
     """`function` of the means of `terms`, each of which has a number for each row. By default a row is a cluster."""
-    rows = len(terms[0])
-    names, members = (np.arange(rows),) * 2 if clusters is None else np.unique(clusters, return_inverse=True)
-    # The last place is for no cluster at all, and so holds the statistic of every row.
-    left = rows - np.bincount(members, minlength=len(names) + 1)
+
+    def of_sums(sums: Floats, rows: Floats) -> Floats:
+        values = function(*(sums / rows).T)
+        return np.where(np.isfinite(values), values, np.nan)[..., None]
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = function(*((term.sum() - np.bincount(members, term, len(names) + 1)) / left for term in terms))
-    values = np.where(np.isfinite(values), values, np.nan)
-    return Statistic(float(values[-1]), names, values[:-1] - values[-1])
+        # Transposed, so that each term's numbers lie together, and are summed quickly and precisely.
+        (value,), units, _, without = leave_one_out(np.array(terms, np.float64).T, of_sums, clusters)
+    return Statistic(float(value), units, without[:, 0] - value)
 
 
 def mean(values: Floats, clusters: Integers | None = None) -> Statistic:
+    """The plain mean of the values."""
     return from_means(lambda average: average, [values], clusters)
 
 
-def weighted_sum(estimates: Sequence[Statistic], weights: Sequence[float]) -> Statistic:
-    """A difference or an average of estimates, whose rows may share clusters."""
-    pairs = list(zip(estimates, weights, strict=True))
-    names, members = np.unique(np.concatenate([estimate.clusters for estimate in estimates]), return_inverse=True)
-    shifts = np.bincount(members, np.concatenate([weight * estimate.shifts for estimate, weight in pairs]))
-    return Statistic(sum(weight * estimate.value for estimate, weight in pairs), names, shifts.astype(np.float64))
+def weighted_sum(statistics: Sequence[Statistic], weights: Sequence[float]) -> Statistic:
+    """A difference or an average of statistics, whose rows may share clusters."""
+    pairs = list(zip(statistics, weights, strict=True))
+    names, members = np.unique(np.concatenate([statistic.clusters for statistic in statistics]), return_inverse=True)
+    shifts = np.bincount(members, np.concatenate([weight * statistic.shifts for statistic, weight in pairs]))
+    return Statistic(sum(weight * statistic.value for statistic, weight in pairs), names, shifts.astype(np.float64))

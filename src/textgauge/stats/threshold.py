@@ -1,9 +1,9 @@
-"""The score that best parts good rows from bad, and its decisions on rows that had no part in choosing it."""
+"""The threshold that best separates good rows from bad, and its quality by cross-validation."""
 
 import numpy as np
 
 from textgauge.core.metric import Floats
-from textgauge.stats.confidence import Interval, share_interval
+from textgauge.stats.agreement_intervals import Interval, share_interval
 from textgauge.stats.interval import Integers
 from textgauge.stats.statistic import from_means
 
@@ -14,7 +14,7 @@ REPEATS = 10
 
 
 def best_threshold(scores: Floats, good: Floats) -> float:
-    """Passing the scores from here up decides the most rows rightly. It lies midway between two scores."""
+    """The threshold from which passing rows is right most often. It lies midway between two scores."""
     order = np.argsort(scores)
     return _best(scores[order], good[order])
 
@@ -26,7 +26,9 @@ def held_out_passes(scores: Floats, good: Floats, clusters: Integers | None = No
     members = order if clusters is None else np.unique(clusters, return_inverse=True)[1][order]
     count = members.max(initial=0) + 1
     generator, passes = np.random.default_rng(SEED), np.full((REPEATS, len(scores)), np.nan)
-    for repeat in passes if count > 1 else ():
+    if count < 2:
+        return passes
+    for repeat in passes:
         folds = generator.permutation(count)[members] % FOLDS
         chosen = np.array([_best(scores[folds != fold], good[folds != fold]) for fold in range(min(FOLDS, count))])
         repeat[order] = scores >= chosen[folds]

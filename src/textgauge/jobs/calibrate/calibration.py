@@ -18,7 +18,7 @@ from textgauge.jobs.calibrate.measures import Summary, corrected, number
 from textgauge.jobs.calibrate.paired import Paired, human_mean
 from textgauge.jobs.calibrate.ratings import Ratings
 from textgauge.jobs.calibrate.thresholds import settle
-from textgauge.stats.confidence import symmetric_interval
+from textgauge.stats.agreement_intervals import symmetric_interval
 from textgauge.stats.interval import ALPHA, FAIR_CLUSTERS, Integers
 from textgauge.stats.statistic import Statistic, mean, weighted_sum
 from textgauge.stats.threshold import SEED
@@ -50,7 +50,7 @@ def calibrate(
         "human": {
             "column": ratings.name,
             "higher_is_better": ratings.higher_is_better,
-            "mean": human_mean(ratings, every).plain(),
+            "mean": human_mean(ratings, every).as_dict(),
         },
         "cluster": ratings.cluster_name,
         "clusters": len(np.unique(ratings.clusters[ratings.rated])),
@@ -83,7 +83,7 @@ def _comparisons(pairs: Mapping[str, Paired], deciding: str) -> Iterator[Summary
             "first": first,
             "second": second,
             "rows": len(a.rows),
-            **{key: symmetric_interval(lead).plain() for key, lead in leads.items()},
+            **{key: symmetric_interval(lead).as_dict() for key, lead in leads.items()},
             "p": number(p),
             "better": (first if leads[deciding].value > 0 else second) if p < ALPHA else None,
         }
@@ -93,7 +93,7 @@ def _sliced(pairs: Mapping[str, Paired], slices: Mapping[str, Integers]) -> tupl
     """Each slice, and the mean over the slices in which agreement is defined."""
     ratings = next(iter(pairs.values())).ratings
     each: Summary = {
-        label: {"rows": len(rows), "human": human_mean(ratings, rows).plain(), "scores": {}}
+        label: {"rows": len(rows), "human": human_mean(ratings, rows).as_dict(), "scores": {}}
         for label, rows in slices.items()
     }
     means = {}
@@ -105,7 +105,7 @@ def _sliced(pairs: Mapping[str, Paired], slices: Mapping[str, Integers]) -> tupl
         means[name] = {
             key: symmetric_interval(_average([part.estimates[key] for part in usable], ratings))
             .within(0 if ratings.labels else -1, 1)
-            .plain()
+            .as_dict()
             for key in paired.estimates
         } | {"slices": len(usable), "skipped": len(parts) - len(usable)}
     return each, means

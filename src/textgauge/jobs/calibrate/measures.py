@@ -7,9 +7,8 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.jobs.calibrate.paired import Paired, human_mean
-from textgauge.stats.agreement import CORRELATIONS, ranks
-from textgauge.stats.bias import leaning
-from textgauge.stats.confidence import Interval, small_sample_interval, symmetric_interval
+from textgauge.stats.agreement import CORRELATIONS, ranks, trait_bias
+from textgauge.stats.agreement_intervals import Interval, small_sample_interval, symmetric_interval
 from textgauge.stats.interval import ALPHA, Integers
 from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
 
@@ -31,10 +30,10 @@ def corrected(p: float, tests: int) -> float:
 
 def agreement(paired: Paired) -> Summary:
     """What a slice has too."""
-    found: Summary = {key: interval.plain() for key, interval in paired.intervals.items()}
+    found: Summary = {key: interval.as_dict() for key, interval in paired.intervals.items()}
     rated = int(np.count_nonzero(~np.isnan(paired.ratings.values[paired.among])))
     if rated < len(paired.among):
-        found["human_mean"] = paired.predicted_mean().plain()
+        found["human_mean"] = paired.predicted_mean().as_dict()
     return found | {"rows": len(paired.rows), "unscored": rated - len(paired.rows)}
 
 
@@ -45,7 +44,7 @@ def decisions(paired: Paired) -> Summary:
     """
     merit, good = _without_noise(paired.merit), paired.quality
     if not 0 < good.sum() < len(good):
-        unknown = {key: Interval(np.nan).plain() for key in ("accuracy", "precision", "recall")}
+        unknown = {key: Interval(np.nan).as_dict() for key in ("accuracy", "precision", "recall")}
         return unknown | {"threshold": None, "passed": None, "baseline_accuracy": None}
     passes = held_out_passes(merit, good, paired.clusters)
     rightly = passes * good
@@ -54,7 +53,7 @@ def decisions(paired: Paired) -> Summary:
         "precision": (rightly, passes),
         "recall": (rightly, np.broadcast_to(good, passes.shape)),
     }
-    found = {key: held_out_share(*terms, paired.clusters).plain() for key, terms in shares.items()}
+    found = {key: held_out_share(*terms, paired.clusters).as_dict() for key, terms in shares.items()}
     threshold = _shortened(best_threshold(merit, good), paired.merit)
     passed, baseline = float(np.mean(paired.merit >= threshold)), float(max(good.mean(), 1 - good.mean()))
     useful = merit.min() < threshold <= merit.max() and (found["accuracy"]["value"] or 0) > baseline + 1e-9
@@ -78,7 +77,7 @@ def reliability(paired: Paired) -> list[Summary]:
             "from": float(paired.values[rows].min()),
             "to": float(paired.values[rows].max()),
             "score": float(paired.values[rows].mean()),
-            "human": human_mean(paired.ratings, rows).plain(),
+            "human": human_mean(paired.ratings, rows).as_dict(),
         }
         for rows in (paired.rows[bins == one] for one in np.unique(bins))
     ]
@@ -94,7 +93,7 @@ def system_level(paired: Paired, corpus_score: Callable[[Integers], float]) -> S
     alike = ours * (1 if paired.higher_is_better == paired.ratings.higher_is_better else -1) == theirs
     return {
         **{
-            key: small_sample_interval(key, measure(scores, means).value, len(scores)).plain()
+            key: small_sample_interval(key, measure(scores, means).value, len(scores)).as_dict()
             for key, measure in CORRELATIONS.items()
         },
         "pairs": len(alike),
@@ -111,10 +110,10 @@ def bias(paired: Paired) -> Summary:
     merit, systems = paired.merit, paired.ratings.systems
 
     def of(trait: Floats, tests: int) -> Summary:
-        gain, p = leaning(merit, paired.quality, trait, paired.clusters)
+        gain, p = trait_bias(merit, paired.quality, trait, paired.clusters)
         p = corrected(p, tests)
         biased = bool(p < ALPHA and abs(gain.value) > _LEAST_BIAS * merit.std())
-        return symmetric_interval(gain).plain() | {"p": number(p), "biased": biased}
+        return symmetric_interval(gain).as_dict() | {"p": number(p), "biased": biased}
 
     return {
         "length": of(ranks(paired.ratings.lengths[paired.rows]), 1),

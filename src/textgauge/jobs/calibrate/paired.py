@@ -7,10 +7,9 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.jobs.calibrate.ratings import Ratings
-from textgauge.stats.agreement import CORRELATIONS, auc
-from textgauge.stats.confidence import Interval, auc_interval, correlation_interval, mean_interval
+from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean
+from textgauge.stats.agreement_intervals import Interval, auc_interval, correlation_interval, mean_interval
 from textgauge.stats.interval import Integers
-from textgauge.stats.prediction import powered_mean
 from textgauge.stats.statistic import Statistic, mean
 
 

@@ -13,7 +13,7 @@ from textgauge.core.spec import format_spec, parse_spec
 from textgauge.jobs.calibrate.measures import Summary
 from textgauge.jobs.calibrate.ratings import Column, Ratings, clusters_by
 from textgauge.jobs.filter.policy import Rule
-from textgauge.stats.bands import Band, clusters_needed, fewest_clusters, held_out, widest_band
+from textgauge.stats.accept_reject import Band, clusters_needed, fewest_clusters, held_out, widest_band
 from textgauge.stats.interval import ALPHA, Integers
 
 _LEAST_ERROR, _MOST_ERROR = 0.0001, 0.5

@@ -1,4 +1,7 @@
-"""Accept and reject thresholds with a bound on the share of settled rows that are wrong.
+"""Accept and reject thresholds with a bound on the share of their decisions that are wrong.
+
+A band is a pair of such thresholds, and it settles the rows that it accepts or rejects. A merit is a score, negated
+where lower is better.
 
 This is fixed-sequence testing. A quarter of the clusters plan a sequence of bands, of any of the scores, from the
 surest to the one that settles most. The other clusters test them in turn, and the last before a failure is kept. To
@@ -15,21 +18,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
-from scipy.optimize import isotonic_regression
+from scipy.optimize import brentq, isotonic_regression
 from scipy.special import ndtri
 
 from textgauge.core.metric import Floats
-from textgauge.stats.gaffke import p_below_zero
 from textgauge.stats.interval import ALPHA, Integers
 from textgauge.stats.threshold import SEED
 
 Flags = NDArray[np.bool_]
 
-_ONE_IN = 4
+_PLANNING_ONE_IN = 4
 _STEPS = 100
 # Generous, since a forecast from the rows that chose its band is too hopeful.
 _LIKELY_TO_PASS = 2 * float(ndtri(1 - ALPHA))
 _FURTHEST_GUESS = 50
+_NODE_SPACING = 0.025
+_NODES = np.arange(_NODE_SPACING / 2, 10, _NODE_SPACING)
+_EDGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class _Forecast(NamedTuple):
 def held_out(clusters: Integers) -> Flags:
     """The rows that test bands, and have no part in planning them."""
     names, members = np.unique(clusters, return_inverse=True)
-    return np.asarray(np.random.default_rng(SEED).permutation(len(names))[members] >= len(names) // _ONE_IN)
+    return np.asarray(np.random.default_rng(SEED).permutation(len(names))[members] >= len(names) // _PLANNING_ONE_IN)
 
 
 def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> Band | None:
@@ -96,9 +101,9 @@ def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, m
 
 
 def fewest_clusters(max_error: float) -> int:
-    """How many it takes if they are equal, and a band settles every row with no error."""
+    """The fewest labelled clusters of equal size that can prove `max_error`: when every decision is right."""
     tested = math.ceil(math.log(ALPHA) / math.log1p(-max_error))
-    return tested + (tested - 1) // (_ONE_IN - 1)
+    return tested + (tested - 1) // (_PLANNING_ONE_IN - 1)
 
 
 def clusters_needed(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> int | None:
@@ -107,11 +112,30 @@ def clusters_needed(merits: Mapping[str, Floats], good: Flags, clusters: Integer
     count, largest = len(np.unique(clusters)), _largest(clusters)
     wanted = max(1.5 * count, fewest_clusters(max_error))
     while wanted < _FURTHEST_GUESS * count:
-        rows = wanted * (1 - 1 / _ONE_IN) * len(clusters) / count
+        rows = wanted * (1 - 1 / _PLANNING_ONE_IN) * len(clusters) / count
         if any(one.clearance(rows, largest, max_error) >= _LIKELY_TO_PASS for one in forecasts):
             return int(float(f"{wanted:.2g}"))
         wanted *= 1.1
     return None
+
+
+def p_below_zero(values: Floats, ceiling: float) -> float:
+    """Gaffke's p-value against a true mean of 0 or more, for independent values that cannot exceed `ceiling` > 0.
+
+    Each value gets a random exponential weight, and so does one more value at the ceiling, which stands for what the
+    sample missed. The p-value is the chance that the weighted sum is positive. For values of two kinds this is the
+    exact binomial test. Vlassis and Thomas (arXiv:2607.08415) prove that it holds at every sample size.
+    """
+    if not (values < 0).any():
+        return 1.0
+    terms, counts = np.unique(np.append(values / ceiling, 1), return_counts=True)
+    # The chance is an integral of the sum's moment generating function over z, along a vertical line. Through the
+    # saddle point the integrand is one smooth peak.
+    saddle = brentq(lambda z: counts @ (terms / (1 - terms * z)) - 1 / z, _EDGE, 1 - _EDGE)
+    width = (counts @ (terms / (1 - terms * saddle)) ** 2 + saddle**-2) ** -0.5
+    z = saddle + 1j * width * np.sinh(_NODES)
+    heights = (np.exp(-(np.log(1 - z[:, None] * terms) * counts).sum(axis=1)) / z).real
+    return float(np.clip(heights @ np.cosh(_NODES) * width * _NODE_SPACING / np.pi, 0, 1))
 
 
 def _forecasts(name: str, merits: Floats, good: Flags) -> Iterator[_Forecast]:
