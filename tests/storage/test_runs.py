@@ -51,15 +51,15 @@ def test_a_stopped_command_resumes_and_gives_the_same_result(command, tmp_path, 
 
 
 def test_a_full_disk_keeps_the_finished_rows(tmp_path, monkeypatch):
-    original = run.write_chunk
+    original = run.write_table
 
-    def fill_up(path, chunk, values):
-        original(path, chunk, values)
-        if int(chunk.rows[0].id) > 100:
+    def fill_up(path, table):
+        original(path, table)
+        if int(table["id"][0].as_py()) > 100:
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(tg.StorageError, match=r"No space left.*same command to resume"):
-        patch.setattr(run, "write_chunk", fill_up)
+        patch.setattr(run, "write_table", fill_up)
         tg.score(*TEXTS, Length(), out=tmp_path)
     assert not list(tmp_path.rglob("*.partial"))
     Length.seen.clear()
@@ -142,3 +142,26 @@ def test_a_run_of_format_1_opens_whole_and_resumes(command, tmp_path, encoded):
     assert (resumed.status, encoded) == (0, [])
     fresh = [json.loads(line)["bertscore.f1"] for line in command(*words).out.splitlines()]
     np.testing.assert_allclose(stored["bertscore.f1"], np.array(fresh, dtype=float), atol=1e-5)
+
+
+def test_a_run_records_the_commit_that_it_began_at(tmp_path, monkeypatch):
+    def commit_of(name):
+        tg.score(["a"], ["a"], "exact", out=name)
+        return json.loads(Path(name, "manifest.json").read_text())["commit"]
+
+    def git(*words):
+        settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *settings, *words], text=True).strip()
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    monkeypatch.delenv("GITHUB_SHA", raising=False)
+    monkeypatch.delenv("CI_COMMIT_SHA", raising=False)
+    assert commit_of("outside") is None
+    monkeypatch.setenv("GITHUB_SHA", "a" * 40)
+    assert commit_of("ci") == "a" * 40
+    git("init", "-q")
+    git("commit", "--allow-empty", "-m", "one")
+    assert commit_of("first") == (first := git("rev-parse", "HEAD"))
+    git("commit", "--allow-empty", "-m", "two")
+    assert (commit_of("first"), commit_of("second")) == (first, git("rev-parse", "HEAD"))

@@ -1,4 +1,4 @@
-"""Outcomes kept across runs in SQLite, by signature and text. docs/runs.md gives the format."""
+"""Outcomes kept across runs in SQLite, by signature and text."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from textgauge.core.errors import SettingsError, StorageError
 from textgauge.core.metric import Outcome
+from textgauge.core.spelling import option
 
 FORMAT_VERSION = 1
 _DEFAULT_LIMIT_MB = 256
@@ -72,8 +73,10 @@ class ResultCache:
             self._path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             cause = f"Cannot make the cache {self._path.parent}: {error.strerror}."
-            raise StorageError(f"{cause} Give --cache a folder to write in.") from error
-        for last_try in (False, True) if self._usable else ():
+            raise StorageError(f"{cause} Give {option('cache')} a folder to write in.") from error
+        if not self._usable:
+            return None
+        for last_try in (False, True):
             try:
                 with closing(sqlite3.connect(self._path, timeout=_SECONDS_TO_WAIT)) as database, database:
                     database.executescript(_SCHEMA)

@@ -1,14 +1,16 @@
-"""One Parquet file of a run: rows, and each metric's outcomes for them."""
+"""The Parquet files of a run or of a monitor's store. Each holds a chunk: rows, and each metric's outcomes for them."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from textgauge.core.metric import Floats, Outcome
 from textgauge.core.rows import Row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TEXTS = ("id", "candidate", "question", "source")
 ANSWERS = "reasoning:answers"
@@ -24,9 +26,19 @@ class Chunk:
     """By the metric's label."""
 
 
-def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
+def chunk_file(folder: Path, start: int) -> Path:
+    """The file of the chunk that has `start` rows before it."""
+    return folder / "rows" / f"{start:012d}.parquet"
+
+
+def chunk_starts(folder: Path) -> list[int]:
+    """For each of the folder's chunk files, in order, the number of rows before it."""
+    return sorted(int(file.stem) for file in folder.glob(f"rows/{'[0-9]' * 12}.parquet"))
+
+
+def chunk_table(chunk: Chunk, values: Mapping[str, Floats]) -> "pa.Table":
+    """The columns to store, given each score's value for each row."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     given = [row.as_given() for row in chunk.rows]
     columns = {field: pa.array([getattr(row, field) for row in given], pa.string()) for field in _TEXTS}
@@ -43,34 +55,24 @@ def write_chunk(path: Path, chunk: Chunk, values: Mapping[str, Floats]) -> None:
         columns[f"details:{label}"] = pa.array(details, pa.string())
     answers = [(row.candidate, *row.references) if row.original else None for row in chunk.rows]
     columns[ANSWERS] = pa.array(answers, pa.list_(pa.string()))
+    return pa.table(columns)
+
+
+def write_table(path: Path, table: "pa.Table") -> None:
+    import pyarrow.parquet as pq
+
     with path.open("wb") as file:
-        pq.write_table(pa.table(columns), file, compression="zstd", write_page_checksum=True)
+        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
 
 
-def read_chunk(path: Path, labels: Sequence[str]) -> Chunk | None:
-    """The chunk in a file, or None if the file is absent or damaged."""
+def read_table(path: Path, names: Sequence[str] | None = None) -> "pa.Table | None":
+    """Those of these columns that the file has, or all. None if the file is absent or damaged."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        content = pa.BufferReader(path.read_bytes())
-        records = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False).to_pylist()
-        rows = list(map(_row, records))
-        outcomes = {label: [_outcome(record, label) for record in records] for label in labels}
-    except (pa.ArrowException, OSError, KeyError, ValueError):
+        with path.open("rb") as file:
+            wanted = None if names is None else list(names)
+            return pq.ParquetFile(file, page_checksum_verification=True).read(wanted, use_threads=False)
+    except (pa.ArrowException, OSError, ValueError):
         return None
-    return Chunk(rows, outcomes) if rows else None
-
-
-def _row(record: Mapping[str, Any]) -> Row:
-    texts = {field: record[field] for field in _TEXTS}
-    row = Row(**texts, references=tuple(record["references"]), columns=json.loads(record["columns"]))
-    if not (answers := record.get(ANSWERS)):
-        return row
-    return replace(row, candidate=answers[0], references=tuple(answers[1:]), original=(row.candidate, *row.references))
-
-
-def _outcome(record: Mapping[str, Any], label: str) -> Outcome:
-    outcome = Outcome.of(record[f"statistics:{label}"], record[f"notes:{label}"])
-    details = record.get(f"details:{label}")
-    return replace(outcome, details=partial(json.loads, details)) if details else outcome

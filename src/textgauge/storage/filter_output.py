@@ -6,13 +6,12 @@ A batch is written to both files and synced, and only then noted. A restart cuts
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import xxhash
-from filelock import FileLock, Timeout
 
 from textgauge.core.errors import StorageError
 from textgauge.core.files import remove_leftovers, replacing
@@ -25,6 +24,7 @@ from textgauge.core.outputs import (
     require_replaceable,
 )
 from textgauge.core.printable import printable_output
+from textgauge.storage.folder import exclusive, write_errors
 
 FORMAT_VERSION = 1
 STDOUT = Path("-")
@@ -131,11 +131,7 @@ class SortedRows:
     def _lock(self, path: Path) -> None:
         lock = path.with_name(f".{path.name}.lock")
         with self._writing():
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                self._stack.enter_context(FileLock(lock, timeout=0))
-            except Timeout:
-                raise StorageError(f"Another process is writing {path}. Wait for it, or name another file.") from None
+            self._stack.enter_context(exclusive(lock, str(path), "out" if path == self._paths[0] else "rejected"))
             self._stack.callback(_remove, lock)
             remove_leftovers(path.with_name(f"{path.name}.progress"))
             remove_leftovers(record_of(path))
@@ -151,17 +147,8 @@ class SortedRows:
             self._checksums[path] = _read_checksum(file, size)
         return file
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write {' and '.join(map(str, self._paths))}: {error.strerror or error}. "
-                "Free space or mend the permissions, then run the same command to resume."
-            ) from error
+    def _writing(self) -> AbstractContextManager[None]:
+        return write_errors(" and ".join(map(str, self._paths)))
 
 
 def _end_of(path: Path, size: int) -> str:

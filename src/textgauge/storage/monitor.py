@@ -1,4 +1,4 @@
-"""A monitor's store: a manifest, rows in a run's Parquet chunks, and all else in SQLite. docs/monitor.md has it.
+"""A monitor's store: a manifest, rows in a run's Parquet chunks, and all else in SQLite.
 
 A chunk is written first, and counts only once the database commits. So a kill at any point loses or repeats nothing.
 """
@@ -6,30 +6,24 @@ A chunk is written first, and counts only once the database commits. So a kill a
 import json
 import os
 import sqlite3
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from textgauge.core.errors import StorageError
-from textgauge.core.files import PARTIAL_SUFFIX, replacing
+from textgauge.core.files import replacing
 from textgauge.core.metric import Floats
-from textgauge.core.version import __version__
 from textgauge.storage.cache import SQLITE_DAMAGE
-from textgauge.storage.chunks import Chunk, write_chunk
-from textgauge.storage.run import chunk_file
+from textgauge.storage.chunks import Chunk, chunk_file, chunk_starts, chunk_table, read_table, write_table
+from textgauge.storage.folder import Folder
 from textgauge.storage.stored_rows import StoredRows
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
-_FORMAT, _MANIFEST, _DATABASE, _LOCK = "textgauge-monitor", "manifest.json", "monitor.sqlite", ".lock"
-_BEFORE_A_MANIFEST = {_DATABASE, f"{_DATABASE}-journal", _LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
-_SETTINGS = ("baseline", "window", "by", "plan", "metrics", "scores")
+_DATABASE = "monitor.sqlite"
 _FULL_CHUNK_BYTES, _FULL_CHUNK_ROWS = 250_000, 4096
 _SERIES = "score TEXT, sliced_by TEXT, slice TEXT"
 _TABLES = {
@@ -50,11 +44,17 @@ _INDEXES = (
 )
 
 
-class MonitorStore:
-    """As `open_store` gives it. `manifest` is empty until `begin` has been called."""
+class _StoreFolder(Folder):
+    noun, path_option, format, version = "monitor store", "store", "textgauge-monitor", FORMAT_VERSION
+    required_keys = ("baseline", "window", "by", "plan", "metrics", "scores")
+    own_files = (_DATABASE, f"{_DATABASE}-journal")
 
-    def __init__(self, path: Path, manifest: dict[str, Any], database: sqlite3.Connection) -> None:
-        self.path, self.manifest = path, manifest
+
+class MonitorStore:
+    """As `open_store` gives it. `manifest` is empty until `write_manifest` has been called."""
+
+    def __init__(self, folder: Folder, manifest: dict[str, Any], database: sqlite3.Connection) -> None:
+        self._folder, self.path, self.manifest = folder, folder.path, manifest
         self.sql = database.execute
 
     @contextmanager
@@ -69,6 +69,7 @@ class MonitorStore:
         self.sql("COMMIT")
 
     def get(self, key: str, default: Any = None) -> Any:
+        """A value of the table `state`, which holds bytes or JSON."""
         found = self.sql("SELECT value FROM state WHERE key = ?", [key]).fetchone()
         return default if found is None else found[0] if isinstance(found[0], bytes) else json.loads(found[0])
 
@@ -80,91 +81,77 @@ class MonitorStore:
         self.put(key, total)
         return total
 
-    def begin(self, manifest: Mapping[str, Any]) -> None:
-        """Settle what the store watches, once the baseline is in the database."""
-        self.manifest = {"format": _FORMAT, "version": FORMAT_VERSION, "textgauge": __version__, **manifest}
-        with _using(self.path), replacing(self.path / _MANIFEST) as temporary:
-            temporary.write_text(json.dumps(self.manifest, indent=2) + "\n", encoding="utf-8")
+    def write_manifest(self, manifest: Mapping[str, Any]) -> None:
+        """Record what the store watches, once the baseline is in the database."""
+        self.manifest = self._folder.write_manifest(manifest)
 
     def append(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
         """Within a transaction. The last chunk is written again until it is full, so a trickle makes few files."""
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        start, before = self.get("chunk", 0), self.get("rows", 0)
-        target, temporary = chunk_file(self.path, start), self.path / f".chunk{PARTIAL_SUFFIX}"
-        with _using(self.path):
-            write_chunk(temporary, chunk, values)
-            if before > start:
-                with temporary.open("rb+") as file:
-                    new = pq.ParquetFile(file).read(use_threads=False)
-                    both = pa.concat_tables([self.rows().table(start, new.column_names), new])
-                    file.seek(0)
-                    pq.write_table(both, file, compression="zstd", write_page_checksum=True)
-                    file.truncate()
-            target.parent.mkdir(exist_ok=True)
-            full = temporary.stat().st_size >= _FULL_CHUNK_BYTES
-            _move(temporary, target)
+        start, table = self.get("chunk", 0), chunk_table(chunk, values)
+        if self.get("rows", 0) > start:
+            table = pa.concat_tables([self.rows().read(start, None), table], promote_options="default")
+        size = self._write(start, table)
         rows = self.add("rows", len(chunk.rows))
-        if full or rows - start >= _FULL_CHUNK_ROWS:
+        if size >= _FULL_CHUNK_BYTES or rows - start >= _FULL_CHUNK_ROWS:
             self.put("chunk", rows)
 
     def chunks(self) -> list[tuple[int, int, float]]:
         """For each chunk, the numbers of rows before it and up to its end, and when it was last written."""
         rows = self.get("rows", 0)
-        with _using(self.path):
-            files = chunk_file(self.path, 0).parent.glob("*.parquet")
-            starts = sorted(int(file.stem) for file in files if file.stem.isdecimal() and int(file.stem) < rows)
+        with self._folder.writing():
+            starts = [start for start in chunk_starts(self.path) if start < rows]
             ends = zip(starts, [*starts[1:], rows], strict=False)
             return [(start, end, chunk_file(self.path, start).stat().st_mtime) for start, end in ends]
 
     def rewrite(self, start: int, rows: int, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         """Change the first `rows` records of the chunk that has `start` rows before it."""
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        target, temporary = chunk_file(self.path, start), self.path / f".chunk{PARTIAL_SUFFIX}"
-        with _using(self.path):
-            try:
-                content = pa.BufferReader(target.read_bytes())
-                table = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
-            except (pa.ArrowException, OSError) as error:
-                raise self.rows().unreadable(start) from error
-            changed = pa.Table.from_pylist(list(map(change, table.slice(0, rows).to_pylist())), table.schema)
-            with temporary.open("wb") as file:
-                both = pa.concat_tables([changed, table.slice(rows)])
-                pq.write_table(both, file, compression="zstd", write_page_checksum=True)
-            _move(temporary, target)
+        table = self.rows().read(start, None)
+        changed = pa.Table.from_pylist(list(map(change, table.slice(0, rows).to_pylist())), table.schema)
+        self._write(start, pa.concat_tables([changed, table.slice(rows)]))
 
     def rows(self) -> "CommittedRows":
         return CommittedRows(self.path, self.manifest | {"input": {"rows": self.get("rows", 0)}})
 
+    def _write(self, start: int, table: "pa.Table") -> int:
+        """Gives the file's size."""
+        target = chunk_file(self.path, start)
+        with self._folder.writing():
+            with replacing(target) as temporary:
+                write_table(temporary, table)
+            # The database must not count rows whose file a power cut could still take back.
+            if os.name == "posix":
+                descriptor = os.open(target.parent, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+            return target.stat().st_size
+
 
 class CommittedRows(StoredRows):
-    """The last chunk may hold more rows than these, if a monitor is at work or was killed."""
+    """The rows that the database counts. The last chunk may hold more, if a monitor is at work or was killed."""
 
-    def table(self, start: int, names: Sequence[str]) -> "pa.Table":
-        """A score that a later revision of its metric added is null in the rows from before."""
-        import pyarrow as pa
-
-        later = {
-            name
-            for revision in self.manifest.get("revisions", ())
-            for label, earlier in revision["metrics"].items()
-            for name in self.manifest["metrics"][label]["scores"]
-            if start < revision["rows"] and name in names and name not in earlier["scores"]
-        }
-        try:
-            any_length = StoredRows(self.path, {"input": {"rows": sys.maxsize}})
-            table = any_length.table(start, [name for name in names if name not in later])
-        except StorageError:
-            raise self.unreadable(start) from None
-        for name in later:
-            table = table.append_column(name, pa.nulls(len(table), pa.float64()))
-        return table.select(list(names)).slice(0, self.manifest["input"]["rows"] - start)
+    def read(self, start: int, names: Sequence[str] | None) -> "pa.Table":
+        table = read_table(chunk_file(self.path, start), names)
+        if table is None or not len(table):
+            raise self.unreadable(start)
+        return table.slice(0, self.manifest["input"]["rows"] - start)
 
     def unreadable(self, rows: int) -> StorageError:
-        return StorageError(f"{chunk_file(self.path, rows)} is absent or damaged. Restore it, or start a new --store.")
+        return _StoreFolder(self.path).damaged(f"{chunk_file(self.path, rows)} is absent or damaged.")
+
+    def _may_lack(self, name: str, start: int) -> bool:
+        """A later revision of a metric may also have added a score."""
+        return super()._may_lack(name, start) or any(
+            start < revision["rows"] and name in self.manifest["metrics"][label]["scores"]
+            for revision in self.manifest.get("revisions", ())
+            for label, earlier in revision["metrics"].items()
+            if name not in earlier["scores"]
+        )
 
 
 def is_store(path: Path) -> bool:
@@ -174,23 +161,16 @@ def is_store(path: Path) -> bool:
 @contextmanager
 def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
     """One process at a time may write, and any number may read."""
-    manifest = _manifest(path)  # Before the lock, so that no file is left in a folder that is not ours.
-    if not manifest and not to_write:
-        raise StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
+    folder = _StoreFolder(path)
     with ExitStack() as stack:
-        with _using(path):
-            if to_write:
-                path.mkdir(parents=True, exist_ok=True)
-                try:
-                    stack.enter_context(FileLock(path / _LOCK, timeout=0))
-                except Timeout:
-                    raise StorageError(
-                        f"Another monitor is using the store {path}. Wait for it, or choose another --store."
-                    ) from None
-                manifest = _manifest(path)
+        manifest = (stack.enter_context(folder.locked()) if to_write else folder.read_manifest()) or {}
+        if not (manifest or to_write):
+            raise no_rows(path)
+        if manifest and not is_store(path):
+            raise folder.damaged(f"The monitor store {path} has lost its {_DATABASE}.")
         try:
             database = stack.enter_context(closing(sqlite3.connect(path / _DATABASE, 60, isolation_level=None)))
-            store = MonitorStore(path, manifest, database)
+            store = MonitorStore(folder, manifest, database)
             if not manifest:
                 with store.transaction():
                     for name, columns in _TABLES.items():
@@ -200,58 +180,12 @@ def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
                         store.sql(f"CREATE INDEX index_{number} ON {index}")
             yield store
         except (sqlite3.Error, json.JSONDecodeError) as error:
-            remedy = "The rows written so far are kept. Free space or mend the permissions, then run the same command."
+            cause = f"Cannot use {path / _DATABASE}: {error}."
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in SQLITE_DAMAGE:
-                remedy = "It is damaged. Restore it, or start a new --store."
-            raise StorageError(f"Cannot use {path / _DATABASE}: {error}. {remedy}") from error
+                raise folder.damaged(f"{cause} It is damaged.") from error
+            remedy = "The rows written so far are kept. Free space or mend the permissions, then run the same command."
+            raise StorageError(f"{cause} {remedy}") from error
 
 
-def _manifest(path: Path) -> dict[str, Any]:
-    """Empty where a new store may start. Anything else there is refused."""
-    foreign = StorageError(f"{path} exists and is not a monitor's store. Give --store a new or empty folder.")
-    try:
-        if not path.exists() or all(e.name in _BEFORE_A_MANIFEST or e.suffix == PARTIAL_SUFFIX for e in path.iterdir()):
-            return {}
-        manifest = json.loads((path / _MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        if is_store(path):
-            raise StorageError(f"The store {path} has lost {_MANIFEST}. Restore it, or start a new --store.") from None
-        raise foreign from None
-    except (OSError, ValueError) as error:
-        raise StorageError(f"Cannot read {path / _MANIFEST}: {error}. Restore it, or start a new --store.") from error
-    if not isinstance(manifest, dict) or manifest.get("format") != _FORMAT:
-        raise foreign
-    if manifest.get("version") != FORMAT_VERSION:
-        raise StorageError(
-            f"The store {path} has format version {manifest.get('version')}, and textgauge {__version__} reads "
-            f"version {FORMAT_VERSION}. Upgrade textgauge."
-        )
-    for lost in [_DATABASE] * (not is_store(path)) + [key for key in _SETTINGS if key not in manifest]:
-        raise StorageError(f"The store {path} has lost its {lost}. Restore it, or start a new --store.")
-    return manifest
-
-
-def _move(temporary: Path, target: Path) -> None:
-    _flush(temporary)
-    temporary.replace(target)
-    if os.name == "posix":
-        _flush(target.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _using(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write the store {path}: {error.strerror or error}. The rows written so far are kept. "
-            "Free space or mend the permissions, then run the same command."
-        ) from error
+def no_rows(path: Path) -> StorageError:
+    return StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")

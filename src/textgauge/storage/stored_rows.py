@@ -1,20 +1,19 @@
-"""A stored run's rows, read from its folder whenever they are wanted, and only the columns that are wanted."""
+"""The one reader of stored chunks. It reads the folder whenever rows are wanted, and only the columns that are."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from textgauge.core.errors import StorageError
-from textgauge.core.metric import Floats
+from textgauge.core.metric import Details, Floats, Outcome
 from textgauge.core.reasoning import answer_of
 from textgauge.core.rows import Row
-from textgauge.storage.chunks import ANSWERS
-from textgauge.storage.run import chunk_file
+from textgauge.storage.chunks import ANSWERS, Chunk, chunk_file, read_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,7 +32,7 @@ class Numbers(NamedTuple):
 
 
 class StoredRows:
-    """Every reader raises a `StorageError` at a chunk that is absent or damaged."""
+    """Every method raises a `StorageError` at a chunk that is absent or damaged."""
 
     def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
         self.path, self.manifest = path, manifest
@@ -54,11 +53,7 @@ class StoredRows:
     @cached_property
     def of_first_release(self) -> bool:
         """Whether the run dates from before reasoning was set aside."""
-        import pyarrow.parquet as pq
-
-        self.table(0, ["id"])  # Reports a damaged chunk.
-        with chunk_file(self.path, 0).open("rb") as file:
-            return ANSWERS not in pq.read_schema(file).names
+        return ANSWERS not in self.read(0, ["id", ANSWERS]).column_names
 
     @cached_property
     def scored_with_reasoning(self) -> bool:
@@ -68,16 +63,24 @@ class StoredRows:
         rows = self.fields(["candidate", "references"])
         return any(answer_of(text) != text for candidate, references in rows for text in (candidate, *references))
 
-    def take(self, places: Sequence[int]) -> dict[int, Row]:
+    def take(self, places: Iterable[int]) -> dict[int, Row]:
         """The rows at a few places, counted from 0."""
-        found: dict[int, Row] = {}
-        start = 0
-        for table in self._tables(["id"]):
-            if here := [place for place in places if start <= place < start + len(table)]:
-                whole = self.table(start, _columns_of(_FIELDS))
-                found |= {place: _row(next(_values(whole.slice(place - start, 1), _FIELDS))) for place in here}
-            start += len(table)
-        return found
+        return {place: _row(next(_values(one, _FIELDS))) for place, one in self._at(places, _columns_of(_FIELDS))}
+
+    def details(self, places: Iterable[int]) -> dict[int, dict[str, Details]]:
+        """The reasons stored for the rows at a few places, by the label of each metric that gave any."""
+        columns = {label: f"details:{label}" for label in self.manifest["metrics"]}
+        return {
+            place: {label: json.loads(text) for label, name in columns.items() if (text := one[name][0].as_py())}
+            for place, one in self._at(places, ["id", *columns.values()])
+        }
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Each chunk's rows and outcomes. Every column is read, so damage anywhere in a file is found."""
+        labels = list(self.manifest["metrics"])
+        outcomes = [f"{kind}:{label}" for label in labels for kind in ("statistics", "notes", "details")]
+        for table in self._tables([*_columns_of(_FIELDS), *outcomes], check_all=True):
+            yield Chunk(list(map(_row, _values(table, _FIELDS))), {label: _outcomes(table, label) for label in labels})
 
     def numbers(self, widths: Mapping[str, int]) -> Iterator[Numbers]:
         """Each chunk's outcomes, given how many statistics each metric has."""
@@ -100,28 +103,53 @@ class StoredRows:
             "can be read. Run the command that made it again, and it will resume."
         )
 
-    def _tables(self, names: Sequence[str]) -> Iterator["pa.Table"]:
+    def table(self, start: int, names: Sequence[str], *, check_all: bool = False) -> "pa.Table":
+        """These columns of the chunk that has `start` rows before it. `check_all` reads the others too."""
+        import pyarrow as pa
+
+        table = self.read(start, None if check_all else names)
+        for name in set(names) - set(table.column_names):
+            if not self._may_lack(name, start):
+                raise self.unreadable(start)
+            table = table.append_column(name, pa.nulls(len(table), pa.float64()))
+        return table.select(list(names))
+
+    def read(self, start: int, names: Sequence[str] | None) -> "pa.Table":
+        """Those of these columns that the chunk has, or all."""
+        table = read_table(chunk_file(self.path, start), names)
+        if table is None or not 0 < len(table) <= self.manifest["input"]["rows"] - start:
+            raise self.unreadable(start)
+        return table
+
+    def _may_lack(self, name: str, start: int) -> bool:
+        """Whether the column is newer than the chunk may be. It is then read as all null."""
+        return name == ANSWERS or name.startswith("details:")
+
+    def _tables(self, names: Sequence[str], *, check_all: bool = False) -> Iterator["pa.Table"]:
         start = 0
         while start < self.manifest["input"]["rows"]:
-            table = self.table(start, names)
+            table = self.table(start, names, check_all=check_all)
             start += len(table)
             yield table
 
-    def table(self, start: int, names: Sequence[str]) -> "pa.Table":
-        """These columns of the chunk that has `start` rows before it."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+    def _at(self, places: Iterable[int], names: Sequence[str]) -> Iterator[tuple[int, "pa.Table"]]:
+        """Each place, with a table of its one row. Of the chunks in between, only the ids are read."""
+        wanted, start = list(places), 0
+        for ids in self._tables(["id"]) if wanted else ():
+            if here := [place for place in wanted if start <= place < start + len(ids)]:
+                table = self.table(start, names)
+                yield from ((place, table.slice(place - start, 1)) for place in here)
+            if (start := start + len(ids)) > max(wanted):
+                return
 
-        try:
-            with chunk_file(self.path, start).open("rb") as file:
-                table = pq.ParquetFile(file, page_checksum_verification=True).read(list(names), use_threads=False)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise self.unreadable(start) from error
-        if ANSWERS in names and ANSWERS not in table.column_names:
-            table = table.append_column(ANSWERS, pa.nulls(len(table), pa.list_(pa.string())))
-        if not 0 < len(table) <= self.manifest["input"]["rows"] - start or set(names) - set(table.column_names):
-            raise self.unreadable(start)
-        return table
+
+def _outcomes(table: "pa.Table", label: str) -> list[Outcome]:
+    outcomes = []
+    stored = (table[f"{kind}:{label}"].to_pylist() for kind in ("statistics", "notes", "details"))
+    for statistics, notes, details in zip(*stored, strict=True):
+        outcome = Outcome.of(statistics, notes)
+        outcomes.append(replace(outcome, details=partial(json.loads, details)) if details else outcome)
+    return outcomes
 
 
 def _notes(column: "pa.ListArray") -> Sequence[Sequence[str]]:

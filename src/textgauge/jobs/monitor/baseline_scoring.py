@@ -42,7 +42,9 @@ def begin(
             warn(f"The baseline has no column {column!r}, so each of its slices is held against all rows.")
     with store.transaction():
         scores = _store_baseline(store, baseline, scoring, scoring.described(), slices)
-    store.begin({**settings, "baseline": baseline.described(), "metrics": scoring.described(), "scores": scores})
+    store.write_manifest(
+        {**settings, "baseline": baseline.described(), "metrics": scoring.described(), "scores": scores}
+    )
 
 
 def revise(store: MonitorStore, baseline: Baseline, scoring: Scoring, labels: Collection[str]) -> str:
@@ -70,7 +72,7 @@ def revise(store: MonitorStore, baseline: Baseline, scoring: Scoring, labels: Co
         "closed keep their earlier scores, and are left out of later tests."
     )
     earlier = {"rows": store.get("rows", 0), "metrics": {label: then["metrics"][label] for label in labels}}
-    store.begin(
+    store.write_manifest(
         then
         | {
             "baseline": baseline.described(),

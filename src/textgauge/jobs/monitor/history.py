@@ -11,7 +11,6 @@ import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.monitoring import MonitorHistory, Point
-from textgauge.core.errors import StorageError
 from textgauge.core.metric import Metric
 from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
@@ -24,7 +23,7 @@ from textgauge.jobs.monitor.windows import OF_SERIES, WHOLE, Series, baseline_of
 from textgauge.metrics.column import Column
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, is_outdated, successor
-from textgauge.storage.monitor import CommittedRows, MonitorStore, open_store
+from textgauge.storage.monitor import CommittedRows, MonitorStore, no_rows, open_store
 
 History = MonitorHistory
 COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
@@ -73,7 +72,7 @@ def load_history(path: Path) -> History:
     with open_store(path) as store, store.transaction():
         counts = {key: store.get(key, 0) for key in COUNTS}
         if not counts["rows"]:
-            raise StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
+            raise no_rows(path)
         points: dict[Series, list[Point]] = {}
         for *series, key, text in store.sql("SELECT score, sliced_by, slice, key, sample FROM samples ORDER BY key"):
             sample = read_sample(text)

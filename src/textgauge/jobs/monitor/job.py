@@ -190,7 +190,7 @@ class Monitor:
             if revised:
                 self._warn(starting.revise(store, baseline, scoring, revised))
             elif "keep_reasoning" not in store.manifest:
-                store.begin(store.manifest | {"keep_reasoning": watch.keep_reasoning})
+                store.write_manifest(store.manifest | {"keep_reasoning": watch.keep_reasoning})
         else:
             settings = {
                 "started": iso(time.time()),
