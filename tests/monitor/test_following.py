@@ -141,7 +141,7 @@ def test_a_second_monitor_is_refused_and_a_reader_is_not(logs):
     logs.write(LOG, logs.rows(3))
     logs()
     with open_store(Path("store"), to_write=True):
-        assert "Another monitor is using" in logs.run().err
+        assert "Another process is writing the monitor store" in logs.run().err
         assert logs.command("export", "store", "--out", "tables").status == 0
 
 

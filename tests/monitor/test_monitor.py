@@ -229,7 +229,7 @@ def test_a_webhook_is_tried_until_it_takes_the_alert_and_its_address_stays_secre
         (["--column", "candidate=reply"], {}, "no row that can be scored"),
         ([], {"logs": ["ap.jsonl"]}, "no log file at ap.jsonl"),
         ([], {"baseline": "bad"}, "baseline bad does not exist"),
-        ([], {"store": "good"}, "not a monitor's store"),
+        ([], {"store": "good"}, "not a textgauge monitor store"),
     ],
 )
 def test_a_mistake_is_named_and_costs_no_row(logs, flags, places, said):
@@ -260,7 +260,7 @@ def test_a_damaged_store_is_named(logs):
     ]:
         damage(Path(shutil.copytree("store", "hurt", dirs_exist_ok=True), name))
         done = logs.run(store="hurt")
-        assert done.status == 2 and done.err.endswith("Restore it, or start a new --store.\n"), done.err
+        assert done.status == 2 and done.err.endswith("Restore it, or choose another --store.\n"), done.err
 
 
 def test_a_report_marks_the_alerts_and_an_export_has_every_row_and_window(logs):

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from textgauge.core.explanation import Against, Claim, Findings, Mark, Verdict
 from textgauge.core.files import user_path
+from textgauge.core.metric import Score
 from textgauge.core.rows import Row
 from textgauge.core.version import __version__
 
@@ -70,6 +71,8 @@ class Explanation:
     explained_by: str
     """The name of the metric that gave the findings, or `overlap` for exact word overlap."""
     scores: Mapping[str, float | None]
+    definitions: Mapping[str, Score] = field(default_factory=dict)
+    """Each score's range and direction."""
     signatures: Mapping[str, str]
     notes: Sequence[str]
     warnings: Sequence[str]

@@ -115,11 +115,11 @@ class DecisionCounts:
 
 
 @dataclass(frozen=True, repr=False)
-class Filtering:
+class FilterResult:
     """What `filter` did. The rows themselves are in its two files."""
 
     summary: FilterSummary
     """What `filter --format json` prints."""
 
     def __repr__(self) -> str:
-        return f"Filtering(rows={self.summary['rows']}, accept={self.summary['accept']})"
+        return f"FilterResult(rows={self.summary['rows']}, accept={self.summary['accept']})"

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypedDict
 
 from textgauge.analysis.row_labels import label
 from textgauge.core.errors import SettingsError
+from textgauge.core.result import Result
 from textgauge.core.rows import Row
-from textgauge.core.scored import Scored
 from textgauge.core.spelling import option
 from textgauge.rows import column_value
 from textgauge.rows.column_names import field_of
@@ -139,7 +139,7 @@ class MonitorSummary(TypedDict):
 
 
 @dataclass(frozen=True, repr=False)
-class Monitoring:
+class MonitorResult:
     """What one pass over the logs found."""
 
     summary: MonitorSummary
@@ -156,14 +156,14 @@ class Monitoring:
         return self.summary["alerts"]
 
     def __repr__(self) -> str:
-        return f"Monitoring(rows={self.summary['rows']}, alerting={self.alerting})"
+        return f"MonitorResult(rows={self.summary['rows']}, alerting={self.alerting})"
 
 
 @dataclass(frozen=True, kw_only=True)
 class MonitorHistory:
     """All that a store holds, for a report or an export."""
 
-    rows: Scored
+    rows: Result
     manifest: Mapping[str, Any]
     window: WindowSize
     closed: int

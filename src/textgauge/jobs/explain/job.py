@@ -13,6 +13,7 @@ from textgauge.analysis.explanation import Explanation
 from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.explanation import Explains, Findings
 from textgauge.core.metric import Metric, Outcome
+from textgauge.core.result import definitions
 from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import parse_spec
@@ -151,6 +152,7 @@ def _explained(
         findings=findings or word_overlap(row, "source" if of_source else "reference"),
         explained_by=label,
         scores={name: None if math.isnan(value) else float(value) for name, (value,) in values.items()},
+        definitions={name: score for name, (_, _, score) in definitions(signatures).items()},
         signatures={metric.label: signature for metric, signature in signatures.items()},
         notes=list(dict.fromkeys(notes)),
         warnings=list(dict.fromkeys(warnings)),
