@@ -26,7 +26,7 @@ from textgauge.metrics.registry import as_metrics
 from textgauge.server.access import Access
 from textgauge.server.app import make_app
 from textgauge.server.limits import Limits
-from textgauge.server.service import Offer
+from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
 WITHOUT_A_MODEL = [
@@ -64,7 +64,7 @@ def lines(text):
 
 
 def through_the_server(specs, policy, rows):
-    state = State(Offer(as_metrics(specs), policy_of(policy)), Access(), Limits())
+    state = State(ServedMetrics(as_metrics(specs), policy_of(policy)), Access(), Limits())
     client = TestClient(make_app(state), base_url="http://127.0.0.1")
     with state.ready(Runtime()):
         return [client.post(f"/v1/{route}", json={"rows": rows}).json()["rows"] for route in ("score", "gate")]

@@ -14,10 +14,9 @@ from textgauge.core.errors import ModelError
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.registry import as_metrics
-from textgauge.server.lifecycle import answering
+from textgauge.server.lifecycle import answering, listen, url_of
 from textgauge.server.limits import Limits
-from textgauge.server.listener import listen, url_of
-from textgauge.server.service import Offer
+from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
 PATIENCE = 120
@@ -48,7 +47,7 @@ class Served(httpx.Client):
 
     def waiting(self):
         """How many requests have reached the worker, and still have rows for it to begin."""
-        return len(self.scorer_set._worker._waiting)
+        return len(self.scorer_set._batcher._waiting)
 
     def sample(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)
@@ -62,7 +61,7 @@ def served(monkeypatch):
         def serve(*metrics, policy=None, token="", no_token=False, load=True, **limits):
             monkeypatch.setenv("TEXTGAUGE_TOKEN", token)
             opened, access = listen("127.0.0.1", 0, no_token=no_token)
-            state = State(Offer(as_metrics(metrics or "chrf"), policy), access, Limits(**limits))
+            state = State(ServedMetrics(as_metrics(metrics or "chrf"), policy), access, Limits(**limits))
             stack.enter_context(answering(state, stack.enter_context(opened)))
             server = stack.enter_context(Served(state, url_of(opened)))
             stack.enter_context(server.loaded)

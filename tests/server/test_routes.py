@@ -94,6 +94,15 @@ def test_the_gate_asks_its_llm_only_about_the_doubtful_rows(served):
     assert decided == ["accept by chrf", "accept by llm", "reject by llm", "reject by chrf"]
 
 
+def test_a_request_can_say_where_its_fields_are_as_a_refusal_suggests(served):
+    server, row = served("exact"), {"reply": {"text": "shut"}, "gold": "shut", "tries": ["open", "shut"]}
+    assert '"fields": {"candidate": "NAME"}' in server.ask("score", rows=[{"gold": "shut"}]).json()["error"]
+    scored = server.ask("score", rows=[row], fields={"candidate": "reply.text", "references": "gold"}).json()
+    best = server.ask("rerank", rows=[row], fields={"candidates": "tries", "references": "gold"}).json()
+    assert (scored["rows"][0]["exact"], best["rows"][0]["candidate"]) == (1, "shut")
+    assert server.ask("score", rows=[row], fields={"references": ",".join(["gold"] * 9)}).status_code == 422
+
+
 def test_bad_requests_are_refused_with_their_cause(served):
     server, many = served(), [str(number) for number in range(1000)]
     for route, body, status, cause in [

@@ -95,7 +95,7 @@ def test_the_request_of_a_client_that_left_is_skipped(busy):
     server, metric, _ = busy()
     with connect(server, json.dumps({"rows": [{"candidate": "gone", "reference": "x"}]})):
         server.until(lambda: server.waiting() == 1)
-    server.until(server.scorer_set._worker._waiting[0].left.is_set)
+    server.until(server.scorer_set._batcher._waiting[0].left.is_set)
     metric.go.set()
     server.until(lambda: server.sample("textgauge_requests_total", route="/v1/score", status="499"))
     assert metric.batches == [] and server.sample("textgauge_queue_requests", queue="score") == 0

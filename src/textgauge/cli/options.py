@@ -139,7 +139,7 @@ def shared(context: typer.Context) -> dict[str, Any]:
     if "device" in given:
         start_runtime(
             given["device"],
-            given.get("precision", "fp32"),
+            given.get("precision") or "fp32",
             given["threads"],
             given.get("lang"),
             bool(given.get("quiet")),

@@ -10,11 +10,10 @@ from starlette.exceptions import HTTPException
 
 from textgauge.core.version import __version__
 from textgauge.render import explanation
-from textgauge.server import prometheus as meters
-from textgauge.server import schemas as shapes
+from textgauge.server import prometheus, schemas
 from textgauge.server.bodies import encoded
 from textgauge.server.exchange import exchange
-from textgauge.server.middleware import Front
+from textgauge.server.middleware import Middleware
 from textgauge.server.page import page
 from textgauge.server.refusal import Refusal
 from textgauge.server.service import Service
@@ -43,7 +42,7 @@ def make_app(state: State) -> FastAPI:
 
     def post(name: str, asked: type[BaseModel], answer: type[BaseModel], **more: Any) -> Callable[[Any], Any]:
         # The routes read their own bodies, since FastAPI would parse one before the queue could refuse it.
-        body = {"required": True, "content": {"application/json": {"schema": _schema(asked, state.offer.labels)}}}
+        body = {"required": True, "content": {"application/json": {"schema": _schema(asked, state.served.labels)}}}
         return app.post(
             f"/v1/{name}",
             operation_id=name,
@@ -51,12 +50,12 @@ def make_app(state: State) -> FastAPI:
             openapi_extra={"requestBody": body, **secured},
         )
 
-    @post("score", shapes.ScoreRequest, shapes.ScoreResponse)
+    @post("score", schemas.ScoreRequest, schemas.ScoreResponse)
     async def score(request: Request) -> Response:
         """Score rows."""
         return await exchange(state, "score", request, lambda service, body: _json(service.score(body)))
 
-    @post("explain", shapes.ExplainRequest, shapes.ExplainResponse, content={"text/html": {}})
+    @post("explain", schemas.ExplainRequest, schemas.ExplainResponse, content={"text/html": {}})
     async def explain(request: Request) -> Response:
         """Find what a candidate added and left out. With `Accept: text/html`, as a piece of a page."""
 
@@ -64,28 +63,28 @@ def make_app(state: State) -> FastAPI:
             explained = service.explain(body)
             if request.headers.get("accept") == "text/html":
                 return HTMLResponse(explanation.html(explained, whole_page=False))
-            return _json(explanation.summary(explained))
+            return _json(explained.summary)
 
         return await exchange(state, "score", request, work)
 
-    @post("rerank", shapes.RerankRequest, shapes.RerankResponse)
+    @post("rerank", schemas.RerankRequest, schemas.RerankResponse)
     async def rerank(request: Request) -> Response:
         """Choose the best of each row's candidates."""
         return await exchange(state, "score", request, lambda service, body: _json(service.rerank(body)))
 
-    if state.offer.policy:
+    if state.served.policy:
 
-        @post("gate", shapes.GateRequest, shapes.GateResponse)
+        @post("gate", schemas.GateRequest, schemas.GateResponse)
         async def gate(request: Request) -> Response:
             """Accept or reject rows by the server's policy."""
             return await exchange(state, "gate", request, lambda service, body: _json(service.gate(body)))
 
-    @app.get("/health", operation_id="health", responses={200: {"model": shapes.Status}, **_refusals(403)})
+    @app.get("/health", operation_id="health", responses={200: {"model": schemas.Status}, **_refusals(403)})
     async def health() -> Response:
         """Whether the process is alive."""
         return _json({"status": "ok"})
 
-    @app.get("/ready", operation_id="ready", responses={200: {"model": shapes.Status}, **_refusals(403, 503)})
+    @app.get("/ready", operation_id="ready", responses={200: {"model": schemas.Status}, **_refusals(403, 503)})
     async def ready() -> Response:
         """Whether it accepts work."""
         state.scorer_set()
@@ -93,7 +92,7 @@ def make_app(state: State) -> FastAPI:
 
     @app.get("/metrics", include_in_schema=False)
     async def metrics() -> Response:
-        return Response(state.meters.text(), media_type=meters.CONTENT_TYPE)
+        return Response(state.meters.text(), media_type=prometheus.CONTENT_TYPE)
 
     @app.get("/", include_in_schema=False)
     async def home() -> Response:
@@ -101,14 +100,14 @@ def make_app(state: State) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> NoReturn:
-        gating = request.scope["path"] == "/v1/gate" and not state.offer.policy
+        gating = request.scope["path"] == "/v1/gate" and not state.served.policy
         remedy = "Start the server with --policy FILE." if gating else "/openapi.json lists the routes."
         problem = f"There is no route {request.method} {request.scope['path'][:200]}."
         raise Refusal(error.status_code, f"{problem} {remedy}", error.headers)
 
     if secured:
         app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    app.add_middleware(Front, state=state, paths={getattr(route, "path", "") for route in app.routes})
+    app.add_middleware(Middleware, state=state, paths={getattr(route, "path", "") for route in app.routes})
     return app
 
 
@@ -118,7 +117,7 @@ def _json(answer: object) -> Response:
 
 def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {
-        status: {"model": shapes.Error, "description": _REFUSALS[status]}
+        status: {"model": schemas.Error, "description": _REFUSALS[status]}
         | ({"headers": _RETRY} if status in (429, 503) else {})
         for status in statuses
     }

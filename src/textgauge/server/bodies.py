@@ -1,31 +1,27 @@
 """From a request's bytes to what it asks for, and from an answer to bytes."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from textgauge.core.decoding import decode
-from textgauge.core.errors import InputError
 from textgauge.rows import limits
 from textgauge.rows.dataset import repaired
 from textgauge.rows.formats.json import parse_values
 from textgauge.rows.origin import Origin
 from textgauge.rows.values import is_too_deep, json_safe
-from textgauge.server.limits import MOST_NAME_CHARACTERS
-from textgauge.server.schemas import Asked
+from textgauge.server.limits import COLUMN_NAMES
+from textgauge.server.schemas import RequestBody
 
-A = TypeVar("A", bound=Asked)
+A = TypeVar("A", bound=RequestBody)
 
 _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z])")
-_FIELDS = "Give the texts as candidate (or candidates, to rerank), references, question and source."
 
 
 def parse(body: bytes, shape: type[A], origin: Origin) -> A:
-    """As a file's JSON is read, so that the answer 1.50 keeps its spelling and a repeated key is refused."""
+    """Read it as a file's JSON is read: the answer 1.50 keeps its spelling, and a repeated key is refused."""
     values = parse_values(decode(body, origin.name), origin, None)
     if len(values) != 1 or not isinstance(values[0], dict):
         raise origin.error(f"the body must be one JSON object, with the keys {', '.join(shape.model_fields)}.")
@@ -41,18 +37,8 @@ def parse(body: bytes, shape: type[A], origin: Origin) -> A:
 
 def column_names(records: Sequence[Mapping[str, Any]]) -> list[str]:
     names = list({name: None for record in records for name in record})
-    if (size := sum(map(len, names))) > MOST_NAME_CHARACTERS:
-        raise InputError(
-            f"The names of the rows' columns have {size:,} characters, and the limit is {MOST_NAME_CHARACTERS:,}. "
-            "Leave out the columns that no metric reads."
-        )
+    COLUMN_NAMES.check(sum(map(len, names)), "The names of the rows' columns have")
     return names
-
-
-def for_clients(message: str) -> str:
-    """A reader's message, less any remedy that needs the command's `--column`."""
-    cause, *remedies = _SENTENCES.split(message)
-    return " ".join([cause, *dict.fromkeys(_FIELDS if "--column" in remedy else remedy for remedy in remedies)])
 
 
 def encoded(answer: object) -> bytes:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.spelling import as_field, spelling
 from textgauge.rows.limits import TOO_DEEP
-from textgauge.server.bodies import for_clients
 from textgauge.server.limits import BODY_SECONDS, Ticket
 from textgauge.server.refusal import Refusal, client_left
 from textgauge.server.service import Service
@@ -29,16 +29,21 @@ async def exchange(state: State, queue: str, request: Request, work: Callable[[S
         body = await _read(request, ticket, state.limits.size)
         state.queues[queue].enqueue(ticket)
         watch = asyncio.create_task(_watch(request, ticket))
-        service = Service(state.offer, scorer_set, ticket, state.limits.size)
+        service = Service(state.served, scorer_set, ticket, state.limits)
         try:
-            return await asyncio.get_running_loop().run_in_executor(state.threads, work, service, body)
+            return await asyncio.get_running_loop().run_in_executor(state.threads, _spelt_for_json, work, service, body)
         except (InputError, SettingsError) as error:
-            raise Refusal(422, for_clients(str(error))) from None
+            raise Refusal(422, str(error)) from None
         except RecursionError:
             # A text that spells out a chat is parsed in its turn.
             raise Refusal(422, f"The request: {TOO_DEEP}") from None
         finally:
             watch.cancel()
+
+
+def _spelt_for_json(work: Callable[[Service, bytes], T], service: Service, body: bytes) -> T:
+    with spelling(as_field):
+        return work(service, body)
 
 
 async def _read(request: Request, ticket: Ticket, most: int) -> bytes:

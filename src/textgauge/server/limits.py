@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from textgauge.core.rows import Row
+from textgauge.jobs.limits import Limit
 from textgauge.server.refusal import Refusal
 
 MOST_ROWS = 1000
-MOST_COMPARISONS = 10_000
-"""In one reranking: its candidates, and its pairs under consensus."""
-MOST_EXPLAINED_CHARACTERS = 20_000
+CANDIDATES = Limit(10_000, "candidates", "Send fewer rows at a time.")
+"""In one reranking. Under consensus, it limits the pairs of candidates too."""
+EXPLAINED_CHARACTERS = 20_000
 """An explanation has the models to itself, and matches every word with every other."""
-MOST_NAME_CHARACTERS = 20_000
+COLUMN_NAMES = Limit(20_000, "characters", "Leave out the columns that no metric reads.")
 """Of the distinct names of a request's columns. The readers remember names, and compare them with each other."""
 BODY_SECONDS = 30
 _RETRY = {"Retry-After": "1"}
@@ -21,11 +22,18 @@ _RETRY = {"Retry-After": "1"}
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """The two that the operator may set."""
+    """The limits that the operator may set."""
 
     size: int = 1_000_000
     """The most bytes in a body, and the most characters that a request has scored."""
     requests: int = 128
+    """The most requests in a queue."""
+
+    def scored_characters(self, *, explaining: bool = False) -> Limit:
+        """The limit on a request's `work_of`."""
+        most = min(self.size, EXPLAINED_CHARACTERS) if explaining else self.size
+        remedy = "A candidate counts once for each text that it is compared with. Send fewer or shorter texts."
+        return Limit(most, "characters", remedy)
 
     @property
     def queued_characters(self) -> int:
@@ -44,7 +52,7 @@ class Limits:
 
 
 def work_of(row: Row) -> int:
-    """Its characters, with the candidate's once for each reference that it is compared with."""
+    """A row's characters, with the candidate's counted once for each reference that it is compared with."""
     return max(1, row.characters + len(row.candidate) * max(0, len(row.references) - 1))
 
 
@@ -79,7 +87,7 @@ class Queue:
 
     @contextmanager
     def admit(self, announced: int) -> Iterator[Ticket]:
-        """An announced size is checked but not held."""
+        """Count a request from its headers to its answer. Its announced size is checked, but no room is reserved."""
         with self._lock:
             self._require_room(1, announced, announced)
             self.requests += 1
@@ -96,7 +104,7 @@ class Queue:
                     self._arriving_bytes -= ticket.characters
 
     def enqueue(self, ticket: Ticket) -> None:
-        """Its body is whole."""
+        """Take a place in the queue, once the request's body is whole."""
         with self._lock:
             self._require_room(1, ticket.characters, ticket.characters)
             self._arriving_bytes -= ticket.characters

@@ -19,7 +19,9 @@ _LINGER_SECONDS = 2
 _log = logging.getLogger(__name__)
 
 
-class Front:
+class Middleware:
+    """Wraps the routes. `paths` are those that the counts may name."""
+
     def __init__(self, app: ASGIApp, state: State, paths: Collection[str]) -> None:
         self._app, self._state, self._paths = app, state, paths
 

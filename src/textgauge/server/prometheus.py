@@ -14,6 +14,8 @@ _ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 1024)
 
 
 class Meters:
+    """The counters, gauges and histograms of one server."""
+
     def __init__(self, queues: Mapping[str, Queue], is_ready: Callable[[], bool]) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)

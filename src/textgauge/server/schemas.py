@@ -25,6 +25,8 @@ _Pool = Annotated[
     _row("candidates", {"type": "array", "items": _TEXT, "maxItems": MAX_CANDIDATES}, ["It is shut.", "It is open."]),
 ]
 _Name = Annotated[str, Field(max_length=200)]
+# References may be in several columns. Each is one more copy of a text, so they are few.
+_Path = Annotated[str, Field(max_length=200, pattern="^[^,]+(,[^,]+){0,7}$")]
 _Metrics = Annotated[
     list[_Name] | None,
     Field(min_length=1, max_length=100, description="Names among the server's metrics. Default: all of them."),
@@ -32,27 +34,31 @@ _Metrics = Annotated[
 _ROWS = Field(min_length=1, max_length=MOST_ROWS)
 
 
-class Asked(BaseModel):
+class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
+    fields: dict[_Name, _Path] = Field(
+        {}, max_length=10, description='Where a field is in a row, as in {"candidate": "reply.text"}.'
+    )
 
-class ScoreRequest(Asked):
+
+class ScoreRequest(RequestBody):
     rows: Annotated[list[_Row], _ROWS]
     metrics: _Metrics = None
 
 
-class ExplainRequest(Asked):
+class ExplainRequest(RequestBody):
     row: _Row
     metrics: _Metrics = None
 
 
-class RerankRequest(Asked):
+class RerankRequest(RequestBody):
     rows: Annotated[list[_Pool], _ROWS]
     score: _Name | None = Field(None, description="The metric or the score that decides. Default: the first metric.")
     consensus: bool = Field(False, description="Compare candidates with each other, even beside a reference.")
 
 
-class GateRequest(Asked):
+class GateRequest(RequestBody):
     rows: Annotated[list[_Row], _ROWS]
 
 

@@ -1,4 +1,4 @@
-"""A panel that many requests use at once."""
+"""One set of scorers that many requests use at once."""
 
 import threading
 from collections.abc import Callable, Collection, Sequence
@@ -8,16 +8,16 @@ from typing import Self, TypeVar
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
+from textgauge.scoring.engine import COST_OF_AN_LLM
 from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.server.batcher import Batcher
 from textgauge.server.limits import work_of
 from textgauge.server.processes import ProcessPool, runs_in_any_process
 from textgauge.server.refusal import client_left
-from textgauge.server.worker import Worker
 from textgauge.storage.chunks import Chunk
 
 T = TypeVar("T")
 
-_LLM_COST = 3
 _SMALL_REQUEST = 2000
 """In characters to compare. The slowest metric without a model, TER, takes a fraction of a second on so many."""
 _WARM_UP = Row(
@@ -30,9 +30,9 @@ _WARM_UP = Row(
 
 
 class SharedScorerSet(ScorerSet):
-    """`score` hands its rows to a worker and waits, so a workflow runs unchanged in each request's thread.
+    """`score` hands its rows to a `Batcher` and waits, so a job runs unchanged in each request's thread.
 
-    The models share one worker. Each built-in metric without a model has its own for small requests, and child
+    The models share one batcher. Each built-in metric without a model has its own for small requests, and child
     processes for the rest. An LLM is asked from the request's thread itself, as its client shares out its own calls.
     """
 
@@ -43,32 +43,32 @@ class SharedScorerSet(ScorerSet):
         modelless = {metric: metric.prepare(STREAMING, one_core) for metric in metrics if runs_in_any_process(metric)}
         super().__init__(metrics, runtime, prepared=modelless)
         self._scored, self._left = scored, threading.Event()
-        self._local = [label for label, scorer in self.scorers.items() if scorer.metric.cost < _LLM_COST]
+        self._local = [label for label, scorer in self.scorers.items() if scorer.metric.cost < COST_OF_AN_LLM]
         try:
             # Weights are packed when they are first used, which would fall to the first client.
             super().score([_WARM_UP], self._local)
         except BaseException:
             super().close()
             raise
-        self._worker, self._processes = Worker(scored), ProcessPool(runtime)
-        self._own_workers = {scorer.metric.label: Worker(scored) for scorer in modelless.values()}
+        self._batcher, self._processes = Batcher(scored), ProcessPool(runtime)
+        self._own_batchers = {scorer.metric.label: Batcher(scored) for scorer in modelless.values()}
 
     def start_process(self) -> None:
         """Have a child ready, so that the first large request does not wait for one to start."""
-        for label in self._own_workers:
+        for label in self._own_batchers:
             self._processes.score([_WARM_UP], self.scorers[label], self._left)
 
     def until(self, left: threading.Event) -> Self:
-        """The panel for one request, whose rows are skipped once `left` is set."""
+        """The scorers for one request, whose rows are skipped once `left` is set."""
         view = self.for_request()
         view._left = left
         return view
 
     def score(self, rows: Sequence[Row], only: Collection[str] | None = None) -> Chunk:
         labels = self.scorers if only is None else only
-        in_children = self._own_workers if sum(map(work_of, rows)) > _SMALL_REQUEST else {}
+        in_children = self._own_batchers if sum(map(work_of, rows)) > _SMALL_REQUEST else {}
         queued = {
-            label: self._worker_of(label).score(rows, self.scorers[label], self._left)
+            label: self._batcher_of(label).score(rows, self.scorers[label], self._left)
             for label in labels
             if label in self._local and label not in in_children
         }
@@ -78,20 +78,20 @@ class SharedScorerSet(ScorerSet):
 
     def alone(self, label: str, call: Callable[[], T]) -> T:
         """Make a call on that metric's scorer, while it has no chunk under way."""
-        return self._worker_of(label).alone(call, self._left).result() if label in self._local else call()
+        return self._batcher_of(label).alone(call, self._left).result() if label in self._local else call()
 
     def close(self) -> None:
-        for worker in (self._worker, *self._own_workers.values()):
-            worker.close()
+        for batcher in (self._batcher, *self._own_batchers.values()):
+            batcher.close()
         self._processes.close()
         super().close()
 
-    def _worker_of(self, label: str) -> Worker:
-        return self._own_workers.get(label, self._worker)
+    def _batcher_of(self, label: str) -> Batcher:
+        return self._own_batchers.get(label, self._batcher)
 
     def _in_children(self, label: str, rows: Sequence[Row]) -> list[Outcome]:
         if (outcomes := self._processes.score(rows, self.scorers[label], self._left)) is None:
-            return self._worker_of(label).score(rows, self.scorers[label], self._left).result()
+            return self._batcher_of(label).score(rows, self.scorers[label], self._left).result()
         self._scored(label, outcomes)
         return outcomes
 

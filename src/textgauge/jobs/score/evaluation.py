@@ -14,7 +14,7 @@ from textgauge.analysis.progress import Observer
 from textgauge.analysis.score_gates import Plan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
-from textgauge.core.result import Result
+from textgauge.core.result import Result, Rows
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
@@ -29,7 +29,7 @@ from textgauge.storage.chunks import Chunk
 from textgauge.storage.run import open_run, read_manifest, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
-__all__ = ["Observer", "evaluate", "score_rows"]
+__all__ = ["Observer", "evaluate", "score_prepared", "score_rows"]
 
 
 def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:
@@ -111,6 +111,14 @@ def evaluate(
             run.finish(result.summary)
     warn(result.summary["warnings"])
     return result
+
+
+def score_prepared(rows: Rows, scorer_set: ScorerSet, labels: Sequence[str], warnings: Sequence[str] = ()) -> Result:
+    """Score a few rows in one chunk, with scorers that outlive them. A row that makes a metric fail is unscored."""
+    scorers, listed = [scorer_set.scorers[label] for label in labels], list(rows)
+    tally = Accumulator({scorer.metric: scorer.signature for scorer in scorers}, len(listed), ())
+    tally.add(scorer_set.score(listed, labels))
+    return tally.result(rows, [*warnings, *tally.counted_notes()])
 
 
 def _retried(chunk: Chunk, scorer_set: ScorerSet) -> Chunk | None:

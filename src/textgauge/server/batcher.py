@@ -23,70 +23,72 @@ _LARGEST_BATCH, _SMALLEST_HALF = 1 / 8, 1 / 32
 
 
 class _Piece(NamedTuple):
-    """Rows of one job that go into a batch together."""
+    """Rows of one request that go into a batch together."""
 
-    job: "_Job"
+    request: "_Request"
     first: int
     rows: list[Row]
     work: int
 
 
 @dataclass(eq=False)
-class _Task:
+class _Waiting:
+    """Work in the queue. `left` is set once its client has gone."""
+
     left: threading.Event
     future: Future[Any] = field(default_factory=Future, init=False)
 
 
 @dataclass(eq=False)
-class _Call(_Task):
-    """Made with no batch under way."""
+class _Call(_Waiting):
+    """A call that needs the scorers to itself, so it is made with no batch under way."""
 
     call: Callable[[], Any]
 
 
 @dataclass(eq=False)
-class _Job(_Task):
+class _Request(_Waiting):
     """One request's rows for one metric."""
 
     scorer: Scorer
     size: int
     pieces: deque[_Piece] = field(default_factory=deque)
-    """Those that no batch has yet."""
+    """The pieces that are not yet in a batch."""
     work: int = 0
     """The characters in those pieces."""
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
-class _Batch(NamedTuple):
+class _StartedBatch(NamedTuple):
     scorer: Scorer
     pieces: list[_Piece]
     wait: Callable[[], list[Outcome]]
 
 
-class Worker:
-    """Any thread may give it work. It never waits for company: a batch is what came while the last ones ran."""
+class Batcher:
+    """Any thread may give it work. It never waits for more rows: a batch is what came while the last ones ran."""
 
     def __init__(self, scored: Callable[[str, Sequence[Outcome]], None]) -> None:
-        """`scored` hears of each batch."""
+        """`scored` is called with the metric's label and the outcomes of each batch."""
         self._scored = scored
         self._changed = threading.Condition()
-        self._waiting: deque[_Job | _Call] = deque()
-        self._under_way: deque[_Batch] = deque()
+        self._waiting: deque[_Request | _Call] = deque()
+        self._under_way: deque[_StartedBatch] = deque()
         self._closed = False
-        self._thread = threading.Thread(target=self._run, name="textgauge-worker", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="textgauge-batcher", daemon=True)
         self._thread.start()
 
     def score(self, rows: Sequence[Row], scorer: Scorer, left: threading.Event) -> Future[list[Outcome]]:
         """Once `left` is set, the rows that have not been begun are skipped."""
-        job, first = _Job(left, scorer, len(rows)), 0
+        request, first = _Request(left, scorer, len(rows)), 0
         if not rows:
-            job.future.set_result([])
+            request.future.set_result([])
         # The trials of a reranked row have its id. Apart, they would have their shared texts encoded again.
         for some in (list(group) for _, group in groupby(rows, lambda row: row.id)):
-            job.pieces.append(_Piece(job, first, some, sum(map(work_of, some))))
-            job.work += job.pieces[-1].work
+            request.pieces.append(_Piece(request, first, some, sum(map(work_of, some))))
+            request.work += request.pieces[-1].work
             first += len(some)
-        return self._add(job)
+        return self._add(request)
 
     def alone(self, call: Callable[[], T], left: threading.Event) -> Future[T]:
         return self._add(_Call(left, call))
@@ -98,11 +100,11 @@ class Worker:
             self._changed.notify()
         self._thread.join()
 
-    def _add(self, task: _Job | _Call) -> Future[Any]:
+    def _add(self, item: _Request | _Call) -> Future[Any]:
         with self._changed:
-            self._waiting.append(task)
+            self._waiting.append(item)
             self._changed.notify()
-        return task.future
+        return item.future
 
     def _run(self) -> None:
         while True:
@@ -115,13 +117,13 @@ class Worker:
             del step  # An idle server should not keep the last batch's vectors.
 
     def _next_step(self) -> Callable[[], None]:
-        for task in self._waiting:
-            if task.left.is_set():
-                _fail(task, client_left())
-        self._waiting = deque(task for task in self._waiting if not task.future.done())
+        for item in self._waiting:
+            if item.left.is_set():
+                _fail(item, client_left())
+        self._waiting = deque(item for item in self._waiting if not item.future.done())
         head = self._waiting[0] if self._waiting else None
         # With a second batch behind the first, the cores have work while this thread tokenises and matches.
-        if isinstance(head, _Job) and len(self._under_way) < 2:
+        if isinstance(head, _Request) and len(self._under_way) < 2:
             return partial(self._begin, head.scorer, self._take(head.scorer))
         if self._under_way:
             return partial(self._finish, self._under_way.popleft())
@@ -131,32 +133,34 @@ class Worker:
         return lambda: None
 
     def _take(self, scorer: Scorer) -> list[_Piece]:
-        """Jobs give a piece each in turn, so that a small request does not wait for the whole of a large one."""
-        jobs = deque(task for task in self._waiting if isinstance(task, _Job) and task.scorer is scorer)
+        """Requests give a piece each in turn, so that a small request does not wait for the whole of a large one."""
+        requests = deque(item for item in self._waiting if isinstance(item, _Request) and item.scorer is scorer)
         begun = sum(piece.work for batch in self._under_way if batch.scorer is scorer for piece in batch.pieces)
         chunk = scorer.chunk_characters
-        # Half of the work in hand, as clients that all wait for one batch would leave nothing to put behind it.
-        room = min(max((begun + sum(job.work for job in jobs)) / 2, chunk * _SMALLEST_HALF), chunk * _LARGEST_BATCH)
+        # Half of the pending work: if every client waited for one batch, no second batch could overlap it.
+        room = min(
+            max((begun + sum(request.work for request in requests)) / 2, chunk * _SMALLEST_HALF), chunk * _LARGEST_BATCH
+        )
         pieces: list[_Piece] = []
-        while jobs and (room > 0 or not pieces):
-            job = jobs.popleft()
-            pieces.append(job.pieces.popleft())
-            job.work -= pieces[-1].work
+        while requests and (room > 0 or not pieces):
+            request = requests.popleft()
+            pieces.append(request.pieces.popleft())
+            request.work -= pieces[-1].work
             room -= pieces[-1].work
-            if job.pieces:
-                jobs.append(job)
-        served = {piece.job for piece in pieces}
-        self._waiting = deque(task for task in self._waiting if task not in served)
-        self._waiting += (job for job in jobs if job in served)
+            if request.pieces:
+                requests.append(request)
+        served = {piece.request for piece in pieces}
+        self._waiting = deque(item for item in self._waiting if item not in served)
+        self._waiting += (request for request in requests if request in served)
         return pieces
 
     def _begin(self, scorer: Scorer, pieces: list[_Piece]) -> None:
         try:
-            self._under_way.append(_Batch(scorer, pieces, start_outcomes(scorer, _rows(pieces), None)))
+            self._under_way.append(_StartedBatch(scorer, pieces, start_outcomes(scorer, _rows(pieces), None)))
         except BaseException:
             self._retry_apart(pieces)
 
-    def _finish(self, batch: _Batch) -> None:
+    def _finish(self, batch: _StartedBatch) -> None:
         try:
             outcomes = batch.wait()
         except BaseException:
@@ -167,46 +171,46 @@ class Worker:
     def _retry_apart(self, pieces: list[_Piece]) -> None:
         """Whatever made the batch fail then reaches only the request that it came from."""
 
-        def retry(job: _Job) -> None:
-            own = [piece for piece in pieces if piece.job is job]
+        def retry(request: _Request) -> None:
+            own = [piece for piece in pieces if piece.request is request]
             try:
-                outcomes = score_isolating_failures(job.scorer, _rows(own), None)
+                outcomes = score_isolating_failures(request.scorer, _rows(own), None)
             except BaseException as error:
-                _fail(job, error)
+                _fail(request, error)
             else:
-                self._deliver(job.scorer, own, outcomes)
+                self._deliver(request.scorer, own, outcomes)
 
-        jobs = dict.fromkeys(piece.job for piece in pieces)
+        requests = dict.fromkeys(piece.request for piece in pieces)
         with self._changed:
-            self._waiting.extendleft(_Call(threading.Event(), partial(retry, job)) for job in jobs)
+            self._waiting.extendleft(_Call(threading.Event(), partial(retry, request)) for request in requests)
 
     def _deliver(self, scorer: Scorer, pieces: list[_Piece], outcomes: Sequence[Outcome]) -> None:
         self._scored(scorer.metric.label, outcomes)
         remaining = iter(outcomes)
-        for job, first, rows, _ in pieces:
-            job.outcomes.update(zip(range(first, first + len(rows)), remaining, strict=False))
-            if len(job.outcomes) == job.size and not job.future.done():
-                job.future.set_result([job.outcomes[place] for place in range(job.size)])
+        for request, first, rows, _ in pieces:
+            request.outcomes.update(zip(range(first, first + len(rows)), remaining, strict=False))
+            if len(request.outcomes) == request.size and not request.future.done():
+                request.future.set_result([request.outcomes[place] for place in range(request.size)])
 
 
 def _rows(pieces: Sequence[_Piece]) -> list[Row]:
     return [row for piece in pieces for row in piece.rows]
 
 
-def _make(task: _Call) -> None:
+def _make(item: _Call) -> None:
     try:
-        task.future.set_result(task.call())
+        item.future.set_result(item.call())
     except BaseException as error:
-        _fail(task, error)
+        _fail(item, error)
 
 
-def _fail(task: _Job | _Call, error: BaseException) -> None:
-    if isinstance(task, _Job):
-        # Each piece refers to its job, and the collector of cycles seldom runs.
-        task.pieces.clear()
-    if not task.future.done():
+def _fail(item: _Request | _Call, error: BaseException) -> None:
+    if isinstance(item, _Request):
+        # Each piece refers to its request, and the collector of cycles seldom runs.
+        item.pieces.clear()
+    if not item.future.done():
         # A panic in a Rust library, or a metric's call to exit, must end neither this thread nor the server's.
-        task.future.set_exception(error if isinstance(error, Exception) else _as_fault(error))
+        item.future.set_exception(error if isinstance(error, Exception) else _as_fault(error))
 
 
 def _as_fault(error: BaseException) -> Exception:
