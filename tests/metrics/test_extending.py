@@ -58,8 +58,9 @@ def test_a_broken_package_costs_only_its_own_metric(install, command, place):
     assert tg.score("a b", "a b", ["repetition", "exact"]).names == ("repetition", "exact")
     with pytest.raises(tg.SettingsError, match=f"{place} cannot be loaded"):
         tg.score("a", "a", "broken")
-    with pytest.warns(tg.TextgaugeWarning, match="cannot be loaded"):
-        assert "repetition" in command("metrics").out
+    listed = command("metrics")
+    assert "repetition" in listed.out
+    assert "cannot be loaded" in listed.err
 
 
 def test_counts_are_pooled_and_one_that_is_not_finite_is_unscored():

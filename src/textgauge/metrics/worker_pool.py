@@ -117,8 +117,10 @@ class WorkerPool:
         return wanted.outcomes
 
     def _measure_here(self, piece: Piece) -> None:
-        began, outcomes = time.thread_time(), []
-        for outcome in _measured(piece.measure, piece.rows):
+        began, measured = time.thread_time(), _measured(piece.measure, piece.rows)
+        outcomes = [] if self._workers else list(measured)
+        # A worker may deliver the same piece first.
+        for outcome in measured:
             if piece.outcomes is not None:
                 return
             outcomes.append(outcome)

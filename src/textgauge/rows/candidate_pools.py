@@ -12,11 +12,10 @@ from textgauge.core.rows import Row
 from textgauge.core.spelling import field_option, option
 from textgauge.rows import limits
 from textgauge.rows.aligned import read_aligned
-from textgauge.rows.byte_streams import origin_of
 from textgauge.rows.column_names import CANDIDATES, candidate_number, column_value, field_of, find_column, fold
 from textgauge.rows.column_roles import listed, locate, requested_columns
 from textgauge.rows.dataset import Dataset
-from textgauge.rows.files import open_table
+from textgauge.rows.files import input_origin, open_table
 from textgauge.rows.in_memory import as_column, is_sequence, plain_value
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
@@ -79,7 +78,7 @@ def _packed(pool: Pool, origin: Origin) -> Row:
 
 
 def read_pools(
-    path: str | Path,
+    path: Any,
     *,
     columns: Mapping[str, str] = MappingProxyType({}),
     encoding: str | None = None,
@@ -87,7 +86,7 @@ def read_pools(
     keep_reasoning: bool = False,
 ) -> Pools:
     """Like `read_file`. `columns` may also map `candidates`, to a list or to several columns."""
-    origin = origin_of(path, keep_reasoning=keep_reasoning)
+    origin = input_origin(path, keep_reasoning=keep_reasoning)
     given = {"candidate" if fold(name) == CANDIDATES else name: column for name, column in columns.items()}
     requested = requested_columns(given, origin)
     named = requested.pop("candidate", None)

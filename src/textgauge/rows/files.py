@@ -60,10 +60,9 @@ def read_file(
         raise origin_of(STDIN).error(f"standard input can be read only once. Give {STDIN} for one file at most.")
 
     def read(*, one_pass: bool) -> Dataset:
-        origin = origin_of(data) if is_path(data) else Origin(name)
-        origin.keep_reasoning = keep_reasoning
+        origin = input_origin(data, name, keep_reasoning=keep_reasoning)
         requested = requested_columns(columns, origin)
-        parts = [origin_of(other) if is_path(other) else Origin("the joined table") for other in others]
+        parts = [input_origin(other, "the joined table") for other in others]
         with ExitStack() as stack:
             table = stack.enter_context(open_table(data, origin, requested, encoding, sheet, one_pass=one_pass))
             for other, part in zip(others, parts, strict=True):
@@ -82,6 +81,11 @@ def read_file(
         with suppress(LateColumn):
             return read(one_pass=True)
     return read(one_pass=False)
+
+
+def input_origin(data: Any, name: str = "the data", *, keep_reasoning: bool = False) -> Origin:
+    """For a file, or for a table in memory, which messages call `name`."""
+    return origin_of(data if is_path(data) else name, keep_reasoning=keep_reasoning)
 
 
 def is_path(value: object) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from textgauge.rows.batches import batched, rough_size
@@ -28,15 +29,18 @@ class Table:
 class RecordBatch(list[Record]):
     """Consecutive records, which can be read a column at a time."""
 
+    def keys(self) -> Iterator[str]:
+        """Of each record in turn."""
+        return chain.from_iterable(map(itemgetter(1), self))
+
     def column(self, name: str) -> Sequence[Any]:
         return [record.get(name) for _, record in self]
 
     def without(self, used: set[str]) -> list[dict[str, Any]]:
         """Each record's other values, as JSON can hold them."""
-        return [
-            {} if used.issuperset(record) else {k: json_safe(v) for k, v in record.items() if k not in used}
-            for _, record in self
-        ]
+        if used.issuperset(self.keys()):
+            return [{} for _ in self]
+        return [{key: json_safe(value) for key, value in record.items() if key not in used} for _, record in self]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """exact, contains and token_f1 under their default settings."""
 
+import random
+import re
 import unicodedata
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textgauge as tg
+from textgauge.metrics.lexical import answer_tokens
 
 KINDS = ["exact", "contains", "token_f1"]
 
@@ -107,3 +110,31 @@ def test_squad_keeps_its_own_rule():
 def test_without_normalising_only_the_unicode_form_is_ignored():
     candidates = [unicodedata.normalize("NFD", "café"), "Café", "cafés"]
     assert tg.score(candidates, ["café"] * 3, "contains:normalize=false")["contains"].tolist() == [1, 0, 0]
+
+
+def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
+    words = (
+        "a A an The the and & is per cent % $ 5 500 1,000 1e3 1.5e1 15 007 - x U.S. us e-mail ß ½ / ( , . Anne".split()
+    )
+    choose = random.Random(0)
+
+    def text(length):
+        return "".join(
+            word + choose.choice([" ", " ", " ", "", "\n", ", "]) for word in choose.choices(words, k=length)
+        )
+
+    references = [text(choose.randint(1, 3)) for _ in range(600)]
+    candidates = [choose.choice([one.upper(), f"The {one}", text(2) + one + text(1), text(1)]) for one in references]
+
+    def values():
+        answer_tokens._short_answer.cache_clear()
+        answer_tokens._long_answer.cache_clear()
+        result = tg.score(candidates, references, ["exact", "token_f1", "contains"], threads=1)
+        return [result[name].tolist() for name in result.names]
+
+    quick = values()
+    monkeypatch.setattr(answer_tokens, "_PLAIN_WORDS", re.compile("(?!)"))
+    monkeypatch.setattr(answer_tokens.Answer, "may_hold", lambda *_: True)
+    monkeypatch.setattr("textgauge.metrics.lexical.exact.skeleton", lambda _: b"")
+    assert values() == quick
+    assert all(0.1 < sum(some) / len(some) < 0.9 for some in quick)

@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import filterfalse
+from typing import NamedTuple
 
 import regex
 
@@ -59,8 +61,7 @@ _SYMBOL = r"""
 """
 _TOKEN = regex.compile(
     rf"""
-    (?P<words>(?:(?!(?i:the|an?)\ )[A-Za-z]++[,.:]?(?:\ |\Z))++)    # only for speed: many plain words at once
-    | (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
+    (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
     | (?P<article>{_ARTICLE})
     | (?P<word>{_WORD})
     | (?P<clitic>(?<=\w)'(?i:s|d|m|re|ve|ll)\b)
@@ -69,6 +70,13 @@ _TOKEN = regex.compile(
     | (?P<symbol>{_SYMBOL})
     """,
     regex.V1 | regex.VERBOSE,
+)
+# Only for speed: many plain words and whole numbers at once, among which a, an and the are sure to be articles.
+_PLAIN_WORDS = re.compile(
+    r"[,.:]? ?(?:(?!(?i:the|an?)\b)[A-Za-z]++[,.:]?(?: |\Z)"
+    r"|(?:(?i:the|an) |a (?!is|was|and|or))(?=[A-Za-z0-9])"
+    r"|(?<= )\d++ (?!(?i:per))(?=[A-Za-z]))++",
+    re.ASCII,
 )
 _SPELLINGS = {"&": "and", "×": "*", "÷": "/", "≠": "!="}
 # NFKC alone would turn 10² into 102, and 1½ into 11/2.
@@ -88,32 +96,49 @@ _FORMULA = re.compile(
     r"|(?<=[(\[]) ?-?[\d.]+, ?-?[\d.∞]"  # [0, 1)
     r"|(?:(?<=\b[^\W\d]-)|(?<=\b[^\W\d] -)) ?[^\W\d]\b)"  # x-y
 )
-_LETTERS = re.compile("[a-z]{2,}")
-_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
-# A text need not spell these out to have the same tokens. Of a long text, only the start is looked for.
-_UNSPELT = frozenset(("an", "the", "and", "percent", "per", "cent"))
+_LOWER_CASE = bytes(range(256)).lower()
+_NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
+# Equal answers may differ in these words, and in the e of 1e3.
+_UNSPELT = ("an", "the", "and", "percent", "per", "cent")
+_NOT_IN_A_SKELETON = _NOT_LETTERS + "".join(_UNSPELT).encode() + "".join(_UNSPELT).upper().encode()
+_LONG_WORD = re.compile("[a-z]{2,}")
+_NOT_DIGITS = bytes(byte for byte in range(256) if not bytes([byte]).isdigit())
 _START = 100
+_LONGEST_CACHED_TEXT = 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
-class Answer:
-    """A text, with what comparing it needs. Most texts that differ can be told apart without their tokens."""
+class Reading(NamedTuple):
+    """One way to cut a text into tokens."""
 
-    __slots__ = ("_joined", "_letters", "_tokens", "_words", "text")
+    tokens: Tokens
+    names_currency: bool
+
+
+class Answer:
+    """A text, with what comparing it needs. Each part is worked out when it is first wanted."""
+
+    __slots__ = ("_first_words", "_is_formula", "_joined", "_letters", "_scans", "text")
 
     def __init__(self, text: str) -> None:
         self.text = _standard(text)
-        self._letters = self.text.casefold().encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
-        self._tokens: dict[tuple[bool, bool], Tokens] = {}
+        self._scans: dict[tuple[str, bool], tuple[Reading, Reading]] = {}
+        self._letters: bytes | None = None
+        self._first_words: list[bytes] | None = None
         self._joined: str | None = None
-        self._words: list[str] | None = None
+        self._is_formula: bool | None = None
 
     def may_hold(self, other: "Answer") -> bool:
-        """False if the letters of one of the other's words are not here, so that its tokens cannot be."""
-        if other._words is None:
-            words = _LETTERS.findall(other.text[:_START].lower())[: -1 if len(other.text) > _START else None]
-            other._words = [word for word in words if word not in _UNSPELT]
-        return all(map(self._letters.__contains__, other._words))
+        """False if the letters of one of the other's words, or its digits, are not here, so its tokens cannot be."""
+        if other.text.isdigit():
+            # Zeros at either end may come from an exponent.
+            return other.text.strip("0").encode() in self.text.encode("ascii", "ignore").translate(None, _NOT_DIGITS)
+        if self._letters is None:
+            self._letters = _folded(self.text).translate(_LOWER_CASE, _NOT_LETTERS)
+        if other._first_words is None:
+            words = _LONG_WORD.findall(other.text[:_START].lower())[: -1 if len(other.text) > _START else None]
+            other._first_words = [word.encode() for word in words if word not in _UNSPELT]
+        return all(map(self._letters.__contains__, other._first_words))
 
     def readings(self, reference: "Answer") -> Iterator[tuple[Tokens, Tokens]]:
         """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
@@ -121,30 +146,42 @@ class Answer:
         The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
         email and U.S. is US. It keeps the articles, since case alone tells the letter A from the article.
         """
-        formula = not reference.text.isalnum() and _FORMULA.search(reference.text) is not None
-        yield _comparable(self._read(formula, False), reference._read(formula, False))
+        if (formula := reference._is_formula) is None:
+            formula = reference._is_formula = not reference.text.isalnum() and bool(_FORMULA.search(reference.text))
+        yield _comparable(self._scan(self.text, formula)[0], reference._scan(reference.text, formula)[0])
         if formula or reference.text.strip(" .()*").lower() in _ARTICLES:
             return
         if self._join() != self.text or reference._join() != reference.text or "a" in reference.text.lower().split():
-            yield _comparable(self._read(False, True), reference._read(False, True))
+            yield _comparable(self._scan(self._join(), False)[1], reference._scan(reference._join(), False)[1])
 
     def _join(self) -> str:
         if self._joined is None:
             self._joined = _JOINER.sub("", self.text)
         return self._joined
 
-    def _read(self, formula: bool, joined: bool) -> Tokens:
-        if (formula, joined) not in self._tokens:
-            self._tokens[formula, joined] = _tokens(self._join() if joined else self.text, formula, joined)
-        return self._tokens[formula, joined]
+    def _scan(self, text: str, formula: bool) -> tuple[Reading, Reading]:
+        if (text, formula) not in self._scans:
+            self._scans[text, formula] = _scan(text, formula)
+        return self._scans[text, formula]
 
 
 def answer(text: str) -> Answer:
-    """Short answers recur, so they are kept."""
-    return _short_answer(text) if len(text) <= LONGEST_CACHED_WORD else Answer(text)
+    """Short answers recur throughout a run, and a long reference in neighbouring rows, so both are kept."""
+    if len(text) <= LONGEST_CACHED_WORD:
+        return _short_answer(text)
+    return _long_answer(text) if len(text) <= _LONGEST_CACHED_TEXT else Answer(text)
 
 
-_short_answer = lru_cache(maxsize=4096)(Answer)
+_short_answer, _long_answer = lru_cache(maxsize=4096)(Answer), lru_cache(maxsize=64)(Answer)
+
+
+def skeleton(text: str) -> bytes:
+    """The letters that every way of writing the same answer has, in order. It tells most answers apart quickly."""
+    return (text.encode() if text.isascii() else _folded(_standard(text))).translate(_LOWER_CASE, _NOT_IN_A_SKELETON)
+
+
+def _folded(text: str) -> bytes:
+    return text.casefold().encode("ascii", "ignore")
 
 
 def _standard(text: str) -> str:
@@ -155,25 +192,35 @@ def _standard(text: str) -> str:
     return str(_OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text))
 
 
-def _tokens(text: str, formula: bool, articles: bool) -> Tokens:
-    """Brackets and dashes are punctuation, except in a `formula`."""
+def _scan(text: str, formula: bool) -> tuple[Reading, Reading]:
+    """The text without its articles, and with them. Brackets and dashes are punctuation, except in a `formula`."""
     if text.isascii() and (text.isalpha() or text.isdigit()):
-        return [text.lower()]
-    found = []
-    for match in _TOKEN.finditer(text):
-        kind = match.lastgroup
-        if kind == "words":
-            found += match[0].lower().replace(",", "").replace(".", "").replace(":", "").split()
-        elif kind in ("word", "unspaced", "clitic", "minus") or (kind == "article" and articles):
-            found.append(match[0].casefold())
-        elif kind == "symbol":
-            if formula or match[0] not in _BRACKETS_AND_DASH:
-                found.append(_SPELLINGS.get(match[0], match[0]))
-        elif kind != "article":
-            found.append(
-                _number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))
-            )
-    return found
+        return (Reading([text.lower()], False),) * 2
+    tokens: Tokens = []
+    with_articles: Tokens = []
+    end = 0
+    while end < len(text):
+        if plain_words := _PLAIN_WORDS.match(text, end):
+            words = plain_words[0].lower().replace(",", "").replace(".", "").replace(":", "").split()
+            with_articles += words
+            tokens += filterfalse(_ARTICLES.__contains__, words)
+            end = plain_words.end()
+        if not (match := _TOKEN.search(text, end)):
+            break
+        kind, end = match.lastgroup, match.end()
+        if kind in ("word", "unspaced", "clitic", "minus", "article"):
+            token = match[0].casefold()
+        elif kind != "symbol":
+            token = _number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))
+        elif formula or match[0] not in _BRACKETS_AND_DASH:
+            token = _SPELLINGS.get(match[0], match[0])
+        else:
+            continue
+        with_articles.append(token)
+        if kind != "article":
+            tokens.append(token)
+    names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
+    return Reading(tokens, names_currency), Reading(with_articles, names_currency)
 
 
 def _number(
@@ -189,17 +236,16 @@ def _number(
     if verbatim:
         value = verbatim.replace(" ", "")
     else:
-        whole, fraction = re.sub(r"\D", "", whole) or "0", fraction or ""
+        whole, fraction = whole if whole.isdigit() else re.sub(r"\D", "", whole) or "0", fraction or ""
         if exponent:
             whole, _, fraction = f"{Decimal(f'{whole}.{fraction}e{exponent}'):f}".partition(".")
         value = f"{whole}.{fraction.rstrip('0')}".rstrip(".")
     return f"{'-' if sign and sign != '+' else ''}{value}{'%' if percent else ''}{(currency or '').strip()}"
 
 
-def _comparable(candidate: Tokens, reference: Tokens) -> tuple[Tokens, Tokens]:
+def _comparable(candidate: Reading, reference: Reading) -> tuple[Tokens, Tokens]:
     """A currency counts only if both name one, so that $18 answers 18, and €18 does not answer $18."""
-    ours, theirs = " ".join(candidate), " ".join(reference)
-    named = [bool("$" in text or (not text.isascii() and _CURRENCY.search(text))) for text in (ours, theirs)]
-    if named[0] == named[1]:
-        return candidate, reference
-    return _CURRENCY.sub("", ours).split() or candidate, _CURRENCY.sub("", theirs).split() or reference
+    if candidate.names_currency == reference.names_currency:
+        return candidate.tokens, reference.tokens
+    ours, theirs = (_CURRENCY.sub("", " ".join(one.tokens)).split() or one.tokens for one in (candidate, reference))
+    return ours, theirs

@@ -14,7 +14,7 @@ from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed
 
 _EMPTIED = ("SQuAD's rule leaves nothing of the reference (as with 'A' or '+'); leave out squad=true to keep it",)
-_RIGHT, _WRONG = Outcome((1.0,)), Outcome((0.0,))
+RIGHT, WRONG = Outcome((1.0,)), Outcome((0.0,))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +47,14 @@ class AnswerMetric(PairMetric):
         if not references:
             return Outcome((self._match_texts(candidate, ""),))
         if candidate in references:
-            return _RIGHT
+            return RIGHT
         if not self.normalize:
             return Outcome((max([self._match_texts(composed(candidate), composed(text)) for text in references]),))
         best, ours = 0.0, answer(candidate)
         for theirs in map(answer, references):
             if self._may_match(ours, theirs) and (best := max(best, self._match(ours, theirs))) == 1:
-                return _RIGHT
-        return Outcome((best,)) if best else _WRONG
+                return RIGHT
+        return Outcome((best,)) if best else WRONG
 
     def _may_match(self, candidate: Answer, reference: Answer) -> bool:
         """A quick test, which is False only where the score is 0."""

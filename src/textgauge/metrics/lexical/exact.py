@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from textgauge.metrics.lexical.answer_tokens import Answer, Tokens
-from textgauge.metrics.lexical.answers import AnswerMetric
+from textgauge.core.metric import Outcome
+from textgauge.core.rows import Row
+from textgauge.metrics.lexical.answer_tokens import Tokens, skeleton
+from textgauge.metrics.lexical.answers import RIGHT, WRONG, AnswerMetric
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,8 +14,11 @@ class Exact(AnswerMetric):
 
     kind = "exact"
 
-    def _may_match(self, candidate: Answer, reference: Answer) -> bool:
-        return reference.may_hold(candidate) and candidate.may_hold(reference)
+    def _measure(self, row: Row) -> Outcome:
+        candidate, references = row.candidate, self.targets(row)
+        if candidate in references and candidate.strip():
+            return RIGHT
+        return super()._measure(row) if skeleton(candidate) in map(skeleton, references) else WRONG
 
     def _match_texts(self, candidate: str, reference: str) -> float:
         return float(candidate == reference)

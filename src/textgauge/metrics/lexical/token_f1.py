@@ -20,4 +20,8 @@ class TokenF1(AnswerMetric):
     def _match_tokens(self, candidate: Tokens, reference: Tokens) -> float:
         if candidate == reference:
             return 1.0
-        return 2 * (Counter(candidate) & Counter(reference)).total() / (len(candidate) + len(reference))
+        shared = set(reference).intersection(candidate)
+        if not shared:
+            return 0.0
+        ours, theirs = Counter(filter(shared.__contains__, candidate)), Counter(reference)
+        return 2 * sum(map(min, ours.values(), map(theirs.__getitem__, ours))) / (len(candidate) + len(reference))

@@ -12,7 +12,7 @@ from textgauge.rows.batches import batched
 from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold
 from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.exports import document_rows
-from textgauge.rows.formats.lines import BOM, split_lines
+from textgauge.rows.formats.lines import BOM, line_batches
 from textgauge.rows.logs import LOG_KEYS, is_log, log_records
 from textgauge.rows.logs.record import Logged
 from textgauge.rows.origin import Origin
@@ -74,7 +74,7 @@ def read_json(
     whole_object = line.startswith("{") and line.endswith("}") and _SECOND_LINE.search(head)
     pieces = chain([head], pieces)
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
-        return (_streamed_table if one_pass else _spooled_table)(_line_batches(pieces, origin, bare_texts))
+        return (_streamed_table if one_pass else _spooled_table)(_record_batches(pieces, origin, bare_texts))
     values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
     return table_of_records(_records(values, origin, bare_texts))
 
@@ -93,7 +93,7 @@ def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> Table:
 
     def noted() -> Iterator[tuple[RecordBatch, int]]:
         for records, size in batches:
-            columns.update(dict.fromkeys(_keys(records)))
+            columns.update(dict.fromkeys(records.keys()))
             yield records, size
 
     kept = spooled(noted())
@@ -103,20 +103,16 @@ def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> Table:
 def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> Table:
     batches = map(itemgetter(0), sized_batches)
     first = next(filter(None, batches), RecordBatch())
-    columns = dict.fromkeys(_keys(first))
+    columns = dict.fromkeys(first.keys())
 
     def checked() -> Iterator[RecordBatch]:
         yield first
         for records in batches:
-            if not columns.keys() >= set(_keys(records)):
+            if not columns.keys() >= set(records.keys()):
                 raise LateColumn
             yield records
 
     return Table(list(columns), BatchedRecords(checked()))
-
-
-def _keys(records: RecordBatch) -> Iterator[str]:
-    return chain.from_iterable(map(itemgetter(1), records))
 
 
 def _as_row(value: Any) -> Any:
@@ -138,10 +134,10 @@ def _records(
             yield from ((place, record, size // len(logged)) for record in logged)
 
 
-def _line_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[RecordBatch, int]]:
+def _record_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[RecordBatch, int]]:
     """The records of some lines at a time, with their size."""
     first, is_plain = 1, True
-    for lines in batched(split_lines(pieces, origin), len):
+    for lines in line_batches(pieces, origin):
         # A log would be parsed twice.
         if is_plain and (objects := _plain_objects(lines)) is not None:
             records = RecordBatch([(f"line {number}", record) for number, record in enumerate(objects, first)])
