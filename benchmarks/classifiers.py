@@ -15,13 +15,15 @@ from workloads import records
 
 import textgauge as tg
 from textgauge.core.rows import Row
-from textgauge.metrics.facts.inference import Inferred
-from textgauge.metrics.facts.scorer import hearings
+from textgauge.metrics.facts import layout as facts_layout
+from textgauge.metrics.facts.calibration import Calibration, doubts
+from textgauge.metrics.facts.metric import DEFAULT_FACTS
+from textgauge.metrics.facts.tokens import Vocabulary
 from textgauge.metrics.judge.layout import TASK, lay_out, preselect
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
-from textgauge.models.loading.pool import get_model
+from textgauge.models.claim_reader import Heads, by_input
 from textgauge.models.loading.tokenizer import split_types
-from textgauge.models.loading.tuned import open_model
+from textgauge.models.loading.tuned import Tuned, open_model
 
 BATCH = 16
 Peer = Callable[[Sequence[Row]], np.ndarray]
@@ -37,18 +39,29 @@ def in_batches(
     return found.double().numpy()[np.argsort(order)]
 
 
-def plain_judge() -> Peer:
-    tuned = open_model(str(DEFAULT_JUDGE), TASK)
+def plain_encoder(tuned: Tuned) -> Callable[[Sequence[np.ndarray]], torch.Tensor]:
     model = transformers.AutoModel.from_pretrained(tuned.folder, dtype=torch.float32).eval().requires_grad_(False)
-    model.embeddings.token_type_embeddings = torch.nn.Embedding.from_pretrained(tuned.tensors["types"])
+    if "types" in tuned.tensors:
+        model.embeddings.token_type_embeddings = torch.nn.Embedding.from_pretrained(tuned.tensors["types"])
     layers = [part.dense for at in model.encoder.layer for part in (at.attention.output, at.intermediate, at.output)]
     for i, layer in enumerate(layers):
-        layer.weight += tuned.tensors[f"{i}.up"] @ tuned.tensors[f"{i}.down"]
+        if f"{i}.up" in tuned.tensors:
+            layer.weight += tuned.tensors[f"{i}.up"] @ tuned.tensors[f"{i}.down"]
+
+    def states_of(texts: Sequence[np.ndarray]) -> torch.Tensor:
+        padded = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(ids) for ids in texts], batch_first=True)
+        ids, types = map(torch.from_numpy, split_types(padded.numpy()))
+        return model(ids, attention_mask=(ids != 0).long(), token_type_ids=types)[0]
+
+    return states_of
+
+
+def plain_judge() -> Peer:
+    tuned = open_model(str(DEFAULT_JUDGE), TASK)
+    states_of = plain_encoder(tuned)
 
     def run(inputs: list[Any]) -> torch.Tensor:
-        padded = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(one.ids) for one in inputs], batch_first=True)
-        ids, types = map(torch.from_numpy, split_types(padded.numpy()))
-        states = model(ids, attention_mask=(ids != 0).long(), token_type_ids=types)[0][:, 0]
+        states = states_of([one.ids for one in inputs])[:, 0]
         return tuned.head(states, torch.tensor([one.signals for one in inputs]))[:, 0].sigmoid()
 
     def score(rows: Sequence[Row]) -> np.ndarray:
@@ -66,20 +79,22 @@ def plain_judge() -> Peer:
 
 
 def plain_facts() -> Peer:
-    folder = get_model(tg.Facts.model).folder
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tuned = open_model(str(DEFAULT_FACTS), facts_layout.TASK)
+    states_of, vocabulary = plain_encoder(tuned), Vocabulary(tuned.tokenizer)
+    heads, calibration = Heads.of(tuned.tensors, tuned.head), Calibration.of(tuned.manifest)
 
-    def run(pairs: list[tuple[str, str]]) -> torch.Tensor:
-        logits = model(**tokenizer(*map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt")).logits
-        return logits[:, 0] - logits[:, 1:].logsumexp(1)
+    def run(windows: list[facts_layout.Window]) -> torch.Tensor:
+        found = []
+        for window, states in zip(windows, states_of([window.ids for window in windows]), strict=True):
+            (logits,) = by_input(*heads(states[: len(window.ids)], [window.input]), [window.input])
+            found.append(calibration.log_support(doubts(window, logits)).sum())
+        return torch.tensor(found)
 
     def score(rows: Sequence[Row]) -> np.ndarray:
-        heard = [hearings(tg.Facts(), row)[0] for row in rows]
-        pairs = list(dict.fromkeys(pair for hearing in heard for pair in hearing.pairs()))
-        odds = in_batches(pairs, lambda pair: len("".join(pair)), run)
-        inferences = {pair: Inferred(value, 0, False) for pair, value in zip(pairs, odds, strict=True)}
-        return np.array([hearing.scores(hearing.claims(inferences))[0] for hearing in heard])
+        pairs = facts_layout.prepare([facts_layout.Pair(row.candidate, row.source) for row in rows], vocabulary)
+        windows = [facts_layout.windows(pair, vocabulary) for pair in pairs]
+        supports = in_batches([window for some in windows for window in some], lambda window: len(window.ids), run)
+        return np.exp(np.add.reduceat(supports, np.cumsum([0, *map(len, windows[:-1])])))
 
     return score
 

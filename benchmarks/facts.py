@@ -1,35 +1,99 @@
-"""How far `facts` agrees with people on qags_cnndm, and how often it prefers the better candidate on demetr."""
+"""How far `facts` agrees with people's labels, and how often it prefers a paraphrase to a near-copy with an error."""
 
 import argparse
+import random
+import re
+import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import mannwhitneyu, spearmanr
 from workloads import records
 
 import textgauge as tg
+from textgauge.storage.details import read_details
+from textgauge.storage.run import stored_manifest
+from textgauge.storage.stored_rows import StoredRows
+
+LABELLED = ("ragtruth", "summedits", "wice", "refchecker", "d2t_eval")
+_DEMETR_KINDS = {"ne_replaced": "name", "numbers_replaced": "number", "gender": "pronoun", "negation": "negation"}
+_PAWS_EDITS = {
+    "name": (r"(?<=[a-z,] )[A-Z][a-z]{3,}\b", lambda word: "Morton" if word != "Morton" else "Keller"),
+    "number": (r"\b\d+\b", lambda word: str(int(word) + 3)),
+    "pronoun": (r"\b(?:[Hh]e|[Ss]he|his)\b", {"he": "she", "He": "She", "she": "he", "She": "He", "his": "her"}.get),
+    "negation": (r"\b(?:is|was|are|were)\b(?! not)", lambda word: f"{word} not"),
+}
 
 
-def qags_cnndm(data: Path, options: dict) -> None:
+def scored(rows: list[dict], options: dict) -> tg.Result:
+    questions, sources = ([row.get(key) for row in rows] for key in ("question", "source"))
+    return tg.score([row["candidate"] for row in rows], sources=sources, questions=questions, **options)
+
+
+def labelled(name: str, data: Path, options: dict) -> None:
+    rows = records(data, f"{name}/dev")
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        result = scored(rows, options | {"out": Path(folder) / "run"})
+        seconds = time.perf_counter() - began
+        spans = f", span F1 {span_f1(rows, Path(folder) / 'run', result.names[0]):.1f}" if name == "ragtruth" else ""
+    scores, faithful = result[result.names[0]], np.array([row["human"] for row in rows], dtype=bool)
+    auc = mannwhitneyu(scores[faithful], scores[~faithful]).statistic / faithful.sum() / (~faithful).sum()
+    passed, caught = np.mean(scores[faithful] >= 0.5), np.mean(scores[~faithful] < 0.5)
+    f1 = 2 * np.sum(scores[~faithful] < 0.5) / (np.sum(scores < 0.5) + np.sum(~faithful))
+    print(
+        f"{name}: AUC {100 * auc:.1f}, balanced accuracy {50 * (passed + caught):.1f} ({passed:.0%} of the faithful "
+        f"pass), F1 {100 * f1:.1f}{spans}, {len(rows) / seconds:.1f} rows a second",
+        flush=True,
+    )
+
+
+def span_f1(rows: list[dict], run: Path, metric: str) -> float:
+    """Over characters, as RAGTruth's paper counts it."""
+    stored = read_details(StoredRows(run, stored_manifest(run)), range(len(rows)))
+    both = total = 0
+    for place, row in enumerate(rows):
+        details = stored[place].get(metric)
+        found, wanted = (
+            {i for span in spans for i in range(span["start"], span["end"])}
+            for spans in (details["unsupported"] if details else (), row["spans"])
+        )
+        both, total = both + len(found & wanted), total + len(found) + len(wanted)
+    return 200 * both / total
+
+
+def qags_cnndm(name: str, data: Path, options: dict) -> None:
     rows = records(data, "qags_cnndm/all")
-    result = tg.score([row["candidate"] for row in rows], sources=[row["source"] for row in rows], **options)
-    agreement = tg.calibrate(result, [row["human"] for row in rows]).summary["scores"][result.names[0]]
-    for measure in ("spearman", "pearson"):
-        print("qags_cnndm, {}: {value:.3f} ({low:.3f} to {high:.3f})".format(measure, **agreement[measure]), flush=True)
+    result = scored(rows, options)
+    print(f"{name}: Spearman {spearmanr(result[result.names[0]], [row['human'] for row in rows]).statistic:.3f}")
 
 
-def demetr(data: Path, options: dict) -> None:
-    rows = [row for row in records(data, "demetr/all") if row["severity"] == "critical"]
-    rows.sort(key=lambda row: row["references"])
-    candidates = [row[side] for row in rows for side in ("candidate_better", "candidate_worse")]
-    result = tg.score(candidates, [row["references"] for row in rows for _ in range(2)], **options)
-    better, worse = result[result.names[0]].reshape(-1, 2).T
-    kinds = np.array([row["perturbation"] for row in rows])
-    print(f"demetr, critical: the better candidate wins {np.mean(better > worse):.1%} of {len(rows):,}")
+def triples(data: Path) -> Iterator[tuple[str, str, str, str]]:
+    """The kind of error, a reference, a paraphrase of it by a person, and a copy of it with that one error."""
+    for row in records(data, "demetr/all"):
+        if kind := _DEMETR_KINDS.get(row["perturbation"]):
+            yield f"demetr {kind}", row["candidate_better"], row["references"][0], row["candidate_worse"]
+    rows = [row for row in records(data, "paws/dev") if row["human"]]
+    random.Random(0).shuffle(rows)
+    for kind, (pattern, change) in _PAWS_EDITS.items():
+        for row in [row for row in rows if re.search(pattern, row["references"][0])][:100]:
+            reference = row["references"][0]
+            wrong = re.sub(pattern, lambda match, change=change: change(match[0]), reference, count=1)
+            yield f"paws {kind}", reference, row["candidate"], wrong
+
+
+def paraphrases(name: str, data: Path, options: dict) -> None:
+    kinds, references, *candidates = zip(*triples(data), strict=True)
+    result = tg.score([*candidates[0], *candidates[1]], [*references, *references], **options)
+    wins = np.greater(*result[result.names[0]].reshape(2, -1))
+    print(f"{name}: the paraphrase wins {wins.mean():.1%} of {len(wins)}")
     for kind in sorted(set(kinds)):
-        print(f"  {kind}: {np.mean((better > worse)[kinds == kind]):.0%}")
+        print(f"  {kind}: {wins[np.array(kinds) == kind].mean():.0%}")
 
 
-SETS = {"qags_cnndm": qags_cnndm, "demetr": demetr}
+SETS = {**dict.fromkeys(LABELLED, labelled), "qags_cnndm": qags_cnndm, "paraphrases": paraphrases}
 
 
 def main() -> None:
@@ -43,7 +107,7 @@ def main() -> None:
     options = {"metrics": given.metric, "precision": given.precision, "cache": given.cache}
 
     for name in given.sets:
-        SETS[name](given.data, options)
+        SETS[name](name, given.data, options)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from textgauge.jobs.train.job import TrainingObserver
 from textgauge.render.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
-_METRICS = {"judge": "judge", "rating": "quality"}
+_METRICS = {"judge": "judge", "rating": "quality", "facts": "facts"}
 
 
 class TrainingDisplay(TrainingObserver):

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from textgauge.core.errors import StorageError
 from textgauge.core.files import PARTIAL_SUFFIX
+from textgauge.core.spelling import option
 from textgauge.jobs.train.job import Job
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import CHECKPOINT, MANIFEST, is_tuned, write_manifest
@@ -26,14 +27,18 @@ def training_in(folder: Path) -> Iterator[None]:
     try:
         names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
         if any(not name.startswith(".") for name in names) and not (CHECKPOINT in names or is_tuned(folder)):
-            raise StorageError(f"{folder} holds files that training did not write. Give --out a new or empty folder.")
+            raise StorageError(
+                f"{folder} holds files that training did not write. Give {option('out')} a new or empty folder."
+            )
         folder.mkdir(parents=True, exist_ok=True)
         with lock:
             for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             yield
     except Timeout:
-        raise StorageError(f"Another process is training in {folder}. Wait for it, or choose another --out.") from None
+        raise StorageError(
+            f"Another process is training in {folder}. Wait for it, or choose another {option('out')}."
+        ) from None
     except OSError as error:
         raise StorageError(
             f"Cannot write to {folder}: {error.strerror or error}. Free space or mend the path, then run the same "
@@ -74,5 +79,6 @@ def is_finished(folder: Path, fingerprint: str) -> bool:
 def require_same(folder: Path, then: object, now: str) -> None:
     if then != now:
         raise StorageError(
-            f"{folder} holds training from other data or settings. Choose another --out, or delete the folder."
+            f"{folder} holds training from other data or settings. "
+            f"Choose another {option('out')}, or delete the folder."
         )

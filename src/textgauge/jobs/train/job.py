@@ -12,7 +12,9 @@ from scipy.sparse.csgraph import connected_components
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.jobs.score.evaluation import Observer
+from textgauge.rows import Dataset
 
 T = TypeVar("T")
 
@@ -23,7 +25,7 @@ _ROWS_HELD = (150, 600)
 
 
 class TrainingObserver(Observer):
-    """Hears how training is going. This one ignores it."""
+    """Progress callbacks for training, which do nothing by default."""
 
     def stage(self, message: str) -> None:
         """Something begins that has no steps, or has ended."""
@@ -45,20 +47,24 @@ class Job:
     """The columns of labels or ratings, one for each person."""
     cluster: str | None = None
     """A column whose rows must stay on one side of the split."""
+    validation: Dataset | None = None
+    """Rows to stop and calibrate by, in place of a part of the data."""
     rubric: Path | None = None
     synthetic: float | None = None
-    """How many examples to make for each question or rated row."""
+    """How many examples to make for each question, rated row or faithful answer."""
     epochs: int | None = None
     seed: int = 0
     observer: TrainingObserver = TrainingObserver()  # noqa: RUF009 (it has no state)
 
     def __post_init__(self) -> None:
         if self.epochs is not None and self.epochs < 1:
-            raise SettingsError(f"--epochs is {self.epochs}. Give a whole number from 1 up, or leave it out.")
+            raise SettingsError(f"{option('epochs')} is {self.epochs}. Give a whole number from 1 up, or leave it out.")
         if self.synthetic is not None and not 0 <= self.synthetic <= _MOST_SYNTHETIC:
-            raise SettingsError(f"--synthetic is {self.synthetic}. Give a number from 0 to {_MOST_SYNTHETIC}.")
+            raise SettingsError(
+                f"{option('synthetic')} is {self.synthetic}. Give a number from 0 to {_MOST_SYNTHETIC}."
+            )
         if self.seed < 0:
-            raise SettingsError(f"--seed is {self.seed}. Give a whole number from 0 up.")
+            raise SettingsError(f"{option('seed')} is {self.seed}. Give a whole number from 0 up.")
 
 
 def linked(keys: Sequence[Sequence[Hashable]]) -> list[int]:

@@ -82,7 +82,7 @@ class Learner:
             tensor.copy_(values[name])
 
     def predict(self, examples: Sequence[Example]) -> Floats:
-        outputs, batches = np.zeros(len(examples)), self._batches(examples)
+        outputs, batches = np.zeros(len(examples)), self._batches([len(example.ids) for example in examples])
         work = torch.no_grad()(lambda batch: self._outputs([examples[i] for i in batch]))
         for batch, found in zip(batches, self._scheduler.map(work, batches, gradients=True), strict=True):
             outputs[batch] = found.cpu().numpy()
@@ -97,7 +97,8 @@ class Learner:
             share = self._summed_loss([examples[i] for i in batch], loss) / len(examples)
             return share.item(), torch.autograd.grad(share, tensors, materialize_grads=True)
 
-        losses, gradients = zip(*self._scheduler.map(work, self._batches(examples), gradients=True), strict=True)
+        batches = self._batches([len(example.ids) for example in examples])
+        losses, gradients = zip(*self._scheduler.map(work, batches, gradients=True), strict=True)
         for tensor, first, *rest in zip(tensors, *gradients, strict=True):
             tensor.grad = sum(rest, first)
         return float(sum(losses))
@@ -105,8 +106,8 @@ class Learner:
     def close(self) -> None:
         self._scheduler.close()
 
-    def _batches(self, examples: Sequence[Example]) -> list[list[int]]:
-        lengths, streams = [len(example.ids) for example in examples], self._scheduler.streams
+    def _batches(self, lengths: Sequence[int]) -> list[list[int]]:
+        streams = self._scheduler.streams
         most = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
         share = math.ceil(sum(lengths) / (streams * math.ceil(sum(lengths) / streams / most)))
         batches = plan_batches(lengths, share + min(lengths) + 16, 1)
@@ -114,7 +115,7 @@ class Learner:
 
     def _summed_loss(self, examples: Sequence[Example], loss: Loss) -> Tensor:
         targets, weights = torch.tensor([(e.target, e.weight) for e in examples]).to(self._device, torch.float32).T
-        return loss(self._outputs(examples), targets) @ weights
+        return torch.dot(loss(self._outputs(examples), targets), weights)
 
     def _outputs(self, examples: Sequence[Example]) -> Tensor:
         signals = torch.tensor([example.signals for example in examples], dtype=torch.float32, device=self._device)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
+from textgauge.core.spelling import option
 from textgauge.jobs.train.folder import require_same
 from textgauge.jobs.train.job import Job
 from textgauge.jobs.train.learner import Example, Learner, Loss
@@ -78,7 +79,9 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
         order = np.random.default_rng([job.seed, epoch]).permutation(len(examples))
         loss = learner.find_gradients([examples[i] for i in order[place::steps]], schedule.loss)
         if not torch.nn.utils.clip_grad_norm_(tensors.values(), 1.0).isfinite():
-            raise ModelError("Training gave numbers that are not finite. Try another --base, or another --seed.")
+            raise ModelError(
+                f"Training gave numbers that are not finite. Try another {option('base')}, or another {option('seed')}."
+            )
         done = (state["step"] + 0.5) / total
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))

@@ -1,160 +1,229 @@
 """The fact check, prepared for one run."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from pathlib import Path
+from typing import Literal
 
-from textgauge.core.errors import InputError
-from textgauge.core.explanation import Against, Claim, Findings, Side, Verdict
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.explanation import Against, Claim, Findings, Mark, Side, Verdict
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Corpus, Row, none_has
+from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.facts.checks import Fault
-from textgauge.metrics.facts.inference import Inference, Inferred
-from textgauge.metrics.facts.metric import Facts
-from textgauge.metrics.facts.passage import Passage, Sentence, passage
-from textgauge.metrics.facts.support import Trial, both_ways, supported, try_claim
-from textgauge.metrics.text.english_words import language_notes, language_warnings
-from textgauge.models.loading.pool import get_model
+from textgauge.core.segments import find_words
+from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker
+from textgauge.metrics.facts.classifiers import MiniCheckChecker, NLIChecker
+from textgauge.metrics.facts.layout import TASK, Pair
+from textgauge.metrics.facts.lettucedetect import LettuceDetectChecker
+from textgauge.metrics.facts.metric import BASE_MODEL, DEFAULT_FACTS, Facts
+from textgauge.metrics.facts.sources import units_of
+from textgauge.metrics.facts.trained import TrainedChecker
+from textgauge.metrics.text.claims import claims_of
+from textgauge.metrics.text.language import detect_language, language_code
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tuned import Tuned, open_model
 
-_METHOD = "Each sentence is checked against the other text. Its score is its support there, from 0 to 1."
-_SHARE_WORTH_READING = 0.6
-_SPARE_SENTENCES = 1
-
-_Inferences = Mapping[tuple[str, str], Inferred]
+_METHOD = "Each claim is checked against the other text. Its score is the probability that it is supported there."
+_LANGUAGES = ("en", "de", "es", "fr")
+_LANGUAGE_NAMES = "English, German, Spanish or French"
+_MOST_QUOTED, _LONGEST_QUOTE = 3, 80
 
 
 @dataclass(frozen=True)
-class Hearing:
-    """A candidate against one text, in both directions."""
+class _Comparison:
+    """A candidate and one text."""
 
     against: Against
     reference: int
-    stated: Sequence[Trial]
-    wanted: Sequence[Trial]
-    passed_over: Sequence[Sentence]
-    """Sentences of a source that share so little with the candidate that they count as left out."""
+    forward: Pair
+    backward: Pair | None
+    """The candidate as the evidence, for `covered`."""
+    share_read: float = 1.0
+    """How much of the other text `backward` holds."""
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
-        return (trial.pair for trial in (*self.stated, *self.wanted) if not trial.is_copy)
 
-    def claims(self, inferences: _Inferences) -> list[Claim]:
-        return [
-            *(_claim("candidate", trial, inferences) for trial in self.stated),
-            *(_claim("target", trial, inferences) for trial in self.wanted),
-            *(Claim("target", *sentence.span, "unsupported", 0.0) for sentence in self.passed_over),
-        ]
+@dataclass(frozen=True)
+class _Result:
+    comparison: _Comparison
+    stated: Checked
+    wanted: Checked | None
 
-    def scores(self, claims: Sequence[Claim]) -> tuple[float, float, float]:
-        support = supported([claim.score for claim in claims if claim.side == "candidate"])
-        cover = fmean(claim.score for claim in claims if claim.side == "target")
-        return support if self.against == "source" else both_ways(support, cover), support, cover
+    @property
+    def scores(self) -> tuple[float, float, float, float]:
+        supported, answered = self.stated.supported, float(bool(self.stated.claims))
+        if self.wanted is None:
+            covered = self.stated.covered or 0.0
+        elif supports := [claim.support for claim in self.wanted.claims]:
+            covered = self.comparison.share_read * sum(supports) / len(supports)
+        else:
+            covered = 1.0
+        both = supported if self.comparison.against == "source" else math.sqrt(supported * covered)
+        return both, supported, covered, answered
 
-    def findings(self, claims: Sequence[Claim]) -> Findings:
+    def findings(self) -> Findings:
+        against, pair = self.comparison.against, self.comparison.forward
+        found = [_described("candidate", claim, pair.text, against) for claim in self.stated.claims]
         # A summary is meant to leave things out, and listing them would bury what it got wrong.
-        shown = [claim for claim in claims if claim.side == "candidate" or self.against == "reference"]
-        return Findings.of_claims(shown, method=_METHOD, against=self.against, reference=self.reference)
-
-
-def hearings(metric: Facts, row: Row) -> list[Hearing]:
-    """None where the candidate is empty, or all that it could be checked against is."""
-    against, texts = metric.targets(row)
-    candidate = passage(row.candidate)
-    targets = {i: passage(text) for i, text in enumerate(texts) if text.strip() and candidate.sentences}
-    found = []
-    for i in sorted(targets, key=lambda i: -_overlap(candidate, targets[i]))[: metric.shortlist]:
-        read = targets[i].sentences if against == "reference" else _likely_covered(targets[i], candidate)
-        stated = [try_claim(sentence, targets[i], against) for sentence in candidate.sentences]
-        wanted = [try_claim(sentence, candidate, "candidate") for sentence in read]
-        spans = {sentence.span for sentence in read}
-        found.append(Hearing(against, i, stated, wanted, [s for s in targets[i].sentences if s.span not in spans]))
-    return found
+        if self.wanted and against == "reference":
+            found += [_described("target", claim, pair.evidence, "candidate") for claim in self.wanted.claims]
+        found.sort(key=lambda both: (both[0].verdict != "contradicted", both[0].score))
+        findings = Findings.of_claims(
+            (claim for claim, _ in found), method=_METHOD, against=against, reference=self.comparison.reference
+        )
+        unsupported, missing = (
+            [mark for claim, marks in found if claim.side == side for mark in marks] for side in ("candidate", "target")
+        )
+        return replace(findings, unsupported=unsupported, missing=missing)
 
 
 class FactsScorer(Scorer):
     metric: Facts
 
-    def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
-        if none_has(corpus, lambda row: metric.targets(row)[1]):
-            raise InputError(
-                f"{metric.label} needs a source or references, and no row has either. Add them, or name their "
-                "column with --column source=NAME."
+    def __init__(self, metric: Facts, runtime: Runtime) -> None:
+        model = open_model(
+            metric.model or (str(DEFAULT_FACTS) if DEFAULT_FACTS.exists() else BASE_MODEL),
+            TASK,
+            bool(metric.trust_remote_code),
+        )
+        settled = replace(metric, trust_remote_code=metric.trust_remote_code or None)
+        self._checker: Checker
+        if isinstance(model, Tuned):
+            if metric.layout or metric.entailment is not None:
+                raise SettingsError(
+                    f"{metric.label}: layout and entailment describe a checkpoint. Name it with model=."
+                )
+            self._checker = TrainedChecker(model, runtime)
+        else:
+            settled = replace(
+                settled, model=metric.model and model.name, layout=metric.layout or _layout_of(model, metric)
             )
-        model = get_model(metric.model, bool(metric.trust_remote_code))
-        self._inference = Inference(model, metric.entailment, runtime)
-        classifier = self._inference.classifier
-        self._english = metric.model == Facts.model
-        self.chunk_characters = classifier.chunk_characters
-        warnings = [*classifier.warnings, *(language_warnings(metric.label, runtime.lang) if self._english else ())]
-        settled = replace(metric, model=model.name, trust_remote_code=metric.trust_remote_code or None)
-        super().__init__(settled, classifier.facts, warnings)
+            self._checker = _checker_for(model, settled, runtime)
+        self.chunk_characters = self._checker.chunk_characters
+        warnings = list(self._checker.warnings)
+        if not metric.model and language_code(runtime.lang or "en") not in _LANGUAGES:
+            warnings.append(
+                f"{metric.label} is for {_LANGUAGE_NAMES}, and the language is {runtime.lang}. Check it against people "
+                "before you rely on it."
+            )
+        super().__init__(settled, self._checker.facts, warnings)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
-        heard = [hearings(self.metric, row) for row in rows]
-        wait = self._infer([hearing for some in heard for hearing in some])
-
-        def finish() -> list[Outcome]:
-            inferences = wait()
-            return [self._outcome(row, some, inferences) for row, some in zip(rows, heard, strict=True)]
-
-        return finish
+        wait = self._compare(rows)
+        return lambda: [self._outcome(row, result) for row, result in zip(rows, wait(), strict=True)]
 
     def explain(self, row: Row) -> Findings:
-        if not (heard := hearings(self.metric, row)):
+        (result,) = self._compare([row])()
+        if result is None:
             raise InputError(
                 "There is nothing to check, since a text is empty. Give a candidate, and a source or reference."
             )
-        hearing, claims = _best(heard, self._infer(heard)())
-        return hearing.findings(claims)
+        return result.findings()
 
     def close(self) -> None:
-        self._inference.classifier.close()
+        self._checker.close()
 
-    def _infer(self, heard: Sequence[Hearing]) -> Callable[[], _Inferences]:
-        pairs = list(dict.fromkeys(pair for hearing in heard for pair in hearing.pairs()))
-        wait = self._inference.start(pairs)
-        return lambda: dict(zip(pairs, wait(), strict=True))
+    def _compare(self, rows: Sequence[Row]) -> Callable[[], list[_Result | None]]:
+        """Each row's best result. None where it has no candidate, or no reference with any text."""
+        planned = [list(self._comparisons(row)) for row in rows]
+        pairs = list({pair: None for some in planned for c in some for pair in (c.forward, c.backward) if pair})
+        wait = self._checker.start(pairs)
 
-    def _outcome(self, row: Row, heard: Sequence[Hearing], inferences: _Inferences) -> Outcome:
-        against, texts = self.metric.targets(row)
-        if not any(text.strip() for text in texts):
-            return Outcome(
-                None, (f"unscored: the {against} is empty" if texts else "unscored: no source or reference",)
+        def finish() -> list[_Result | None]:
+            checked: Mapping[Pair, Checked] = {pair: _settled(pair, c) for pair, c in zip(pairs, wait(), strict=True)}
+            results = (
+                [_Result(c, checked[c.forward], checked[c.backward] if c.backward else None) for c in some]
+                for some in planned
             )
-        if not heard:
-            return Outcome((0.0, 0.0, 0.0))
-        hearing, claims = _best(heard, inferences)
-        notes = language_notes(candidate=row.candidate, **{against: texts[hearing.reference]}) if self._english else []
-        if any(inferences[pair].cut for pair in hearing.pairs()):
-            notes.append("a sentence and its evidence were cut at the model's limit")
-        return Outcome(hearing.scores(claims), tuple(notes), lambda: hearing.findings(claims).details())
+            return [max(some, key=lambda result: result.scores, default=None) for some in results]
+
+        return finish
+
+    def _comparisons(self, row: Row) -> Iterator[_Comparison]:
+        against, texts = self.metric.targets(row)
+        candidate, question = row.candidate, row.question or ""
+        if not candidate.strip():
+            return
+        if against == "source":
+            read, share = ("", 0.0) if self._checker.gives_coverage else _likely_covered(texts[0], candidate)
+            yield _Comparison(
+                against, 0, Pair(candidate, texts[0], question), Pair(read, candidate) if read else None, share
+            )
+            return
+        usable = [i for i, text in enumerate(texts) if text.strip()]
+        if len(usable) > self.metric.shortlist:
+            usable.sort(key=lambda i: -_overlap(_words(candidate), _words(texts[i])))
+        for i in usable[: self.metric.shortlist]:
+            yield _Comparison(against, i, Pair(candidate, texts[i], question), Pair(texts[i], candidate, question))
+
+    def _outcome(self, row: Row, result: _Result | None) -> Outcome:
+        against, texts = self.metric.targets(row)
+        if against == "reference" and not any(text.strip() for text in texts):
+            return Outcome(None, ("unscored: the reference is empty" if texts else "unscored: no source or reference",))
+        if result is None:
+            return Outcome((0.0, 0.0, 0.0, 0.0))
+        evidence = result.comparison.forward.evidence
+        notes = [*result.stated.notes, *(result.wanted.notes if result.wanted else ())]
+        if not evidence.strip():
+            notes.append("the source is empty, so it supports no claim")
+        for role, text in (("candidate", row.candidate), (against, evidence)) if not self.metric.model else ():
+            if detect_language(text) not in (None, *_LANGUAGES):
+                notes.append(f"{role} does not look like {_LANGUAGE_NAMES}, which the model is for")
+        return Outcome(result.scores, tuple(dict.fromkeys(notes)), lambda: result.findings().details())
 
 
-def _best(heard: Sequence[Hearing], inferences: _Inferences) -> tuple[Hearing, list[Claim]]:
-    return max(((hearing, hearing.claims(inferences)) for hearing in heard), key=lambda both: both[0].scores(both[1]))
+def _layout_of(model: Model, metric: Facts) -> Literal["minicheck", "lettucedetect"] | None:
+    """None for natural language inference. Nothing but its name sets MiniCheck apart from any other classifier."""
+    if any(name.endswith("ForTokenClassification") for name in model.config.get("architectures") or ()):
+        return "lettucedetect"
+    return "minicheck" if "minicheck" in Path(model.given).name.lower() and metric.entailment is None else None
 
 
-def _claim(side: Side, trial: Trial, inferences: _Inferences) -> Claim:
-    if trial.is_copy:
-        return Claim(side, *trial.claim.span, "supported", 1.0, trial.evidence[0].span)
-    inferred = inferences[trial.pair]
-    score = trial.support(inferred.entailment, side)
-    refuted = inferred.contradiction > 0.5 or any(finding.fault is Fault.CONFLICT for finding in trial.findings)
-    verdict: Verdict = "supported" if score >= 0.5 else "contradicted" if refuted else "unsupported"
-    reason = "; ".join(dict.fromkeys(finding.reason for finding in trial.findings[:3])) if score < 0.5 else ""
-    return Claim(side, *trial.claim.span, verdict, score, trial.shown, reason or None)
+def _checker_for(model: Model, metric: Facts, runtime: Runtime) -> Checker:
+    if metric.layout == "lettucedetect":
+        return LettuceDetectChecker(model, runtime)
+    if metric.layout == "minicheck":
+        return MiniCheckChecker(model, runtime)
+    return NLIChecker(model, metric.entailment, runtime)
 
 
-def _share(sentence: Sentence, other: Passage) -> float:
-    return sum(stem in other for stem in sentence.stems) / max(len(sentence.stems), 1)
+def _settled(pair: Pair, checked: Checked) -> Checked:
+    """Two things are certain whatever a model says: a text supports its copy, and an empty text supports nothing."""
+    copy = len(pair.text) < 2 * len(pair.evidence) < 4 * len(pair.text) and pair.text.split() == pair.evidence.split()
+    if not checked.claims or not (copy or not pair.evidence.strip()):
+        return checked
+    claims = [claim._replace(support=float(copy), contradicted=False) for claim in checked.claims]
+    return Checked(claims, float(copy), float(copy), checked.notes)
 
 
-def _overlap(first: Passage, second: Passage) -> float:
-    return sum(fmean(_share(s, other) for s in one.sentences) for one, other in ((first, second), (second, first)))
+def _described(side: Side, checked: CheckedClaim, text: str, other: str) -> tuple[Claim, Sequence[Mark]]:
+    """The claim with its verdict, and its words that are at fault."""
+    evidence, words = checked.reasons()
+    if checked.support >= 0.5:
+        return Claim(side, *checked.span, "supported", checked.support, evidence), ()
+    verdict: Verdict = "contradicted" if checked.contradicted else "unsupported"
+    worst = sorted(sorted(words, key=lambda mark: mark.score)[:_MOST_QUOTED])
+    quotes = (text[start:end] for start, end, _ in worst)
+    quoted = ", ".join(f'"{quote}"' for quote in quotes if len(quote) <= _LONGEST_QUOTE)
+    reason = f"the {other} {'contradicts' if checked.contradicted else 'does not mention'} {quoted}" if quoted else None
+    claim = Claim(side, *checked.span, verdict, checked.support, evidence, reason)
+    return claim, [word._replace(score=checked.support) for word in words] or [Mark(*checked.span, checked.support)]
 
 
-def _likely_covered(source: Passage, candidate: Passage) -> list[Sentence]:
-    """So that the model's work follows the candidate's length, and not the source's."""
-    ranked = sorted(source.sentences, key=lambda sentence: -_share(sentence, candidate))
-    count = len(candidate.sentences) + _SPARE_SENTENCES
-    return ranked[:count] + [s for s in ranked[count : 3 * count] if _share(s, candidate) >= _SHARE_WORTH_READING]
+def _likely_covered(source: str, candidate: str) -> tuple[str, float]:
+    """The units of a source that share most words with the candidate, and their share of all.
+
+    The rest count as left out, so that the model's work follows the candidate's length and not the source's.
+    """
+    units, said = [unit.text for unit in units_of(source) if unit.text], _words(candidate)
+    count = len(claims_of(candidate))
+    best = sorted(units, key=lambda unit: -len(said & (own := _words(unit))) / max(len(own), 1))[: count and count + 1]
+    return "\n\n".join(best), len(best) / max(len(units), 1)
+
+
+def _words(text: str) -> set[str]:
+    return set(find_words(text.casefold()))
+
+
+def _overlap(first: set[str], second: set[str]) -> float:
+    return len(first & second) / max(len(first | second), 1)

@@ -1,6 +1,7 @@
 """The sentences of a chat answer that may claim something, without its markup, citations and small talk."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -40,7 +41,7 @@ class Sentence(NamedTuple):
 
 def claims_of(text: str) -> list[Sentence]:
     """A lead-in ("These are allowed:") is one claim with what follows it, and the `lead` of the rest of its list."""
-    answer = _after_reasoning(Prose.of(text)).without(CITATIONS)
+    answer = Prose.of(text).without(CITATIONS)
     parsed = list(blocks(answer))
     # Code claims nothing, unless the whole answer was put in a fence.
     found = list(_claims(block for block in parsed if block.kind != "code")) or list(_claims(parsed))
@@ -54,44 +55,44 @@ def unwrapped(text: str) -> str:
     return str(_WRAPPED.sub(lambda match: " " * len(match[0]), text))
 
 
-def _after_reasoning(reply: Prose) -> Prose:
-    """Some chat templates open the block themselves, so that only its end is in the reply."""
-    before, end, _ = reply.text.partition("</think>")
-    opened = before.lstrip().startswith("<think>")
-    if end and (opened or "<think>" not in before):
-        return reply[len(before) + len(end) :]
-    return reply[:0] if opened else reply
-
-
 def _claims(parsed: Iterable[Block]) -> Iterator[Sentence]:
     heading = ""
+    # By the least depth of list at which each holds.
     lead_ins: dict[int, str] = {}
+    # The lead-ins, and the heading, that nothing has followed yet.
     waiting: list[Prose] = []
-    """Lead-ins that nothing has followed yet."""
-    unused: Prose | None = None
-    """A heading that nothing has followed yet."""
-    for block in parsed:
+    bare_heading: Prose | None = None
+    for previous, block in pairwise([Block("paragraph", Prose.of(""), 0), *parsed]):
+        if not waiting and (previous.depth > block.depth or not (block.depth or _continues_table(previous, block))):
+            lead_ins = {depth: text for depth, text in lead_ins.items() if depth < block.depth}
         found = list(_sentences(block))
-        if block.kind == "heading" and len(found) == 1 and len(found[0].text.split()) <= _LONGEST_LABEL:
-            heading = " ".join(_as_lead_in(part.text) for part in (unused, found[0]) if part)
-            unused, lead_ins = found[0], {}
+        if block.kind == "heading" and len(found) == 1 and _is_label(found[0]):
+            heading = " ".join(_as_lead_in(part.text) for part in (bare_heading, found[0]) if part)
+            bare_heading, lead_ins = found[0], {}
             continue
-        depth = block.depth + (block.kind == "row")
         for sentence in found:
-            lead_ins = {level: text for level, text in lead_ins.items() if level < depth}
+            lead_ins = {depth: text for depth, text in lead_ins.items() if depth <= block.depth}
             if sentence.text.endswith((":", "：")):
                 waiting.append(sentence)
-                lead_ins[depth] = sentence.text
+                lead_ins[block.depth] = sentence.text
                 continue
             said = {part.text for part in waiting}
             lead = " ".join(text for text in (heading, *lead_ins.values()) if text and text not in said)
             yield Sentence(Prose.joined([*(x for part in waiting for x in (part, " ")), sentence]), lead)
-            waiting, unused = [], None
-            if len(sentence.text.split()) <= _LONGEST_LABEL and sentence.text[-1].isalnum():
-                lead_ins[depth] = _as_lead_in(sentence.text)
+            waiting, bare_heading = [], None
+            if _is_label(sentence) and sentence.text[-1].isalnum():
+                lead_ins[block.depth + 1] = _as_lead_in(sentence.text)
     yield from (Sentence(part, heading) for part in waiting)
-    if unused and not waiting:
-        yield Sentence(unused)
+    if bare_heading and not waiting:
+        yield Sentence(bare_heading)
+
+
+def _continues_table(previous: Block, block: Block) -> bool:
+    return previous.kind == block.kind == "row"
+
+
+def _is_label(sentence: Prose) -> bool:
+    return len(sentence.text.split()) <= _LONGEST_LABEL
 
 
 def _as_lead_in(label: str) -> str:
@@ -99,7 +100,8 @@ def _as_lead_in(label: str) -> str:
 
 
 def _sentences(block: Block) -> Iterator[Prose]:
-    prose = block.prose.without(DECORATION)
+    # Emphasis may have hidden a citation.
+    prose = block.prose.without(DECORATION).without(CITATIONS)
     prose = Prose(unwrapped(prose.text), prose.places)
     for start, end in [(0, len(prose.text))] if block.kind == "row" else sentence_spans(prose.text):
         sentence = prose[start:end]

@@ -22,7 +22,7 @@ _NAMED = rf"(?:see |from |per )?{_DOCUMENT}(?:[ _\-]?{_NUMBERS}(?:, [^\[\]()\n]{
 _CITATION = "|".join(
     [
         # "The range is [10, 20]" cites nothing.
-        rf"(?<!(?:\b(?:is|are|was|were)|=) )\[\[?\^?S?{_NUMBERS}\^?\]\]?(?:{_ADDRESS})?",
+        rf"(?!(?<=(?:\b(?:is|are|was|were)|=) )\[\d+,)\[\[?\^?S?{_NUMBERS}\^?\]\]?(?:{_ADDRESS})?",
         rf"\[(?:\^[\w\-]{{1,30}}|{_NAMED}|{_FILE}|{_DOCUMENT})\](?:{_ADDRESS})?",
         rf"\((?:{_NAMED}|{_FILE}|pp?\. ?{_NUMBERS}|(?:source: )?\[[^\]\n]{{1,100}}\]{_ADDRESS})\)",
         r"【[^】\n]{0,60}†[^】\n]{0,100}】|【\d{1,3}】|(?<![\d]|\b[ck]?m)<sup>[\[\]\d, ]{1,20}</sup>",
@@ -39,9 +39,10 @@ CITATIONS = _pattern(
 """Marks of citation, and lists of sources."""
 
 DECORATION = _pattern(
-    r"(?<!\d ?)\*\*|</?(?:b|i|u|em|strong|mark|span|p|div|ul|ol|li|cite|answer|response)(?: [^<>\n]{0,100})?>|<br ?/?>"
+    r"(?<!\d ?)\*\*|</?(?:b|i|u|em|strong|mark|span|p|div|ul|ol|li|cite|answer|response|think)(?: [^<>\n]{0,100})?>"
+    r"|<br ?/?>"
     r"| ?[\p{Emoji_Presentation}\ufe0f--[✅❌❎⭕⭐]]++"
-    r"|^(?:\[[ x]\]|\(?[a-h]\)|\(\d{1,2}\)|step \d{1,2}[:.]) "
+    r"|^(?:\[[ x]\]|\(?[a-h]\)|\(?\d{1,2}[.)](?= \p{Lu})|[*•\-]|step \d{1,2}[:.]) "
 )
 """What a Markdown parser leaves of markup, and emoji that say neither yes nor no."""
 
@@ -51,8 +52,10 @@ _GREETING = (
     r"|good (?:morning|afternoon|evening)|hallo|guten tag|gerne?|hola|bonjour"
     r"|(?:(?:that|this)(?:'s|’s| is) |what )?(?:an? )?(?:really |very )?(?:great|good|excellent|interesting) question"
     r"|(?:gute|tolle) frage|(?:buena|excelente) pregunta|(?:très )?(?:bonne|excellente) question"
-    r"|thank(?:s| you)(?: so much)?(?: for (?:asking|reaching out|getting in touch|your (?:question|message|patience)))?"
-    r"|(?:i(?:'m|’m| am|'d be|’d be| would be) )?(?:happy|glad) to (?:help|assist|explain)(?: you)?(?: with th(?:at|is))?"
+    r"|thank(?:s| you)(?: so much)?"
+    r"(?: for (?:asking|reaching out|getting in touch|your (?:question|message|patience)))?"
+    r"|(?:i(?:'m|’m| am|'d be|’d be| would be) )?(?:happy|glad) to (?:help|assist|explain)"
+    r"(?: you)?(?: with th(?:at|is))?"
     r"|(?:i(?:'m|’m| am) )?sorry|i apologi[sz]e"
 )
 _GIVEN = rf"(?:the |these |this |your )?(?:(?:given|provided|available|retrieved|above) )?(?:{_DOCUMENT}|information)"
@@ -74,8 +77,9 @@ SMALL_TALK = _pattern(
     rf"|(?:please |just )?(?:let me know|feel free to (?:ask|reach out|let me know)) if (?:you|there|i can){_TOPIC}"
     r"|if you (?:have|need) (?:any )?(?:more|other|further|anything) ?\w*, (?:please |just )?"
     r"(?:let me know|ask|feel free to ask)"
-    rf"|(?:is there )?anything else{_TOPIC}|(?:would|do) you (?:like|want|need){_TOPIC}\?|have a (?:great|nice|good) day"
-    r"|(?:i(?:'m|’m| am) )?(?:unable to|not able to) answer" + _TOPIC + r"|i(?:'m|’m| am) not sure"
+    rf"|(?:is there )?anything else{_TOPIC}|(?:would|do) you (?:like|want|need){_TOPIC}\?"
+    r"|have a (?:great|nice|good) day"
+    rf"|(?:i(?:'m|’m| am) )?(?:unable to|not able to) answer{_TOPIC}|i(?:'m|’m| am) not sure"
     r"|i (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t) (?:know|answer|find any information"
     rf"|have (?:any|enough|that) information){_TOPIC}"
     r")\W{0,8}"

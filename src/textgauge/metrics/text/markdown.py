@@ -104,7 +104,7 @@ def _parser() -> "MarkdownIt":
 
     # Chat models indent prose, and put rules under it, far more often than they mean code or a heading by that.
     unwanted = ["code", "lheading", "reference", "text_join"]
-    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("table").disable(unwanted)
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable("table").disable(unwanted)
 
 
 class _Finder:
@@ -136,11 +136,14 @@ def _inline(token: "Token", finder: _Finder) -> Prose:
             parts.append("\n")
         elif child.type in ("text", "text_special", "code_inline"):
             parts.append(finder.find(child.content))
-        elif child.markup == "*" and 0 < i < len(children) - 1:
-            # 2*3*4 is arithmetic.
-            if (children[i - 1].content[-1:] or " ").isdigit() and children[i + 1].content[:1].isdigit():
-                parts.append(finder.find("*"))
+        elif child.markup == "*" and _is_between_digits(children, i):
+            parts.append(finder.find("*"))
     return Prose.joined(parts)
+
+
+def _is_between_digits(tokens: Sequence["Token"], i: int) -> bool:
+    """2*3*4 is arithmetic, not emphasis."""
+    return 0 < i < len(tokens) - 1 and tokens[i - 1].content[-1:].isdigit() and tokens[i + 1].content[:1].isdigit()
 
 
 def _row(names: Sequence[str], cells: Sequence[Prose]) -> Prose:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing, user_path
+from textgauge.core.spelling import option
 from textgauge.core.version import __version__
 from textgauge.models.encoder.base import Encoder
 from textgauge.models.encoder.float_kernels import Parameters
@@ -87,7 +88,9 @@ def _load(folder: Path, task: Task) -> Tuned:
     if (manifest["format"], manifest["version"]) != ("textgauge-model", FORMAT_VERSION):
         raise unknown
     if manifest["task"] != task.name:
-        raise ModelError(f"{folder} was trained with --task {manifest['task']}. Name one from --task {task.name}.")
+        raise ModelError(
+            f"{folder} was trained with {option('task', manifest['task'])}. Name one from {option('task', task.name)}."
+        )
     if not 1 <= manifest["inputs"] <= task.inputs:
         raise unknown
     task.check(manifest)

@@ -16,7 +16,7 @@ from textgauge.jobs.train.job import Job
 from textgauge.jobs.train.learner import Example, Learner
 from textgauge.jobs.train.loop import Schedule, fit
 from textgauge.jobs.train.rating.degraded import Rated
-from textgauge.metrics.facts.metric import DEFAULT_MODEL
+from textgauge.metrics.facts.metric import BASE_MODEL
 from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, Mark, design_of
 from textgauge.models.head import saved_head
 from textgauge.models.loading.model import Model
@@ -44,7 +44,7 @@ def learn(
     if isinstance(start, Tuned):
         design = design_of(start)
     else:
-        companion = COMPANION if base.name == DEFAULT_MODEL else None
+        companion = COMPANION if base.name == BASE_MODEL else None
         design = Design(marks=bool(base.bert) and not rates_already, companion=companion)
     mean, spread = fmean(row.mean for row in given), pstdev(row.mean for row in given)
     examples = _examples([*given, *made, *validation], base, design, job)

@@ -13,6 +13,7 @@ import numpy as np
 from textgauge.core.errors import InputError
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.rows import Row
+from textgauge.core.spelling import option
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
 from textgauge.jobs.train.job import Job, flat, linked, split
@@ -79,7 +80,9 @@ def _groups(data: Dataset, metric: Quality, job: Job) -> list[tuple[str, list[Ra
             shared[pair] |= {text.strip() for text in (cluster, row.source, *targets) if text}
         unusable += bool(values) and not metric.targets(row)
     if not ratings:
-        raise InputError(f"No rated row of {data.name} has a reference or a source. Add them, or name their --column.")
+        raise InputError(
+            f"No rated row of {data.name} has a reference or a source. Add them, or name their {option('fields')}."
+        )
     if unusable:
         job.observer.warn(f"{unusable:,} rated rows of {data.name} have no {metric.against}, and are not learnt from.")
     pairs, groups = sorted(ratings), defaultdict(list)
@@ -132,4 +135,4 @@ def _file_hash(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path after --rubric.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path after {option('rubric')}.") from error

@@ -1,0 +1,51 @@
+"""Write the rows that the built-in fact checker is trained and calibrated on. docs/facts.md has the whole command."""
+
+import argparse
+import json
+import random
+from pathlib import Path
+
+import public
+import written
+import xxhash
+from answers import Row
+
+ROWS_A_DOCUMENT = 36
+# Of each set, the share of its sources that is kept back to calibrate on, and the most rows of each label to use.
+KEPT_BACK = {"summedits": 0.12, "wice": 0.15, "refchecker": 0.15, "d2t_eval": 0.1, "factcg": 0.08, "written": 0.07}
+MOST_TO_CALIBRATE = 120
+
+
+def is_kept_back(row: Row) -> bool:
+    key = row["candidate"] if row["set"] == "factcg" else row["group"]
+    return xxhash.xxh32_intdigest(key.encode()) / 2**32 < KEPT_BACK.get(row["set"], 0)
+
+
+def build(data: Path, each: int = ROWS_A_DOCUMENT) -> tuple[list[Row], list[Row]]:
+    rng = random.Random(0)
+    made = list(written.rows(rng, each))
+    training = [row for row in made if not is_kept_back(row)]
+    kept = [row for row in made if is_kept_back(row) and not row["group"].startswith(("records", "lists"))]
+    for name, makers in public.MAKERS.items():
+        rows = public.load(data, name)
+        # WiCE's rows with spans are all unfaithful, and unlike the rest.
+        kept += (public.plain(row) for row in rows if is_kept_back(row) and not (name == "wice" and row.get("spans")))
+        for make in makers:
+            training += make([row for row in rows if not is_kept_back(row)], rng)
+    rng.shuffle(kept)
+    parts = (side for some in public.by(kept, "set") for side in public.by(some, "human"))
+    return training, [row for part in parts for row in part[:MOST_TO_CALIBRATE]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds each set's train.jsonl.gz")
+    parser.add_argument("out", type=Path, help="the folder for train.jsonl and validation.jsonl")
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    for name, rows in zip(("train", "validation"), build(given.data), strict=True):
+        (given.out / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

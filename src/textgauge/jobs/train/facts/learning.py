@@ -1,0 +1,149 @@
+"""From cases to a calibrated fact checker in a folder."""
+
+import random
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from textgauge.core.errors import InputError, ModelError
+from textgauge.core.metric import Floats
+from textgauge.jobs.train.facts.cases import Case
+from textgauge.jobs.train.facts.lessons import NOT_KNOWN, Lesson, lessons_of
+from textgauge.jobs.train.initial_weights import mark_embeddings, new_head
+from textgauge.jobs.train.job import Job
+from textgauge.jobs.train.learner import Example, Learner, Loss
+from textgauge.jobs.train.loop import Schedule, fit
+from textgauge.metrics.facts.calibration import Calibration, doubts, fit_calibration, log_loss
+from textgauge.metrics.facts.layout import TASK, Label, Mark, Output, Window, prepare, windows
+from textgauge.metrics.facts.tokens import Vocabulary
+from textgauge.models.claim_reader import Heads, Input, Logits, by_input
+from textgauge.models.head import label_names, saved_head
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tuned import Tuned, save_tuned
+
+_RATES = {"head.hidden": 1e-4, "head.out": 5e-4, "tokens": 1e-3, "types": 5e-4, "": 5e-4}
+_SHARE_OF_RATES_TO_ADAPT = 0.3
+_SHARE_FROZEN = 0.0
+_LESSONS_IN_ALL, _MOST_EPOCHS = 3000, 3
+_LEAST_BATCH, _MOST_BATCH, _STEPS_WANTED = 8, 32, 500
+_ROWS_A_READING = 500
+_LABEL_NOISE = 0.005
+"""The chance that a label is a mistake. Allowing for it keeps such rows from driving the updates."""
+_WEIGHTS_OF_OUTPUTS = {Output.UNSUPPORTED: 1.5, Output.COVERED: 0.5}
+_FEWEST_TOKENS = 20
+"""A lesson with fewer labelled tokens than this gives each no more weight."""
+_NLI_NAMES = ("entailment", "contradiction", "neutral", "neutral")
+
+
+class ClaimLearner(Learner):
+    def read(self, inputs: Sequence[Window]) -> list[Logits]:
+        found: dict[int, Logits] = {}
+
+        @torch.no_grad()
+        def work(batch: list[int]) -> None:
+            some = [inputs[i].input for i in batch]
+            found.update(zip(batch, by_input(*self._logits(some), some), strict=True))
+
+        self._scheduler.map(work, self._batches([len(window.ids) for window in inputs]), gradients=True)
+        return [found[i] for i in range(len(inputs))]
+
+    def _logits(self, inputs: Sequence[Input]) -> tuple[Tensor, Tensor]:
+        return Heads.of(self.tensors, self._head)(self._encoder([one.ids for one in inputs])[:, 0], inputs)
+
+    def _summed_loss(self, examples: Sequence[Example], loss: Loss) -> Tensor:
+        lessons = cast(Sequence[Lesson], examples)
+        counts, known = [len(lesson.starts) for lesson in lessons], [lesson.tokens != NOT_KNOWN for lesson in lessons]
+        weights = np.array([_WEIGHTS_OF_OUTPUTS[output] for output in Output])
+        allowed, targets, shares, owned, blamed = (
+            torch.from_numpy(values.astype(np.float32)).to(self._device)
+            for values in (
+                np.concatenate([lesson.labels for lesson in lessons]),
+                np.concatenate([lesson.tokens for lesson in lessons]).clip(0),
+                np.concatenate([some * weights / some.sum(0).clip(_FEWEST_TOKENS) for some in known]),
+                np.repeat(np.eye(len(lessons)), counts, axis=1),
+                np.array([lesson.target for lesson in lessons]),
+            )
+        )
+        claims, tokens = self._logits([Input(lesson.ids, lesson.starts) for lesson in lessons])
+        chances = claims.softmax(1)
+        # An answer of many claims counts for more than one of a single claim, but not in proportion.
+        by_claim = owned @ _surprise((chances * allowed).sum(1)) / owned.sum(1).sqrt()
+        all_fine = (owned @ (chances[:, Label.SUPPORTED] + chances[:, Label.NO_CLAIM]).clamp_min(1e-9).log()).exp()
+        return by_claim.sum() + _surprise(1 - all_fine) @ blamed + (loss(tokens, targets) * shares).sum()
+
+
+def _surprise(chances: Tensor) -> Tensor:
+    return -(chances * (1 - _LABEL_NOISE) + _LABEL_NOISE).log()
+
+
+def learn(start: Model, cases: Sequence[Case], validation: Sequence[Case], job: Job, record: Mapping[str, Any]) -> None:
+    """Train, and save the checker with `record` and what training adds to it."""
+    base = start.base if isinstance(start, Tuned) else start
+    if not base.bert:
+        raise ModelError(f"A fact checker cannot be trained on {base.name}. Name a BERT, RoBERTa or DeBERTa-v3 model.")
+    vocabulary, generator = Vocabulary(base.tokenizer), random.Random(job.seed)
+    lessons: list[Lesson] = []
+    for first in range(0, len(cases), _ROWS_A_READING):
+        lessons += lessons_of(cases[first : first + _ROWS_A_READING], vocabulary, generator)
+        job.observer.reading(min(first + _ROWS_A_READING, len(cases)), len(cases))
+    checks = [windows(pair, vocabulary) for pair in prepare([case.pair for case in validation], vocabulary)]
+    if not (lessons and any(checks)):
+        raise InputError("The answers claim too little to learn from. Add answers that state facts from their sources.")
+    faithful = np.array([case.faithful for case in validation], dtype=float)
+    prior = Calibration.of(start.manifest) if isinstance(start, Tuned) else Calibration()
+    found: list[Floats] = []
+
+    with closing(ClaimLearner(base, job.runtime)) as learner:
+        if isinstance(start, Tuned):
+            learner.begin(start.tensors, activation := start.head.activation)
+        else:
+            heads, activation = _new_heads(base, learner.width, job.seed)
+            marks = mark_embeddings(learner, [mark >= Mark.QUESTION for mark in Mark])
+            learner.begin(learner.no_change(job.seed, _SHARE_FROZEN) | heads | marks, activation)
+
+        def error() -> float:
+            read = iter(learner.read([window for some in checks for window in some]))
+            each = (map(doubts, some, list(islice(read, len(some)))) for some in checks)
+            found[:] = [np.concatenate([np.zeros((0, 2)), *row]) for row in each]
+            return log_loss(fit_calibration(found, faithful, prior), found, faithful)
+
+        share = _SHARE_OF_RATES_TO_ADAPT if isinstance(start, Tuned) else 1
+        schedule = Schedule(
+            epochs=job.epochs or min(_MOST_EPOCHS, max(1, _LESSONS_IN_ALL // len(lessons))),
+            rates={key: rate * share for key, rate in _RATES.items()},
+            loss=lambda outputs, targets: functional.binary_cross_entropy_with_logits(
+                outputs, targets, reduction="none"
+            ),
+            error=error,
+            start_counts=isinstance(start, Tuned),
+            batch=min(_MOST_BATCH, max(_LEAST_BATCH, len(lessons) // _STEPS_WANTED)),
+        )
+        fitted = fit(learner, lessons, schedule, job, record["fingerprint"])
+        if not found or fitted.epoch != len(fitted.errors) - 1:
+            error()
+    training = {"examples": len(lessons), "errors": fitted.errors, "epoch": fitted.epoch}
+    calibration = {"calibration": fit_calibration(found, faithful, prior)._asdict()}
+    save_tuned(job.out, TASK, base, learner.tensors, activation, {**record, **training, **calibration})
+
+
+def _new_heads(base: Model, width: int, seed: int) -> tuple[dict[str, Tensor], str]:
+    """The claims' head starts as the base's own, where that is for natural language inference."""
+    tensors, activation = new_head(base, width, [0.0], 0.0, seed)
+    names, head = [name.lower() for name in label_names(base)], saved_head(base)
+    weight, bias = torch.zeros(len(Label), width).float(), torch.zeros(len(Label)).float()
+    if head and set(_NLI_NAMES) <= set(names):
+        rows = [names.index(name) for name in _NLI_NAMES]
+        weight, bias = head.tensors["out.weight"][rows], head.tensors["out.bias"][rows]
+    bias[Label.NO_CLAIM] -= 2
+    return tensors | {
+        "head.out.weight": weight,
+        "head.out.bias": bias,
+        "tokens.out.weight": torch.zeros(len(Output), width).float(),
+        "tokens.out.bias": torch.tensor([-2.5 if output is Output.UNSUPPORTED else 0.0 for output in Output]).float(),
+    }, activation

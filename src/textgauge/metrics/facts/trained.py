@@ -1,0 +1,133 @@
+"""Checking with a model from `textgauge train --task facts`, such as the built-in one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from scipy.special import expit
+
+from textgauge.core.explanation import Mark
+from textgauge.core.metric import Floats
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.facts.calibration import Calibration, claims_something, doubts
+from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker, Reasons, as_words
+from textgauge.metrics.facts.layout import Label, Output, Pair, Part, Prepared, Window, prepare, token_spans, windows
+from textgauge.metrics.facts.tokens import Vocabulary
+from textgauge.models.claim_reader import ClaimReader, Heads, Logits
+from textgauge.models.loading.tuned import Tuned
+
+_MARGIN_BELOW_WORST = 1.5
+"""In log-odds. Where no word of a rejected claim is likely wrong, those this near to the worst are marked."""
+
+_Read = Sequence[tuple[Window, Logits]]
+
+
+class _Reading(NamedTuple):
+    """What the model said of one part of a claim."""
+
+    part: Part
+    window: Window
+    log_support: float
+    labels: Floats
+    words: Floats
+
+
+class TrainedChecker(Checker):
+    gives_coverage = True
+
+    def __init__(self, model: Tuned, runtime: Runtime) -> None:
+        self._calibration = Calibration.of(model.manifest)
+        self._vocabulary = Vocabulary(model.tokenizer)
+        self._reader = reader = ClaimReader(model, Heads.of(model.tensors, model.head), runtime)
+        self.warnings, self.chunk_characters = reader.warnings, reader.chunk_characters
+        self.facts = {
+            "weights": model.weights_hash,
+            "head": xxhash.xxh3_64_hexdigest(repr(tuple(self._calibration)).encode())[:8],
+            "config": model.config_hash,
+            "precision": reader.precision,
+        }
+
+    def start(self, pairs: Sequence[Pair]) -> Callable[[], list[Checked]]:
+        prepared = prepare(pairs, self._vocabulary)
+        wait = self._read(prepared)
+
+        def finish() -> list[Checked]:
+            read = wait()
+            # Small talk is taken out and the rest is read again, so that it cannot move a score.
+            again = {}
+            for i, pair in enumerate(prepared):
+                claiming = _claiming(read[i])
+                if len(parts := [part for part in pair.parts if part.claim in claiming]) < len(pair.parts):
+                    again[i] = prepared[i] = Prepared(pair.claims, parts, pair.source, pair.question)
+            for i, found in zip(again, self._read(list(again.values()))(), strict=True):
+                read[i] = found
+            return [self._checked(*each) for each in zip(pairs, prepared, read, strict=True)]
+
+        return finish
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _read(self, pairs: Sequence[Prepared]) -> Callable[[], list[_Read]]:
+        laid_out = [windows(pair, self._vocabulary) for pair in pairs]
+        wait = self._reader.start([window.input for some in laid_out for window in some])
+
+        def finish() -> list[_Read]:
+            logits = iter(wait())
+            return [[(window, next(logits)) for window in some] for some in laid_out]
+
+        return finish
+
+    def _checked(self, pair: Pair, prepared: Prepared, read: _Read) -> Checked:
+        readings: dict[int, list[_Reading]] = defaultdict(list)
+        for window, logits in read:
+            supports = self._calibration.log_support(doubts(window, logits)).tolist()
+            for part, support, labels, words in zip(window.parts, supports, logits.claims, window.words, strict=True):
+                reading = _Reading(part, window, support, labels, logits.tokens[words, Output.UNSUPPORTED])
+                readings[part.claim].append(reading)
+        claims = []
+        for number, some in readings.items():
+            worst = min(some, key=lambda reading: reading.log_support)
+            claims.append(
+                CheckedClaim(
+                    prepared.claims[number].span,
+                    math.exp(sum(reading.log_support for reading in some)),
+                    bool(worst.labels[Label.CONTRADICTED] > worst.labels[Label.UNSUPPORTED]),
+                    partial(self._reasons, pair.text, prepared, some, worst),
+                )
+            )
+        return Checked(claims, math.prod(claim.support for claim in claims), _covered(prepared, read))
+
+    def _reasons(self, text: str, pair: Prepared, readings: Sequence[_Reading], worst: _Reading) -> Reasons:
+        claim = pair.claims[worst.part.claim]
+        evidence = pair.source.best_span(pair.query(worst.part), [unit for unit, _ in worst.window.units])
+        words = np.concatenate([reading.words for reading in readings])
+        least = min(0.0, words.max() - _MARGIN_BELOW_WORST)
+        tokens = zip(token_spans(claim, self._vocabulary), words.tolist(), strict=True)
+        marked = (Mark(*span, float(expit(-doubt))) for span, doubt in tokens if span and doubt >= least)
+        return Reasons(evidence, as_words(text, claim.span, marked))
+
+
+def _claiming(read: _Read) -> set[int]:
+    return {
+        part.claim
+        for window, logits in read
+        for part, claims in zip(window.parts, claims_something(logits), strict=True)
+        if claims
+    }
+
+
+def _covered(pair: Prepared, read: _Read) -> float:
+    """A unit that no window showed shares too little with the claims to be covered by them."""
+    best: Mapping[int, list[float]] = defaultdict(list)
+    for window, logits in read:
+        sums = np.concatenate([[0], logits.tokens[:, Output.COVERED].cumsum()]).tolist()
+        for unit, place in window.units:
+            if place.stop > place.start:
+                best[unit].append((sums[place.stop] - sums[place.start]) / (place.stop - place.start))
+    count = sum(bool(unit.text) for unit in pair.source.units)
+    return float(expit([max(some) for some in best.values()]).sum()) / max(count, 1)
