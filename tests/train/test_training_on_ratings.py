@@ -8,7 +8,7 @@ from support import DATA, DEBERTA_V3, TINY, random_model, sentences, signature, 
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.train.job import Job
+from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.rating.degraded import Rated, degraded
 from textgauge.jobs.train.rating.task import _groups
 from textgauge.rows import read_file
@@ -67,7 +67,7 @@ def test_any_encoder_or_bleurt_is_a_base_and_noise_does_not_help(command, tmp_pa
 def test_rows_that_share_a_source_or_a_reference_stay_together(tmp_path):
     sources, references = ["s1", "s1", "s2", "s3", "s3"], ["r1", "r2", "r2", "r3", "r3"]
     path = write_rows(tmp_path / "rows.jsonl", list("abcdd"), references, source=sources, rating=[1, 2, 3, [4, 5], 6])
-    groups = _groups(read_file(path), tg.Quality(), Job(out=tmp_path, runtime=Runtime()))
+    groups = _groups(read_file(path), tg.Quality(), TrainingSettings(out=tmp_path, runtime=Runtime()))
     assert [[(row.candidate, row.ratings) for row in rows] for _, rows in groups] == [
         [("a", (1,)), ("b", (2,)), ("c", (3,))],
         [("d", (4, 5, 6))],

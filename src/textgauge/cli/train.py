@@ -5,12 +5,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
-from textgauge.cli.options import SummaryFormat, option, pairs
-from textgauge.core.errors import SettingsError
+from textgauge.cli.options import SummaryFormat, option
 
 
 class Task(StrEnum):
@@ -20,6 +19,7 @@ class Task(StrEnum):
 
 
 def train(
+    context: Context,
     data: Annotated[Path, Argument(metavar="DATA", help="Rows as `score` reads them, with labels or ratings.")],
     task: Annotated[
         Task,
@@ -61,47 +61,24 @@ def train(
     quiet: options.Quiet = False,
 ) -> None:
     """Train a metric on your own labels or ratings."""
-    runtime = options.start_runtime(device, "fp32", threads, None, quiet)
+    shared = options.shared(context)
 
-    from textgauge.jobs.train.job import Job, TrainingObserver
-    from textgauge.render.training import TrainingDisplay, write_training
-    from textgauge.rows import Dataset, read_file
+    from textgauge.jobs.train.job import train
+    from textgauge.render.results import write
 
-    observer = TrainingObserver() if quiet else TrainingDisplay()
-    if validation and task is not Task.FACTS:
-        raise SettingsError(f"--validation is for --task facts. Leave it out: --task {task} sets rows of DATA aside.")
-
-    def read(path: Path) -> Dataset:
-        rows = read_file(
-            path,
-            columns=pairs("--column", columns),
-            encoding=encoding,
-            sheet=sheet,
-            unanswered=task is Task.JUDGE,
-            keep_reasoning=keep_reasoning,
-        )
-        for message in rows.warnings:
-            observer.warn(message)
-        return rows
-
-    job = Job(
-        out=out,
-        runtime=runtime,
-        base=base,
-        human=tuple(human or ()),
-        validation=read(validation) if validation else None,
-        rubric=rubric,
-        synthetic=synthetic,
-        cluster=cluster,
-        epochs=epochs,
-        seed=seed,
-        observer=observer,
-    )
-    rows = read(data)
     with stoppable("Run the same command to resume."):
-        from textgauge.jobs.train.facts.task import train_facts
-        from textgauge.jobs.train.judge.task import train_judge
-        from textgauge.jobs.train.rating.task import train_rating
-
-        manifest = {Task.JUDGE: train_judge, Task.RATING: train_rating, Task.FACTS: train_facts}[task](rows, job)
-        write_training(manifest, out, sys.stdout, as_json=format is SummaryFormat.JSON)
+        result = train(
+            data,
+            task=task.value,
+            out=out,
+            human=human,
+            cluster=cluster,
+            validation=validation,
+            base=base,
+            rubric=rubric,
+            synthetic=synthetic,
+            epochs=epochs,
+            seed=seed,
+            **shared,
+        )
+    write(result, sys.stdout, format)

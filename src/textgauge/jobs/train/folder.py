@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from textgauge.core.errors import StorageError
 from textgauge.core.files import PARTIAL_SUFFIX
 from textgauge.core.spelling import option
-from textgauge.jobs.train.job import Job
+from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import CHECKPOINT, MANIFEST, is_tuned, write_manifest
 from textgauge.models.loading.weights import read_json
@@ -46,16 +46,16 @@ def training_in(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def fingerprint_of(data: Dataset, job: Job, start: Model, *more: object) -> str:
+def fingerprint_of(data: Dataset, settings: TrainingSettings, start: Model, *more: object) -> str:
     """Of all that decides what is learnt."""
     settings = (
         data.fingerprint,
         start.weights_hash,
-        job.human,
-        job.cluster,
-        job.synthetic,
-        job.epochs,
-        job.seed,
+        settings.human,
+        settings.cluster,
+        settings.synthetic,
+        settings.epochs,
+        settings.seed,
         *more,
     )
     return xxhash.xxh3_64_hexdigest(repr(settings).encode())

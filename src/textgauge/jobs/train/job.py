@@ -1,101 +1,102 @@
-"""What the user asks of training, whatever the task."""
+"""The training job: from labelled rows to a model in a folder."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack
 
-import numpy as np
-import xxhash
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.analysis.progress import Observer
+from textgauge.analysis.training import TrainingResult
+from textgauge.core.errors import SettingsError, choices
+from textgauge.core.files import user_path
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
-from textgauge.jobs.score.evaluation import Observer
-from textgauge.rows import Dataset
+from textgauge.jobs.options import AnyPath, ReadingOptions, listed, optional_path, reading_of, takes_options, warn
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.settings import TrainingSettings as Job  # noqa: F401
+from textgauge.jobs.train.splitting import flat, linked, split  # noqa: F401
+from textgauge.render.progress import ProgressDisplay
+from textgauge.rows import Dataset, read_file
 
-T = TypeVar("T")
+TrainingObserver = Observer
 
-LEAST_GROUPS = 10
-_MOST_SYNTHETIC = 100
-_SHARE_HELD = 0.1
-_ROWS_HELD = (150, 600)
-
-
-class TrainingObserver(Observer):
-    """Progress callbacks for training, which do nothing by default."""
-
-    def stage(self, message: str) -> None:
-        """Something begins that has no steps, or has ended."""
-
-    def reading(self, done: int, total: int) -> None:
-        """That many rows are made ready to learn from."""
-
-    def step(self, done: int, total: int, loss: float) -> None:
-        """That many updates are made."""
+_TASKS = ("judge", "facts", "rating")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    out: Path
-    runtime: Runtime
-    base: str | None = None
-    """A model to start from, in place of the task's default."""
-    human: tuple[str, ...] = ()
-    """The columns of labels or ratings, one for each person."""
-    cluster: str | None = None
-    """A column whose rows must stay on one side of the split."""
-    validation: Dataset | None = None
-    """Rows to stop and calibrate by, in place of a part of the data."""
-    rubric: Path | None = None
-    synthetic: float | None = None
-    """How many examples to make for each question, rated row or faithful answer."""
-    epochs: int | None = None
-    seed: int = 0
-    observer: TrainingObserver = TrainingObserver()  # noqa: RUF009 (it has no state)
-
-    def __post_init__(self) -> None:
-        if self.epochs is not None and self.epochs < 1:
-            raise SettingsError(f"{option('epochs')} is {self.epochs}. Give a whole number from 1 up, or leave it out.")
-        if self.synthetic is not None and not 0 <= self.synthetic <= _MOST_SYNTHETIC:
-            raise SettingsError(
-                f"{option('synthetic')} is {self.synthetic}. Give a number from 0 to {_MOST_SYNTHETIC}."
-            )
-        if self.seed < 0:
-            raise SettingsError(f"{option('seed')} is {self.seed}. Give a whole number from 0 up.")
+class _Quiet(Observer):
+    def warn(self, message: str) -> None:
+        warn([message])
 
 
-def linked(keys: Sequence[Sequence[Hashable]]) -> list[int]:
-    """A number for each item, the same for all that share a key, directly or through others."""
-    places: dict[Hashable, int] = {}
-    links = [(i, len(keys) + places.setdefault(key, len(places))) for i, some in enumerate(keys) for key in some]
-    size = len(keys) + len(places)
-    graph = coo_array((np.ones(len(links)), np.array(links, dtype=np.intp).reshape(-1, 2).T), (size, size))
-    return list(connected_components(graph, directed=False)[1][: len(keys)])
+class _Shown(_Quiet, ProgressDisplay):
+    pass
 
 
-def split(groups: Iterable[tuple[str, list[T]]], seed: int, name: str, kind: str) -> tuple[list[list[T]], ...]:
-    """Whole groups to learn from, to stop and calibrate by, and to report on.
+@takes_options
+def train(
+    data: AnyPath,
+    *,
+    task: Literal["judge", "facts", "rating"],
+    out: AnyPath,
+    human: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    validation: AnyPath | None = None,
+    base: AnyPath | None = None,
+    rubric: AnyPath | None = None,
+    synthetic: float | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: Any = Runtime.device,
+    threads: int | None = None,
+    progress: bool = False,
+    **options: Unpack[ReadingOptions],
+) -> TrainingResult:
+    """Train a metric on your own labels or ratings. The same call resumes training that was stopped.
 
-    A group's place follows from its key, so the order of a file does not matter.
+    Args:
+        data: A file of rows as `score` reads them, with labels or ratings.
+        task: judge for right and wrong answers, facts for faithfulness to a source, rating for quality on any scale.
+        out: The folder for the model.
+        human: The column of labels or ratings, or one for each person. By default, rating, human or label.
+        cluster: A column. Rows that share its value stay on one side of the split.
+        validation: For facts, rows to stop and calibrate by, in place of a part of `data`.
+        base: The model to start from, in place of the built-in one.
+        rubric: A file of what the raters were told. The model records its hash.
+        synthetic: How many examples to make for each question, faithful answer or rated row.
+        epochs: The most passes over the rows.
+        seed: Decides the split and the order of the rows.
+        device: auto, cpu, cuda, cuda:N or mps.
+        threads: The most cores to use. By default, all that the process may use.
+        progress: Show progress and the time left on standard error.
     """
-    ordered = sorted(groups, key=lambda group: xxhash.xxh3_64_intdigest(group[0].encode(), seed))
-    waiting = [rows for _, rows in ordered]
-    if len(waiting) < LEAST_GROUPS:
-        raise InputError(
-            f"{name} has {len(waiting)} distinct {kind}, too few to learn from some and check on others. "
-            f"Give at least {LEAST_GROUPS}, and some hundreds for a model worth using."
-        )
-    wanted = min(max(_SHARE_HELD * sum(map(len, waiting)), _ROWS_HELD[0]), _ROWS_HELD[1])
-    most = len(waiting) // 6
-    held: list[list[list[T]]] = [[], []]
-    for part in held:
-        while len(part) < most and sum(map(len, part)) < wanted:
-            part.append(waiting.pop())
-    return waiting, held[1], held[0]
+    if task not in _TASKS:
+        raise SettingsError(f"There is no {option('task', task)}. {choices(str(task), _TASKS)}")
+    if validation is not None and task != "facts":
+        raise SettingsError(f"{option('validation')} is only for {option('task', 'facts')}. Leave it out.")
+
+    def read(given: AnyPath) -> Dataset:
+        rows = read_file(user_path(given), unanswered=task == "judge", **reading_of(options))
+        warn(rows.warnings)
+        return rows
+
+    settings = TrainingSettings(
+        out=user_path(out),
+        runtime=Runtime(device=str(device or Runtime.device), precision="fp32", threads=threads),
+        base=str(base) if base else None,
+        human=tuple(listed(human)),
+        cluster=cluster,
+        validation=None if validation is None else read(validation),
+        rubric=optional_path(rubric),
+        synthetic=synthetic,
+        epochs=epochs,
+        seed=seed,
+        observer=_Shown() if progress else _Quiet(),
+    )
+    return TrainingResult(_run(task, read(data), settings), settings.out)
 
 
-def flat(groups: Sequence[Sequence[T]]) -> list[T]:
-    return [item for group in groups for item in group]
+def _run(task: str, rows: Dataset, settings: TrainingSettings) -> Mapping[str, Any]:
+    """Imported late, so that a bad file is refused before PyTorch loads."""
+    from textgauge.jobs.train.facts.task import train_facts
+    from textgauge.jobs.train.judge.task import train_judge
+    from textgauge.jobs.train.rating.task import train_rating
+
+    return {"judge": train_judge, "facts": train_facts, "rating": train_rating}[task](rows, settings)

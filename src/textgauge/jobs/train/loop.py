@@ -16,8 +16,8 @@ from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
 from textgauge.core.spelling import option
 from textgauge.jobs.train.folder import require_same
-from textgauge.jobs.train.job import Job
 from textgauge.jobs.train.learner import Example, Learner, Loss
+from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.models.loading.tuned import CHECKPOINT
 
 _WARM_UP = 0.06
@@ -47,7 +47,9 @@ class Fitted:
     """The one that was kept."""
 
 
-def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: Job, fingerprint: str) -> Fitted:
+def fit(
+    learner: Learner, examples: Sequence[Example], schedule: Schedule, settings: TrainingSettings, fingerprint: str
+) -> Fitted:
     """Leave the best weights in the learner. A resumed run makes the same updates as one that never stopped."""
     tensors = learner.tensors
     rates = [next(rate for key, rate in schedule.rates.items() if key in name) for name in tensors]
@@ -61,14 +63,14 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     def save() -> None:
         # Through memory, since PyTorch turns a full disk into a RuntimeError that does not name it.
         torch.save(state | {"tensors": tensors, "optimiser": optimiser.state_dict()}, content := io.BytesIO())
-        with replacing(job.out / CHECKPOINT) as temporary:
+        with replacing(settings.out / CHECKPOINT) as temporary:
             temporary.write_bytes(content.getbuffer())
 
-    state = _resumed(job, fingerprint)
+    state = _resumed(settings, fingerprint)
     if state:
         learner.assign(state.pop("tensors"))
         optimiser.load_state_dict(state.pop("optimiser"))
-        job.observer.stage(f"Resuming after step {state['step']:,} of {total:,}.")
+        settings.observer.stage(f"Resuming after step {state['step']:,} of {total:,}.")
     else:
         errors = [schedule.error() if schedule.start_counts else None]
         state = {"fingerprint": fingerprint, "step": 0, "errors": errors, "epoch": 0, "best": _copied(tensors)}
@@ -76,7 +78,7 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     saved = time.monotonic()
     while state["step"] < total and len(state["errors"]) - 1 - state["epoch"] <= _EPOCHS_OF_PATIENCE:
         epoch, place = divmod(state["step"], steps)
-        order = np.random.default_rng([job.seed, epoch]).permutation(len(examples))
+        order = np.random.default_rng([settings.seed, epoch]).permutation(len(examples))
         loss = learner.find_gradients([examples[i] for i in order[place::steps]], schedule.loss)
         if not torch.nn.utils.clip_grad_norm_(tensors.values(), 1.0).isfinite():
             raise ModelError(
@@ -87,10 +89,10 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
             group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         optimiser.step()
         state["step"] += 1
-        job.observer.step(state["step"], total, loss)
+        settings.observer.step(state["step"], total, loss)
         if place == steps - 1:
             error, best = schedule.error(), state["errors"][state["epoch"]]
-            job.observer.stage(f"Epoch {epoch + 1} of {schedule.epochs}: validation error {error:.4f}.")
+            settings.observer.stage(f"Epoch {epoch + 1} of {schedule.epochs}: validation error {error:.4f}.")
             state["errors"].append(error)
             if best is None or error < best:
                 state |= {"epoch": epoch + 1, "best": _copied(tensors)}
@@ -101,8 +103,8 @@ def fit(learner: Learner, examples: Sequence[Example], schedule: Schedule, job: 
     return Fitted(state["errors"], state["epoch"])
 
 
-def _resumed(job: Job, fingerprint: str) -> dict[str, Any]:
-    path = job.out / CHECKPOINT
+def _resumed(settings: TrainingSettings, fingerprint: str) -> dict[str, Any]:
+    path = settings.out / CHECKPOINT
     if not path.is_file():
         return {}
     try:
@@ -112,9 +114,9 @@ def _resumed(job: Job, fingerprint: str) -> dict[str, Any]:
                 raise ValueError(part)
         state = dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception:
-        job.observer.warn(f"{path} is damaged, so training starts again.")
+        settings.observer.warn(f"{path} is damaged, so training starts again.")
         return {}
-    require_same(job.out, state.get("fingerprint"), fingerprint)
+    require_same(settings.out, state.get("fingerprint"), fingerprint)
     return state
 
 

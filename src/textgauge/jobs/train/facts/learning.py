@@ -16,9 +16,9 @@ from textgauge.core.metric import Floats
 from textgauge.jobs.train.facts.cases import Case
 from textgauge.jobs.train.facts.lessons import NOT_KNOWN, Lesson, lessons_of
 from textgauge.jobs.train.initial_weights import mark_embeddings, new_head
-from textgauge.jobs.train.job import Job
 from textgauge.jobs.train.learner import Example, Learner, Loss
 from textgauge.jobs.train.loop import Schedule, fit
+from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.metrics.facts.calibration import Calibration, doubts, fit_calibration, log_loss
 from textgauge.metrics.facts.layout import TASK, Label, Mark, Output, Window, prepare, windows
 from textgauge.metrics.facts.tokens import Vocabulary
@@ -82,16 +82,22 @@ def _surprise(chances: Tensor) -> Tensor:
     return -(chances * (1 - _LABEL_NOISE) + _LABEL_NOISE).log()
 
 
-def learn(start: Model, cases: Sequence[Case], validation: Sequence[Case], job: Job, record: Mapping[str, Any]) -> None:
+def learn(
+    start: Model,
+    cases: Sequence[Case],
+    validation: Sequence[Case],
+    settings: TrainingSettings,
+    record: Mapping[str, Any],
+) -> None:
     """Train, and save the checker with `record` and what training adds to it."""
     base = start.base if isinstance(start, Tuned) else start
     if not base.bert:
         raise ModelError(f"A fact checker cannot be trained on {base.name}. Name a BERT, RoBERTa or DeBERTa-v3 model.")
-    vocabulary, generator = Vocabulary(base.tokenizer), random.Random(job.seed)
+    vocabulary, generator = Vocabulary(base.tokenizer), random.Random(settings.seed)
     lessons: list[Lesson] = []
     for first in range(0, len(cases), _ROWS_A_READING):
         lessons += lessons_of(cases[first : first + _ROWS_A_READING], vocabulary, generator)
-        job.observer.reading(min(first + _ROWS_A_READING, len(cases)), len(cases))
+        settings.observer.reading(min(first + _ROWS_A_READING, len(cases)), len(cases))
     checks = [windows(pair, vocabulary) for pair in prepare([case.pair for case in validation], vocabulary)]
     if not (lessons and any(checks)):
         raise InputError("The answers claim too little to learn from. Add answers that state facts from their sources.")
@@ -99,13 +105,13 @@ def learn(start: Model, cases: Sequence[Case], validation: Sequence[Case], job: 
     prior = Calibration.of(start.manifest) if isinstance(start, Tuned) else Calibration()
     found: list[Floats] = []
 
-    with closing(ClaimLearner(base, job.runtime)) as learner:
+    with closing(ClaimLearner(base, settings.runtime)) as learner:
         if isinstance(start, Tuned):
             learner.begin(start.tensors, activation := start.head.activation)
         else:
-            heads, activation = _new_heads(base, learner.width, job.seed)
+            heads, activation = _new_heads(base, learner.width, settings.seed)
             marks = mark_embeddings(learner, [mark >= Mark.QUESTION for mark in Mark])
-            learner.begin(learner.no_change(job.seed, _SHARE_FROZEN) | heads | marks, activation)
+            learner.begin(learner.no_change(settings.seed, _SHARE_FROZEN) | heads | marks, activation)
 
         def error() -> float:
             read = iter(learner.read([window for some in checks for window in some]))
@@ -115,7 +121,7 @@ def learn(start: Model, cases: Sequence[Case], validation: Sequence[Case], job: 
 
         share = _SHARE_OF_RATES_TO_ADAPT if isinstance(start, Tuned) else 1
         schedule = Schedule(
-            epochs=job.epochs or min(_MOST_EPOCHS, max(1, _LESSONS_IN_ALL // len(lessons))),
+            epochs=settings.epochs or min(_MOST_EPOCHS, max(1, _LESSONS_IN_ALL // len(lessons))),
             rates={key: rate * share for key, rate in _RATES.items()},
             loss=lambda outputs, targets: functional.binary_cross_entropy_with_logits(
                 outputs, targets, reduction="none"
@@ -124,12 +130,12 @@ def learn(start: Model, cases: Sequence[Case], validation: Sequence[Case], job: 
             start_counts=isinstance(start, Tuned),
             batch=min(_MOST_BATCH, max(_LEAST_BATCH, len(lessons) // _STEPS_WANTED)),
         )
-        fitted = fit(learner, lessons, schedule, job, record["fingerprint"])
+        fitted = fit(learner, lessons, schedule, settings, record["fingerprint"])
         if not found or fitted.epoch != len(fitted.errors) - 1:
             error()
     training = {"examples": len(lessons), "errors": fitted.errors, "epoch": fitted.epoch}
     calibration = {"calibration": fit_calibration(found, faithful, prior)._asdict()}
-    save_tuned(job.out, TASK, base, learner.tensors, activation, {**record, **training, **calibration})
+    save_tuned(settings.out, TASK, base, learner.tensors, activation, {**record, **training, **calibration})
 
 
 def _new_heads(base: Model, width: int, seed: int) -> tuple[dict[str, Tensor], str]:

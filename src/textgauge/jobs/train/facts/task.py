@@ -16,8 +16,9 @@ from textgauge.jobs.train.facts.cases import Case, spans_of
 from textgauge.jobs.train.facts.learning import learn
 from textgauge.jobs.train.facts.planting import Planter
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.jobs.train.job import Job, flat, linked, split
 from textgauge.jobs.train.labels import cluster_labels, human_values
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.splitting import flat, linked, split
 from textgauge.metrics.facts.layout import TASK, Pair
 from textgauge.metrics.facts.metric import DEFAULT_FACTS, Facts
 from textgauge.models.loading.tuned import is_tuned, open_model
@@ -27,41 +28,45 @@ from textgauge.rows import Dataset
 _PLANTED_WITH_ERRORS, _PLANTED_WITHOUT = 0.25, 1.5
 
 
-def train_facts(data: Dataset, job: Job) -> dict[str, Any]:
+def train_facts(data: Dataset, settings: TrainingSettings) -> dict[str, Any]:
     """Train, or resume, and give the summary that the model's manifest also keeps."""
-    learning, validation, held_out = split(_groups(data, job), job.seed, data.name, "sources")
-    if job.validation is not None:
-        learning, validation = learning + validation, [cases for _, cases in _groups(job.validation, job)]
-    with training_in(job.out):
-        start = open_model(job.base or str(DEFAULT_FACTS), TASK)
-        fingerprint = fingerprint_of(data, job, start, job.validation and job.validation.fingerprint)
-        if not is_finished(job.out, fingerprint):
+    learning, validation, held_out = split(_groups(data, settings), settings.seed, data.name, "sources")
+    if settings.validation is not None:
+        learning, validation = learning + validation, [cases for _, cases in _groups(settings.validation, settings)]
+    with training_in(settings.out):
+        start = open_model(settings.base or str(DEFAULT_FACTS), TASK)
+        fingerprint = fingerprint_of(data, settings, start, settings.validation and settings.validation.fingerprint)
+        if not is_finished(settings.out, fingerprint):
             given = flat(learning)
             usual = _PLANTED_WITH_ERRORS if _has_errors(given) else _PLANTED_WITHOUT
-            planted = list(Planter(given, job.seed).cases(usual if job.synthetic is None else job.synthetic))
+            planted = list(
+                Planter(given, settings.seed).cases(usual if settings.synthetic is None else settings.synthetic)
+            )
             if len({case.faithful for case in (*given, *planted)}) < 2:
                 raise InputError(
                     f"{data.name} gives only one kind of answer to learn from. Give faithful answers, and either "
                     f"label some unfaithful ones or leave out {option('synthetic', 0)}."
                 )
-            job.observer.stage(f"Learning from {len(given):,} given answers and {len(planted):,} with a planted error.")
-            record = {"fingerprint": fingerprint, "seed": job.seed, "data": data.fingerprint}
+            settings.observer.stage(
+                f"Learning from {len(given):,} given answers and {len(planted):,} with a planted error."
+            )
+            record = {"fingerprint": fingerprint, "seed": settings.seed, "data": data.fingerprint}
             record |= {"labelled": len(given), "synthetic": len(planted)}
-            learn(start, given + planted, _to_check(flat(validation), job), job, record)
-        job.observer.stage("Scoring the held-out sources.")
-        return finish(job.out, _report(held_out, job))
+            learn(start, given + planted, _to_check(flat(validation), settings), settings, record)
+        settings.observer.stage("Scoring the held-out sources.")
+        return finish(settings.out, _report(held_out, settings))
 
 
-def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
+def _groups(data: Dataset, settings: TrainingSettings) -> list[tuple[str, list[Case]]]:
     """Rows that share a source or a cluster go together. In a file with no labels at all, every answer is faithful."""
     if "source" not in data.fields:
         raise InputError(
             f"No row of {data.name} has a source. Add them, or use {option('fields', {'source': 'NAME'})}."
         )
-    labels = human_values(data, job, required=False)
+    labels = human_values(data, settings, required=False)
     labelled = any(labels)
     cases, keys = [], []
-    for row, values, cluster in zip(data, labels, cluster_labels(data, job), strict=True):
+    for row, values, cluster in zip(data, labels, cluster_labels(data, settings), strict=True):
         if wrong := [value for value in values if value not in (0, 1)]:
             raise InputError(
                 f"{data.name}, row with id {row.id}: the label {wrong[0]:g} is not yes or no. Give 1 for a faithful "
@@ -75,9 +80,11 @@ def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
             cases.append(Case(pair, vote > 0.5 and not marked, spans))
             keys.append([pair.evidence, ("cluster", cluster)] if cluster else [pair.evidence])
     if unusable := len(data) - len(cases):
-        job.observer.warn(f"{unusable:,} rows of {data.name} lack an answer, a source or a label, and are not used.")
+        settings.observer.warn(
+            f"{unusable:,} rows of {data.name} lack an answer, a source or a label, and are not used."
+        )
     if not labelled and not _has_errors(cases):
-        job.observer.stage(
+        settings.observer.stage(
             f"{data.name} has no labels, so all answers count as faithful. Name any with {option('human')}."
         )
     groups = defaultdict(list)
@@ -90,20 +97,20 @@ def _has_errors(cases: Sequence[Case]) -> bool:
     return not all(case.faithful for case in cases)
 
 
-def _to_check(cases: Sequence[Case], job: Job) -> list[Case]:
-    return [*cases, *(() if _has_errors(cases) else Planter(cases, job.seed).cases(1))]
+def _to_check(cases: Sequence[Case], settings: TrainingSettings) -> list[Case]:
+    return [*cases, *(() if _has_errors(cases) else Planter(cases, settings.seed).cases(1))]
 
 
-def _report(groups: Sequence[Sequence[Case]], job: Job) -> dict[str, Any]:
-    cases = _to_check(flat(groups), job)
+def _report(groups: Sequence[Sequence[Case]], settings: TrainingSettings) -> dict[str, Any]:
+    cases = _to_check(flat(groups), settings)
     rows = (
         Row(id=str(i), candidate=case.pair.text, source=case.pair.evidence, question=case.pair.question)
         for i, case in enumerate(cases, 1)
     )
-    metrics = [Facts(model=str(Path(job.out).resolve()), name="trained"), Facts(name="default")]
-    if job.base and is_tuned(user_path(job.base)):
-        metrics.insert(1, Facts(model=job.base, name="before"))
-    result = evaluate(Dataset.from_rows(rows, "the held-out rows"), metrics, job.runtime)
+    metrics = [Facts(model=str(Path(settings.out).resolve()), name="trained"), Facts(name="default")]
+    if settings.base and is_tuned(user_path(settings.base)):
+        metrics.insert(1, Facts(model=settings.base, name="before"))
+    result = evaluate(Dataset.from_rows(rows, "the held-out rows"), metrics, settings.runtime)
     labels = np.array([case.faithful for case in cases])
     figures = {
         m.label: float(np.mean([np.mean((result[m.label][labels == side] >= 0.5) == side) for side in set(labels)]))

@@ -12,10 +12,10 @@ import torch
 
 from textgauge.core.metric import Floats
 from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, rescaled
-from textgauge.jobs.train.job import Job
 from textgauge.jobs.train.learner import Example, Learner
 from textgauge.jobs.train.loop import Schedule, fit
 from textgauge.jobs.train.rating.degraded import Rated
+from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.metrics.facts.metric import BASE_MODEL
 from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, Mark, design_of
 from textgauge.models.head import saved_head
@@ -35,7 +35,7 @@ def learn(
     given: Sequence[Rated],
     made: Sequence[Rated],
     validation: Sequence[Rated],
-    job: Job,
+    settings: TrainingSettings,
     record: Mapping[str, Any],
 ) -> None:
     """Train on the rated and the degraded pairs, and save the model with `record` and what training adds to it."""
@@ -47,7 +47,7 @@ def learn(
         companion = COMPANION if base.name == BASE_MODEL else None
         design = Design(marks=bool(base.bert) and not rates_already, companion=companion)
     mean, spread = fmean(row.mean for row in given), pstdev(row.mean for row in given)
-    examples = _examples([*given, *made, *validation], base, design, job)
+    examples = _examples([*given, *made, *validation], base, design, settings)
     examples = [replace(example, target=(example.target - mean) / spread) for example in examples]
     real, checks = examples[: len(given)], examples[len(given) + len(made) :]
     lessons = [
@@ -55,13 +55,15 @@ def learn(
         *(replace(one, weight=_SYNTHETIC_WEIGHT) for one in examples[len(given) : len(given) + len(made)]),
     ]
 
-    with closing(Learner(base, job.runtime)) as learner:
+    with closing(Learner(base, settings.runtime)) as learner:
         if isinstance(start, Tuned):
             tensors, activation = dict(start.tensors), start.head.activation
         else:
             linear = np.zeros(len(real[0].signals) + 1) if rates_already else _ridge(real)
-            tensors, activation = new_head(base, learner.width, linear.tolist(), 1 if rates_already else 0.03, job.seed)
-            tensors |= learner.no_change(job.seed)
+            tensors, activation = new_head(
+                base, learner.width, linear.tolist(), 1 if rates_already else 0.03, settings.seed
+            )
+            tensors |= learner.no_change(settings.seed)
             if design.marks:
                 tensors |= mark_embeddings(learner, [mark >= Mark.CANDIDATE for mark in Mark])
         learner.begin(tensors, activation)
@@ -71,15 +73,15 @@ def learn(
         targets = np.array([check.target for check in checks])
         tokens = sum(len(one.ids) for one in lessons)
         schedule = Schedule(
-            epochs=job.epochs or min(_MOST_EPOCHS, max(1, _TOKENS_IN_ALL // tokens)),
+            epochs=settings.epochs or min(_MOST_EPOCHS, max(1, _TOKENS_IN_ALL // tokens)),
             rates=_RATES,
             loss=lambda outputs, targets: torch.square(outputs - targets),
             error=lambda: float(np.mean((learner.predict(checks) - targets) ** 2)),
             start_counts=rates_already,
         )
-        fitted = fit(learner, lessons, schedule, job, record["fingerprint"])
+        fitted = fit(learner, lessons, schedule, settings, record["fingerprint"])
     training = {"design": asdict(design), "synthetic": len(made), "errors": fitted.errors, "epoch": fitted.epoch}
-    save_tuned(job.out, TASK, base, rescaled(learner.tensors, spread, mean), activation, {**record, **training})
+    save_tuned(settings.out, TASK, base, rescaled(learner.tensors, spread, mean), activation, {**record, **training})
 
 
 def rates(model: Model) -> bool:
@@ -88,18 +90,18 @@ def rates(model: Model) -> bool:
     return head is not None and len(head.tensors["out.weight"]) == 1
 
 
-def _examples(rows: Sequence[Rated], base: Model, design: Design, job: Job) -> list[Example]:
+def _examples(rows: Sequence[Rated], base: Model, design: Design, settings: TrainingSettings) -> list[Example]:
     examples: list[Example] = []
-    with closing(Layout(base, design, job.runtime)) as layout:
+    with closing(Layout(base, design, settings.runtime)) as layout:
         # Rows that share a reference go together, so that it is encoded once.
         order = sorted(range(len(rows)), key=lambda i: rows[i].reference)
         for at in range(0, len(rows), _PAIRS_AT_ONCE):
             some = [rows[i] for i in order[at : at + _PAIRS_AT_ONCE]]
             inputs = layout.start([(row.candidate, row.reference) for row in some])[1]()
             examples += [Example(one.ids, one.signals, row.mean) for one, row in zip(inputs, some, strict=True)]
-            job.observer.reading(len(examples), len(rows))
+            settings.observer.reading(len(examples), len(rows))
     if cut := sum(len(example.ids) >= base.tokenizer.limit for example in examples):
-        job.observer.warn(f"{cut:,} pairs are cut at the model's limit of {base.tokenizer.limit} tokens.")
+        settings.observer.warn(f"{cut:,} pairs are cut at the model's limit of {base.tokenizer.limit} tokens.")
     return [examples[i] for i in np.argsort(order)]
 
 

@@ -16,10 +16,11 @@ from textgauge.core.rows import Row
 from textgauge.core.spelling import option
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.jobs.train.job import Job, flat, linked, split
 from textgauge.jobs.train.labels import cluster_labels, human_values
 from textgauge.jobs.train.rating.degraded import Rated, degraded
 from textgauge.jobs.train.rating.learning import learn, rates
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.splitting import flat, linked, split
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bleurt.metric import BLEURT
 from textgauge.metrics.quality.layout import TASK, closest
@@ -34,45 +35,45 @@ _LEAST_GAIN = 0.005
 _LEAST_RATINGS_TO_COMPARE = 20
 
 
-def train_rating(data: Dataset, job: Job) -> dict[str, Any]:
+def train_rating(data: Dataset, settings: TrainingSettings) -> dict[str, Any]:
     """Train, or resume, and give the summary that the model's manifest also keeps."""
     against: Literal["reference", "source"] = "reference" if "references" in data.fields else "source"
-    rubric = _file_hash(job.rubric) if job.rubric else None
-    groups = _groups(data, Quality(against=against), job)
-    learning, validation, held_out = split(groups, job.seed, data.name, "sources and references")
+    rubric = _file_hash(settings.rubric) if settings.rubric else None
+    groups = _groups(data, Quality(against=against), settings)
+    learning, validation, held_out = split(groups, settings.seed, data.name, "sources and references")
     given = flat(learning)
     if len({row.mean for row in given}) < 2:
         raise InputError(f"The ratings in {data.name} are all the same, so there is nothing to learn. Add others.")
     if data.characters > _CHARACTERS_WORTH_FAST:
-        job = replace(job, runtime=replace(job.runtime, precision="fast"))
-    with training_in(job.out):
-        start = open_model(job.base or str(DEFAULT_QUALITY), TASK)
-        fingerprint = fingerprint_of(data, job, start, rubric)
-        if not is_finished(job.out, fingerprint):
-            made = list(degraded(given, round(len(given) * (job.synthetic or 0)), job.seed))
-            job.observer.stage(f"Learning from {len(given):,} rated and {len(made):,} synthetic rows.")
+        settings = replace(settings, runtime=replace(settings.runtime, precision="fast"))
+    with training_in(settings.out):
+        start = open_model(settings.base or str(DEFAULT_QUALITY), TASK)
+        fingerprint = fingerprint_of(data, settings, start, rubric)
+        if not is_finished(settings.out, fingerprint):
+            made = list(degraded(given, round(len(given) * (settings.synthetic or 0)), settings.seed))
+            settings.observer.stage(f"Learning from {len(given):,} rated and {len(made):,} synthetic rows.")
             hashes = {
                 "ratings": _rows_hash(flat([rows for _, rows in groups])),
                 "validation": _rows_hash(flat(validation)),
             }
             record = {
                 "fingerprint": fingerprint,
-                "seed": job.seed,
+                "seed": settings.seed,
                 "hashes": hashes | {"rubric": rubric},
                 "against": against,
             }
-            learn(start, given, made, flat(validation), job, record | {"labelled": len(given)})
-        job.observer.stage("Scoring the held-out rows.")
-        return finish(job.out, _report(held_out, start, job))
+            learn(start, given, made, flat(validation), settings, record | {"labelled": len(given)})
+        settings.observer.stage("Scoring the held-out rows.")
+        return finish(settings.out, _report(held_out, start, settings))
 
 
-def _groups(data: Dataset, metric: Quality, job: Job) -> list[tuple[str, list[Rated]]]:
+def _groups(data: Dataset, metric: Quality, settings: TrainingSettings) -> list[tuple[str, list[Rated]]]:
     """Rows that share a source, a reference or a cluster go together. Rows with the same texts become one."""
     ratings: dict[tuple[str, str], list[float]] = defaultdict(list)
     shared: dict[tuple[str, str], set[str]] = defaultdict(set)
     unusable = 0
     for row, values, cluster in zip(
-        data, human_values(data, job, required=True), cluster_labels(data, job), strict=True
+        data, human_values(data, settings, required=True), cluster_labels(data, settings), strict=True
     ):
         if values and (targets := metric.targets(row)):
             pair = (row.candidate.strip(), closest(row.candidate, targets).strip())
@@ -84,22 +85,24 @@ def _groups(data: Dataset, metric: Quality, job: Job) -> list[tuple[str, list[Ra
             f"No rated row of {data.name} has a reference or a source. Add them, or name their {option('fields')}."
         )
     if unusable:
-        job.observer.warn(f"{unusable:,} rated rows of {data.name} have no {metric.against}, and are not learnt from.")
+        settings.observer.warn(
+            f"{unusable:,} rated rows of {data.name} have no {metric.against}, and are not learnt from."
+        )
     pairs, groups = sorted(ratings), defaultdict(list)
     for pair, part in zip(pairs, linked([sorted(shared[pair]) for pair in pairs]), strict=True):
         groups[part].append(Rated(*pair, tuple(ratings[pair])))
     return [(min(row.reference for row in rows), rows) for rows in groups.values()]
 
 
-def _report(groups: Sequence[Sequence[Rated]], start: Model, job: Job) -> dict[str, Any]:
+def _report(groups: Sequence[Sequence[Rated]], start: Model, settings: TrainingSettings) -> dict[str, Any]:
     held = flat(groups)
-    metrics: list[Metric] = [Quality(model=str(job.out.resolve()), name="trained")]
+    metrics: list[Metric] = [Quality(model=str(settings.out.resolve()), name="trained")]
     if isinstance(start, Tuned):
-        metrics.append(Quality(model=job.base, name="before"))
+        metrics.append(Quality(model=settings.base, name="before"))
     elif rates(start):
-        metrics.append(BLEURT(model=job.base or "", name="before"))
+        metrics.append(BLEURT(model=settings.base or "", name="before"))
     rows = (Row(id=str(i), candidate=row.candidate, references=(row.reference,)) for i, row in enumerate(held, 1))
-    result = evaluate(Dataset.from_rows(rows, "the held-out rows"), [*metrics, BERTScore()], job.runtime)
+    result = evaluate(Dataset.from_rows(rows, "the held-out rows"), [*metrics, BERTScore()], settings.runtime)
     means = np.array([row.mean for row in held])
     figures = {name: _pearson(result[name], means) for name in (*(m.label for m in metrics), "bertscore.f1")}
     # Each rating against the mean of the row's others.
