@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from support import DATA, signature
+from support import DATA, sentences, signature
 
 import textgauge as tg
 
@@ -46,6 +46,17 @@ def test_one_false_claim_fails_it_and_an_omission_only_against_a_reference():
     assert result["facts.covered"][2] == pytest.approx(1 / 4, abs=0.15)
     assert tg.score("Nobody was hurt.", SOURCE, "facts")["facts"][0] == pytest.approx(0.5, abs=0.1)
     assert tg.score(TRUE, sources=SOURCE, metrics=signature(result))["facts"][0] == pytest.approx(true, abs=1e-6)
+
+
+def test_a_long_source_is_read_whole_at_no_more_cost(encoded):
+    def read(filler):
+        source = " ".join(f"{text.rstrip('.').capitalize()}." for text in sentences(filler)) + f" {SOURCE}"
+        encoded.clear()
+        result = against_source(["Repairs will cost $40,000.", "Repairs will cost $90,000."], source)
+        assert result["facts"][0] > 0.8 > 0.1 > result["facts"][1]
+        return len(encoded)
+
+    assert read(3000) == read(20) == 2
 
 
 def test_style_and_small_talk_do_not_move_a_score():

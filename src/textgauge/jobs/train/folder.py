@@ -6,44 +6,30 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
-from filelock import FileLock, Timeout
 
-from textgauge.core.errors import StorageError
-from textgauge.core.files import PARTIAL_SUFFIX
-from textgauge.core.spelling import option
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import CHECKPOINT, MANIFEST, is_tuned, write_manifest
 from textgauge.models.loading.weights import read_json
 from textgauge.rows import Dataset
+from textgauge.storage.folder import Folder
 
-_LOCK = ".lock"
+
+class _ModelFolder(Folder):
+    noun = "model folder"
+
+    def read_manifest(self) -> None:
+        """Only refuses a folder that training did not write. `is_finished` reads the model's own manifest."""
+        if not (self.is_empty() or (self.path / CHECKPOINT).exists() or is_tuned(self.path)):
+            raise self.foreign()
 
 
 @contextmanager
-def training_in(folder: Path) -> Iterator[None]:
+def training_in(path: Path) -> Iterator[None]:
     """Hold a folder that is new or empty, or that training wrote."""
-    lock = FileLock(folder / _LOCK, timeout=0)
-    try:
-        names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
-        if any(not name.startswith(".") for name in names) and not (CHECKPOINT in names or is_tuned(folder)):
-            raise StorageError(
-                f"{folder} holds files that training did not write. Give {option('out')} a new or empty folder."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        with lock:
-            for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                leftover.unlink()
-            yield
-    except Timeout:
-        raise StorageError(
-            f"Another process is training in {folder}. Wait for it, or choose another {option('out')}."
-        ) from None
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write to {folder}: {error.strerror or error}. Free space or mend the path, then run the same "
-            "command to resume."
-        ) from error
+    folder = _ModelFolder(path)
+    with folder.writing(), folder.locked():
+        yield
 
 
 def fingerprint_of(data: Dataset, settings: TrainingSettings, start: Model, *more: object) -> str:
@@ -78,7 +64,4 @@ def is_finished(folder: Path, fingerprint: str) -> bool:
 
 def require_same(folder: Path, then: object, now: str) -> None:
     if then != now:
-        raise StorageError(
-            f"{folder} holds training from other data or settings. "
-            f"Choose another {option('out')}, or delete the folder."
-        )
+        raise _ModelFolder(folder).cannot_resume("from other data or settings.")

@@ -14,7 +14,7 @@ from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.settings import TrainingSettings as Job  # noqa: F401
 from textgauge.jobs.train.splitting import flat, linked, split  # noqa: F401
 from textgauge.render.progress import ProgressDisplay
-from textgauge.rows import Dataset, read_file
+from textgauge.rows import Dataset, read_data
 
 TrainingObserver = Observer
 
@@ -32,13 +32,13 @@ class _Shown(_Quiet, ProgressDisplay):
 
 @takes_options
 def train(
-    data: AnyPath,
+    data: Any,
     *,
     task: Literal["judge", "facts", "rating"],
     out: AnyPath,
     human: str | Sequence[str] | None = None,
     cluster: str | None = None,
-    validation: AnyPath | None = None,
+    validation: Any = None,
     base: AnyPath | None = None,
     rubric: AnyPath | None = None,
     synthetic: float | None = None,
@@ -52,7 +52,7 @@ def train(
     """Train a metric on your own labels or ratings. The same call resumes training that was stopped.
 
     Args:
-        data: A file of rows as `score` reads them, with labels or ratings.
+        data: Rows as `score` takes them, such as a path or a DataFrame, with labels or ratings.
         task: judge for right and wrong answers, facts for faithfulness to a source, rating for quality on any scale.
         out: The folder for the model.
         human: The column of labels or ratings, or one for each person. By default, rating, human or label.
@@ -72,8 +72,8 @@ def train(
     if validation is not None and task != "facts":
         raise SettingsError(f"{option('validation')} is only for {option('task', 'facts')}. Leave it out.")
 
-    def read(given: AnyPath) -> Dataset:
-        rows = read_file(user_path(given), unanswered=task == "judge", **reading_of(options))
+    def read(given: Any) -> Dataset:
+        rows = read_data(given, unanswered=task == "judge", **reading_of(options))
         warn(rows.warnings)
         return rows
 

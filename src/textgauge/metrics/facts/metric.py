@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from textgauge.core.metric import Metric, Needed, OpenSetting, Score, Scorer
-from textgauge.core.rows import Corpus, Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import Metric, Needed, OpenSetting, Score
+from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 
 BASE_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -24,6 +23,7 @@ class Facts(Metric):
     """
 
     kind: ClassVar[str] = "facts"
+    scorer_path: ClassVar[str] = "textgauge.metrics.facts.scorer:FactsScorer"
     revision: ClassVar[int] = 2
     former_defaults: ClassVar[Mapping[str, object]] = {"model": BASE_MODEL}
     cost: ClassVar[int] = 2
@@ -63,8 +63,3 @@ class Facts(Metric):
 
     def open_setting(self, *, streaming: bool) -> OpenSetting | None:
         return OpenSetting("against", ("source", "reference")) if self.against == "auto" else None
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.facts.scorer import FactsScorer
-
-        return FactsScorer(self.settled(corpus), runtime)

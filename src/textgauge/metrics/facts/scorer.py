@@ -9,7 +9,7 @@ from typing import Literal
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Against, Claim, Findings, Mark, Side, Verdict
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import Row
+from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.segments import find_words
 from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker
@@ -80,7 +80,8 @@ class _Result:
 class FactsScorer(Scorer):
     metric: Facts
 
-    def __init__(self, metric: Facts, runtime: Runtime) -> None:
+    def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
+        metric = metric.settled(corpus)
         model = open_model(
             metric.model or (str(DEFAULT_FACTS) if DEFAULT_FACTS.exists() else BASE_MODEL),
             TASK,
