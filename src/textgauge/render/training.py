@@ -14,7 +14,7 @@ from textgauge.jobs.train.job import TrainingObserver
 from textgauge.render.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
-_METRICS = {"judge": "judge", "rating": "quality", "facts": "facts"}
+_METRICS = {"judge": "judge", "rating": "quality"}
 
 
 class TrainingDisplay(TrainingObserver):
