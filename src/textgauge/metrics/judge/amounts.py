@@ -58,7 +58,7 @@ _NO_UNIT = regex.compile(
 )
 # Other letters after a number are variables.
 _SHORT_UNIT = regex.compile(
-    r" [msghlKNJWVACFTLH]\b|(?<=[.^].*) M$| ?(?:[kcmn]m|[km]g|m[lLs]|[kMG]?(?:Hz|eV|Pa|B))\b| ?[^ a-zA-Z]| \S{2}"
+    r" [msghlKNJWVACFTLH]\b| ?(?:[kcmn]m|[km]g|m[lLs]|[kMG]?(?:Hz|eV|Pa|B))\b| ?[^ a-zA-Z]| \S{2}"
 )
 _PERCENT = regex.compile(r"(?i)%|per ?cent|percentage points?|prozent|por ciento|pour cent")
 _HALVES = [

@@ -10,7 +10,7 @@ from textgauge.core.segments import sentence_spans
 _READ_FROM_THE_END = 20_000
 _LONGEST_ANSWER = 2000
 _BETWEEN_PARTS = 40
-_DEEPEST = 3
+_DEEPEST, _MOST_OPENINGS = 3, 24
 
 _NEXT_QUESTION = regex.compile(
     r"\n[\s#*\[]*(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题)[\]*]*[:：]\s*(?P<asked>.*)"
@@ -18,6 +18,8 @@ _NEXT_QUESTION = regex.compile(
 )
 _NEXT_ANSWER = regex.compile(r"\n\W*(?:A|Answer|Solution|Assistant|Antwort|Respuesta|Ответ|答案?)\W*[:：]")
 _BOX = regex.compile(r"\\(?:boxed|fbox)\s*(?P<group>\{(?P<inner>(?:[^{}\\]++|\\.|(?&group))*+)\})", regex.DOTALL)
+_BOX_NAME = regex.compile(r"\\(?:boxed|fbox)")
+_FIELD_NAME = regex.compile(r"(?i)[\"'](?:final[_ ]?)?answer[\"']")
 _TAG = regex.compile(
     r"<(?P<name>(?:final[_ -]?)?answer|solution|result)>(?P<inner>(?:(?!<(?P=name)>).){0,4000}?)</(?P=name)>"
     r"|<\|begin_of_box\|>(?P<inner>.{0,2000}?)<\|end_of_box\|>",
@@ -119,12 +121,23 @@ def _delimited(text: str, start: int) -> Iterator[Answer]:
         for match in _TAG.finditer(text, start):
             if match["inner"].strip(" .\n"):
                 yield Answer(match["inner"], *match.span("inner"), "in tags", True)
-    if fields := list(_FIELD.finditer(text, start)) if ":" in text else []:
+    if fields := _last_matches(_FIELD, _FIELD_NAME, text, start):
         match = max(reversed(fields), key=lambda field: bool(field["final"]))
         value = _unescaped(match["inner"])
         yield Answer(_as_list(value) if match["nested"] else value, *match.span("inner"), "in a JSON field", True)
-    if boxes := [box for box in _BOX.finditer(text, start) if box["inner"].strip()]:
+    if boxes := [box for box in _last_matches(_BOX, _BOX_NAME, text, start) if box["inner"].strip()]:
         yield _last_boxes(text, boxes)
+
+
+def _last_matches(
+    whole: "regex.Pattern[str]", opening: "regex.Pattern[str]", text: str, start: int
+) -> list["regex.Match[str]"]:
+    """Only the last few openings are followed, since each that is never closed is read to the end of the text."""
+    found: list[regex.Match[str]] = []
+    for place in [match.start() for match in opening.finditer(text, start)][-_MOST_OPENINGS:]:
+        if (not found or place >= found[-1].end()) and (match := whole.match(text, place)):
+            found.append(match)
+    return found
 
 
 def _unescaped(text: str) -> str:

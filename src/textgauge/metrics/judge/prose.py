@@ -26,7 +26,8 @@ _LAST_LINE = regex.compile(
 _QUALIFIED = regex.compile(
     r"(?i)(?<!\\)\b(?:not|no|never|neither|nor|cannot|but|however|though|although|whereas|while|if|unless|either|or|than|least"
     r"|most|under|over|above|below|before|after|between|until|except|instead|wrong|incorrect|mistake\w*|myth|tempting"
-    r"|some|many|people|thought|would|could|might|maybe|perhaps|twice|half|divided|multiplied|double|squared?|root|times|up to"
+    r"|some|many|people|thought|would|could|might|maybe|perhaps|twice|half"
+    r"|divided|multiplied|double|squared?|root|times|up to"
     r"|nicht|kein\w*|pas|não|non|не)\b|n't|\?|:$|[不没]|ない"
 )
 _BOLD = regex.compile(r"\*\*(?=\S)([^*\n]{1,200})(?<![:\s])\*\*(?!:)")
