@@ -13,8 +13,8 @@ from judge_made import PHRASES, Row, figures, formulas, row, terms
 
 from textgauge.core.segments import sentences
 from textgauge.metrics.judge.choices import find_choices
-from textgauge.metrics.judge.comparison import Context
 from textgauge.metrics.judge.marks import preselect
+from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.rules import Text, decide
 
 # How many rows to keep that a rule decides, and how many worked answers to give another ending.

@@ -1,8 +1,10 @@
 """The built-in judge, as a user meets it."""
 
+import json
+
 import numpy as np
 import pytest
-from support import signature
+from support import DATA, signature
 
 import textgauge as tg
 from textgauge.metrics.judge.choices import find_choices
@@ -27,6 +29,7 @@ CASES = [
     ("How many eggs are left?", "18", "There were 18 and 6 broke, so 12 remain.", 0),
     ("What is the population?", "5,000,000", "About 5 million people.", 1),
     (PLANETS, "B) Jupiter", "I make it (B), although C is popular.", 1),
+    (PLANETS, "B) Jupiter", "Mars is small. The right choice is (B), though some pick C.", 1),
     (PLANETS, "B", "It has to be Jupiter.", 1),
     (PLANETS, "B) Jupiter", "B is tempting, but I settle on D.", 0),
 ]
@@ -44,6 +47,25 @@ def test_verdicts_and_the_corpus_value():
     assert "markers" in result.notes[8][0]
     alone = judged([candidates[4]], ["Paris"], metric=signature(result))
     assert alone["judge"][0] == pytest.approx(result["judge"][4], abs=1e-6)
+
+
+def test_the_cases_that_judges_get_wrong():
+    """Model-written rows with dates, hedges, lists, refusals, units and reasoning. None was trained on."""
+    rows = [json.loads(line) for line in (DATA / "judge-cases.jsonl").read_text(encoding="utf-8").splitlines()]
+    candidates, references, questions = ([row[key] for row in rows] for key in ("candidate", "references", "question"))
+    result = tg.score(candidates, references, "judge", questions=questions)
+    missed = [row["id"] for row, chance in zip(rows, result["judge"], strict=True) if (chance >= 0.5) != row["expect"]]
+    assert len(missed) <= 0.05 * len(rows), missed
+    assert all(result.reasons["judge"])
+
+
+def test_a_reference_of_several_sentences_needs_every_key_point():
+    reference = "Refunds are paid within 14 days. The item must be unused. Shipping costs are not refunded."
+    whole = "You get your refund within 14 days if the item is unused. We do not refund shipping costs."
+    candidates = [whole, "Refunds are paid within 14 days.", whole.replace("14", "30")]
+    result = judged(candidates, [reference] * 3, "What is the refund policy?")
+    assert list(result["judge"] >= 0.5) == [True, False, False]
+    assert "it has 1 of the reference's 3" in result.reasons["judge"][1]
 
 
 def test_the_best_reference_counts_however_many_there_are():

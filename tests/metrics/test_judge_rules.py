@@ -10,8 +10,9 @@ import pytest
 import sympy
 
 import textgauge as tg
-from textgauge.metrics.judge.comparison import Context
+from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.rules import Text, decide
+from textgauge.metrics.judge.voting import same_answers
 
 RIGHT, WRONG, UNDECIDED = True, False, None
 GASES = "Which are noble gases?\nA) neon\nB) oxygen\nC) argon\nD) 0.5"
@@ -88,6 +89,7 @@ CASES = [
     (r"\{1, 2, 3\}", "3, 2 and 1", RIGHT),
     ("1, 2, 3", "3, 2, 1", WRONG, "Sort these numbers."),
     (r"1 \pm \sqrt{2}", "1 - √2, 1 + √2", RIGHT),
+    ("(1, 2)", "y = 2, x = 1", RIGHT),
     ("a = 1, b = 2", "a = 2, b = 1", WRONG),
     ("(1, 2), (3, 4)", "x = 3, y = 4 or x = 1, y = 2", RIGHT),
     (r"\begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix}", "[[1, 2], [3, 4]]", RIGHT),
@@ -183,3 +185,8 @@ def test_rows_that_rules_decide_load_no_model_and_no_library():
         "print({'torch', 'tokenizers', 'sympy', 'pint', 'dateparser'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split("\n")[:2] == ["[1. 0.]", "set()"]
+
+
+def test_samples_are_grouped_by_their_final_answers():
+    samples = [r"\boxed{\frac12}", "Answer: 3", "Half of 1. The answer is 0.5.", "", "I don't know.", "0.51", "3"]
+    assert same_answers(samples, "What is x?") == [0, 1, 0, None, None, 5, 1]

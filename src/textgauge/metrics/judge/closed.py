@@ -4,7 +4,7 @@ import regex
 
 from textgauge.metrics.judge.choices import find_choices, split_options
 from textgauge.metrics.judge.compare import compare, text_key
-from textgauge.metrics.judge.comparison import Comparison, Context
+from textgauge.metrics.judge.matching import AnswerMatch, Context
 from textgauge.metrics.judge.notation import bare, tidy
 
 _ONE = r"(?:(?i:options?|choices?|letter|选项) ?)?[(\[]?(?P<letter>[A-Za-z])[)\]]?"
@@ -34,7 +34,7 @@ _REFUSAL = regex.compile(
         \ (?:say|give|mention|contain|provide|specify|state|include)"""
 )
 _UNANSWERABLE = regex.compile(
-    r"(?i)unanswerable|unknown|no answer|n/a|none|not (?:stated|given|mentioned|specified|available|provided|found)"
+    r"(?i)unanswerable|unknown|no answer|n/a|not (?:stated|given|mentioned|specified|available|provided|found)"
     r"|.*\b(?:cannot|can't) be (?:determined|answered).*"
 )
 _APOLOGY = regex.compile(r"(?i)[^.!?\n\d]*\b(?:sorry|unfortunately|afraid|question|AI|based on)\b[^.!?\n\d]*|[\w ]*")
@@ -42,7 +42,7 @@ _GOES_ON = regex.compile(r"(?i)[.!?;:\n]\s*\S|\b(?:but|though|however|probably|g
 _LONGEST_REFUSAL, _SHORT_REFERENCE = 300, 6
 
 
-def compare_options(answer: str, reference: str, context: Context) -> Comparison | None:
+def compare_options(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     """Where the reference is one or more options, by letter or by text."""
     options = split_options(context.question)[1]
     if not options and not _OPENS_WITH_LETTER.match(reference):
@@ -67,8 +67,8 @@ def compare_options(answer: str, reference: str, context: Context) -> Comparison
         return None
     hedged = len(said) > 1 and " or " in answer
     if said == wanted and not hedged:
-        return Comparison(True, "options")
-    return Comparison(
+        return AnswerMatch(True, "options")
+    return AnswerMatch(
         False, "options", f"it picks {(' or ' if hedged else ', ').join(sorted(said))}, not {', '.join(sorted(wanted))}"
     )
 
@@ -79,14 +79,14 @@ def _letters(text: str, options: dict[str, str]) -> set[str]:
     return {*letters} if {*letters} <= {*options, *"ABCDEFGHIJ"} and len({*letters}) == len(letters) else set()
 
 
-def compare_yes_or_no(answer: str, reference: str) -> Comparison | None:
+def compare_yes_or_no(answer: str, reference: str) -> AnswerMatch | None:
     said, wanted = _POLAR.fullmatch(answer), _POLAR.fullmatch({"T": "true", "F": "false"}.get(reference, reference))
     if not (said and wanted) or _REVERSAL.search(said["rest"] or "") or is_refusal(answer):
         return None
     if bool(said["yes"]) != bool(wanted["yes"]):
-        return Comparison(False, "yes or no", f"it says {'yes' if said['yes'] else 'no'}")
+        return AnswerMatch(False, "yes or no", f"it says {'yes' if said['yes'] else 'no'}")
     # Where both give their grounds, those must agree too.
-    return None if all((match["rest"] or "").strip() for match in (said, wanted)) else Comparison(True, "yes or no")
+    return None if all((match["rest"] or "").strip() for match in (said, wanted)) else AnswerMatch(True, "yes or no")
 
 
 def is_refusal(text: str) -> bool:
@@ -97,16 +97,11 @@ def is_refusal(text: str) -> bool:
     return bool(_APOLOGY.fullmatch(before)) and not _GOES_ON.search(after)
 
 
-def compare_refusal(reference: str) -> Comparison | None:
+def compare_refusal(reference: str) -> AnswerMatch | None:
     """For a reply that declines to answer."""
     if is_refusal(reference) or _UNANSWERABLE.fullmatch(bare(reference)):
-        return (
-            None
-            if bare(reference).lower() == "none"
-            else Comparison(True, "refusals", "the reference has no answer either")
-        )
-    return (
-        Comparison(False, "refusals", "the reference has an answer")
-        if len(reference.split()) <= _SHORT_REFERENCE
-        else None
-    )
+        return AnswerMatch(True, "refusals", "the reference has no answer either")
+    # "None", or a longer reference, may itself say that nothing is known.
+    if bare(reference).lower() == "none" or len(reference.split()) > _SHORT_REFERENCE:
+        return None
+    return AnswerMatch(False, "refusals", "the reference has an answer")

@@ -9,8 +9,8 @@ import regex
 from textgauge.metrics.judge.amounts import ROUGHLY, read_amount
 from textgauge.metrics.judge.bounded import bounded, check_time
 from textgauge.metrics.judge.collection import EQUALS, INEQUALITY, Collection, names_in, read_collection
-from textgauge.metrics.judge.comparison import Comparison, Context, quoted
 from textgauge.metrics.judge.latex import read_formula
+from textgauge.metrics.judge.matching import AnswerMatch, Context, quoted
 from textgauge.metrics.judge.notation import FUNCTIONS, bare, split
 from textgauge.metrics.judge.numeric import compare_numbers
 from textgauge.metrics.judge.times import DATE, compare_dates, compare_times
@@ -52,7 +52,7 @@ _REALS = regex.compile(r"(?i)\\mathbb ?\{?R\}?|all real numbers")
 _NOTHING = regex.compile(r"(?i)\\emptyset|\\?\{ ?\\?\}|\[\]|(?:the )?empty set|no (?:real )?solutions?")
 
 
-def compare(answer: str, reference: str, context: Context, depth: int = 0) -> Comparison | None:
+def compare(answer: str, reference: str, context: Context, depth: int = 0) -> AnswerMatch | None:
     """For two tidy answers. None where no rule can tell."""
     if max(len(answer), len(reference)) > _LONGEST or depth > _DEEPEST:
         return None
@@ -60,7 +60,7 @@ def compare(answer: str, reference: str, context: Context, depth: int = 0) -> Co
     if not (answer and reference):
         return None
     if text_key(answer) == text_key(reference):
-        return Comparison(True, "text")
+        return AnswerMatch(True, "text")
     if _is_name(answer) or _is_name(reference):
         return None
     check_time()
@@ -69,7 +69,7 @@ def compare(answer: str, reference: str, context: Context, depth: int = 0) -> Co
         and (ours := _IN_A_BASE.fullmatch(answer))
         and (theirs := _IN_A_BASE.fullmatch(reference))
     ):
-        return Comparison(True, "numbers") if ours[1] == theirs[1] and not (ours[2] and theirs[2]) else None
+        return AnswerMatch(True, "numbers") if ours[1] == theirs[1] and not (ours[2] and theirs[2]) else None
     for pattern, replacement in _OTHER_READINGS:
         if pattern.search(answer) or pattern.search(reference):
             other = compare(pattern.sub(replacement, answer), pattern.sub(replacement, reference), context, depth + 1)
@@ -111,7 +111,7 @@ def _normalised(text: str) -> str:
     return r"(-\infty, \infty)" if _REALS.fullmatch(text) else r"\emptyset" if _NOTHING.fullmatch(text) else text
 
 
-def _compare_collections(said: Collection, wanted: Collection, context: Context, depth: int) -> Comparison | None:
+def _compare_collections(said: Collection, wanted: Collection, context: Context, depth: int) -> AnswerMatch | None:
     for one, other in ((said, wanted), (wanted, said)):
         # "x = (1, 2)" names what the other side gives without a name.
         if (
@@ -137,6 +137,8 @@ def _compare_collections(said: Collection, wanted: Collection, context: Context,
     if len(letters[0]) > 1 and sorted(names[0]) == sorted(names[1]):
         said, wanted = (replace(side, items=sorted(side.items)) for side in (said, wanted))
         ordered = True
+    elif letters[0] in ({"x", "y"}, {"x", "y", "z"}) and not names[1]:
+        said = replace(said, items=sorted(said.items))
     elif min(map(len, letters)) > 1 and len(said.items) == len(wanted.items):
         ordered = True
     found = _compare_items(said.items, wanted.items, ordered, context, depth)
@@ -144,13 +146,12 @@ def _compare_collections(said: Collection, wanted: Collection, context: Context,
     # Round and square brackets can also be two ways to write a pair.
     is_pair = "<>" in brackets or (brackets == {"()", "[]"} and _ASKS_FOR_PAIR.search(context.question))
     if found and found.agrees and all(sequences) and len(brackets) == len(said.items) == 2 and not is_pair:
-        return Comparison(False, "intervals", f"the ends are {said.brackets}, not {wanted.brackets}")
+        return AnswerMatch(False, "intervals", f"the ends are {said.brackets}, not {wanted.brackets}")
     if found and not found.agrees and len(said.items) != len(wanted.items):
         # The answer may give more than was asked, the reference its working, or either the same set another way.
         every = " ".join([*said.items, *wanted.items])
         several_names = any(len({*some}) > 1 for some in names) and min(len(said.items), len(wanted.items)) == 1
-        one_is_interval = any(side.brackets for side in (said, wanted)) and "=" in every and r"\infty" in every
-        if several_names or one_is_interval or regex.search(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.", every):
+        if several_names or regex.search(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.", every):
             return None
     if found and found.agrees and any(sequences) and "{}" in (said.brackets, wanted.brackets):
         return None
@@ -159,7 +160,7 @@ def _compare_collections(said: Collection, wanted: Collection, context: Context,
 
 def _compare_items(
     said: Sequence[str], wanted: Sequence[str], ordered: bool, context: Context, depth: int
-) -> Comparison | None:
+) -> AnswerMatch | None:
     kind = "ordered lists" if ordered else "sets"
     inner = replace(context, question="")
     if ordered and len(said) == len(wanted):
@@ -168,9 +169,9 @@ def _compare_items(
         for a, b in pairs[: _MOST_UNMATCHED * 25]:
             results.append(result := compare(a, b, inner, depth))
             if result and not result.agrees:
-                return Comparison(False, kind, f"it has {quoted(a)} in place of {quoted(b)}")
+                return AnswerMatch(False, kind, f"it has {quoted(a)} in place of {quoted(b)}")
         if all(results) and len(results) == len(pairs):
-            return Comparison(True, kind)
+            return AnswerMatch(True, kind)
     extra, missing = [], [(text_key(bare(item)), item) for item in wanted]
     for item in said:
         key = text_key(bare(item))
@@ -187,7 +188,7 @@ def _compare_items(
         else:
             unsure = unsure or not all(results)
     if not (extra or lacking):
-        return Comparison(False, kind, "the order differs") if ordered else Comparison(True, kind)
+        return AnswerMatch(False, kind, "the order differs") if ordered else AnswerMatch(True, kind)
     if not all(map(_is_value, [*extra, *lacking])) or any(map(DATE.search, [*said, *wanted])):
         # Two names may mean one thing, and "Paris, France" is no list.
         is_list = len(wanted) > 3 or (len(wanted) > 1 and len(said) > 1 and _ASKS_FOR_ALL.search(context.question))
@@ -205,9 +206,9 @@ def _compare_items(
             for item in extra
         )
     ):
-        return Comparison(True, kind) if len(wanted) == 1 else None
+        return AnswerMatch(True, kind) if len(wanted) == 1 else None
     faults = [f"it {verb} {quoted(', '.join(items))}" for verb, items in (("lacks", lacking), ("adds", extra)) if items]
-    return Comparison(False, kind, " and ".join(faults))
+    return AnswerMatch(False, kind, " and ".join(faults))
 
 
 def _is_value(text: str) -> bool:
@@ -219,7 +220,7 @@ def _is_value(text: str) -> bool:
     )
 
 
-def _compare_relations(answer: str, reference: str, context: Context, depth: int) -> Comparison | None:
+def _compare_relations(answer: str, reference: str, context: Context, depth: int) -> AnswerMatch | None:
     """For "x = 5" against "5" or "y = 5", and for two equations."""
     said, wanted = ([side for side in split(text, EQUALS) if side] for text in (answer, reference))
     if (said, wanted) == ([answer], [reference]) or not (said and wanted):
@@ -231,7 +232,7 @@ def _compare_relations(answer: str, reference: str, context: Context, depth: int
     if both and len(said) == len(wanted) == 2 and text_key(said[0]) != text_key(wanted[0]):
         # The lines x = 2 and y = 2.
         if {said[0], wanted[0]} <= {"x", "y", "z"} and all(_BARE_NUMBER.fullmatch(s[1]) for s in (said, wanted)):
-            return Comparison(False, "equations", f"it gives {said[0]}, not {wanted[0]}")
+            return AnswerMatch(False, "equations", f"it gives {said[0]}, not {wanted[0]}")
         found = _compare_formulas(*(f"({left})-({right})" for left, right in (said, wanted)), equations=True)
         # "P(r) =" names a function, and is no product.
         if found and (found.agrees or not any(_FUNCTION.fullmatch(sides[0]) for sides in (said, wanted))):
@@ -258,10 +259,10 @@ def _is_name_or_sum(side: str) -> bool:
     return len(split(side.lstrip("-"), "[-+]")) == 1 or not regex.search(r"(?<![\\a-z])[a-zA-Z]", side)
 
 
-def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -> Comparison | None:
+def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -> AnswerMatch | None:
     if r"\infty" in (answer.lstrip("- "), reference.lstrip("- ")):
         finite = any(map(read_amount, (answer, reference))) or answer.lstrip("- ") == reference.lstrip("- ")
-        return Comparison(False, "numbers", f"{answer} is not {reference}") if finite else None
+        return AnswerMatch(False, "numbers", f"{answer} is not {reference}") if finite else None
     constants = [regex.search(r" ?\+ ?[Cc]$", text) for text in (answer, reference)]
     said, wanted = read_formula(answer), read_formula(reference)
     # Letters alone are a word or a name.
@@ -281,5 +282,5 @@ def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -
     if agrees is None or (not agrees and (not same_letters or any(constants))):
         return None
     if equations:
-        return Comparison(agrees, "equations", "" if agrees else "neither is a multiple of the other")
-    return Comparison(agrees, "formulas", "" if agrees else "their values differ")
+        return AnswerMatch(agrees, "equations", "" if agrees else "neither is a multiple of the other")
+    return AnswerMatch(agrees, "formulas", "" if agrees else "their values differ")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import regex
 
@@ -13,10 +14,10 @@ _BETWEEN_PARTS = 40
 _DEEPEST, _MOST_OPENINGS = 3, 24
 
 _NEXT_QUESTION = regex.compile(
-    r"\n[\s#*\[]*(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题)[\]*]*[:：]\s*(?P<asked>.*)"
+    r"\n[ #*\[]{0,8}(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题)[\]*]*[:：]\s*(?P<asked>.*)"
     r"|<\|(?:im_end|im_start|endoftext|eot_id|end)\|>"
 )
-_NEXT_ANSWER = regex.compile(r"\n\W*(?:A|Answer|Solution|Assistant|Antwort|Respuesta|Ответ|答案?)\W*[:：]")
+_NEXT_ANSWER = regex.compile(r"\n\W{0,8}(?:A|Answer|Solution|Assistant|Antwort|Respuesta|Ответ|答案?)\W{0,4}[:：]")
 _BOX = regex.compile(r"\\(?:boxed|fbox)\s*(?P<group>\{(?P<inner>(?:[^{}\\]++|\\.|(?&group))*+)\})", regex.DOTALL)
 _BOX_NAME = regex.compile(r"\\(?:boxed|fbox)")
 _FIELD_NAME = regex.compile(r"(?i)[\"'](?:final[_ ]?)?answer[\"']")
@@ -49,7 +50,7 @@ _PHRASE = regex.compile(
     rf"""(?:\b(?:{_ANSWER_WORDS})(?:\ (?:{_QUALIFIERS}))?
         (?:[*_]*\ ?[:：]|(?:\ to\ (?:the|this|your)\ (?:question|problem|puzzle))?\ (?:{_COPULAS})\b[*_]*\ ?:?|\ [—–]\ )
       |\b(?:correct|right|best)\ (?:option|choice)s?(?:\ (?:is|are)\b:?|[*_]*:)
-      |^[\#*\ ]*(?:final\ )?answer[*\ ]*$
+      |^[\#*\ ]{{0,9}}(?:final\ )?answer[*\ ]{{0,9}}$
       |^\#\#\#\#(?=\ *[-$]?\d[^\n]{{0,20}}\s*\Z)|^(?-i:A):(?=[^\n]*\s*\Z)(?<!^(?-i:[B-E]):.*\n.*)
       |【答案】[:：]?|答案(?:应该?)?(?:[是为為][:：]?|[:：])|故选[:：]?|(?:答え|正解)(?:は|[:：])|(?:정답|답)(?:은|:)|คำตอบ(?:คือ|:)
     )(?:[*_]{{2}}(?=\s|$))?""",
@@ -84,7 +85,7 @@ class Answer:
 
 def without_next_question(text: str, question: str) -> str:
     """The text up to where a model that was not stopped asks itself another question."""
-    for match in _NEXT_QUESTION.finditer(text):
+    for match in islice(_NEXT_QUESTION.finditer(text), _MOST_OPENINGS):
         before, asked = text[: match.start()].rstrip(), (match["asked"] or "").strip(" *")
         if not before or before.endswith(":") or (asked and asked[:40] in question):
             continue

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Floats, Metric, Scorer
-from textgauge.core.rows import Corpus, Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.metric import Floats, Metric
+from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 
 DEFAULT_JUDGE = Path(__file__).with_name("default")
@@ -23,6 +22,7 @@ class Judge(Metric):
     """
 
     kind: ClassVar[str] = "judge"
+    scorer_path: ClassVar[str] = "textgauge.metrics.judge.scorer:JudgeScorer"
     revision: ClassVar[int] = 2
     gives_reasons: ClassVar[bool] = True
     cost: ClassVar[int] = 1
@@ -58,8 +58,3 @@ class Judge(Metric):
 
     def row_values(self, statistics: Floats) -> Floats:
         return statistics[:, 1:]
-
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        from textgauge.metrics.judge.scorer import JudgeScorer
-
-        return JudgeScorer(self, runtime)

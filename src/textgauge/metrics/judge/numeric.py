@@ -9,8 +9,8 @@ import regex
 
 from textgauge.metrics.judge.amounts import SCALE, Amount, read_amount, scale_of
 from textgauge.metrics.judge.bounded import bounded
-from textgauge.metrics.judge.comparison import Comparison, Context
 from textgauge.metrics.judge.latex import read_formula
+from textgauge.metrics.judge.matching import AnswerMatch, Context
 from textgauge.metrics.judge.notation import FUNCTIONS
 
 _PERCENT = Fraction(1, 100)
@@ -27,7 +27,7 @@ _ASKS_FOR_SCALE = regex.compile(rf"(?i)(?:\b(?:in|many|nearest) (?:\S+ ){{0,2}}?
 _NEXT_PART = regex.compile(r"(?<=[a-z]),? (?:and )?(?=\d)")
 
 
-def compare_numbers(answer: str, reference: str, context: Context) -> Comparison | None:
+def compare_numbers(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     """For two tidy answers that are each a number, a quantity or a formula without variables."""
     if not all(read_amount(text) or _constant(text) or _parts(text) for text in (answer, reference)):
         return None
@@ -86,11 +86,11 @@ def _in_unit(amount: Amount, unit: str) -> Amount | bool:
     return replace(amount, value=value, step=step, unit=unit, error=_CONVERTED if is_whole else _ROUGHLY_CONVERTED)
 
 
-def _compare(said: Amount, wanted: Amount, context: Context) -> Comparison | None:
+def _compare(said: Amount, wanted: Amount, context: Context) -> AnswerMatch | None:
     kind = "quantities" if said.unit and wanted.unit else "numbers"
     if said.unit and wanted.unit and len({_PLURAL.sub("", amount.unit) for amount in (said, wanted)}) > 1:
         if said.is_money and wanted.is_money:
-            return Comparison(False, kind, f"the currency is {said.unit}, not {wanted.unit}")
+            return AnswerMatch(False, kind, f"the currency is {said.unit}, not {wanted.unit}")
         converted = _in_unit(said, wanted.unit)
         if converted is False:
             return None
@@ -98,15 +98,15 @@ def _compare(said: Amount, wanted: Amount, context: Context) -> Comparison | Non
             # Physicists leave out constants, as in MeV for MeV/c^2, so equal numbers may still agree.
             if _allowance(said, wanted, context) is not None and regex.search(r"[/^ ]", said.unit + wanted.unit):
                 return None
-            return Comparison(False, kind, f"{said.unit} cannot be converted to {wanted.unit}")
+            return AnswerMatch(False, kind, f"{said.unit} cannot be converted to {wanted.unit}")
         said = converted
     for reading, how in _readings(said, wanted, context):
         if (allowed := _allowance(reading, wanted, context)) is not None:
-            return Comparison(True, kind, ", ".join(filter(None, [how, allowed])))
+            return AnswerMatch(True, kind, ", ".join(filter(None, [how, allowed])))
     if _may_differ_in_scale_alone(said, wanted, context):
         return None
     signs = said.value == -wanted.value
-    return Comparison(False, kind, "the sign differs" if signs else f"{_shown(said)} is not {_shown(wanted)}")
+    return AnswerMatch(False, kind, "the sign differs" if signs else f"{_shown(said)} is not {_shown(wanted)}")
 
 
 def _readings(said: Amount, wanted: Amount, context: Context) -> Iterator[tuple[Amount, str]]:
@@ -137,7 +137,7 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
     gap, size = abs(said.value - wanted.value), abs(wanted.value)
     error = max(said.error, wanted.error)
     if gap <= (error if context.tolerance is None else min(error, _CONVERTED)) * size:
-        return "after converting" * (error >= _CONVERTED)
+        return "after converting" if error >= _CONVERTED else ""
     if context.tolerance is not None and gap <= Fraction(str(context.tolerance)) * size:
         return "within the tolerance"
     if said.value * wanted.value <= 0:

@@ -10,13 +10,13 @@ from textgauge.core.segments import Span, sentence_spans
 from textgauge.metrics.judge.bounded import time_limit
 from textgauge.metrics.judge.closed import compare_options, compare_refusal, compare_yes_or_no, is_refusal
 from textgauge.metrics.judge.compare import compare
-from textgauge.metrics.judge.comparison import Comparison, Context
 from textgauge.metrics.judge.final_answer import Answer, marked_answer, without_next_question
+from textgauge.metrics.judge.matching import AnswerMatch, Context
 from textgauge.metrics.judge.notation import bare, tidy
 from textgauge.metrics.judge.prose import stated_values, stops_short, unmarked_answer
 
 _LONGEST_WHOLE, _SHORT_REPLY, _OPENING, _CLOSING = 2000, 600, 1000, 3000
-_WORDS_OF_A_SENTENCE, _WORDS_OF_A_STATEMENT, _WORDS_OF_A_PARAGRAPH = 4, 4, 16
+_WORDS_OF_A_SENTENCE, _WORDS_OF_A_STATEMENT, _WORDS_OF_A_PARAGRAPH = 3, 4, 9
 _LEADS_UP = regex.compile(r"\b(?:is|are|was|equals) [^ ]*(?:\d|\\)|=|^(?:So|Therefore|Thus|Hence)\b")
 _VALUE = regex.compile(r"[\d\\]")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
@@ -82,7 +82,7 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    comparison: Comparison
+    comparison: AnswerMatch
     found: str | None
     """The candidate's answer as it was compared. None where it gives none."""
     wanted: str = ""
@@ -91,9 +91,9 @@ class Ruling:
 def decide(candidate: Text, reference: Text, context: Context) -> Ruling | None:
     """None where no rule has read both answers whole."""
     if candidate.whole.strip() == reference.whole.strip():
-        return Ruling(Comparison(True, "text"), candidate.whole, reference.whole)
+        return Ruling(AnswerMatch(True, "text"), candidate.whole, reference.whole)
     if not candidate.marked and stops_short(candidate.whole):
-        return Ruling(Comparison(False, "", "the reasoning stops short"), None)
+        return Ruling(AnswerMatch(False, "", "the reasoning stops short"), None)
     with time_limit():
         for said, wanted in product(candidate.forms, reference.forms):
             if ruling := _decide(said, wanted, context):
@@ -108,7 +108,7 @@ def _decide(said: str, wanted: str, context: Context) -> Ruling | None:
     if not found and is_refusal(said):
         return (refusal := compare_refusal(wanted)) and Ruling(refusal, said, wanted)
     if not found and _HEDGE.fullmatch(bare(said)) and not regex.search(r"\bor\b|[,/]|\\pm", wanted):
-        return Ruling(Comparison(False, "", "it hedges between several"), None)
+        return Ruling(AnswerMatch(False, "", "it hedges between several"), None)
     found = found or compare(said, wanted, context)
     return found and Ruling(found, said, wanted)
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from textgauge.core.errors import InputError
 from textgauge.core.explanation import Findings
 from textgauge.core.metric import Outcome, Scorer
-from textgauge.core.rows import STREAMING, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.facts.metric import Facts
-from textgauge.metrics.judge.comparison import Context
+from textgauge.metrics.judge.judgement import Judgement, by_key_points, by_model, by_rule
 from textgauge.metrics.judge.marks import preselect
+from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
 from textgauge.metrics.judge.rules import Text, decide
-from textgauge.metrics.judge.verdict import Verdict, by_key_points, by_model, by_rule
 from textgauge.metrics.text.language import language_notes
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ class _Case:
 
     question: str
     candidate: Text
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[Judgement] = field(default_factory=list)
     undecided: list[tuple[int, Text]] = field(default_factory=list)
     """The references that a model must read, with their places in the row."""
 
     @property
-    def best(self) -> Verdict | None:
+    def best(self) -> Judgement | None:
         return max(self.verdicts, key=lambda verdict: verdict.probability, default=None)
 
 
@@ -48,7 +48,7 @@ _Pending = Sequence[tuple[_Case, int, Text]]
 class JudgeScorer(Scorer):
     metric: Judge
 
-    def __init__(self, metric: Judge, runtime: Runtime) -> None:
+    def __init__(self, metric: Judge, corpus: Corpus, runtime: Runtime) -> None:
         self.metric, self._runtime, self._open = metric, runtime, ExitStack()
         self.chunk_characters = min(_CHUNK_CHARACTERS_A_CORE * runtime.cores, _MOST_CHUNK_CHARACTERS)
         if metric.model:
@@ -100,7 +100,7 @@ class JudgeScorer(Scorer):
         self._open.callback(scorer.close)
         return scorer
 
-    def _start(self, rows: Sequence[Row]) -> Callable[[], list[Verdict | None]]:
+    def _start(self, rows: Sequence[Row]) -> Callable[[], list[Judgement | None]]:
         cases = [self._apply_rules(row) for row in rows]
         short: list[tuple[_Case, int, Text]] = []
         long: list[tuple[_Case, int, Text]] = []
@@ -109,7 +109,7 @@ class JudgeScorer(Scorer):
                 (long if self.metric.rules and reference.has_key_points else short).append((case, place, reference))
         waits = [begin(some) for begin, some in ((self._read, short), (self._check_key_points, long)) if some]
 
-        def finish() -> list[Verdict | None]:
+        def finish() -> list[Judgement | None]:
             for wait in waits:
                 wait()
             return [case.best for case in cases]
@@ -166,7 +166,7 @@ class JudgeScorer(Scorer):
 
         return finish
 
-    def _outcome(self, row: Row, verdict: Verdict | None) -> Outcome:
+    def _outcome(self, row: Row, verdict: Judgement | None) -> Outcome:
         if not row.candidate.strip():
             return Outcome(
                 (0.0, 0.0), (), lambda: {**Findings().details(), "reason": "No final answer: the candidate is empty."}

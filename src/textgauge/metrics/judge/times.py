@@ -6,7 +6,7 @@ import regex
 
 from textgauge.metrics.judge.amounts import read_amount
 from textgauge.metrics.judge.bounded import bounded
-from textgauge.metrics.judge.comparison import Comparison, Context
+from textgauge.metrics.judge.matching import AnswerMatch, Context
 
 _DAY, _MONTH, _YEAR = r"\d\d?(?:st|nd|rd|th|er|\.)?", r"\p{L}{3,10}\.?", r"[12]\d{3}"
 DATE = regex.compile(
@@ -23,7 +23,7 @@ _RATIO = regex.compile(r"\d{1,20}(?:\.\d{1,20})?(?: ?: ?\d{1,20}(?:\.\d{1,20})?)
 _HALF_A_DAY = 12 * 3600
 
 
-def compare_dates(answer: str, reference: str, context: Context) -> Comparison | None:
+def compare_dates(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     if not (DATE.fullmatch(answer) and DATE.fullmatch(reference)):
         return None
     said, wanted = (bounded("dates.days", text) for text in (answer, reference))
@@ -33,10 +33,10 @@ def compare_dates(answer: str, reference: str, context: Context) -> Comparison |
     agrees = bool({*said} & {*wanted})
     if len(said) == len(wanted) == 2:
         agrees = [*map(int, regex.findall(r"\d+", answer))] == [*map(int, regex.findall(r"\d+", reference))]
-    return Comparison(agrees, "dates", "" if agrees else f"{answer} is not {reference}")
+    return AnswerMatch(agrees, "dates", "" if agrees else f"{answer} is not {reference}")
 
 
-def compare_times(answer: str, reference: str, context: Context) -> Comparison | None:
+def compare_times(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     if not regex.search(r"(?i):|\d ?[ap]\.?m", answer + reference):
         return None
     said, wanted = _CLOCK.fullmatch(answer), _CLOCK.fullmatch(reference)
@@ -48,19 +48,19 @@ def compare_times(answer: str, reference: str, context: Context) -> Comparison |
         if gap and _seconds(said) in (_seconds(wanted) * 60, _seconds(wanted) / 60):
             return None
         if not gap or "ratio" not in context.question:
-            return Comparison(not gap, "times", f"they are {float(abs(gap)):g} s apart" if gap else "")
+            return AnswerMatch(not gap, "times", f"they are {float(abs(gap)):g} s apart" if gap else "")
     for ratio, other in ((answer, reference), (reference, answer)):
         if ratio.count(":") == 1 and _RATIO.fullmatch(ratio) and (amount := read_amount(other)) and not amount.unit:
             over, under = (Fraction(part.strip()) for part in ratio.split(":"))
-            return Comparison(True, "ratios") if under and over == amount.value * under else None
+            return AnswerMatch(True, "ratios") if under and over == amount.value * under else None
     if all(map(_RATIO.fullmatch, (answer, reference))):
         first, second = ([Fraction(part.strip()) for part in text.split(":")] for text in (answer, reference))
         if len(first) == len(second) and all(
             a * sum(second) == b * sum(first) for a, b in zip(first, second, strict=True)
         ):
             # A score of 4:2 is not one of 2:1.
-            return Comparison(True, "ratios") if "ratio" in context.question else None
-        return Comparison(False, "ratios", f"{answer} is not {reference}")
+            return AnswerMatch(True, "ratios") if "ratio" in context.question else None
+        return AnswerMatch(False, "ratios", f"{answer} is not {reference}")
     return None
 
 

@@ -10,14 +10,15 @@ import numpy as np
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
 from textgauge.core.rows import Row
+from textgauge.core.spelling import field_option, option
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
 from textgauge.jobs.train.job import Job, flat, linked, split
 from textgauge.jobs.train.judge.learning import learn
 from textgauge.jobs.train.judge.synthetic import Case, Synthesiser
 from textgauge.jobs.train.labels import cluster_labels, human_values
-from textgauge.metrics.judge.comparison import Context
 from textgauge.metrics.judge.layout import TASK
+from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
 from textgauge.metrics.judge.rules import Text, decide
 from textgauge.metrics.lexical.contains import Contains
@@ -55,25 +56,25 @@ def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
 def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
     """Rows that share a question or a cluster go together."""
     if "references" not in data.fields:
-        raise InputError(f"No row of {data.name} has references. Add them, or use --column references=NAME.")
+        raise InputError(f"No row of {data.name} has references. Add them, or use {field_option('references')}.")
     labels = human_values(data, job, required=False)
     cases, keys, unusable = [], [], 0
     for row, values, cluster in zip(data, labels, cluster_labels(data, job), strict=True):
         if wrong := [value for value in values if value not in (0, 1)]:
             raise InputError(
                 f"{data.name}, row with id {row.id}: the label {wrong[0]:g} is not yes or no. Give 1 for a right "
-                "answer and 0 for a wrong one, or use --task rating."
+                f"answer and 0 for a wrong one, or use {option('task', 'rating')}."
             )
         references = tuple(text.strip() for text in row.references if text.strip())
         label = float(np.mean(values) > 0.5) if values and np.mean(values) != 0.5 and row.candidate.strip() else None
         if references:
             cases.append(Case(row.question or "", row.candidate, references, label))
-            keys.append([_question(cases[-1]), *[("cluster", cluster)] * bool(cluster)])
+            keys.append([_question(cases[-1]), ("cluster", cluster)] if cluster else [_question(cases[-1])])
         unusable += not references or (label is None and bool(row.candidate.strip()))
     if unusable:
         job.observer.warn(
             f"{unusable:,} answers in {data.name} have no label or no reference, and are not learnt from. "
-            "If the labels are in another column, name it with --human."
+            f"If the labels are in another column, name it with {option('human')}."
         )
     groups = defaultdict(list)
     for case, part in zip(cases, linked(keys), strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from textgauge.core.explanation import Findings, Mark
 from textgauge.core.metric import Details
-from textgauge.metrics.judge.comparison import quoted
+from textgauge.metrics.judge.matching import quoted
 from textgauge.metrics.judge.rules import Ruling, Text
 from textgauge.metrics.text.english_words import words
 
@@ -13,7 +13,7 @@ _MOST_LISTED = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Judgement:
     probability: float
     reason: str
     candidate: Text
@@ -30,8 +30,8 @@ class Verdict:
         wrong = self.probability < threshold
         return Findings(
             reference=self.place,
-            unsupported=said * wrong,
-            missing=wanted * wrong,
+            unsupported=said if wrong else (),
+            missing=wanted if wrong else (),
             method=_METHOD,
             candidate_shades=said,
             target_shades=wanted,
@@ -41,7 +41,7 @@ class Verdict:
         return {**self.findings(threshold).details(), "reason": self.reason}
 
 
-def by_rule(ruling: Ruling, candidate: Text, reference: Text, place: int) -> Verdict:
+def by_rule(ruling: Ruling, candidate: Text, reference: Text, place: int) -> Judgement:
     found = ruling.comparison
     if ruling.found is None:
         reason = f"No final answer: {found.detail}."
@@ -52,10 +52,10 @@ def by_rule(ruling: Ruling, candidate: Text, reference: Text, place: int) -> Ver
             f"Found {quoted(ruling.found)} {where}. Compared as {found.kind}, it {relation} {quoted(ruling.wanted)}"
         )
         reason += f": {found.detail}." if found.detail else "."
-    return Verdict(float(found.agrees), reason, candidate, reference, place)
+    return Judgement(float(found.agrees), reason, candidate, reference, place)
 
 
-def by_model(probability: float, notes: tuple[str, ...], candidate: Text, reference: Text, place: int) -> Verdict:
+def by_model(probability: float, notes: tuple[str, ...], candidate: Text, reference: Text, place: int) -> Judgement:
     marked = candidate.marked
     opening = (
         f"Found {quoted(marked.text)} {marked.place}. The model" if marked else "The model read the whole reply, and"
@@ -67,10 +67,10 @@ def by_model(probability: float, notes: tuple[str, ...], candidate: Text, refere
             reference.shown[w.start : w.end] for w in words(reference.shown) if w.has_content and w.key not in said
         ]
         reason += f" It lacks {quoted(', '.join([*dict.fromkeys(absent)][:_MOST_LISTED]))}." if absent else ""
-    return Verdict(probability, reason, candidate, reference, place, notes)
+    return Judgement(probability, reason, candidate, reference, place, notes)
 
 
-def by_key_points(found: Findings, notes: tuple[str, ...], candidate: Text, reference: Text, place: int) -> Verdict:
+def by_key_points(found: Findings, notes: tuple[str, ...], candidate: Text, reference: Text, place: int) -> Judgement:
     """Right only if every key point of the reference is in the candidate, and nothing in that contradicts one."""
     points = [claim for claim in found.claims if claim.side == "target"]
     counted = [claim for claim in found.claims if claim.side == "target" or claim.verdict == "contradicted"]
@@ -84,6 +84,6 @@ def by_key_points(found: Findings, notes: tuple[str, ...], candidate: Text, refe
         else:
             reason += f" It {'contradicts' if worst.verdict == 'contradicted' else 'lacks'} {text}."
     probability = min((claim.score for claim in counted), default=0.0)
-    return Verdict(
+    return Judgement(
         probability, reason, candidate, reference, place, notes, Findings.of_claims(counted, method=found.method)
     )

@@ -23,7 +23,7 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class AnswerMatch:
     agrees: bool
     kind: str
     """What the two answers were compared as, such as "numbers"."""
