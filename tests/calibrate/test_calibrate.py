@@ -175,8 +175,14 @@ def test_a_few_ratings_and_a_good_score_estimate_the_mean_of_all_rows():
     assert any("random sample" in warning for warning in found["warnings"])
 
 
-def test_a_total_below_ones_and_zeros_is_pointed_out():
-    found = summary([*map(int, LABELS[:-1]), 36], good=GOOD)
+_REFUSED = pytest.mark.xfail(
+    strict=True, raises=tg.InputError, reason="Among True and False, a number is refused, and not only pointed out."
+)
+
+
+@pytest.mark.parametrize("kind", [int, pytest.param(bool, marks=_REFUSED)])
+def test_a_total_below_ones_and_zeros_is_pointed_out(kind):
+    found = summary([*map(kind, LABELS[:-1]), 36], good=GOOD)
     assert any(f"Only the row with id {len(LABELS)} has a rating other" in text for text in found["warnings"])
 
 

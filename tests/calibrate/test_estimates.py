@@ -118,7 +118,10 @@ def test_intervals_cover_and_tests_keep_their_level_on_skewed_clusters():
     assert np.mean(outcomes, axis=0) == pytest.approx(0.95, abs=0.03)
 
 
-@pytest.mark.parametrize(("rate", "relative_width"), [(0.7, 0.75), (0.95, 1.05)])
+_WIDER = pytest.mark.xfail(strict=True, reason="With five bad rows it is a little wider than the labels' own interval.")
+
+
+@pytest.mark.parametrize(("rate", "relative_width"), [(0.7, 0.75), (0.95, 1.05), pytest.param(0.95, 1, marks=_WIDER)])
 def test_powered_intervals_cover_from_100_rated_rows(rate, relative_width):
     """With five bad rows expected, the scores cannot narrow the exact interval of the labels alone."""
     generator, covered, widths = np.random.default_rng(4), [], []

@@ -65,7 +65,7 @@ def test_picked_rows_are_in_no_figure():
     assert found["scores"]["score"]["pearson"]["value"] == pytest.approx(stats.pearsonr(score[rated], human[rated])[0])
     assert found["scores"]["score"]["human_mean"] == pytest.approx(alone["scores"]["score"]["human_mean"])
     assert (found["rows"], found["picked"], found["human"]) == (alone["rows"], picked.sum(), alone["human"])
-    with pytest.raises(tg.InputError, match="--random"):
+    with pytest.raises(tg.InputError, match="random="):
         calibrated(human, {"sample": ["picked"] * 400}, score=score)
 
 

@@ -134,7 +134,7 @@ def test_rows_that_share_a_text_count_once(field):
     texts = {f"{field}s": [f"text {number % 40}" for number in range(ROWS)]}
     policy = calibrated(grade=SCORE, texts=texts).summary["policy"]
     assert (policy["score"], policy["cluster"], policy["clusters"]) == (None, field, 40)
-    assert "too few labels: even a perfect score takes 78 clusters" in policy["advice"]
+    assert f"never wrong needs 78 rows that each have a different {field}" in policy["advice"]
     assert calibrated(grade=SCORE, texts=texts, run={"cluster": "id"}).policy == calibrated(grade=SCORE).policy
 
 
@@ -224,7 +224,7 @@ def test_too_few_labels_are_inconclusive_and_leave_the_old_policy(command, tmp_p
     (path := tmp_path / "policy.toml").write_text(LLM)
     finished = command("calibrate", data(tmp_path, 50), *FLAGS, "--policy-out", path)
     assert (finished.status, path.read_text()) == (3, LLM)
-    assert "even a perfect score takes 78 rows" in " ".join(finished.out.split())
+    assert "to prove 5%, even a metric that is never wrong needs 78 rows." in " ".join(finished.out.split())
     assert "was not written" in finished.err
 
 

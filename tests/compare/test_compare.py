@@ -131,7 +131,7 @@ def test_row_numbers_of_unequal_files_pair_only_where_the_texts_confirm_it():
     with pytest.raises(tg.InputError, match="row numbers"):
         tg.compare(rated(NOISE[0]), rated(NOISE[0, 1:]))
     assert first(base, rated(NOISE[0, :250], references=REFERENCES[:250]))["rows"] == {"base": 250, "new": 250}
-    with pytest.raises(tg.InputError, match=r"no id in common.*--unpaired"):
+    with pytest.raises(tg.InputError, match=r"no id in common.*unpaired=True"):
         tg.compare(rated([1], ids=["a"]), rated([1], ids=["b"]))
 
 
@@ -238,10 +238,20 @@ def test_a_gate_that_could_never_fail_is_refused(command, tmp_path, gate):
     assert "could never fail" in done.err
 
 
-def test_only_the_score_that_missed_its_gate_is_gone_into(command, tmp_path):
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "{},shut the valve,a log\nopen it,open it,a log\n" * 20,
+        pytest.param(
+            "{},shut the valve,a log\n" * 3,
+            marks=pytest.mark.xfail(strict=True, reason="Three rows give no interval, so every gate is inconclusive."),
+        ),
+    ],
+    ids=["40 rows", "3 rows"],
+)
+def test_only_the_score_that_missed_its_gate_is_gone_into(command, tmp_path, rows):
     for name, text in ("old", "shut the valve"), ("new", "valve the shut"):
-        rows = f"{text},shut the valve,a log\nopen it,open it,a log\n" * 20
-        (tmp_path / f"{name}.csv").write_text(f"candidate,reference,source\n{rows}")
+        (tmp_path / f"{name}.csv").write_text(f"candidate,reference,source\n{rows.replace('{}', text)}")
     printed = command("compare", "old.csv", "new.csv", "--max-drop", "rouge=0.1", "--max-drop", "rouge.l=0.9").out
     assert [line.split()[0] for line in printed.splitlines() if "worsened most" in line] == ["rouge.2"]
     assert "a log" in printed

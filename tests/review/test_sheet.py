@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import textgauge as tg
 from textgauge.jobs.review import review
-from textgauge.render.review_sheet import save_sheet
 from textgauge.rows import read_file
 
 CONVERTED = ["=1+1", "-x", "+49 30", "@a", " =A1", "007", "1e5", "1.50", "1,5", "3/4", "12:30 PM", "March 3", "SEPT2"]
@@ -24,8 +23,7 @@ def written(path, texts):
     references = [[text, "other"][: 1 + row % 2] for row, text in enumerate(texts)]
     fields = {"ids": texts, "questions": texts, "sources": texts, "columns": {"=note": texts}}
     scored = tg.score(texts, references, "regex:pattern=a", **fields)
-    found = review(scored, top=0, sample=len(texts), seed=0, kinds=(), scores=(), thresholds=())
-    save_sheet(found.records, path)
+    review(scored, path, top=0, random=len(texts))
     return sorted(scored.rows, key=lambda row: row.id)
 
 
@@ -67,7 +65,7 @@ def test_csv_guards_what_a_spreadsheet_would_convert_and_nothing_else(tmp_path):
 
 def test_empty_and_missing_references_stay_apart(tmp_path):
     scored = tg.score(["a", "", "c"], ["", None, "c"], "wer")
-    save_sheet(review(scored, top=3, sample=0, seed=0, kinds=(), scores=(), thresholds=()).records, tmp_path / "s.csv")
+    review(scored, tmp_path / "s.csv", top=3, random=0)
     found = {row.id: (row.candidate, row.references) for row in read_file(tmp_path / "s.csv")}
     assert found == {"1": ("a", ("",)), "2": ("", ()), "3": ("c", ("c",))}
 

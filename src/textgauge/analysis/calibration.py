@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
+from textgauge.analysis.policy_file import write_policy
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Floats
@@ -225,8 +226,6 @@ class Calibration:
         Raises:
             TextgaugeError: If there is no policy, or the file is something else. Nothing is written then.
         """
-        from textgauge.jobs.filter.policy_file import write_policy
-
         entry = self.summary.get("policy")
         if not entry:
             raise SettingsError(
@@ -249,6 +248,18 @@ class Calibration:
         # The rows may lie in a temporary file, which another process cannot read.
         return Calibration, (self.summary,)
 
+    def plot(self) -> Any:
+        """A Matplotlib figure of each score's agreement, with its interval."""
+        from textgauge.render.results import plot
+
+        return plot(self)
+
     def __repr__(self) -> str:
-        verdicts = ", ".join(f"{name}={score['verdict']!r}" for name, score in self.summary["scores"].items())
-        return f"Calibration(rated={self.summary['rated']}, {verdicts})"
+        from textgauge.render.results import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render.results import as_html
+
+        return as_html(self)

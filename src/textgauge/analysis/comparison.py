@@ -224,16 +224,18 @@ class Comparison:
         # The rows may lie in a temporary file, which another process cannot read.
         return Comparison, (self.summary,)
 
+    def plot(self) -> Any:
+        """A Matplotlib figure of each score's change, with its interval."""
+        from textgauge.render.results import plot
+
+        return plot(self)
+
     def __repr__(self) -> str:
-        several = len(self.summary["systems"]) > 1
-        deltas = [
-            f"{entry['system'] + ' ' if several else ''}{entry['score']}="
-            f"{'unscored' if entry['delta'] is None else format(entry['delta'], '+.4f')}"
-            for entry in self.summary["comparisons"]
-        ]
-        deltas += [
-            f"{entry['system'] + ' ' if several else ''}preferred="
-            f"{'unscored' if entry['rate'] is None else format(entry['rate'], '.4f')}"
-            for entry in self.summary.get("preferences", ())
-        ]
-        return f"Comparison(verdict={self.verdict!r}, {', '.join(deltas)})"
+        from textgauge.render.results import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render.results import as_html
+
+        return as_html(self)

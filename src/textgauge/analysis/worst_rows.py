@@ -10,7 +10,6 @@ from textgauge.core.metric import Floats
 from textgauge.core.result import Result
 from textgauge.metrics.text.word_overlap import word_overlap
 from textgauge.stats.interval import Integers
-from textgauge.storage.details import read_details
 from textgauge.storage.stored_rows import StoredRows
 
 OVERLAP = "word overlap"
@@ -35,7 +34,7 @@ class Excerpt:
         self.result = result
         self.rows = take(result.rows, places)
         self._metric = result.definitions()[score][0]
-        self.details = read_details(result.rows, self.rows) if isinstance(result.rows, StoredRows) else {}
+        self.details = result.rows.details(self.rows) if isinstance(result.rows, StoredRows) else {}
 
     def findings(self, place: int) -> tuple[str | None, Findings]:
         """What marked the row's text, and the marks. That is a metric, `OVERLAP`, or None with no text to compare."""

@@ -1,19 +1,14 @@
 """`textgauge compare`."""
 
-import json
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options, outputs
-from textgauge.cli.exit_status import stoppable
+from textgauge.cli import options
+from textgauge.cli.exit_status import exit_by, printed_if_report_fails, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
@@ -24,7 +19,7 @@ def compare(
         Argument(metavar="BASE NEW...", help="Runs, data files, or text files with -r; or one run of several systems."),
     ],
     references: options.References = None,
-    source: options.Source = None,
+    sources: options.Source = None,
     metrics: Annotated[
         list[str] | None,
         option("-m", "--metric", metavar="SPEC", help="Default: those of the runs, or of the gates, or bertscore."),
@@ -40,7 +35,7 @@ def compare(
         ),
     ] = None,
     by: options.By = None,
-    cluster: gates.Cluster = None,
+    cluster: options.Cluster = None,
     unpaired: Annotated[bool, Option("--unpaired", help="The sides have different rows, as in a live test.")] = False,
     baseline: Annotated[
         str | None, option("--baseline", metavar="NAME", help="The system to compare with. Default: the first.")
@@ -48,8 +43,8 @@ def compare(
     rank: Annotated[bool, Option("--rank", help="Put all the systems in order, and test every pair.")] = False,
     top: Annotated[int, Option("--top", metavar="N", help="How many of the rows that worsened most to give.")] = 5,
     format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = SummaryFormat.TABLE,
-    junit: gates.JUnit = None,
-    markdown: gates.Markdown = None,
+    junit: options.JUnit = None,
+    markdown: options.Markdown = None,
     report: Annotated[
         Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
     ] = None,
@@ -71,80 +66,34 @@ def compare(
 
     Exit status: 0 done or passed, 1 a gate failed, 2 could not run, 3 a gate is inconclusive.
     """
-    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+    shared = options.shared(context)
+    if (references or sources) and "columns" not in options.typed(context):
+        del shared["fields"]  # Those of textgauge.toml are for data files.
 
-    from textgauge.core.metric import Metric
-    from textgauge.core.scored import Scored
-    from textgauge.jobs.compare import job
-    from textgauge.jobs.compare.inputs import Reading, open_inputs
-    from textgauge.jobs.compare.preference import Preferrer
-    from textgauge.jobs.score.evaluation import evaluate
-    from textgauge.metrics.registry import as_metrics
-    from textgauge.render.blocks import write_blocks
-    from textgauge.render.comparison import comparison_blocks
-    from textgauge.render.gates import gate_blocks
-    from textgauge.render.pages.comparison import comparison_page
-    from textgauge.render.pages.page import require_place, write_page
-    from textgauge.render.progress import ProgressDisplay
-    from textgauge.rows import Dataset
-    from textgauge.storage.run import stored_manifest
-    from textgauge.storage.stored_rows import StoredRows
+    from textgauge.jobs.compare import api as job
+    from textgauge.render import results
 
-    chosen, limits = as_metrics(metrics or ()), pairs("--max-drop", max_drop)
-    reports = gates.Reports(junit, markdown, gated=bool(limits), flags="--max-drop SCORE=X", overwrite=overwrite)
-    if report:
-        require_place(report)
-    outputs.check(context, "junit", "markdown", "report")
-    named = columns if "columns" in options.typed(context) or not (references or source) else None
-    reading = Reading(
-        references=references or (),
-        source=source,
-        columns=pairs("--column", named),
-        encoding=encoding,
-        sheet=sheet,
-        keep_reasoning=keep_reasoning,
-    )
-    kept = options.open_cache(cache, cache_limit)
-    progress = None if quiet else partial(ProgressDisplay, warnings=False)
-    preferrer = Preferrer(prefer, runtime, kept, progress) if prefer else None
-
-    def score(data: Dataset, metrics: Sequence[Metric]) -> Scored:
-        # Only a stored run keeps the spans that a page shades.
-        out = Path(mkdtemp(dir=scratch)) if scratch else None
-        with progress(len(data), data.characters) if progress else nullcontext() as observer:
-            result = evaluate(data, metrics, runtime, out=out, cache=kept, observer=observer)
-        if out:
-            result.rows = StoredRows(out, stored_manifest(out))
-        return result
-
-    with (
-        stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."),
-        TemporaryDirectory(prefix="textgauge-") if report else nullcontext() as scratch,
-    ):
-        compared = job.compare(
-            open_inputs(systems, reading),
-            score,
-            metrics=chosen,
-            max_drop=limits,
-            by=by or (),
-            cluster=cluster,
-            unpaired=unpaired,
-            baseline=baseline,
-            top=top,
-            rank=rank,
-            prefer=preferrer,
-            keep_reasoning=keep_reasoning,
-        )
-        summary = compared.summary
-        gates.warn(() if quiet else summary["warnings"])
-        try:
-            reports.write("compare", summary, comparison_blocks(summary))
-            if report:
-                write_page(comparison_page(compared), report, overwrite)
-        finally:
-            # A full disk must not lose the figures, nor a closed pipe the reports.
-            if format == SummaryFormat.JSON:
-                print(json.dumps(summary, indent=2, ensure_ascii=False))
-            else:
-                write_blocks([*comparison_blocks(summary), *gate_blocks(summary)], sys.stdout)
-    gates.exit_by(summary)
+    with stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."):
+        with printed_if_report_fails(format):
+            comparison = job.compare(
+                *systems,
+                references=references,
+                sources=sources,
+                metrics=metrics or None,
+                max_drop=pairs("--max-drop", max_drop),
+                prefer=prefer,
+                by=by or (),
+                cluster=cluster,
+                unpaired=unpaired,
+                baseline=baseline,
+                rank=rank,
+                top=top,
+                junit=junit,
+                markdown=markdown,
+                step_summary=options.step_summary(),
+                report=report,
+                overwrite=overwrite,
+                **shared,
+            )
+        results.write(comparison, sys.stdout, format)
+    exit_by(comparison.summary)

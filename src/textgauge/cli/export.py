@@ -6,10 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option, pairs
-from textgauge.render.text import printable
 
 
 class Format(StrEnum):
@@ -32,24 +31,8 @@ def export(
     quiet: options.Quiet = False,
 ) -> None:
     """Write stored runs as tables for Power BI, Excel or DuckDB."""
-    from textgauge.analysis.gates import gates_for
-    from textgauge.jobs.export.star_schema import star
-    from textgauge.jobs.monitor.history import load_history
-    from textgauge.jobs.stored_runs import open_runs, slice_run, stored_slices
-    from textgauge.render.export_files import write_tables
-    from textgauge.storage.monitor import is_store
+    from textgauge.jobs.export import job
 
     least, most = pairs("--min", minimum), pairs("--max", maximum)
     with stoppable():
-        stores = {path: load_history(path) for path in runs if is_store(path)}
-        results = open_runs(runs, {path: history.rows for path, history in stores.items()})
-        metrics = [metric for result in results.values() for metric in result.signatures]
-        limits = [*gates_for("min", least, metrics), *gates_for("max", most, metrics)]
-        for result in results.values():
-            slice_run(result, by or stored_slices(result))
-        tables, warnings = star(results, limits, list(stores.values()))
-        written = write_tables(tables, out, format, overwrite)
-        warnings += [f"{out / name}: {text}" for name, file in written.items() for text in file.warnings]
-        gates.warn(() if quiet else warnings)
-        for name, file in written.items():
-            print(printable(f"{out / name}: {file.rows:,} {'row' if file.rows == 1 else 'rows'}"))
+        print(job.export(runs, out=out, format=format.value, by=by or (), min=least, max=most, overwrite=overwrite))

@@ -5,13 +5,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options, outputs
+from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option
-from textgauge.render.text import printable
+from textgauge.core.printable import printable
 
 
 class Pick(StrEnum):
@@ -22,7 +21,6 @@ class Pick(StrEnum):
 
 
 def review(
-    context: typer.Context,
     run: Annotated[Path, Argument(metavar="RUN", help="A folder that `textgauge score --out` wrote.")],
     out: Annotated[Path, option(metavar="FILE", help="A .csv or .xlsx file.")],
     top: Annotated[int, Option(metavar="N", min=0, help="How many rows to pick.")] = 50,
@@ -44,29 +42,24 @@ def review(
     quiet: options.Quiet = False,
 ) -> None:
     """Write a sheet of rows worth rating, and a random sample."""
-    from textgauge.jobs import review as workflow
-    from textgauge.jobs.score.loading import load_run
-    from textgauge.render.review_sheet import require_new_sheet, save_sheet
+    from textgauge.jobs import review as job
 
-    require_new_sheet(out)
-    outputs.check(context, "out")
     with stoppable():
-        scored = load_run(run)
-        found = workflow.review(
-            scored,
+        found = job.review(
+            run,
+            out,
             top=top,
-            sample=top if sample is None else sample,
+            pick=[pick.value for pick in picks or ()],
+            score=scores or (),
+            threshold=[given.rpartition("=")[::2] for given in thresholds or ()],
+            random=sample,
             seed=seed,
-            kinds=picks or (),
-            scores=scores or (),
-            thresholds=[given.rpartition("=")[::2] for given in thresholds or ()],
+            overwrite=overwrite,
         )
-        save_sheet(found.records, out, overwrite)
-        gates.warn(() if quiet else found.warnings)
         name, both = printable(shlex.quote(str(out))), found.picked + found.sampled - len(found.records)
-        metrics = printable(shlex.join(word for spec in workflow.specs_for_sheet(scored) for word in ("-m", spec)))
+        metrics = printable(shlex.join(word for spec in found.metrics for word in ("-m", spec)))
         print(
-            f"Wrote {len(found.records):,} of {len(scored):,} rows to {name}: {found.picked:,} picked, "
+            f"Wrote {len(found.records):,} of {found.total:,} rows to {name}: {found.picked:,} picked, "
             f"{found.sampled:,} drawn at random with seed {seed}, {both:,} of them both.\n"
             f"Fill in its rating column, and then run: textgauge calibrate {name} {metrics} --human rating"
         )

@@ -1,90 +1,169 @@
-"""Choose the rows of a run that are most worth a person's time, and a random sample beside them."""
+"""`tg.review`: choose the rows of a run that are most worth rating, and a random sample beside them."""
 
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, TypeVar
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from textgauge.analysis.primary_score import leading_score, named_score
 from textgauge.analysis.row_labels import take
-from textgauge.core.errors import SettingsError
+from textgauge.core.errors import SettingsError, choices
+from textgauge.core.extras import require
 from textgauge.core.metric import Floats
+from textgauge.core.result import Result, require_rows
 from textgauge.core.rows import Row
-from textgauge.core.scored import Scored
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec
-from textgauge.jobs.calibrate.thresholds import weighs_by_corpus
+from textgauge.core.spelling import option
+from textgauge.jobs.calibrate.policy import weighs_by_corpus
+from textgauge.jobs.options import AnyPath, listed, optional_path, warn
+from textgauge.jobs.outputs import check_outputs
+from textgauge.jobs.score.loading import load_run
 from textgauge.metrics.column import Column
 from textgauge.metrics.function import Function
-from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.stored import StoredMetric
+from textgauge.render.review_sheet import require_new_sheet, save_sheet
 from textgauge.rows.column_names import ALIASES, ANSWER, make_room
 from textgauge.rows.values import list_in_cell
+from textgauge.scoring.trust import needs_consent
 from textgauge.stats.agreement import ranks
 
+if TYPE_CHECKING:
+    import pandas
+
+_PICKS = ("lowest", "threshold", "disagree", "unscored")
+
 T = TypeVar("T")
-Queue = Iterator[tuple[int, str]]
-"""Rows by their places, the most deserving first, each with its reason."""
-
-_WITHOUT = {
-    "threshold": "--pick threshold needs a threshold. Give one, as in --threshold {score}=0.5.",
-    "disagree": "--pick disagree needs two scores, and has only {score}. Score the run with a second metric, "
-    "or name two of its scores with --score.",
-}
+RankedRows = Iterator[tuple[int, str]]
+"""Rows by their positions, the first to pick first, each with its reason."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Review:
+    """The rows that were chosen for people to rate."""
+
     records: Sequence[Mapping[str, Any]]
-    """The sheet's rows: the picks, and then the rest of the sample."""
+    """The sheet's rows: those that were picked, and then the rest of the random sample."""
+    total: int
+    """The rows of the run."""
     picked: int
     sampled: int
+    """The size of the random sample, which may include picked rows."""
+    metrics: Sequence[str]
+    """The specs that give the sheet's rows the run's scores, for calibrating on the sheet once it is rated."""
     warnings: Sequence[str]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The records as a table."""
+        return require("pandas", extra="pandas").DataFrame(self.records)
+
+    def __repr__(self) -> str:
+        return f"Review({len(self.records):,} of {self.total:,} rows: {self.picked:,} picked, {self.sampled:,} random)"
 
 
 def review(
-    run: Scored,
+    run: Result | AnyPath,
+    out: AnyPath | None = None,
     *,
-    top: int,
-    sample: int,
-    seed: int,
-    kinds: Sequence[str],
-    scores: Sequence[str],
-    thresholds: Sequence[tuple[str, str]],
+    top: int = 50,
+    pick: str | Sequence[str] = (),
+    score: str | Sequence[str] = (),
+    threshold: Mapping[str, float] | Sequence[tuple[str, float | str]] | float | None = None,
+    random: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> Review:
-    """Each of `kinds` picks in turn. With none named, each that applies does. A threshold may name no score."""
-    names = [named_score(name, run.signatures, "--score") for name in scores]
-    names = list(dict.fromkeys(names or map(leading_score, run.signatures)))
-    limits = [_threshold(run, names, *given) for given in thresholds]
+    """Choose the rows most worth rating, and a random sample to measure agreement on.
+
+    Args:
+        run: A result of `tg.score` or `tg.load_run`, or a run's folder.
+        out: A .csv or .xlsx sheet to write, with an empty column for the ratings.
+        top: How many rows to pick.
+        pick: Any of `lowest`, `threshold`, `disagree` and `unscored`, to pick in turn. By default, each that applies.
+        score: The scores to go by. By default, one of each metric.
+        threshold: Pick the rows nearest to these values of the scores. One number will do if there is one score.
+        random: The size of the random sample. By default, the same as `top`.
+        seed: Another seed draws another sample.
+        overwrite: Also replace a file that textgauge did not write, or that was changed since.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning`.
+    """
+    size = top if random is None else random
+    for name, count in (("top", top), ("random", size), ("seed", seed)):
+        if not isinstance(count, Integral) or count < 0:
+            raise SettingsError(f"{option(name, count)} is not a whole number from 0 up. Give one.")
+    if sheet := optional_path(out):
+        require_new_sheet(sheet)
+        check_outputs({"out": sheet}, [run], overwrite)
+    result = require_rows(run) if isinstance(run, Result) else load_run(run)
+    names = [named_score(name, result.signatures, option("score")) for name in listed(score)]
+    names = list(dict.fromkeys(names or map(leading_score, result.signatures)))
+
+    reasons = _picked(result, names, listed(pick), _thresholds(result, names, threshold), top)
+    picked = len(reasons)
+    # From all rows, picked or not: a sample of the others would lack the worst.
+    drawn = np.random.default_rng(seed).permutation(len(result))[:size].tolist()
+    for place in drawn:
+        reasons.setdefault(place, []).append("random sample")
+    if not reasons:
+        raise SettingsError(
+            f"No row of {result.rows.name} is to be reviewed. "
+            f"Raise {option('top')} or {option('random')}, or change {option('pick')}."
+        )
+
+    records, warnings = _records(result, reasons, set(drawn))
+    if sheet:
+        save_sheet(records, sheet, overwrite)
+    warn(warnings)
+    return Review(records, len(result), picked, len(drawn), list(_specs_for_sheet(result)), warnings)
+
+
+def _picked(
+    run: Result, names: Sequence[str], kinds: Sequence[str], limits: Sequence[tuple[str, float]], top: int
+) -> dict[int, list[str]]:
+    """The reasons for each picked row, by its position. Each of `kinds` picks in turn."""
     queues = {"unscored": _unscored(run, names), "lowest": _in_turn(_lowest(run, name) for name in names)}
     if limits:
         queues["threshold"] = _in_turn(_nearest(run, *limit) for limit in limits)
     if len(names) > 1:
         queues["disagree"] = _disagreeing(run, names)
-    if lacking := [kind for kind in kinds if kind not in queues]:
-        raise SettingsError(_WITHOUT[lacking[0]].format(score=names[0]))
+    for kind in kinds:
+        if kind not in queues:
+            raise _cannot_pick(kind, names[0])
     if limits and kinds and "threshold" not in kinds:
-        raise SettingsError("--threshold has no effect with these picks. Add --pick threshold, or leave it out.")
+        raise SettingsError(
+            f"{option('threshold')} has no effect with these picks. Add {option('pick', 'threshold')}, or leave it out."
+        )
 
     reasons: dict[int, list[str]] = defaultdict(list)
     for place, reason in _in_turn(queues[kind] for kind in dict.fromkeys(kinds or queues)):
         if len(reasons) == top:
             break
         reasons[place].append(reason)
-    picked = len(reasons)
-    # From all rows, picked or not: a sample of the others would lack the worst.
-    drawn = np.random.default_rng(seed).permutation(len(run))[:sample].tolist()
-    for place in drawn:
-        reasons[place].append("random sample")
-    if not reasons:
-        raise SettingsError(f"No row of {run.rows.name} is to be reviewed. Raise --top or --random, or change --pick.")
+    return reasons
 
-    rows, sampled = take(run.rows, reasons), set(drawn)
+
+def _cannot_pick(kind: str, score: str) -> SettingsError:
+    causes = {
+        "threshold": f"needs a threshold. Give one, as in {option('threshold', {score: 0.5})}.",
+        "disagree": f"needs two scores, and has only {score}. Score the run with a second metric, "
+        f"or name two of its scores with {option('score')}.",
+    }
+    return SettingsError(f"{option('pick', kind)} {causes.get(kind, f'is unknown. {choices(kind, _PICKS)}')}")
+
+
+def _records(
+    run: Result, reasons: Mapping[int, Sequence[str]], sampled: Set[int]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The sheet's rows, and a warning for each of the user's columns that had to be renamed."""
+    rows = take(run.rows, reasons)
     texts, records = _texts(rows), {}
     for place, why in reasons.items():
         records[place] = {
@@ -95,22 +174,21 @@ def review(
             **{name: None if math.isnan(value := float(run[name][place])) else value for name in run.names},
             "notes": "; ".join(run.notes[place]),
         }
-    added = [*ALIASES, *next(iter(records.values())), *[ANSWER] * (not any(row.references for row in rows.values()))]
+    added = [*ALIASES, *next(iter(records.values()))]
+    if not any(row.references for row in rows.values()):
+        added.append(ANSWER)  # Such a column would be read back as the reference.
     renamed = make_room(list({name: None for row in rows.values() for name in row.columns}), added)
     for place, record in records.items():
         record |= {renamed.get(name, name): value for name, value in rows[place].columns.items()}
     warnings = [f"The run's column {old!r} is called {new!r} in the sheet." for old, new in renamed.items()]
-    return Review(list(records.values()), picked, len(drawn), warnings)
+    return list(records.values()), warnings
 
 
-def specs_for_sheet(run: Scored) -> Iterator[str]:
+def _specs_for_sheet(run: Result) -> Iterator[str]:
     """Metrics that give a sheet's rows the run's scores. Where scoring again cannot, they read the sheet's columns."""
     for metric, signature in run.signatures.items():
-        # These take money, the user's trust, code that is gone, or all of the run's rows.
-        costly = isinstance(metric, LLM | Column | Function | StoredMetric) or getattr(
-            metric, "trust_remote_code", None
-        )
-        if costly or weighs_by_corpus(signature):
+        # Scoring these again would need the user's consent, code that is gone, or all of the run's rows.
+        if needs_consent(metric) or isinstance(metric, Column | Function | StoredMetric) or weighs_by_corpus(signature):
             for name, score in zip(metric.score_names, metric.scores, strict=True):
                 yield format_spec(Column.kind, {"name": name, "lower_is_better": not score.higher_is_better or None})
         else:
@@ -119,16 +197,28 @@ def specs_for_sheet(run: Scored) -> Iterator[str]:
             yield format_spec(metric.kind, {key: value for key, value in given.items() if value != usual[key]})
 
 
-def _threshold(run: Scored, names: Sequence[str], name: str, given: str) -> tuple[str, float]:
-    if not name and len(names) > 1:
-        raise SettingsError(f"--threshold {given} could be for {' or '.join(names)}. Write it as {names[0]}={given}.")
-    try:
-        value = float(given)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise SettingsError(f"--threshold cannot take {given!r}. Give a number, as in {name or names[0]}=0.5.")
-    return named_score(name or names[0], run.signatures, "--threshold"), value
+def _thresholds(run: Result, names: Sequence[str], given: Any) -> list[tuple[str, float]]:
+    """Each threshold with the name of its score. One that names no score is for the only one."""
+    if isinstance(given, Mapping):
+        given = list(given.items())
+    elif not isinstance(given, list | tuple):
+        given = [] if given is None else [("", given)]
+    found = []
+    for name, limit in given:
+        if not name and len(names) > 1:
+            raise SettingsError(
+                f"{option('threshold', limit)} could be for {' or '.join(names)}. Write it as {names[0]}={limit}."
+            )
+        try:
+            value = float(limit)
+        except (TypeError, ValueError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise SettingsError(
+                f"{option('threshold')} cannot take {limit!r}. Give a number, as in {name or names[0]}=0.5."
+            )
+        found.append((named_score(name or names[0], run.signatures, option("threshold")), value))
+    return found
 
 
 def _in_turn(queues: Iterable[Iterator[T]]) -> Iterator[T]:
@@ -140,26 +230,26 @@ def _ascending(values: Floats) -> Iterator[int]:
     return map(int, np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))])
 
 
-def _merit(run: Scored, name: str) -> Floats:
+def _merit(run: Result, name: str) -> Floats:
     return run[name] if run.definitions()[name][2].higher_is_better else -run[name]
 
 
-def _unscored(run: Scored, names: Sequence[str]) -> Queue:
+def _unscored(run: Result, names: Sequence[str]) -> RankedRows:
     missing = np.isnan([run[name] for name in names])
     for place in np.flatnonzero(missing.any(axis=0)):
         yield int(place), f"unscored by {', '.join(np.array(names)[missing[:, place]])}"
 
 
-def _lowest(run: Scored, name: str) -> Queue:
+def _lowest(run: Result, name: str) -> RankedRows:
     end = "lowest" if run.definitions()[name][2].higher_is_better else "highest"
     return ((place, f"{end} {name}") for place in _ascending(_merit(run, name)))
 
 
-def _nearest(run: Scored, name: str, threshold: float) -> Queue:
+def _nearest(run: Result, name: str, threshold: float) -> RankedRows:
     return ((place, f"near the threshold {name}={threshold:g}") for place in _ascending(abs(run[name] - threshold)))
 
 
-def _disagreeing(run: Scored, names: Sequence[str]) -> Queue:
+def _disagreeing(run: Result, names: Sequence[str]) -> RankedRows:
     """Scales differ, so a row's scores are compared by the share of rows that each puts below it."""
     shares = np.full((len(names), len(run)), np.nan)
     for share, name in zip(shares, names, strict=True):

@@ -1,16 +1,19 @@
-"""Stored runs, named and sliced, for a report or an export."""
+"""Open, name and slice stored runs, for the jobs that read them: report, export and history."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from textgauge.analysis.clusters import find_clusters
-from textgauge.analysis.gates import Gate
+from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.row_labels import NO_VALUE, labels, no_such_column
 from textgauge.analysis.score_gates import Plan, conclude
-from textgauge.core.errors import InputError, StorageError
-from textgauge.core.scored import Scored
+from textgauge.core.errors import InputError, SettingsError, StorageError
+from textgauge.core.files import user_path
+from textgauge.core.result import Result
+from textgauge.core.spelling import option
 from textgauge.jobs.compare.inputs import Reading, open_inputs
 from textgauge.storage.monitor import is_store
 from textgauge.storage.stored_rows import StoredRows
@@ -18,29 +21,48 @@ from textgauge.storage.stored_rows import StoredRows
 _MOST_SLICES = 1000
 
 
-def open_runs(paths: Sequence[Path], stores: Mapping[Path, Scored] = {}) -> dict[str, Scored]:
-    """By the shortest part of each path that tells it from the others. `stores` has the rows of monitors' stores."""
-    for path in paths:
+def run_paths(arguments: Iterable[object], also: tuple[type, ...] = ()) -> list[Any]:
+    """A job's runs, given one by one or in lists, as paths. Objects of the types `also` are kept as they are."""
+    runs = [run for given in arguments for run in (given if isinstance(given, list | tuple | Iterator) else [given])]
+    if not runs:
+        raise SettingsError(f"No run was given. Give the folders that score wrote with {option('out')}.")
+    for run in runs:
+        if not isinstance(run, (str, os.PathLike, *also)):
+            raise InputError(f"A {type(run).__name__} is not a stored run. Give the folder of {option('out', 'RUN')}.")
+    return [run if isinstance(run, also) else user_path(run) for run in runs]
+
+
+def open_runs(runs: Sequence[Path | Result], stores: Mapping[Path, Result] = {}) -> dict[str, Result]:
+    """Each run, by the shortest part of its path that tells it from the others. `stores` has monitors' rows."""
+    opened, names = list(runs), list[str | None]([None] * len(runs))
+    for place, path in enumerate(runs):
+        if isinstance(path, Result):
+            continue
+        if not isinstance(path, Path):
+            raise SettingsError(f"A {type(path).__name__} has a page of its own. Give it alone.")
         if not path.exists():
-            raise StorageError(f"{path} does not exist. Give the folder that `textgauge score --out` wrote.")
+            raise StorageError(f"{path} does not exist. Give the folder that score wrote with {option('out')}.")
         if not path.is_dir():
             raise StorageError(f"{path} is a file, not a run. Score it first: textgauge score {path} --out RUN")
-        if is_store(path) and path not in stores:
+        if path in stores:
+            opened[place], names[place] = stores[path], path.resolve().name
+        elif is_store(path):
             raise StorageError(f"{path} is a monitor's store, which has a page of its own. Give it alone.")
-    names = [path.resolve().name if path in stores else None for path in paths]
-    return cast(dict[str, Scored], open_inputs([stores.get(path, path) for path in paths], Reading(), names))
+    return cast(dict[str, Result], open_inputs(opened, Reading(), names))
 
 
-def manifest_of(run: Scored) -> Mapping[str, Any]:
+def manifest_of(run: Result) -> Mapping[str, Any]:
     return cast(StoredRows, run.rows).manifest
 
 
-def stored_slices(*runs: Scored) -> list[str]:
-    """The columns that `--by` named when each of the runs was scored."""
+def stored_slices(*runs: Result) -> list[str]:
+    """The columns that every one of the runs was sliced by when it was scored."""
     every = [
         [
             column
-            for column, parts in manifest_of(run)["summary"].get("by", {}).items()
+            for column, parts in (manifest_of(run)["summary"] if isinstance(run.rows, StoredRows) else run.summary)
+            .get("by", {})
+            .items()
             if column not in run.slices and 1 < len(parts) <= _MOST_SLICES
         ]
         for run in runs
@@ -48,16 +70,16 @@ def stored_slices(*runs: Scored) -> list[str]:
     return [column for column in every[0] if all(column in some for some in every)]
 
 
-def slice_run(run: Scored, by: Sequence[str], cluster: str | None = None, gates: Sequence[Gate] = ()) -> None:
+def slice_run(run: Result, by: Sequence[str], cluster: str | None = None, gates: Sequence[ScoreGate] = ()) -> None:
     """Add the columns to the run's slices and to its summary. `cluster` and `gates` replace those that it has."""
     for column in by:
         found = list(labels(run.rows, column))
         if (distinct := set(found)) == {NO_VALUE}:
-            raise no_such_column(run.rows, column, "--by")
+            raise no_such_column(run.rows, column, option("by"))
         if len(distinct) > _MOST_SLICES:
             raise InputError(
-                f"{column!r} has {len(distinct):,} values in {run.rows.name}, and --by takes up to {_MOST_SLICES:,}. "
-                "Give a coarser column."
+                f"{column!r} has {len(distinct):,} values in {run.rows.name}, and {option('by')} takes up to "
+                f"{_MOST_SLICES:,}. Give a coarser column."
             )
         run.slices = {**run.slices, column: found}
     if cluster:

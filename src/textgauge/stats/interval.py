@@ -85,6 +85,11 @@ class Estimate:
         return 2.0 ** (1 - self.units)
 
 
+def finite(value: float) -> float | None:
+    """None in place of NaN or an infinity, as JSON needs."""
+    return float(value) if math.isfinite(value) else None
+
+
 def leave_one_out(statistics: Floats, aggregate: Aggregate, units: Integers | None = None) -> LeftOut:
     """Aggregate the statistics [row, statistic] of all rows, and again without each unit in turn.
 

@@ -1,1 +1,1 @@
-"""Measure scores against what people said of the same rows."""
+"""Measure how well scores agree with people's ratings, and choose thresholds."""

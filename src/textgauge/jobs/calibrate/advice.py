@@ -2,43 +2,44 @@
 
 from collections.abc import Iterator, Mapping
 
-from textgauge.jobs.calibrate.measures import Summary
-from textgauge.jobs.calibrate.paired import Paired
-from textgauge.jobs.calibrate.ratings import Ratings
+from textgauge.analysis.calibration import Ratings
+from textgauge.core.spelling import option
+from textgauge.jobs.calibrate.measures import Entry
+from textgauge.jobs.calibrate.rated_scores import RatedScores
 from textgauge.stats.interval import FAIR_CLUSTERS, FAIR_ROWS
 
 _FAIR_ROWS_OF_A_CLASS = 10
 _FEWEST_ROWS = 10
 # Rules of thumb: each measure's name, its value by chance, the least that is of use, and the least that is strong.
 _SCALES = {"spearman": ("Spearman", 0.0, 0.3, 0.6), "auc": ("AUC", 0.5, 0.7, 0.85)}
-# `trust` is not above `partly`, since a bias or a wider interval makes the best of the scores that.
+# `trust` ranks no higher than `partly`, since a bias or a wide interval can make even the best score `partly`.
 _USEFULNESS = {"unknown": 0, "distrust": 1, "partly": 2, "trust": 2}
 
 
 def deciding_measure(ratings: Ratings) -> str:
-    """What verdicts rest on. It goes by ranks, so that it does not depend on any scale."""
+    """The measure that verdicts rest on. It uses ranks, so that it does not depend on any scale."""
     return "auc" if ratings.labels else "spearman"
 
 
-def advise(name: str, score: Summary, paired: Paired) -> tuple[str, str]:
+def advise(name: str, score: Entry, rated: RatedScores) -> tuple[str, str]:
     """One score's verdict, and the reasons for it."""
-    key = deciding_measure(paired.ratings)
+    key = deciding_measure(rated.ratings)
     measure, chance, useful, strong = _SCALES[key]
-    rows, interval = len(paired.rows), paired.intervals[key]
+    rows, interval = len(rated.rows), rated.intervals[key]
     if rows < _FEWEST_ROWS:
         return "unknown", f"Too few rows have both a rating and a score to judge {name}: {rows}. Rate {FAIR_ROWS}."
-    if paired.quality.min() == paired.quality.max():
+    if rated.quality.min() == rated.quality.max():
         return "unknown", f"People rated every row alike, so {name} cannot be judged. Rate good and bad rows."
-    if paired.merit.min() == paired.merit.max():
+    if rated.merit.min() == rated.merit.max():
         return "distrust", f"Do not trust this metric here: {name} gives every rated row the same score."
     if score[key]["low"] is None:
         return "unknown", f"The agreement of {name} with people rests on one row or cluster. Rate more of them."
     figure = f"{measure} {interval.value:.2f}, from {interval.low:.2f} to {interval.high:.2f}"
-    low, value, high = sorted(paired.turn * end for end in (interval.low, interval.value, interval.high))
+    low, value, high = sorted(rated.agreement_sign * end for end in (interval.low, interval.value, interval.high))
     if high < chance:
         return "distrust", (
             f"Do not trust this metric here: {name} prefers the rows that people rate worse ({figure}). "
-            "If the ratings count faults, say so with --human-lower-is-better."
+            f"If the ratings count faults, say so with {option('human_lower_is_better', True)}."
         )
     if low <= chance or value < useful:
         how = "no better than chance might" if low <= chance else "only weakly"
@@ -56,9 +57,9 @@ def advise(name: str, score: Summary, paired: Paired) -> tuple[str, str]:
     return verdict, " ".join([words, *_on_threshold(name, score), *biases])
 
 
-def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
+def recommend(summary: Entry, by_score: Mapping[str, RatedScores]) -> tuple[str, str]:
     """The score that agrees best with people, however poorly, and what to do. A bias only breaks a tie."""
-    scores, key = summary["scores"], deciding_measure(next(iter(pairs.values())).ratings)
+    scores, key = summary["scores"], deciding_measure(next(iter(by_score.values())).ratings)
 
     wins = {
         (c["better"], c["first" if c["better"] == c["second"] else "second"])
@@ -69,7 +70,7 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
     def standing(name: str) -> tuple[int, bool, float, bool]:
         # Scores with unscored rows have their agreement on different rows. A win is on the rows that both have.
         score, unbeaten = scores[name], all(loser != name for _, loser in wins)
-        agreement = round(pairs[name].turn * (score[key]["value"] or 0), 9)
+        agreement = round(by_score[name].agreement_sign * (score[key]["value"] or 0), 9)
         return _USEFULNESS[score["verdict"]], unbeaten, agreement, not any(_biases(score["bias"]))
 
     best, *others = sorted(scores, key=standing, reverse=True)
@@ -93,7 +94,7 @@ def recommend(summary: Summary, pairs: Mapping[str, Paired]) -> tuple[str, str]:
     return best, " ".join([opening, f"It{advice.removeprefix(best)}", *ending])
 
 
-def cautions(summary: Summary, ratings: Ratings) -> Iterator[str]:
+def cautions(summary: Entry, ratings: Ratings) -> Iterator[str]:
     rated, clusters = summary["rated"], summary["clusters"]
     if rated < FAIR_ROWS:
         yield f"Intervals from fewer than {FAIR_ROWS} rated rows may be too narrow, and there are {rated}."
@@ -117,12 +118,12 @@ def cautions(summary: Summary, ratings: Ratings) -> Iterator[str]:
             yield f"{small:,} slices by {column} have fewer than {FAIR_ROWS} rated rows. Their own intervals are rough."
 
 
-def _lacks_threshold(score: Summary) -> bool:
+def _lacks_threshold(score: Entry) -> bool:
     """Whether there are labels, and no threshold on the score decides them better than one label for all."""
     return score.get("baseline_accuracy") is not None and score["threshold"] is None
 
 
-def _on_threshold(name: str, score: Summary) -> Iterator[str]:
+def _on_threshold(name: str, score: Entry) -> Iterator[str]:
     if score.get("baseline_accuracy") is None:
         return
     accuracy, baseline = score["accuracy"], score["baseline_accuracy"]
@@ -135,7 +136,7 @@ def _on_threshold(name: str, score: Summary) -> Iterator[str]:
         )
 
 
-def _biases(bias: Summary) -> Iterator[str]:
+def _biases(bias: Entry) -> Iterator[str]:
     if bias["length"]["biased"]:
         yield f"It favours {'long' if bias['length']['value'] > 0 else 'short'} answers more than people do."
     for verb, sign in (("overrates", 1), ("underrates", -1)):

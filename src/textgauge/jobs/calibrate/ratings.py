@@ -11,8 +11,9 @@ from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, no_such_column
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Floats
+from textgauge.core.result import Rows
 from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.core.scored import Rows
+from textgauge.core.spelling import option
 from textgauge.rows import column_value, find_column
 from textgauge.rows.column_roles import listed
 from textgauge.rows.labels import as_number
@@ -57,7 +58,7 @@ def read_ratings(
         if np.isnan(values).all():
             raise InputError(
                 f"Every rated row of {rows.name} was picked for review as unusual, and agreement is measured on a "
-                "random sample. Rate the rows whose `sample` is random, which `textgauge review --random N` draws."
+                f"random sample. Rate the rows whose `sample` is random, which review draws with {option('random')}."
             )
         warnings.append(
             f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out."
@@ -67,20 +68,22 @@ def read_ratings(
         groups = _groups(rows, column, required_for)
         return {name: kept for name, members in groups.items() if len(kept := members[~picked[members]])}
 
-    clusters = clusters_by(rows, cluster, "--cluster") if cluster else find_clusters(rows)
+    clusters = clusters_by(rows, cluster, option("cluster")) if cluster else find_clusters(rows)
     prompts, items = (len(np.unique(keys[~np.isnan(values)])) for keys in (np.array(inputs), clusters))
     if cluster is None and 1 < prompts < _LEAST_DISTINCT * items:
         warnings.append(
             "Many rated items share a question or a source, so the intervals may be too narrow. "
-            "Name what they share, as in --cluster question or --cluster source."
+            f"Name what they share, as in {option('cluster', 'question')} or {option('cluster', 'source')}."
         )
 
-    systems = included_groups(system, "--system") if system else included_groups(Column(SYSTEM_COLUMN))
+    systems = included_groups(system, option("system")) if system else included_groups(Column(SYSTEM_COLUMN))
     systems.pop(NO_VALUE, None)
     if len(systems) > _MOST_SYSTEMS:
-        warnings.append(f"There are over {_MOST_SYSTEMS} systems, so they are not compared. Name others with --system.")
+        warnings.append(
+            f"There are over {_MOST_SYSTEMS} systems, so they are not compared. Name others with {option('system')}."
+        )
 
-    slices = {column.name: included_groups(column, "--by") for column in by}
+    slices = {column.name: included_groups(column, option("by")) for column in by}
     for name, parts in slices.items():
         if len(parts) > _MOST_SLICES:
             raise InputError(f"{name!r} has {len(parts):,} values. Slice by a column with at most {_MOST_SLICES:,}.")
@@ -120,7 +123,7 @@ def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Int
 
 
 def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
-    """Each rating in a column, after the number of its row."""
+    """Each rating in a column, as its row's position and its value."""
 
     def error(number: int, problem: object) -> InputError:
         return InputError(f"{rows.name}, data row {number + 1} (id {ids[number]}), {column.name!r}: {problem}")
@@ -141,7 +144,7 @@ def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[
     if unreadable:
         (number, _, cause), *others = unreadable
         cells = listed(list(dict.fromkeys(str(item) for _, item, _ in others)))
-        raise error(number, f"{cause}{f' Other such cells ({len(others):,}) hold {cells}.' * bool(others)}")
+        raise error(number, f"{cause} Other such cells ({len(others):,}) hold {cells}." if others else cause)
     numbers = [(number, value) for number, value in given if not 0 <= value <= 1]
     if len(words) > len(numbers) > 0:
         number, value = numbers[0]

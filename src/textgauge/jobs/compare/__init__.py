@@ -1,1 +1,1 @@
-"""Tell whether systems score worse than a base, and where. `job.py` has the steps, and the other files one each."""
+"""Tell whether systems score worse than a base, and where."""

@@ -1,42 +1,41 @@
 """`tg.compare` and `tg.assert_no_regression`."""
 
-import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any, Unpack
 
-from textgauge.analysis.comparison import Comparison as Comparison
+from textgauge.analysis.comparison import Comparison
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
-from textgauge.core.result import Result
-from textgauge.core.runtime import Precision, Runtime
-from textgauge.core.scored import Scored
-from textgauge.jobs.compare import job
-from textgauge.jobs.compare.inputs import Reading, open_inputs
-from textgauge.jobs.compare.preference import Preferrer
-from textgauge.jobs.options import listed, open_cache, warn
-from textgauge.jobs.score.evaluation import evaluate
+from textgauge.core.result import Result, require_rows
+from textgauge.core.spelling import option
+from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
+from textgauge.jobs.compare.preference import PreferenceJudge
+from textgauge.jobs.compare.summary import compare_inputs
+from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
+from textgauge.jobs.outputs import check_outputs, keeping_result
+from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import MetricLike, as_metrics
-from textgauge.render.blocks import write_blocks
-from textgauge.render.comparison import comparison_blocks
-from textgauge.render.gates import gate_blocks
-from textgauge.render.progress import ProgressDisplay
-from textgauge.rows import Dataset
-
-System = Result | str | os.PathLike[str]
-
-_COLUMNS = ("system", "score", "base", "new", "delta", "low", "high", "p", "change")
+from textgauge.render.ci import CIReports
+from textgauge.render.results import require_page_path, write_page
+from textgauge.rows import Dataset, is_table, read_data
+from textgauge.storage.run import stored_manifest
+from textgauge.storage.stored_rows import StoredRows
 
 
+@takes_options
 def compare(
-    base: System,
-    *new: System | Sequence[System] | Mapping[str, System],
-    max_drop: Mapping[str, float] | float | None = None,
+    base: Any,
+    *new: Any,
+    references: AnyPath | Sequence[AnyPath] | None = None,
+    sources: AnyPath | None = None,
     metrics: MetricLike | Iterable[MetricLike] | None = None,
+    max_drop: Mapping[str, float] | float | None = None,
     prefer: MetricLike | None = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,
@@ -44,23 +43,22 @@ def compare(
     baseline: str | None = None,
     rank: bool = False,
     top: int = 5,
-    fields: Mapping[str, str] | None = None,
-    keep_reasoning: bool = False,
-    lang: str | None = None,
-    device: Any = "auto",
-    precision: Precision = "fp32",
-    threads: int | None = None,
-    cache: str | os.PathLike[str] | None = None,
-    cache_limit: float | None = None,
-    progress: bool = False,
+    junit: AnyPath | None = None,
+    markdown: AnyPath | None = None,
+    step_summary: AnyPath | None = None,
+    report: AnyPath | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
 ) -> Comparison:
     """Tell whether systems score worse than a base, and where.
 
     Args:
-        base: A result of `tg.score` or `tg.load_run`, a run's folder, or a data file.
+        base: A result of `tg.score` or `tg.load_run`, a run's folder, a data file, or a table such as a DataFrame.
         new: One or more of the same, or a dict of them by name.
+        references: Text files of references, one a line. The systems are then text files too.
+        sources: A text file of sources, one a line. The systems are then text files too.
+        metrics: What to compare. By default, what the results have. Other rows are scored as they were.
         max_drop: The gates: by how much each named score may worsen. One number holds for every score.
-        metrics: What to compare. By default, what the results have. A data file is scored as they were.
         prefer: A `tg.LLM` or its spec, to be asked which of each pair of candidates is better.
         by: Columns to slice by. By default, those that every result was sliced by.
         cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent. By
@@ -69,47 +67,64 @@ def compare(
         baseline: Where `base` holds several systems, the one to compare the others with.
         rank: Also put all the systems in order, as `summary["ranking"]`.
         top: How many of the rows that worsened most to give, with their texts.
-        fields: Where a field is in a data file, as in `{"candidate": "reply.text"}`, if its name is not a known one.
-        keep_reasoning: Score a model's reasoning, such as `<think>` blocks, with its answer.
-        lang, device, precision, threads, cache, cache_limit, progress: For scoring data files, as in `tg.score`.
+        junit: A JUnit XML file to write, with a test case for each gate.
+        markdown: A Markdown summary to write. It quotes the worst rows.
+        step_summary: A GitHub job's summary, to which the gates' verdicts and figures are added.
+        report: An HTML page to write.
+        overwrite: Also replace files that textgauge did not write, or that were changed since.
 
     Raises:
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
     """
-    named: list[tuple[str | None, object]] = [(None, base)]
-    for item in new:
-        if isinstance(item, Mapping):
-            named += [(str(name), system) for name, system in item.items()]
-        else:
-            named += [(None, system) for system in (item if isinstance(item, list | tuple) else [item])]
-    runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
-    kept, reading = open_cache(cache, cache_limit), Reading(columns=fields or {}, keep_reasoning=keep_reasoning)
-    display = partial(ProgressDisplay, warnings=False) if progress else None
-
-    def score(data: Dataset, chosen: Sequence[Metric]) -> Scored:
-        with display(len(data), data.characters) if display else nullcontext() as observer:
-            return evaluate(data, chosen, runtime, cache=kept, observer=observer)
-
-    compared = job.compare(
-        open_inputs([_system(system) for _, system in named], reading, [name for name, _ in named]),
-        score,
-        metrics=as_metrics(() if metrics is None else metrics),
-        max_drop=max_drop,
-        by=listed(by),
-        cluster=cluster,
-        unpaired=unpaired,
-        baseline=baseline,
-        top=top,
-        rank=rank,
-        prefer=Preferrer(prefer, runtime, kept, display) if prefer else None,
-        keep_reasoning=keep_reasoning,
+    runtime_of(options)  # A wrong option is refused before a large input is read.
+    chosen, page = as_metrics(() if metrics is None else metrics), optional_path(report)
+    names, systems = zip(*_named([base], *new), strict=True)
+    reference_files = [references] if isinstance(references, str | os.PathLike) else list(references or ())
+    junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
+    gated = max_drop not in (None, {})
+    reports = CIReports("compare", junit, markdown, gated=gated, step_summary=step_summary, overwrite=overwrite)
+    if page:
+        require_page_path(page)
+    files = [systems, reference_files, sources, metrics, prefer, options.get("cache")]
+    check_outputs({"junit": junit, "markdown": markdown, "report": report}, files, overwrite, step_summary)
+    reading = Reading(
+        references=list(map(user_path, reference_files)), source=optional_path(sources), **reading_of(options)
     )
-    warn(compared.summary["warnings"])
-    return Comparison(*compared)
+    judge = PreferenceJudge(prefer, options) if prefer else None
+
+    def score(data: Dataset, metrics: Sequence[Metric]) -> Result:
+        if not scratch:
+            return score_rows(data, metrics, options)
+        # Only a stored run keeps the spans that a page shades.
+        folder = Path(mkdtemp(dir=scratch))
+        return replace(score_rows(data, metrics, options, out=folder), rows=StoredRows(folder, stored_manifest(folder)))
+
+    with TemporaryDirectory(prefix="textgauge-") if page else nullcontext() as scratch:
+        comparison = compare_inputs(
+            open_inputs([_system(system, reading) for system in systems], reading, names),
+            score,
+            metrics=chosen,
+            max_drop=max_drop,
+            by=listed(by),
+            cluster=cluster,
+            unpaired=unpaired,
+            baseline=baseline,
+            top=top,
+            rank=rank,
+            prefer=judge,
+            keep_reasoning=reading.keep_reasoning,
+        )
+        warn(comparison.summary["warnings"])
+        with keeping_result(comparison):
+            reports.write(comparison)
+            if page:
+                write_page(comparison, page, overwrite=overwrite)
+    # The rows that were scored for the page went with the scratch folder.
+    return Comparison(comparison.summary) if page else comparison
 
 
 def assert_no_regression(
-    base: System, *new: System, max_drop: Mapping[str, float] | float = 0.0, **options: Any
+    base: Any, *new: Any, max_drop: Mapping[str, float] | float = 0.0, **options: Any
 ) -> Comparison:
     """For a test: `tg.compare`, and an `AssertionError` with its report unless every gate passes.
 
@@ -118,24 +133,35 @@ def assert_no_regression(
     __tracebackhide__ = True
     comparison = compare(base, *new, max_drop=max_drop, **options)
     if not comparison.summary["gates"]:
-        raise SettingsError("max_drop sets no gate, so nothing could fail. Give one, as in max_drop={'chrf': 1}.")
+        raise SettingsError(
+            f"max_drop sets no gate, so nothing could fail. Give one, as in {option('max_drop', {'chrf': 1})}."
+        )
     if comparison.verdict != "pass":
-        report = io.StringIO()
-        write_blocks([*gate_blocks(comparison.summary), *comparison_blocks(comparison.summary)], report)
-        raise AssertionError(report.getvalue())
+        reasons = [f"{gate['verdict'].upper()}: {gate['reason']}" for gate in comparison.summary["gates"]]
+        raise AssertionError("\n".join([*reasons, "", str(comparison)]))
     return comparison
 
 
-def _system(given: object) -> Scored | Path:
-    if isinstance(given, Scored):
-        return given
+def _named(*arguments: Any) -> list[tuple[str | None, Any]]:
+    """Each system with its name, if it has one. An argument is a system, or a list or a dict of them."""
+    named: list[tuple[str | None, Any]] = []
+    for given in arguments:
+        if isinstance(given, Mapping):
+            named += [(str(name), system) for name, system in given.items()]
+        elif isinstance(given, list | tuple) and not is_table(given):
+            named += [(None, system) for system in given]
+        else:
+            named.append((None, given))
+    return named
+
+
+def _system(given: object, reading: Reading) -> Input | Path:
+    if isinstance(given, Result):
+        return require_rows(given)
     if isinstance(given, str | os.PathLike):
         return user_path(given)
-    if isinstance(given, Result):
-        raise InputError(
-            "A result that was pickled or copied has lost its rows. Store it with tg.score(..., out=FOLDER), and "
-            "compare that folder."
-        )
+    if is_table(given):
+        return read_data(given, columns=reading.columns, keep_reasoning=reading.keep_reasoning)
     raise InputError(
-        f"Cannot compare a {type(given).__name__}. Pass results of tg.score, the folders of runs, or data files."
+        f"Cannot compare a {type(given).__name__}. Pass results of tg.score, the folders of runs, data files or tables."
     )

@@ -1,16 +1,17 @@
-"""What is to be compared, opened and named: results, runs, data files and text files."""
+"""Open and name what is to be compared: results, runs, data files and text files."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
+from textgauge.core.spelling import option
 from textgauge.jobs.score.loading import load_run
 from textgauge.rows import Dataset, read_aligned, read_file
 from textgauge.rows.aligned import system_names
 
-Input = Scored | Dataset
+Input = Result | Dataset
 """Rows with their scores, or rows that are still to be scored."""
 
 _TEXT_SUFFIXES = ("", ".txt")
@@ -28,8 +29,8 @@ class Reading:
     keep_reasoning: bool = False
 
 
-def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
-    """By name: the one in `names`, or else the shortest part of a path that tells it from the others."""
+def open_inputs(given: Sequence[Path | Input], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
+    """Each input by its name in `names`, or else by the shortest part of its path that tells it from the others."""
     paths = [item for item in given if isinstance(item, Path)]
     files = [path for path in paths if not path.is_dir()]
     if reading.references or reading.source:
@@ -45,6 +46,8 @@ def open_inputs(given: Sequence[Path | Scored], reading: Reading, names: Sequenc
         if isinstance(item, Path) and item.is_dir() and item.suffix and default == item.stem:
             default = item.name  # A folder such as v1.2 has no extension to drop.
         name = (names[place] if names else None) or default
+        if isinstance(item, Dataset):
+            item.name = name
         inputs[f"{name}{place}" if name in inputs else name] = _open(item, reading) if isinstance(item, Path) else item
     return inputs
 
@@ -64,7 +67,9 @@ def _open(path: Path, reading: Reading) -> Input:
         )
     except InputError as error:
         if _suffix(path) in _TEXT_SUFFIXES and path.is_file():
-            raise InputError(f"{error} If it holds one text a line, give the references with -r.") from None
+            raise InputError(
+                f"{error} If it holds one text a line, give the references with {option('references')}."
+            ) from None
         raise
 
 
@@ -75,10 +80,14 @@ def _aligned(files: Sequence[Path], reading: Reading) -> Dataset:
 
 
 def _require_text(files: Sequence[Path], reading: Reading) -> None:
+    text_options = f"{option('references')} and {option('sources')}"
     if not files:
-        raise SettingsError("-r and -s are for text files, and a run holds its own references. Leave them out.")
+        raise SettingsError(f"{text_options} are for text files, and a run holds its own references. Leave them out.")
     if reading.sheet or reading.columns:
-        raise SettingsError("--sheet and --column are for data files, and -r and -s for text files. Use one kind.")
+        raise SettingsError(
+            f"{option('sheet')} and {option('fields')} are for data files, and {text_options} for text files. "
+            "Use one kind."
+        )
 
 
 def _suffix(path: Path) -> str:

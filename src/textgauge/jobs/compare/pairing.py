@@ -1,4 +1,4 @@
-"""Which rows of a system stand against which rows of the base."""
+"""Match a system's rows with the base's, and check that matched rows answer the same task."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -10,17 +10,21 @@ from textgauge.analysis.comparison import CONTEXT, Pairing, Side
 from textgauge.analysis.row_labels import no_such_column
 from textgauge.analysis.summary import counted, members
 from textgauge.core.errors import InputError
+from textgauge.core.spelling import option
 from textgauge.stats.interval import Integers
 
+_IDS_ARE_NUMBERS = "Their ids are row numbers, so the rows may be out of step: give both files an id column. "
 
-def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
+
+def pair_by_id(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
     """Match rows by id. A pair takes its slices and its cluster from the base, if that has the column."""
     repeats = any(len(set(side.ids)) < len(side.ids) for side in (base, new))
     rows = _match(*(_numbered(side.ids) if repeats else side.ids for side in (base, new)))
     if not len(rows[0]):
         raise InputError(
             f"{base.name} and {new.name} have no id in common: theirs start with {base.ids[0]!r} and {new.ids[0]!r}. "
-            "Name the right column with --column id=NAME, or compare different rows with --unpaired."
+            f"Name the right column with {option('fields', {'id': 'NAME'})}, "
+            f"or compare different rows with {option('unpaired', True)}."
         )
     warnings = _check_context(base, new, rows)
     left_out = _left_out(base, rows[0]), _left_out(new, rows[1])
@@ -34,7 +38,7 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
     if cluster:
         found = [side.clusters[places] for side, places in sides if side.clusters is not None]
         if not found:
-            raise no_such_column(base.rows, cluster, "--cluster")
+            raise no_such_column(base.rows, cluster, option("cluster"))
         units = found[0]
     else:
         units = merged(base.items[rows[0]], new.items[rows[1]])
@@ -42,7 +46,7 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
     for column in by:
         having = [(side.slices[column], places) for side, places in sides if column in side.slices]
         if not having:
-            raise no_such_column(base.rows, column, "--by")
+            raise no_such_column(base.rows, column, option("by"))
         labels, places = having[0]
         slices[column] = {label: (some, some) for label, some in members([labels[i] for i in places.tolist()]).items()}
     return Pairing(
@@ -58,14 +62,14 @@ def pair(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairi
     )
 
 
-def set_apart(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
+def leave_unpaired(base: Side, new: Side, by: Sequence[str], cluster: str | None) -> Pairing:
     """Take all the rows of each side. A cluster that the user named may have rows on both."""
     units, clustered, start = [], bool(cluster), 0
     for side in (base, new):
         if absent := [column for column in by if column not in side.slices]:
-            raise no_such_column(side.rows, absent[0], "--by")
+            raise no_such_column(side.rows, absent[0], option("by"))
         if cluster and side.clusters is None:
-            raise no_such_column(side.rows, cluster, "--cluster")
+            raise no_such_column(side.rows, cluster, option("cluster"))
         units.append(start + side.items if side.clusters is None else side.clusters)
         clustered |= any_shared(units[-1])
         start += len(side.ids)
@@ -106,12 +110,12 @@ def _left_out(side: Side, taken: Integers) -> list[str]:
 
 
 def _check_context(base: Side, new: Side, rows: tuple[Integers, Integers]) -> list[str]:
-    """A pair must agree in its references or, with none, in its question. Prompts and retrieval may be the change."""
+    """Refuse pairs whose references differ or, with none, whose questions do. Other differences give warnings."""
     before, after = base.context[rows[0]], new.context[rows[1]]
     shared = (before != 0) & (after != 0)
     references, questions, sources = (shared & (before != after)).T
     by_number = all(key == str(number) for side in (base, new) for number, key in enumerate(side.ids, 1))
-    numbers = "Their ids are row numbers, so the rows may be out of step: give both files an id column. " * by_number
+    numbers = _IDS_ARE_NUMBERS if by_number else ""
 
     def which(differ: np.ndarray) -> str:
         return counted([base.ids[i] for i in rows[0][differ].tolist()])
@@ -120,12 +124,12 @@ def _check_context(base: Side, new: Side, rows: tuple[Integers, Integers]) -> li
         if differ.any():
             raise InputError(
                 f"Rows of {base.name} and {new.name} have the same id but not the same {field} ({which(differ)}). "
-                f"{numbers}Score both against the same rows, or compare different rows with --unpaired."
+                f"{numbers}Score both against the same rows, or compare different rows with {option('unpaired', True)}."
             )
     if by_number and len(base.ids) != len(new.ids) and not (shared & (before == after)).any(axis=1).all():
         raise InputError(
             f"{base.name} has {len(base.ids):,} rows and {new.name} has {len(new.ids):,}, with no reference or "
-            f"question to match them by. {numbers}Or compare different rows with --unpaired."
+            f"question to match them by. {numbers}Or compare different rows with {option('unpaired', True)}."
         )
     return [
         f"The {field} differs between {base.name} and {new.name} ({which(differ)}). They are compared all the same."

@@ -1,4 +1,4 @@
-"""The systems in the inputs, each with what pairs, slices and clusters its rows. No text is kept."""
+"""Find the systems in the inputs, with each row's id, slices and cluster. No text is kept."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +9,9 @@ from textgauge.analysis.comparison import Side
 from textgauge.analysis.row_labels import NO_VALUE, clusters, fields, labels
 from textgauge.analysis.summary import members
 from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.result import Result, Rows
 from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.core.scored import Rows, Scored
+from textgauge.core.spelling import option
 from textgauge.jobs.compare.inputs import Input
 from textgauge.rows import find_column
 from textgauge.stats.interval import Integers
@@ -25,12 +26,12 @@ def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | No
     names = [side.name for side in sides]
     if len(sides) < 2:
         raise SettingsError(
-            f"{sides[0].rows.name} holds one system, so there is nothing to compare it with. Give BASE and NEW."
+            f"{sides[0].rows.name} holds one system, so there is nothing to compare it with. Give a base and a new one."
         )
     if baseline is None and len(found) > 1 and len(found[0]) > 1:
         raise SettingsError(
             f"The base, {sides[0].rows.name}, holds several systems. Name the one to compare the others with, as in "
-            f"--baseline {names[0]}. Choose from: {', '.join(names)}."
+            f"{option('baseline', names[0])}. Choose from: {', '.join(names)}."
         )
     if baseline is not None and baseline not in names:
         raise SettingsError(f"There is no system {baseline!r} to be the baseline. {choices(baseline, names)}")
@@ -38,9 +39,9 @@ def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | No
 
 
 def _sides(name: str, item: Input, by: Sequence[str], cluster: str | None, alone: bool) -> list[Side]:
-    rows = item.rows if isinstance(item, Scored) else item
-    ids = item.ids if isinstance(item, Scored) else [key for (key,) in fields(rows, ["id"])]
-    keys = item.keys if isinstance(item, Scored) else row_keys(rows)
+    rows = item.rows if isinstance(item, Result) else item
+    ids = item.ids if isinstance(item, Result) else [key for (key,) in fields(rows, ["id"])]
+    keys = item.keys if isinstance(item, Result) else row_keys(rows)
     slices = {column: found for column in by if (found := _slice(rows, column))}
     numbers = clusters(rows, cluster) if cluster else None
     systems = _systems(rows, ids, alone)
@@ -64,13 +65,16 @@ def _slice(rows: Rows, column: str) -> list[str] | None:
     if len(distinct := set(found)) > _MOST_SLICES:
         raise InputError(
             f"{column!r} has {len(distinct):,} values in {rows.name}, and a comparison takes up to {_MOST_SLICES:,} "
-            "slices. Give --by a coarser column, or give this one to --cluster."
+            f"slices. Give {option('by')} a coarser column, or give this one to {option('cluster')}."
         )
     return None if distinct == {NO_VALUE} else found
 
 
 def _systems(rows: Rows, ids: Sequence[str], alone: bool) -> dict[str, Integers] | None:
-    """A `system` column may also hold a system prompt. It names systems where they share ids, or must."""
+    """The rows of each system, or None if the input is one system.
+
+    A `system` column may hold a system prompt. So it is used only where ids repeat, or the input is the only one.
+    """
     distinct = len(set(ids))
     if (distinct == len(ids) and not alone) or find_column(SYSTEM_COLUMN, rows.columns) is None:
         return None

@@ -1,1 +1,1 @@
-"""Runs as a star of flat tables. `star.py` has the tables, and `columns.py` the types of the user's own columns."""
+"""Write stored runs as flat tables, for Power BI, Excel or DuckDB."""

@@ -1,4 +1,4 @@
-"""Choose the lines of a policy that settle rows within a limit on their error, and say what they promise."""
+"""Choose accept and reject thresholds that keep within a limit on their error, and say what they promise."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,15 @@ from numbers import Real
 
 import numpy as np
 
+from textgauge.analysis.calibration import Ratings
 from textgauge.analysis.clusters import any_shared, merged
+from textgauge.analysis.policy import Rule
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
 from textgauge.core.spec import format_spec, parse_spec
-from textgauge.jobs.calibrate.measures import Summary
-from textgauge.jobs.calibrate.ratings import Column, Ratings, clusters_by
-from textgauge.jobs.filter.policy import Rule
+from textgauge.core.spelling import option
+from textgauge.jobs.calibrate.measures import Entry
+from textgauge.jobs.calibrate.ratings import Column, clusters_by
 from textgauge.stats.accept_reject import Band, clusters_needed, fewest_clusters, held_out, widest_band
 from textgauge.stats.interval import ALPHA, Integers
 
@@ -20,8 +22,8 @@ _LEAST_ERROR, _MOST_ERROR = 0.0001, 0.5
 _LARGE_CLUSTER = 20
 
 
-def require_settleable(ratings: Ratings, max_error: float) -> None:
-    """It needs no scores, so it can fail before any model loads."""
+def require_error_limit(ratings: Ratings, max_error: float) -> None:
+    """Refuse a limit that is out of range, or that these ratings cannot test. Call it before any model loads."""
     if not isinstance(max_error, Real) or not _LEAST_ERROR <= max_error < _MOST_ERROR:
         raise SettingsError(
             f"The limit on the error cannot be {max_error!r}. "
@@ -35,9 +37,9 @@ def require_settleable(ratings: Ratings, max_error: float) -> None:
         )
 
 
-def settle(scored: Scored, ratings: Ratings, names: Sequence[str], max_error: float) -> tuple[Summary, list[str]]:
+def choose_policy(scored: Result, ratings: Ratings, names: Sequence[str], max_error: float) -> tuple[Entry, list[str]]:
     """The summary's `policy`, and warnings."""
-    require_settleable(ratings, max_error)
+    require_error_limit(ratings, max_error)
     definitions, max_error = scored.definitions(), float(max_error)
     unfit = [name for name in names if weighs_by_corpus(scored.signatures[definitions[name][0]])]
     problem = f"A policy cannot use {', '.join(unfit)}, whose weights come from the rows at hand. Set idf_corpus."
@@ -51,7 +53,7 @@ def settle(scored: Scored, ratings: Ratings, names: Sequence[str], max_error: fl
     cluster, clusters = _clusters(scored, ratings, rows)
     good, sizes = ratings.quality[rows] == 1, np.unique(clusters, return_counts=True)[1]
     band = widest_band(merits, good, clusters, max_error)
-    policy: Summary = {
+    policy: Entry = {
         "max_error": max_error,
         "confidence": 1 - ALPHA,
         "rows": len(rows),
@@ -85,8 +87,8 @@ def weighs_by_corpus(signature: str) -> bool:
     return "idf_hash" in settings and "idf_corpus" not in settings
 
 
-def _clusters(scored: Scored, ratings: Ratings, rows: Integers) -> tuple[str | None, Integers]:
-    """A bound must not rest on the user's having thought of what rows share."""
+def _clusters(scored: Result, ratings: Ratings, rows: Integers) -> tuple[str | None, Integers]:
+    """The clusters for the bound, and their name. Rows that share a question or source count as one, even unasked."""
     if ratings.cluster_name:
         return ratings.cluster_name, ratings.clusters[rows]
     items = ratings.clusters[rows]
@@ -105,7 +107,7 @@ def _lines(band: Band, sign: int) -> dict[str, list[str]]:
     }
 
 
-def _promise(policy: Summary) -> str:
+def _promise(policy: Entry) -> str:
     counts = policy["held_out"]
     settled = (counts["accept"]["rows"] + counts["reject"]["rows"]) / counts["rows"]
     lines = " and ".join(f"{key} {line}" for key in ("accept", "reject") for line in policy[key])
@@ -116,25 +118,27 @@ def _promise(policy: Summary) -> str:
     )
 
 
-def _shortfall(policy: Summary) -> Iterator[str]:
+def _shortfall(policy: Entry) -> Iterator[str]:
+    """Why there is no policy, and what would give one."""
     needed, fewest = policy["clusters_needed"], fewest_clusters(policy["max_error"])
-    units = "clusters" if policy["cluster"] else "rows"
-    yield f"No thresholds can be shown to keep the error within {_percent(policy['max_error'])}"
-    yield f"from {_labelled(policy)}."
+    limit = _percent(policy["max_error"])
+    units = f"rows that each have a different {policy['cluster']}" if policy["cluster"] else "rows"
+    yield f"No thresholds can be shown to keep the error within {limit} from {_labelled(policy)}."
     if policy["clusters"] < fewest:
-        yield f"That is too few labels: even a perfect score takes {fewest:,} {units}."
+        yield f"That is too few labels: to prove {limit}, even a metric that is never wrong needs {fewest:,} {units}."
     elif not needed:
         yield "More labels are unlikely to help. Try another metric, or allow more error."
     if needed:
-        yield f"With these scores, about {needed:,} {units} in all are likely to do."
+        yield f"With these scores, about {needed:,} {units} in all are likely to be enough."
     if policy["largest_cluster"] > _LARGE_CLUSTER:
         yield (
-            f"One cluster has {policy['largest_cluster']:,} rows, and the bound allows for them all erring at once. "
-            "If they would not, name a finer column with --cluster, or id for none."
+            f"{policy['largest_cluster']:,} rows have the same {policy['cluster']}, and the bound assumes that they "
+            f"could all be wrong together. If they could not, give {option('cluster')} a finer column, "
+            "or id to count each row by itself."
         )
 
 
-def _cautions(policy: Summary) -> Iterator[str]:
+def _cautions(policy: Entry) -> Iterator[str]:
     if not policy["accept"]:
         yield "The policy has no accept line, so it lets in no row without an LLM."
     rows, wrong = policy["held_out"]["reject"]["rows"], policy["held_out"]["reject"]["wrong"]
@@ -145,7 +149,7 @@ def _cautions(policy: Summary) -> Iterator[str]:
         )
 
 
-def _labelled(policy: Summary) -> str:
+def _labelled(policy: Entry) -> str:
     clusters = f" in {_counted(policy['clusters'], 'cluster')} by {policy['cluster']}" if policy["cluster"] else ""
     return f"{_counted(policy['rows'], 'labelled row')}{clusters}"
 

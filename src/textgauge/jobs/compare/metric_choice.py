@@ -1,17 +1,17 @@
-"""Which metrics a comparison uses, and that every side was scored in the same way."""
+"""Choose the metrics of a comparison, and check that every side was scored in the same way."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_value, parse_spec
 from textgauge.jobs.compare.inputs import Input
-from textgauge.jobs.score.rescoring import permitted
 from textgauge.metrics.registry import as_metrics
 from textgauge.metrics.stored import StoredMetric
+from textgauge.scoring.trust import permitted
 
 
 def choose_metrics(
@@ -19,10 +19,10 @@ def choose_metrics(
 ) -> tuple[list[Metric], list[str]]:
     """The metrics, and warnings. Where a side has scores, its signatures say how to score the others.
 
-    A metric of an earlier revision gives way to today's. If every side has the same one, it stays where `as_stored`
-    says so, or where today's may not be used unasked.
+    A metric of an earlier revision is replaced by today's. If every side has the same one, it is kept where
+    `as_stored` is set, or where today's would need the user's consent to run.
     """
-    scored = {name: item for name, item in inputs.items() if isinstance(item, Scored)}
+    scored = {name: item for name, item in inputs.items() if isinstance(item, Result)}
     if not scored:
         return list(asked) or as_metrics(default), []
     held = {name: _by_label(item.signatures) for name, item in scored.items()}
@@ -56,7 +56,7 @@ def choose_metrics(
     return metrics, warnings + [f"{label} is not compared, since not every side has its scores." for label in unshared]
 
 
-def check_signatures(results: Mapping[str, Scored], metrics: Iterable[Metric]) -> list[str]:
+def check_signatures(results: Mapping[str, Result], metrics: Iterable[Metric]) -> list[str]:
     """Refuse scores that were made differently. Only the precision may differ, with a warning."""
     (first, expected), *others = ((name, _signatures(result)) for name, result in results.items())
     warnings = []
@@ -82,7 +82,7 @@ def _by_label(metrics: Iterable[Metric]) -> dict[str, Metric]:
     return {metric.label: metric for metric in metrics}
 
 
-def _signatures(result: Scored) -> dict[str, str]:
+def _signatures(result: Result) -> dict[str, str]:
     return {metric.label: signature for metric, signature in result.signatures.items()}
 
 
@@ -111,6 +111,6 @@ def _updated(stored: StoredMetric, given: Metric | None) -> Metric:
 
 
 def _pinned(metric: Metric, signature: str) -> Metric:
-    """The metric, held to the facts in its signature."""
+    """The metric, which must now use the same model and other facts as the signature records."""
     facts = parse_spec(signature)[1]
     return replace(metric, pinned=tuple((key, facts[key]) for key in (*metric.fact_keys, "rev") if key in facts))

@@ -19,41 +19,43 @@ _MOST_KEYS_TO_SPREAD = 50
 
 
 def utc(text: str) -> datetime:
-    """With no zone, since Power BI would drop it. A time that has none stays as it is."""
+    """The time in UTC, without its zone, which Power BI would drop. A time that has no zone stays as it is."""
     moment = datetime.fromisoformat(text)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-class Kind(NamedTuple):
-    type: pa.DataType
+class ColumnType(NamedTuple):
+    arrow: pa.DataType
     read: Callable[[Any], Any]
 
 
-_TEXT = Kind(pa.string(), lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-# A column is of the first kind that holds all of its values.
-_KINDS = (
-    ({"yes/no"}, Kind(pa.bool_(), lambda value: str(value).lower() == "true")),
-    ({"whole"}, Kind(pa.int64(), int)),
-    ({"whole", "decimal"}, Kind(pa.float64(), float)),
-    ({"date"}, Kind(pa.date32(), date.fromisoformat)),
-    ({"date", "time"}, Kind(pa.timestamp("us"), utc)),
+_TEXT = ColumnType(
+    pa.string(), lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+)
+# A column is of the first type that holds all of its values.
+_TYPES = (
+    ({"yes/no"}, ColumnType(pa.bool_(), lambda value: str(value).lower() == "true")),
+    ({"whole"}, ColumnType(pa.int64(), int)),
+    ({"whole", "decimal"}, ColumnType(pa.float64(), float)),
+    ({"date"}, ColumnType(pa.date32(), date.fromisoformat)),
+    ({"date", "time"}, ColumnType(pa.timestamp("us"), utc)),
 )
 
 
-class OwnColumn(NamedTuple):
+class UserColumn(NamedTuple):
     path: tuple[str, ...]
-    kind: Kind
+    column_type: ColumnType
 
     def value(self, columns: Mapping[str, Any]) -> Any:
         found: Any = columns
         for key in self.path:
             found = found.get(key) if found else None
-        return None if found is None or found == "" else self.kind.read(found)
+        return None if found is None or found == "" else self.column_type.read(found)
 
 
-def own_columns(rows: Iterable[Mapping[str, Any]]) -> list[OwnColumn]:
-    """From every row, so that a late value cannot break a column's type."""
-    seen: defaultdict[str, _Seen] = defaultdict(_Seen)
+def user_columns(rows: Iterable[Mapping[str, Any]]) -> list[UserColumn]:
+    """The columns and their types, from every row, so that a late value cannot break a type."""
+    seen: defaultdict[str, _ValueKinds] = defaultdict(_ValueKinds)
     for columns in rows:
         for name, value in columns.items():
             seen[name].add(value)
@@ -71,33 +73,33 @@ def distinct(names: Iterable[str]) -> list[str]:
     return list(found.values())
 
 
-class _Seen:
-    """The sorts of value in a column, and in each key of its objects."""
+class _ValueKinds:
+    """The kinds of value in a column, and in each key of its objects."""
 
     def __init__(self) -> None:
-        self._sorts: set[str] = set()
-        self._keys: defaultdict[str, _Seen] = defaultdict(_Seen)
+        self._kinds: set[str] = set()
+        self._keys: defaultdict[str, _ValueKinds] = defaultdict(_ValueKinds)
 
     def add(self, value: Any) -> None:
-        if value is None or value == "" or "text" in self._sorts:
+        if value is None or value == "" or "text" in self._kinds:
             return
-        self._sorts.add(_sort(value))
+        self._kinds.add(_kind_of(value))
         if isinstance(value, dict):
             for key, item in value.items():
                 self._keys[key].add(item)
             if len(self._keys) > _MOST_KEYS_TO_SPREAD:
-                self._sorts.add("text")
+                self._kinds.add("text")
 
-    def columns(self, path: tuple[str, ...]) -> Iterator[OwnColumn]:
-        if self._sorts == {"object"} and self._keys:
+    def columns(self, path: tuple[str, ...]) -> Iterator[UserColumn]:
+        if self._kinds == {"object"} and self._keys:
             for key, found in self._keys.items():
                 yield from found.columns((*path, key))
         else:
-            fitting = (kind for sorts, kind in _KINDS if self._sorts and self._sorts <= sorts)
-            yield OwnColumn(path, next(fitting, _TEXT))
+            fitting = (found for kinds, found in _TYPES if self._kinds and self._kinds <= kinds)
+            yield UserColumn(path, next(fitting, _TEXT))
 
 
-def _sort(value: Any) -> str:
+def _kind_of(value: Any) -> str:
     if isinstance(value, dict | list):
         return "object" if isinstance(value, dict) else "text"
     text = str(value)

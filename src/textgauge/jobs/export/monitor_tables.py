@@ -7,10 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from textgauge.analysis.monitoring import OWN_COLUMN, MonitorHistory
 from textgauge.analysis.row_labels import fields
-from textgauge.jobs.export.columns import utc
-from textgauge.jobs.monitor.history import History
-from textgauge.jobs.monitor.ingestion import OWN_COLUMN
+from textgauge.jobs.export.user_columns import utc
 
 _KEY, _TEXT, _NUMBER, _TIME = pa.int64(), pa.string(), pa.float64(), pa.timestamp("us")
 _PLACE = [("sliced_by", _TEXT), ("slice", _TEXT), ("window", _TEXT), ("first_utc", _TIME), ("last_utc", _TIME)]
@@ -20,15 +19,15 @@ ALERTS = [("alert", _KEY), *_PLACE, ("first_window", _TEXT), ("ended_in", _TEXT)
 ALERTS += [("p", _NUMBER), ("max_drop", _NUMBER), ("worst_ids", _TEXT), ("message", _TEXT)]
 
 Dated = tuple[str, date | None, list[Any]]
-"""A row of a table, after the score and the day that its keys stand for."""
+"""A row of a table, preceded by its score and its day, from which its keys are made."""
 
 
-def row_days(history: History) -> Iterator[date | None]:
+def row_days(history: MonitorHistory) -> Iterator[date | None]:
     for (columns,) in fields(history.rows.rows, ["columns"]):
         yield (logged := columns[OWN_COLUMN]["time"]) and date.fromisoformat(logged[:10])
 
 
-def window_rows(history: History) -> Iterator[Dated]:
+def window_rows(history: MonitorHistory) -> Iterator[Dated]:
     for series, points in history.points.items():
         for key, rows, value, margin in points:
             first, last = (at and datetime.fromtimestamp(at, UTC).replace(tzinfo=None) for at in history.times[key])
@@ -38,7 +37,7 @@ def window_rows(history: History) -> Iterator[Dated]:
             yield series.score, last.date() if last else None, [*place, *figures]
 
 
-def alert_rows(history: History) -> Iterator[Dated]:
+def alert_rows(history: MonitorHistory) -> Iterator[Dated]:
     for alert in history.alerts:
         first, last = (alert[key] and utc(alert[key]) for key in ("start", "end"))
         ended = None if alert["ended"] is None else history.window.name(alert["ended"])

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from textgauge.analysis.calibration import Ratings
 from textgauge.core.metric import Floats
-from textgauge.jobs.calibrate.ratings import Ratings
 from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean
 from textgauge.stats.agreement_intervals import Interval, auc_interval, correlation_interval, mean_interval
 from textgauge.stats.interval import Integers
@@ -14,13 +14,15 @@ from textgauge.stats.statistic import Statistic, mean
 
 
 @dataclass(frozen=True)
-class Paired:
+class RatedScores:
+    """A score of every row, with the ratings. Its figures are for those of `among` that have both."""
+
     ratings: Ratings
     values: Floats
     """The score of every row of the input."""
     higher_is_better: bool
     among: Integers
-    """The rows in question, rated or not."""
+    """The rows to consider, rated or not."""
 
     @cached_property
     def rows(self) -> Integers:
@@ -32,7 +34,7 @@ class Paired:
 
     @property
     def merit(self) -> Floats:
-        """The scores, turned so that higher is better."""
+        """The scores, negated if need be so that higher is better."""
         return self.sign * self.values[self.rows]
 
     @property
@@ -44,7 +46,7 @@ class Paired:
         return self.ratings.clusters[self.rows]
 
     @property
-    def turn(self) -> int:
+    def agreement_sign(self) -> int:
         """-1 where agreement shows as a negative correlation, as it does between an error rate and stars."""
         return 1 if self.ratings.labels or self.higher_is_better == self.ratings.higher_is_better else -1
 
@@ -63,7 +65,7 @@ class Paired:
             return {"auc": auc_interval(self.estimates["auc"], min(good, len(self.rows) - good))}
         return {key: correlation_interval(estimate) for key, estimate in self.estimates.items()}
 
-    def only(self, among: Integers) -> "Paired":
+    def only(self, among: Integers) -> "RatedScores":
         return replace(self, among=among)
 
     def predicted_mean(self) -> Interval:
@@ -74,7 +76,7 @@ class Paired:
 
 
 def human_mean(ratings: Ratings, rows: Integers) -> Interval:
-    """From the rated ones among the rows."""
+    """The mean rating of those of the rows that have one."""
     rows = rows[~np.isnan(ratings.values[rows])]
     return _on_scale(ratings, mean(ratings.values[rows], ratings.clusters[rows]), rows)
 
