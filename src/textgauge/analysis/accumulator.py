@@ -4,6 +4,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain, compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from textgauge.analysis.clusters import find_clusters, item_clusters, row_keys
 from textgauge.analysis.row_labels import label
 from textgauge.analysis.score_gates import Plan, conclude
 from textgauge.analysis.summary import counted
-from textgauge.core.metric import Floats, Metric
+from textgauge.core.metric import Floats, Metric, Outcome
 from textgauge.core.result import Result, Rows
 from textgauge.core.version import __version__
 from textgauge.rows import column_value
@@ -44,10 +45,7 @@ class Accumulator:
         for name, reasons in self._reasons.items():
             found = [outcome.details().get("reason") if outcome.details else None for outcome in chunk.outcomes[name]]
             reasons[len(self) : len(self) + len(found)] = found
-        statistics = {
-            m.label: np.array([o.statistics or (np.nan,) * m.width for o in chunk.outcomes[m.label]], np.float64)
-            for m in self._signatures
-        }
+        statistics = {m.label: _statistics(chunk.outcomes[m.label], m.width) for m in self._signatures}
         notes = {name: [outcome.notes for outcome in outcomes] for name, outcomes in chunk.outcomes.items()}
         return self.add_numbers(Numbers([row.id for row in chunk.rows], statistics, notes))
 
@@ -59,16 +57,16 @@ class Accumulator:
             for name, column in zip(metric.score_names, metric.row_values(statistics[span]).T, strict=True):
                 self._values[name][span] = column
         self._ids += numbers.ids
-        self._notes += [
-            tuple(dict.fromkeys(sys.intern(note) for some in notes for note in some)) if any(notes) else ()
-            for notes in zip(*numbers.notes.values(), strict=True)
-        ]
+        if any(map(any, numbers.notes.values())):
+            self._notes += map(_merged_notes, zip(*numbers.notes.values(), strict=True))
+        else:
+            self._notes += [()] * len(numbers.ids)
         return {name: values[span] for name, values in self._values.items()}
 
     def counted_notes(self) -> list[str]:
         """Each note once, with how many rows have it and the first of their ids."""
         ids = defaultdict(list)
-        for row_id, notes in zip(self._ids, self._notes, strict=True):
+        for row_id, notes in compress(zip(self._ids, self._notes, strict=True), self._notes):
             for note in notes:
                 ids[note].append(row_id)
         return [f"{note} ({counted(rows)})" for note, rows in ids.items()]
@@ -106,3 +104,15 @@ class Accumulator:
         )
         conclude(result, plan)
         return result
+
+
+def _statistics(outcomes: Sequence[Outcome], width: int) -> Floats:
+    """[row, statistic], NaN where the row is unscored."""
+    unscored = (np.nan,) * width
+    flat = chain.from_iterable([outcome.statistics or unscored for outcome in outcomes])
+    return np.fromiter(flat, np.float64).reshape(len(outcomes), width)
+
+
+def _merged_notes(by_metric: tuple[Sequence[str], ...]) -> tuple[str, ...]:
+    """One row's notes, each once. Many rows have the same ones, which then share their memory."""
+    return tuple(dict.fromkeys(map(sys.intern, chain.from_iterable(by_metric)))) if any(by_metric) else ()

@@ -1,12 +1,14 @@
 """Which rows are not independent of each other, so that an interval must count them as one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from textgauge.analysis.row_labels import clusters, fields, no_such_column
+from textgauge.analysis.row_labels import clusters, field_columns, no_such_column
 from textgauge.core.result import Rows
 from textgauge.core.rows import Row
+from textgauge.core.spelling import option
 from textgauge.stats.interval import Integers
 
 _KEY_FIELDS = ("id", "references", "question", "source")
@@ -20,7 +22,7 @@ def find_clusters(rows: Rows, column: str | None = None) -> Integers:
     if not column:
         return item_clusters(row_keys(rows))
     if (found := clusters(rows, column)) is None:
-        raise no_such_column(rows, column, "--cluster")
+        raise no_such_column(rows, column, option("cluster"))
     return found
 
 
@@ -29,19 +31,28 @@ def row_keys(rows: Iterable[Row]) -> Integers:
 
     The hashes hold within one process.
     """
-    return np.fromiter(
-        (
-            (
-                hash(key),
-                hash(frozenset(map(str.strip, references))) if references else 0,
-                hash(question.strip()) if question else 0,
-                hash(source.strip()) if source else 0,
-                not references or len(references[0][: _LONGEST_LABEL_BYTES + 1].encode()) <= _LONGEST_LABEL_BYTES,
-            )
-            for key, references, question, source in fields(rows, _KEY_FIELDS)
-        ),
-        (np.int64, len(_KEY_FIELDS) + 1),
-    )
+    parts = [np.empty((0, len(_KEY_FIELDS) + 1), np.int64)]
+    parts += (_keys(*columns) for columns in field_columns(rows, _KEY_FIELDS))
+    return np.concatenate(parts)
+
+
+def _keys(
+    ids: list[str], references: list[Sequence[str]], questions: list[str | None], sources: list[str | None]
+) -> Integers:
+    """A column at a time, since a Python call for each row would take a tenth of a run of `exact`."""
+    keys = np.zeros((len(ids), len(_KEY_FIELDS) + 1), np.int64)
+    keys[:, 0] = list(map(hash, ids))
+    if set(map(len, references)) == {1}:
+        firsts = list(chain.from_iterable(references))
+        keys[:, 1] = list(map(hash, zip(map(str.strip, firsts))))
+    else:
+        firsts = [texts[0] if texts else "" for texts in references]
+        keys[:, 1] = [hash(tuple(sorted(set(map(str.strip, texts))))) if texts else 0 for texts in references]
+    for place, prompts in ((2, questions), (3, sources)):
+        if any(prompts):
+            keys[:, place] = [hash(text.strip()) if text else 0 for text in prompts]
+    keys[:, 4] = np.fromiter(map(len, map(str.encode, firsts)), np.int64) <= _LONGEST_LABEL_BYTES
+    return keys
 
 
 def item_clusters(keys: Integers) -> Integers:

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from textgauge.stats.interval import Integers
 from textgauge.storage.stored_rows import StoredRows
 
 NO_VALUE = "(none)"
+_ROWS_AT_ONCE = 4096
 
 
 def label(value: object) -> str:
@@ -34,6 +35,15 @@ def fields(rows: Iterable[Row], names: Sequence[str]) -> Iterator[tuple[Any, ...
         return rows.fields(names)
     values = map(attrgetter(*names), rows)
     return values if len(names) > 1 else zip(values)
+
+
+def field_columns(rows: Iterable[Row], names: Sequence[str]) -> Iterator[list[Any]]:
+    """The same for some thousands of rows at a time, with one sequence for each name."""
+    stored = isinstance(rows, StoredRows)
+    remaining: Iterator[Any] = fields(rows, names) if stored else iter(rows)
+    getters = [itemgetter(place) if stored else attrgetter(name) for place, name in enumerate(names)]
+    while some := list(islice(remaining, _ROWS_AT_ONCE)):
+        yield [list(map(getter, some)) for getter in getters]
 
 
 def take(rows: Rows, places: Iterable[int]) -> dict[int, Row]:
