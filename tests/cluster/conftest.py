@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from textgauge.scoring.ray import engine
-from textgauge.scoring.ray.pool import Pool
+from textgauge.scoring.ray.pool import ActorPool
 from textgauge.scoring.ray.worker import Worker
 
 
@@ -15,7 +15,7 @@ def in_process(monkeypatch):
 
     def run(pool):
         jobs = SimpleNamespace(take=SimpleNamespace(remote=lambda node: next(iter(pool._open.values()))))
-        worker = Worker(pickle.loads(pickle.dumps(pool._recipe)), jobs)
+        worker = Worker(pickle.loads(pickle.dumps(pool._setup)), jobs)
         while True:
             yield pickle.loads(worker(None)["reply"][0].as_py())
 
@@ -24,5 +24,5 @@ def in_process(monkeypatch):
     monkeypatch.setattr("ray.get", lambda value: value)
     monkeypatch.setattr(engine, "connected", lambda *_: nullcontext())
     monkeypatch.setattr(engine, "living_nodes", lambda: {"": {"CPU": 1}})
-    monkeypatch.setattr(Pool, "_run", run)
+    monkeypatch.setattr(ActorPool, "_run", run)
     return "--engine", "ray"

@@ -21,7 +21,7 @@ from support import sentences, write_rows
 
 from textgauge.render.progress import ProgressDisplay
 from textgauge.scoring.ray.connection import loopback_only
-from textgauge.scoring.ray.pool import Pool
+from textgauge.scoring.ray.pool import ActorPool
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_two_nodes_that_lose_a_worker_and_then_a_node_give_the_run_of_one_machin
         write_rows(Path(f"parts/{part}.jsonl"), candidates, references)
     score = ["score", "parts", "-m", "cider", "-m", "bleu", "--by", "file", "--threads", 1, "--format", "jsonl"]
     alone = command(*score, "--out", "alone")
-    (node,), advance, start, done, pools = cluster.worker_nodes, ProgressDisplay.advance, Pool.start, [], []
+    (node,), advance, start, done, pools = cluster.worker_nodes, ProgressDisplay.advance, ActorPool.start, [], []
 
     def lose_node():
         # Its worker would go on for a moment without it.
@@ -111,7 +111,7 @@ def test_two_nodes_that_lose_a_worker_and_then_a_node_give_the_run_of_one_machin
             mishaps.pop(min(mishaps))()
 
     monkeypatch.setattr(ProgressDisplay, "advance", watched)
-    monkeypatch.setattr(Pool, "start", lambda pool, *job: pools.append(pool) or start(pool, *job))
+    monkeypatch.setattr(ActorPool, "start", lambda pool, *job: pools.append(pool) or start(pool, *job))
     shared = command(*score, "--out", "shared", "--engine", "ray", "--address", cluster.address)
     assert (shared.status, shared.out, mishaps) == (0, alone.out, {}), shared.err
     assert shared.err.count("A worker was lost") >= 2

@@ -20,9 +20,9 @@ from textgauge.rows import Dataset
 from textgauge.scoring.engine import cut_into_chunks, most_chunks
 from textgauge.scoring.ray import engine
 from textgauge.scoring.ray.connection import ClusterError, connected
-from textgauge.scoring.ray.engine import _studied, _Twin
-from textgauge.scoring.ray.pool import Pool
-from textgauge.scoring.ray.resources import lay_out
+from textgauge.scoring.ray.engine import _prepared_on_driver, _RemoteScorer
+from textgauge.scoring.ray.pool import ActorPool
+from textgauge.scoring.ray.resources import plan_layout
 from textgauge.scoring.ray.worker import Reply
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
@@ -72,8 +72,8 @@ def test_a_worker_with_a_model_resumes_the_run_of_one_machine(command, in_proces
 
 
 def test_an_llm_stays_on_the_driver_with_one_budget(command, in_process, monkeypatch):
-    asked, start = set(), Pool.start
-    monkeypatch.setattr(Pool, "start", lambda pool, label, rows: asked.add(label) or start(pool, label, rows))
+    asked, start = set(), ActorPool.start
+    monkeypatch.setattr(ActorPool, "start", lambda pool, label, rows: asked.add(label) or start(pool, label, rows))
     with FakeLLM() as llm:
         done = command("score", ANSWERS, "-m", "exact", "-m", llm.spec(max_calls=5), *in_process)
         assert (done.status, len(llm.requests), asked) == (0, 5, {"exact"})
@@ -82,14 +82,14 @@ def test_an_llm_stays_on_the_driver_with_one_budget(command, in_process, monkeyp
 def test_an_error_in_a_worker_is_told_in_our_own_words(command, in_process, monkeypatch):
     Path("phrases.txt").write_text("a")
     # The driver has read the file by then, and no worker has.
-    monkeypatch.setattr(engine, "lay_out", lambda *asked: Path("phrases.txt").unlink() or lay_out(*asked))
+    monkeypatch.setattr(engine, "plan_layout", lambda *asked: Path("phrases.txt").unlink() or plan_layout(*asked))
     done = command("score", ANSWERS, "-m", "terms:required_file=phrases.txt", *in_process)
     assert (done.status, done.out) == (2, "")
     assert re.fullmatch(r"error: The worker on \S+ cannot score\. .*phrases\.txt.*\n", done.err)
 
 
 def test_an_error_in_ray_data_is_told_without_a_traceback(command, in_process, monkeypatch):
-    monkeypatch.setattr(Pool, "_run", lambda pool: (int(batch_size=1) for _ in "a"))
+    monkeypatch.setattr(ActorPool, "_run", lambda pool: (int(batch_size=1) for _ in "a"))
     done = command("score", ANSWERS, "-m", "exact", *in_process)
     assert done.status == 2 and re.fullmatch(r"error: Ray Data \S+ stopped \(TypeError: .*\n", done.err)
 
@@ -110,12 +110,12 @@ def test_a_ray_that_cannot_be_kept_to_this_machine_is_refused_and_can_be_joined(
 
 def test_each_reply_must_bear_the_runs_signature(corpus):
     (metric,) = as_metrics(f"bertscore:model={TINY},layer=2")
-    own = _studied(metric, corpus, Runtime(device="cuda", precision="fast"))
+    own = _prepared_on_driver(metric, corpus, Runtime(device="cuda", precision="fast"))
 
     def twin_of(*changes):
         facts = [own.facts | change for change in changes]
         replies = (Reply(0, f"node-{n}", (), _Plain(own.metric, some).signature, some) for n, some in enumerate(facts))
-        return _Twin(own, SimpleNamespace(start=lambda label, rows: lambda: next(replies)))
+        return _RemoteScorer(own, SimpleNamespace(start=lambda label, rows: lambda: next(replies)))
 
     twin = twin_of({"precision": "fp16"}, {"precision": "fp16"}, {"precision": "int8"})
     assert twin.signature == own.signature.replace("fp32", "fp16")
@@ -149,7 +149,7 @@ def test_there_is_a_ticket_for_every_chunk(corpus, characters):
     ],
 )
 def test_the_workers_fill_the_cluster(nodes, asked, workers_cores_gpus_room):
-    layout = lay_out(nodes, *asked)
+    layout = plan_layout(nodes, *asked)
     assert (layout.workers, layout.cores, layout.gpus, layout.room) == workers_cores_gpus_room
 
 
@@ -158,7 +158,7 @@ def test_the_workers_fill_the_cluster(nodes, asked, workers_cores_gpus_room):
 )
 def test_a_worker_that_fits_no_node_is_refused(asked, remedy):
     with pytest.raises(SettingsError, match=remedy):
-        lay_out(CPUS, *asked)
+        plan_layout(CPUS, *asked)
 
 
 @pytest.mark.parametrize(

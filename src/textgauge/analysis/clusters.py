@@ -84,10 +84,15 @@ def merged(one: Integers, other: Integers) -> Integers:
     return roots
 
 
-def any_shared(units: Integers) -> bool:
+def count_clusters(clusters: Integers) -> int:
+    """How many different values there are. Sorting is quicker than `np.unique`."""
+    ordered = np.sort(clusters)
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def any_shared(clusters: Integers) -> bool:
     """Whether some cluster has several rows."""
-    ordered = np.sort(units)
-    return bool((ordered[1:] == ordered[:-1]).any())
+    return count_clusters(clusters) < len(clusters)
 
 
 def _firsts(values: Integers) -> Integers:

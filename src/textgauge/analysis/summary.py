@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from textgauge.analysis.clusters import count_clusters
 from textgauge.core.metric import Floats, Metric, Score
 from textgauge.stats.interval import (
     ALPHA,
@@ -35,13 +36,15 @@ def summarise(
 
     Unless the user `named` the clusters, a column's slices count them only where some are more than single rows.
     """
-    summary = _part(statistics, clusters)
+    summary = _slice_summary(statistics, clusters)
     for metric, signature in signatures.items():
         for name in metric.score_names:
             summary["scores"][name]["signature"] = signature
     for column, labels in slices.items():
         parts = summary.setdefault("by", {})[column] = {
-            label: _part({m: s[rows] for m, s in statistics.items()}, None if clusters is None else clusters[rows])
+            label: _slice_summary(
+                {m: s[rows] for m, s in statistics.items()}, None if clusters is None else clusters[rows]
+            )
             for label, rows in members(labels).items()
         }
         if not named and all(part.get("clusters") == part["rows"] for part in parts.values()):
@@ -59,7 +62,7 @@ def members(labels: Sequence[str]) -> dict[str, Integers]:
 
 
 def score_range(score: Score, *statistics: Floats) -> tuple[float, float]:
-    """Its least and greatest value. A score that declares neither, and whose rows are all 0 or 1, is a pass rate."""
+    """A score's least and greatest value. One that declares neither, with only 0 and 1 in its rows, is a pass rate."""
     if score.low is None and score.high is None and all(np.isin(s[~np.isnan(s)], (0, 1)).all() for s in statistics):
         return 0.0, 1.0
     return -np.inf if score.low is None else score.low, np.inf if score.high is None else score.high
@@ -68,7 +71,7 @@ def score_range(score: Score, *statistics: Floats) -> tuple[float, float]:
 def counted(ids: Sequence[str], count: int | None = None) -> str:
     """How many rows there are, and the first of their ids."""
     count = len(ids) if count is None else count
-    shown = ", ".join([*ids[:_IDS_SHOWN], *["..."] * (count > _IDS_SHOWN)])
+    shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if count > _IDS_SHOWN else "")
     return f"{count:,} {'row: id' if count == 1 else 'rows: ids'} {shown}"
 
 
@@ -81,7 +84,7 @@ def too_few(rows: int, clusters: int | None) -> list[str]:
     return []
 
 
-def _part(statistics: Mapping[Metric, Floats], clusters: Integers | None) -> dict[str, Any]:
+def _slice_summary(statistics: Mapping[Metric, Floats], clusters: Integers | None) -> dict[str, Any]:
     scores: dict[str, dict[str, float | None]] = {}
     rows = 0
     for metric, every_row in statistics.items():
@@ -96,7 +99,7 @@ def _part(statistics: Mapping[Metric, Floats], clusters: Integers | None) -> dic
         for name, score, estimate in zip(metric.score_names, metric.scores, estimates, strict=True):
             low, high = _interval(estimate, *score_range(score, some)) or (None, None)
             scores[name] |= {"value": estimate.value, "low": low, "high": high}
-    return {"rows": rows, "scores": scores} | ({} if clusters is None else {"clusters": len(np.unique(clusters))})
+    return {"rows": rows, "scores": scores} | ({} if clusters is None else {"clusters": count_clusters(clusters)})
 
 
 def _interval(estimate: Estimate, least: float, most: float) -> tuple[float, float] | None:

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
@@ -13,11 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Score
 from textgauge.core.rows import Corpus
 from textgauge.core.runtime import Runtime
 from textgauge.core.version import __version__
+from textgauge.jobs.options import warn
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.metrics.bertscore import defaults, scorer
 from textgauge.metrics.bertscore.metric import BERTScore
@@ -37,7 +37,7 @@ _VERSION_REPRODUCED = "0.3.12"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Metric(BERTScore):
+class _CompatBERTScore(BERTScore):
     """BERTScore with what only this interface offers. It stores no run, so no signature holds it."""
 
     raw = True
@@ -99,7 +99,7 @@ class BERTScorer:
         self.device = "auto" if device is None else f"cuda:{device}" if isinstance(device, int) else str(device)
         model = get_model(self._model_type)
         self._num_layers = defaults.tuned_layer(model) if num_layers is None else num_layers
-        self._metric = _Metric(
+        self._metric = _CompatBERTScore(
             model=str(model.folder.resolve()) if Path(self._model_type).is_dir() else self._model_type,
             layer=model.layers if all_layers else self._num_layers,
             every_layer=all_layers,
@@ -158,7 +158,7 @@ class BERTScorer:
     def compute_idf(self, sents: Iterable[str]) -> None:
         """Take IDF weights from these texts."""
         if self._weights is not None:
-            warnings.warn("The IDF weights computed before are replaced.", TextgaugeWarning, stacklevel=2)
+            warn(["The IDF weights computed before are replaced."])
         with self._prepared() as prepared:
             self._weights = prepared.idf(row.candidate for row in from_sequences(sents, keep_reasoning=True))
 
@@ -206,8 +206,7 @@ class BERTScorer:
         if verbose:
             seconds = time.perf_counter() - began
             print(f"done in {seconds:.2f} seconds, {len(data) / seconds:.2f} sentences/sec")
-        for message in result.summary["warnings"]:
-            warnings.warn(message, TextgaugeWarning, stacklevel=3)
+        warn(result.summary["warnings"])
         values = torch.tensor(np.array([result[name] for name in result.names]), dtype=torch.float32)
         precision, recall, f1 = values.view(-1, 3, len(data)).unbind(1) if self.all_layers else values
         return ((precision, recall, f1), self.hash) if return_hash else (precision, recall, f1)

@@ -1,12 +1,11 @@
 """The interface of Google's `bleurt.score`: `from textgauge.compat import BleurtScorer`."""
 
 import os
-import warnings
 from typing import Any
 
-from textgauge.core.errors import TextgaugeWarning
 from textgauge.core.rows import STREAMING
 from textgauge.core.runtime import Runtime
+from textgauge.jobs.options import warn
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.metrics.bleurt.metric import BLEURT
 from textgauge.rows import from_sequences
@@ -34,10 +33,9 @@ class BleurtScorer:
             return []
         runtime = Runtime(threads=torch.get_num_threads(), batch_size=batch_size or None)
         result = evaluate(from_sequences(candidates, references, keep_reasoning=True), [self._metric], runtime)
-        for message in result.summary["warnings"]:
-            warnings.warn(message, TextgaugeWarning, stacklevel=2)
+        warn(result.summary["warnings"])
         return [float(value) for value in result["bleurt"]]
 
 
 class LengthBatchingBleurtScorer(BleurtScorer):
-    """The same, since no batch is ever padded."""
+    """The same as `BleurtScorer`, which already batches by length."""

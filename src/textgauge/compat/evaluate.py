@@ -1,11 +1,11 @@
 """The interface of Hugging Face's `evaluate`, for BERTScore and BLEURT: `from textgauge.compat import evaluate`."""
 
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, cast
 
 from textgauge.compat.bleurt import BleurtScorer
-from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
+from textgauge.core.errors import InputError, SettingsError
+from textgauge.jobs.options import warn
 from textgauge.rows.in_memory import as_column
 
 __all__ = ["load"]
@@ -112,6 +112,5 @@ def load(
     if (process_id, num_process) != (0, 1):
         raise SettingsError("Rows cannot be added from several processes. Gather the texts in one, and score there.")
     if ignored := [key for key in init_kwargs if key not in _WITHOUT_EFFECT]:
-        message = f"load ignores {', '.join(ignored)}, as evaluate's does. Give settings to compute."
-        warnings.warn(message, TextgaugeWarning, stacklevel=2)
+        warn([f"load ignores {', '.join(ignored)}, as evaluate's does. Give settings to compute."])
     return module(config_name)

@@ -19,7 +19,10 @@ _RESERVED_NAMES = frozenset(("id", "candidate", "references", "question", "sourc
 
 
 class ScorerSet:
-    """One thread at a time may use it. Without a corpus it is for rows that are yet to come: see `settle`."""
+    """A prepared scorer for each metric. One thread at a time may use it.
+
+    Without a corpus it is for a stream, whose rows are yet to come: see `settle`.
+    """
 
     ahead = 1
     """How many more chunks a run should have under way when it waits for one."""
@@ -119,7 +122,8 @@ class ScorerSet:
         if place == len(scorers):
             needed = needed_by(scorer.metric for scorer in scorers)
             warning = f"{label} leaves rows without {needed} unscored. Give them one, or set its {key}."
-            self.warnings += [warning] * (warning not in self.warnings)
+            if warning not in self.warnings:
+                self.warnings.append(warning)
             return
         if self._chosen.get(label, place) != place:
             then, now = (f"{key}={format_value(getattr(s.metric, key))}" for s in (self.scorers[label], scorers[place]))
@@ -137,7 +141,7 @@ class _Choices(NamedTuple):
 
 
 def score_isolating_failures(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | None) -> list[Outcome]:
-    """A row that makes the scorer fail is found by halving, and is unscored."""
+    """Score the rows. One that makes the scorer fail is found by halving the list, and is left unscored."""
     try:
         return start_outcomes(scorer, rows, cache)()
     except Exception as error:
@@ -151,6 +155,7 @@ def score_isolating_failures(scorer: Scorer, rows: Sequence[Row], cache: ResultC
 
 
 def require_named_apart(metrics: Sequence[Metric]) -> None:
+    """Refuse metrics whose names or scores' names would collide in a result."""
     if not metrics:
         raise SettingsError("No metric was given. Name at least one, such as bertscore.")
     seen: set[str] = set()
@@ -166,7 +171,7 @@ def require_named_apart(metrics: Sequence[Metric]) -> None:
 
 
 def check_pinned(metric: Metric, scorer: Scorer) -> Iterator[str]:
-    """Hold a metric that was rebuilt from a signature to it. Only the precision may differ, with a warning.
+    """Check a metric that was rebuilt from a signature against it. Only the precision may differ, with a warning.
 
     An earlier textgauge's signature, as a policy may hold, gets today's scoring and a warning.
     """

@@ -1,4 +1,4 @@
-"""A panel whose scorers stand for their twins on Ray's workers."""
+"""A panel whose scorers stand for their remote on Ray's workers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -14,9 +14,9 @@ from textgauge.core.runtime import Runtime
 from textgauge.rows import Dataset
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
-from textgauge.scoring.ray.pool import Pool
-from textgauge.scoring.ray.resources import Layout, lay_out
-from textgauge.scoring.ray.worker import Recipe, Reply
+from textgauge.scoring.ray.pool import ActorPool
+from textgauge.scoring.ray.resources import Layout, plan_layout
+from textgauge.scoring.ray.worker import Reply, WorkerSetup
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
 
@@ -43,28 +43,28 @@ class RayEngine(Engine):
     ) -> Iterator[ScorerSet]:
         if runtime.device not in ("auto", "cpu", "cuda"):
             raise SettingsError(f"Ray cannot give its workers --device {runtime.device}. Choose from: auto, cpu, cuda.")
-        studied = {metric: _studied(metric, data, runtime) for metric in metrics}
+        prepared = {metric: _prepared_on_driver(metric, data, runtime) for metric in metrics}
         # An LLM stays on the driver, so that there is one budget and its key goes nowhere.
-        own = {metric: scorer for metric, scorer in studied.items() if metric.cost < COST_OF_AN_LLM}
-        chunks = most_chunks(data, min(scorer.chunk_characters for scorer in studied.values()))
+        own = {metric: scorer for metric, scorer in prepared.items() if metric.cost < COST_OF_AN_LLM}
+        chunks = most_chunks(data, min(scorer.chunk_characters for scorer in prepared.values()))
         with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
             layout = self._layout(runtime, warn, models=any(metric.cost for metric in own))
-            recipe = Recipe(
+            setup = WorkerSetup(
                 {scorer.metric.label: (scorer.metric, scorer.learnt) for scorer in own.values()},
                 replace(runtime, device=runtime.device if layout.gpus else "cpu", threads=layout.cores),
                 details,
                 str(Path.cwd()),
             )
-            # Each metric has a job for each chunk, and one that asks for its signature.
-            with closing(Pool(recipe, layout, len(own) * (chunks + 1), warn)) as pool:
-                twins = {metric: _Twin(scorer, pool) for metric, scorer in own.items()}
-                with ScorerSet(metrics, runtime, data, cache, twins) as scorer_set:
+            # Each metric has a task for each chunk, and one that asks for its signature.
+            with closing(ActorPool(setup, layout, len(own) * (chunks + 1), warn)) as pool:
+                remote = {metric: _RemoteScorer(scorer, pool) for metric, scorer in own.items()}
+                with ScorerSet(metrics, runtime, data, cache, remote) as scorer_set:
                     scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * layout.workers
                     yield scorer_set
 
     def _layout(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> Layout:
         nodes = list(living_nodes().values())
-        layout = lay_out(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
+        layout = plan_layout(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
         if layout.room < layout.workers:
             shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"
             if self.address is None:
@@ -73,10 +73,10 @@ class RayEngine(Engine):
         return layout
 
 
-class _Twin(Scorer):
+class _RemoteScorer(Scorer):
     """The driver's scorer in the arithmetic of the first worker to reply. Every reply must bear its signature."""
 
-    def __init__(self, own: Scorer, pool: Pool) -> None:
+    def __init__(self, own: Scorer, pool: ActorPool) -> None:
         self._pool = pool
         first = pool.start(own.metric.label, ())()
         arithmetic = {key: value for key, value in first.facts.items() if key == "precision"}
@@ -101,7 +101,7 @@ class _Twin(Scorer):
         ]
 
 
-def _studied(metric: Metric, data: Dataset, runtime: Runtime) -> Scorer:
+def _prepared_on_driver(metric: Metric, data: Dataset, runtime: Runtime) -> Scorer:
     """The metric's settings, signature and what it learns of the whole input. It is closed, and scores nothing."""
     with closing(metric.prepare(data, replace(runtime, device="cpu", precision="fp32"))) as scorer:
         return scorer

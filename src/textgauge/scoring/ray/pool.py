@@ -1,7 +1,7 @@
-"""Jobs from the driver, done by a pool of Ray Data's actors.
+"""Tasks from the driver, done by a pool of Ray Data's actors.
 
 Ray Data reads only what its own tasks can reach, and the rows are on the driver's disk. So the dataset holds one
-ticket for each job, and the jobs follow through a queue, no faster than the driver takes their replies.
+ticket for each task, and the tasks follow through a queue, no faster than the driver takes their replies.
 """
 
 import gc
@@ -19,30 +19,30 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from textgauge.core.rows import Row
 from textgauge.scoring.ray.connection import ClusterError
-from textgauge.scoring.ray.job_queue import Jobs
 from textgauge.scoring.ray.resources import Layout
-from textgauge.scoring.ray.worker import Recipe, Reply, Worker, job
+from textgauge.scoring.ray.task_queue import TaskQueue
+from textgauge.scoring.ray.worker import Reply, Worker, WorkerSetup, pack_task
 
-_MOST_LOSSES_OF_A_JOB = 3
+_MOST_LOSSES_OF_A_TASK = 3
 
 
-class Pool:
-    """When a worker is lost, the pool starts again on the nodes that are left, with the jobs that have no reply."""
+class ActorPool:
+    """When a worker is lost, the pool starts again on the nodes that are left, with the tasks that have no reply."""
 
-    def __init__(self, recipe: Recipe, layout: Layout, most_jobs: int, warn: Callable[[str], None]) -> None:
-        self._recipe, self._layout, self._most_jobs, self._warn = recipe, layout, most_jobs, warn
+    def __init__(self, setup: WorkerSetup, layout: Layout, most_tasks: int, warn: Callable[[str], None]) -> None:
+        self._setup, self._layout, self._most_tasks, self._warn = setup, layout, most_tasks, warn
         self._numbers = count()
         self._open: dict[int, bytes] = {}
         self._done: dict[int, Reply] = {}
-        self._jobs: Any = None
+        self._tasks: Any = None
         self._replies: Generator[Reply] | None = None
 
     def start(self, label: str, rows: Sequence[Row]) -> Callable[[], Reply]:
         """Hand out rows for one metric, and return the call that waits for the reply."""
         number = next(self._numbers)
-        self._open[number] = job(number, label, rows)
-        if self._jobs is not None:
-            self._jobs.put.remote(self._open[number])
+        self._open[number] = pack_task(number, label, rows)
+        if self._tasks is not None:
+            self._tasks.put.remote(self._open[number])
         return partial(self._wait, number)
 
     def close(self) -> None:
@@ -60,7 +60,7 @@ class Pool:
                 self._replies = None
             except RayError as error:
                 self._replies, losses = None, losses + 1
-                if losses == _MOST_LOSSES_OF_A_JOB:
+                if losses == _MOST_LOSSES_OF_A_TASK:
                     cause = str(error).strip().splitlines()[-1]
                     raise ClusterError(
                         f"Ray's workers were lost {losses} times in a row ({cause}). Check that each node has "
@@ -84,17 +84,17 @@ class Pool:
         # Earlier workers keep their CPUs for as long as garbage refers to them.
         gc.collect()
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        jobs: Any = ray.remote(Jobs).options(num_cpus=0, scheduling_strategy=here).remote()
-        self._jobs = jobs
+        tasks: Any = ray.remote(TaskQueue).options(num_cpus=0, scheduling_strategy=here).remote()
+        self._tasks = tasks
         try:
-            jobs.watch.remote()
+            tasks.watch.remote()
             for waiting in self._open.values():
-                jobs.put.remote(waiting)
-            tickets = ray.data.from_blocks([pa.table({"ticket": [0]})] * self._most_jobs)
+                tasks.put.remote(waiting)
+            tickets = ray.data.from_blocks([pa.table({"ticket": [0]})] * self._most_tasks)
             tickets.context.enable_progress_bars = False
             replies = tickets.map_batches(
                 Worker,
-                fn_constructor_args=(self._recipe, jobs),
+                fn_constructor_args=(self._setup, tasks),
                 compute=ray.data.ActorPoolStrategy(size=self._layout.workers),
                 batch_size=1,
                 batch_format="pyarrow",
@@ -104,8 +104,8 @@ class Pool:
             for batch in replies.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 yield from map(pickle.loads, batch["reply"].to_pylist())
         finally:
-            self._jobs = None
-            ray.kill(jobs)
+            self._tasks = None
+            ray.kill(tasks)
 
 
 def _checked(reply: Reply) -> Reply:

@@ -20,7 +20,7 @@ class Layout:
     """How many such workers the cluster can hold now."""
 
 
-def lay_out(nodes: Sequence[Mapping[str, float]], device: str, workers: int | None, cores: int | None) -> Layout:
+def plan_layout(nodes: Sequence[Mapping[str, float]], device: str, workers: int | None, cores: int | None) -> Layout:
     """Fill in what the user left open from the nodes' resources."""
     gpus = int(device == "cuda" or (device == "auto" and any(node.get("GPU") for node in nodes)))
     sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]

@@ -24,7 +24,7 @@ _flat_row = attrgetter(*_ROW_FIELDS)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class WorkerSetup:
     """All that a worker needs to become a twin of the driver's metrics."""
 
     metrics: Mapping[str, tuple[Metric, Any]]
@@ -52,36 +52,36 @@ class Reply:
     """The traceback of anything else."""
 
 
-def job(number: int, label: str, rows: Sequence[Row]) -> bytes:
+def pack_task(number: int, label: str, rows: Sequence[Row]) -> bytes:
     return pickle.dumps((number, label, list(map(_flat_row, rows))))
 
 
 class Worker:
-    """Loads the models once. For each ticket that Ray Data gives it, it does the queue's next job."""
+    """Loads the models once. For each ticket that Ray Data gives it, it does the queue's next task."""
 
-    def __init__(self, recipe: Recipe, jobs: Any) -> None:
-        self._jobs, self._details = jobs, recipe.details
+    def __init__(self, setup: WorkerSetup, tasks: Any) -> None:
+        self._tasks, self._details = tasks, setup.details
         self._scorers: dict[str, Scorer] = {}
         self._failure: Exception | None = None
         if ray.get_runtime_context().was_current_actor_reconstructed:
             return
         for name in ("RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
-            os.environ[name] = str(recipe.runtime.cores)
+            os.environ[name] = str(setup.runtime.cores)
         with suppress(OSError):
-            os.chdir(recipe.folder)
+            os.chdir(setup.folder)
         try:
-            for label, (metric, learnt) in recipe.metrics.items():
-                self._scorers[label] = metric.prepare_again(learnt, recipe.runtime)
+            for label, (metric, learnt) in setup.metrics.items():
+                self._scorers[label] = metric.prepare_again(learnt, setup.runtime)
         except Exception as error:
             # Raised here, it would pass for a death, and reach the user inside Ray's tracebacks.
             self._failure = error
 
     def __call__(self, ticket: pa.Table) -> pa.Table:
         context = ray.get_runtime_context()
-        # The job that went with a worker is known only to the driver, which hears of the loss by this error.
+        # The task that went with a worker is known only to the driver, which hears of the loss by this error.
         if context.was_current_actor_reconstructed:
             raise ChildProcessError(f"a worker on {socket.gethostname()} was killed, or crashed")
-        if (taken := ray.get(self._jobs.take.remote(context.get_node_id()))) is None:
+        if (taken := ray.get(self._tasks.take.remote(context.get_node_id()))) is None:
             raise ChildProcessError("a node left the cluster")
         number, label, rows = pickle.loads(taken)
         try:

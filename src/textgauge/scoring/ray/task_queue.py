@@ -7,16 +7,16 @@ from textgauge.scoring.ray.connection import living_nodes
 _SECONDS_BETWEEN_CHECKS = 2
 
 
-class Jobs:
+class TaskQueue:
     def __init__(self) -> None:
         self._queue: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._nodes: set[str] = set()
 
-    async def put(self, job: bytes) -> None:
-        self._queue.put_nowait(job)
+    async def put(self, task: bytes) -> None:
+        self._queue.put_nowait(task)
 
     async def take(self, node: str) -> bytes | None:
-        """The next job for a worker on `node`, or None once the node of any worker is gone."""
+        """The next task for a worker on `node`, or None once the node of any worker is gone."""
         self._nodes.add(node)
         return await self._queue.get()
 
