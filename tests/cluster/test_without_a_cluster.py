@@ -53,8 +53,8 @@ def test_a_metric_prepared_again_without_the_corpus_is_the_same_metric(corpus, s
 
     (metric,) = as_metrics(spec)
     with closing(metric.prepare(corpus, Runtime())) as first:
-        settled, learnt = pickle.loads(pickle.dumps((first.metric, first.learnt)))
-        with closing(settled.prepare_again(learnt, Runtime())) as twin:
+        settled, corpus_state = pickle.loads(pickle.dumps((first.metric, first.corpus_state)))
+        with closing(settled.prepare_again(corpus_state, Runtime())) as twin:
             assert twin.signature == first.signature
             assert set(twin.warnings) <= set(first.warnings)
             assert found(twin) == found(first)

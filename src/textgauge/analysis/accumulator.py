@@ -22,7 +22,7 @@ from textgauge.storage.stored_rows import Numbers, StoredRows
 
 
 class Accumulator:
-    """The scores of a run so far."""
+    """Collects a run's scores, chunk by chunk, and makes the result."""
 
     def __init__(self, signatures: Mapping[Metric, str], rows: int, by: Sequence[str]) -> None:
         self._signatures = signatures
@@ -50,7 +50,7 @@ class Accumulator:
         return self.add_numbers(Numbers([row.id for row in chunk.rows], statistics, notes))
 
     def add_numbers(self, numbers: Numbers) -> dict[str, Floats]:
-        """The same for rows without their texts and columns, whose labels the caller puts in `slices`."""
+        """Like `add`, for rows without their texts and columns. The caller puts their labels in `slices`."""
         span = slice(len(self), len(self) + len(numbers.ids))
         for metric, statistics in self._statistics.items():
             statistics[span] = numbers.statistics[metric.label]

@@ -1,4 +1,4 @@
-"""A result's own values: their summary with intervals by cluster, and the gates `--min` and `--max` on them."""
+"""A result's own values: their summary with intervals by cluster, and the gates `min` and `max` on them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -83,7 +83,7 @@ def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])
     least, most = score_range(definition, statistics)
-    # No interval can show perfection, so `--min json=1` asks only that these rows be perfect.
+    # No interval can show perfection, so a minimum of 1 for `json` asks only that these rows be perfect.
     if score["value"] is not None and (gate.limit >= most if gate.kind == "min" else gate.limit <= least):
         ends = score["value"], score["value"]
     scored = ~np.isnan(statistics[rows, 0])

@@ -80,7 +80,7 @@ def evaluate(
             engine.scorer_set(metrics, runtime, data, cache, on_warning, details=bool(out or cache))
         )
         warn(scorer_set.warnings)
-        tally = Accumulator(scorer_set.signatures, len(data), slices)
+        accumulator = Accumulator(scorer_set.signatures, len(data), slices)
         run = None
         if out:
             source = {"name": data.name, "fingerprint": data.fingerprint, "rows": len(data), "systems": data.systems}
@@ -91,20 +91,24 @@ def evaluate(
             for chunk in run.kept():
                 _require_read_alike(out, chunk, scorer_set)
                 again = _retried(chunk, scorer_set)
-                values = tally.add(again or chunk)
+                values = accumulator.add(again or chunk)
                 if again:
                     run.replace_last(again, values)
                 keys.append(row_keys(chunk.rows))
-        observer.begin(len(tally), int(data.sizes[: len(tally)].sum()))
-        for chunk in scored_chunks(data, scorer_set, skip=len(tally)):
-            values = tally.add(chunk)
+        observer.begin(len(accumulator), int(data.sizes[: len(accumulator)].sum()))
+        for chunk in scored_chunks(data, scorer_set, skip=len(accumulator)):
+            values = accumulator.add(chunk)
             keys.append(row_keys(chunk.rows))
             if run:
                 run.append(chunk, values)
             warn(cache.warnings if cache else ())
-            observer.advance(len(chunk.rows), int(data.sizes[len(tally) - len(chunk.rows) : len(tally)].sum()))
+            observer.advance(
+                len(chunk.rows), int(data.sizes[len(accumulator) - len(chunk.rows) : len(accumulator)].sum())
+            )
         plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
-        result = tally.result(data, [*warnings, *tally.counted_notes()], plan, np.concatenate(keys), clusters)
+        result = accumulator.result(
+            data, [*warnings, *accumulator.counted_notes()], plan, np.concatenate(keys), clusters
+        )
         if scorer_set.usage:
             result.summary["usage"] = scorer_set.usage
         if run:
@@ -116,9 +120,9 @@ def evaluate(
 def score_prepared(rows: Rows, scorer_set: ScorerSet, labels: Sequence[str], warnings: Sequence[str] = ()) -> Result:
     """Score a few rows in one chunk, with scorers that outlive them. A row that makes a metric fail is unscored."""
     scorers, listed = [scorer_set.scorers[label] for label in labels], list(rows)
-    tally = Accumulator({scorer.metric: scorer.signature for scorer in scorers}, len(listed), ())
-    tally.add(scorer_set.score(listed, labels))
-    return tally.result(rows, [*warnings, *tally.counted_notes()])
+    accumulator = Accumulator({scorer.metric: scorer.signature for scorer in scorers}, len(listed), ())
+    accumulator.add(scorer_set.score(listed, labels))
+    return accumulator.result(rows, [*warnings, *accumulator.counted_notes()])
 
 
 def _retried(chunk: Chunk, scorer_set: ScorerSet) -> Chunk | None:

@@ -30,15 +30,15 @@ def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
     path, by = user_path(run), listed(by)
     manifest = stored_manifest(path)
     rows = StoredRows(path, manifest)
-    tally = stored_tally(rows)
+    accumulator = stored_scores(rows)
     if not manifest["finished"]:
-        raise rows.unreadable(len(tally))
+        raise rows.unreadable(len(accumulator))
     for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
-        tally.slices[column] = list(labels(rows, column))
-    return tally.result(rows, manifest["summary"]["warnings"], Plan.of(manifest["summary"]))
+        accumulator.slices[column] = list(labels(rows, column))
+    return accumulator.result(rows, manifest["summary"]["warnings"], Plan.of(manifest["summary"]))
 
 
-def stored_tally(rows: StoredRows, own: Callable[[str, str], Metric | None] = lambda *_: None) -> Accumulator:
+def stored_scores(rows: StoredRows, own: Callable[[str, str], Metric | None] = lambda *_: None) -> Accumulator:
     """The stored scores of a run or of a monitor's store, whichever revisions made them.
 
     `own` gives the metric for a label and a signature where the registry does not know it, and otherwise None.
@@ -49,14 +49,14 @@ def stored_tally(rows: StoredRows, own: Callable[[str, str], Metric | None] = la
     }
     earlier = [metric for metric in signatures if isinstance(metric, StoredMetric)]
     widths = {m.label: m.width for m in signatures} | {m.label: m.stored_width for m in earlier}
-    tally = Accumulator(signatures, rows.manifest["input"]["rows"], ())
+    accumulator = Accumulator(signatures, rows.manifest["input"]["rows"], ())
     for numbers in rows.numbers(widths):
         statistics = dict(numbers.statistics)
         for metric in earlier:
-            values = [column.to_numpy() for column in rows.table(len(tally), metric.names).columns]
+            values = [column.to_numpy() for column in rows.table(len(accumulator), metric.names).columns]
             statistics[metric.label] = np.column_stack([statistics[metric.label], *values])
-        tally.add_numbers(numbers._replace(statistics=statistics))
-    return tally
+        accumulator.add_numbers(numbers._replace(statistics=statistics))
+    return accumulator
 
 
 def _metric(rows: StoredRows, label: str, about: Mapping[str, Any]) -> Metric:

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import ray
 
 from textgauge.core.errors import SettingsError, TextgaugeError
+from textgauge.core.spelling import option
 
 _TRIED_VERSION = "2.61"
 # Private parts of Ray, which another version may lack.
@@ -33,7 +34,7 @@ class ClusterError(TextgaugeError):
 
 @contextmanager
 def connected(address: str | None, cores: int) -> Iterator[None]:
-    """Be a driver: of the cluster at `address`, or else of a new one with that many cores, which ends with us."""
+    """Join the cluster at `address` as a driver, or else start one with that many cores and stop it afterwards."""
     if address not in (None, "auto"):
         _require_listening(str(address))
     with ExitStack() as stack:
@@ -59,7 +60,9 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
         except Exception as error:
             cause = str(error).strip().rstrip(".") or type(error).__name__
             if address is None:
-                raise ClusterError(f"Cannot start Ray: {cause}. Mend that, or leave out --engine ray.") from error
+                raise ClusterError(
+                    f"Cannot start Ray: {cause}. Mend that, or leave out {option('engine', 'ray')}."
+                ) from error
             raise ClusterError(
                 f"Cannot join Ray at {address}: {cause}. Run this on one of the cluster's nodes, with its "
                 "versions of Python and Ray."
@@ -113,13 +116,14 @@ def _nodes() -> list[dict[str, Any]]:
 def _not_confined() -> ClusterError:
     return ClusterError(
         f"textgauge cannot keep Ray {ray.__version__} to this machine, as it can Ray {_TRIED_VERSION}. Start Ray "
-        f"with `ray start --head` and add --address auto, or run: pip install 'ray[data]=={_TRIED_VERSION}.*'"
+        f"with `ray start --head` and add {option('address', 'auto')}, or run: "
+        f"pip install 'ray[data]=={_TRIED_VERSION}.*'"
     )
 
 
 @contextmanager
 def _guarded() -> Iterator[None]:
-    """If we are killed, so is all that Ray started."""
+    """Run `process_guard`, so that Ray's processes end if this one is killed."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("process_guard.py")), str(os.getpid())]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as guard:
         try:
@@ -151,15 +155,15 @@ def _require_listening(address: str) -> None:
         host = port = None
     if "/" in address or not host or not port:
         raise SettingsError(
-            f"--address {address} is not HOST:PORT. On one of the cluster's nodes, give the head's address, such as "
-            "head:6379, or auto."
+            f"{option('address', address)} is not HOST:PORT. On one of the cluster's nodes, give the head's address, "
+            "such as head:6379, or auto."
         )
     try:
         socket.create_connection((host, port), _SECONDS_TO_ANSWER).close()
     except OSError as error:
         raise ClusterError(
             f"No Ray answers at {address} ({error.strerror or error}). Check the address that `ray start --head` "
-            "printed, or leave out --address to start a Ray here."
+            f"printed, or leave out {option('address')} to start a Ray here."
         ) from None
 
 

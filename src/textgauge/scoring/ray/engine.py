@@ -1,4 +1,4 @@
-"""A panel whose scorers stand for their remote on Ray's workers."""
+"""The engine that scores on Ray: the driver holds a proxy for each scorer on the workers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,6 +11,7 @@ from textgauge.core.machine import available_cores
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.rows import Dataset
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
@@ -42,7 +43,9 @@ class RayEngine(Engine):
         details: bool,
     ) -> Iterator[ScorerSet]:
         if runtime.device not in ("auto", "cpu", "cuda"):
-            raise SettingsError(f"Ray cannot give its workers --device {runtime.device}. Choose from: auto, cpu, cuda.")
+            raise SettingsError(
+                f"Ray cannot give its workers {option('device', runtime.device)}. Choose from: auto, cpu, cuda."
+            )
         prepared = {metric: _prepared_on_driver(metric, data, runtime) for metric in metrics}
         # An LLM stays on the driver, so that there is one budget and its key goes nowhere.
         own = {metric: scorer for metric, scorer in prepared.items() if metric.cost < COST_OF_AN_LLM}
@@ -50,7 +53,7 @@ class RayEngine(Engine):
         with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
             layout = self._layout(runtime, warn, models=any(metric.cost for metric in own))
             setup = WorkerSetup(
-                {scorer.metric.label: (scorer.metric, scorer.learnt) for scorer in own.values()},
+                {scorer.metric.label: (scorer.metric, scorer.corpus_state) for scorer in own.values()},
                 replace(runtime, device=runtime.device if layout.gpus else "cpu", threads=layout.cores),
                 details,
                 str(Path.cwd()),
@@ -68,13 +71,15 @@ class RayEngine(Engine):
         if layout.room < layout.workers:
             shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"
             if self.address is None:
-                raise SettingsError(f"{shortage}, at one GPU each. Lower --workers, or use --device cpu.")
+                raise SettingsError(
+                    f"{shortage}, at one GPU each. Lower {option('workers')}, or use {option('device', 'cpu')}."
+                )
             warn(f"{shortage}. The others start if it grows.")
         return layout
 
 
 class _RemoteScorer(Scorer):
-    """The driver's scorer in the arithmetic of the first worker to reply. Every reply must bear its signature."""
+    """A proxy for one metric on the workers. The first reply sets its precision, and all must have its signature."""
 
     def __init__(self, own: Scorer, pool: ActorPool) -> None:
         self._pool = pool
@@ -93,7 +98,8 @@ class _RemoteScorer(Scorer):
             raise ClusterError(
                 f"The worker on {reply.host} would score {self.metric.label} unlike the rest of the run.\n"
                 f"  run    {self.signature}\n  worker {reply.signature}\n"
-                "Give every node the same textgauge, models and files. If the precision differs, use --precision fp32."
+                "Give every node the same textgauge, models and files. If the precision differs, use "
+                f"{option('precision', 'fp32')}."
             )
         return [
             Outcome(statistics, notes, None if details is None else partial(dict, details))

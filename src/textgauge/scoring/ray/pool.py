@@ -18,6 +18,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from textgauge.core.rows import Row
+from textgauge.core.spelling import option
 from textgauge.scoring.ray.connection import ClusterError
 from textgauge.scoring.ray.resources import Layout
 from textgauge.scoring.ray.task_queue import TaskQueue
@@ -64,8 +65,8 @@ class ActorPool:
                     cause = str(error).strip().splitlines()[-1]
                     raise ClusterError(
                         f"Ray's workers were lost {losses} times in a row ({cause}). Check that each node has "
-                        "textgauge, and memory for its workers' models; fewer --workers need less. With --out, the "
-                        "same command resumes."
+                        f"textgauge, and memory for its workers' models; fewer {option('workers')} need less. With "
+                        f"{option('out')}, the same command resumes."
                     ) from error
                 self._warn("A worker was lost. The workers start again, and score the rows that were under way.")
             except Exception as error:
@@ -73,7 +74,7 @@ class ActorPool:
                 cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
                 raise ClusterError(
                     f"Ray Data {ray.__version__} stopped ({cause}). Check with `ray status` that the cluster has free "
-                    "CPUs or GPUs. With --out, the same command resumes, with or without Ray."
+                    f"CPUs or GPUs. With {option('out')}, the same command resumes, with or without Ray."
                 ) from error
             else:
                 del self._open[reply.number]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from textgauge.core.errors import SettingsError
+from textgauge.core.spelling import option
 
 _USUAL_CORES = 4
 """Each worker holds its own copy of the models, and has one thread of Python to feed its cores."""
@@ -12,10 +13,11 @@ _USUAL_CORES = 4
 
 @dataclass(frozen=True)
 class Layout:
+    """How many workers there are, and the cores and GPUs of each."""
+
     workers: int
     cores: int
     gpus: int
-    """Both for each worker."""
     room: int
     """How many such workers the cluster can hold now."""
 
@@ -36,9 +38,10 @@ def plan_layout(nodes: Sequence[Mapping[str, float]], device: str, workers: int 
         cores = next((each for each in range(most, 1, -1) if room(each) >= workers), 1)
     cores = cores or math.gcd(_USUAL_CORES, *(cpus for cpus, _ in sizes))
     if not workers and not room(cores):
-        wanted, remedy = ("a GPU and ", "Use --device cpu") if gpus else ("", "Lower --threads")
+        wanted = "a GPU and " if gpus else ""
+        remedy = f"Use {option('device', 'cpu')}" if gpus else f"Lower {option('threads')}"
         raise SettingsError(
-            f"No node of Ray has {wanted}{cores} CPUs for a worker. {remedy}, or give --workers to wait for a cluster "
-            "that adds nodes on demand."
+            f"No node of Ray has {wanted}{cores} CPUs for a worker. {remedy}, or give {option('workers')} to wait for "
+            "a cluster that adds nodes on demand."
         )
     return Layout(workers or room(cores), cores, gpus, room(cores))

@@ -8,6 +8,8 @@ _SECONDS_BETWEEN_CHECKS = 2
 
 
 class TaskQueue:
+    """The driver puts tasks in, and each worker takes the next."""
+
     def __init__(self) -> None:
         self._queue: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._nodes: set[str] = set()

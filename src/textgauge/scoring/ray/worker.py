@@ -25,7 +25,7 @@ _flat_row = attrgetter(*_ROW_FIELDS)
 
 @dataclass(frozen=True)
 class WorkerSetup:
-    """All that a worker needs to become a twin of the driver's metrics."""
+    """All that a worker needs to prepare the same scorers as the driver's."""
 
     metrics: Mapping[str, tuple[Metric, Any]]
     """By label: the settled metric, and what it learnt from the corpus."""
@@ -37,7 +37,7 @@ class WorkerSetup:
 
 @dataclass(frozen=True)
 class Reply:
-    """One metric's outcomes for some rows, with how the worker came by them."""
+    """One metric's outcomes for some rows, with the signature of the worker's scorer."""
 
     number: int
     host: str
@@ -53,6 +53,7 @@ class Reply:
 
 
 def pack_task(number: int, label: str, rows: Sequence[Row]) -> bytes:
+    """Some rows for one metric to score, as the queue carries them."""
     return pickle.dumps((number, label, list(map(_flat_row, rows))))
 
 
@@ -70,8 +71,8 @@ class Worker:
         with suppress(OSError):
             os.chdir(setup.folder)
         try:
-            for label, (metric, learnt) in setup.metrics.items():
-                self._scorers[label] = metric.prepare_again(learnt, setup.runtime)
+            for label, (metric, corpus_state) in setup.metrics.items():
+                self._scorers[label] = metric.prepare_again(corpus_state, setup.runtime)
         except Exception as error:
             # Raised here, it would pass for a death, and reach the user inside Ray's tracebacks.
             self._failure = error
@@ -89,7 +90,7 @@ class Worker:
         except TextgaugeError as error:
             reply = Reply(number, socket.gethostname(), error=str(error))
         except MemoryError:
-            reply = Reply(number, socket.gethostname(), error="Out of memory. Use a smaller model or fewer --workers.")
+            reply = Reply(number, socket.gethostname(), error="Out of memory. Use a smaller model, or fewer workers.")
         except Exception:
             reply = Reply(number, socket.gethostname(), fault=traceback.format_exc())
         return pa.table({"reply": pa.array([pickle.dumps(reply)], pa.large_binary())})
