@@ -1,3 +1,4 @@
+from .analysis.training import TrainingResult as TrainingResult
 from .core.errors import InputError as InputError
 from .core.errors import ModelError as ModelError
 from .core.errors import SettingsError as SettingsError
@@ -23,6 +24,7 @@ from .jobs.rerank.api import Reranking as Reranking
 from .jobs.rerank.api import rerank as rerank
 from .jobs.score.job import score as score
 from .jobs.score.loading import load_run as load_run
+from .jobs.train.job import train as train
 from .metrics.bertscore.metric import BERTScore as BERTScore
 from .metrics.bleurt.metric import BLEURT as BLEURT
 from .metrics.checks.json import JSON as JSON

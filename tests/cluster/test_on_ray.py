@@ -61,7 +61,7 @@ def worker_of(node):
 
 
 def waiting_workers(pool):
-    return ray.get(pool._jobs.__ray_call__.remote(lambda jobs: len(jobs._queue._getters)))
+    return ray.get(pool._tasks.__ray_call__.remote(lambda tasks: len(tasks._queue._getters)))
 
 
 def until(find):

@@ -153,9 +153,7 @@ def test_the_workers_fill_the_cluster(nodes, asked, workers_cores_gpus_room):
     assert (layout.workers, layout.cores, layout.gpus, layout.room) == workers_cores_gpus_room
 
 
-@pytest.mark.parametrize(
-    ("asked", "remedy"), [(("cuda", None, None), "--device cpu"), (("cpu", None, 17), "--threads")]
-)
+@pytest.mark.parametrize(("asked", "remedy"), [(("cuda", None, None), 'device="cpu"'), (("cpu", None, 17), "threads=")])
 def test_a_worker_that_fits_no_node_is_refused(asked, remedy):
     with pytest.raises(SettingsError, match=remedy):
         plan_layout(CPUS, *asked)
