@@ -213,7 +213,7 @@ def test_a_reward_depends_on_its_own_row_alone_in_either_form(pairs):
         assert Reward("chrf")(completions=form, reference=references) == pytest.approx(expected)
 
 
-@pytest.mark.filterwarnings("error:.*--column")
+@pytest.mark.filterwarnings("error:.*was taken as")
 def test_the_last_assistant_turn_is_the_candidate():
     turns = [("assistant", None), ("tool", "Paris"), ("assistant", "Lyon"), ("tool", "Paris")]
     chat = [{"role": role, "content": text} for role, text in turns]

@@ -100,6 +100,6 @@ def test_a_newcomers_slip_is_named(members, words):
 
 
 def test_type_checkers_see_every_public_name():
-    tree = ast.parse(Path(tg.__file__).read_text())
+    tree = ast.parse(Path(tg.__file__).with_suffix(".pyi").read_text())
     exported = {node.name for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname == node.name}
-    assert exported == {name for name in tg.__all__ if name not in vars(tg)}
+    assert exported >= set(tg.__all__) - {"__version__"}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol
 
+from textgauge.core.passages import JoinedPassages
+
 SYSTEM_COLUMN = "system"
 """The column that tells rows apart when several systems are scored against the same references."""
 
@@ -26,6 +28,13 @@ class Row:
     """The input's other columns, as values that JSON can hold."""
     original: tuple[str, ...] = ()
     """Where a model's reasoning was set aside: the candidate and then the references, as they came."""
+
+    @property
+    def passages(self) -> tuple[str, ...]:
+        """The source as the list that it was given as, in order. A source that was one text is one passage."""
+        if isinstance(self.source, JoinedPassages):
+            return tuple(passage or "" for passage in self.source.passages)
+        return (self.source,) if self.source else ()
 
     def as_given(self) -> "Row":
         """The row with its texts as they came, reasoning included."""

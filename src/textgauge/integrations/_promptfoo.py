@@ -1,40 +1,34 @@
 """A Python assertion for promptfoo."""
 
 import json
-import operator
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPException
-from typing import Any
+from typing import Any, Self
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from textgauge.analysis.gates import Gate, Kind, gated_metrics, require_failable
-from textgauge.core.errors import SettingsError, TextgaugeError, choices
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+import textgauge as tg
+from textgauge.analysis.gates import ScoreGate, gated_metrics, require_failable
+from textgauge.core.errors import SettingsError, TextgaugeError, TextgaugeWarning, choices
 from textgauge.core.metric import Metric, Score
+from textgauge.core.passages import source_as_given
+from textgauge.core.result import definitions
 from textgauge.core.rows import Row
-from textgauge.core.runtime import Runtime
-from textgauge.core.scored import definitions
-from textgauge.integrations._records import answered
+from textgauge.core.runtime import Precision
+from textgauge.core.spelling import as_field, spelling
+from textgauge.integrations._fields import with_outputs
 from textgauge.metrics.registry import as_metrics
-from textgauge.rows import Dataset
+from textgauge.rows import read_data
 from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold
 
-_LIMITS: dict[Kind, tuple[Callable[[float, float], bool], str]] = {
-    "min": (operator.ge, "minimum"),
-    "max": (operator.le, "maximum"),
-}
-_RUNTIME = ("lang", "device", "precision", "threads")
-_SHAPES: dict[str, tuple[type, tuple[type, ...], str]] = {
-    "min": (dict, (int, float), "{chrf: 40}"),
-    "max": (dict, (int, float), "{wer: 0.2}"),
-    "metrics": (list, (str,), "[judge, chrf]"),
-    "fields": (dict, (str,), "{references: ideal}"),
-}
-_KEYS = (*_SHAPES, "server", "keep_reasoning", *_RUNTIME)
+_LOCAL_ONLY = {"keep_reasoning", "lang", "device", "precision", "threads"}
 _TOKEN = "TEXTGAUGE_TOKEN"
 _THIS_MACHINE = re.compile(r"https?://(localhost|127[.\d]+|\[::1\])(:|/|$)", re.IGNORECASE)
 _SECONDS = 120
@@ -42,46 +36,72 @@ _WAITS = (1, 2, 4, 8)
 """Between attempts at a server that is busy or still loading."""
 
 
+class _Config(BaseModel):
+    """An assertion's `config`. Each description is an example, for the message about a wrong value."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    min: dict[str, float] = Field({}, description="{chrf: 40}")
+    max: dict[str, float] = Field({}, description="{wer: 0.2}")
+    metrics: list[str] = Field([], description="[judge, chrf]")
+    fields: dict[str, str] = Field({}, description="{references: ideal}")
+    server: str = Field("", pattern="^https?://", description="http://127.0.0.1:8000")
+    keep_reasoning: bool = Field(False, description="true")
+    lang: str | None = Field(None, description="de")
+    device: str = Field("auto", description="cpu")
+    precision: Precision = Field("fp32", description="fast")
+    threads: int | None = Field(None, description="2")
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Self:
+        if "server" in given and (local := sorted(_LOCAL_ONLY.intersection(given))):
+            raise SettingsError(
+                f"config sets {local[0]}, which the server decides. Give it to `textgauge serve` instead."
+            )
+        try:
+            config = cls.model_validate(dict(given))
+        except ValidationError as error:
+            if (key := str(error.errors()[0]["loc"][0])) not in cls.model_fields:
+                raise SettingsError(
+                    f"config has an unknown setting {key!r}. {choices(key, cls.model_fields)}"
+                ) from None
+            example = cls.model_fields[key].description
+            raise SettingsError(f"config has {key}: {given[key]!r}. Write it as in {key}: {example}.") from None
+        if not config.gates:
+            raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
+        return config
+
+    @property
+    def gates(self) -> list[ScoreGate]:
+        least = [ScoreGate("min", name, limit) for name, limit in self.min.items()]
+        return least + [ScoreGate("max", name, limit) for name, limit in self.max.items()]
+
+
 def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
     """Pass an output only if it keeps every limit in the assertion's `config`. The test's `vars` are its columns.
 
     The score is 1 or 0, as promptfoo averages it with other assertions'. The metrics' values are the named scores.
     """
-    config = context.get("config") or {}
+    text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
     try:
-        _check(config)
-        limits = {kind: config[kind] for kind in _LIMITS if kind in config}
-        text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
-        fields = config.get("fields") or {}
-        test = [context.get("vars") or {}], [context.get("prompt")], [text]
-        data = answered(*test, fields, "the test", config.get("keep_reasoning") is True).dataset()
-        metrics = config.get("metrics") or gated_metrics(*limits.values())
-        if "server" in config:
-            record = _ask(config["server"], next(iter(data)), metrics)
-        else:
-            record = _score(data, metrics, config)
-        _require_failable(limits, metrics)
-        return _grade(record, limits)
+        config = _Config.read(context.get("config") or {})
+        test, fields = with_outputs(context.get("vars") or {}, context.get("prompt"), text, config.fields)
+        metrics = config.metrics or gated_metrics(config.min, config.max)
+        # A row's notes go into the reason, and promptfoo shows no warnings.
+        with spelling(as_field), warnings.catch_warnings(action="ignore", category=TextgaugeWarning):
+            if config.server:
+                (row,) = read_data([test], columns=fields, name="the test")
+                record = _ask(config.server, row, metrics)
+            else:
+                options = config.model_dump(include=_LOCAL_ONLY)
+                record = next(tg.score([test], metrics=metrics, fields=fields, **options).records())
+        _require_failable(config.gates, metrics)
+        return _grade(record, config.gates)
     except TextgaugeError as error:
         return {"pass": False, "score": 0.0, "reason": f"textgauge could not score this: {error}"}
 
 
-def _check(config: Mapping[str, Any]) -> None:
-    for key, value in config.items():
-        if key not in _KEYS:
-            raise SettingsError(f"config has an unknown setting {key!r}. {choices(key, _KEYS)}")
-        if key in (*_RUNTIME, "keep_reasoning") and "server" in config:
-            raise SettingsError(f"config sets {key}, which the server decides. Give it to `textgauge serve` instead.")
-        if key in _SHAPES:
-            outer, inner, example = _SHAPES[key]
-            items = value.values() if isinstance(value, dict) else value
-            if not isinstance(value, outer) or not all(type(item) in inner for item in items):
-                raise SettingsError(f"config has {key}: {value!r}. Write it as in {key}: {example}.")
-    if not any(map(config.get, _LIMITS)):
-        raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
-
-
-def _require_failable(limits: Mapping[Kind, Mapping[str, float]], metrics: Sequence[str]) -> None:
+def _require_failable(gates: Sequence[ScoreGate], metrics: Sequence[str]) -> None:
     """Refuse a limit that every output keeps, such as a maximum of 50 on a score from 0 to 1."""
     known: list[Metric] = []
     for spec in metrics:
@@ -89,25 +109,19 @@ def _require_failable(limits: Mapping[Kind, Mapping[str, float]], metrics: Seque
         with suppress(SettingsError):
             known += as_metrics(spec)
     scores = {name: score for name, (_, _, score) in definitions(known).items()}
-    for kind in _LIMITS:
-        for name, limit in limits.get(kind, {}).items():
-            require_failable(Gate(kind, name, limit), scores.get(name, Score(low=None, high=None)), f"{kind}:")
+    for gate in gates:
+        require_failable(gate, scores.get(gate.score, Score(low=None, high=None)), f"{gate.kind}:")
 
 
-def _score(data: Dataset, metrics: Sequence[str], config: Mapping[str, Any]) -> dict[str, Any]:
-    from textgauge.jobs.score.evaluation import evaluate
-
-    runtime = Runtime(**{key: config[key] for key in _RUNTIME if key in config})
-    return next(evaluate(data, as_metrics(metrics), runtime).records())
-
-
-def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(server, str) or not server.startswith(("http://", "https://")):
-        raise SettingsError(f"config has server: {server!r}. Give its address, such as http://127.0.0.1:8000.")
+def _ask(server: str, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
     # The server would take these names for fields a second time.
     columns = {k: v for k, v in row.columns.items() if not field_of(k) and fold(k) not in (ANSWER, MESSAGES)}
-    texts = {"references": list(row.references), "question": row.question, "source": row.source}
-    record = {**columns, "candidate": row.candidate, **{k: v for k, v in texts.items() if v not in (None, [])}}
+    texts = {
+        "references": list(row.references) or None,
+        "question": row.question,
+        "source": source_as_given(row.source),
+    }
+    record = {**columns, "candidate": row.candidate, **{k: v for k, v in texts.items() if v is not None}}
     body = json.dumps({"rows": [record], "metrics": metrics}).encode()
     request = Request(f"{server.rstrip('/')}/v1/score", body, {"Content-Type": "application/json"})
     if token := os.environ.get(_TOKEN, "").strip():
@@ -134,22 +148,23 @@ def _ask(server: object, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
             ) from None
 
 
-def _grade(record: Mapping[str, Any], limits: Mapping[Kind, Mapping[str, float]]) -> dict[str, Any]:
+def _grade(record: Mapping[str, Any], gates: Sequence[ScoreGate]) -> dict[str, Any]:
     reasons = {name: text for name, text in record.items() if name.endswith(".reason")}
     scores = {name: value for name, value in record.items() if name not in ("id", "notes", *reasons)}
     met: list[str] = []
     missed: list[str] = []
-    for kind, table in limits.items():
-        holds, word = _LIMITS[kind]
-        for name, limit in table.items():
-            if name not in scores:
-                raise SettingsError(f"{kind} names {name!r}, and there is no such score. {choices(name, scores)}")
-            if (value := scores[name]) is None:
-                missed.append(f"{name} is unscored")
-            elif holds(value, limit):
-                met.append(f"{name} is {value:.4g}, which meets the {word} of {limit:g}")
-            else:
-                missed.append(f"{name} is {value:.4g}, which misses the {word} of {limit:g}")
+    for gate in gates:
+        if gate.score not in scores:
+            raise SettingsError(
+                f"{gate.kind} names {gate.score!r}, and there is no such score. {choices(gate.score, scores)}"
+            )
+        value, limit = scores[gate.score], f"the {'minimum' if gate.kind == 'min' else 'maximum'} of {gate.limit:g}"
+        if value is None:
+            missed.append(f"{gate.score} is unscored")
+        elif value >= gate.limit if gate.kind == "min" else value <= gate.limit:
+            met.append(f"{gate.score} is {value:.4g}, which meets {limit}")
+        else:
+            missed.append(f"{gate.score} is {value:.4g}, which misses {limit}")
     return {
         "pass": not missed,
         "score": float(not missed),

@@ -8,11 +8,15 @@ from typing import Any
 from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, SettingsError, TextgaugeWarning
 from textgauge.core.rows import Row
-from textgauge.core.runtime import Precision, Runtime
-from textgauge.integrations._records import answered
-from textgauge.jobs.score.evaluation import evaluate
+from textgauge.core.runtime import Precision
+from textgauge.integrations._fields import with_outputs
+from textgauge.jobs.options import ScoringOptions, runtime_of
+from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import MetricLike, as_metrics
+from textgauge.rows import read_data
 from textgauge.rows.chat import as_turns, split_chat
+from textgauge.rows.column_roles import assign_roles, requested_columns
+from textgauge.rows.origin import Origin
 
 # Lists with an item for each completion that are not columns of the dataset.
 _TRAINERS_OWN = ("completion_ids", "environments")
@@ -52,7 +56,8 @@ class Reward:
         self._lowest: float | None = None
         """Of the latest batch that had a score. A process may be sent only the unscored completions of a prompt."""
         self._fields, self._keep_reasoning = dict(fields or {}), keep_reasoning
-        self._runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
+        self._options = ScoringOptions(device=device, precision=precision, threads=threads, lang=lang)
+        runtime_of(self._options)  # A mistake should show now, and not at the first step.
         self.__name__ = self._score if self._higher_is_better else f"minus_{self._score}"
         """What TRL logs the reward under."""
 
@@ -67,22 +72,16 @@ class Reward:
             for key, value in columns.items()
             if isinstance(value, list | tuple) and len(value) == count and key not in _TRAINERS_OWN
         }
-        # The completions of one prompt share its id.
-        rows = [{key: value[i] for key, value in lists.items()} | {"[id]": i + 1} for i in range(count)]
-        fields = {"id": "[id]", **self._fields}
-        texts = list(map(_text, completions))
-        records = answered(rows, prompts or [None] * count, texts, fields, "the batch", self._keep_reasoning)
-        if absent := [field for field in self._metric.needs if field not in records.roles().paths]:
-            raise InputError(
-                f"{self._metric.label} needs {absent[0]}, and the dataset's columns are: {', '.join(lists) or 'none'}. "
-                f"Name the one that holds it, as in Reward(..., fields={{{absent[0]!r}: 'solution'}})."
-            )
-        data = records.dataset()
+        # The completions of one prompt share its id, so they are numbered instead.
+        numbered, texts = lists | {"[id]": range(1, count + 1)}, list(map(_text, completions))
+        table, fields = with_outputs(numbered, prompts or [None] * count, texts, {"id": "[id]", **self._fields})
+        data = read_data(table, columns=fields, keep_reasoning=self._keep_reasoning, name="the batch")
         # In a dataset of several tasks, a whole batch may belong to another.
         if not data.fields.issuperset(self._metric.needs):
+            self._require_columns(list(table), fields, list(lists))
             return [None] * count
-        result = evaluate(data, [self._metric], self._runtime)
-        # Without the rows' ids, so that Python shows each warning once and not at every step.
+        result = score_rows(data, [self._metric], self._options)
+        # Unlike tg.score, it warns without the rows' ids, so that Python shows each warning once and not at every step.
         notes = {note for some in result.notes for note in some}
         for message in result.summary["warnings"]:
             plain = next((note for note in notes if message.startswith(f"{note} (")), message)
@@ -93,6 +92,15 @@ class Reward:
             value if math.isfinite(value) else self._unscored(row)
             for value, row in zip(values.tolist(), data, strict=True)
         ]
+
+    def _require_columns(self, names: Sequence[str], fields: Mapping[str, str], given: Sequence[str]) -> None:
+        origin = Origin("the batch")
+        found = assign_roles(names, requested_columns(fields, origin), origin).paths
+        if absent := [field for field in self._metric.needs if field not in found]:
+            raise InputError(
+                f"{self._metric.label} needs {absent[0]}, and the dataset's columns are: {', '.join(given) or 'none'}. "
+                f"Name the one that holds it, as in Reward(..., fields={{{absent[0]!r}: 'solution'}})."
+            )
 
     def _unscored(self, row: Row) -> float | None:
         """TRL adds None to a completion's other rewards as 0, which is the best that a negated score can be."""

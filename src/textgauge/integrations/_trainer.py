@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from textgauge.core.errors import InputError
 from textgauge.core.runtime import Precision, Runtime
-from textgauge.jobs.score.api import score
+from textgauge.jobs.score.job import score
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.scoring.scorer_set import require_named_apart
 

@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from textgauge.core.passages import JoinedPassages
 from textgauge.core.reasoning import may_hold_reasoning
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.rows import limits
@@ -60,19 +61,19 @@ class Dataset:
         room: int = MEMORY_BYTES,
     ) -> None:
         """Read `rows` to the end. `parts` are their files, if several. `room` is how many bytes stay in memory."""
-        tally = _Tally(origin)
-        self._spool = Spool(map(tally.add, row_batches(rows)), room)
-        self._length = len(tally.keys)
+        inventory = _Inventory(origin)
+        self._spool = Spool(map(inventory.add, row_batches(rows)), room)
+        self._length = len(inventory.keys)
         if not self._length:
             raise origin.error(f"there are no rows. Give at least one text to score.{origin.assumed()}")
-        if (place := tally.first_repeat()) is not None:
+        if (place := inventory.first_repeat()) is not None:
             repeated = self._take([place])[0].id
             origin.warn(f"ids repeat, such as {repeated!r}. Every row is kept, but an id no longer names one row.")
         self.name = origin.name
-        self.sizes = np.concatenate(tally.sizes)
+        self.sizes = np.concatenate(inventory.sizes)
         self.characters = int(self.sizes.sum())
-        self.fields = frozenset(tally.fields)
-        self.columns = tuple(tally.columns)
+        self.fields = frozenset(inventory.fields)
+        self.columns = tuple(inventory.columns)
         self.systems = tuple(systems)
         self.warnings = tuple(dict.fromkeys(text for part in (*parts, origin) for text in part.warnings.values()))
         self.missing = tuple(part.warnings[cause] for part in (*parts, origin) for cause in sorted(part.missing))
@@ -118,8 +119,8 @@ class Dataset:
         return f"<Dataset {self.name!r}: {len(self)} rows>"
 
 
-class _Tally:
-    """What is learnt about the rows as they pass into the spool."""
+class _Inventory:
+    """Checks rows on their way into the spool, and notes their sizes, fields, columns and ids."""
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
@@ -177,6 +178,8 @@ def repaired_row(row: Row) -> Row:
     if not _has_surrogate(text := _as_json(row)):
         return row
     key, candidate, references, question, source, columns, *original = json.loads(repaired(text))
+    if isinstance(row.source, JoinedPassages):
+        source = JoinedPassages.restored(source, row.source.lengths)
     texts = {"id": key, "candidate": candidate, "question": question, "source": source}
     return replace(row, **texts, references=tuple(references), columns=columns, original=tuple(original))
 

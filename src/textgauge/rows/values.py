@@ -13,6 +13,7 @@ from uuid import UUID
 
 import numpy as np
 
+from textgauge.core.passages import JoinedPassages
 from textgauge.rows import limits
 
 _PASSAGE_KEYS = ("text", "content", "page_content", "pageContent", "passage", "chunk", "snippet", "context", "document")
@@ -45,7 +46,11 @@ class ErrorCell(str):
 def as_text(value: Any) -> str | None:
     """The text that a person would see for this value, or None if it is missing."""
     text = value if type(value) is str else _spelled(value)
-    if text is not None and len(text) > limits.MAX_TEXT_CHARACTERS:
+    return None if text is None else _within_limit(text)
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > limits.MAX_TEXT_CHARACTERS:
         raise BadValue(
             f"a text of {len(text):,} characters exceeds the limit of {limits.MAX_TEXT_CHARACTERS:,}. "
             "Split or shorten it."
@@ -79,7 +84,7 @@ def as_source(value: Any) -> str | None:
     """One text, or several passages joined by blank lines. No passages make the empty text: nothing was retrieved."""
     if not isinstance(value, list):
         return as_text(value)
-    return as_text("\n\n".join(text for text in map(_passage, value) if text is not None))
+    return _within_limit(JoinedPassages.of(list(map(_passage, value))))
 
 
 def is_passage(value: Any) -> bool:

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -59,8 +59,7 @@ _SYMBOL = r"""
     != | (?<=[\w)])\*(?=[\w(]) | (?<=[\w)]\ )\*(?=\ [\w(])       # a star that multiplies, and not Markdown's
     | [[\p{S}\p{No}%‰&@/()\[\]{}-]--[`´]]
 """
-_TOKEN = regex.compile(
-    rf"""
+_TOKEN = rf"""
     (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
     | (?P<article>{_ARTICLE})
     | (?P<word>{_WORD})
@@ -68,9 +67,7 @@ _TOKEN = regex.compile(
     | {_NUMBER}
     | (?P<minus>(?<![\w)\]}}-])-(?=[\\(√∞]|(?:\p{{L}}|inf)\b))      # of -x or -√2
     | (?P<symbol>{_SYMBOL})
-    """,
-    regex.V1 | regex.VERBOSE,
-)
+"""
 # Only for speed: many plain words and whole numbers at once, among which a, an and the are sure to be articles.
 _PLAIN_WORDS = re.compile(
     r"[,.:]? ?(?:(?!(?i:the|an?)\b)[A-Za-z]++[,.:]?(?: |\Z)"
@@ -205,7 +202,7 @@ def _scan(text: str, formula: bool) -> tuple[Reading, Reading]:
             with_articles += words
             tokens += filterfalse(_ARTICLES.__contains__, words)
             end = plain_words.end()
-        if not (match := _TOKEN.search(text, end)):
+        if end == len(text) or not (match := _token_pattern().search(text, end)):
             break
         kind, end = match.lastgroup, match.end()
         if kind in ("word", "unspaced", "clitic", "minus", "article"):
@@ -221,6 +218,12 @@ def _scan(text: str, formula: bool) -> tuple[Reading, Reading]:
             tokens.append(token)
     names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
     return Reading(tokens, names_currency), Reading(with_articles, names_currency)
+
+
+@cache
+def _token_pattern() -> regex.Pattern[str]:
+    """Compiled on first use, as that takes longer than a small run of plain words does."""
+    return regex.compile(_TOKEN, regex.V1 | regex.VERBOSE)
 
 
 def _number(
