@@ -22,6 +22,7 @@ import pytest
 from typer.main import get_command
 
 import textgauge as tg
+from textgauge.analysis import policy
 from textgauge.cli import bert_score, config
 from textgauge.cli.main import app
 from textgauge.core.metric import Metric
@@ -31,7 +32,6 @@ from textgauge.integrations import _promptfoo
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
-from textgauge.jobs.filter import policy
 from textgauge.metrics.registry import all_metrics
 from textgauge.rows.column_names import ALIASES
 from textgauge.server.access import Access

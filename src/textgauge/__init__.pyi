@@ -1,3 +1,5 @@
+from .analysis.calibration import Calibration as Calibration
+from .analysis.comparison import Comparison as Comparison
 from .analysis.training import TrainingResult as TrainingResult
 from .core.errors import InputError as InputError
 from .core.errors import ModelError as ModelError
@@ -11,17 +13,18 @@ from .core.result import Result as Result
 from .core.rows import Row as Row
 from .core.settings import setting as setting
 from .core.version import __version__ as __version__
-from .jobs.calibrate.api import Calibration as Calibration
-from .jobs.calibrate.api import calibrate as calibrate
-from .jobs.compare.api import Comparison as Comparison
+from .jobs.calibrate.job import calibrate as calibrate
 from .jobs.compare.api import assert_no_regression as assert_no_regression
 from .jobs.compare.api import compare as compare
 from .jobs.explain.api import Explanation as Explanation
 from .jobs.explain.api import explain as explain
+from .jobs.export.job import export as export
 from .jobs.filter.gate import Decision as Decision
 from .jobs.filter.gate import Gate as Gate
+from .jobs.report import report as report
 from .jobs.rerank.api import Reranking as Reranking
 from .jobs.rerank.api import rerank as rerank
+from .jobs.review import review as review
 from .jobs.score.job import score as score
 from .jobs.score.loading import load_run as load_run
 from .jobs.train.job import train as train
