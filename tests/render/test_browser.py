@@ -57,7 +57,8 @@ def test_text_stays_text_on_a_phone(stored, opened, awkward, kind):
     page = opened(run, *more, "--by", "topic", viewport={"width": 360, "height": 700})
     assert {*texts, *(f"{text} more" for text in texts)} <= set(page.locator("#rows dd").all_text_contents())
     assert set(awkward) <= set(page.locator(IDS).all_text_contents())
-    assert set(awkward) <= set(page.locator("#slices td").all_text_contents())
+    labels = {f"topic={' '.join(text.split())}" for text in awkward} if kind == "comparison" else set(awkward)
+    assert labels <= set(page.locator("#slices td").all_text_contents())
     assert "<script>" in page.title() and page.locator("script").count() == 1 and page.locator("img").count() == 0
     assert page.locator("#rows dd:dir(rtl)").first.text_content() == awkward[-1]
     assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -13,7 +13,7 @@ from support import DATA, TINY
 
 import textgauge as tg
 from textgauge.analysis.worst_rows import worst_first
-from textgauge.render.pages.charts import Axis
+from textgauge.render.charts import Axis
 
 
 @pytest.fixture
@@ -62,8 +62,8 @@ def test_a_runs_verdict(stored, answers, report, flags, words):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("old new", "Worse “new” scores worse than “old”."),
-        ("new old", "Better “old” scores better than “new”."),
+        ("old new", "Worse “new” scores worse than “old” on chrf."),
+        ("new old", "Better “old” scores better than “new” on chrf."),
         ("old copy", "No clear change"),
         ("old new --max-drop chrf=1", "Fail “new” is worse than “old”"),
         ("old copy new --max-drop chrf=1", "Fail “new” is worse than “old”"),
@@ -165,7 +165,7 @@ def test_a_large_run_keeps_its_worst_rows_and_says_so(stored, answers, report):
 
 def test_long_texts_are_cut_and_the_page_stays_small(stored, report):
     page = report(stored("run", [{"candidate": "&" * 5000, "reference": "&" * 4000}] * 100, "-m", "wer"))
-    assert len(page) < 3_200_000 and "… and 1,000 more characters" in page
+    assert len(page) < 3_200_000 and "characters not shown" in page
     assert f"The other {100 - len(ids(page))} are left out" in said(page)
 
 

@@ -1,1 +1,1 @@
-"""How results and progress look."""
+"""Results as documents, and documents as terminal text, Markdown, HTML and plots. Jobs call `results`."""

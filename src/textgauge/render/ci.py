@@ -1,20 +1,31 @@
 """Gates' verdicts for CI: as JUnit XML, as Markdown, and as a GitHub job summary."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import require_writable, write_output, writing
 from textgauge.core.spelling import option
-from textgauge.render.blocks import Grid
-from textgauge.render.gates import GITHUB_LIMIT_BYTES, job_summary, junit
-from textgauge.render.results import blocks_of
+from textgauge.render.document import Block, Entry, Note, Table
+from textgauge.render.documents.shared import gate_line
+from textgauge.render.escaping import xml_text
+from textgauge.render.markdown import as_markdown
+from textgauge.render.results import document_of
 
+GITHUB_LIMIT_BYTES = 1024 * 1024
 _CHECKSUM_BYTES = 100
+_EMOJI = {"pass": "✅", "fail": "❌", "inconclusive": "❓"}
+_CUT = "The rest was left out, to keep within GitHub's size limit. The JSON summary has it all.\n\n"
 
 
 class CIReports:
-    """The files to write for CI. Make it before the work starts, so that a wrong request fails at once."""
+    """The files to write for CI. Make it before the work starts, so that a wrong request fails at once.
+
+    `step_summary` is the file that GitHub shows on a job's page. A gated result is added to it. Many people can read
+    that page, so it quotes no rows unless `markdown` names the same file.
+    """
 
     def __init__(
         self,
@@ -36,17 +47,54 @@ class CIReports:
 
     def write(self, result: Any) -> None:
         command, summary = self._command, result.summary
-        blocks = blocks_of(result) if self._markdown or self._step else []
         if self._junit:
-            write_output(self._junit, junit(command, summary), self._overwrite)
+            write_output(self._junit, _junit(command, summary), self._overwrite)
+        if not (self._markdown or self._step):
+            return
+        blocks, warnings = document_of(result).body(), summary["warnings"]
         if self._markdown and self._markdown != self._step:
-            page = job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - _CHECKSUM_BYTES)
-            write_output(self._markdown, page.encode(), self._overwrite)
+            text = job_summary(command, summary, warnings, blocks, GITHUB_LIMIT_BYTES - _CHECKSUM_BYTES)
+            write_output(self._markdown, text.encode(), self._overwrite)
         if self._step:
             if self._markdown != self._step:
-                count = len(summary["warnings"])
-                counted = [f"the command gave {count:,}, which --markdown and --format json list."] if count else []
-                summary = {**summary, "warnings": counted}
-                blocks = [b for b in blocks if not (isinstance(b, Grid) and b.quotes_rows)]
+                blocks = [block for block in blocks if not (isinstance(block, Table) and block.quotes_rows)]
+                # A warning may quote a row too.
+                warnings = [f"there are {len(warnings):,}, which {option('markdown')} lists."] if warnings else []
+            # Other commands of the same step write there too, and share its limit.
             with writing(self._step), self._step.open("ab") as file:
-                file.write(f"\n{job_summary(command, summary, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)}".encode())
+                text = job_summary(command, summary, warnings, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)
+                file.write(f"\n{text}".encode())
+
+
+def job_summary(command: str, summary: Entry, warnings: Sequence[str], blocks: Iterable[Block], room: int) -> str:
+    """Markdown of at most `room` bytes. The verdict comes first, so that it is the last to be cut."""
+    gates = summary.get("gates", ())
+    verdict = f": {_EMOJI[summary['verdict']]} {summary['verdict']}" if gates else ""
+    opening = Note([*map(gate_line, gates), *(f"Warning: {text}" for text in warnings)])
+    text = f"## textgauge {command}{verdict}\n\n{as_markdown([opening, *blocks])}".encode()
+    if len(text) <= room:
+        return text.decode()
+    kept = text[: max(0, room - len(_CUT) - 2)].rpartition(b"\n")[0]
+    return f"{kept.decode()}\n\n{_CUT}" if kept else ""
+
+
+def _junit(command: str, summary: Entry) -> bytes:
+    """A test case for each gate. An inconclusive one is skipped, or an error where rows are unscored or missing."""
+    suite = ElementTree.Element("testsuite", name=f"textgauge {command}")
+    for gate in summary["gates"]:
+        classname = ".".join(["textgauge", command, *filter(None, [gate["system"]])])
+        names = {"classname": xml_text(classname), "name": xml_text(f"{gate['score']} {gate['kind']}")}
+        case = ElementTree.SubElement(suite, "testcase", names, time="0")
+        reason = xml_text(gate["reason"])
+        if gate["verdict"] != "pass":
+            tag = "failure" if gate["verdict"] == "fail" else "skipped" if gate["complete"] else "error"
+            ElementTree.SubElement(case, tag, message=reason).text = reason
+        ElementTree.SubElement(case, "system-out").text = reason
+    kinds = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    counts = {key: str(len(suite.findall(path))) for key, path in kinds.items()} | {"time": "0"}
+    suite.attrib |= counts
+    root = ElementTree.Element("testsuites", counts, name="textgauge")
+    root.append(suite)
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"

@@ -1,114 +1,80 @@
-"""An explanation as JSON, as HTML and as a picture."""
+"""An explanation's texts and tables, and the explanation as HTML or as a picture."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from textgauge.analysis.explanation import Explanation, SpanSummary
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.explanation import Claim, Mark
 from textgauge.core.extras import require
 from textgauge.core.outputs import require_writable
-from textgauge.core.version import __version__
-from textgauge.jobs.explain.job import Explained
-from textgauge.render.jinja import render, save_page
+from textgauge.render.document import Badge, Cell, Table, Tone
 from textgauge.render.shading import Stretch, stretches
 from textgauge.render.similarity_plot import save_similarities
+from textgauge.render.wording import Scale, direction, score_range
 
 _PAGES, _PICTURES = (".html", ".htm"), (".png",)
 _MOST_TOKENS_IN_A_PAGE = 60
 _MOST_TOKENS_IN_A_PICTURE = 2000
+_MOST_SPANS_AS_TEXT = 10
+_TONES: dict[str, Tone] = {"supported": "good", "contradicted": "bad", "unsupported": "unsure"}
+_MATCH = Scale(2, 2)
 
 
-class View(NamedTuple):
-    """One of the two texts, as the terminal and the page both show it."""
-
+class ShadedText(NamedTuple):
     title: str
     stretches: list[Stretch]
-    listing: str
-    about: str
-    spans: list[dict[str, Any]]
 
 
-def views(explained: Explained) -> list[View]:
-    found, candidate, target = explained.findings, explained.row.candidate, explained.target
-    count, other = len(explained.row.references), found.against
-    which = f" {found.reference + 1} of {count}, the closest" if other == "reference" and count > 1 else ""
+def shaded_texts(explanation: Explanation) -> list[ShadedText]:
+    """The candidate, and the text that it was compared with."""
+    found, references = explanation.findings, len(explanation.row.references)
+    title = found.against.capitalize()
+    if found.against == "reference" and references > 1:
+        title += f" {found.reference + 1} of {references}, the closest"
     return [
-        View(
-            "Candidate",
-            stretches(candidate, found.candidate_shades, found.unsupported),
-            "Unsupported",
-            f"in the candidate, not in the {other}",
-            _spans(candidate, found.unsupported),
-        ),
-        View(
-            f"{other.capitalize()}{which}",
-            stretches(target, found.target_shades, found.missing),
-            "Missing",
-            f"in the {other}, not in the candidate",
-            _spans(target, found.missing),
-        ),
+        ShadedText("Candidate", stretches(explanation.row.candidate, found.candidate_shades, found.unsupported)),
+        ShadedText(title, stretches(explanation.target, found.target_shades, found.missing)),
     ]
 
 
-def claims(explained: Explained) -> list[dict[str, Any]]:
-    texts = {"candidate": explained.row.candidate, "target": explained.target}
-
-    def described(claim: Claim) -> dict[str, Any]:
-        other = texts["target" if claim.side == "candidate" else "candidate"]
-        return {
-            "side": "candidate" if claim.side == "candidate" else explained.findings.against,
-            **_place(texts[claim.side], claim.start, claim.end),
-            "verdict": claim.verdict,
-            "score": float(claim.score),
-            "evidence": claim.evidence and _place(other, *claim.evidence),
-            "reason": claim.reason,
-        }
-
-    return list(map(described, explained.findings.claims))
-
-
-def summary(explained: Explained) -> dict[str, Any]:
-    """What `--format json` prints."""
-    found, candidate, target = explained.findings, explained.row.candidate, explained.target
-    return {
-        **({"id": explained.row.id} if explained.origin else {}),
-        "scores": dict(explained.scores),
-        "unsupported": _spans(candidate, found.unsupported),
-        "missing": _spans(target, found.missing),
-        "claims": claims(explained),
-        "candidate": candidate,
-        "against": found.against,
-        found.against: target,
-        "reference_index": found.reference if found.against == "reference" else None,
-        "shades": {
-            "candidate": _spans(candidate, found.candidate_shades),
-            found.against: _spans(target, found.target_shades),
-        },
-        "explained_by": explained.explained_by,
-        "method": found.method,
-        "signatures": dict(explained.signatures),
-        "notes": list(explained.notes),
-        "warnings": list(explained.warnings),
-        "version": __version__,
-    }
+def findings_tables(explanation: Explanation) -> list[Table]:
+    """The claims if the metric checks any, and otherwise what was added and what was left out."""
+    summary, other = explanation.summary, explanation.findings.against
+    if not summary["claims"]:
+        return [
+            _spans(f"Unsupported (in the candidate, not in the {other})", summary["unsupported"]),
+            _spans(f"Missing (in the {other}, not in the candidate)", summary["missing"]),
+        ]
+    rows: list[list[Cell]] = []
+    for claim in summary["claims"]:
+        verdict = Badge(claim["verdict"], _TONES[claim["verdict"]])
+        rows.append([verdict, _MATCH.number(claim["score"]), f"{claim['side']}:", _line(claim["text"])])
+        grounds = {"evidence:": claim["evidence"]["text"] if claim["evidence"] else None, "reason:": claim["reason"]}
+        rows += [["", "", label, _line(text)] for label, text in grounds.items() if text]
+    return [Table("Claims", ["", "", "", ""], rows)]
 
 
-def html(explained: Explained, *, whole_page: bool = True) -> str:
-    draw = explained.findings.similarities
+def html(explanation: Explanation, *, whole_page: bool = False) -> str:
+    from textgauge.render.html import render
+
+    draw = explanation.findings.similarities
     matrix = draw and draw(_MOST_TOKENS_IN_A_PAGE)
     return render(
         "explanation.html",
         whole_page=whole_page,
-        explained=explained,
-        views=views(explained),
-        claims=claims(explained),
+        explanation=explanation,
+        ranges={
+            name: f"range: {score_range(score.low, score.high)}; {direction(score.higher_is_better)}"
+            for name, score in explanation.definitions.items()
+        },
+        texts=shaded_texts(explanation),
+        tables=findings_tables(explanation),
         similarities=matrix if matrix and matrix.matrix.size else None,
     )
 
 
 def require_savable(path: Path) -> None:
-    """Fail before a model loads."""
+    """Call it before a model loads, so that a wrong name is refused at once."""
     if path.suffix.lower() not in _PAGES + _PICTURES:
         raise SettingsError(f"Cannot tell what to write to {path}. End its name in .html or .png.")
     if path.suffix.lower() in _PICTURES:
@@ -116,24 +82,36 @@ def require_savable(path: Path) -> None:
     require_writable(path)
 
 
-def save(explained: Explained, path: Path, overwrite: bool = False) -> None:
+def save(explanation: Explanation, path: Path, overwrite: bool = False) -> None:
     """A page or a picture, by the end of the name."""
     require_savable(path)
     if path.suffix.lower() in _PAGES:
-        save_page(html(explained), path, overwrite)
-    elif (draw := explained.findings.similarities) is None:
-        raise SettingsError(f"{explained.explained_by} has no matrix of tokens. Save as .html, or use bertscore.")
+        from textgauge.render.html import save_html
+
+        save_html(html(explanation, whole_page=True), path, overwrite)
+    elif (draw := explanation.findings.similarities) is None:
+        raise SettingsError(f"{explanation.explained_by} has no matrix of tokens. Save as .html, or use bertscore.")
     elif (similarities := draw(_MOST_TOKENS_IN_A_PICTURE)) is None:
         raise InputError(f"A picture holds at most {_MOST_TOKENS_IN_A_PICTURE:,} tokens of each text. Save as .html.")
     else:
-        title = "Word overlap" if explained.explained_by == "overlap" else "Token similarity (0: unrelated text)"
-        across = explained.findings.against.capitalize()
+        title = "Word overlap" if explanation.explained_by == "overlap" else "Token similarity (0: unrelated text)"
+        across = explanation.findings.against.capitalize()
         save_similarities(similarities, title=title, across=across, path=path, overwrite=overwrite)
 
 
-def _spans(text: str, marks: Sequence[Mark]) -> list[dict[str, Any]]:
-    return [{**_place(text, start, end), "score": round(float(score), 4)} for start, end, score in marks]
+def _spans(title: str, spans: list[SpanSummary]) -> Table:
+    """Each is numbered as its mark in the text is."""
+    rows: list[list[Cell]] = [
+        [f"{rank}.", _MATCH.number(span["score"]), _line(span["text"])] for rank, span in enumerate(spans, 1)
+    ]
+    if not rows:
+        return Table(title, [""], [["nothing"]])
+    return Table(title, ["", "", ""], rows, limit=_MOST_SPANS_AS_TEXT)
 
 
-def _place(text: str, start: int, end: int) -> dict[str, Any]:
-    return {"text": text[start:end], "start": start, "end": end}
+def _line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def summary(explanation: Explanation) -> object:
+    return explanation.summary

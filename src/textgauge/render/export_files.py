@@ -1,7 +1,5 @@
 """An export's tables as Parquet or CSV files, in a folder that may also hold files of the user's."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +10,8 @@ import pyarrow.parquet as pq
 
 from textgauge.core.errors import StorageError
 from textgauge.core.outputs import write_outputs
-from textgauge.render.text import spreadsheet_text
+from textgauge.core.spelling import option
+from textgauge.render.csv_writer import write_excel_csv
 
 _RECORD = ".textgauge-export.json"
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest of a longer text into the rows below.
@@ -34,7 +33,7 @@ class Written(NamedTuple):
 def write_tables(
     tables: Mapping[str, ExportTable], folder: Path, format: str, overwrite: bool = False
 ) -> dict[str, Written]:
-    """By the file's name. No file takes the place of an earlier export's until all are whole."""
+    """What was written, by file name. An earlier export is replaced only once every new file is complete."""
     write = _write_csv if format == "csv" else _write_parquet
     writers = {folder / f"{name}.{format}": partial(write, table) for name, table in tables.items()}
     try:
@@ -42,8 +41,8 @@ def write_tables(
         written = write_outputs(writers, overwrite, folder / _RECORD)
     except OSError as error:
         raise StorageError(
-            f"Cannot write the tables to {folder}: {error.strerror or error}. Give --out a folder that may be written, "
-            "on a disk with room, and close any program that has the files open."
+            f"Cannot write the tables to {folder}: {error.strerror or error}. Give {option('out')} a folder that may "
+            "be written, on a disk with room, and close any program that has the files open."
         ) from error
     return {path.name: file for path, file in written.items()}
 
@@ -67,22 +66,30 @@ def _write_parquet(table: ExportTable, file: IO[bytes]) -> Written:
 def _write_csv(table: ExportTable, file: IO[bytes]) -> Written:
     rows = cut = 0
 
-    def cell(value: Any) -> Any:
+    def fitted(value: Any) -> Any:
         nonlocal cut
-        if not isinstance(value, str):
-            return value
-        if len(value) > _LONGEST_CELL // 2 and len(units := value.encode("utf-16-le")) > 2 * _LONGEST_CELL:
-            value, cut = f"{units[: 2 * _LONGEST_CELL].decode('utf-16-le', 'ignore')}… [cut]", cut + 1
-        return spreadsheet_text(value)
+        if isinstance(value, str) and len(value) > _LONGEST_CELL // 2:
+            units = value.encode("utf-16-le")
+            if len(units) > 2 * _LONGEST_CELL:
+                cut += 1
+                return f"{units[: 2 * _LONGEST_CELL].decode('utf-16-le', 'ignore')}… [cut]"
+        return value
 
-    # Without the byte-order mark, Excel reads UTF-8 in the machine's own code page.
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-    writer = csv.writer(text)
-    writer.writerow(map(cell, table.schema.names))
-    for batch in _batches(table):
-        writer.writerows(zip(*(map(cell, column.to_pylist()) for column in batch.columns), strict=True))
-        rows += len(batch)
-    text.detach()
-    warnings = [f"texts over {_LONGEST_CELL:,} characters are cut to fit a cell ({cut:,}). Parquet keeps them whole."]
-    many = [f"an Excel sheet holds only {_ROWS_IN_A_SHEET:,} of its rows. Load it into the data model instead."]
-    return Written(rows, warnings * bool(cut) + many * (rows > _ROWS_IN_A_SHEET))
+    def lines() -> Iterator[Iterable[object]]:
+        nonlocal rows
+        yield map(fitted, table.schema.names)
+        for batch in _batches(table):
+            yield from zip(*(map(fitted, column.to_pylist()) for column in batch.columns), strict=True)
+            rows += len(batch)
+
+    write_excel_csv(lines(), file)
+    warnings = []
+    if cut:
+        warnings.append(
+            f"texts over {_LONGEST_CELL:,} characters are cut to fit a cell ({cut:,}). Parquet keeps them whole."
+        )
+    if rows > _ROWS_IN_A_SHEET:
+        warnings.append(
+            f"an Excel sheet holds only {_ROWS_IN_A_SHEET:,} of its rows. Load it into the data model instead."
+        )
+    return Written(rows, warnings)

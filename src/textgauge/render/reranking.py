@@ -3,8 +3,8 @@
 import json
 from typing import TextIO
 
-from textgauge.jobs.rerank.choice import Reranking
-from textgauge.render import review_sheet as sheet
+from textgauge.analysis.reranking import Reranking
+from textgauge.render import results
 from textgauge.render.blocks import Grid, Lines, write_blocks
 
 _WAYS = {
@@ -22,7 +22,7 @@ def write_jsonl(reranking: Reranking, file: TextIO) -> None:
 
 
 def write_csv(reranking: Reranking, file: TextIO) -> None:
-    sheet.write_csv(reranking.records, file)
+    results.write(reranking, file, "csv")
 
 
 def write_json(reranking: Reranking, file: TextIO) -> None:

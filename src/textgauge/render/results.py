@@ -1,53 +1,68 @@
-"""What jobs and edges call to show a result: as text, JSON, CSV, HTML or a plot."""
+"""What jobs and edges call to show any result: as text, JSON, CSV, HTML or a plot."""
 
 import io
 import json
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TextIO
 
-from textgauge.render.blocks import Block, write_blocks
-from textgauge.render.gates import gate_blocks
+from textgauge.core.errors import SettingsError
+from textgauge.core.outputs import require_writable
+from textgauge.core.printable import printable_cell
+from textgauge.render.csv_writer import write_csv
+from textgauge.render.document import Document, Page
+
+# Each kind of result's module in `documents`. It goes by name, so that showing one kind imports no other.
+_MODULES = {
+    "Result": "run",
+    "Comparison": "comparison",
+    "Calibration": "calibration",
+    "History": "history",
+    "MonitorResult": "monitor",
+    "MonitorHistory": "monitor",
+    "FilterResult": "filtering",
+    "Reranking": "reranking",
+    "TrainingResult": "training",
+}
 
 
-def _is(result: Any, kind: str) -> bool:
-    return any(one.__name__ == kind for one in type(result).__mro__)
-
-
-def blocks_of(result: Any) -> list[Block]:
-    from textgauge.render import comparison, filtering, formats, monitoring
-
-    if _is(result, "Result"):
-        return list(formats.result_blocks(result.summary))
-    if _is(result, "Filtering"):
-        return list(filtering.cascade_blocks(result.summary))
-    if _is(result, "Monitoring"):
-        return list(monitoring.monitor_blocks(result.summary))
-    return list(comparison.comparison_blocks(result.summary))
+def document_of(result: Any) -> Document:
+    document: Document = _module(result).document(result)
+    return document
 
 
 def write(result: Any, file: TextIO, format: str = "table") -> None:
-    from textgauge.render import calibration, formats, reranking, training
-
+    """`table` and `json` show the summary. `jsonl` and `csv` give a record for each row."""
     if format == "json":
         print(json.dumps(result.summary, indent=2, ensure_ascii=False), file=file)
-    elif _is(result, "Explanation"):
+    elif format == "jsonl":
+        for record in result.records():
+            print(json.dumps(record, ensure_ascii=False), file=file)
+    elif format == "csv" and _kind(result) == "Reranking":
+        from textgauge.render.review_sheet import sheet_rows
+
+        write_csv(sheet_rows(result.records, typed=False), file)
+    elif format == "csv":
+        write_csv(_score_rows(result), file)
+    elif _is_explanation(result):
         from textgauge.render.explanation_terminal import write_explanation
 
         write_explanation(result, file)
-    elif _is(result, "Reranking"):
-        reranking.WRITERS[format](result, file)
-    elif _is(result, "Calibration"):
-        calibration.write_table(result.summary, file)
-    elif _is(result, "TrainingResult"):
-        training.write_training(result.summary, result.folder, file, as_json=False)
-    elif format != "table":
-        formats.WRITERS[format](result, file)
     else:
-        write_blocks([*blocks_of(result), *gate_blocks(result.summary)], file)
+        from textgauge.render.terminal import write_blocks
+
+        document = document_of(result)
+        write_blocks([*document.body(), *document.closing], file)
 
 
 def write_gates(result: Any, file: TextIO) -> None:
-    write_blocks(gate_blocks(result.summary), file)
+    """Only the verdicts, for standard error where standard output has the rows."""
+    from textgauge.render.documents.shared import gate_notes
+    from textgauge.render.terminal import write_blocks
+
+    write_blocks(gate_notes(result.summary), file)
 
 
 def as_text(result: Any) -> str:
@@ -56,32 +71,51 @@ def as_text(result: Any) -> str:
 
 
 def as_html(result: Any) -> str:
-    import html
+    """A piece of HTML for a notebook, with no script."""
+    from textgauge.render import explanation, html
 
-    return f"<pre>{html.escape(as_text(result))}</pre>"
+    return explanation.html(result) if _is_explanation(result) else html.document_html(document_of(result))
 
 
 def plot(result: Any) -> Any:
-    raise NotImplementedError
+    """The result's main charts, as a matplotlib `Figure`."""
+    from textgauge.render.plots import draw
+
+    return draw(_module(result).plots(result))
 
 
 def require_page_path(path: Path) -> None:
-    from textgauge.render.pages.page import require_place
+    """Call it before the work starts. The suffix keeps a data file from being taken for the place to write to."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"A report is one HTML file, and {path} is not. Give a name such as report.html.")
+    require_writable(path)
 
-    require_place(path)
+
+def write_page(result: Any, path: Path, *, name: str = "", overwrite: bool = False) -> Page:
+    """`name` is what the page calls the run or the store."""
+    from textgauge.render.html import page_html, save_html
+
+    page: Page = _module(result).page(result, name)
+    save_html(page_html(page), path, overwrite)
+    return page
 
 
-def write_page(result: Any, path: Path, *, name: str = "", overwrite: bool = False) -> Any:
-    from textgauge.render.pages import calibration, comparison, monitor, page, run
+def _kind(result: Any) -> str:
+    return next(kind.__name__ for kind in type(result).__mro__ if kind.__name__ in _MODULES)
 
-    if _is(result, "Result"):
-        made = run.run_page(name, result)
-    elif _is(result, "Calibration"):
-        scored, ratings = getattr(result, "_scored", None), getattr(result, "_ratings", None)
-        made = calibration.calibration_page(name, result.summary, scored, ratings)
-    elif _is(result, "Comparison"):
-        made = comparison.comparison_page((result.summary, result._results, result._pairings))
-    else:
-        made = monitor.monitor_page(name, result)
-    page.write_page(made, path, overwrite)
-    return made
+
+def _is_explanation(result: Any) -> bool:
+    """It shows shaded texts, which no other result has, so it is not drawn from a `Document`."""
+    return type(result).__name__ == "Explanation"
+
+
+def _module(result: Any) -> ModuleType:
+    return import_module(f"{__package__}.documents.{_MODULES[_kind(result)]}")
+
+
+def _score_rows(result: Any) -> Iterator[list[object]]:
+    for place, record in enumerate(result.records()):
+        if place == 0:
+            yield list(map(printable_cell, record))
+        cells = (record | {"notes": "; ".join(record["notes"])}).values()
+        yield [printable_cell(cell) if isinstance(cell, str) else cell for cell in cells]

@@ -1,25 +1,18 @@
 """Records as CSV or XLSX, for people to open in a spreadsheet and for textgauge to read back."""
 
-import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import require_writable, write_output
+from textgauge.render.csv_writer import write_excel_csv
 from textgauge.rows.formats.review_sheet import CHECK, Cell, as_cells, headings
-
-Records = Callable[[], Iterable[Mapping[str, Any]]]
-"""Called twice: the header depends on every record."""
-
-
-def write_csv(records: Records, file: TextIO, *, line_end: str = "\n") -> None:
-    csv.writer(file, lineterminator=line_end).writerows(_grid(records, typed=False))
 
 
 def require_new_sheet(path: Path) -> None:
-    """Apart from `save_sheet`, so that a wrong name is refused before any work is done."""
+    """Call it before the work starts, so that a wrong name is refused at once."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise SettingsError(f"{path} does not say which kind of sheet to write. End its name with .csv or .xlsx.")
     require_writable(path)
@@ -30,15 +23,15 @@ def save_sheet(records: Sequence[Mapping[str, Any]], path: Path, overwrite: bool
     if path.suffix.lower() == ".xlsx":
         from textgauge.render.workbook import workbook
 
-        content = workbook(list(_grid(lambda: records, typed=True)))
+        content = workbook(list(sheet_rows(lambda: records, typed=True)))
     else:
-        write_csv(lambda: records, text := io.StringIO(newline=""), line_end="\r\n")
-        # Without the mark, Excel reads the file in the system's code page.
-        content = text.getvalue().encode("utf-8-sig")
+        write_excel_csv(sheet_rows(lambda: records, typed=False), file := io.BytesIO())
+        content = file.getvalue()
     write_output(path, content, overwrite)
 
 
-def _grid(records: Records, *, typed: bool) -> Iterator[Sequence[Cell]]:
+def sheet_rows(records: Callable[[], Iterable[Mapping[str, Any]]], *, typed: bool) -> Iterator[Sequence[Cell]]:
+    """The headings, then the rows. `records` is called twice, since the headings depend on every record."""
     widths: dict[str, int] = {}
     for record in records():
         for name, cells in as_cells(record, typed=typed).items():

@@ -14,7 +14,7 @@ from textgauge.core.explanation import Similarities
 from textgauge.core.extras import require
 from textgauge.core.metric import Floats
 from textgauge.core.outputs import write_output
-from textgauge.render.text import printable
+from textgauge.core.printable import printable
 
 _MOST_TOKENS_WITH_NUMBERS = 30
 _MOST_LABELS = 200
@@ -87,7 +87,9 @@ def _fonts_for(text: str) -> list[str]:
     for font in sorted(plain, key=lambda font: ("Sans" not in font.name, font.name)):
         if left and "Last Resort" not in font.name and Path(font.fname).is_file():
             still = lacking(font.fname, left)
-            families, left = families + [font.name] * (still != left), still
+            if still != left:
+                families.append(font.name)
+            left = still
     if left:
         warnings.warn(
             f"No installed font has {' '.join(sorted(left)[:5])}, so the picture shows boxes. Install the Noto "

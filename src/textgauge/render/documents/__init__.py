@@ -1,0 +1,1 @@
+"""The document of each kind of result: `document` gives its tables, and `page` its whole report."""

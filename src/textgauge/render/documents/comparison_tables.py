@@ -1,0 +1,150 @@
+"""The tables of a comparison."""
+
+from collections.abc import Sequence
+
+from textgauge.render.document import Badge, Cell, Entry, IntervalBar, Number, Table, Term, clipped
+from textgauge.render.documents.shared import CHANGE_BADGES
+from textgauge.render.wording import Scale, count, counted, direction, p_value
+
+_CHANGE_HEADINGS = ("base", "new", "change", "p", "rows", "", "")
+_QUANTILES = ("p5", "p25", "median", "p75", "p95")
+_SLICES_AS_TEXT = 12
+
+
+def scale_of(entry: Entry) -> Scale:
+    return Scale.of([entry["base"], entry["new"]])
+
+
+def subject_of(entry: Entry) -> str:
+    return f"{entry['score']} of {entry['system']}"
+
+
+def clustering(summary: Entry) -> list[str]:
+    """How the rows were clustered, in words, if they were."""
+    if summary["cluster"]:
+        return [f"clustered by {summary['cluster']}"]
+    counts = [entry["clusters"] for entry in summary["comparisons"] if entry["clusters"]]
+    return [f"clustered by item ({counted(max(counts), 'item')})"] if counts else []
+
+
+def is_tolerated(summary: Entry, entry: Entry) -> bool:
+    """Whether the score is clearly worse, and yet passed each of its gates."""
+    own = [gate for gate in summary["gates"] if (gate["system"], gate["score"]) == (entry["system"], entry["score"])]
+    return entry["change"] == "worse" and {gate["verdict"] for gate in own} == {"pass"}
+
+
+def changes(summary: Entry, entries: Sequence[Entry]) -> Table:
+    several, rows = len(summary["systems"]) > 1, []
+    for entry in entries:
+        badge = Badge("worse, within the limit", "caution") if is_tolerated(summary, entry) else None
+        labels: list[Cell] = [Term(entry["score"], direction(entry["higher_is_better"]))]
+        if several:
+            labels.append(entry["system"])
+        rows.append([*labels, *_change(summary, entry, scale_of(entry), entry["score"], badge)])
+    title = _with_method(f"{', '.join(summary['systems'])} against {summary['base']}", summary)
+    return Table(title, [*(["score", "system"] if several else ["score"]), *_CHANGE_HEADINGS], rows, main="change")
+
+
+def slices(summary: Entry, entry: Entry) -> Table:
+    parts, axis, scale = entry["slices"], f"{subject_of(entry)}, by slice", scale_of(entry)
+    moved = sum(part["change"] is not None for part in parts)
+    return Table(
+        f"{axis}: {moved:,} of {len(parts):,} moved, corrected for that many",
+        ["slice", *_CHANGE_HEADINGS],
+        [[clipped(f"{part['column']}={part['value']}"), *_change(summary, part, scale, axis)] for part in parts],
+        main="change",
+        limit=_SLICES_AS_TEXT,
+    )
+
+
+def quantiles(summary: Entry, entry: Entry) -> Table:
+    shift = ", ".join(f"{rows:,} {word}" for word, rows in (entry["shift"] or {}).items())
+    sides = zip((summary["base"], entry["system"]), entry["quantiles"].values(), strict=True)
+    rows = [[name, *(scale_of(entry).number(own and own[key]) for key in _QUANTILES)] for name, own in sides]
+    return Table(f"{subject_of(entry)}, row by row{f': {shift}' if shift else ''}", ["system", *_QUANTILES], rows)
+
+
+def worst_rows(summary: Entry, entry: Entry) -> Table:
+    """The rows that went from pass to fail where those were counted, and otherwise those that worsened most."""
+    if flips := entry.get("flips"):
+        chosen, which = flips["rows"], f"the {counted(flips['to_fail'])} that went from pass to fail"
+        if len(chosen) < flips["to_fail"]:
+            which = f"the first {len(chosen):,} of {which}"
+    else:
+        chosen, which = entry["worst"], "the rows that worsened most" if summary["paired"] else "the worst rows"
+    scale, rows = scale_of(entry), []
+    for row in chosen:
+        lines: list[tuple[str, Cell, str | None]] = [
+            ("question", "", row["question"]),
+            ("source", "", row["source"]),
+            ("reference", "", next(iter(row["references"]), None)),
+            (summary["base"], scale.number(row["base"]), row["base_candidate"]),
+            (entry["system"], scale.number(row["new"]), row["new_candidate"]),
+            ("reason", "", row.get("reason")),
+        ]
+        rows += [[row["id"], name, value, text.strip() or "(empty)"] for name, value, text in lines if text is not None]
+    return Table(f"{subject_of(entry)}, {which}", ["id", "", "value", "text"], rows, grouped=True, quotes_rows=True)
+
+
+def ranking(summary: Entry, score: str) -> Table:
+    entries = [entry for entry in summary["ranking"] if entry["score"] == score]
+    scale, rows = Scale.of([entry["value"] for entry in entries]), []
+    for entry in entries:
+        best, worst = entry["best_rank"], entry["worst_rank"]
+        row: list[Cell] = [str(entry["rank"]), entry["system"], scale.number(entry["value"]), count(entry["rows"])]
+        possible = Number(str(best) if best == worst else f"{best} to {worst}")
+        rows.append([*row, possible, IntervalBar(best, entry["rank"], worst, 1), ", ".join(entry["better_than"])])
+    headings = ["rank", "system", score, "rows", "possible ranks", "", "clearly better than"]
+    return Table(_with_method(f"Ranking by {score}", summary), headings, rows)
+
+
+def preferences(summary: Entry) -> Table:
+    entries, rows = summary.get("preferences", ()), []
+    counts = ["wins", "ties", "losses", "inconsistent"]
+    if any(entry["unscored"] for entry in entries):
+        counts.append("unscored")
+    for entry in entries:
+        badge = CHANGE_BADGES[entry["change"]]
+        rows.append(
+            [
+                Term(entry["system"], "how often the LLM prefers it: 0.5 is even"),
+                *(count(entry[key]) for key in counts),
+                Scale().estimate(entry, "rate"),
+                p_value(entry["p"]),
+                badge,
+                IntervalBar(entry["low"], entry["rate"], entry["high"], 0.5, badge.tone, "The LLM's preference"),
+            ]
+        )
+    title = ", ".join([f"The LLM's preference over {summary['base']}, in both orders", *clustering(summary)])
+    return Table(title, ["system", *counts, "rate", "p", "", ""], rows, main="rate")
+
+
+def lost_pairs(summary: Entry, entry: Entry) -> Table:
+    """Where the LLM preferred the base."""
+    base, system = summary["base"], entry["system"]
+    keys = [("question", "question"), (base, "base_candidate"), (system, "new_candidate"), ("reason", "reason")]
+    rows = [
+        [row["id"], name, (row[key] or "").strip() or "(empty)"]
+        for row in entry["worst"]
+        for name, key in keys
+        if key != "question" or row[key]
+    ]
+    title = f"Pairs that {system} lost; in a reason, the first is {base}"
+    return Table(title, ["id", "", "text"], rows, grouped=True, quotes_rows=True)
+
+
+def _with_method(title: str, summary: Entry) -> str:
+    return ", ".join([title, "paired" if summary["paired"] else "unpaired", *clustering(summary)])
+
+
+def _change(summary: Entry, entry: Entry, scale: Scale, axis: str, badge: Badge | None = None) -> list[Cell]:
+    rows, badge = entry["rows"], badge or CHANGE_BADGES[entry["change"]]
+    return [
+        scale.number(entry["base"]),
+        scale.number(entry["new"]),
+        scale.estimate(entry, "delta", "+"),
+        p_value(entry["p"]),
+        count(rows["new"]) if summary["paired"] else Number(f"{rows['base']:,} / {rows['new']:,}"),
+        badge,
+        IntervalBar(entry["low"], entry["delta"], entry["high"], 0, badge.tone, axis),
+    ]

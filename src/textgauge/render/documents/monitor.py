@@ -1,0 +1,230 @@
+"""A monitor: the news of one pass, and the page of its store, with each score's trend and its alerts."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from textgauge.analysis.monitoring import (
+    ACCEPTED,
+    FAULTS,
+    OWN_COLUMN,
+    OWN_SCORES,
+    WHOLE,
+    MonitorHistory,
+    MonitorResult,
+    Series,
+    slice_of,
+)
+from textgauge.analysis.worst_rows import Excerpt, worst_first
+from textgauge.render.charts import Axis, Chart, TimeAxis, window_trend
+from textgauge.render.document import (
+    Badge,
+    Block,
+    Cell,
+    Conclusion,
+    Document,
+    Entry,
+    Note,
+    Page,
+    RowsLink,
+    Section,
+    Table,
+    Term,
+)
+from textgauge.render.documents.shared import leading
+from textgauge.render.row_listing import MOST_ROWS, ListedRow, RowListing, ValueColumn, column_names, listed_row
+from textgauge.render.wording import Scale, count, counted, direction, listed
+
+_MOST_ALERTS_AS_TEXT, _MOST_ROWS_OF_AN_ALERT = 20, 3
+_MOST_REASONS, _MOST_SLICE_CHARTS = 3, 12
+_NEWEST_HEADINGS = ("score", "newest window", "rows", "value", "baseline", "max drop")
+
+
+def document(monitoring: MonitorResult) -> Document:
+    summary: Entry = monitoring.summary
+    counts = f"New rows: {summary['rows']:,}. Windows closed: {summary['windows']:,}."
+    newest = Table("", _NEWEST_HEADINGS, [[score, *_newest(entry)] for score, entry in summary["scores"].items()])
+    return Document(blocks=[Note([f"{counts} Rows in the store: {summary['total_rows']:,}."]), newest, *_news(summary)])
+
+
+def page(history: MonitorHistory, name: str) -> Page:
+    run, window = history.rows, history.window
+    alerted = list(dict.fromkeys(_series(alert) for alert in reversed(history.alerts)))
+    leads = leading(score for score in run.names if score not in FAULTS)
+    faults = [score for score in FAULTS if np.nansum(run[score])]
+    shown = list(dict.fromkeys([*leads, *(series.score for series in alerted), *faults]))
+    whole = [Series(score, *WHOLE) for score in shown]
+    sliced = [series for series in alerted if series.sliced_by]
+    sliced += [s for s in sorted(history.points) if s.sliced_by and s.score == leads[0] and s not in sliced]
+    more = f" These are {_MOST_SLICE_CHARTS} of {len(sliced):,}." if len(sliced) > _MOST_SLICE_CHARTS else ""
+    return Page(
+        kind="Monitor",
+        subject=name,
+        facts=[
+            f"{counted(len(run))} in windows of {window}{'' if window.timed else ' rows'}",
+            f"against {history.manifest['baseline']['name']}",
+        ],
+        verdict=_conclusion(name, history, leads),
+        cards=[Table("", [*_NEWEST_HEADINGS, ""], [_card(history, series) for series in whole], main="value")],
+        warnings=run.summary["warnings"],
+        sections=[
+            Section(
+                "Trend",
+                "The mean of each window's rows, with its 95% interval. It is red while an alert is open.",
+                [_trend(history, series) for series in whole if series in history.points],
+            ),
+            Section("Alerts", "The newest come first.", blocks=[_alerts(history)]),
+            Section(
+                "Slices",
+                f"Those with an alert come first.{more}",
+                [_trend(history, series) for series in sliced[:_MOST_SLICE_CHARTS]],
+            ),
+        ],
+        listing=_listing(history, shown, leads),
+        signatures={label: about["signature"] for label, about in history.manifest["metrics"].items()},
+        terms={score: meaning for score, meaning in OWN_SCORES.items() if score in shown},
+    )
+
+
+def _newest(entry: Entry) -> list[Cell]:
+    scale = Scale.of([entry["baseline"], entry["value"]])
+    return [
+        entry["window"] or "-",
+        count(entry["rows"]),
+        *(scale.number(entry[key]) for key in ("value", "baseline", "max_drop")),
+    ]
+
+
+def _news(summary: Entry) -> Iterator[Block]:
+    alerts = []
+    for alert in summary["alerts"]:
+        worst = alert["worst"][:_MOST_ROWS_OF_AN_ALERT]
+        rows = [f"  {Scale().number(row['value']).text}  id {row['id']}  {row['log']}" for row in worst]
+        alerts.append(Note([f"Alert {alert['id']}: {alert['message']}", *rows]))
+    alerts += [Note([f"Still open, alert {alert['id']}: {alert['message']}"]) for alert in summary["open_alerts"]]
+    yield from alerts[:_MOST_ALERTS_AS_TEXT]
+    if len(alerts) > _MOST_ALERTS_AS_TEXT:
+        yield Note([f"And {len(alerts) - _MOST_ALERTS_AS_TEXT:,} more, which the JSON summary and the report list."])
+    if not alerts:
+        doubts = summary["inconclusive"]
+        yield Note(["No alert, but inconclusive:", *(f"  {doubt}" for doubt in doubts)] if doubts else ["No alert."])
+
+
+def _series(alert: Entry) -> Series:
+    return Series(alert["score"], alert["sliced_by"] or "", alert["slice"] or "")
+
+
+def _title(series: Series) -> str:
+    return f"{series.score} for {series.sliced_by}={series.slice}" if series.sliced_by else series.score
+
+
+def _tag(alert: Entry) -> str:
+    return f"alert {alert['id']}"
+
+
+def _conclusion(name: str, history: MonitorHistory, leads: Sequence[str]) -> Conclusion:
+    if standing := [alert for alert in history.alerts if alert["ended"] is None]:
+        reasons = [alert["message"] for alert in standing[:_MOST_REASONS]]
+        if len(standing) > _MOST_REASONS:
+            reasons.append(f"And {len(standing) - _MOST_REASONS:,} more, below.")
+        scores = listed(alert["score"] for alert in standing)
+        return Conclusion("bad", "Alert", f"“{name}” has moved from its baseline on {scores}.", reasons)
+    if history.doubts:
+        headline = f"“{name}” has no open alert, but its rows do not show that all is well."
+        return Conclusion("unsure", "Inconclusive", headline, history.doubts)
+    if history.alerts:
+        headline = f"Every alert of “{name}” has ended, on {listed(alert['score'] for alert in history.alerts)}."
+        return Conclusion("good", "Recovered", headline, [f"The last alert was: {history.alerts[-1]['message']}"])
+    reasons = ["No change for the worse has been both real and larger than its limit."]
+    return Conclusion("good", "No alert", f"“{name}” has raised no alert on {listed(leads)}.", reasons)
+
+
+def _card(history: MonitorHistory, series: Series) -> list[Cell]:
+    key, about = max(history.times), history.manifest["scores"][series.score]
+    point = next((point for point in history.points.get(series, ())[-1:] if point.key == key), None)
+    entry = {
+        "window": history.window.name(key) + (" (still open)" if key > history.closed else ""),
+        "rows": point.rows if point else 0,
+        "value": point.value if point else None,
+        "baseline": history.baselines[series],
+        "max_drop": history.limits[series.score],
+    }
+    remark = "a change either way counts" if about["either_way"] else direction(about["higher_is_better"])
+    badge: Cell = "" if point else Badge("Unscored", "unsure")
+    if any(alert["score"] == series.score and alert["ended"] is None for alert in history.alerts):
+        badge = Badge("Alert", "bad")
+    return [Term(series.score, remark if point else "no row scored in this window"), *_newest(entry), badge]
+
+
+def _trend(history: MonitorHistory, series: Series) -> Chart:
+    points, window, keys = history.points[series], history.window, list(history.times)
+    ends = [keys[0], max(keys[-1], keys[0] + 1)]
+    across = np.array([point.key for point in points], float)
+    alerts = [alert for alert in history.alerts if _series(alert) == series]
+    raised = np.isin(across, [alert["key"] for alert in alerts])
+    lasting = np.zeros(len(points), bool)
+    for alert in alerts:
+        lasting |= (across >= alert["key"]) & (across < (np.inf if alert["ended"] is None else alert["ended"]))
+    if window.timed:
+        x: Axis = TimeAxis.between(*(key * window.size for key in ends))
+        across *= window.size
+    else:
+        x, across = Axis.over("window", [0, max(ends[1] + 1, 5)]), across + 1
+    values, margins = np.array([(point.value, point.margin) for point in points]).T
+    bounds = history.rows.definitions()[series.score][2]
+    low = 0 if series.score in OWN_SCORES else -np.inf if bounds.low is None else bounds.low
+    high = 1 if series.score in (ACCEPTED, *FAULTS) else np.inf if bounds.high is None else bounds.high
+    spans = (values + np.nan_to_num(margins) * [[-1], [1]]).clip(low, high)
+    scale = Scale.of(values)
+    last = "the newest" if points[-1].key == keys[-1] else f"window {window.name(points[-1].key)}, and no score since"
+    caption = f"From {scale(values[0])} in the first window to {scale(values[-1])} in {last}. Alerts: {len(alerts)}."
+    return window_trend(_title(series), x, across, values, spans, history.baselines[series], (raised, lasting), caption)
+
+
+def _alerts(history: MonitorHistory) -> Table:
+    rows: list[list[Cell]] = []
+    for alert in reversed(history.alerts):
+        ended = Badge("Rows stopped", "unsure") if alert["lapsed"] else Badge("Ended")
+        rows.append(
+            [
+                str(alert["id"]),
+                _title(_series(alert)),
+                RowsLink(f"{counted(len(alert['worst']), 'worst row')}", _tag(alert)) if alert["worst"] else "",
+                Badge("Open", "bad") if alert["ended"] is None else ended,
+                Scale.of([alert["baseline"], alert["value"]]).estimate(alert, "delta", "+"),
+                " to ".join(dict.fromkeys([alert["first_window"], alert["window"]])),
+                count(alert["rows"]),
+            ]
+        )
+    return Table("Every alert", ["alert", "score", "see", "", "change", "window", "rows"], rows)
+
+
+def _listing(history: MonitorHistory, scores: Sequence[str], leads: Sequence[str]) -> RowListing:
+    """The rows that the newest alert names come first."""
+    run, about = history.rows, history.manifest["scores"]
+    columns = {
+        s: ValueColumn(s, run[s], higher_is_better=about[s]["higher_is_better"]) for s in column_names(scores, leads)
+    }
+    alerts: dict[int, list[Entry]] = {}
+    for alert in reversed(history.alerts):
+        for named in alert["worst"]:
+            alerts.setdefault(named["row"] - 1, []).append(alert)
+    worst = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
+    places = list(dict.fromkeys([*alerts, *worst]))[:MOST_ROWS]
+    excerpt = Excerpt(run, places, leads[0])
+
+    def row_at(place: int) -> ListedRow:
+        row = excerpt.rows[place]
+        logged = row.columns[OWN_COLUMN]
+        slices = [slice_of(row, column) for column in history.manifest["by"]]
+        tags = [*map(_tag, alerts.get(place, ())), f"window {logged['window']}", *slices]
+        facts = {label: logged[key] for label, key in (("time", "time"), ("log line", "log")) if logged.get(key)}
+        return listed_row(place, {"candidate": (excerpt, place)}, tags, facts)
+
+    if not alerts:
+        return RowListing(list(columns.values()), [columns[leads[0]]], map(row_at, places), "that scored worst")
+    numbers = np.full(len(run), np.nan)
+    numbers[list(alerts)] = [newest["id"] for newest, *_ in alerts.values()]
+    newest = ValueColumn("alert", numbers, higher_is_better=False)
+    which = "that an alert names, and then those that scored worst"
+    return RowListing([newest, *columns.values()], [newest, columns[leads[0]]], map(row_at, places), which)

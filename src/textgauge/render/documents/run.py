@@ -1,0 +1,191 @@
+"""The scores of one run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from textgauge.analysis.gates import overall
+from textgauge.analysis.summary import too_few
+from textgauge.analysis.worst_rows import Excerpt, worst_first
+from textgauge.core.result import Result
+from textgauge.core.rows import SYSTEM_COLUMN
+from textgauge.core.spelling import option
+from textgauge.render.charts import Chart, Sample, histogram, precision_and_recall
+from textgauge.render.document import Cell, Conclusion, Document, Entry, IntervalBar, Note, Page, Section, Table, Term
+from textgauge.render.documents.shared import (
+    PRECISION_SECTION,
+    VERDICT_BADGES,
+    deciding_gates,
+    gate_notes,
+    leading,
+    signatures_of,
+    usage_note,
+)
+from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
+from textgauge.render.wording import Scale, count, counted, direction, listed
+from textgauge.stats.interval import FAIR_ROWS
+from textgauge.storage.stored_rows import StoredRows
+
+_HEADLINES = {
+    "pass": "“{name}” is within every limit that was set, on {scores}.",
+    "fail": "“{name}” misses its limit on {scores}.",
+    "inconclusive": "These rows cannot show whether “{name}” is within its limit on {scores}.",
+}
+
+
+def document(run: Result) -> Document:
+    summary: Entry = run.summary
+    by, caveats = summary.get("by", {}), []
+    if "clusters" in summary and "cluster" not in summary:
+        caveats.append(
+            "Rows that answer the same item count as one cluster in the intervals. If every row is a different item, "
+            f"give {option('cluster', 'id')}."
+        )
+    if any(
+        1 < part["rows"] < FAIR_ROWS for part in [summary, *(part for some in by.values() for part in some.values())]
+    ):
+        caveats.append(f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
+    slices = [_slices(summary, column, list(summary["scores"]), list(by[column])) for column in by]
+    return Document(
+        blocks=[_scores(summary), *slices, usage_note(summary), Note(caveats, "faint")],
+        signatures=signatures_of(summary),
+        closing=gate_notes(summary),
+    )
+
+
+def plots(run: Result) -> list[Chart | Table]:
+    summary: Entry = run.summary
+    leads = leading(run.names, summary.get("gates", ()))
+    slices = [_slices(summary, column, leads, list(parts)) for column, parts in summary.get("by", {}).items()]
+    return [*(chart for score in leads for chart in _distribution(run, score, "score of a row")), *slices]
+
+
+def page(run: Result, name: str) -> Page:
+    summary: Entry = run.summary
+    leads = leading(run.names, summary.get("gates", ()))
+    higher = {score: definition.higher_is_better for score, (_, _, definition) in run.definitions().items()}
+    columns = {s: ValueColumn(s, run[s], higher_is_better=higher[s]) for s in column_names(run.names, leads)}
+    places = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
+    rows = rows_of_one_run(Excerpt(run, places, leads[0]), places, run.slices)
+    return Page(
+        kind="Run",
+        subject=name,
+        facts=_facts(run),
+        verdict=_conclusion(name, summary, leads[0], higher[leads[0]]),
+        cards=[_scores(summary, higher)],
+        warnings=list(dict.fromkeys([*summary["warnings"], *too_few(len(run), summary.get("clusters"))])),
+        sections=[
+            Section(
+                "Distributions",
+                "How the single rows scored. A good average can hide a tail of bad rows.",
+                [chart for score in leads for chart in _distribution(run, score, direction(higher[score]))],
+            ),
+            Section(*PRECISION_SECTION, list(precision_and_recall([("", "new", {s: run[s] for s in run.names})]))),
+            Section(
+                "Slices",
+                "The weakest come first. Each bar is a 95% interval, and the dashed line is the score of all rows.",
+                blocks=[
+                    _slices(summary, column, [score], _weakest_first(summary, column, score, higher[score]))
+                    for column in summary.get("by", ())
+                    for score in leads
+                ],
+            ),
+        ],
+        listing=RowListing(list(columns.values()), [columns[leads[0]]], rows, "that scored worst"),
+        signatures=signatures_of(summary),
+    )
+
+
+def _scores(summary: Entry, higher: Mapping[str, bool] = {}) -> Table:
+    """With `higher`, each score's direction and the verdict of its gates are there too, for a card."""
+    counts, rows = _count_headings([summary]), []
+    for score, entry in summary["scores"].items():
+        row: list[Cell] = [score, Scale.of([entry["value"]]).estimate(entry), *_counts(summary, score, counts)]
+        if higher:
+            pooled = ", all systems together" if SYSTEM_COLUMN in summary.get("by", ()) else ""
+            verdict = overall([gate for gate in summary.get("gates", ()) if gate["score"] == score])
+            row[0] = Term(score, f"{direction(higher[score])}{pooled}")
+            row.append(VERDICT_BADGES[verdict] if verdict else "")
+        rows.append(row)
+    return Table("", ["score", "value", *counts, *([""] if higher else [])], rows, main="value")
+
+
+def _slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence[str]) -> Table:
+    """Each score's slices stand together, to be read against each other."""
+    parts, rows = summary["by"][column], []
+    counts = _count_headings(list(parts.values()))
+    for score in scores:
+        whole = summary["scores"][score]["value"]
+        scale = Scale.of([whole])
+        for label in labels:
+            entry = parts[label]["scores"][score]
+            bar = IntervalBar(entry["low"], entry["value"], entry["high"], whole or 0, axis=f"{score} by {column}")
+            rows.append([score, label, scale.estimate(entry), bar, *_counts(parts[label], score, counts)])
+    return Table("", ["score", column, "value", "", *counts], rows, main="value", grouped=True)
+
+
+def _count_headings(parts: Sequence[Entry]) -> list[str]:
+    headings = [key for key in ("rows", "clusters") if key in parts[0]]
+    if any(entry["unscored"] for part in parts for entry in part["scores"].values()):
+        headings.append("unscored")
+    return headings
+
+
+def _counts(part: Entry, score: str, headings: Sequence[str]) -> list[Cell]:
+    return [count(part["scores"][score][key] if key == "unscored" else part.get(key, part["rows"])) for key in headings]
+
+
+def _facts(run: Result) -> list[str]:
+    if not isinstance(run.rows, StoredRows):
+        return [counted(len(run))]
+    manifest = run.rows.manifest
+    return [
+        f"{counted(len(run))} of {manifest['input']['name']}",
+        f"scored on {manifest['finished'][:10]}",
+        *([f"commit {manifest['commit'][:7]}"] if manifest.get("commit") else []),
+        *(f"{key}: {value}" for key, value in manifest["tags"].items()),
+    ]
+
+
+def _conclusion(name: str, summary: Entry, score: str, higher_is_better: bool) -> Conclusion:
+    value = summary["scores"][score]["value"]
+    reasons = list(_observations(summary, score, higher_is_better))
+    if summary.get("gates"):
+        badge, scores = VERDICT_BADGES[summary["verdict"]], listed(gate["score"] for gate in deciding_gates(summary))
+        headline = _HEADLINES[summary["verdict"]].format(name=name, scores=scores)
+        return Conclusion(badge.tone, badge.text, headline, [*(gate["reason"] for gate in summary["gates"]), *reasons])
+    if value is None:
+        return Conclusion("unsure", "Unscored", f"No row of “{name}” has a score of {score}.", reasons)
+    reasons.append(
+        f"This is neither a pass nor a fail. For that, set a limit with {option('min')} or {option('max')}, or compare "
+        "two runs."
+    )
+    headline = f"“{name}” scores {Scale.of([value])(value)} on {score}, where {direction(higher_is_better)}."
+    return Conclusion("plain", "No limit set", headline, reasons)
+
+
+def _observations(summary: Entry, score: str, higher_is_better: bool) -> Iterator[str]:
+    entry = summary["scores"][score]
+    scale = Scale.of([entry["value"]])
+    if entry["unscored"]:
+        yield f"That leaves out {counted(entry['unscored'])} that {score} could not score."
+    for column, parts in summary.get("by", {}).items():
+        values = [
+            (label, parts[label]["scores"][score]["value"])
+            for label in _weakest_first(summary, column, score, higher_is_better)
+        ]
+        scored = [(label, value) for label, value in values if value is not None]
+        if scored and scored[0][1] != scored[-1][1]:
+            worst, best = (f"{label} ({scale(value)})" for label, value in (scored[0], scored[-1]))
+            yield f"By {column}, {score} is worst for {worst} and best for {best}."
+
+
+def _weakest_first(summary: Entry, column: str, score: str, higher_is_better: bool) -> list[str]:
+    """The labels of the column's slices. Those with no score come last."""
+    values = {label: part["scores"][score]["value"] for label, part in summary["by"][column].items()}
+    sign = 1 if higher_is_better else -1
+    return sorted(values, key=lambda label: (values[label] is None, sign * (values[label] or 0)))
+
+
+def _distribution(run: Result, score: str, about: str) -> list[Chart]:
+    gates = [gate for gate in run.summary.get("gates", ()) if gate["score"] == score]
+    limits = {f"{gate['kind']}imum for the whole run": gate["limit"] for gate in gates}
+    return histogram(score, about, [Sample("", "new", run[score])], limits)

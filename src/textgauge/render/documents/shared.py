@@ -1,0 +1,61 @@
+"""What several kinds of document say alike."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from textgauge.analysis.primary_score import leading_scores
+from textgauge.render.document import Badge, Entry, Note
+
+VERDICT_BADGES: Mapping[str, Badge] = {
+    "pass": Badge("Pass", "good"),
+    "fail": Badge("Fail", "bad"),
+    "inconclusive": Badge("Inconclusive", "unsure"),
+}
+CHANGE_BADGES: Mapping[str | None, Badge] = {
+    "better": Badge("better", "good"),
+    "worse": Badge("worse", "bad"),
+    None: Badge("no clear change", optional=True),
+}
+PRECISION_SECTION = (
+    "Precision against recall",
+    "Each dot is a row. Precision falls where a text adds what has no support, and recall where it leaves things out.",
+)
+P_VALUE = {"p": "How often chance alone would give a difference this large. Below 0.05, it is called clear."}
+
+
+def gate_line(gate: Entry) -> str:
+    return f"{gate['verdict'].upper()}: {gate['reason']}"
+
+
+def gate_notes(summary: Entry) -> list[Note]:
+    gates = summary.get("gates", ())
+    notes = [Note([gate_line(gate)], VERDICT_BADGES[gate["verdict"]].tone) for gate in gates]
+    if len(gates) > 1:
+        notes.append(Note([f"Verdict: {summary['verdict']}"], VERDICT_BADGES[summary["verdict"]].tone))
+    return notes
+
+
+def deciding_gates(summary: Entry) -> list[Entry]:
+    """Those whose verdict is the overall one."""
+    return [gate for gate in summary["gates"] if gate["verdict"] == summary["verdict"]]
+
+
+def usage_note(summary: Entry) -> Note:
+    """What was spent, where a metric costs money."""
+    return Note(
+        [
+            f"usage of {label}: " + ", ".join(f"{key.replace('_', ' ')} {count:,}" for key, count in usage.items())
+            for label, usage in summary.get("usage", {}).items()
+        ]
+    )
+
+
+def signatures_of(summary: Entry) -> dict[str, str]:
+    return {score: entry["signature"] for score, entry in summary["scores"].items()}
+
+
+def leading(names: Iterable[str], gates: Sequence[Entry] = ()) -> list[str]:
+    """The scores that a page goes into: the gated ones, failures first, then the main one of each metric."""
+    main = leading_scores((name, name.partition(".")[0]) for name in names)
+    urgency = ("fail", "inconclusive", "pass")
+    gated = sorted(gates, key=lambda gate: (urgency.index(gate["verdict"]), gate["score"] not in main))
+    return list(dict.fromkeys([*(gate["score"] for gate in gated), *main]))

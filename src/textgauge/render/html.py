@@ -1,0 +1,162 @@
+"""Draw documents and pages as HTML, from the templates. Every value is escaped, and nothing loads from elsewhere."""
+
+import base64
+import hashlib
+import inspect
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from textgauge.core.errors import SettingsError
+from textgauge.core.outputs import write_output
+from textgauge.core.spec import parse_spec
+from textgauge.core.version import __version__
+from textgauge.metrics.registry import metric_class
+from textgauge.render.document import Badge, Cell, Document, IntervalBar, Number, Page, Table, Term, without_empty
+from textgauge.render.escaping import xml_text
+from textgauge.render.row_listing import ListedRow, RowListing
+
+_BYTES_FOR_ROWS = 3_000_000
+_ROWS_AT_A_TIME = 20
+_MOST_TABLE_ROWS = 40
+
+
+class Card(NamedTuple):
+    """One row of a table, shown large."""
+
+    title: str
+    figure: Number
+    badges: list[Badge]
+    details: list[tuple[str, Cell]]
+    """The other cells, each after its heading."""
+    remark: str
+
+
+def render(template: str, **values: Any) -> str:
+    return environment().get_template(template).render(values)
+
+
+@cache
+def environment() -> Environment:
+    jinja = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= {"kind": _kind, "cards": _cards, "columns": _columns, "bar_places": _bar_places}
+    jinja.globals["most_table_rows"] = _MOST_TABLE_ROWS
+    return jinja
+
+
+def document_html(document: Document) -> str:
+    return _with_controls_spelt(render("document.html", whole_page=False, blocks=[*document.body(), *document.closing]))
+
+
+def page_html(page: Page) -> str:
+    """One file of a few megabytes at most, in which only its own style and script may run."""
+    sections = [section._replace(blocks=without_empty(section.blocks)) for section in page.sections]
+    metrics = list(_metrics(page))
+    html = render(
+        "report.html",
+        page=page,
+        sections=[section for section in sections if section.charts or section.blocks],
+        listed=page.listing and _listed(page.listing),
+        rows_at_a_time=_ROWS_AT_A_TIME,
+        metrics=metrics,
+        terms={term: meaning for term, meaning in page.terms.items() if term not in [name for name, *_ in metrics]},
+        version=__version__,
+    )
+    html = _with_controls_spelt(html)
+    for tag in ("style", "script"):
+        # The policy comes before any of the user's text, and that text cannot hold a tag.
+        code = html.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
+        html = html.replace(f"{tag}-src 'none'", f"{tag}-src {policy_hash(code)}", 1)
+    return html
+
+
+def save_html(html: str, path: Path, overwrite: bool = False) -> None:
+    write_output(path, html.encode(errors="replace"), overwrite)
+
+
+def policy_hash(code: str) -> str:
+    """What a Content-Security-Policy lists to let this inline style or script run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+
+
+def _with_controls_spelt(html: str) -> str:
+    """A browser would drop control characters unseen."""
+    return re.sub(r"[^\t\r]+", lambda stretch: xml_text(stretch[0]), html)
+
+
+def _listed(listing: RowListing) -> dict[str, Any]:
+    """As many of the rows as there is room for, drawn and sorted."""
+    rows: list[ListedRow] = []
+    drawn, size = [], 0
+    for row in listing.rows:
+        cells = render("report-row.html", row=row, columns=listing.columns)
+        size += len(cells.encode(errors="replace"))
+        if size > _BYTES_FOR_ROWS and rows:
+            break
+        rows.append(row)
+        drawn.append(cells)
+    return {
+        "rows": [drawn[i] for i in listing.sorted_places(rows)],
+        "total": len(listing.columns[0].values),
+        "shortened": any(text.shortened for row in rows for text in row.texts),
+        "marked_by": list(dict.fromkeys(row.marked_by for row in rows if row.marked_by)),
+    }
+
+
+def _metrics(page: Page) -> Iterator[tuple[str, str, str]]:
+    """Each metric's name, what it measures, and its signature."""
+    for label, signature in {name.partition(".")[0]: text for name, text in page.signatures.items()}.items():
+        about = page.terms.get(label, "")
+        # A summary may name a metric from a package that is not installed here.
+        with suppress(SettingsError):
+            about = (inspect.getdoc(metric_class(parse_spec(signature)[0])) or "").partition("\n\n")[0]
+        yield label, about.replace("`", ""), signature
+
+
+def _kind(part: object) -> str:
+    return type(part).__name__
+
+
+def _columns(table: Table) -> list[int]:
+    """The order to draw them in: the labels, then the main figure with its badge and bar, so that a phone shows it."""
+    columns = list(range(len(table.headings)))
+    if table.main is None:
+        return columns
+    labels = columns[: next(column for column in columns if table.holds(column, Number))]
+    beside = [column for kind in (Badge, IntervalBar) for column in columns if table.holds(column, kind)]
+    return list(dict.fromkeys([*labels, table.headings.index(table.main), *beside, *columns]))
+
+
+def _cards(table: Table) -> Iterator[Card]:
+    for name, *rest in table.rows:
+        cells = list(zip(table.headings[1:], rest, strict=True))
+        figure = next(cell for heading, cell in cells if heading == table.main and isinstance(cell, Number))
+        badges = [cell for cell in rest if isinstance(cell, Badge)]
+        details = [(h, cell) for h, cell in cells if h != table.main and cell and isinstance(cell, str | Number)]
+        title, remark = name if isinstance(name, Term) else (str(name), "")
+        yield Card(title, figure, badges, details, remark)
+
+
+def _bar_places(bar: IntervalBar, rows: Sequence[Sequence[Cell]]) -> list[float]:
+    """The guide, the low end, the value and the high end, in percent of the cell. Empty if there is no value."""
+    bars = [bar, *(cell for row in rows for cell in row if isinstance(cell, IntervalBar) and cell.axis == bar.axis)]
+    numbers = np.array([[one.guide, one.low, one.value, one.high] for one in bars], dtype=float)
+    own = np.where(np.isfinite(numbers[0]), numbers[0], numbers[0, 2])
+    if not np.isfinite(own).all():
+        return []
+    known = numbers[np.isfinite(numbers)]
+    shares = (own - known.min()) / np.ptp(known) if np.ptp(known) else np.full(4, 0.5)
+    places: list[float] = (4 + 92 * shares).round(1).tolist()
+    return places
