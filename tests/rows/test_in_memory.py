@@ -96,3 +96,15 @@ def test_lines_of_json_are_spooled_once(read, monkeypatch):
 def test_a_key_that_first_comes_late_counts_for_every_row(read, early):
     rows = list(read([early] * 3000 + [{"output": "a", "answer": "b"}]))
     assert (rows[0].candidate, rows[-1].candidate, rows[-1].references) == ("", "a", ("b",))
+
+
+def test_several_candidates_a_record_are_samples_of_its_id(write):
+    records = [{"candidates": ["4", "5"], "gold": "4"}, {"candidates": [], "gold": "7"}]
+    renamed = [{"tries": record["candidates"], "gold": record["gold"]} for record in records]
+    repeated = [{"id": 1, "output": "4", "gold": "4"}, {"id": 1, "output": "5", "gold": "4"}, {"id": 2, "gold": "7"}]
+    table = write("candidate_1,candidate_2,gold\n4,5,4\n,,7\n", "data.csv")
+    for given, columns in (records, {}), (renamed, {"candidates": "tries"}), (repeated, {}), (table, {}):
+        data = read_data(given, columns=columns, samples=True)
+        found = [(row.id, row.candidate, *row.references) for row in data]
+        assert (found, data.warnings) == ([("1", "4", "4"), ("1", "5", "4"), ("2", "", "7")], ())
+    assert len(read_data([write(records, "a.jsonl"), write(records, "b.jsonl")], samples=True)) == 6

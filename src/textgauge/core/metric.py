@@ -30,6 +30,8 @@ class Score:
     low: float | None = 0.0
     high: float | None = 1.0
     higher_is_better: bool = True
+    pass_mark: float | None = None
+    """Where a row has a verdict: the value from which it passes. A score that is always 0 or 1 needs none."""
     prerequisite: bool = False
     """Whether it is 0 for a row on which the metric's other scores mean nothing. A policy then does not accept it."""
 

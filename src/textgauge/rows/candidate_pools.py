@@ -1,41 +1,25 @@
 """Rows that each hold several candidates, from a data file, from text files or from Python."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import tee
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
-from textgauge.core.spelling import field_option, option
-from textgauge.rows import limits
 from textgauge.rows.aligned import read_aligned
-from textgauge.rows.column_names import CANDIDATES, candidate_number, column_value, field_of, find_column, fold
-from textgauge.rows.column_roles import listed, locate, requested_columns
+from textgauge.rows.candidate_columns import Pool, as_list, candidate_texts, table_pools
+from textgauge.rows.column_names import CANDIDATES, fold
+from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.dataset import Dataset
 from textgauge.rows.files import input_origin, open_table
 from textgauge.rows.in_memory import as_column, is_sequence, plain_value
 from textgauge.rows.origin import Origin
-from textgauge.rows.records import table_rows
 from textgauge.rows.sequences import from_sequences
-from textgauge.rows.table import Table
-from textgauge.rows.values import BadValue, NotText, as_text, json_safe, list_in_cell
+from textgauge.rows.values import BadValue
 
-
-@dataclass(frozen=True)
-class Pool:
-    """One row's candidates."""
-
-    row: Row
-    """All else that a metric may read. Its own candidate is empty."""
-    candidates: Sequence[str]
-    """The texts to score."""
-    record: Mapping[str, Any]
-    """The row as the input has it."""
-    originals: Sequence[str] = ()
-    """The candidates as they came, reasoning included. `Pools` fills this in."""
+__all__ = ["Pool", "Pools", "aligned_pools", "read_pools", "sequence_pools", "table_pools"]
 
 
 class Pools:
@@ -131,7 +115,7 @@ def sequence_pools(
 
     def texts(index: int) -> list[Any]:
         try:
-            return _listed(plain_value(lists[index]), flat=False)
+            return as_list(plain_value(lists[index]), flat=False)
         except BadValue as error:
             raise InputError(f"Cannot use candidates[{index}]: {error}") from None
 
@@ -144,7 +128,7 @@ def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset, keep_reas
     def pools() -> Iterator[Pool]:
         for number, (row, values) in enumerate(rows, 1):
             try:
-                texts = _texts(values)
+                texts = candidate_texts(values)
             except BadValue as error:
                 raise origin.error(f"cannot use the candidates: {error}", f"row {number}") from None
             yield Pool(row, texts, {**row.columns, CANDIDATES: texts})
@@ -157,88 +141,3 @@ def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset, keep_reas
         systems=data.systems,
         warnings=data.warnings,
     )
-
-
-def table_pools(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
-    if not table.columns:
-        return
-    paths = _paths(table.columns, named, origin)
-    whole, others = tee(table.records)
-    # The other fields are read as in any table, beside an empty candidate.
-    emptied = (
-        (place, {k: v for k, v in record.items() if k not in paths} | {CANDIDATES: ""}) for place, record in others
-    )
-    rest = Table(
-        [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES],
-        emptied,
-        table.flat,
-        table.verbatim,
-    )
-    rows = table_rows(rest, {**requested, "candidate": CANDIDATES}, origin)
-    found = None
-    for row, (place, record) in zip(rows, whole, strict=True):
-        values = [column_value(record, path) for path in paths]
-        try:
-            texts = _texts(_listed(values[0], flat=table.flat) if len(paths) == 1 else _trimmed(values))
-        except BadValue as error:
-            problem = f"cannot use {listed(paths)} as the candidates: {error}"
-            if isinstance(error, NotText):
-                each = field_option(CANDIDATES, "choices.0.text,choices.1.text")
-                problem += f" Give texts, or point to each, as in {each}."
-            raise origin.error(problem, place) from None
-        found = found or bool(texts)
-        kept = {
-            name: json_safe(value) if name in row.columns else _as_read(name, value, table.flat and name not in paths)
-            for name, value in record.items()
-        }
-        yield Pool(row, texts, kept | ({paths[0]: texts} if len(paths) == 1 and paths[0] in record else {}))
-    if found is False:
-        raise origin.error(
-            f"no row has a candidate in {listed(paths)}. Name their column with {field_option(CANDIDATES)}."
-        )
-
-
-def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[str]:
-    if named is not None:
-        return locate(CANDIDATES, named, columns, origin)
-    whole = find_column(CANDIDATES, columns)
-    series = sorted((number, name) for name in columns if (number := candidate_number(name)) is not None)
-    if whole and series:
-        raise origin.error(
-            f"both {whole!r} and {series[0][1]!r} hold candidates. Choose with {field_option(CANDIDATES, whole)}."
-        )
-    if not whole and not series:
-        raise origin.error(
-            f"no column holds the candidates. The columns are {listed(columns)}. "
-            f"Name a list with {field_option(CANDIDATES)} or several columns with {field_option(CANDIDATES, 'A,B')}, "
-            f"or give {option('candidates')} a file for each system."
-        )
-    return [whole] if whole else [name for _, name in series]
-
-
-def _listed(value: Any, *, flat: bool) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    if flat and (items := list_in_cell(value)) is not None:
-        return items
-    if isinstance(value, Mapping) or as_text(value) is not None:
-        raise BadValue('it is not a list of texts. Write it as ["first", "second"].')
-    return []
-
-
-def _trimmed(cells: list[Any]) -> list[Any]:
-    """Blanks at the end only fill out the row. Those before a text keep their places, which the output refers to."""
-    return cells[: max((place + 1 for place, cell in enumerate(cells) if cell is not None), default=0)]
-
-
-def _texts(values: Sequence[Any]) -> list[str]:
-    if len(values) > limits.MAX_CANDIDATES:
-        raise BadValue(f"there are {len(values):,}, and the limit is {limits.MAX_CANDIDATES:,} a row. Keep fewer.")
-    return [as_text(value) or "" for value in values]
-
-
-def _as_read(name: str, value: Any, flat: bool) -> Any:
-    """A field's value in a form that gives the same texts in JSON as it did in the input."""
-    if flat and field_of(name) not in ("id", "question") and (items := list_in_cell(value)) is not None:
-        return items
-    return as_text(value) if isinstance(value, float) else json_safe(value)

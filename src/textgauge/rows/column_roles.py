@@ -87,7 +87,7 @@ def assign_roles(
         if "references" in paths and not stream:
             other = f"{option('join')} to add it from another file"
         if any(map(holds_candidates, columns)):
-            other = "`textgauge rerank` to choose among several a row"
+            other = f"`textgauge rerank` to choose among several a row, or {option('pass_at', 1)} to score them all"
         raise origin.error(
             f"no column holds the candidate. The columns are {listed(columns)}. "
             f"Name it with {field_option('candidate')}, or use {other}.{origin.assumed()}"

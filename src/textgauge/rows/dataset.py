@@ -59,14 +59,18 @@ class Dataset:
         systems: Sequence[str] = (),
         parts: Sequence[Origin] = (),
         room: int = MEMORY_BYTES,
+        unique_ids: bool = True,
     ) -> None:
-        """Read `rows` to the end. `parts` are their files, if several. `room` is how many bytes stay in memory."""
+        """Read `rows` to the end. `parts` are their files, if several. `room` is how many bytes stay in memory.
+
+        With `unique_ids`, an id that repeats is worth a warning.
+        """
         inventory = _Inventory(origin)
         self._spool = Spool(map(inventory.add, row_batches(rows)), room)
         self._length = len(inventory.keys)
         if not self._length:
             raise origin.error(f"there are no rows. Give at least one text to score.{origin.assumed()}")
-        if (place := inventory.first_repeat()) is not None:
+        if unique_ids and (place := inventory.first_repeat()) is not None:
             repeated = self._take([place])[0].id
             origin.warn(f"ids repeat, such as {repeated!r}. Every row is kept, but an id no longer names one row.")
         self.name = origin.name

@@ -13,6 +13,7 @@ from textgauge.core.decoding import decode_blocks
 from textgauge.core.errors import InputError
 from textgauge.core.spelling import option
 from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of, peek, suffix_of
+from textgauge.rows.candidate_columns import sample_rows, split_candidates
 from textgauge.rows.column_names import AS_JSON, path_steps
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.dataset import IN_MEMORY_ROOM, Dataset
@@ -47,6 +48,7 @@ def read_file(
     unanswered: bool = False,
     join: Any = None,
     keep_reasoning: bool = False,
+    samples: bool = False,
     name: str = "the data",
 ) -> Dataset:
     """Read JSONL, JSON, CSV, TSV, a workbook, Parquet or a log, gzipped or not, from a file, a pipe or `-`.
@@ -54,8 +56,10 @@ def read_file(
     The content decides the format. `columns` maps a field to a column's name or a dotted path. With `unanswered`, the
     file may have no column of candidates. `join` names files whose columns are added to the rows with the same id.
     A table in memory may stand in for any of the files, and messages then call it `name`.
+    With `samples`, an id may have several rows, and a record with several `candidates` gives a row for each.
     """
     others = joined_inputs(join)
+    named, columns = split_candidates(columns) if samples else (None, columns)
     if [str(one) for one in (data, *others) if is_path(one)].count(STDIN) > 1:
         raise origin_of(STDIN).error(f"standard input can be read only once. Give {STDIN} for one file at most.")
 
@@ -70,7 +74,12 @@ def read_file(
                 table = stack.enter_context(joined(table, origin, more, part, requested))
             room = MEMORY_BYTES if is_path(data) else IN_MEMORY_ROOM
             try:
-                return Dataset(table_rows(table, requested, origin, unanswered), origin, parts=parts, room=room)
+                rows = (
+                    sample_rows(table, named, requested, origin)
+                    if samples
+                    else table_rows(table, requested, origin, unanswered)
+                )
+                return Dataset(rows, origin, parts=parts, room=room, unique_ids=not samples)
             except InputError:
                 if one_pass and isinstance(table.records, BatchedRecords):
                     deque(table.records.batches, maxlen=0)  # A later line may bring the column that was missed.

@@ -19,6 +19,7 @@ from textgauge.core.files import user_path
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.spelling import option
 from textgauge.rows.byte_streams import origin_of, suffix_of
+from textgauge.rows.candidate_columns import sample_rows, split_candidates
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.dataset import Dataset
 from textgauge.rows.files import is_path, joined_inputs, open_table, read_file
@@ -40,6 +41,7 @@ def read_data(
     join: Any = None,
     keep_reasoning: bool = False,
     unanswered: bool = False,
+    samples: bool = False,
     name: str = "the data",
 ) -> Dataset:
     """Read a file, a folder, a pattern, a list of those, or a table in memory. The options are as for `read_file`.
@@ -54,6 +56,7 @@ def read_data(
         join=join,
         keep_reasoning=keep_reasoning,
         unanswered=unanswered,
+        samples=samples,
     )
     inputs = data if isinstance(data, list | tuple) and data else [data]
     if not all(map(is_path, inputs)):
@@ -66,6 +69,7 @@ def read_data(
         return read_one(given[0])
     if joined_inputs(join):
         raise whole.error(f"{option('join')} is for one data file. Make the files one, as with: cat *.jsonl")
+    named, columns = split_candidates(columns) if samples else (None, columns)
     names, counts, keys = _names(paths), [], array("q")
 
     def rows() -> Iterator[Row]:
@@ -73,7 +77,12 @@ def read_data(
             origin, own = origin_of(path), array("q")
             requested = requested_columns(columns, origin)
             with open_table(path, origin, requested, encoding, sheet) as table:
-                for row in table_rows(table, requested, origin, unanswered):
+                found = (
+                    sample_rows(table, named, requested, origin)
+                    if samples
+                    else table_rows(table, requested, origin, unanswered)
+                )
+                for row in found:
                     own.append(hash((row.id, str(row.columns.get(SYSTEM_COLUMN)))))
                     yield replace(row, columns={FILE_COLUMN: file, **row.columns})
             if not own:
@@ -84,12 +93,13 @@ def read_data(
             whole.warnings |= {key: text for key, text in origin.warnings.items() if key not in whole.warnings}
             whole.missing |= origin.missing
 
-    plain = Dataset(rows(), Origin(title, keep_reasoning=keep_reasoning), parts=[whole])
+    plain = Dataset(rows(), Origin(title, keep_reasoning=keep_reasoning), parts=[whole], unique_ids=not samples)
     if len(np.unique(keys)) == len(keys):
         return plain
     whole.warn("each id is given as FILE:ID, since the files have ids or row numbers in common.")
     owners = chain.from_iterable(map(repeat, names, counts))
-    return Dataset((replace(row, id=f"{name}:{row.id}") for row, name in zip(plain, owners, strict=True)), whole)
+    renamed = (replace(row, id=f"{file}:{row.id}") for row, file in zip(plain, owners, strict=True))
+    return Dataset(renamed, whole, unique_ids=not samples)
 
 
 read_files = read_data

@@ -15,7 +15,7 @@ from textgauge.core import runtime as runtime_module
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics import worker_pool as crew
+from textgauge.metrics import worker_pool
 from textgauge.metrics.rowwise_scorer import RowScorer
 
 pytestmark = pytest.mark.skipif(not sys.platform.startswith("linux"), reason="reads /proc")
@@ -44,8 +44,8 @@ def refuses(row):
 SCRIPT = """
 import multiprocessing, sys, textgauge as tg
 from textgauge.core import runtime
-from textgauge.metrics import crew
-runtime.available_cores, crew._SECONDS_TO_DOUBLE = lambda: 2, 0.001
+from textgauge.metrics import worker_pool
+runtime.available_cores, worker_pool._SECONDS_TO_DOUBLE = lambda: 2, 0.001
 print("began", flush=True)
 def work():
     tg.score(["the cat sat on the mat " * 20] * 20_000, [f"a cat {i} " * 40 for i in range(20_000)], "chrf")
@@ -65,7 +65,7 @@ def measures(tmp_path, monkeypatch):
     (tmp_path / "measures.py").write_text(MEASURES)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(runtime_module, "available_cores", lambda: 8)
-    monkeypatch.setattr(crew, "_SECONDS_TO_DOUBLE", 1e-5)
+    monkeypatch.setattr(worker_pool, "_SECONDS_TO_DOUBLE", 1e-5)
     yield __import__("measures")
     del sys.modules["measures"]
 
@@ -112,10 +112,10 @@ def test_metrics_share_their_workers_within_the_thread_limit_and_leave_none(meas
 
 
 def test_one_thread_and_small_inputs_start_no_process(measures, monkeypatch, corpus):
-    monkeypatch.setattr(crew.WorkerPool, "_hire", lambda _: pytest.fail("a worker was started"))
+    monkeypatch.setattr(worker_pool.WorkerPool, "_start_worker", lambda _: pytest.fail("a worker was started"))
     with closing(RowScorer(tg.Exact(), measures.where, Runtime(threads=1))) as scorer:
         assert chunk(scorer) == {os.getpid()}
-    monkeypatch.setattr(crew, "_SECONDS_TO_DOUBLE", 0.25)
+    monkeypatch.setattr(worker_pool, "_SECONDS_TO_DOUBLE", 0.25)
     tg.score(*corpus, "chrf")
 
 
@@ -144,9 +144,9 @@ def test_a_measure_that_does_not_pickle_stays_here(measures):
 )
 def test_every_metric_can_be_sent_to_a_worker(spec, corpus, monkeypatch):
     expected = tg.score(*corpus, spec).summary
-    take_on = crew.WorkerPool.open
+    take_on = worker_pool.WorkerPool.open
     monkeypatch.setattr(
-        crew.WorkerPool, "open", lambda self, measure: take_on(self, pickle.loads(pickle.dumps(measure)))
+        worker_pool.WorkerPool, "open", lambda self, measure: take_on(self, pickle.loads(pickle.dumps(measure)))
     )
     assert tg.score(*corpus, spec).summary == expected
 

@@ -1,11 +1,15 @@
 """Exact match."""
 
+import re
 from dataclasses import dataclass
 
 from textgauge.core.metric import Outcome
 from textgauge.core.rows import Row
 from textgauge.metrics.lexical.answer_tokens import Tokens, skeleton
 from textgauge.metrics.lexical.answers import RIGHT, WRONG, AnswerMetric
+
+_WORDS_AND_NUMBERS = re.compile(r"(?:(?:[A-Za-z]++|[0-9]++)(?: |\Z))++")
+"""A text in which case cannot matter."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,8 +19,15 @@ class Exact(AnswerMetric):
     kind = "exact"
 
     def _measure(self, row: Row) -> Outcome:
+        """Most rows are decided without their tokens."""
         candidate, references = row.candidate, self.targets(row)
         if candidate in references and candidate.strip():
+            return RIGHT
+        if (
+            self.normalize
+            and candidate.lower() in map(str.lower, references)
+            and _WORDS_AND_NUMBERS.fullmatch(candidate)
+        ):
             return RIGHT
         return super()._measure(row) if skeleton(candidate) in map(skeleton, references) else WRONG
 
