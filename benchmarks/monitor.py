@@ -18,12 +18,12 @@ from report import run
 from workloads import records
 
 import textgauge as tg
+from textgauge.analysis.monitoring import Series
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.monitor.alerts import levels
+from textgauge.jobs.monitor.alerts import false_alarm_levels
 from textgauge.jobs.monitor.drift import Drift, DriftScorer
-from textgauge.jobs.monitor.job import default_drop
-from textgauge.jobs.monitor.windows import Series
+from textgauge.jobs.monitor.passes import default_drop
 from textgauge.stats.sequential import SPANS, Ruler, Sample, find_change
 
 ROWS, WINDOWS, FAULTS_AFTER = 200, 200, (0, 100, 200)
@@ -74,7 +74,7 @@ def stream(usual: Draw, wrong: Draw, first: int | np.ndarray, seed: int, signs: 
     baseline = ruler.sample(values)
 
     def alerts(recent: list[Sample], look: int) -> bool:
-        level = levels(SERIES, look)[SERIES[0]] / len(signs)
+        level = false_alarm_levels(SERIES, look)[SERIES[0]] / len(signs)
         return any(find_change(baseline, recent, sign, default_drop(ruler), level) for sign in signs)
 
     def faulty() -> Sample:

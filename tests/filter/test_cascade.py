@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import TINY
 
 import textgauge as tg
-from textgauge.jobs.filter.policy import policy_of, read_policy
+from textgauge.analysis.policy import policy_of, read_policy
 
 OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "==": operator.eq}
 COLUMNS = ["column:name=a", "column:name=b", "column:name=c"]

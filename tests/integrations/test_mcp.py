@@ -16,13 +16,13 @@ from mcp import Client, StdioServerParameters
 from support import TINY, Length, sentences, write_rows
 
 import textgauge as tg
+from textgauge.analysis.policy import policy_of
 from textgauge.core.explanation import Claim, Findings
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.integrations._mcp import tools
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
-from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.registry import all_metrics, as_metrics
 
 SMALL = f"bertscore:model={TINY},layer=2"
@@ -194,8 +194,8 @@ def test_results_stay_short_and_say_what_they_leave_out(root):
 @pytest.mark.parametrize(
     ("tool", "arguments", "words"),
     [
-        ("score", {"data": ROWS * 2}, "limit of 3 rows.*--out RUN"),
-        ("compare", {"base": "base.jsonl", "new": "new.jsonl"}, "limit of 3 rows"),
+        ("score", {"data": ROWS * 2}, "rows, and the limit is 3.*--out RUN"),
+        ("compare", {"base": "base.jsonl", "new": "new.jsonl"}, "rows, and the limit is 3"),
         ("gate", {"rows": ROWS * 11}, "at most 20"),
         ("score", {"data": ROWS, "top": 11}, "less than or equal to 10"),
         ("score", {"data": ROWS, "metric": "wer"}, "Did you mean 'metrics'"),
@@ -211,7 +211,7 @@ def test_results_stay_short_and_say_what_they_leave_out(root):
     ],
 )
 def test_bad_calls_are_told_the_cause(root, monkeypatch, tool, arguments, words):
-    monkeypatch.setattr(tools, "MOST_ROWS", 3)
+    monkeypatch.setattr(tools, "ROW_LIMIT", replace(tools.ROW_LIMIT, most=3))
     with pytest.raises(Refused, match=words):
         call(server(root), tool, **arguments)
 

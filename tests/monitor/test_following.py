@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from textgauge.jobs.monitor import job, scoring
+from textgauge.jobs.monitor import passes, scoring
 from textgauge.rows import limits
 from textgauge.storage.monitor import open_store
 
@@ -85,7 +85,7 @@ def test_equal_lines_and_logs_that_begin_alike_all_count(logs):
 
 
 def test_a_log_emptied_while_it_is_read_yields_no_pieces(logs, monkeypatch):
-    ids, score = logs.write(LOG, logs.rows(2100)), scoring.Scoring.score
+    ids, score = logs.write(LOG, logs.rows(2100)), scoring.WatchedMetrics.score
 
     def rotating(*arguments):
         if len(ids) == 2100:
@@ -93,7 +93,7 @@ def test_a_log_emptied_while_it_is_read_yields_no_pieces(logs, monkeypatch):
             ids.extend(logs.write(LOG, logs.rows(2100, note="longer")))
         return score(*arguments)
 
-    monkeypatch.setattr(scoring.Scoring, "score", rotating)
+    monkeypatch.setattr(scoring.WatchedMetrics, "score", rotating)
     assert logs()["unreadable"] == logs()["unreadable"] == 0
     assert sorted(logs.stored()) == sorted(ids)
 
@@ -154,7 +154,7 @@ def test_following_waits_for_a_log_and_prints_a_line_for_each_piece_of_news(logs
             raise KeyboardInterrupt
         steps.pop(0)()
 
-    monkeypatch.setattr(job.time, "sleep", sleep)
+    monkeypatch.setattr(passes.time, "sleep", sleep)
     done = logs.run("--follow")
     assert done.status == 130
     assert [(s["rows"], len(s["alerts"])) for s in map(json.loads, done.out.splitlines())] == [(200, 0), (200, 1)]

@@ -13,7 +13,7 @@ from fake_llm import FakeLLM, error, verdict
 from support import DATA, TINY, sentences
 
 from textgauge.jobs.monitor import webhook
-from textgauge.jobs.monitor.times import time_of
+from textgauge.jobs.monitor.ingestion import time_of
 
 LOG = "app.jsonl"
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from textgauge.jobs.monitor.alerts import levels
-from textgauge.jobs.monitor.windows import Series
+from textgauge.analysis.monitoring import Series
+from textgauge.jobs.monitor.alerts import false_alarm_levels
 from textgauge.stats.sequential import SPANS, Ruler, find_change, joined, permutation_p, share_of_look
 
 
@@ -65,7 +65,7 @@ def test_all_looks_scores_and_slices_together_have_five_percent():
         for score in ("a", "b", "unscored")
         for by, name in [("", ""), *zip("xxx", "pqr", strict=True)]
     ]
-    one_look = sum(sum(levels(every, 1, early).values()) for early in (False, True)) * sum(SPANS.values())
+    one_look = sum(sum(false_alarm_levels(every, 1, early).values()) for early in (False, True)) * sum(SPANS.values())
     assert one_look / share_of_look(1) == pytest.approx(0.05)
     assert 0.999 < share_of_look(np.arange(1, 10**6)).sum() < 1
 

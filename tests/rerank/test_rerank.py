@@ -11,7 +11,6 @@ from support import TINY, sentences
 
 import textgauge as tg
 from textgauge.jobs.rerank import trials
-from textgauge.jobs.score import evaluation as evaluate
 from textgauge.metrics.facts.metric import Facts
 from textgauge.rows.candidate_pools import sequence_pools
 
@@ -132,7 +131,7 @@ def test_bertscore_encodes_each_text_once_wherever_the_chunks_end(chunk, encoded
     pairs = [(a, b) for a in rows[0] for b in rows[0] if a != b]
     expected = tg.score(*zip(*pairs, strict=True), metric)["bertscore.f1"].reshape(len(rows[0]), -1).mean(axis=1)
     encoded.clear()
-    monkeypatch.setattr(evaluate, "_MOST_ROWS_IN_A_CHUNK", chunk)
+    monkeypatch.setattr("textgauge.scoring.engine._MOST_ROWS_IN_A_CHUNK", chunk)
     found = tg.rerank(rows, metric=metric, threads=1)
     assert sorted(encoded) == sorted({tuple(tiny[1](text)["input_ids"]) for row in rows for text in row})
     assert found.summary["pairs"] > 2 * len(encoded)

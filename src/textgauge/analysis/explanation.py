@@ -131,17 +131,14 @@ class Explanation:
         save(self, user_path(path), overwrite)
 
     def __repr__(self) -> str:
-        import io
+        from textgauge.render.results import as_text
 
-        from textgauge.render.explanation_terminal import write_explanation
-
-        write_explanation(self, text := io.StringIO())
-        return text.getvalue().rstrip("\n")
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        from textgauge.render.explanation import html
+        from textgauge.render.results import as_html
 
-        return html(self, whole_page=False)
+        return as_html(self)
 
     def _claim(self, claim: Claim) -> ClaimSummary:
         in_candidate = claim.side == "candidate"

@@ -11,6 +11,8 @@ from textgauge.rows.column_names import make_room
 DecisionKind = Literal["accept", "reject", "undecided"]
 INPUT_STAGE = "input"
 """The stage of a record that is no row, or that stands for a failed request."""
+TRUNCATED_STAGE = "truncated"
+"""The stage of an answer that a limit cut off, and that no metric rejected."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,4 +124,11 @@ class FilterResult:
     """What `filter --format json` prints."""
 
     def __repr__(self) -> str:
-        return f"FilterResult(rows={self.summary['rows']}, accept={self.summary['accept']})"
+        from textgauge.render.results import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render.results import as_html
+
+        return as_html(self)

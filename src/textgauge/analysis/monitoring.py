@@ -156,7 +156,14 @@ class MonitorResult:
         return self.summary["alerts"]
 
     def __repr__(self) -> str:
-        return f"MonitorResult(rows={self.summary['rows']}, alerting={self.alerting})"
+        from textgauge.render.results import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render.results import as_html
+
+        return as_html(self)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,16 @@
-"""A policy: which metrics to run, and the lines by which their scores accept or reject a row. docs/filter.md has it."""
+"""A policy: which metrics to run, and the lines by which their scores accept or reject a row."""
 
 import math
 import operator
+import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from textgauge.core.errors import SettingsError, choices
+from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import definitions
 from textgauge.core.settings import settings_of
@@ -64,8 +66,12 @@ class Policy:
     def max_calls(self) -> int | None:
         return getattr(self.llm, "max_calls", None)
 
+    @property
+    def lines(self) -> list[str]:
+        return [*(f"accept {rule}" for rule in self.accept), *(f"reject {rule}" for rule in self.reject)]
+
     def prerequisites(self, metric: Metric) -> list[Rule]:
-        """The accept lines that go without saying, such as `facts.answered >= 1`. A line on that score replaces one."""
+        """Accept lines that the metric adds, such as `facts.answered >= 1`, unless the policy names that score."""
         named = {rule.score for rule in (*self.accept, *self.reject)}
         scores = dict(zip(metric.score_names, metric.scores, strict=True))
         if not named & scores.keys():
@@ -77,6 +83,11 @@ class Policy:
         if self.accept or self.llm:
             return []
         return ["The policy has no accept line and no [llm], so no row can pass."]
+
+
+def as_policy(given: str | os.PathLike[str] | Mapping[str, Any]) -> Policy:
+    """From the path of a policy file, or from a dict of the same keys."""
+    return policy_of(given) if isinstance(given, Mapping) else read_policy(user_path(given))
 
 
 def read_policy(path: Path) -> Policy:
@@ -103,8 +114,7 @@ def policy_of(table: Mapping[str, Any], name: str = "The policy") -> Policy:
         if not (accept or reject or policy.llm):
             raise SettingsError('it decides nothing. Add a line such as accept = ["judge >= 0.9"], or an [llm] table.')
         require_named_apart(policy.every_metric)
-        for problem in _problems(policy):
-            raise SettingsError(problem)
+        _require_usable_scores(policy)
     except SettingsError as error:
         raise SettingsError(f"{name}: {error}") from None
     return policy
@@ -132,18 +142,20 @@ def _llm(given: object) -> Metric:
     if not isinstance(given, Mapping):
         raise SettingsError("llm must be a table. Write [llm] on a line, with base_url and model under it.")
     settings = {str(key).replace("-", "_"): value for key, value in given.items()}
-    for key in sorted(settings.keys() & _KEYS):
-        raise SettingsError(f"{key} stands under [llm], which takes every line after it. Move it above [llm].")
+    if misplaced := sorted(settings.keys() & _KEYS):
+        raise SettingsError(f"{misplaced[0]} stands under [llm], which takes every line after it. Move it above [llm].")
     for key in settings:
         if key not in settings_of(judge):
             raise SettingsError(f"[llm] has no setting {key!r}. {choices(key, settings_of(judge))}")
     return judge(**settings)
 
 
-def _problems(policy: Policy) -> Iterator[str]:
+def _require_usable_scores(policy: Policy) -> None:
     known = definitions(policy.metrics)
-    for name in sorted(known.keys() & {"decision", "stage", "reason"}):
-        yield f"a score cannot be called {name}, as a column of each decided row is. Give it another name=."
+    if taken := sorted(known.keys() & {"decision", "stage", "reason"}):
+        raise SettingsError(
+            f"a score cannot be called {taken[0]}, as a column of each decided row is. Give it another name=."
+        )
     for rule in (*policy.accept, *policy.reject):
         if rule.score not in known:
-            yield f"the line '{rule}' names no score of its metrics. {choices(rule.score, known)}"
+            raise SettingsError(f"the line '{rule}' names no score of its metrics. {choices(rule.score, known)}")

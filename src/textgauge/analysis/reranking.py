@@ -63,7 +63,14 @@ class Reranking:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        return f"Reranking(rows={len(self)}, score={self.summary['score']!r})"
+        from textgauge.render.results import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render.results import as_html
+
+        return as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # The rows may lie in a temporary file, which another process cannot have.

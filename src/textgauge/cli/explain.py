@@ -1,19 +1,17 @@
 """`textgauge explain`."""
 
-import json
 import os
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options, outputs
+from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option
-from textgauge.core.errors import SettingsError, TextgaugeWarning
+from textgauge.core.errors import SettingsError
 
 
 def explain(
@@ -44,52 +42,36 @@ def explain(
     quiet: options.Quiet = False,
 ) -> None:
     """Show what a candidate added, and what it left out."""
-    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+    shared, typed = options.shared(context), options.typed(context)
+    del shared["progress"]
 
-    from textgauge.jobs.explain.job import explain_pair, explain_stored
-    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.render import explanation
-    from textgauge.render.explanation_terminal import write_explanation
-    from textgauge.rows import from_sequences, read_lines
+    from textgauge.jobs.explain import job
+    from textgauge.render import results
 
-    def read(text: str | None) -> str | None:
-        if text is not None and files:
-            return "\n".join(read_lines(text, encoding=encoding))
-        # Unlike Path.is_file, it takes a text of any length.
-        if text and os.path.isfile(text) and not text.isalpha():  # noqa: PTH113
+    texts = texts or []
+    if run and row_id is not None and not (texts or files or source or question):
+        # A team's defaults must not take the place of what the run was scored with.
+        metrics = metrics if "metrics" in typed else None
+        shared["keep_reasoning"] = "keep_reasoning" in typed
+    elif not texts or (len(texts) == 1 and source is None) or run or row_id or system:
+        raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
+    for text in (*texts, source, question):
+        # Unlike Path.is_file, os.path.isfile takes a text of any length.
+        if not files and text and os.path.isfile(text) and not text.isalpha():  # noqa: PTH113
             raise SettingsError(f"{text} names a file, and its name would be scored. To read the file, add --files.")
-        return text
-
-    if out:
-        explanation.require_savable(out)
-        outputs.check(context, "out", inputs=filter(None, [*(texts or ()), source, question]) if files else ())
-    if encoding and not files:
-        raise SettingsError("--encoding is for files. Add --files, or leave it out.")
-    with stoppable(), warnings.catch_warnings():
-        if quiet:
-            warnings.simplefilter("ignore", TextgaugeWarning)
-        if run and row_id is not None and not (texts or files or source or question):
-            if "keep_reasoning" in options.typed(context):
-                raise SettingsError("A run's row is explained as it was scored. Leave out --keep-reasoning.")
-            # A team's default metrics must not take the place of the run's own.
-            wanted = metrics if metrics and "metrics" in options.typed(context) else []
-            explained = explain_stored(run, row_id, system, wanted, runtime)
-        elif texts and (len(texts) > 1 or source is not None) and not (run or row_id or system):
-            candidate, *references = map(read, texts)
-            data = from_sequences(
-                [candidate],
-                [references],
-                questions=[read(question)],
-                sources=[read(source)],
-                keep_reasoning=keep_reasoning,
-            )
-            explained = explain_pair(data, as_metrics(metrics or DEFAULT_METRIC), runtime)
-        else:
-            raise SettingsError('Give either two texts, as in explain "CANDIDATE" "REFERENCE", or --run RUN --id ID.')
-        gates.warn(() if quiet else explained.warnings)
-        if out:
-            explanation.save(explained, out, overwrite)
-        if format is SummaryFormat.JSON:
-            print(json.dumps(explanation.summary(explained), indent=2, ensure_ascii=False))
-        else:
-            write_explanation(explained, sys.stdout)
+    with stoppable():
+        explanation = job.explain(
+            texts[0] if texts else None,
+            texts[1:] or None,
+            metrics or None,
+            question=question,
+            source=source,
+            files=files,
+            run=run,
+            id=row_id,
+            system=system,
+            out=out,
+            overwrite=overwrite,
+            **shared,
+        )
+        results.write(explanation, sys.stdout, format)

@@ -42,10 +42,10 @@ def mcp(
     runtime = options.start_runtime(device, precision, threads, lang, quiet)
     require("mcp.server.mcpserver", extra="mcp")
 
+    from textgauge.analysis.policy import read_policy
     from textgauge.integrations._mcp.allowed import Folder, Menu
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
-    from textgauge.jobs.filter.policy import read_policy
     from textgauge.metrics.registry import as_metrics
 
     rules = read_policy(policy) if policy else None

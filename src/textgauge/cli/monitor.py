@@ -3,14 +3,17 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import options
 from textgauge.cli.exit_status import GATE_FAILED, stoppable
 from textgauge.cli.options import SummaryFormat, option, pairs
+
+if TYPE_CHECKING:
+    from textgauge.analysis.monitoring import MonitorResult
 
 
 def monitor(
@@ -43,6 +46,7 @@ def monitor(
     ] = None,
     format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = SummaryFormat.TABLE,
     columns: options.Columns = None,
+    encoding: options.Encoding = None,
     keep_reasoning: options.KeepReasoning = False,
     lang: options.Lang = None,
     device: options.Device = "auto",
@@ -59,45 +63,40 @@ def monitor(
 
     The exit status is 1 if there is an alert. With --policy, the share of rows accepted is watched too.
     """
-    runtime = options.start_runtime(device, precision or "fp32", threads, lang, quiet)
+    shared, typed = options.shared(context), options.typed(context)
 
-    from textgauge.jobs.filter.policy import read_policy
-    from textgauge.jobs.monitor.job import Monitor, Watch
-    from textgauge.render.blocks import write_blocks
-    from textgauge.render.monitoring import monitor_blocks
-    from textgauge.render.stream_progress import ticker
+    from textgauge.jobs.monitor import job
+    from textgauge.render import results
 
-    typed = options.typed(context)
-    watch = Watch(
-        logs=logs,
-        baseline=baseline,
-        store=store,
-        # A team's metrics are those that the baseline was scored with, and its limits may be for others.
-        metrics=metrics if metrics and "metrics" in typed else (),
-        max_drop=pairs("--max-drop", max_drop),
-        team_limits="max_drop" not in typed,
-        policy=read_policy(policy) if policy else None,
-        window=window,
-        by=by or (),
-        columns=pairs("--column", columns),
-        keep_reasoning=keep_reasoning,
-        webhook=webhook,
-        keep_days=keep,
-        cache=options.open_cache(cache, cache_limit),
-        precision=runtime.precision if precision else None,
-    )
-    alerting, advance = False, ticker("New rows so far: {rows:,}.", quiet)
-    with (
-        stoppable("Run the same command to go on."),
-        Monitor(watch, runtime, lambda text: gates.warn([] if quiet else [text]), advance) as job,
-    ):
-        for summary in job.passes(follow):
-            if format == SummaryFormat.JSON:
-                print(json.dumps(summary, indent=None if follow else 2, ensure_ascii=False))
-            else:
-                write_blocks(monitor_blocks(summary), sys.stdout)
-                print(end="\n" * follow)
-            sys.stdout.flush()
-            alerting = summary["alerting"]
-    if alerting:
+    def show(result: "MonitorResult") -> None:
+        if follow and format == SummaryFormat.JSON:
+            print(json.dumps(result.summary, ensure_ascii=False))
+        else:
+            results.write(result, sys.stdout, format)
+            if follow:
+                print()
+        sys.stdout.flush()
+
+    # A team's metrics, encoding and limits are for its test sets, and the logs may have other scores.
+    if "encoding" not in typed:
+        del shared["encoding"]
+    limits = pairs("--max-drop", max_drop)
+    with stoppable("Run the same command to go on."):
+        result = job.monitor(
+            logs,
+            baseline=baseline,
+            store=store,
+            metrics=metrics if "metrics" in typed else None,
+            policy=policy,
+            window=window,
+            by=by or (),
+            max_drop=limits if "max_drop" in typed else None,
+            default_max_drop=None if "max_drop" in typed else limits,
+            webhook=webhook,
+            keep=keep,
+            follow=follow,
+            on_result=show,
+            **shared,
+        )
+    if result.alerting:
         raise typer.Exit(GATE_FAILED)

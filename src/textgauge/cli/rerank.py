@@ -1,24 +1,15 @@
 """`textgauge rerank`."""
 
-import io
 import sys
-from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from textgauge.cli import gates, options, outputs
+from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
-from textgauge.cli.options import Format, option, pairs
-from textgauge.core.errors import SettingsError
-from textgauge.core.outputs import write_output
-
-if TYPE_CHECKING:
-    from textgauge.rows.candidate_pools import Pools
-
-_SUFFIXES = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".csv": Format.CSV}
+from textgauge.cli.options import Format, option
 
 
 def rerank(
@@ -62,65 +53,27 @@ def rerank(
 
     They are compared with the row's reference, or else with each other (minimum Bayes risk).
     """
-    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+    shared, typed = options.shared(context), options.typed(context)
 
-    from textgauge.analysis.primary_score import named_score
-    from textgauge.jobs.rerank import choice
-    from textgauge.jobs.rerank.trials import Trials
-    from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
-    from textgauge.render.progress import ProgressDisplay
-    from textgauge.render.reranking import WRITERS
+    from textgauge.jobs.rerank import job
+    from textgauge.render import results
 
-    metric, *others = as_metrics(metrics or (score or DEFAULT_METRIC).partition(".")[0])
-    if others:
-        raise SettingsError(
-            f"rerank chooses by one metric, and has {len(others) + 1}. Name one, as in -m {metric.kind}."
-        )
-    deciding = named_score(score or metric.label, [metric], "--score")
-    if out and (out.suffix.lower() not in _SUFFIXES or out.is_dir()):
-        raise SettingsError(f"Cannot write the rows to {out}. Give --out a file whose name ends with .jsonl or .csv.")
-    outputs.check(context, "out")
     # A team's columns and format are for rows with one candidate, and for their summary.
-    named, typed = pairs("--column", columns), options.typed(context)
     if "columns" not in typed:
-        named = {field: column for field, column in named.items() if data and field != "candidate"}
+        shared["fields"] = {field: name for field, name in shared["fields"].items() if data and field != "candidate"}
     shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
+    if bool(data) == bool(candidates):
+        raise job.unclear_input()
     with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."):
-        pools = _read(data, candidates or [], references or [], source, named, encoding, sheet, keep_reasoning)
-        trials = Trials(pools, metric, consensus=consensus)
-        kept = options.open_cache(cache, cache_limit)
-        with nullcontext() if quiet else ProgressDisplay(len(trials), trials.characters, warnings=False) as observer:
-            reranking = choice.rerank(trials, deciding, runtime, cache=kept, observer=observer)
-        if out:
-            kind = _SUFFIXES[out.suffix.lower()]
-
-            def write_rows(file: IO[bytes]) -> None:
-                text = io.TextIOWrapper(file, encoding="utf-8-sig" if kind is Format.CSV else "utf-8", newline="")
-                WRITERS[kind](reranking, text)
-                text.detach()
-
-            write_output(out, write_rows, overwrite)
-        gates.warn(() if quiet else reranking.summary["warnings"])
-        WRITERS[shown](reranking, sys.stdout)
-
-
-def _read(
-    data: Path | None,
-    candidates: list[Path],
-    references: list[Path],
-    source: Path | None,
-    columns: dict[str, str],
-    encoding: str | None,
-    sheet: str | None,
-    keep_reasoning: bool,
-) -> "Pools":
-    from textgauge.rows.candidate_pools import aligned_pools, read_pools
-
-    if data and not (candidates or references or source):
-        return read_pools(data, columns=columns, encoding=encoding, sheet=sheet, keep_reasoning=keep_reasoning)
-    if len(candidates) > 1 and not (data or sheet or columns):
-        return aligned_pools(candidates, references, source, encoding=encoding, keep_reasoning=keep_reasoning)
-    raise SettingsError(
-        "Give either a data file, with any --column or --sheet, or a text file for each of two or more systems, "
-        "as in -c a.txt -c b.txt, with any -r or -s."
-    )
+        reranking = job.rerank(
+            data or candidates,
+            references or None,
+            metrics or None,
+            sources=source,
+            score=score,
+            consensus=consensus,
+            out=out,
+            overwrite=overwrite,
+            **shared,
+        )
+        results.write(reranking, sys.stdout, shown)

@@ -48,7 +48,7 @@ class Similarities(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """The reasons for one row's scores. `details` keeps all but the last four fields."""
+    """The reasons for one row's scores. A run stores the fields up to `claims`, through `details`."""
 
     against: Against = "reference"
     reference: int = 0
@@ -61,7 +61,7 @@ class Findings:
     method: str = ""
     """A sentence that tells the reader what the shades and the scores mean."""
     candidate_shades: Sequence[Mark] = ()
-    """Each word or claim, in the text's order, none overlapping."""
+    """The score by which to colour each word or claim, in the text's order, none overlapping."""
     target_shades: Sequence[Mark] = ()
     similarities: Callable[[int], Similarities | None] | None = field(default=None, compare=False)
     """Given the most tokens a side to draw, the matrix, or None if a text has more. The scorer may have closed."""

@@ -1,6 +1,6 @@
-"""The two files that `filter` writes, and the note of progress by which each row lands in one of them exactly once.
+"""The two files that `filter` writes, and the progress file by which each row lands in one of them exactly once.
 
-A batch is written to both files and synced, and only then noted. A restart cuts the files back to the sizes noted.
+A batch is written to both files and synced, and only then are their sizes recorded. A restart cuts them to those sizes.
 """
 
 import json
@@ -29,15 +29,15 @@ from textgauge.storage.folder import exclusive, write_errors
 FORMAT_VERSION = 1
 STDOUT = Path("-")
 _CHECKED_BYTES = 4096
-_NOTE_START = b'{"format": "textgauge-filter"'
+_PROGRESS_START = b'{"format": "textgauge-filter"'
 
 
 class CannotResume(StorageError):
     """The files are from a stopped attempt that this one cannot go on with."""
 
-    def __init__(self, message: str, note: Path | None) -> None:
+    def __init__(self, message: str, progress_file: Path | None) -> None:
         super().__init__(message)
-        self.note = note
+        self.progress_file = progress_file
 
 
 class SortedRows:
@@ -49,24 +49,24 @@ class SortedRows:
         self._sizes = [0] * len(paths)
         on_disk = [path for path in paths if path != STDOUT and not is_stream(path)]
         # What has gone down a pipe cannot be taken back.
-        self._note = paths[0].with_name(f"{paths[0].name}.progress") if len(on_disk) == len(paths) else None
+        self._progress_file = paths[0].with_name(f"{paths[0].name}.progress") if len(on_disk) == len(paths) else None
         for path in on_disk:
             self._lock(path)
         self._checksums = {path: xxhash.xxh3_128() for path in on_disk}
         for place, path in enumerate(paths):
             if path in on_disk:
                 require_replaceable(path, overwrite or self._is_unfinished(place))
-        if self._note and not _is_note(self._note):
-            require_replaceable(self._note, overwrite)
+        if self._progress_file and not _is_progress_file(self._progress_file):
+            require_replaceable(self._progress_file, overwrite)
 
     def resume(self) -> dict[str, Any]:
-        """Keep what an attempt that did not finish has noted, and give what it gave to `append` last, if anything."""
-        if not (self._note and self._note.exists()):
+        """Keep the rows that a stopped attempt recorded, and give the `progress` that it last passed to `append`."""
+        if not (self._progress_file and self._progress_file.exists()):
             return {}
         try:
-            stored = json.loads(self._note.read_bytes())
+            stored = json.loads(self._progress_file.read_bytes())
             if stored["version"] != FORMAT_VERSION:
-                raise StorageError(f"{self._note} has format version {stored['version']}. Upgrade textgauge.")
+                raise StorageError(f"{self._progress_file} has format version {stored['version']}. Upgrade textgauge.")
             for path, size, end in zip(self._paths, stored["sizes"], stored["ends"], strict=True):
                 if size and not (path.exists() and _end_of(path, size) == end):
                     raise self.conflict(f"{path} is not as it left it.")
@@ -90,29 +90,29 @@ class SortedRows:
                     record_checksums(path, [before, checksum.hexdigest()])
                 file.write(content)
                 file.flush()
-                if self._note:
+                if self._progress_file:
                     os.fsync(file.fileno())
-            if self._note:
+            if self._progress_file:
                 sizes = [file.tell() for file in self._files]
                 stored = {"format": "textgauge-filter", "version": FORMAT_VERSION, "progress": progress, "sizes": sizes}
-                with replacing(self._note) as temporary:
+                with replacing(self._progress_file) as temporary:
                     temporary.write_text(json.dumps(stored | {"ends": list(map(_end_of, self._paths, sizes))}), "utf-8")
 
     def finish(self) -> None:
         with self._writing():
             for path, checksum in self._checksums.items():
                 record_checksums(path, [checksum.hexdigest()])
-            if self._note:
-                self._note.unlink(missing_ok=True)
+            if self._progress_file:
+                self._progress_file.unlink(missing_ok=True)
 
     def conflict(self, cause: str) -> CannotResume:
-        return CannotResume(f"{self._paths[0]} is from a filter that was stopped, and {cause}", self._note)
+        return CannotResume(f"{self._paths[0]} is from a filter that was stopped, and {cause}", self._progress_file)
 
     def _is_unfinished(self, place: int) -> bool:
-        """Whether the file holds what a stopped attempt noted, and then at most a part of its next batch."""
+        """Whether the file holds what a stopped attempt recorded, and then at most a part of its next batch."""
         path = self._paths[place]
         with suppress(OSError, ValueError, LookupError, TypeError):
-            stored = json.loads(self._note.read_bytes()) if self._note else {}
+            stored = json.loads(self._progress_file.read_bytes()) if self._progress_file else {}
             size, known = stored["sizes"][place], recorded_checksums(path)
             if _end_of(path, size) != stored["ends"][place]:
                 return False
@@ -158,10 +158,10 @@ def _end_of(path: Path, size: int) -> str:
         return xxhash.xxh3_64_hexdigest(file.read(min(size, _CHECKED_BYTES)))
 
 
-def _is_note(path: Path) -> bool:
-    """Whether it begins as a note of progress does. It may be damaged further on."""
+def _is_progress_file(path: Path) -> bool:
+    """Whether it begins as a progress file does. It may be damaged further on."""
     with suppress(OSError), path.open("rb") as file:
-        return _NOTE_START.startswith(file.read(len(_NOTE_START)))
+        return _PROGRESS_START.startswith(file.read(len(_PROGRESS_START)))
     return False
 
 

@@ -9,6 +9,7 @@ from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
+from textgauge.jobs.limits import Limit
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
 from textgauge.scoring.scorer_set import require_named_apart
 
@@ -26,7 +27,8 @@ _OPEN_SETTINGS = frozenset(
         "raw squad formats tolerance rules"
     ).split()
 )
-MOST_FILE_BYTES = 100_000_000
+SCORE_IT_FIRST = "Run `textgauge score FILE --out RUN`, and give that folder."
+_FILE_BYTES = Limit(100_000_000, "bytes", SCORE_IT_FIRST)
 _ASK = "Only the operator can give it, by starting the server with -m."
 
 
@@ -95,16 +97,6 @@ class Folder:
             raise InputError(f"There is no file or run {given[:200]!r} in {self.root}. Give texts as a list of rows.")
         if path.is_file() and any(part.startswith(".") for part in path.relative_to(self.root).parts):
             raise InputError(f"{given[:200]} is hidden, and no tool reads a hidden file. Give it another name.")
-        if path.is_file() and path.stat().st_size > MOST_FILE_BYTES:
-            raise too_large(given, f"{MOST_FILE_BYTES // 10**6} MB")
+        if path.is_file():
+            _FILE_BYTES.check(path.stat().st_size, f"{given[:200]} has")
         return path
-
-
-class TooLarge(InputError):
-    """It is past a limit that only tools have."""
-
-
-def too_large(name: str, limit: str) -> TooLarge:
-    return TooLarge(
-        f"{name} is past the limit of {limit} for a tool. Run `textgauge score FILE --out RUN`, and give that folder."
-    )

@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
-from textgauge.integrations._mcp.allowed import TooLarge
+from textgauge.jobs.limits import TooLarge
 from textgauge.rows import Dataset
 
 _ASK = "The operator can allow it, by starting the server with --quote-files."

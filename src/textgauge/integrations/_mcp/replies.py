@@ -4,18 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from textgauge.analysis.comparison import Comparison
+from textgauge.analysis.explanation import Explanation
+from textgauge.analysis.filtering import Decision, DecisionKind
+from textgauge.analysis.policy import Policy
 from textgauge.analysis.primary_score import leading_score
 from textgauge.analysis.row_labels import take
 from textgauge.analysis.summary import too_few
 from textgauge.analysis.worst_rows import worst_first
+from textgauge.core.result import Result
 from textgauge.core.rows import Row
-from textgauge.core.scored import Scored
+from textgauge.core.version import __version__
 from textgauge.integrations._mcp.quoting import WITHHELD
-from textgauge.jobs.compare.job import Compared
-from textgauge.jobs.explain.job import Explained
-from textgauge.jobs.filter.cascade import Decision, Verdict, provenance
-from textgauge.jobs.filter.policy import Policy
-from textgauge.render import explanation
+from textgauge.jobs.filter.cascade import signatures_of
 from textgauge.scoring.scorer_set import ScorerSet
 
 MOST_ITEMS = 20
@@ -39,7 +40,7 @@ def clipped(text: str, most: int = MOST_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]} [{len(text) - most:,} more characters]"
 
 
-def scored(result: Scored, top: int, quote: bool = True) -> Reply:
+def scored(result: Result, top: int, quote: bool = True) -> Reply:
     """Rows and slices are ranked by the first metric's leading score. Without `quote`, a row is given by its number."""
     summary, known = result.summary, result.definitions()
     lead = leading_score(next(iter(result.signatures)))
@@ -53,7 +54,7 @@ def scored(result: Scored, top: int, quote: bool = True) -> Reply:
     ]
     return {
         "rows": summary["rows"],
-        **_filled(clusters=summary.get("clusters")),
+        **_nonempty(clusters=summary.get("clusters")),
         "scores": {
             name: _pick(found, "value low high unscored") | {"higher_is_better": known[name][2].higher_is_better}
             for name, found in summary["scores"].items()
@@ -61,16 +62,18 @@ def scored(result: Scored, top: int, quote: bool = True) -> Reply:
         "ranked_by": lead,
         "worst": [
             {"id": rows[i].id if quote else str(i + 1), "scores": {name: float(result[name][i]) for name in known}}
-            | (_texts(rows[i]) | _filled(notes=result.notes[i], reasons=_reasons(result, i)) if quote else {})
+            | (_texts(rows[i]) | _nonempty(notes=result.notes[i], reasons=_reasons(result, i)) if quote else {})
             for i in places
         ],
-        **_filled(slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])),
+        **_nonempty(
+            slices=sorted(slices, key=lambda part: -math.inf if part["value"] is None else sign * part["value"])
+        ),
         "signatures": {metric.label: signature for metric, signature in result.signatures.items()},
         "warnings": [*(summary["warnings"] if quote else [WITHHELD]), *too_few(len(result), summary.get("clusters"))],
     }
 
 
-def compared(comparison: Compared, leading: Sequence[str], quote: bool = True) -> Reply:
+def compared(comparison: Comparison, leading: Sequence[str], quote: bool = True) -> Reply:
     """Rows and slices are those of the gate that fared worst, or else of the first leading score."""
     summary = comparison.summary
     gates = sorted(summary["gates"], key=lambda gate: ("fail", "inconclusive", "pass").index(gate["verdict"]))
@@ -87,31 +90,31 @@ def compared(comparison: Compared, leading: Sequence[str], quote: bool = True) -
         "comparisons": [_pick(entry, "system score base new delta low high p change rows") for entry in entries],
         "ranked_by": _pick(lead, "system score"),
         "worst": [
-            _pick(row, "id base new base_candidate new_candidate") | _filled(reference="".join(row["references"][:1]))
+            _pick(row, "id base new base_candidate new_candidate") | _nonempty(reference="".join(row["references"][:1]))
             for row in lead["worst"]
         ],
-        **_filled(slices=[_pick(part, "column value delta low high change") for part in lead["slices"]]),
+        **_nonempty(slices=[_pick(part, "column value delta low high change") for part in lead["slices"]]),
         "warnings": summary["warnings"] if quote else [WITHHELD],
     }
 
 
-def explained(found: Explained) -> Reply:
-    summary = explanation.summary(found)
-    doubts = [
+def explained(found: Explanation) -> Reply:
+    summary = found.summary
+    unsupported = [
         _pick(claim, "side text verdict")
-        | _filled(evidence=(claim["evidence"] or {}).get("text"), reason=claim["reason"])
+        | _nonempty(evidence=(claim["evidence"] or {}).get("text"), reason=claim["reason"])
         for claim in summary["claims"]
         if claim["verdict"] != "supported"
     ]
     return {
         **_pick(summary, "scores explained_by against reference_index"),
         **{key: [_pick(span, "text score") for span in summary[key]] for key in ("unsupported", "missing")},
-        **_filled(claims=doubts),
+        **_nonempty(claims=unsupported),
         **_pick(summary, "signatures notes warnings"),
     }
 
 
-def judged(result: Scored) -> Reply:
+def judged(result: Result) -> Reply:
     (metric,) = result.signatures
     threshold = getattr(metric, "threshold", 0.5)
     chances = result[leading_score(metric)].tolist()
@@ -120,7 +123,7 @@ def judged(result: Scored) -> Reply:
         **{verdict: verdicts.count(verdict) for verdict in ("correct", "wrong", "unscored")},
         "rows": [
             {"id": key, "verdict": verdict, "probability": chance}
-            | _filled(reason=_reasons(result, i).get(metric.label), notes=result.notes[i])
+            | _nonempty(reason=_reasons(result, i).get(metric.label), notes=result.notes[i])
             for i, (key, verdict, chance) in enumerate(zip(result.ids, verdicts, chances, strict=True))
         ],
         "signatures": {metric.label: result.signatures[metric]},
@@ -131,24 +134,26 @@ def judged(result: Scored) -> Reply:
 def decided(decisions: Sequence[Decision], scorer_set: ScorerSet, policy: Policy) -> Reply:
     verdicts = [one.decision for one in decisions]
     return {
-        **{verdict: verdicts.count(verdict) for verdict in get_args(Verdict)},
-        "rows": [_pick(vars(one), "id decision stage reason scores") | _filled(notes=one.notes) for one in decisions],
-        **provenance(scorer_set),
+        **{verdict: verdicts.count(verdict) for verdict in get_args(DecisionKind)},
+        "rows": [_pick(vars(one), "id decision stage reason scores") | _nonempty(notes=one.notes) for one in decisions],
+        "signatures": signatures_of(scorer_set),
+        "version": __version__,
+        **_nonempty(usage=scorer_set.usage),
         "warnings": [*policy.warnings, *scorer_set.warnings],
     }
 
 
-def _reasons(result: Scored, place: int) -> Reply:
-    return _filled(**{label: texts[place] for label, texts in result.reasons.items()})
+def _reasons(result: Result, place: int) -> Reply:
+    return _nonempty(**{label: texts[place] for label, texts in result.reasons.items()})
 
 
 def _texts(row: Row) -> Reply:
-    return {"candidate": row.candidate} | _filled(reference="".join(row.references[:1]), question=row.question)
+    return {"candidate": row.candidate} | _nonempty(reference="".join(row.references[:1]), question=row.question)
 
 
 def _pick(entry: Mapping[str, Any], keys: str) -> Reply:
     return {key: entry[key] for key in keys.split()}
 
 
-def _filled(**values: Any) -> Reply:
+def _nonempty(**values: Any) -> Reply:
     return {key: value for key, value in values.items() if value}

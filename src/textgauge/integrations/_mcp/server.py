@@ -11,12 +11,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from textgauge.core.errors import TextgaugeError, choices
+from textgauge.core.spelling import as_field, spelling
 from textgauge.core.version import __version__
 from textgauge.integrations._mcp.replies import Reply, brief, clipped
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.rows.values import list_in_cell
 
 _MOST_ERROR_CHARACTERS = 2000
+_ARGUMENT_NAMES = {"fields": "columns", "references": "references_file"}
 
 
 class Server(MCPServer[Any]):
@@ -48,13 +50,18 @@ class Server(MCPServer[Any]):
         @wraps(tool)
         def call(**arguments: Any) -> Reply:
             try:
-                with self._one_at_a_time:
+                with self._one_at_a_time, spelling(_as_argument):
                     reply: Reply = brief(tool(**arguments))
             except (TextgaugeError, OSError) as error:
                 raise ToolError(clipped(str(error), _MOST_ERROR_CHARACTERS)) from error
             return reply
 
         return call
+
+
+def _as_argument(name: str, value: object) -> str:
+    """An option as a tool's caller writes it."""
+    return as_field(_ARGUMENT_NAMES.get(name, name), value)
 
 
 def _instructions(tools: Tools) -> str:

@@ -9,30 +9,31 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from textgauge.analysis.gates import gated_metrics
+from textgauge.analysis.policy import Policy, policy_of
 from textgauge.analysis.primary_score import leading_score
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
+from textgauge.core.result import Result
 from textgauge.core.runtime import Runtime
-from textgauge.core.scored import Scored
 from textgauge.integrations._mcp import quoting, replies
-from textgauge.integrations._mcp.allowed import Folder, Menu, too_large
+from textgauge.integrations._mcp.allowed import SCORE_IT_FIRST, Folder, Menu
 from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
-from textgauge.integrations._records import Records
 from textgauge.jobs.compare import job
 from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
 from textgauge.jobs.explain.job import explain_pair
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.filter.policy import Policy, policy_of
+from textgauge.jobs.limits import Limit
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.stored_runs import slice_run
-from textgauge.rows import Dataset, from_sequences
+from textgauge.rows import Dataset, from_sequences, read_data
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
 
-MOST_ROWS = 10_000
-MOST_CHARACTERS = 10_000_000
+ROW_LIMIT = Limit(10_000, "rows", SCORE_IT_FIRST)
+_CHARACTER_LIMIT = Limit(10_000_000, "characters", SCORE_IT_FIRST)
+_GATE_LIMIT = Limit(_CHARACTER_LIMIT.most, "characters", "Send fewer at a time.")
 _MOST_METRICS = 8
 _MOST_WORST = 10
 
@@ -153,7 +154,7 @@ class Tools:
         """
         chosen = self.menu.named(metrics or ())
         inputs, quote = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
-        stored = any(isinstance(item, Scored) for item in inputs.values())
+        stored = any(isinstance(item, Result) for item in inputs.values())
         if not (chosen or stored):
             chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
         if not quote:
@@ -167,7 +168,7 @@ class Tools:
                 by=[by] if by else [],
                 top=top if quote else 0,
             )
-        used = [metric for item in inputs.values() if isinstance(item, Scored) for metric in item.signatures]
+        used = [metric for item in inputs.values() if isinstance(item, Result) for metric in item.signatures]
         return replies.compared(comparison, [leading_score(metric) for metric in chosen or used], quote)
 
     def gate(
@@ -184,12 +185,11 @@ class Tools:
         """
         reader = EntryReader(Origin("rows", keep_reasoning=keep_reasoning))
         entries = [reader.of_record(_record(row), f"row {number}") for number, row in enumerate(rows, 1)]
-        if sum(entry.row.characters for entry in entries if entry.row) > MOST_CHARACTERS:
-            raise SettingsError(f"The rows have over {MOST_CHARACTERS:,} characters. Send fewer at a time.")
+        _GATE_LIMIT.check(sum(entry.row.characters for entry in entries if entry.row), "The rows have")
         if self.policy and (accept or reject or metrics):
             raise SettingsError("This server decides by its operator's policy. Give only rows.")
         if self.policy:
-            scorer_set = self._standing.for_request()
+            scorer_set = self._policy_scorers.for_request()
             return replies.decided(decide(self.policy, scorer_set, entries), scorer_set, self.policy)
         if not accept:
             raise SettingsError('This server has no policy. Give accept lines, such as ["facts >= 0.8"].')
@@ -199,7 +199,7 @@ class Tools:
             return replies.decided(decide(policy, scorer_set, entries), scorer_set, policy)
 
     @cached_property
-    def _standing(self) -> ScorerSet:
+    def _policy_scorers(self) -> ScorerSet:
         """It lasts as long as the server, so that the policy's budget of LLM calls does too."""
         assert self.policy
         return ScorerSet(self.policy.every_metric, self._runtime, cache=self._cache)
@@ -234,10 +234,10 @@ class Tools:
         )
         return opened, plain or self.folder.quote_files
 
-    def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Scored:
+    def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Result:
         return evaluate(_limited(data), metrics, self._runtime, by=by, cache=self._cache)
 
-    def _evaluate_as_run(self, data: Dataset, metrics: Sequence[Metric]) -> Scored:
+    def _evaluate_as_run(self, data: Dataset, metrics: Sequence[Metric]) -> Result:
         confined = [self.menu.confined(metric) for metric in metrics]
         try:
             return self._evaluate(data, confined)
@@ -253,10 +253,10 @@ def _record(row: Row) -> dict[str, Any]:
 
 
 def _dataset(rows: Sequence[Row], name: str, keep_reasoning: bool) -> Dataset:
-    return Records([_record(row) for row in rows], {}, name, keep_reasoning).dataset()
+    return read_data([_record(row) for row in rows], name=name, keep_reasoning=keep_reasoning)
 
 
 def _limited(data: Dataset) -> Dataset:
-    if len(data) > MOST_ROWS or data.characters > MOST_CHARACTERS:
-        raise too_large(data.name, f"{MOST_ROWS:,} rows and {MOST_CHARACTERS:,} characters")
+    ROW_LIMIT.check(len(data), f"{data.name} has")
+    _CHARACTER_LIMIT.check(data.characters, f"{data.name} has")
     return data

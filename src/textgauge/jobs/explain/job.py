@@ -1,51 +1,123 @@
-"""Say why one row scored as it did: a pair of texts, or a row of a stored run."""
+"""`tg.explain`: say why one row scored as it did, for a pair of texts or a row of a stored run."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import Any, Unpack
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.explanation import Explanation
-from textgauge.core.errors import InputError, SettingsError, choices
+from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.explanation import Explains, Findings
+from textgauge.core.files import user_path
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.result import definitions
 from textgauge.core.rows import SYSTEM_COLUMN, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import parse_spec
+from textgauge.core.spelling import option
+from textgauge.jobs.explain.stored_row import RunCorpus, find_row
+from textgauge.jobs.options import AnyPath, RuntimeOptions, runtime_of, takes_options, warn
+from textgauge.jobs.outputs import check_outputs
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.llm.metric import LLM
-from textgauge.metrics.registry import as_metrics, parse_metric
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, parse_metric
 from textgauge.metrics.stored import replacement
 from textgauge.metrics.text.word_overlap import word_overlap
-from textgauge.rows import Dataset
+from textgauge.render.explanation import require_savable
+from textgauge.rows import Dataset, from_sequences, read_lines
 from textgauge.scoring.outcomes import start_outcomes
 from textgauge.scoring.scorer_set import ScorerSet, check_pinned, require_named_apart
+from textgauge.scoring.trust import needs_consent
 from textgauge.storage.chunks import Chunk
-from textgauge.storage.run import read_chunks, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
-_IDS_SEARCHED_FOR_A_HINT = 10_000
 Explained = Explanation
+
+
+@takes_options
+def explain(
+    candidate: AnyPath | None = None,
+    reference: AnyPath | Sequence[AnyPath] | None = None,
+    metrics: MetricLike | Iterable[MetricLike] | None = None,
+    *,
+    question: AnyPath | None = None,
+    source: AnyPath | None = None,
+    files: bool = False,
+    encoding: str | None = None,
+    keep_reasoning: bool = False,
+    run: AnyPath | None = None,
+    id: str | int | None = None,
+    system: str | None = None,
+    out: AnyPath | None = None,
+    overwrite: bool = False,
+    **options: Unpack[RuntimeOptions],
+) -> Explanation:
+    """Find what a candidate added to its reference, and what it left out.
+
+    Args:
+        candidate: The generated text.
+        reference: One text, or a list of which the closest is shown.
+        metrics: As in `score`. The first that can give reasons does; if none can, word overlap is shown.
+            By default `bertscore`, or the run's own.
+        question: What was asked.
+        source: The text that the candidate must be faithful to.
+        files: The texts are given as the paths of files, each read whole.
+        encoding: Those files' encoding, if it is not UTF-8.
+        keep_reasoning: Compare a model's reasoning, such as a `<think>` block, along with its answer.
+        run: In place of texts, the folder of a stored run.
+        id: That run's row.
+        system: That row's system, where the run has several.
+        out: A file for a self-contained page (.html), or for the token similarity matrix (.png).
+        overwrite: Also replace a file that textgauge did not write, or that was changed since.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning`.
+    """
+    runtime = runtime_of(options)
+    texts: list[Any] = [candidate, reference, question, source]
+    if out:
+        require_savable(user_path(out))
+        check_outputs({"out": out}, [texts if files else None, run, metrics], overwrite)
+    if encoding and not files:
+        raise SettingsError(f"{option('encoding')} is for files. Add {option('files', True)}, or leave it out.")
+    if run is None and id is None and system is None:
+        text, references, asked, sources = [_read(path, encoding) for path in texts] if files else texts
+        data = from_sequences(
+            "" if text is None else text, references, questions=asked, sources=sources, keep_reasoning=keep_reasoning
+        )
+        explanation = explain_pair(data, as_metrics(DEFAULT_METRIC if metrics is None else metrics), runtime)
+    elif run is None or id is None or any(text is not None for text in texts):
+        raise SettingsError("Give either texts, as in explain(candidate, reference), or explain(run=FOLDER, id=ID).")
+    elif keep_reasoning:
+        raise SettingsError(f"A run's row is explained as it was scored. Leave out {option('keep_reasoning')}.")
+    else:
+        given = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
+        # A name may be one of the run's own, so it is not yet read as a spec.
+        wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given if item is not None]
+        explanation = _explain_stored(RunCorpus(user_path(run)), str(id), system, wanted, runtime)
+    warn(explanation.warnings)
+    if out:
+        explanation.save(out, overwrite=overwrite)
+    return explanation
 
 
 def explain_pair(data: Dataset, metrics: Sequence[Metric], runtime: Runtime) -> Explanation:
     """Score the one row of `data`. The first metric that can give reasons does."""
     if len(data) > 1:
         raise InputError(f"There are {len(data)} candidates, and an explanation is of one. Pass one text.")
-    return _afresh(next(iter(data)), data, metrics, runtime, data.warnings)
+    return _score_and_explain(next(iter(data)), data, metrics, runtime, data.warnings)
 
 
 def explain_prepared(
     row: Row, scorer_set: ScorerSet, labels: Sequence[str], alone: Callable[[str, Callable[[], Findings]], Findings]
 ) -> Explanation:
-    """With metrics that outlive the row: one that lacks a field leaves it unscored, and gives no reasons.
+    """For a server, whose metrics are prepared already. One that needs a field which the row lacks leaves it unscored.
 
-    `alone` makes a call on the metric of that label while it has no chunk under way.
+    `alone` makes a call on the metric of that label while no other request is using it.
     """
     _require_target(row)
     scorers = {label: scorer_set.scorers[label] for label in labels}
@@ -56,34 +128,35 @@ def explain_prepared(
             findings, explainer = alone(label, partial(scorer.explain, row)), label
     outcomes = {label: outcome for label, (outcome,) in scorer_set.score([row], labels).outcomes.items()}
     signatures = {scorer.metric: scorer.signature for scorer in scorers.values()}
-    return _explained(row, findings, explainer, signatures, outcomes, ())
+    return _explanation(row, findings, explainer, signatures, outcomes, ())
 
 
-def explain_stored(
-    path: Path, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
+def _read(path: AnyPath | Sequence[AnyPath] | None, encoding: str | None) -> str | list[Any] | None:
+    if isinstance(path, str | os.PathLike):
+        return "\n".join(read_lines(user_path(path), encoding=encoding))
+    return None if path is None else [_read(one, encoding) for one in path]
+
+
+def _explain_stored(
+    run: RunCorpus, row_id: str, system: str | None, wanted: Sequence[str | Metric], runtime: Runtime
 ) -> Explanation:
     """With the run's own scores and signatures, unless `wanted` has a metric that is not one of its names.
 
     A metric that has changed since the run scores the row again, so that the scores and the reasons agree.
     """
-    manifest = stored_manifest(path)
-    corpus = _RunCorpus(StoredRows(path, manifest))
-    row, outcomes, warnings = _find(corpus.rows, row_id, system)
+    row, outcomes, warnings = find_row(run, row_id, system)
     of_system = f", system {row.columns[SYSTEM_COLUMN]}" if SYSTEM_COLUMN in row.columns else ""
-    origin = f"Row {row.id}{of_system}, of the run {path}"
-    stored = {label: metric["signature"] for label, metric in manifest["metrics"].items()}
-
-    outdated = {label: today for label, text in stored.items() if (today := _scoring_again(label, text, corpus.rows))}
+    origin = f"Row {row.id}{of_system}, of the run {run.path}"
+    stored = {label: metric["signature"] for label, metric in run.manifest["metrics"].items()}
+    outdated = {label: today for label, text in stored.items() if (today := _todays_metric(label, text, run))}
 
     def own(label: str) -> Metric:
-        if label in outdated:
-            return outdated[label]
-        return replace(parse_metric(stored[label]), name=label)
+        return outdated.get(label) or replace(parse_metric(stored[label]), name=label)
 
     labels = [item for item in wanted if isinstance(item, str) and item in stored] if wanted else list(stored)
     if len(labels) < len(wanted):
         metrics = [_trusted(own(str(item))) if item in labels else as_metrics(item)[0] for item in wanted]
-        return replace(_afresh(row, corpus, metrics, runtime, warnings), origin=origin)
+        return replace(_score_and_explain(row, run, metrics, runtime, warnings), origin=origin)
 
     _require_target(row)
     findings, explainer, signatures = None, "overlap", {}
@@ -93,7 +166,7 @@ def explain_stored(
         has_reasons = isinstance(metric, BERTScore) or (outcome.details and not isinstance(metric, LLM))
         # No other metric is prepared: it may need a model, or a function that the run did not keep.
         if label in outdated or (findings is None and outcome.statistics is not None and has_reasons):
-            with closing(_trusted(metric).prepare(corpus, runtime)) as scorer:
+            with closing(_trusted(metric).prepare(run, runtime)) as scorer:
                 warnings += [*scorer.warnings, *check_pinned(metric, scorer)]
                 if findings is None and isinstance(scorer, Explains) and scorer.metric.applies_to(row):
                     findings, explainer = scorer.explain(row), label
@@ -106,21 +179,22 @@ def explain_stored(
             f"The run's scores of {', '.join(again)} are from an earlier textgauge, so this row was scored again. "
             "The run is unchanged."
         )
-    return replace(_explained(row, findings, explainer, signatures, outcomes, warnings), origin=origin)
+    return replace(_explanation(row, findings, explainer, signatures, outcomes, warnings), origin=origin)
 
 
-def _scoring_again(label: str, signature: str, run: StoredRows) -> Metric | None:
+def _todays_metric(label: str, signature: str, run: StoredRows) -> Metric | None:
+    """What to score the row with again, if textgauge has changed the stored metric."""
     # An LLM's verdict costs money, and a run keeps neither a function nor how a column was made.
     kept = parse_spec(signature)[0] in ("llm", "function", "column")
     return None if kept else replacement(label, signature, run)
 
 
-def _afresh(
-    row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, warned: Sequence[str]
+def _score_and_explain(
+    row: Row, corpus: Corpus, metrics: Sequence[Metric], runtime: Runtime, earlier_warnings: Sequence[str]
 ) -> Explanation:
     _require_target(row)
     _require_usable(row, metrics)
-    findings, label, warnings = None, "overlap", list(warned)
+    findings, label, warnings = None, "overlap", list(earlier_warnings)
     signatures, outcomes = {}, {}
     for metric in metrics:
         with closing(metric.prepare(corpus, runtime)) as scorer:
@@ -129,10 +203,10 @@ def _afresh(
                 findings, label = scorer.explain(row), metric.label
             signatures[scorer.metric] = scorer.signature
             (outcomes[scorer.metric.label],) = start_outcomes(scorer, [row], None)()
-    return _explained(row, findings, label, signatures, outcomes, warnings)
+    return _explanation(row, findings, label, signatures, outcomes, warnings)
 
 
-def _explained(
+def _explanation(
     row: Row,
     findings: Findings | None,
     label: str,
@@ -174,62 +248,10 @@ def _require_usable(row: Row, metrics: Sequence[Metric]) -> None:
 
 
 def _trusted(metric: Metric) -> Metric:
-    # A run that came from elsewhere must not be able to run code, or to send texts away.
-    if getattr(metric, "trust_remote_code", None):
+    if needs_consent(metric):
+        risk = f"sends texts to {metric.base_url}" if isinstance(metric, LLM) else "sets trust_remote_code"
         raise SettingsError(
-            f"The run's metric {metric.label} sets trust_remote_code. If you trust that model's code, give its "
-            "whole signature, from the run's manifest.json, as the metric."
-        )
-    if isinstance(metric, LLM):
-        raise SettingsError(
-            f"The run's metric {metric.label} sends texts to {metric.base_url}. To send this row there again, give "
-            "its whole signature, from the run's manifest.json, as the metric."
+            f"The run's metric {metric.label} {risk}. To allow that, give its whole signature, from the run's "
+            "manifest.json, as the metric."
         )
     return metric
-
-
-@dataclass(frozen=True)
-class _RunCorpus:
-    """All the run's rows, so that weights from the corpus, such as IDF, are the run's own."""
-
-    rows: StoredRows
-
-    @property
-    def systems(self) -> tuple[str, ...]:
-        return tuple(self.rows.manifest["input"]["systems"])
-
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
-
-
-def _find(run: StoredRows, row_id: str, system: str | None) -> tuple[Row, dict[str, Outcome], list[str]]:
-    """The row, its outcomes, and any warning."""
-    found: dict[str, tuple[Row, dict[str, Outcome]]] = {}
-    ids: dict[str, None] = {}
-    repeated, count = set(), 0
-    for chunk in read_chunks(run.path, run.manifest):
-        for index, row in enumerate(chunk.rows):
-            if (count := count + 1) <= _IDS_SEARCHED_FOR_A_HINT:
-                ids[row.id] = None
-            if row.id == row_id:
-                name = str(row.columns.get(SYSTEM_COLUMN, ""))
-                repeated |= {name} & found.keys()
-                found.setdefault(name, (row, {label: each[index] for label, each in chunk.outcomes.items()}))
-    if not found:
-        if count < (total := run.manifest["input"]["rows"]):
-            remedy = f"Only {count:,} of its {total:,} rows can be read. Run the command that made it again."
-        else:
-            hint = "".join(f"Did you mean {near!r}? " for near in get_close_matches(row_id, ids, n=1))
-            remedy = f"{hint}Its {total:,} rows begin with the ids {', '.join(list(ids)[:3])}."
-        raise InputError(f"The run {run.path} has no row with the id {row_id!r}. {remedy}")
-    if system is None and len(found) > 1:
-        raise InputError(
-            f"The run {run.path} has a row {row_id!r} for each of several systems. Add --system NAME, with one of: "
-            f"{', '.join(found)}."
-        )
-    name = next(iter(found)) if system is None else system
-    if name not in found:
-        remedy = choices(name, found) if any(found) else "The run has no systems: leave out --system."
-        raise InputError(f"The row {row_id!r} of the run {run.path} has no system {name!r}. {remedy}")
-    warnings = [f"Several rows have the id {row_id!r}. This is the first of them."] if name in repeated else []
-    return *found[name], warnings

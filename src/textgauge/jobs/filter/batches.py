@@ -1,22 +1,46 @@
-"""A stream's entries in batches: as many as have come, and never a wait for more."""
+"""The records to filter, in batches. A batch has those that have arrived, and never waits for more."""
 
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
-from textgauge.rows.stream_records import Entry, EntryStream
+from textgauge.jobs.options import ReadingOptions
+from textgauge.rows.in_memory import as_table
+from textgauge.rows.origin import Origin
+from textgauge.rows.stream_records import Entry, EntryReader, EntryStream
 
 _MOST_ROWS_AHEAD = 2048
 _MOST_CHARACTERS_AHEAD = 4_000_000
 ROWS_TO_SETTLE_BY = 10_000
 
 
-def first_rows(stream: EntryStream) -> Iterator[Row]:
-    """The rows by which to settle metrics before any is decided. A pipe can be read only once, so it gives none."""
+class TableEntries:
+    """A table in memory, read as an `EntryStream` reads a file."""
+
+    is_pipe = False
+
+    def __init__(self, data: Any, options: ReadingOptions) -> None:
+        self._data, self._options = list(data) if isinstance(data, Iterator) else data, options
+        self.origin = Origin("the data", keep_reasoning=options.get("keep_reasoning", False))
+
+    def again(self) -> "TableEntries":
+        return TableEntries(self._data, self._options)
+
+    def __iter__(self) -> Iterator[Entry]:
+        reader = EntryReader(self.origin, self._options.get("fields") or {})
+        yield from reader.of_table(as_table(self._data, self.origin))
+
+
+EntrySource = EntryStream | TableEntries
+
+
+def first_rows(stream: EntrySource) -> Iterator[Row]:
+    """The rows that show what metrics should compare with. A pipe can be read only once, so it gives none."""
     if stream.is_pipe:
         return
     # The pass that decides the rows meets the same fault, and reports it after the rows before it.

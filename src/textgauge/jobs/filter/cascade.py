@@ -1,32 +1,30 @@
 """Decide rows stage by stage, so that a costly metric sees only the rows that cheaper ones left open."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
 
 from textgauge.analysis.accumulator import Accumulator
-from textgauge.analysis.filtering import INPUT_STAGE, Decision
+from textgauge.analysis.filtering import INPUT_STAGE, TRUNCATED_STAGE, Decision, DecisionKind
+from textgauge.analysis.policy import Policy, Rule
 from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import Row
-from textgauge.core.version import __version__
-from textgauge.jobs.filter.policy import Policy, Rule
+from textgauge.rows.logs.record import status_of
 from textgauge.rows.stream_records import Entry
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.chunks import Chunk
 
-Verdict = Literal["accept", "reject", "undecided"]
+_STOP_COLUMNS = ("finish_reason", "stop_reason", "done_reason")
 
 
 def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> list[Decision]:
-    """A decision for each entry, in order. `panel` holds the policy's `every_metric`, and may hold others."""
+    """A decision for each entry, in order. `scorer_set` holds the policy's `every_metric`, and may hold others."""
     labels = [metric.label for metric in policy.every_metric]
     scorer_set.settle((entry.row for entry in entries if entry.row and not entry.problem), labels)
     metrics = [scorer_set.scorers[label].metric for label in labels]
     names = [name for metric in metrics for name in metric.score_names]
-    cases = [_Case(entry, dict.fromkeys(names)) for entry in entries]
-    live = [case for case in cases if not case.entry.problem]
+    pending = [_Pending(entry, dict.fromkeys(names)) for entry in entries]
+    open_rows = [one for one in pending if not one.entry.problem]
 
     for metric in sorted(metrics[: len(policy.metrics)], key=lambda metric: metric.cost):
         accept, reject = (
@@ -35,62 +33,27 @@ def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> l
         prerequisites = policy.prerequisites(metric)
         # A row that cannot be accepted any more needs only the metrics that could still reject it.
         every_row = reject or (prerequisites and policy.llm)
-        due = [case for case in live if every_row or (policy.accept and not case.missed and not case.unscored)]
-        _run(scorer_set, metric, due)
-        for case in due:
-            case.weigh(accept, reject, prerequisites)
-        live = [case for case in live if not case.verdict]
+        due = [one for one in open_rows if every_row or (policy.accept and not one.missed and not one.unscored)]
+        _score(scorer_set, metric, due)
+        for one in due:
+            one.apply(accept, reject, prerequisites)
+        open_rows = [one for one in open_rows if not one.verdict]
 
-    for case in live:
-        case.conclude(policy.accept)
+    for one in open_rows:
+        one.conclude(policy.accept)
     if policy.llm:
-        doubtful = [case for case in live if case.verdict == "undecided" and not (case.unscored or case.unmet)]
+        doubtful = [one for one in open_rows if one.verdict == "undecided" and one.may_escalate]
         _escalate(scorer_set, metrics[-1], doubtful)
-    return [case.decision() for case in cases]
+    return [one.decision() for one in pending]
 
 
-def provenance(scorer_set: ScorerSet) -> dict[str, Any]:
-    """The `signatures` and `version` of a cascade's summary, and its `usage` where an LLM was called."""
-    signatures = {metric.label: signature for metric, signature in scorer_set.signatures.items()}
-    return {"signatures": signatures, "version": __version__} | (
-        {"usage": scorer_set.usage} if scorer_set.usage else {}
-    )
-
-
-class Counts:
-    """The running totals behind a cascade's summary."""
-
-    def __init__(self, totals: Mapping[str, int] | None = None) -> None:
-        self.totals = Counter(totals or {})
-        """Flat, so that it can be stored and added to."""
-
-    def add(self, decisions: Sequence[Decision]) -> None:
-        for one in decisions:
-            self.totals.update(["rows", one.decision, f"{one.decision}:{one.stage}"])
-            self.totals["escalated"] += one.escalated
-            self.totals["local"] += not one.escalated and one.decision != "undecided"
-            self.totals["unscored"] += one.unscored
-
-    def summary(self) -> dict[str, Any]:
-        """`calls_saved` is the rows that metrics settled, each of which an LLM alone would have had to judge."""
-        totals, verdicts = self.totals, ("accept", "reject", "undecided")
-        stages: dict[str, dict[str, int]] = {}
-        for key, rows in totals.items():
-            verdict, _, stage = key.partition(":")
-            if stage:
-                stages.setdefault(stage, dict.fromkeys(verdicts, 0))[verdict] = rows
-        return {
-            "rows": totals["rows"],
-            **{verdict: totals[verdict] for verdict in verdicts},
-            "stages": stages,
-            "escalated": totals["escalated"],
-            "share_escalated": totals["escalated"] / totals["rows"] if totals["rows"] else 0.0,
-            "calls_saved": totals["local"],
-        }
+def signatures_of(scorer_set: ScorerSet) -> dict[str, str]:
+    """By the metric's label."""
+    return {metric.label: signature for metric, signature in scorer_set.signatures.items()}
 
 
 @dataclass
-class _Case:
+class _Pending:
     """A row on its way through the stages."""
 
     entry: Entry
@@ -103,25 +66,33 @@ class _Case:
     """The prerequisites that it has failed, which an LLM cannot overrule."""
     unscored: list[str] = field(default_factory=list)
     """Why, for each metric that could not score it."""
-    verdict: Verdict | None = None
+    verdict: DecisionKind | None = None
     reason: str = ""
     escalated: bool = False
 
-    def weigh(self, accept: Sequence[Rule], reject: Sequence[Rule], prerequisites: Sequence[Rule]) -> None:
+    @property
+    def may_escalate(self) -> bool:
+        return not (self.unscored or self.unmet or self.stage == TRUNCATED_STAGE)
+
+    def apply(self, accept: Sequence[Rule], reject: Sequence[Rule], prerequisites: Sequence[Rule]) -> None:
+        """Hold the scores of the metric that has just run against that metric's lines."""
         self.unmet += [rule for rule in prerequisites if not rule.holds(self.scores[rule.score])]
         self.missed += [rule for rule in accept if not rule.holds(self.scores[rule.score])]
         if met := [rule for rule in reject if rule.holds(self.scores[rule.score])]:
-            self.verdict, self.reason = "reject", self._against("rejects", met)
+            self.verdict, self.reason = "reject", self._reason_for("rejects", met)
 
     def conclude(self, accept: Sequence[Rule]) -> None:
         """After the last metric, for a row that none rejected."""
-        if self.unscored:
+        if self.entry.row and _is_truncated(self.entry.row):
+            self.verdict, self.stage = "undecided", TRUNCATED_STAGE
+            self.reason = "a limit cut the answer off, as its log says, and only a finished answer is accepted"
+        elif self.unscored:
             self.verdict, self.reason = "undecided", "; ".join(self.unscored)
         elif self.unmet or self.missed or not accept:
             self.verdict = "undecided"
-            self.reason = self._against("accepts only", self.unmet + self.missed) or "the policy has no accept line"
+            self.reason = self._reason_for("accepts only", self.unmet + self.missed) or "the policy has no accept line"
         else:
-            self.verdict, self.reason = "accept", self._against("accepts", accept)
+            self.verdict, self.reason = "accept", self._reason_for("accepts", accept)
 
     def decision(self) -> Decision:
         entry = self.entry
@@ -137,8 +108,14 @@ class _Case:
             row=entry.record,
         )
 
-    def _against(self, words: str, rules: Sequence[Rule]) -> str:
+    def _reason_for(self, words: str, rules: Sequence[Rule]) -> str:
         return "; ".join(f"{r.score} is {_shown(self.scores[r.score], r)}, and the policy {words} {r}" for r in rules)
+
+
+def _is_truncated(row: Row) -> bool:
+    """By the `status` that a log's reader gives, or by a provider's own reason for stopping."""
+    reasons = (row.columns[name] for name in _STOP_COLUMNS if name in row.columns)
+    return row.columns.get("status") == "truncated" or "truncated" in map(status_of, reasons)
 
 
 def _shown(score: float | None, rule: Rule) -> str:
@@ -147,34 +124,35 @@ def _shown(score: float | None, rule: Rule) -> str:
     return short if rule.holds(float(short)) == rule.holds(score) else repr(score)
 
 
-def _run(scorer_set: ScorerSet, metric: Metric, cases: Sequence[_Case]) -> Sequence[Outcome]:
-    if not cases:
+def _score(scorer_set: ScorerSet, metric: Metric, pending: Sequence[_Pending]) -> Sequence[Outcome]:
+    """Score these rows by one metric, and note the scores in each."""
+    if not pending:
         return []
-    rows: list[Row] = [case.entry.row for case in cases if case.entry.row]
+    rows: list[Row] = [one.entry.row for one in pending if one.entry.row]
     chunk = scorer_set.score(rows, [metric.label])
     outcomes = chunk.outcomes[metric.label]
-    for case, outcome, scores in zip(cases, outcomes, _scores(metric, chunk), strict=True):
-        case.stage = metric.label
-        case.scores |= scores
-        case.notes |= dict.fromkeys(outcome.notes)
+    for one, outcome, scores in zip(pending, outcomes, _row_scores(metric, chunk), strict=True):
+        one.stage = metric.label
+        one.scores |= scores
+        one.notes |= dict.fromkeys(outcome.notes)
         if None in scores.values():
             causes = [note for note in outcome.notes if "unscored" in note]
-            case.unscored += causes or [f"{metric.label}: unscored"]
+            one.unscored += causes or [f"{metric.label}: unscored"]
     return outcomes
 
 
-def _scores(metric: Metric, chunk: Chunk) -> Iterator[dict[str, float | None]]:
+def _row_scores(metric: Metric, chunk: Chunk) -> Iterator[dict[str, float | None]]:
     values = Accumulator({metric: ""}, len(chunk.rows), ()).add(chunk)
     for scores in zip(*(column.tolist() for column in values.values()), strict=True):
         yield {name: score if math.isfinite(score) else None for name, score in zip(values, scores, strict=True)}
 
 
-def _escalate(scorer_set: ScorerSet, llm: Metric, cases: Sequence[_Case]) -> None:
-    for case, outcome in zip(cases, _run(scorer_set, llm, cases), strict=True):
-        case.escalated = True
-        if (score := case.scores[llm.score_names[0]]) is None:
-            case.reason = "; ".join([*case.unscored, case.reason])
+def _escalate(scorer_set: ScorerSet, llm: Metric, pending: Sequence[_Pending]) -> None:
+    for one, outcome in zip(pending, _score(scorer_set, llm, pending), strict=True):
+        one.escalated = True
+        if (score := one.scores[llm.score_names[0]]) is None:
+            one.reason = "; ".join([*one.unscored, one.reason])
         else:
-            case.verdict = "accept" if score >= 0.5 else "reject"
+            one.verdict = "accept" if score >= 0.5 else "reject"
             said = outcome.details().get("reason") if outcome.details else None
-            case.reason = str(said or "; ".join(outcome.notes) or "the LLM gave no reason")
+            one.reason = str(said or "; ".join(outcome.notes) or "the LLM gave no reason")

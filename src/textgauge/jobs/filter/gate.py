@@ -1,6 +1,5 @@
-"""`tg.Gate`."""
+"""`tg.Gate`: a policy that a running program holds, and asks about one text or many."""
 
-import os
 import sys
 import threading
 import weakref
@@ -10,13 +9,13 @@ from importlib import import_module
 from itertools import islice
 from typing import Any, Self
 
+from textgauge.analysis.filtering import Decision, DecisionCounts, FilterSummary
+from textgauge.analysis.policy import as_policy
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.files import user_path
-from textgauge.core.runtime import Precision, Runtime
+from textgauge.core.runtime import Precision
 from textgauge.jobs.filter.batches import ROWS_TO_SETTLE_BY
-from textgauge.jobs.filter.cascade import Counts, Decision, decide, provenance
-from textgauge.jobs.filter.policy import policy_of, read_policy
-from textgauge.jobs.options import open_cache, warn
+from textgauge.jobs.filter.cascade import decide, signatures_of
+from textgauge.jobs.options import AnyPath, cache_of, runtime_of, warn
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader
@@ -42,7 +41,7 @@ class Gate:
 
     def __init__(
         self,
-        policy: str | os.PathLike[str] | Mapping[str, Any],
+        policy: AnyPath | Mapping[str, Any],
         *,
         fields: Mapping[str, str] | None = None,
         keep_reasoning: bool = False,
@@ -50,23 +49,23 @@ class Gate:
         device: Any = "auto",
         precision: Precision = "fp32",
         threads: int | None = None,
-        cache: str | os.PathLike[str] | None = None,
+        cache: AnyPath | None = None,
         cache_limit: float | None = None,
     ) -> None:
-        runtime = Runtime(device=str(device or "auto"), precision=precision, threads=threads, lang=lang)
-        self._policy = policy_of(policy) if isinstance(policy, Mapping) else read_policy(user_path(policy))
-        self._fields = dict(fields or {})
-        self._origin, self._cache = Origin("the row", keep_reasoning=keep_reasoning), open_cache(cache, cache_limit)
+        runtime = runtime_of({"lang": lang, "device": device, "precision": precision, "threads": threads})
+        self._policy, self._fields = as_policy(policy), dict(fields or {})
+        self._origin = Origin("the row", keep_reasoning=keep_reasoning)
+        self._cache = cache_of({"cache": cache, "cache_limit": cache_limit})
         requested_columns(self._fields, self._origin)
         if any(metric.cost for metric in self._policy.metrics):
             import_module("torch")
         with _threads_kept():
-            self._panel = ScorerSet(self._policy.every_metric, runtime, cache=self._cache)
-        self._close = weakref.finalize(self, self._panel.close)
-        self._counts, self._lock = Counts(), threading.Lock()
+            self._scorer_set = ScorerSet(self._policy.every_metric, runtime, cache=self._cache)
+        self._close = weakref.finalize(self, self._scorer_set.close)
+        self._counts, self._lock = DecisionCounts(), threading.Lock()
         self._warnings: dict[str, str] = {}
         self._candidate_column: str | None = None
-        warn(self._news())
+        warn(self._new_warnings())
 
     def check(
         self,
@@ -96,10 +95,12 @@ class Gate:
         return (decision for batch in batches for decision in self._decide(batch, self._fields))
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> FilterSummary:
         """The totals so far, as `textgauge filter --format json` gives them."""
         with self._lock:
-            return self._counts.summary() | provenance(self._panel) | {"warnings": list(self._warnings.values())}
+            return self._counts.summary(
+                signatures_of(self._scorer_set), self._warnings.values(), self._scorer_set.usage
+            )
 
     def close(self) -> None:
         """Stop the gate's threads. Its models stay loaded for other calls."""
@@ -116,7 +117,9 @@ class Gate:
         """Rows that can be read twice settle what the metrics compare with before any is decided, as a file's do."""
         reader = EntryReader(Origin(self._origin.name, keep_reasoning=self._origin.keep_reasoning), self._fields)
         with self._lock:
-            self._panel.settle(entry.row for entry in map(reader.of_record, rows) if entry.row and not entry.problem)
+            self._scorer_set.settle(
+                entry.row for entry in map(reader.of_record, rows) if entry.row and not entry.problem
+            )
 
     def _decide(self, rows: Sequence[object], fields: Mapping[str, str]) -> list[Decision]:
         with self._lock, _threads_kept():
@@ -124,16 +127,16 @@ class Gate:
                 raise SettingsError("This Gate is closed. Make another.")
             reader = EntryReader(self._origin, fields, first=self._counts.totals["rows"] + 1)
             reader.candidate_column = self._candidate_column
-            decisions = decide(self._policy, self._panel, [reader.of_record(row) for row in rows])
+            decisions = decide(self._policy, self._scorer_set, [reader.of_record(row) for row in rows])
             self._candidate_column = reader.candidate_column
             self._counts.add(decisions)
-            news = self._news()
-        warn(news)
+            warnings = self._new_warnings()
+        warn(warnings)
         return decisions
 
-    def _news(self) -> list[str]:
+    def _new_warnings(self) -> list[str]:
         """The warnings whose cause has not been told yet."""
-        lasting = [*self._policy.warnings, *self._panel.warnings, *(self._cache.warnings if self._cache else ())]
+        lasting = [*self._policy.warnings, *self._scorer_set.warnings, *(self._cache.warnings if self._cache else ())]
         told, self._warnings = self._warnings, dict(zip(lasting, lasting, strict=True)) | self._origin.warnings
         return [message for cause, message in self._warnings.items() if cause not in told]
 

@@ -1,91 +1,108 @@
-"""Sort a stream of rows into those that a policy accepts and the rest, resuming where a stopped attempt left off."""
+"""`tg.filter`: sort rows into those that a policy accepts and the rest, resuming where a stopped attempt left off."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import xxhash
 
+from textgauge.analysis.filtering import Decision, DecisionCounts, FilterResult
+from textgauge.analysis.policy import Policy, as_policy
 from textgauge.core.errors import InputError, SettingsError, StorageError
-from textgauge.core.runtime import Runtime
-from textgauge.jobs.filter.batches import ReadAhead, first_rows
-from textgauge.jobs.filter.cascade import INPUT_STAGE, Counts, decide, provenance
-from textgauge.jobs.filter.policy import Policy
+from textgauge.core.files import user_path
+from textgauge.core.spelling import option
+from textgauge.jobs.filter.batches import EntrySource, ReadAhead, TableEntries, first_rows
+from textgauge.jobs.filter.cascade import decide, signatures_of
+from textgauge.jobs.options import AnyPath, Options, cache_of, reading_of, runtime_of, takes_options, warn
+from textgauge.jobs.outputs import require_apart
+from textgauge.render.progress import ProgressDisplay
 from textgauge.rows.stream_records import Entry, EntryStream
 from textgauge.scoring.scorer_set import ScorerSet, is_outdated
-from textgauge.storage.cache import ResultCache
 from textgauge.storage.filter_output import STDOUT, CannotResume, SortedRows
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
 
-def filter_rows(
-    stream: EntryStream,
-    policy: Policy,
-    runtime: Runtime,
-    kept: Path,
-    rejected: Path,
+@takes_options
+def filter(
+    data: Any,
+    policy: AnyPath | Mapping[str, Any],
     *,
+    out: AnyPath,
+    rejected: AnyPath,
     overwrite: bool = False,
-    cache: ResultCache | None = None,
-    tell: Callable[[str], None] = lambda _: None,
-    advance: Callable[[Mapping[str, int]], None] = lambda _: None,
-) -> dict[str, Any]:
-    """The summary. `tell` hears each warning as soon as it is known, and `advance` the totals after each batch."""
-    job = _Job(policy, runtime, (kept, rejected), overwrite, cache, tell, advance)
+    **options: Unpack[Options],
+) -> FilterResult:
+    """Write the rows that a policy accepts to one file, and all others to a second. The same call resumes.
+
+    To have decisions in memory instead, use `tg.Gate`.
+
+    Args:
+        data: The path of a data file, `"-"` for standard input, a DataFrame, a dataset or a list of dicts.
+        policy: The path of a policy file, or a dict of the same keys.
+        out: A JSON Lines file for the accepted rows, or `"-"` for standard output.
+        rejected: The same for all other rows, each with its reason.
+        overwrite: Also replace files that textgauge did not write, or that were changed since.
+
+    Raises:
+        TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning` when they are known.
+    """
+    paths = {"out": out, "rejected": rejected}
+    files = {name: STDOUT if is_stdout(path) else user_path(path) for name, path in paths.items()}
+    _require_json_lines(files)
+    is_path, reading = isinstance(data, str | os.PathLike), reading_of(options)
+    require_apart(files, [data if is_path else None, policy, options.get("cache")])
+    source = EntryStream(user_path(data), **reading) if is_path else TableEntries(data, options)
+    job = _Filter(as_policy(policy), files["out"], files["rejected"], overwrite, options)
     try:
-        return job.run(stream, resume=True)
+        return job.run(source, resume=True)
     except CannotResume as cause:
         # A pipe cannot give its rows again, so the files may be all that is left of them.
-        if stream.is_pipe:
-            raise StorageError(f"{cause} To start again, delete {cause.note}.") from None
+        if source.is_pipe:
+            raise StorageError(f"{cause} To start again, delete {cause.progress_file}.") from None
         job.warn(f"{cause} So it starts again from the first row.")
-    return job.run(stream.again(), resume=False)
+    return job.run(source.again(), resume=False)
 
 
-@dataclass
-class _Job:
-    policy: Policy
-    runtime: Runtime
-    paths: tuple[Path, Path]
-    overwrite: bool
-    cache: ResultCache | None
-    tell: Callable[[str], None]
-    advance: Callable[[Mapping[str, int]], None]
-    warnings: dict[str, str] = field(default_factory=dict)
+def is_stdout(path: AnyPath) -> bool:
+    return Path(path) in (STDOUT, Path("/dev/stdout"))
 
-    def warn(self, *messages: str, by_cause: Mapping[str, str] | None = None) -> None:
-        for cause, message in (dict(zip(messages, messages, strict=True)) | dict(by_cause or {})).items():
-            if cause not in self.warnings:
-                self.tell(message)
-            self.warnings[cause] = message
 
-    def run(self, stream: EntryStream, *, resume: bool) -> dict[str, Any]:
+class _Filter:
+    """One call of `filter`, which may take two attempts: to resume, and failing that to start again."""
+
+    def __init__(self, policy: Policy, out: Path, rejected: Path, overwrite: bool, options: Options) -> None:
+        self._policy, self._out, self._rejected, self._overwrite = policy, out, rejected, overwrite
+        self._runtime, self._cache = runtime_of(options), cache_of(options)
+        self._display = ProgressDisplay() if options.get("progress") else None
+        self._warnings: dict[str, str] = {}
+
+    def warn(self, *messages: str) -> None:
+        self._warn_by_cause(dict(zip(messages, messages, strict=True)))
+
+    def run(self, source: EntrySource, *, resume: bool) -> FilterResult:
         with ExitStack() as stack:
-            ahead = stack.enter_context(closing(ReadAhead(stream)))
+            ahead = stack.enter_context(closing(ReadAhead(source)))
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
-            outputs = SortedRows(self.paths, stack, self.overwrite)
+            outputs = SortedRows((self._out, self._rejected), stack, self._overwrite)
             before = outputs.resume() if resume else {}
-            counts, seen = Counts(before.get("totals")), xxhash.xxh3_128()
-            spent: Counter[str] = Counter(before.get("spent"))
-            done = left = counts.totals["rows"]
-            while left and ahead.wait():
-                left -= len(batch := ahead.take(left))
-                _digest(seen, batch)
-            if done and seen.hexdigest() != before["input"]:
-                raise outputs.conflict(f"the first {done:,} rows of {stream.origin.name} differ from then.")
+            counts, spent = DecisionCounts(before.get("totals")), Counter[str](before.get("spent"))
+            done = counts.totals["rows"]
+            input_hash = _skip(ahead, done)
+            if done and input_hash.hexdigest() != before["input"]:
+                raise outputs.conflict(f"the first {done:,} rows of {source.origin.name} differ from then.")
 
-            policy = _with_budget_left(self.policy, spent["calls"])
-            scorer_set = stack.enter_context(ScorerSet(policy.every_metric, self.runtime, cache=self.cache))
-            scorer_set.settle(first_rows(stream))
-            settings = [*scorer_set.signatures.values(), *_lines(policy)]
-            if done and settings != (then := before["settings"]):
-                pairs = zip(then, settings, strict=True)
-                if len(then) != len(settings) or not all(_is_same_or_newer(*pair, scorer_set) for pair in pairs):
+            policy = _with_budget_left(self._policy, spent["calls"])
+            scorer_set = stack.enter_context(ScorerSet(policy.every_metric, self._runtime, cache=self._cache))
+            scorer_set.settle(first_rows(source))
+            settings = [*scorer_set.signatures.values(), *policy.lines]
+            if done and settings != before["settings"]:
+                if not _are_revisions(before["settings"], settings, len(scorer_set.signatures)):
                     raise outputs.conflict("it had another policy, or another precision.")
                 self.warn(
                     f"The first {done:,} rows were decided by an earlier revision of their metrics. Once this has "
@@ -93,49 +110,90 @@ class _Job:
                 )
             self.warn(*policy.warnings, *scorer_set.warnings)
 
-            def usage() -> dict[str, int]:
+            def llm_usage() -> dict[str, int]:
                 now = scorer_set.usage.get(policy.llm.label, {}) if policy.llm else {}
                 return {key: spent[key] + count for key, count in now.items()}
 
-            def store(records: Sequence[Sequence[Mapping[str, Any]]]) -> None:
-                progress = {"settings": settings, "input": seen.hexdigest(), "totals": counts.totals, "spent": usage()}
-                outputs.append(records, progress)
+            def store(decisions: Sequence[Decision]) -> None:
+                records = [[one.record() for one in decisions if one.accepted is side] for side in (True, False)]
+                progress = {"settings": settings, "input": input_hash.hexdigest(), "totals": counts.totals}
+                outputs.append(records, progress | {"spent": llm_usage()})
 
-            store([[], []])
+            store([])
             for batch in _batches(ahead, scorer_set.chunk_characters, counts):
                 decisions = decide(policy, scorer_set, batch)
                 counts.add(decisions)
-                _digest(seen, batch)
-                store([[one.record() for one in decisions if one.accepted is side] for side in (True, False)])
+                _add_to_hash(input_hash, batch)
+                store(decisions)
                 self.warn(*scorer_set.warnings)
-                self.warn(*(self.cache.warnings if self.cache else ()), by_cause=dict(stream.origin.warnings))
-                if unscored := [one for one in decisions if one.unscored]:
-                    example = f"Some rows cannot be scored, such as {unscored[0].id}: {unscored[0].reason}"
-                    self.warn(by_cause={"unscored": example})
-                self.advance(counts.totals)
+                self._report(source, decisions, counts)
             outputs.finish()
 
-        summary, rejected = counts.summary() | provenance(scorer_set), self.paths[1]
-        self.warn(*_doubts(summary, counts, rejected), by_cause=stream.origin.warnings)
-        if summary["rows"] and summary["rows"] == counts.totals[f"undecided:{INPUT_STAGE}"]:
-            raise InputError(f"No row of {stream.origin.name} could be read. {rejected} has each one, with the reason.")
-        if policy.llm:
-            summary["usage"] = {policy.llm.label: usage()}
-        return summary | {"warnings": list(self.warnings.values())}
+        self._report_totals(source, counts)
+        usage = {policy.llm.label: llm_usage()} if policy.llm else scorer_set.usage
+        return FilterResult(counts.summary(signatures_of(scorer_set), self._warnings.values(), usage))
+
+    def _report(self, source: EntrySource, decisions: Sequence[Decision], counts: DecisionCounts) -> None:
+        self.warn(*(self._cache.warnings if self._cache else ()))
+        self._warn_by_cause(dict(source.origin.warnings))  # A copy, since the reading thread adds to it.
+        if unscored := [one for one in decisions if one.unscored]:
+            example = f"Some rows cannot be scored, such as {unscored[0].id}: {unscored[0].reason}"
+            self._warn_by_cause({"unscored": example})
+        if self._display:
+            self._display.status(f"Decided {counts.totals['rows']:,} rows, and kept {counts.totals['accept']:,}.")
+
+    def _report_totals(self, source: EntrySource, counts: DecisionCounts) -> None:
+        rows = counts.totals["rows"]
+        if not rows:
+            self.warn("The input has no rows.")
+        for count, verb in ((counts.unreadable, "read"), (counts.totals["unscored"], "scored")):
+            if count:
+                self.warn(
+                    f"{count:,} of {rows:,} rows could not be {verb}. {self._rejected} has them, with the reason."
+                )
+        self._warn_by_cause(source.origin.warnings)
+        if rows and rows == counts.unreadable:
+            raise InputError(
+                f"No row of {source.origin.name} could be read. {self._rejected} has each one, with the reason."
+            )
+
+    def _warn_by_cause(self, messages: Mapping[str, str]) -> None:
+        """Each cause is told once. The summary has its last message, whose count may have grown."""
+        warn([message for cause, message in messages.items() if cause not in self._warnings])
+        self._warnings |= messages
 
 
-def require_json_lines(kept: Path, rejected: Path) -> None:
+def _require_json_lines(files: Mapping[str, Path]) -> None:
     """Refuse outputs whose names promise another format, or whose rows would be mixed."""
-    for flag, path in (("--out", kept), ("--rejected", rejected)):
+    for name, path in files.items():
         if path.suffix.lower() in _OTHER_FORMATS:
-            raise SettingsError(f"{flag} {path} would hold JSON Lines. Give it a name that ends in .jsonl.")
+            raise SettingsError(f"{option(name, path)} would hold JSON Lines. Give it a name that ends in .jsonl.")
         if path.is_dir():
-            raise SettingsError(f"{flag} {path} is a folder. Give the name of a file, such as {path / 'rows.jsonl'}.")
-    if kept == rejected == STDOUT:
-        raise SettingsError("--out and --rejected are both standard output. Name two files, or a file and -.")
+            raise SettingsError(
+                f"{option(name, path)} is a folder. Give the name of a file, such as {path / 'rows.jsonl'}."
+            )
+    if set(files.values()) == {STDOUT}:
+        raise SettingsError(
+            f"{option('out')} and {option('rejected')} are both standard output. Name two files, or a file and -."
+        )
 
 
-def _batches(ahead: ReadAhead, characters: int, counts: Counts) -> Iterator[list[Entry]]:
+def _skip(ahead: ReadAhead, rows: int) -> xxhash.xxh3_128:
+    """Pass over the rows that an earlier attempt decided, and give their hash."""
+    input_hash = xxhash.xxh3_128()
+    while rows and ahead.wait():
+        rows -= len(batch := ahead.take(rows))
+        _add_to_hash(input_hash, batch)
+    return input_hash
+
+
+def _add_to_hash(input_hash: xxhash.xxh3_128, batch: Sequence[Entry]) -> None:
+    for entry in batch:
+        row = entry.row and (entry.row.candidate, entry.row.references, entry.row.question, entry.row.source)
+        input_hash.update(json.dumps([entry.record, row]).encode())
+
+
+def _batches(ahead: ReadAhead, characters: int, counts: DecisionCounts) -> Iterator[list[Entry]]:
     try:
         yield from ahead.batches(characters)
     except InputError as error:
@@ -143,20 +201,14 @@ def _batches(ahead: ReadAhead, characters: int, counts: Counts) -> Iterator[list
         raise InputError(f"{error}\n{so_far}") from None
 
 
-def _digest(seen: xxhash.xxh3_128, batch: Sequence[Entry]) -> None:
-    for entry in batch:
-        row = entry.row and (entry.row.candidate, entry.row.references, entry.row.question, entry.row.source)
-        seen.update(json.dumps([entry.record, row]).encode())
-
-
-def _lines(policy: Policy) -> list[str]:
-    return [*(f"accept {rule}" for rule in policy.accept), *(f"reject {rule}" for rule in policy.reject)]
-
-
-def _is_same_or_newer(then: str, now: str, scorer_set: ScorerSet) -> bool:
-    """For one of a filter's settings, which is a signature or a line of the policy."""
-    is_line = then.startswith(("accept ", "reject ")) or now not in scorer_set.signatures.values()
-    return then == now or (not is_line and is_outdated(then, now))
+def _are_revisions(then: Sequence[str], now: Sequence[str], signatures: int) -> bool:
+    """Whether settings differ only because textgauge has changed a metric. Each is signatures, then policy lines."""
+    if len(then) != len(now) or list(then[signatures:]) != list(now[signatures:]):
+        return False
+    pairs = zip(then[:signatures], now[:signatures], strict=True)
+    return all(
+        old == new or (not old.startswith(("accept ", "reject ")) and is_outdated(old, new)) for old, new in pairs
+    )
 
 
 def _with_budget_left(policy: Policy, spent: int) -> Policy:
@@ -164,12 +216,3 @@ def _with_budget_left(policy: Policy, spent: int) -> Policy:
         return policy
     left: dict[str, Any] = {"max_calls": max(0, policy.max_calls - spent)}
     return replace(policy, llm=replace(policy.llm, **left))
-
-
-def _doubts(summary: Mapping[str, Any], counts: Counts, rejected: Path) -> Iterator[str]:
-    if not summary["rows"]:
-        yield "The input has no rows."
-    if unread := counts.totals[f"undecided:{INPUT_STAGE}"]:
-        yield f"{unread:,} of {summary['rows']:,} rows could not be read. {rejected} has them, with the reason."
-    if unscored := counts.totals["unscored"]:
-        yield f"{unscored:,} of {summary['rows']:,} rows could not be scored. {rejected} has them, with the reason."

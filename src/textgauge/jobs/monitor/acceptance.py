@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Collection, Mapping, Sequence
 
+from textgauge.analysis.policy import Policy
 from textgauge.core.errors import ModelError
 from textgauge.core.metric import Outcome
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.filter.policy import Policy
 from textgauge.rows.stream_records import Entry
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
@@ -18,8 +18,8 @@ _MOST_UNANSWERED = 0.1
 _SPENT = "the policy's max_calls is spent. Raise it, or start the monitor again."
 
 
-class Acceptance(ScorerSet):
-    """A policy's metrics, which do not score again what the monitor's own just have."""
+class PolicyScorers(ScorerSet):
+    """A policy's metrics, which reuse the outcomes of any that the monitor also watches."""
 
     def __init__(self, policy: Policy, runtime: Runtime, cache: ResultCache | None) -> None:
         super().__init__(policy.every_metric, runtime, cache=cache)

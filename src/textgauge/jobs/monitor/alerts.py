@@ -5,17 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from textgauge.jobs.monitor.scoring import FAULTS
-from textgauge.jobs.monitor.times import Window, iso
-from textgauge.jobs.monitor.windows import (
-    OF_SERIES,
-    Seen,
-    Series,
-    baseline_of,
-    newest_key,
-    newest_samples,
-    worst_of,
-)
+from textgauge.analysis.monitoring import FAULTS, Alert, Series, WindowSize, iso_time
+from textgauge.jobs.monitor.windows import OF_SERIES, WindowSample, baseline_of, newest_key, newest_samples, worst_of
 from textgauge.stats.interval import ALPHA
 from textgauge.stats.sequential import SPANS, Change, Sample, find_change, joined, share_of_look
 from textgauge.storage.monitor import MonitorStore
@@ -24,7 +15,7 @@ _EARLY_SHARE = _FAULTS_SHARE = 0.1
 _ROWS_TO_RECOVER = 200
 
 
-def levels(every: Sequence[Series], look: int, early: bool = False) -> dict[Series, float]:
+def false_alarm_levels(every: Sequence[Series], look: int, early: bool = False) -> dict[Series, float]:
     """Share out one look's chance of a false alarm, so that many slices do not blunt the test of all rows."""
     level = ALPHA * share_of_look(look) * (_EARLY_SHARE if early else 1 - _EARLY_SHARE)
     level /= 1 + any(series.sliced_by for series in every)
@@ -33,15 +24,15 @@ def levels(every: Sequence[Series], look: int, early: bool = False) -> dict[Seri
     return {s: level * (_FAULTS_SHARE if group[0] else 1 - _FAULTS_SHARE) / sizes[group] for s, group in groups.items()}
 
 
-class Watcher:
-    """Each look is a transaction of its own."""
+class AlertChecker:
+    """Tests windows against the baseline. A look is one test of every series, in a transaction of its own."""
 
     def __init__(self, store: MonitorStore, to_send: bool) -> None:
         self._store, self._to_send = store, to_send
-        self._window, self._limits = Window.of(store.manifest["window"]), store.get("max_drop")
+        self._window, self._limits = WindowSize.of(store.manifest["window"]), store.get("max_drop")
 
     def close_windows(self, caught_up: bool) -> int:
-        """Look at those that are complete, and count them. A time is not past until every log has been read."""
+        """Look at the complete windows, and count them. A window of time is complete only once every log is read."""
         store, closed = self._store, 0
         while caught_up or not self._window.timed:
             query = "SELECT key, rows FROM windows WHERE key > ? ORDER BY key LIMIT 2"
@@ -50,13 +41,13 @@ class Watcher:
                 break
             with store.transaction():
                 self._look(found[0][0], early=False)
-                self._end_the_absent(found[0][0])
+                self._end_alerts_of_absent_series(found[0][0])
                 store.put("closed", found[0][0])
             closed += 1
         return closed
 
     def look_early(self) -> bool:
-        """At the open window, if it has new rows: a grave fault should not wait for its end."""
+        """Look at the open window, if it has new rows, so that a grave fault need not wait for its end."""
         query = "SELECT key FROM windows WHERE key > ? AND looked_at < rows"
         found = self._store.sql(query, [self._store.get("closed", -1)]).fetchone()
         if found:
@@ -68,11 +59,13 @@ class Watcher:
         store = self._store
         query = "SELECT score, sliced_by, slice FROM samples WHERE key = ? ORDER BY sliced_by, slice, score"
         every = [Series(*found) for found in store.sql(query, [key])]
-        for series, level in levels(every, store.add("early_looks" if early else "looks", 1), early).items():
+        for series, level in false_alarm_levels(
+            every, store.add("early_looks" if early else "looks", 1), early
+        ).items():
             self._test(series, key, level, early)
         store.sql("UPDATE windows SET looked_at = rows WHERE key = ?", [key])
 
-    def _end_the_absent(self, key: int) -> None:
+    def _end_alerts_of_absent_series(self, key: int) -> None:
         """A slice that has gone, such as a model that was rolled back, would otherwise keep its alert for ever."""
         query = f"SELECT min(key) FROM (SELECT key FROM windows WHERE key <= ? ORDER BY key DESC LIMIT {max(SPANS)})"
         (oldest,) = self._store.sql(query, [key]).fetchone()
@@ -99,7 +92,9 @@ class Watcher:
                 self._raise(series, baseline, change, seen[: change.windows], about["higher_is_better"])
                 return
 
-    def _raise(self, series: Series, baseline: Sample, change: Change, seen: Sequence[Seen], higher: bool) -> None:
+    def _raise(
+        self, series: Series, baseline: Sample, change: Change, seen: Sequence[WindowSample], higher: bool
+    ) -> None:
         store, keys = self._store, [seen[-1].key, seen[0].key]
         times = store.sql("SELECT min(first), max(last) FROM windows WHERE key BETWEEN ? AND ?", keys).fetchone()
         (number,) = store.sql("SELECT coalesce(max(id), 0) + 1 FROM alerts").fetchone()
@@ -111,8 +106,8 @@ class Watcher:
             "slice": series.slice if series.sliced_by else None,
             "first_window": self._window.name(keys[0]),
             "window": self._window.name(keys[1]),
-            "start": times[0] and iso(times[0]),
-            "end": times[1] and iso(times[1]),
+            "start": times[0] and iso_time(times[0]),
+            "end": times[1] and iso_time(times[1]),
             "rows": change.rows,
             "baseline": baseline.mean,
             "value": baseline.mean + change.delta,
@@ -129,13 +124,13 @@ class Watcher:
         )
 
 
-def alerts_where(store: MonitorStore, condition: str, most: int = -1) -> list[dict[str, Any]]:
+def alerts_where(store: MonitorStore, condition: str, most: int = -1) -> list[Alert]:
     query = f"SELECT alert FROM alerts WHERE {condition} ORDER BY id LIMIT ?"
     return [json.loads(text) for (text,) in store.sql(query, [most])]
 
 
-def lapsed_alerts(store: MonitorStore) -> list[dict[str, Any]]:
-    """Those that ended because their series had no more scored rows, unless it has come back and recovered since."""
+def lapsed_alerts(store: MonitorStore) -> list[Alert]:
+    """Alerts that ended because their series had no more scored rows, unless it has come back and recovered since."""
     same = " AND ".join(f"{name} = alerts.{name}" for name in Series._fields)
     seen = f"SELECT 1 FROM samples WHERE {same} AND key = alerts.ended"
     query = f"SELECT alert, ended, score, sliced_by, slice FROM alerts WHERE ended IS NOT NULL AND NOT EXISTS ({seen})"

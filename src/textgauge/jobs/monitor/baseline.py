@@ -1,7 +1,7 @@
 """The rows that logs are held against, and which metrics to watch by."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -11,17 +11,19 @@ from typing import Any, get_args
 from textgauge.analysis.row_labels import fields, take
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
+from textgauge.core.result import Rows
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Precision
-from textgauge.core.scored import Rows
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_value, parse_spec
+from textgauge.core.spelling import option
 from textgauge.jobs.monitor.drift import Drift
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
 from textgauge.metrics.stored import replacement
 from textgauge.rows import read_file
 from textgauge.rows.origin import Origin
+from textgauge.scoring.trust import needs_consent
 from textgauge.storage.run import stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
@@ -32,7 +34,8 @@ _MOST_ROWS_TO_SCORE = 2000
 class Baseline:
     """A stored run, or a file of rows. It is the metrics' corpus, so weights such as IDF are the run's own."""
 
-    def __init__(self, path: Path, columns: Mapping[str, str], keep_reasoning: bool = False) -> None:
+    def __init__(self, path: Path, *, keep_reasoning: bool = False, **reading: Any) -> None:
+        """`reading` has the other keywords of `read_file`, for a file."""
         self.path, self.keep_reasoning = path, keep_reasoning
         self._origin = Origin(str(path), keep_reasoning=keep_reasoning)
         self.rows: Rows
@@ -42,7 +45,7 @@ class Baseline:
         self.replaced: set[str] = set()
         """The metrics that would give its rows other values today."""
         if not path.exists():
-            raise InputError(f"The baseline {path} does not exist. Give the folder that `textgauge score --out` wrote.")
+            raise InputError(f"The baseline {path} does not exist. Give the folder of a stored run, or a data file.")
         if path.is_dir():
             manifest = stored_manifest(path)
             self.rows, about = StoredRows(path, manifest), manifest["input"]
@@ -53,7 +56,7 @@ class Baseline:
                     self.replaced.add(label)
                 self.metrics[label] = today or replace(parse_metric(text), name=label)
         else:
-            self.rows = data = read_file(path, columns=columns, keep_reasoning=keep_reasoning)
+            self.rows = data = read_file(path, keep_reasoning=keep_reasoning, **reading)
             self.size, self.fingerprint, self.systems = len(data), data.fingerprint, tuple(data.systems)
 
     def __iter__(self) -> Iterator[Row]:
@@ -92,7 +95,7 @@ class Baseline:
 
 
 def plan_for(baseline: Baseline, rows: Sequence[Row], warn: Callable[[str], None]) -> list[list[str]]:
-    """What to watch in logs that begin with `rows`: each a metric's name, and "source" if it is turned to that."""
+    """What to watch in logs that begin with `rows`: each a name, then "source" if it must compare with that."""
 
     def usable(needs: Sequence[str]) -> bool:
         share = sum(all(getattr(row, field) not in (None, ()) for field in needs) for row in rows) / len(rows)
@@ -101,7 +104,7 @@ def plan_for(baseline: Baseline, rows: Sequence[Row], warn: Callable[[str], None
     plan, compares = [], False
     for label, metric in (baseline.metrics or {DEFAULT_METRIC: parse_metric(DEFAULT_METRIC)}).items():
         needs = settled_for_logs(metric, baseline, rows).needs
-        if reason := _not_unasked(metric):
+        if reason := _untrusted_reason(metric):
             warn(f"{label} is not watched, since {reason}")
         elif usable(needs):
             plan.append([label])
@@ -113,18 +116,21 @@ def plan_for(baseline: Baseline, rows: Sequence[Row], warn: Callable[[str], None
         elif baseline.metrics:
             warn(f"{label} is not watched, since the first rows of the logs lack {' or '.join(needs)}.")
     if not plan and usable(["references"]):
-        raise SettingsError(f"No metric of the baseline {baseline.path} can be used unasked. Name one with -m.")
+        raise SettingsError(
+            f"No metric of the baseline {baseline.path} is used by default. Name one with {option('metrics')}."
+        )
     if not compares and not usable(["references"]):
         plan.append(["facts", "source"] if usable(["source"]) else [Drift.kind])
         warn(f"No metric compares the logs' outputs with a reference, so {plan[-1][0]} is watched.")
     return plan
 
 
-def planned(baseline: Baseline, plan: Sequence[Sequence[str]]) -> list[Metric]:
+def planned_metrics(baseline: Baseline, plan: Sequence[Sequence[str]]) -> list[Metric]:
+    """The metrics of what `plan_for` gave."""
     metrics = []
     for label, *to_source in plan:
         # The plan may come from a store, which is trusted no more than a run: it gives a name, and never a spec.
-        metric = named(baseline, label if label in baseline.metrics else parse_spec(label)[0])
+        metric = metric_named(baseline, label if label in baseline.metrics else parse_spec(label)[0])
         pinned = tuple(fact for fact in metric.pinned if fact[0] in ("weights", "rev"))
         metrics.append(replace(metric, **{"against": "source", "pinned": pinned}) if to_source else metric)  # type: ignore[arg-type]
     return metrics
@@ -149,11 +155,13 @@ def settled_for_logs(
     return choices[0] if in_policy else metric.settled(baseline)
 
 
-def named(baseline: Baseline, spec: str) -> Metric:
+def metric_named(baseline: Baseline, spec: str | Metric) -> Metric:
     """One of the baseline's metrics by its name, or any other by its spec."""
+    if isinstance(spec, Metric):
+        return spec
     if metric := baseline.metrics.get(spec):
-        if _not_unasked(metric):
-            raise SettingsError(f"The baseline's metric {spec} cannot be rebuilt, since {_not_unasked(metric)}")
+        if _untrusted_reason(metric):
+            raise SettingsError(f"The baseline's metric {spec} cannot be rebuilt, since {_untrusted_reason(metric)}")
         return metric
     kind, settings = parse_spec(spec)
     if kind != Drift.kind:
@@ -166,13 +174,16 @@ def named(baseline: Baseline, spec: str) -> Metric:
     return Drift(model=settings.get("model", Drift.model))
 
 
-def _not_unasked(metric: Metric) -> str | None:
-    """A run that came from elsewhere must not be able to run code, or to send the logs away."""
-    if getattr(metric, "trust_remote_code", None):
-        return "it sets trust_remote_code. If you trust that model's code, give -m its whole signature."
+def _untrusted_reason(metric: Metric) -> str | None:
+    """Why a stored metric is used only if the user names it in full, or None if it may be rebuilt from the run."""
     if isinstance(metric, LLM):
         name = "" if metric.label == metric.kind else f"name={metric.label},"
-        return f"it sends texts to an endpoint. To send the logs there, give -m llm:{name}base_url={metric.base_url}"
+        consent = option("metrics", f"llm:{name}base_url={metric.base_url}")
+        return f"it sends texts to an endpoint. To send the logs there, give {consent}"
+    if needs_consent(metric):
+        return (
+            f"it sets trust_remote_code. If you trust that model's code, give {option('metrics')} its whole signature."
+        )
     if metric.kind == "function":
         return "a run does not keep Python functions. Log its values, and use column:name=COLUMN."
     return None

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from textgauge.analysis.monitoring import DRIFT
 from textgauge.analysis.row_labels import digest
 from textgauge.core.metric import Floats, Metric, Needed, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
@@ -22,7 +23,7 @@ _TEXTS_AT_ONCE = 128
 class Drift(Metric):
     """How far an output is from the nearest outputs of the baseline: 1 less the mean cosine of their embeddings."""
 
-    kind: ClassVar[str] = "drift"
+    kind: ClassVar[str] = DRIFT
     cacheable: ClassVar[bool] = False
 
     model: str = setting("sentence-transformers/all-MiniLM-L6-v2", "An encoder, by its hub name or folder.")
@@ -40,7 +41,7 @@ class Drift(Metric):
 
 
 class DriftScorer(Scorer):
-    """It scores once it has been given `anchors` to `use`."""
+    """Before it can score, `use` must be given the baseline's embeddings, as `anchors` made them."""
 
     def __init__(self, metric: Drift, runtime: Runtime) -> None:
         from textgauge.models.embedder import Embedder

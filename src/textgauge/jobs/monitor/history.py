@@ -1,7 +1,8 @@
-"""What a store holds: the news of one pass, and all of it for a report or an export."""
+"""Read results from a store: the news of one pass, and its whole history for a report or an export."""
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,44 +11,56 @@ from typing import Any
 import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
-from textgauge.analysis.monitoring import MonitorHistory, Point
+from textgauge.analysis.monitoring import (
+    ACCEPTED,
+    FAULTS,
+    WHOLE,
+    MonitorHistory,
+    MonitorSummary,
+    NewestScore,
+    Point,
+    Series,
+    WindowSize,
+)
 from textgauge.core.metric import Metric
 from textgauge.core.spec import parse_spec
+from textgauge.core.spelling import option
 from textgauge.core.version import __version__
-from textgauge.jobs.monitor.alerts import alerts_where, lapsed_alerts
+from textgauge.jobs.monitor.alerts import alerts_where, lapsed_alerts, subject_of
 from textgauge.jobs.monitor.drift import Drift
-from textgauge.jobs.monitor.inconclusive import doubts
-from textgauge.jobs.monitor.scoring import ACCEPTED, FAULTS
-from textgauge.jobs.monitor.times import Window
-from textgauge.jobs.monitor.windows import OF_SERIES, WHOLE, Series, baseline_of, newest_key, read_sample
+from textgauge.jobs.monitor.windows import OF_SERIES, baseline_of, newest_key, newest_samples, read_sample
 from textgauge.metrics.column import Column
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, is_outdated, successor
+from textgauge.stats.sequential import SPANS
 from textgauge.storage.monitor import CommittedRows, MonitorStore, no_rows, open_store
 
 History = MonitorHistory
 COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
+# With fewer on either side, a fall of a whole standard deviation would usually raise no alert.
+_FEWEST_ROWS = 30
 _TROUBLES = {
     "unreadable": "could not be read",
     "unscored": "could not be scored",
     "late": "came after their window had closed, and are counted in the next",
-    "untimed": "had no usable time, and are counted with the row before. To name the key, add --column timestamp=NAME",
+    "untimed": "had no usable time, and are counted with the row before. To name the key, add {name_the_key}",
 }
 
 
-def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> dict[str, Any]:
+def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> MonitorSummary:
     """What has happened since the counts were as `before`."""
     counts = {key: store.get(key, 0) - before[key] for key in COUNTS}
     new, standing = alerts_where(store, "unshown"), alerts_where(store, "ended IS NULL AND NOT unshown")
-    scores, newest = {}, newest_key(store)
+    scores: dict[str, NewestScore] = {}
+    newest = newest_key(store)
     for score in store.manifest.get("scores", ()):
         series = Series(score, *WHOLE)
         query = f"SELECT sample FROM samples WHERE {OF_SERIES} AND key = ?"
         (text,) = store.sql(query, [*series, newest]).fetchone() or (None,)
         scores[score] = {
             "baseline": baseline_of(store, series).mean,
-            "window": None if newest is None else Window.of(store.manifest["window"]).name(newest),
-            "value": text and read_sample(text).mean,
+            "window": None if newest is None else WindowSize.of(store.manifest["window"]).name(newest),
+            "value": read_sample(text).mean if text else None,
             "rows": read_sample(text).rows if text else 0,
             "max_drop": store.get("max_drop")[score],
         }
@@ -56,17 +69,20 @@ def summarise(store: MonitorStore, before: Mapping[str, int], looked: bool) -> d
         "rows": counts["rows"],
         "total_rows": store.get("rows", 0),
         "windows": counts["looks"],
-        **{key: counts[key] for key in _TROUBLES},
+        "unreadable": counts["unreadable"],
+        "unscored": counts["unscored"],
+        "late": counts["late"],
+        "untimed": counts["untimed"],
         "scores": scores,
         "alerts": new,
         "open_alerts": standing,
-        "inconclusive": list(doubts(store)),
+        "inconclusive": list(inconclusive_reasons(store)),
         "warnings": list(_troubles(store, counts)),
         "version": __version__,
     }
 
 
-def load_history(path: Path) -> History:
+def load_history(path: Path) -> MonitorHistory:
     """As of one moment, even while a monitor writes."""
     # The transaction is over before the rows are read, so as not to hold that monitor up.
     with open_store(path) as store, store.transaction():
@@ -91,22 +107,24 @@ def load_history(path: Path) -> History:
                 json.loads(text) | {"key": key, "ended": ended, "lapsed": number in lapsed}
                 for number, text, key, ended in alerts
             ],
-            "doubts": list(doubts(store)),
+            "doubts": list(inconclusive_reasons(store)),
         }
         manifest = store.manifest
         warnings = [*_troubles(store, counts), *(revision["note"] for revision in manifest.get("revisions", ()))]
         if removed := store.get("rows_without_texts"):
             warnings.append(
-                f"--keep has removed the texts of the first {removed:,} rows. Their scores are as they were."
+                f"{option('keep')} has removed the texts of the first {removed:,} rows. Their scores are as they were."
             )
         as_run = {"input": {"name": path.name, "rows": counts["rows"], "systems": []}, "finished": store.get("updated")}
     rows = CommittedRows(path, manifest | as_run | {"tags": {}, "summary": {}})
-    tally = _tally(rows)
-    window = Window.of(manifest["window"])
-    return History(rows=tally.result(rows, warnings), manifest=manifest, window=window, points=points, **found)
+    accumulator = _accumulate(rows)
+    window = WindowSize.of(manifest["window"])
+    return MonitorHistory(
+        rows=accumulator.result(rows, warnings), manifest=manifest, window=window, points=points, **found
+    )
 
 
-def _tally(rows: CommittedRows) -> Accumulator:
+def _accumulate(rows: CommittedRows) -> Accumulator:
     """Of a metric that has changed since the store began, only the scores are read: its statistics may have changed."""
     manifest = rows.manifest
     revised = {label for revision in manifest.get("revisions", ()) for label in revision["metrics"]}
@@ -114,15 +132,15 @@ def _tally(rows: CommittedRows) -> Accumulator:
         _metric(label, about, label in revised): about["signature"] for label, about in manifest["metrics"].items()
     }
     changed = [metric for metric in signatures if isinstance(metric, StoredMetric)]
-    tally = Accumulator(signatures, manifest["input"]["rows"], ())
+    accumulator = Accumulator(signatures, manifest["input"]["rows"], ())
     for numbers in rows.numbers({metric.label: metric.width for metric in signatures if metric not in changed}):
         statistics, notes = dict(numbers.statistics), dict(numbers.notes)
         for metric in changed:
-            *scores, noted = rows.table(len(tally), [*metric.names, f"notes:{metric.label}"]).columns
+            *scores, noted = rows.table(len(accumulator), [*metric.names, f"notes:{metric.label}"]).columns
             statistics[metric.label] = np.column_stack([column.to_numpy() for column in scores])
             notes[metric.label] = noted.to_pylist()
-        tally.add_numbers(numbers._replace(statistics=statistics, notes=notes))
-    return tally
+        accumulator.add_numbers(numbers._replace(statistics=statistics, notes=notes))
+    return accumulator
 
 
 def _metric(label: str, about: Mapping[str, Any], revised: bool) -> Metric:
@@ -140,4 +158,30 @@ def _troubles(store: MonitorStore, counts: Mapping[str, int]) -> Iterator[str]:
     for key, trouble in _TROUBLES.items():
         if counts[key]:
             cause = store.get(f"{key}_cause")
+            trouble = trouble.format(name_the_key=option("fields", {"timestamp": "NAME"}))
             yield f"{counts[key]:,} of {counts['rows']:,} rows {trouble}.{f' The last: {cause}' if cause else ''}"
+
+
+def inconclusive_reasons(store: MonitorStore) -> Iterator[str]:
+    """Reasons not to read the lack of an alert as good news."""
+    for subject in dict.fromkeys(map(subject_of, lapsed_alerts(store))):
+        yield f"{subject} has not recovered. Its alert ended because it had no scored row for {max(SPANS)} windows."
+    if (newest := newest_key(store)) is None:
+        yield "The store has no rows yet."
+        return
+    labels = defaultdict(list)
+    for label, metric in store.manifest["metrics"].items():
+        # The scores of one metric have the same rows, so the first speaks for all.
+        if label not in FAULTS and (cause := _lack_of_rows(store, Series(metric["scores"][0], *WHOLE), newest)):
+            labels[cause].append(label)
+    yield from (f"{', '.join(some)}: {cause}." for cause, some in labels.items())
+
+
+def _lack_of_rows(store: MonitorStore, series: Series, newest: int) -> str:
+    if not store.sql(f"SELECT 1 FROM samples WHERE {OF_SERIES} AND key = ?", [*series, newest]).fetchone():
+        return "no row of the newest window was scored"
+    in_logs = sum(one.sample.rows for one in newest_samples(store, series, 0, newest, _FEWEST_ROWS))
+    for side, rows in (("logs", in_logs), ("baseline", baseline_of(store, series).rows)):
+        if rows < _FEWEST_ROWS:
+            return f"it takes {_FEWEST_ROWS} scored rows of the {side} to show a change, not {rows}"
+    return ""

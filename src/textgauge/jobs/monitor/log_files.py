@@ -1,17 +1,41 @@
-"""Which files the user's names, folders and patterns stand for just now, with their rotations."""
+"""Which files the user's names, folders and patterns stand for just now, with their rotations, and opening them."""
 
 import glob
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
 ROTATED = r"(?:[._-]\d[\dT._-]*)?(?:\.(?:gz|bz2|xz|zst))?"
 """What logrotate and Python's handlers add to a file's name."""
 _IN_A_FOLDER = re.compile(rf"[^.].*\.(?:jsonl|ndjson|json|log){ROTATED}", re.IGNORECASE)
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    _GENERIC_READ, _SHARE_READ_WRITE_DELETE, _OPEN_EXISTING = 0x80000000, 7, 3
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.restype = wintypes.HANDLE
+    _create_file.argtypes = (
+        *(wintypes.LPCWSTR, wintypes.DWORD, wintypes.DWORD, wintypes.LPVOID),
+        *(wintypes.DWORD, wintypes.DWORD, wintypes.HANDLE),
+    )
+
+    def _descriptor(name: str, flags: int) -> int:
+        # Python's own `open` leaves out FILE_SHARE_DELETE, without which nobody can rename or remove the file.
+        handle = _create_file(name, _GENERIC_READ, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+else:
+    _descriptor = os.open
 
 
 class LogFile(NamedTuple):
@@ -63,3 +87,8 @@ def _candidates(given: Path) -> Iterator[tuple[Path, bool]]:
                 if other.name not in own and other.name.startswith(stems):
                     cuts = (cut for cut in range(len(other.name)) if other.name[:cut] in own)
                     yield other, any(re.fullmatch(ROTATED, other.name[cut:]) for cut in cuts)
+
+
+def open_log(path: Path) -> BufferedReader:
+    """In a way that lets its writer still rotate it."""
+    return open(str(path), "rb", opener=_descriptor)

@@ -17,9 +17,8 @@ from typing import NamedTuple, cast
 
 import xxhash
 
-from textgauge.jobs.monitor.log_files import LogFile
-from textgauge.jobs.monitor.opening import open_log
-from textgauge.jobs.monitor.times import iso
+from textgauge.analysis.monitoring import iso_time
+from textgauge.jobs.monitor.log_files import LogFile, open_log
 from textgauge.jobs.monitor.traces import StoredTraces
 from textgauge.rows import limits
 from textgauge.storage.monitor import MonitorStore
@@ -35,10 +34,14 @@ class Line(NamedTuple):
     content: bytes | None
     """None if it is too long to hold."""
     before: int
+    """A hash of all the file's lines before it."""
     through: int
+    """The same hash with this line too."""
 
 
-class Position(NamedTuple):
+class FilePosition(NamedTuple):
+    """How far a file has been read."""
+
     offset: int = 0
     newlines: int = 0
     through: int = 0
@@ -49,12 +52,12 @@ class Position(NamedTuple):
 
 
 @dataclass
-class Batch:
+class LineBatch:
     """New lines of one file."""
 
     path: Path
     identity: str
-    position: Position
+    position: FilePosition
     traces: StoredTraces
     """What these lines add to their traces, once they have been read."""
     lines: list[Line] = field(default_factory=list)
@@ -67,14 +70,16 @@ class Batch:
         self.traces.commit()
 
 
-def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Callable[[str], None]) -> Iterator[Batch]:
+def new_lines(
+    store: MonitorStore, files: Sequence[LogFile], size: int, warn: Callable[[str], None]
+) -> Iterator[LineBatch]:
     """Batches of about `size` bytes, as far as the files reached when they were found."""
-    known = {identity: Position(*json.loads(text)) for identity, text in store.sql("SELECT * FROM files")}
+    known = {identity: FilePosition(*json.loads(text)) for identity, text in store.sql("SELECT * FROM files")}
     for identity in known.keys() - {_identity(log.status) for log in files}:
         store.sql("DELETE FROM files WHERE identity = ?", [identity])
     paths = store.get("paths", {})
     for log in files:
-        position = known.get(_identity(log.status), Position())
+        position = known.get(_identity(log.status), FilePosition())
         if position.stamp == _stamp(log):
             continue
         try:
@@ -98,42 +103,43 @@ def new_lines(store: MonitorStore, files: Sequence[LogFile], size: int, warn: Ca
 
 def _emptied(path: Path) -> str:
     return (
-        f"{path} was emptied or rewritten in place before {iso(time.time())}, as by logrotate's copytruncate. Lines "
-        "written just before that may be in no file, and are then not scored. To lose none, rotate by renaming."
+        f"{path} was emptied or rewritten in place before {iso_time(time.time())}, as by logrotate's copytruncate. "
+        "Lines written just before that may be in no file, and are then not scored. To lose none, rotate by renaming."
     )
 
 
 def _batches(
-    store: MonitorStore, log: LogFile, file: BufferedReader, start: Position, size: int, warn: Callable[[str], None]
-) -> Iterator[Batch]:
+    store: MonitorStore, log: LogFile, file: BufferedReader, start: FilePosition, size: int, warn: Callable[[str], None]
+) -> Iterator[LineBatch]:
     magic = file.peek(8)
     if magic.startswith(_OTHER_ARCHIVES):
         raise OSError("a log must be JSON Lines, plain or gzipped")
     packed = magic.startswith(b"\x1f\x8b")
     if packed or _check(file, start.offset) != start.check:
-        start = Position()
+        start = FilePosition()
     file.seek(start.offset)
     end = None if packed else log.status.st_size
-    batch, held = Batch(log.path, _identity(log.status), start, StoredTraces(store)), 0
-    lead: list[Line] = []
-    new, reached, sound = False, start, start
+    batch, held = LineBatch(log.path, _identity(log.status), start, StoredTraces(store)), 0
+    lead: list[Line] = []  # The first lines, for as long as the store knows them.
+    new, reached, verified = False, start, start
 
-    def finished(stamp: str) -> Iterator[Batch]:
-        nonlocal sound
-        batch.position = Position(stamp=stamp)
+    def finished(stamp: str) -> Iterator[LineBatch]:
+        nonlocal verified
+        batch.position = FilePosition(stamp=stamp)
         if not packed and (new or len(lead) > _MOST_LINES_ALIKE_BY_CHANCE or start.offset):
             batch.position = reached._replace(check=_check(file, reached.offset), stamp=stamp)
         # If the file was emptied while it was read, these lines may be pieces of two logs. Its copy has the real ones.
-        if _check(file, sound.offset) != sound.check:
+        if _check(file, verified.offset) != verified.check:
             raise FileNotFoundError
-        sound = batch.position
+        verified = batch.position
         yield batch
 
     for line, reached in _lines(gzip.GzipFile(fileobj=file) if packed else file, start, end):  # noqa: B007
         if not new:
             following = [after for (after,) in store.sql("SELECT through FROM lines WHERE before = ?", [line.before])]
             if line.through in following:
-                lead += [line] * (len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE)
+                if len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE:
+                    lead.append(line)
                 continue
             is_another_log = not start.offset and (not lead or following) and len(lead) <= _MOST_LINES_ALIKE_BY_CHANCE
             if (is_another_log or following) and not log.named:
@@ -150,7 +156,7 @@ def _batches(
     yield from finished(_stamp(log))
 
 
-def _lines(file: BufferedIOBase, start: Position, end: int | None) -> Iterator[tuple[Line, Position]]:
+def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterator[tuple[Line, FilePosition]]:
     """The whole lines that are not blank, each with the position after it."""
     offset, newlines, through = start[:3]
     longest = 4 * limits.MAX_ROW_CHARACTERS
@@ -169,14 +175,14 @@ def _lines(file: BufferedIOBase, start: Position, end: int | None) -> Iterator[t
         if content := content.removeprefix(b"\xef\xbb\xbf").strip():
             before, through = through, xxhash.xxh3_64_intdigest(content, through) >> 1
             line = Line(newlines + 1, None if too_long else content, before, through)
-            yield line, Position(offset, newlines + ended, through)
+            yield line, FilePosition(offset, newlines + ended, through)
         newlines, content, too_long = newlines + ended, b"", False
 
 
 def _is_whole(content: bytes) -> bool:
     """Many a finished file lacks its last line break, and no object's beginning is itself an object."""
     try:
-        return isinstance(json.loads(content), dict)
+        return isinstance(json.loads(content.decode(errors="replace")), dict)
     except (ValueError, RecursionError):
         return False
 
@@ -187,7 +193,7 @@ def _has_text(file: BufferedReader, offset: int, end: int) -> bool:
 
 
 def _check(file: BufferedReader, offset: int) -> int:
-    """From the file as it is now, not from the reader's buffer."""
+    """A hash of the bytes just before `offset`: from the file as it is now, and not from the reader's buffer."""
     raw = cast(FileIO, file.raw)
     place = raw.tell()
     raw.seek(max(0, offset - _CHECKED_BYTES))

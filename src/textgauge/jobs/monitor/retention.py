@@ -1,11 +1,11 @@
-"""`--keep DAYS`: remove the texts of old rows from a store, and keep their scores."""
+"""Remove the texts of old rows from a store, and keep their scores."""
 
 import json
 import time
 from collections.abc import Collection
 from typing import Any
 
-from textgauge.jobs.monitor.ingestion import OWN_COLUMN
+from textgauge.analysis.monitoring import OWN_COLUMN
 from textgauge.jobs.monitor.traces import forget_traces
 from textgauge.storage.chunks import ANSWERS
 from textgauge.storage.monitor import MonitorStore
@@ -16,11 +16,11 @@ _EMPTY: dict[str, Any] = {"candidate": "", "question": None, "source": None, "re
 
 def remove_old_texts(store: MonitorStore, days: float) -> None:
     """The count moves last, so after a kill the next call removes the same texts again."""
-    oldest, marks = time.time() - days * _DAY, _marks(store)
+    oldest, stored_at = time.time() - days * _DAY, _storage_times(store)
     store.sql("PRAGMA secure_delete = ON")
     # A trace that is under way needs its passages, even where no texts are kept.
     forget_traces(store, min(oldest, time.time() - _HOUR))
-    done, due = store.get("rows_without_texts", 0), max((rows for rows, at in marks if at <= oldest), default=0)
+    done, due = store.get("rows_without_texts", 0), max((rows for rows, at in stored_at if at <= oldest), default=0)
     if due <= done:
         return
     for start, end, _ in store.chunks():
@@ -28,20 +28,20 @@ def remove_old_texts(store: MonitorStore, days: float) -> None:
             store.rewrite(start, min(end, due) - start, lambda record: _without_texts(record, store.manifest["by"]))
     with store.transaction():
         store.put("rows_without_texts", due)
-        store.put("stored_at", [mark for mark in marks if mark[0] > due])
+        store.put("stored_at", [entry for entry in stored_at if entry[0] > due])
 
 
-def _marks(store: MonitorStore) -> list[list[Any]]:
+def _storage_times(store: MonitorStore) -> list[list[Any]]:
     """Counts of rows, each with the time by which that many were stored: at most one for each hour."""
-    marks: list[list[Any]] = store.get("stored_at", [])
-    if (marked := marks[-1][0] if marks else store.get("rows_without_texts", 0)) < store.get("rows", 0):
+    stored_at: list[list[Any]] = store.get("stored_at", [])
+    if (recorded := stored_at[-1][0] if stored_at else store.get("rows_without_texts", 0)) < store.get("rows", 0):
         for _, end, written in store.chunks():
-            if end > marked:
-                if marks and marks[-1][1] // _HOUR == written // _HOUR:
-                    marks.pop()
-                marks.append([end, written])
-        store.put("stored_at", marks)
-    return marks
+            if end > recorded:
+                if stored_at and stored_at[-1][1] // _HOUR == written // _HOUR:
+                    stored_at.pop()
+                stored_at.append([end, written])
+        store.put("stored_at", stored_at)
+    return stored_at
 
 
 def _without_texts(record: dict[str, Any], sliced_by: Collection[str]) -> dict[str, Any]:

@@ -9,14 +9,15 @@ import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.monitoring import ACCEPTED, FAULTS, UNREADABLE, UNSCORED
+from textgauge.analysis.policy import Policy
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Floats, Metric, Outcome
+from textgauge.core.result import definitions
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.core.scored import definitions
 from textgauge.core.spec import format_spec, parse_spec, split_items
-from textgauge.jobs.filter.policy import Policy
-from textgauge.jobs.monitor.acceptance import Acceptance
+from textgauge.core.spelling import option
+from textgauge.jobs.monitor.acceptance import PolicyScorers
 from textgauge.jobs.monitor.baseline import Baseline
 from textgauge.jobs.monitor.drift import Drift, DriftScorer
 from textgauge.jobs.score.loading import load_run
@@ -31,7 +32,9 @@ _ROWS_AT_ONCE = 128
 _LARGEST = 1e100
 
 
-class Scoring:
+class WatchedMetrics:
+    """The prepared metrics and policy of a monitor. They close with `stack`."""
+
     def __init__(
         self,
         metrics: Sequence[Metric],
@@ -41,30 +44,33 @@ class Scoring:
         cache: ResultCache | None,
         stack: ExitStack,
     ) -> None:
-        own = [*[Column(name=ACCEPTED)] * bool(policy), *(Column(name=name, lower_is_better=True) for name in FAULTS)]
+        own = [Column(name=ACCEPTED)] if policy else []
+        own += [Column(name=name, lower_is_better=True) for name in FAULTS]
         if taken := {metric.label for metric in metrics} & {metric.label for metric in own}:
-            raise SettingsError(f"The monitor has its own score {min(taken)}. Give -m that metric with another name=.")
+            raise SettingsError(f"The monitor has its own score {min(taken)}. Give that metric another name=.")
         self._baseline = baseline
-        self._panel = stack.enter_context(ScorerSet(metrics, runtime, baseline, cache))
-        self._gate = stack.enter_context(Acceptance(policy, runtime, cache)) if policy else None
-        self.chunk_characters = self._panel.chunk_characters
-        self.warnings = [*self._panel.warnings, *(self._gate.warnings if self._gate else ())]
-        self._watched = dict(self._panel.signatures)
+        self._scorer_set = stack.enter_context(ScorerSet(metrics, runtime, baseline, cache))
+        self._policy_scorers = stack.enter_context(PolicyScorers(policy, runtime, cache)) if policy else None
+        self.chunk_characters = self._scorer_set.chunk_characters
+        self.warnings = [*self._scorer_set.warnings, *(self._policy_scorers.warnings if self._policy_scorers else ())]
+        self._watched = dict(self._scorer_set.signatures)
         """All but the faults."""
-        if policy and self._gate:
+        if policy and self._policy_scorers:
             lines = {"accept": tuple(map(str, policy.accept)), "reject": tuple(map(str, policy.reject))}
-            judges = tuple(map(comparable, self._gate.signatures.values()))
+            judges = tuple(map(comparable, self._policy_scorers.signatures.values()))
             self._watched[own[0]] = format_spec(ACCEPTED, lines | {"metrics": judges})
         self.signatures = self._watched | {metric: metric.label for metric in own if metric.label in FAULTS}
-        self.drift = next((s for s in self._panel.scorers.values() if isinstance(s, DriftScorer)), None)
+        self.drift = next((s for s in self._scorer_set.scorers.values() if isinstance(s, DriftScorer)), None)
 
     def score(self, entries: Sequence[Entry], rows: Sequence[Row]) -> tuple[Chunk, dict[str, Floats]]:
         """`rows` are those to store, and have a stand-in for each entry that is no row."""
         readable = [entry.row for entry in entries if entry.row]
-        found = self._panel.score(readable)
+        found = self._scorer_set.score(readable)
         outcomes = dict(found.outcomes)
-        if self._gate:
-            outcomes[ACCEPTED] = self._gate.outcomes([entry for entry in entries if entry.row], self._known(found))
+        if self._policy_scorers:
+            outcomes[ACCEPTED] = self._policy_scorers.outcomes(
+                [entry for entry in entries if entry.row], self._known(found)
+            )
         unscored = _unscored(_values(self._watched, Chunk(readable, outcomes))).tolist() if readable else []
         outcomes[UNSCORED] = [Outcome((share,)) for share in unscored]
         every = {}
@@ -78,7 +84,7 @@ class Scoring:
     def of_baseline(self, labels: Collection[str]) -> dict[str, Floats]:
         """For those metrics, each row's value or NaN. What the baseline has not stored is scored now, on its sample."""
         baseline = self._baseline
-        ours = {metric: text for metric, text in self._panel.signatures.items() if metric.label in labels}
+        ours = {metric: text for metric, text in self._scorer_set.signatures.items() if metric.label in labels}
         stored = {label: text for label, text in baseline.signatures.items() if label not in baseline.outdated}
         fresh = {m: text for m, text in ours.items() if comparable(stored.get(m.label, "")) != comparable(text)}
         kept = [metric for metric in ours if metric not in fresh]
@@ -92,9 +98,10 @@ class Scoring:
             values[UNREADABLE][:] = 0
         for name, column in values.items():
             if np.isnan(column).all():
+                remedy = f"another {option('policy')}" if name == ACCEPTED else f"name others with {option('metrics')}"
                 raise InputError(
                     f"No row of the baseline {baseline.path} has a score of {name}. Give a baseline with the fields "
-                    f"that it needs, or {'another --policy' if name == ACCEPTED else 'name other metrics with -m'}."
+                    f"that it needs, or {remedy}."
                 )
         return values
 
@@ -115,8 +122,8 @@ class Scoring:
             sides = (("then", then), ("now ", now))
             lines = [f"\n  {when} {k}: {side[k]}" for when, side in sides for k in side if then.get(k) != now.get(k)]
             raise SettingsError(
-                f"The store watches other scores than these. Give -m and --policy as when it began, or start a new "
-                f"--store.{''.join(lines)}"
+                f"The store watches other scores than these. Give {option('metrics')} and {option('policy')} as when "
+                f"it began, or start a new {option('store')}.{''.join(lines)}"
             )
         return differing
 
@@ -129,33 +136,33 @@ class Scoring:
         sample, tried = self._baseline.sample, []
         # In no order, so that the rows within an LLM's budget are a fair draw.
         places = random.Random(0).sample(sorted(sample), len(sample))
-        gate = self._gate if ACCEPTED in values else None
+        policy = self._policy_scorers if ACCEPTED in values else None
         for start in range(0, len(places), _ROWS_AT_ONCE):
             some = places[start : start + _ROWS_AT_ONCE]
-            chunk = self._panel.score([sample[place] for place in some], [metric.label for metric in fresh])
+            chunk = self._scorer_set.score([sample[place] for place in some], [metric.label for metric in fresh])
             for name, column in _values(fresh, chunk).items() if fresh else ():
                 values[name][some] = column
-            if gate:
-                some = some[: gate.room_for_baseline]
-                outcomes = gate.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))
+            if policy:
+                some = some[: policy.room_for_baseline]
+                outcomes = policy.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))
                 values[ACCEPTED][some] = [one.statistics[0] if one.statistics else np.nan for one in outcomes]
             tried += some
-        if gate:
-            gate.require_answers()
+        if policy:
+            policy.require_answers()
         return tried
 
     def _known(self, chunk: Chunk) -> dict[str, Sequence[Outcome]]:
-        return {self._panel.scorers[label].signature: outcomes for label, outcomes in chunk.outcomes.items()}
+        return {self._scorer_set.scorers[label].signature: outcomes for label, outcomes in chunk.outcomes.items()}
 
 
 def comparable(signature: str) -> str:
-    """Without the precision, which may differ as it does between runs."""
+    """The signature without the precision, which may differ as it does between runs."""
     kind, settings = parse_spec(signature)
     return format_spec(kind, {key: value for key, value in settings.items() if key != "precision"})
 
 
 def policy_signatures(accepted: str) -> list[str]:
-    """Those of a policy's `every_metric`, from the signature of the share that it accepts."""
+    """The signatures of a policy's metrics, from the signature of the share that it accepts."""
     return split_items(parse_spec(accepted)[1].get("metrics", ""))
 
 

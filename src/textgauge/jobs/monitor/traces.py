@@ -33,7 +33,7 @@ class StoredTraces(dict[str, list[Any]]):
 
 
 def forget_traces(store: MonitorStore, before: float) -> None:
-    """Those last added to before that time."""
+    """Remove the traces that nothing has been added to since that time."""
     oldest = f"SELECT key FROM state WHERE {_IS_TRACE} ORDER BY rowid"
     with store.transaction():
         for (key,) in store.sql(oldest).fetchall():

@@ -24,6 +24,8 @@ _REFUSALS = frozenset(range(400, 500)) - {408, 409, 425, 429}
 
 
 class Webhook:
+    """After a failure it waits, twice as long each time, before it tries again."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -58,8 +60,9 @@ class Webhook:
 
     def _deliver(self, alerts: Sequence[Mapping[str, Any]]) -> int | str | None:
         lines = [alert["message"] for alert in alerts[:_ALERTS_IN_ITS_TEXT]]
-        lines += [f"And {len(alerts) - len(lines)} more."] * (len(alerts) > len(lines))
-        # Chat services take <...> for a mention or a link, and a slice's name is anybody's text.
+        if len(alerts) > len(lines):
+            lines.append(f"And {len(alerts) - len(lines)} more.")
+        # Chat services take <...> for a alert_row or a link, and a slice's name is anybody's text.
         text = html.escape("\n".join(lines), quote=False)
         failure = self._post({"text": text, "alerts": alerts})
         # Google Chat refuses a message that has a field which it does not know.

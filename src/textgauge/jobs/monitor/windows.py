@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textgauge.analysis.clusters import item_clusters, merged, row_keys
-from textgauge.analysis.monitoring import WHOLE, Series, slice_of
+from textgauge.analysis.monitoring import UNREADABLE, WHOLE, Series, WindowSize, slice_of
 from textgauge.core.metric import Floats
 from textgauge.core.rows import Row
-from textgauge.jobs.monitor.scoring import UNREADABLE
-from textgauge.jobs.monitor.times import Window
 from textgauge.stats.interval import Integers
 from textgauge.stats.sequential import Ruler, Sample, joined
 from textgauge.storage.monitor import MonitorStore
@@ -24,14 +22,16 @@ _MOST_SLICES, _OTHER_SLICES = 100, "(other)"
 _CLOCK_SLACK_SECONDS = 300
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
+    """The window and the slices that a row counts in."""
+
     key: int
     """Of its window."""
     time: float | None
     slices: Sequence[tuple[str, str]]
 
 
-class Seen(NamedTuple):
+class WindowSample(NamedTuple):
     """A series in one window."""
 
     key: int
@@ -45,13 +45,16 @@ def newest_key(store: MonitorStore) -> int | None:
     return key
 
 
-def newest_samples(store: MonitorStore, series: Series, first: int, last: int, most: int) -> list[Seen]:
+def newest_samples(store: MonitorStore, series: Series, first: int, last: int, most: int) -> list[WindowSample]:
     """Between two keys, the newest first. Windows that an earlier revision of the metric scored are left out."""
     first = max(first, store.manifest["scores"][series.score].get("first_key", 0))
     query = (
         f"SELECT key, sample, worst FROM samples WHERE {OF_SERIES} AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
     )
-    return [Seen(key, read_sample(text), worst) for key, text, worst in store.sql(query, [*series, first, last, most])]
+    return [
+        WindowSample(key, read_sample(text), worst)
+        for key, text, worst in store.sql(query, [*series, first, last, most])
+    ]
 
 
 def read_sample(text: str) -> Sample:
@@ -103,9 +106,9 @@ def baseline_of(store: MonitorStore, series: Series) -> Sample:
     return read_sample(text)
 
 
-def place(store: MonitorStore, rows: Sequence[Row | None], times: Sequence[float | None]) -> list[Placed]:
-    """Within a transaction, for the next rows. None stands for one that cannot be read."""
-    window, now = Window.of(store.manifest["window"]), time.time()
+def place(store: MonitorStore, rows: Sequence[Row | None], times: Sequence[float | None]) -> list[Placement]:
+    """Where the next rows belong. Call it within a transaction. None stands for a row that cannot be read."""
+    window, now = WindowSize.of(store.manifest["window"]), time.time()
     times = [at if at is not None and at <= now + _CLOCK_SLACK_SECONDS else None for at in times]
     if window.timed:
         keys = _keys_by_time(store, window.size, times, now)
@@ -114,35 +117,35 @@ def place(store: MonitorStore, rows: Sequence[Row | None], times: Sequence[float
         keys = ((store.get("rows", 0) + np.arange(len(rows))) // window.size).tolist()
     known = {column: set(store.get("slices", {}).get(column, ())) for column in store.manifest["by"]}
     placed = [
-        Placed(key, at, slices_of(row, known) if row else []) for key, at, row in zip(keys, times, rows, strict=True)
+        Placement(key, at, slices_of(row, known) if row else []) for key, at, row in zip(keys, times, rows, strict=True)
     ]
     store.put("slices", {column: sorted(names) for column, names in known.items()})
     return placed
 
 
-def tally(
+def add_rows(
     store: MonitorStore,
-    placed: Sequence[Placed],
+    placed: Sequence[Placement],
     values: Mapping[str, Floats],
     rows: Sequence[Row],
-    mentions: Sequence[Any],
+    alert_rows: Sequence[Any],
 ) -> None:
-    """Add rows to their windows. `mentions` has what an alert would say of each."""
+    """Add rows to their windows. `alert_rows` has what an alert would say of each."""
     for key, parts in _members(placed).items():
         count, *times = store.sql("SELECT rows, first, last FROM windows WHERE key = ?", [key]).fetchone() or [0]
         times = [at for at in (*times, *(placed[index].time for index in parts[WHOLE])) if at is not None]
         ends = min(times, default=None), max(times, default=None)
         store.sql("REPLACE INTO windows VALUES (?, ?, ?, ?, 0)", [key, count + len(parts[WHOLE]), *ends])
-    add_samples(store, store.manifest["scores"], placed, values, rows, mentions)
+    add_samples(store, store.manifest["scores"], placed, values, rows, alert_rows)
 
 
 def add_samples(
     store: MonitorStore,
     described: Mapping[str, Mapping[str, Any]],
-    placed: Sequence[Placed],
+    placed: Sequence[Placement],
     values: Mapping[str, Floats],
     rows: Sequence[Row],
-    mentions: Sequence[Any],
+    alert_rows: Sequence[Any],
 ) -> None:
     """Add the rows' values to their windows' samples. `described` has the manifest's entry for each score."""
     clusters = request_clusters(rows) if store.get("clustered") else None
@@ -151,7 +154,7 @@ def add_samples(
             about, scores = described[series.score], values[series.score][places]
             sample = Ruler(*about["ruler"]).sample(scores, None if clusters is None else clusters[places])
             order = np.argsort(scores if about["higher_is_better"] else -scores, kind="stable")[:WORST_ROWS]
-            worst = [mentions[places[i]] | {"value": float(scores[i])} for i in order]
+            worst = [alert_rows[places[i]] | {"value": float(scores[i])} for i in order]
             query = f"SELECT sample, worst FROM samples WHERE {OF_SERIES} AND key = ?"
             if earlier := store.sql(query, [*series, key]).fetchone():
                 sample, worst = joined([read_sample(earlier[0]), sample]), [*json.loads(earlier[1]), *worst]
@@ -165,7 +168,7 @@ def worst_of(rows: Sequence[Mapping[str, Any]], higher_is_better: bool) -> list[
     return sorted(rows, key=lambda row: (row["value"] if higher_is_better else -row["value"], row["row"]))[:WORST_ROWS]
 
 
-def _members(placed: Sequence[Placed]) -> dict[int, dict[tuple[str, str], list[int]]]:
+def _members(placed: Sequence[Placement]) -> dict[int, dict[tuple[str, str], list[int]]]:
     """For each window and each of its slices, the places of its rows."""
     groups: dict[int, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, one in enumerate(placed):

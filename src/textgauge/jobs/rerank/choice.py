@@ -1,58 +1,42 @@
-"""From the trials' scores to each row's choice."""
+"""From the scores of pairs of texts to each row's best candidate."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.reranking import Choice, RankedAgainst, Reranking, RerankingSummary, renamed_columns
 from textgauge.analysis.summary import counted
-from textgauge.core.runtime import Runtime
-from textgauge.core.scored import Scored, definitions
+from textgauge.core.result import Result, definitions
 from textgauge.core.version import __version__
 from textgauge.jobs.rerank.trials import Trial, Trials
-from textgauge.jobs.score.evaluation import Observer, evaluate
+from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows.candidate_pools import Pool
 from textgauge.scoring.scorer_set import ScorerSet
-from textgauge.storage.cache import ResultCache
-
-
-def rerank(
-    trials: Trials, score: str, runtime: Runtime, *, cache: ResultCache | None = None, observer: Observer | None = None
-) -> Reranking:
-    """Choose by one of the scores of the trials' metric."""
-    return _ranked(trials, score, lambda: evaluate(trials, [trials.metric], runtime, cache=cache, observer=observer))
 
 
 def rerank_prepared(trials: Trials, score: str, scorer_set: ScorerSet) -> Reranking:
-    """The same with a panel that holds the metric, for trials that are few enough to keep in memory."""
-
-    def run() -> Scored:
-        scorer = scorer_set.scorers[trials.metric.label]
-        tally = Accumulator({scorer.metric: scorer.signature}, len(trials), ())
-        tally.add(scorer_set.score(list(trials), [trials.metric.label]))
-        return tally.result(trials, ())
-
-    return _ranked(trials, score, run)
+    """For a server, whose `scorer_set` holds the metric. The pairs must be few enough to keep in memory."""
+    return choose(trials, score, lambda: score_prepared(trials, scorer_set, [trials.metric.label]))
 
 
-def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
+def choose(trials: Trials, score: str, score_trials: Callable[[], Result]) -> Reranking:
+    """Choose by one of the metric's scores. `score_trials` is not called if there is nothing to compare."""
     pools, warnings = trials.pools, list(trials.pools.warnings)
     higher_is_better = definitions([trials.metric])[score][2].higher_is_better
     signature = None
     results: Iterator[tuple[float, tuple[str, ...]]] = iter(())
     if len(trials):
-        scored = run()
+        scored = score_trials()
         signature = scored.summary["scores"][score]["signature"]
         results = zip(map(float, scored[score]), scored.notes, strict=True)
-        # The run counts its notes by trial. They are counted by row below.
+        # The result counts its notes by pair. They are counted by row below.
         by_trial = tuple({f"{note} (" for notes in scored.notes for note in notes})
         warnings += [warning for warning in scored.summary["warnings"] if not warning.startswith(by_trial)]
 
     choices, noted = [], defaultdict(list)
     for pool in pools:
         found = [(trial, *next(results)) for trial in trials.of(pool)]
-        choices.append(choice := _choose(pool, trials.way(pool), found, higher_is_better))
+        choices.append(choice := _best_of(pool, trials.way(pool), found, higher_is_better))
         for note in choice.notes:
             noted[note].append(pool.row.id)
     warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
@@ -75,7 +59,7 @@ def _ranked(trials: Trials, score: str, run: Callable[[], Scored]) -> Reranking:
     return Reranking(pools, choices, summary)
 
 
-def _choose(
+def _best_of(
     pool: Pool, way: RankedAgainst, found: Sequence[tuple[Trial, float, tuple[str, ...]]], higher_is_better: bool
 ) -> Choice:
     texts = pool.candidates

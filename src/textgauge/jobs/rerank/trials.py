@@ -2,23 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from textgauge.analysis.reranking import RankedAgainst
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
+from textgauge.core.spelling import option
 from textgauge.metrics.column import Column
 from textgauge.metrics.function import Function, arguments_of
 from textgauge.rows import Dataset, column_value
 from textgauge.rows.candidate_pools import Pool, Pools
 from textgauge.rows.values import list_in_cell
 
-Way = Literal["reference", "source", "consensus", "alone"]
 MOST_PAIRS = 10_000_000
 """Under consensus. A run keeps the statistics of each in memory."""
 
 
 class Trial(NamedTuple):
+    """A candidate, and what it is compared with."""
+
     place: int
     """Of the candidate. Under consensus, the first with its text stands for its copies."""
     voter: str | None = None
@@ -28,7 +31,7 @@ class Trial(NamedTuple):
 
 
 class Trials(Dataset):
-    """A row for each trial, made as it is wanted: stored, a pool's rows would hold each text many times."""
+    """The rows to score: one for each pair. They are made on demand, as they hold each text many times over."""
 
     def __init__(self, pools: Pools, metric: Metric, *, consensus: bool = False, most_pairs: int = MOST_PAIRS) -> None:
         *stricter, last = metric.choices()
@@ -39,7 +42,7 @@ class Trials(Dataset):
         if consensus and "consensus" not in self._ways:
             raise SettingsError(
                 f"{metric.label} reads no reference, so it cannot compare candidates with each other. "
-                "Leave consensus out, and it picks the candidate that it scores best."
+                f"Leave out {option('consensus')}, and it picks the candidate that it scores best."
             )
         if consensus:
             self._ways = ("consensus",)
@@ -55,8 +58,8 @@ class Trials(Dataset):
             columns.update(row.columns)
         self.fields, self.columns = frozenset(fields), tuple(columns)
 
-    def way(self, pool: Pool) -> Way:
-        """The first of the metric's ways that the row has a text for."""
+    def way(self, pool: Pool) -> RankedAgainst:
+        """What this row's candidates are compared with: the first of the metric's options that it has a text for."""
         texts = {"reference": pool.row.references, "source": [pool.row.source or ""]}
         return next(way for way in self._ways if way not in texts or any(map(str.strip, texts[way])))
 
@@ -87,7 +90,7 @@ class Trials(Dataset):
                     columns=columns[trial.place],
                 )
 
-    def _usable_ways(self) -> tuple[Way, ...]:
+    def _usable_ways(self) -> tuple[RankedAgainst, ...]:
         if self._against == "reference":
             # Not the source: the candidate most like it is the one left untranslated or unchanged.
             return "reference", "consensus"

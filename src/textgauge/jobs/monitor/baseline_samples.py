@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from textgauge.analysis.monitoring import OWN_COLUMN, UNREADABLE, WHOLE, WindowSize, slice_of
 from textgauge.analysis.row_labels import NO_VALUE
+from textgauge.core.result import definitions
 from textgauge.core.rows import Row
-from textgauge.core.scored import definitions
+from textgauge.core.spelling import option
 from textgauge.jobs.monitor import windows
 from textgauge.jobs.monitor.baseline import Baseline
 from textgauge.jobs.monitor.drift import Drift
-from textgauge.jobs.monitor.ingestion import OWN_COLUMN, mention
-from textgauge.jobs.monitor.scoring import UNREADABLE, Scoring
-from textgauge.jobs.monitor.times import Window
+from textgauge.jobs.monitor.ingestion import alert_row
+from textgauge.jobs.monitor.scoring import WatchedMetrics
 from textgauge.rows.stream_records import Entry
 from textgauge.stats.interval import FAIR_CLUSTERS
 from textgauge.stats.sequential import Ruler
@@ -26,15 +27,19 @@ _ROWS_AT_ONCE = 128
 
 
 def begin(
-    store: MonitorStore, baseline: Baseline, scoring: Scoring, settings: Mapping[str, Any], warn: Callable[[str], None]
+    store: MonitorStore,
+    baseline: Baseline,
+    scoring: WatchedMetrics,
+    settings: Mapping[str, Any],
+    warn: Callable[[str], None],
 ) -> None:
-    """`settings` go into the manifest, and have the columns to slice `by`."""
+    """Start a store. `settings` go into the manifest, and have the columns to slice `by`."""
     if baseline.size < _FAIR_BASELINE_ROWS:
         warn(f"The baseline has only {baseline.size:,} rows, so only a large change can raise an alert.")
     if outdated := [label for label in baseline.outdated if label in scoring.described()]:
         warn(
             f"The baseline's stored scores of {', '.join(outdated)} were not made as the logs' are, since textgauge or "
-            "--keep-reasoning has changed. Its texts are scored again, and the stored run is left as it is."
+            f"{option('keep_reasoning')} has changed. Its texts are scored again, and the stored run is left as it is."
         )
     slices = _slices(baseline, settings["by"])
     for column in settings["by"]:
@@ -47,7 +52,7 @@ def begin(
     )
 
 
-def revise(store: MonitorStore, baseline: Baseline, scoring: Scoring, labels: Collection[str]) -> str:
+def revise(store: MonitorStore, baseline: Baseline, scoring: WatchedMetrics, labels: Collection[str]) -> str:
     """Hold the store's next rows against today's scores of these metrics, and say so.
 
     The baseline and the open windows are scored again. Closed windows keep their values, and are in no later test.
@@ -61,9 +66,9 @@ def revise(store: MonitorStore, baseline: Baseline, scoring: Scoring, labels: Co
             store.sql("DELETE FROM samples WHERE score = ? AND key >= ?", [name, first_key])
         waiting = _rows_from(store, first_key, baseline)
         while some := list(islice(waiting, _ROWS_AT_ONCE)):
-            placed, rows, mentions = zip(*some, strict=True)
+            placed, rows, alert_rows = zip(*some, strict=True)
             values = scoring.score([Entry(0, {}, row) for row in rows], rows)[1]
-            windows.add_samples(store, scores, placed, {name: values[name] for name in scores}, rows, mentions)
+            windows.add_samples(store, scores, placed, {name: values[name] for name in scores}, rows, alert_rows)
         # A chunk's rows must all have the same scores.
         store.put("chunk", store.get("rows", 0))
     note = (
@@ -88,7 +93,7 @@ def revise(store: MonitorStore, baseline: Baseline, scoring: Scoring, labels: Co
 def _store_baseline(
     store: MonitorStore,
     baseline: Baseline,
-    scoring: Scoring,
+    scoring: WatchedMetrics,
     labels: Collection[str],
     slices: Mapping[tuple[str, str], Sequence[int]],
 ) -> dict[str, dict[str, Any]]:
@@ -102,7 +107,7 @@ def _store_baseline(
     # A baseline of a few items, asked over and over, is a probe: all that varies is the answers, which are independent.
     store.put("clustered", clustered := len(np.unique(clusters)) >= FAIR_CLUSTERS)
     windows.store_baseline(
-        store, values, clusters if clustered else None, rulers, {windows.WHOLE: range(baseline.size), **slices}
+        store, values, clusters if clustered else None, rulers, {WHOLE: range(baseline.size), **slices}
     )
     return {
         name: {
@@ -119,19 +124,19 @@ def _slices(baseline: Baseline, by: Sequence[str]) -> dict[tuple[str, str], list
     slices = defaultdict(list)
     for place, row in enumerate(baseline if by else ()):
         for column in by:
-            slices[column, windows.slice_of(row, column)].append(place)
+            slices[column, slice_of(row, column)].append(place)
     return slices
 
 
 def _rows_from(
     store: MonitorStore, first_key: int, baseline: Baseline
-) -> Iterator[tuple[windows.Placed, Row, dict[str, Any]]]:
+) -> Iterator[tuple[windows.Placement, Row, dict[str, Any]]]:
     """The rows with texts in the windows from that one on, each with its place and what an alert would say of it."""
-    window, stored = Window.of(store.manifest["window"]), store.rows()
+    window, stored = WindowSize.of(store.manifest["window"]), store.rows()
     keys = {window.name(key): key for (key,) in store.sql("SELECT key FROM windows WHERE key >= ?", [first_key])}
     known = {column: set(names) for column, names in store.get("slices", {}).items()}
     rows = zip(stored, stored.fields([UNREADABLE]), strict=True) if keys else ()
     for number, (row, (unreadable,)) in islice(enumerate(rows, 1), store.get("rows_without_texts", 0), None):
         if not unreadable and (where := row.columns[OWN_COLUMN])["window"] in keys:
-            placed = windows.Placed(keys[where["window"]], None, windows.slices_of(row, known))
-            yield placed, baseline.read_alike(row), mention(row, where["log"], number)
+            placed = windows.Placement(keys[where["window"]], None, windows.slices_of(row, known))
+            yield placed, baseline.read_alike(row), alert_row(row, where["log"], number)
