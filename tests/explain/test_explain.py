@@ -237,3 +237,13 @@ def test_bad_requests(command, words, message):
     assert done.status == 2
     assert message in done.err
     assert "Traceback" not in done.err
+
+
+def test_python_reads_files_and_writes_the_page_as_the_command_does(command, tmp_path):
+    (tmp_path / "a.txt").write_bytes("Un café noir.".encode("cp1252"))
+    (tmp_path / "b.txt").write_bytes("Un thé noir.".encode("cp1252"))
+    done = command("explain", "a.txt", "b.txt", "--files", "--encoding", "cp1252", "-m", "chrf", "--format", "json")
+    found = tg.explain("a.txt", ["b.txt"], "chrf", files=True, encoding="cp1252", out="why.html")
+    assert found.summary == json.loads(done.out)
+    assert [span.text for span in found.unsupported] == ["café"]
+    assert "café" in (tmp_path / "why.html").read_text(encoding="utf-8")

@@ -1,7 +1,10 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
+
+import textgauge as tg
 
 POOL = ["dogs bark", "=the cat sat", "the cat sat down"]
 CELL = json.dumps(POOL).replace('"', '""')
@@ -89,3 +92,17 @@ def test_mistakes_are_named_and_nothing_is_written(command, row, flags, message)
 def test_score_points_to_rerank(command):
     Path("data.jsonl").write_text(json.dumps({"candidates": POOL}))
     assert "textgauge rerank" in command("score", "data.jsonl", "-m", "chrf").err
+
+
+def test_python_takes_the_commands_files_and_tables(command):
+    record = {"id": "a", "all": POOL, "reference": "the cat sat down"}
+    Path("in.jsonl").write_text(json.dumps(record))
+    expected = rows_of(command("rerank", "in.jsonl", "--score", "rouge.2", "--column", "candidates=all"))
+    for data in (Path("in.jsonl"), [record], pd.DataFrame([record])):
+        found = tg.rerank(data, score="rouge.2", fields={"candidates": "all"}, out="best.jsonl")
+        assert list(found.records()) == expected == [json.loads(Path("best.jsonl").read_text())]
+    for name, text in zip("abc", POOL, strict=True):
+        Path(f"{name}.txt").write_text(text)
+    assert tg.rerank([Path("a.txt"), Path("b.txt")], Path("c.txt"), "chrf").texts == [POOL[1]]
+    with pytest.raises(tg.SettingsError, match="either a data file"):
+        tg.rerank([Path("a.txt"), Path("b.txt")], ["a text"], "chrf")
