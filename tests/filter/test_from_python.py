@@ -55,7 +55,9 @@ def test_an_answer_that_was_cut_off_can_be_rejected_and_is_never_accepted(record
 
 
 def test_the_llm_is_not_asked_about_an_answer_that_was_cut_off():
-    with FakeLLM(lambda _: verdict(True)) as llm:
-        with tg.Gate({"metrics": ["exact"], "llm": {"base_url": llm.url, "model": "m"}}) as gate:
-            found = [gate.check("Paris, but", "Paris", finish_reason=ending) for ending in ("length", "stop")]
+    with (
+        FakeLLM(verdict("pass")) as llm,
+        tg.Gate({"metrics": "exact", "llm": llm.settings()}) as gate,
+    ):
+        found = [gate.check("Paris, but", "Paris", finish_reason=ending) for ending in ("length", "stop")]
     assert [(one.accepted, one.escalated) for one in found] == [(False, False), (True, True)]

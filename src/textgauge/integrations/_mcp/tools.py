@@ -18,8 +18,8 @@ from textgauge.core.runtime import Runtime
 from textgauge.integrations._mcp import quoting, replies
 from textgauge.integrations._mcp.allowed import SCORE_IT_FIRST, Folder, Menu
 from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
-from textgauge.jobs.compare import job
 from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
+from textgauge.jobs.compare.summary import compare_inputs
 from textgauge.jobs.explain.job import explain_pair
 from textgauge.jobs.filter.cascade import decide
 from textgauge.jobs.limits import Limit
@@ -160,7 +160,7 @@ class Tools:
         if not quote:
             quoting.require_numbers_only(chosen, self.menu.defaults, by)
         with quoting.errors_withheld(list(inputs), not quote):
-            comparison = job.compare(
+            comparison = compare_inputs(
                 inputs,
                 self._evaluate_as_run if stored else self._evaluate,
                 metrics=chosen,
