@@ -20,7 +20,8 @@ import pyarrow.parquet  # noqa: F401
 
 import textgauge.jobs.monitor.job
 import textgauge.metrics.lexical.exact
-import textgauge.render.results  # noqa: F401
+import textgauge.render.documents.monitor
+import textgauge.render.terminal  # noqa: F401
 from textgauge.cli.main import launch
 
 seed, calls, *flags = sys.argv[1:]

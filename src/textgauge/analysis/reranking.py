@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from textgauge.core.passages import source_as_given
 from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_names import field_of, make_room
 
@@ -87,9 +88,11 @@ def _records(pools: Pools, choices: Sequence[Choice]) -> Iterator[dict[str, Any]
     has_id = any(field_of(name) == "id" for name in pools.columns)
     fields = pools.unnamed if has_id else ("id", *pools.unnamed)
     for pool, (place, scores, against, notes) in zip(pools, choices, strict=True):
-        given = {name: getattr(pool.row.as_given(), name) for name in fields}
+        row = pool.row.as_given()
+        given: dict[str, Any] = {"id": row.id, "question": row.question, "references": list(row.references)}
+        given |= {"source": source_as_given(row.source)}
         yield {
-            **{name: list(value) if isinstance(value, tuple) else value for name, value in given.items()},
+            **{name: given[name] for name in fields},
             **{renamed.get(name, name): value for name, value in pool.record.items()},
             "candidate": "" if place is None else pool.originals[place],
             "rerank.index": place,

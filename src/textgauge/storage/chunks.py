@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textgauge.core.metric import Floats, Outcome
+from textgauge.core.passages import JoinedPassages
 from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 _TEXTS = ("id", "candidate", "question", "source")
 ANSWERS = "reasoning:answers"
 """The column of what was scored where reasoning was set aside: the candidate's answer, and then the references'."""
+PASSAGE_LENGTHS = "source:passage_lengths"
+"""The column that cuts a source back into the list of passages that it was given as."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ def chunk_table(chunk: Chunk, values: Mapping[str, Floats]) -> "pa.Table":
         columns[f"details:{label}"] = pa.array(details, pa.string())
     answers = [(row.candidate, *row.references) if row.original else None for row in chunk.rows]
     columns[ANSWERS] = pa.array(answers, pa.list_(pa.string()))
+    lengths = [row.source.lengths if isinstance(row.source, JoinedPassages) else None for row in chunk.rows]
+    columns[PASSAGE_LENGTHS] = pa.array(lengths, pa.list_(pa.int32()))
     return pa.table(columns)
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from textgauge.core.errors import StorageError
 from textgauge.core.metric import Details, Floats, Outcome
+from textgauge.core.passages import JoinedPassages
 from textgauge.core.reasoning import answer_of
 from textgauge.core.rows import Row
-from textgauge.storage.chunks import ANSWERS, Chunk, chunk_file, read_table
+from textgauge.storage.chunks import ANSWERS, PASSAGE_LENGTHS, Chunk, chunk_file, read_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -123,7 +124,7 @@ class StoredRows:
 
     def _may_lack(self, name: str, start: int) -> bool:
         """Whether the column is newer than the chunk may be. It is then read as all null."""
-        return name == ANSWERS or name.startswith("details:")
+        return name in (ANSWERS, PASSAGE_LENGTHS) or name.startswith("details:")
 
     def _tables(self, names: Sequence[str], *, check_all: bool = False) -> Iterator["pa.Table"]:
         start = 0
@@ -161,7 +162,8 @@ def _notes(column: "pa.ListArray") -> Sequence[Sequence[str]]:
 def _columns_of(names: Sequence[str]) -> list[str]:
     """The stored columns that these members of `Row` are made from."""
     texts = [] if _SCORED_TEXTS.isdisjoint(names) else ["candidate", "references", ANSWERS]
-    return [*(name for name in names if name not in _SCORED_TEXTS), *texts]
+    passages = [PASSAGE_LENGTHS] if "source" in names else []
+    return [*(name for name in names if name not in _SCORED_TEXTS), *texts, *passages]
 
 
 def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
@@ -175,6 +177,11 @@ def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]
                 scored = {"candidate": answers[0], "references": answers[1:], "original": (candidate, *references)}
                 for name in scored.keys() & lists.keys():
                     lists[name][place] = scored[name]
+    if "source" in lists and table[PASSAGE_LENGTHS].null_count < len(table):
+        lists["source"] = [
+            text if text is None or lengths is None else JoinedPassages.restored(text, lengths)
+            for text, lengths in zip(lists["source"], table[PASSAGE_LENGTHS].to_pylist(), strict=True)
+        ]
     if "references" in lists:
         lists["references"] = map(tuple, lists["references"])
     if "columns" in lists:

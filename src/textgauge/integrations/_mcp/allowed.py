@@ -24,7 +24,7 @@ _OPEN_SETTINGS = frozenset(
         "window stride bos tokenize lowercase order smooth char_order word_order beta whitespace punctuation "
         "asian_support measure stem split synonyms collapse_whitespace normalize words fences required "
         "forbidden required_column forbidden_column pattern pattern_column match compare fields column lower_is_better "
-        "raw squad formats tolerance rules"
+        "raw squad formats tolerance rules layout"
     ).split()
 )
 SCORE_IT_FIRST = "Run `textgauge score FILE --out RUN`, and give that folder."

@@ -35,8 +35,6 @@ from textgauge.scoring.trust import needs_consent
 from textgauge.storage.chunks import Chunk
 from textgauge.storage.stored_rows import StoredRows
 
-Explained = Explanation
-
 
 @takes_options
 def explain(

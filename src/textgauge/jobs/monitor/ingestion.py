@@ -40,7 +40,7 @@ _LONGEST_QUOTE = 500
 
 def require_line_encoding(encoding: str | None) -> None:
     """Logs are cut into lines before they are decoded, so a line break must be the one byte that it is in ASCII."""
-    if _decoded(b"{}\n", encoding) != "{}\n":
+    if "".join(decode_blocks([b"{}\n"], "the log", encoding, "replace")) != "{}\n":
         raise SettingsError(
             f"A monitor cannot follow logs in {encoding}. Have them written in UTF-8, or in an encoding that agrees "
             "with ASCII, such as cp1252 or gbk."
