@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Option
 
-from textgauge.cli import gates, options
+from textgauge.cli import options
 from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option
 from textgauge.core.extras import require
@@ -15,6 +16,7 @@ SKILL = Path(__file__).parent.parent / "integrations" / "textgauge-evaluator"
 
 # There is no --config: an agent's working folder may hold a textgauge.toml that the operator did not write.
 def mcp(
+    context: typer.Context,
     metrics: Annotated[
         list[str] | None,
         option("-m", "--metric", metavar="SPEC", help="The default metrics. Only these may name a model or an LLM."),
@@ -39,17 +41,20 @@ def mcp(
     if skill:
         print(SKILL)
         return
-    runtime = options.start_runtime(device, precision, threads, lang, quiet)
+    shared = options.shared(context)
     require("mcp.server.mcpserver", extra="mcp")
 
     from textgauge.analysis.policy import read_policy
     from textgauge.integrations._mcp.allowed import Folder, Menu
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
+    from textgauge.jobs.options import cache_of, runtime_of, warn
     from textgauge.metrics.registry import as_metrics
 
     rules = read_policy(policy) if policy else None
-    gates.warn(rules.warnings if rules and not quiet else ())
-    kept = options.open_cache(cache, cache_limit)
+    warn(rules.warnings if rules else ())
+    tools = Tools(
+        Menu(as_metrics(metrics or ())), Folder(root, quote_files), runtime_of(shared), rules, cache_of(shared)
+    )
     with stoppable():
-        Server(Tools(Menu(as_metrics(metrics or ())), Folder(root, quote_files), runtime, rules, kept)).run()
+        Server(tools).run()

@@ -1,4 +1,4 @@
-"""What an agent may name. Its arguments can come from text that it read, so they are not the operator's word."""
+"""What an agent may name. Its arguments can come from text that it read, so they are not trusted as the operator's are."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -41,6 +41,7 @@ class Menu:
         self._offered = {metric.label.lower(): metric for metric in offered}
 
     def named(self, specs: Iterable[str]) -> list[Metric]:
+        """The metrics that an agent asked for. Any that it may not use is refused."""
         return [self._named(spec) for spec in specs]
 
     def confined(self, stored: Metric) -> Metric:
@@ -84,6 +85,7 @@ class Folder:
         self.root, self.quote_files = root.resolve(), quote_files
 
     def path(self, given: str) -> Path:
+        """The file or folder that an agent named, if it may read it."""
         try:
             path = (self.root / given).resolve()
             inside = path.is_relative_to(self.root)

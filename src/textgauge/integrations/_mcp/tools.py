@@ -58,10 +58,10 @@ Metrics = Annotated[
 By = Annotated[str | None, Field(description="A column to slice by.")]
 Top = Annotated[int, Field(ge=0, le=_MOST_WORST, description="How many of the worst rows to show.")]
 Columns = Annotated[
-    dict[str, str] | None, Field(description='--column: where a file has a field, as {"candidate": "reply.text"}.')
+    dict[str, str] | None, Field(description='Where a file has a field, as {"candidate": "reply.text"}.')
 ]
 ReferencesFile = Annotated[
-    str | None, Field(description="-r: for files with one text a line, the path of their references, one a line.")
+    str | None, Field(description="For files with one text a line, the path of their references, one a line.")
 ]
 KeepReasoning = Annotated[
     bool, Field(description="Score a model's reasoning, such as <think> blocks, with its answer.")
