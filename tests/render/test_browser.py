@@ -1,5 +1,6 @@
 """The pages in Chromium. Without one on PATH these are skipped, unless TEXTGAUGE_NEED_BROWSER is set."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -108,3 +109,57 @@ def test_both_schemes_and_marks_that_need_no_colour(stored, opened):
 def test_every_row_shows_without_scripts(stored, answers, opened):
     page = opened(stored("run", answers(25, 3)), java_script_enabled=False)
     assert page.locator("#rows tbody tr:visible").count() == 25 and not page.locator("#rows input").is_visible()
+
+
+def in_view(box, part):
+    """Whether `part` is inside both the box that scrolls it and the window."""
+    outer, inner = box.bounding_box(), part.bounding_box()
+    return max(0, outer["y"]) <= inner["y"] < min(outer["y"] + outer["height"], box.page.viewport_size["height"])
+
+
+def test_a_search_shows_its_first_result_at_its_mark_and_survives_back_and_printing(stored, answers, opened):
+    filler = "The parcel is sent from the warehouse within two days. " * 130
+    rows = [*answers(45, 3), {"id": "long", "candidate": f"{filler} Zebras juggle.", "reference": filler}]
+    page = opened(stored("run", rows, "-m", "chrf", "--by", "topic"), viewport={"width": 360, "height": 700})
+    search, status = page.get_by_role("searchbox"), page.get_by_role("status")
+    assert page.locator("#slices .sideways").is_visible() and not page.locator("#rows .sideways").is_visible()
+
+    page.evaluate(
+        "addEventListener('beforeprint', () => (window.printed = document.querySelector('#rows tbody').rows.length))"
+    )
+    page.pdf()
+    assert (page.evaluate("printed"), status.text_content()) == (46, "1 to 20 of 46")
+
+    search.fill("r")
+    page.locator(IDS).last.scroll_into_view_if_needed()
+    page.keyboard.type("4")
+    assert in_view(page.locator("#rows table"), page.locator(IDS).first)
+    search.fill("long")
+    box = page.locator("#rows dd:has(ins)")
+    box.scroll_into_view_if_needed()
+    assert box.locator("ins").text_content() == "Zebras juggle." and in_view(box, box.locator("ins"))
+
+    page.goto("about:blank")
+    page.go_back()
+    assert (search.input_value(), page.locator(IDS).all_text_contents()) == ("long", ["long"])
+
+
+def test_an_alert_links_to_its_rows_which_come_first_with_their_time_and_log_line(stored, command, opened):
+    def logged(right, hour):
+        when = f"2026-03-02T0{hour}:00:00Z"
+        return [{"output": "yes" if n < right else "no", "reference": "yes", "timestamp": when} for n in range(100)]
+
+    rows = [*logged(90, 1), *logged(20, 2), *logged(90, 3)]
+    Path("app.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    baseline = stored("good", logged(90, 0), "-m", "exact")
+    done = command("monitor", "app.jsonl", "--baseline", baseline, "--store", "s", "--window", "1h", "--format", "json")
+    (alert,) = json.loads(done.out)["alerts"]
+    lines = sorted(row["log"] for row in alert["worst"])
+    page = opened("s")
+    listed = page.locator("#rows dt:text-is('log line') + dd")
+    assert lines and sorted(listed.all_text_contents()[: len(lines)]) == lines
+    page.locator("#alerts a").click()
+    assert sorted(listed.all_text_contents()) == lines and in_view(page.locator("#rows table"), listed.first)
+    assert set(page.locator("#rows dt:text-is('time') + dd").all_text_contents()) == {"2026-03-02T02:00:00Z"}
+    page.go_back()
+    page.get_by_text("1 to 20 of 300").wait_for()

@@ -3,7 +3,9 @@
 import html
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -13,7 +15,25 @@ from support import DATA, TINY
 
 import textgauge as tg
 from textgauge.analysis.worst_rows import worst_first
+from textgauge.core.explanation import Claim, Findings
+from textgauge.core.metric import Outcome, PairMetric, Scorer
 from textgauge.render.charts import Axis
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claiming(PairMetric):
+    kind: ClassVar[str] = "claiming"
+    gives_reasons: ClassVar[bool] = True
+
+    def prepare(self, corpus, runtime):
+        return _ClaimingScorer(self)
+
+
+class _ClaimingScorer(Scorer):
+    def start(self, rows):
+        wrong = Claim("candidate", 13, 24, "contradicted", 0.02, (0, 23), "50 is not 15")
+        details = Findings.of_claims([Claim("candidate", 0, 12, "supported", 0.9), wrong]).details()
+        return lambda: [Outcome((0.5,), details=lambda: {**details, "reason": "The dose differs."}) for _ in rows]
 
 
 @pytest.fixture
@@ -68,7 +88,8 @@ def test_a_runs_verdict(stored, answers, report, flags, words):
         ("old new --max-drop chrf=1", "Fail “new” is worse than “old”"),
         ("old copy new --max-drop chrf=1", "Fail “new” is worse than “old”"),
         ("old new --max-drop chrf=10", "Inconclusive"),
-        ("old new --baseline new --max-drop chrf=1", "Pass “old” is no worse than “new”"),
+        ("old new --baseline new --max-drop chrf=1", "Pass Against “new”, “old” is within the limit on chrf."),
+        ("old new --max-drop chrf=50", "Pass “new” is worse than “old” on chrf, but within the limit."),
         ("old new --unpaired --cluster id", "Worse"),
     ],
 )
@@ -93,6 +114,7 @@ def test_pairs_show_their_own_texts_in_any_order(stored, answers, report):
     changed = [row | {"candidate": "zebra"} if row["id"] == "r1" else row for row in reversed(rows)]
     page = report(stored("old", rows), stored("new", changed[1:]))
     assert ids(page)[0] == "r1" and marked(page, "ins") == ["zebra"] and marked(page, "del") == [rows[1]["reference"]]
+    assert "Every row is here" not in said(page) and "leaves out 1 row that only one side has" in said(page)
     assert "Rows of old that new lacks are left out (1 row: id r5)" in said(page)
 
 
@@ -137,6 +159,15 @@ def test_bertscores_own_spans_are_shaded(stored, command, report):
     for page in report(run), Path("c.html").read_text(encoding="utf-8"):
         assert "Found by bertscore." in said(page) and "Precision against recall" in said(page)
         assert (set(marked(page, "ins")), list(map(html.unescape, marked(page, "del")))) == ({added}, [omitted])
+
+
+def test_rows_show_their_claims_with_evidence_and_the_reason(report):
+    rows = [{"candidate": "It is cheap. Take 50 mg.", "reference": "Take 15 mg with <food>."}]
+    tg.score(rows, metrics=Claiming(), out="run", threads=1)
+    assert (
+        "claiming The dose differs. claims, by claiming contradicted Take 50 mg. Reason: 50 is not 15 "
+        "Evidence: Take 15 mg with <food>. 1 supported supported It is cheap."
+    ) in said(report("run"))
 
 
 def test_the_first_format_of_run_has_a_page(report):

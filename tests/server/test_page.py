@@ -1,6 +1,7 @@
 """The page in Chromium. Without one on PATH these are skipped, unless TEXTGAUGE_NEED_BROWSER is set."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -40,6 +41,13 @@ def test_two_texts_are_explained_and_stay_text_with_and_without_a_token(served, 
     explain("we ship today", "we ship abroad", ".shaded")
     assert page.locator("mark").all_text_contents() == ["today", "abroad"] and not page.locator("input").count()
     assert page.locator("mark .s4").first.evaluate("e => getComputedStyle(e).backgroundColor") == "rgb(255, 157, 146)"
+    assert re.search(r"range: -?\d+ to \d+; (higher|lower) is better", page.locator(".scores").text_content())
+    assert not page.locator("#stale").is_visible()
+    page.get_by_label("Candidate").fill("we ship tomorrow")
+    assert page.locator("#stale").is_visible()
+    assert "may have 20,000 characters together. They have 30." in page.locator("#limit").text_content()
+    explain("😀" * 20_000, "ab", "#problem:not(:empty)")
+    assert "2 characters over the limit" in page.get_by_role("alert").text_content()
 
     page.goto(guarded.url)
     texts = ["</div></script><img src=x onerror=\"document.title = 'ran'\"> {{ 7 * 7 }} &amp;", "שלום\n" + "w" * 300]

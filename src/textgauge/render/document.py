@@ -34,6 +34,8 @@ class Badge(NamedTuple):
     tone: Tone = "plain"
     optional: bool = False
     """Whether it only says that there is nothing to report, so that plain text leaves it out."""
+    in_full: str = ""
+    """What HTML says in place of `text`, if that differs."""
 
 
 class IntervalBar(NamedTuple):

@@ -122,7 +122,7 @@ def listed_row(
     for name, (excerpt, own) in answers.items():
         row, (marked_by, found) = excerpt.rows[own], excerpt.findings(own)
         whose = f" of {name}" if len(answers) > 1 else ""
-        texts.append(_marked(name, row.candidate, "ins", found.unsupported))
+        texts.append(marked_text(name, row.candidate, "ins", found.unsupported))
         reasons += [
             (f"{label}{whose}", given[own] or "") for label, given in excerpt.result.reasons.items() if given[own]
         ]
@@ -130,11 +130,11 @@ def listed_row(
             if details.get("claims"):
                 claims.append(_claims(f"{label}{whose}", row, Findings.of_details(details)))
         notes += [f"{name}: {note}" if whose else note for note in dict.fromkeys(excerpt.result.notes[own])]
-    context = [_marked("question", row.question)] if row.question else []
+    context = [marked_text("question", row.question)] if row.question else []
     if marked_by:
         several = found.against == "reference" and len(row.references) > 1
         label = f"reference {found.reference + 1} of {len(row.references)}" if several else found.against
-        context.append(_marked(label, found.target(row), "del", found.missing))
+        context.append(marked_text(label, found.target(row), "del", found.missing))
     return ListedRow(
         place=place,
         id=row.id,
@@ -172,7 +172,7 @@ def _claims(label: str, row: Row, found: Findings) -> ClaimList:
     return ClaimList(label, shown[:faulty], shown[faulty:], len(claims) - len(shown))
 
 
-def _marked(label: str, text: str, element: str = "", marks: Sequence[Mark] = ()) -> MarkedText:
+def marked_text(label: str, text: str, element: str = "", marks: Sequence[Mark] = ()) -> MarkedText:
     pieces: list[tuple[str, bool] | Gap] = []
     done = 0
     for start, end in [*_parts_to_show(len(text), marks), (len(text), len(text))]:

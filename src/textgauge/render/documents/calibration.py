@@ -19,10 +19,10 @@ from textgauge.stats.agreement import ranks
 _MOST_SLICES_AS_TEXT = 20
 _PROSE_WIDTH = 80
 _HEADLINES = {
-    "trust": ("Trust", "The score “{}” follows people closely here."),
-    "partly": ("Trust in part", "The score “{}” can be used here, with care."),
-    "distrust": ("Do not trust", "The score “{}” cannot stand in for people here."),
-    "unknown": ("Unknown", "These ratings cannot show whether “{}” follows people."),
+    "trust": "The score “{}” follows people closely here.",
+    "partly": "The score “{}” can be used here, with care.",
+    "distrust": "The score “{}” cannot stand in for people here.",
+    "unknown": "These ratings cannot show whether “{}” follows people.",
 }
 _TERMS = {
     "labels": {
@@ -79,7 +79,7 @@ def page(calibration: Calibration, name: str) -> Page:
     summary: Entry = calibration.summary
     scored, ratings, leads = calibration._scored, calibration._ratings, _leading(summary)
     trust, labels = summary["scores"][summary["best"]]["verdict"], summary["kind"] == "labels"
-    word, headline = _HEADLINES[trust]
+    badge, headline = tables.TRUST_BADGES[trust], _HEADLINES[trust].format(summary["best"])
     measure = tables.MEASURES[tables.main_measure(summary)]
     meaning = f"{measure}: {_TERMS[summary['kind']][measure]}"
     if not labels:
@@ -93,12 +93,7 @@ def page(calibration: Calibration, name: str) -> Page:
             f"{summary['rated']:,} of {counted(summary['rows'])} {'labelled' if labels else 'rated'}",
             *([f"clustered by {summary['cluster']}"] if summary["cluster"] else []),
         ],
-        verdict=Conclusion(
-            tables.TRUST_BADGES[trust].tone,
-            word,
-            headline.format(summary["best"]),
-            [tables.rounded(summary["recommendation"])],
-        ),
+        verdict=Conclusion(badge.tone, badge.in_full, headline, [tables.rounded(summary["recommendation"])]),
         cards=[tables.agreement(summary)],
         warnings=summary["warnings"],
         sections=[

@@ -8,10 +8,10 @@ from textgauge.render.wording import Scale, count, p_value
 
 MEASURES = {"pearson": "Pearson", "spearman": "Spearman", "kendall": "Kendall", "auc": "AUC"}
 TRUST_BADGES = {
-    "trust": Badge("trust", "good"),
-    "partly": Badge("partly", "unsure"),
-    "distrust": Badge("distrust", "bad"),
-    "unknown": Badge("unknown"),
+    "trust": Badge("trust", "good", in_full="Trust"),
+    "partly": Badge("partly", "unsure", in_full="Trust in part"),
+    "distrust": Badge("distrust", "bad", in_full="Do not trust"),
+    "unknown": Badge("unknown", in_full="Unknown"),
 }
 _CORRELATIONS = ("pearson", "spearman", "kendall")
 _SHARE = Scale(3, 3)
@@ -40,9 +40,15 @@ def agreement(summary: Entry) -> Table:
     clusters = f" in {summary['clusters']:,} clusters" if summary["clusters"] < summary["rated"] else ""
     return Table(
         f"Agreement with {summary['human']['column']} on {summary['rated']:,} rows{clusters}, with 95% intervals",
-        ["score", *map(MEASURES.__getitem__, keys), "verdict", ""],
+        ["score", *map(MEASURES.__getitem__, keys), "rows", "verdict", ""],
         [
-            [score, *_estimates(entry, keys), TRUST_BADGES[entry["verdict"]], _against_chance(summary, entry)]
+            [
+                score,
+                *_estimates(entry, keys),
+                count(entry["rows"]),
+                TRUST_BADGES[entry["verdict"]],
+                _against_chance(summary, entry),
+            ]
             for score, entry in summary["scores"].items()
         ],
         main=MEASURES[main_measure(summary)],
@@ -166,4 +172,10 @@ def _estimates(figures: Entry, keys: Sequence[str]) -> list[Number]:
 
 def _against_chance(summary: Entry, figures: Entry) -> IntervalBar:
     key = main_measure(summary)
-    return IntervalBar(figures[key]["low"], figures[key]["value"], figures[key]["high"], 0.5 if key == "auc" else 0)
+    return IntervalBar(
+        figures[key]["low"],
+        figures[key]["value"],
+        figures[key]["high"],
+        0.5 if key == "auc" else 0,
+        axis="Agreement with people",
+    )

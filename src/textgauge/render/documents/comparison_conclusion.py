@@ -9,7 +9,7 @@ from textgauge.render.documents.shared import VERDICT_BADGES, deciding_gates
 from textgauge.render.wording import counted, listed
 
 _GATED = {
-    "pass": "{new} is no worse than “{base}” on {scores}, within the limits that were set.",
+    "pass": "Against “{base}”, {new} is within the limit on {scores}.",
     "fail": "{new} is worse than “{base}” on {scores}, by more than is allowed.",
     "inconclusive": "These rows cannot show whether {new} is close enough to “{base}” on {scores}.",
 }

@@ -1,6 +1,7 @@
 """The scores of one run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from textgauge.analysis.gates import overall
 from textgauge.analysis.summary import too_few
@@ -43,9 +44,8 @@ def document(run: Result) -> Document:
         1 < part["rows"] < FAIR_ROWS for part in [summary, *(part for some in by.values() for part in some.values())]
     ):
         caveats.append(f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
-    slices = [_slices(summary, column, list(summary["scores"]), list(by[column])) for column in by]
     return Document(
-        blocks=[_scores(summary), *slices, usage_note(summary), Note(caveats, "faint")],
+        blocks=[*_scores_and_slices(summary), *_samples(summary), usage_note(summary), Note(caveats, "faint")],
         signatures=signatures_of(summary),
         closing=gate_notes(summary),
     )
@@ -74,6 +74,12 @@ def page(run: Result, name: str) -> Page:
         warnings=list(dict.fromkeys([*summary["warnings"], *too_few(len(run), summary.get("clusters"))])),
         sections=[
             Section(
+                "Samples",
+                "pass@k is the chance that at least one of k samples is right. Majority is the share of questions "
+                "whose most common answer is right.",
+                blocks=_samples(summary),
+            ),
+            Section(
                 "Distributions",
                 "How the single rows scored. A good average can hide a tail of bad rows.",
                 [chart for score in leads for chart in _distribution(run, score, direction(higher[score]))],
@@ -92,6 +98,23 @@ def page(run: Result, name: str) -> Page:
         listing=RowListing(list(columns.values()), [columns[leads[0]]], rows, "that scored worst"),
         signatures=signatures_of(summary),
     )
+
+
+def _scores_and_slices(summary: Entry) -> list[Table]:
+    slices = summary.get("by", {}).items()
+    return [_scores(summary), *(_slices(summary, by, list(summary["scores"]), list(parts)) for by, parts in slices)]
+
+
+def _samples(summary: Entry) -> list[Table]:
+    """The scores over several samples of each question. They have the shape of a summary whose rows are questions."""
+    if not (samples := summary.get("samples")):
+        return []
+    tables = [
+        replace(table, headings=[*table.headings[:2], *("questions" if h == "rows" else h for h in table.headings[2:])])
+        for table in _scores_and_slices(samples)
+    ]
+    sizes = " to ".join(f"{size:,}" for size in dict.fromkeys([samples["fewest"], samples["most"]]))
+    return [replace(tables[0], title=f"Over questions, with {sizes} samples each"), *tables[1:]]
 
 
 def _scores(summary: Entry, higher: Mapping[str, bool] = {}) -> Table:
