@@ -111,7 +111,3 @@ def _spans(title: str, spans: list[SpanSummary]) -> Table:
 
 def _line(text: str) -> str:
     return " ".join(text.split())
-
-
-def summary(explanation: Explanation) -> object:
-    return explanation.summary

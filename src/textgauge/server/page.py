@@ -3,10 +3,10 @@
 from importlib.resources import files
 
 from textgauge.render.html import environment, policy_hash
-from textgauge.server.limits import MOST_EXPLAINED_CHARACTERS
+from textgauge.server.limits import EXPLAINED_CHARACTERS
 
 
-def page(*, needs_token: bool, most_characters: int = MOST_EXPLAINED_CHARACTERS) -> tuple[str, str]:
+def page(*, needs_token: bool, most_characters: int = EXPLAINED_CHARACTERS) -> tuple[str, str]:
     """The HTML, and a Content-Security-Policy under which only its own script runs.
 
     `most_characters` is the server's limit on any request.
@@ -18,7 +18,7 @@ def page(*, needs_token: bool, most_characters: int = MOST_EXPLAINED_CHARACTERS)
         f"default-src 'none'; script-src {policy_hash(script)}; style-src 'unsafe-inline'; img-src data:; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
-    limit = min(most_characters, MOST_EXPLAINED_CHARACTERS)
+    limit = min(most_characters, EXPLAINED_CHARACTERS)
     html = (
         environment().from_string(template).render(script=script, policy=policy, needs_token=needs_token, limit=limit)
     )
