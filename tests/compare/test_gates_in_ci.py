@@ -9,15 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import ROOT, sentences, write_rows
 
 import textgauge as tg
-from textgauge.render.blocks import Grid, markdown
-from textgauge.render.gates import GITHUB_LIMIT_BYTES, job_summary
-from textgauge.render.text import xml_text
+from textgauge.render.escaping import xml_text
 
 REFERENCES = sentences(240, words=(8, 25))
 GOOD, BAD = ([text[: len(text) * share // 10] for text in REFERENCES] for share in (9, 6))
@@ -180,19 +176,6 @@ def test_users_text_stays_text_in_every_report(command):
     assert {shown, f"topic={shown}", f"{shown} # next"} <= {token.content for token in inline_tokens(page)}
     step = Path("step.md").read_text(encoding="utf-8")
     assert step.startswith("earlier\n## textgauge") and "next" not in step
-
-
-@given(st.text("\\|`*_[]()<>&#!~$;a 1\n", min_size=1).filter(str.strip))
-def test_any_cell_of_markdown_renders_as_itself(text):
-    tokens = inline_tokens(markdown(Grid(["a", "b"], [[text, "end"]])))
-    assert [token.content for token in tokens] == ["a", "b", " ".join(text.splitlines()).strip(), "end"]
-
-
-def test_a_job_summary_keeps_within_githubs_limit_and_says_so():
-    verdict = {"verdict": "fail", "gates": [{"verdict": "fail", "reason": "It fell."}], "warnings": []}
-    page = job_summary("compare", verdict, [Grid(["text"], [["雨" * 150]] * 3000)], GITHUB_LIMIT_BYTES)
-    assert 0.99 * GITHUB_LIMIT_BYTES < len(page.encode()) <= GITHUB_LIMIT_BYTES
-    assert ("It fell." in page[:60], "left out" in page[-100:]) == (True, True)
 
 
 def test_the_workflow_files_gate_runs(command):

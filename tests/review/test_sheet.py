@@ -81,3 +81,8 @@ def test_characters_that_a_code_page_lost_are_reported(tmp_path, text, lost):
 def test_other_files_keep_their_apostrophes(tmp_path):
     (path := tmp_path / "data.csv").write_text("candidate,candidate [part 2]\n'=x {U+0041},b\n")
     assert [row.candidate for row in read_file(path)] == ["'=x {U+0041}"]
+
+
+def test_a_list_of_passages_stays_a_list(tmp_path):
+    review(tg.score(["a"], ["a"], "wer", sources=[["One.", "Two."]]), tmp_path / "s.csv")
+    assert [list(row.passages) for row in read_file(tmp_path / "s.csv")] == [["One.", "Two."]]

@@ -59,7 +59,20 @@ class ComparedRow(TypedDict):
     references: list[str]
     source: str | None
     base_candidate: str | None
-    new_candidate: str
+    new_candidate: str | None
+
+
+class FlippedRow(ComparedRow):
+    reason: str | None
+    """Why it fails now, where the metric tells."""
+
+
+class Flips(TypedDict):
+    """How many rows went from pass to fail and from fail to pass, and the first hundred that now fail."""
+
+    to_fail: int
+    to_pass: int
+    rows: list[FlippedRow]
 
 
 class ScoreDifference(Difference):
@@ -72,10 +85,12 @@ class ScoreDifference(Difference):
     quantiles: dict[str, dict[str, float] | None]
     """Of the rows' scores, for `base` and `new`."""
     shift: dict[str, int] | None
-    """How many pairs are `better`, the `same` and `worse`."""
+    """How many pairs are `better`, the `same` and `worse`. For a score with a verdict, these count verdicts."""
     slices: list[SliceDifference]
     worst: list[ComparedRow]
     unscored: RowCounts
+    flips: NotRequired[Flips]
+    """Only for a score that `max_flips` gates."""
 
 
 class RankEntry(TypedDict):

@@ -28,6 +28,14 @@ def compare(
         list[str] | None,
         option("--max-drop", metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X."),
     ] = None,
+    max_flips: Annotated[
+        list[str] | None,
+        option(
+            "--max-flips",
+            metavar="SCORE=N",
+            help="Fail if more than N rows went from pass to fail. SCORE@X=N passes rows from X.",
+        ),
+    ] = None,
     prefer: Annotated[
         str | None,
         option(
@@ -81,6 +89,7 @@ def compare(
                 sources=sources,
                 metrics=metrics or None,
                 max_drop=pairs("--max-drop", max_drop),
+                max_flips=pairs("--max-flips", max_flips),
                 prefer=prefer,
                 by=by or (),
                 cluster=cluster,

@@ -32,6 +32,12 @@ def report(
         list[str] | None,
         option("--max-drop", metavar="SCORE=X", help="Comparison: it passes if shown to worsen by at most X."),
     ] = None,
+    max_flips: Annotated[
+        list[str] | None,
+        option(
+            "--max-flips", metavar="SCORE=N", help="Comparison: it fails if more than N rows went from pass to fail."
+        ),
+    ] = None,
     unpaired: Annotated[bool, Option("--unpaired", help="Comparison: the runs have different rows.")] = False,
     baseline: Annotated[
         str | None, option("--baseline", metavar="NAME", help="Comparison: the base. Default: the first.")
@@ -65,6 +71,7 @@ def report(
         "min": pairs("--min", minimum),
         "max": pairs("--max", maximum),
         "max_drop": pairs("--max-drop", max_drop),
+        "max_flips": pairs("--max-flips", max_flips),
         "unpaired": unpaired,
         "baseline": baseline,
         "rank": rank,

@@ -28,7 +28,7 @@ from textgauge.storage.monitor import is_store
 
 PAGE_OPTIONS = {
     "run": ("by", "cluster", "min", "max"),
-    "comparison": ("by", "cluster", "max_drop", "unpaired", "baseline", "rank"),
+    "comparison": ("by", "cluster", "max_drop", "max_flips", "unpaired", "baseline", "rank"),
     "calibration": ("by", "cluster", "human", "human_lower_is_better", "system"),
     "monitor": (),
     "summary": (),
@@ -65,6 +65,7 @@ def report(
     min: Limits | None = None,
     max: Limits | None = None,
     max_drop: Limits | float | None = None,
+    max_flips: Limits | None = None,
     unpaired: bool = False,
     baseline: str | None = None,
     rank: bool = False,
@@ -83,7 +84,7 @@ def report(
         by: Columns to slice by. By default, those that the runs were sliced by.
         cluster: A column whose rows with one value are not independent.
         min, max: The gates of one run, as in `tg.score`.
-        max_drop, unpaired, baseline, rank: For a comparison, as in `tg.compare`.
+        max_drop, max_flips, unpaired, baseline, rank: For a comparison, as in `tg.compare`.
         human, human_lower_is_better, system: For a calibration, as in `tg.calibrate`. They name columns.
         overwrite: Also replace a file that textgauge did not write, or that was changed since.
 
@@ -91,7 +92,13 @@ def report(
         TextgaugeError: With the cause and its remedy. Warnings are issued as `TextgaugeWarning`.
     """
     slicing = {"by": by, "cluster": cluster, "min": min, "max": max}
-    comparing = {"max_drop": max_drop == 0 or max_drop, "unpaired": unpaired, "baseline": baseline, "rank": rank}
+    comparing = {
+        "max_drop": max_drop == 0 or max_drop,
+        "max_flips": max_flips,
+        "unpaired": unpaired,
+        "baseline": baseline,
+        "rank": rank,
+    }
     calibrating = {"human": human, "human_lower_is_better": human_lower_is_better, "system": system}
     given = [name for name, value in (slicing | comparing | calibrating).items() if value]
     inputs, path = run_paths(runs, also=(Result, Comparison, Calibration)), user_path(out)
@@ -117,6 +124,7 @@ def report(
                 opened,
                 partial(score_rows, options={}),
                 max_drop=max_drop,
+                max_flips=max_flips,
                 by=by,
                 cluster=cluster,
                 unpaired=unpaired,
@@ -156,7 +164,8 @@ def page_kind(inputs: Sequence[object], given: Collection[str]) -> str:
         return "monitor"
     if "human" in given:
         return "calibration"
-    return "comparison" if {"max_drop", "unpaired", "baseline", "rank"}.intersection(given) else "run"
+    only_comparison = set(PAGE_OPTIONS["comparison"]) - set(PAGE_OPTIONS["run"])
+    return "comparison" if only_comparison.intersection(given) else "run"
 
 
 def _refuse_unusable(kind: str, given: Sequence[str]) -> None:

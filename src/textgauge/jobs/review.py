@@ -16,6 +16,7 @@ from textgauge.analysis.row_labels import take
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.extras import require
 from textgauge.core.metric import Floats
+from textgauge.core.passages import source_as_given
 from textgauge.core.result import Result, require_rows
 from textgauge.core.rows import Row
 from textgauge.core.settings import settings_of
@@ -272,12 +273,18 @@ def _texts(rows: Mapping[int, Row]) -> dict[int, dict[str, str | None]]:
     return {
         place: {
             "id": row.id,
-            **{name: _unlisted(row.source) if name == "source" else row.question for name in context},
+            **{name: _source_cell(row.source) if name == "source" else row.question for name in context},
             **dict(zip_longest(headings, map(_unlisted, row.references))),
             "candidate": row.candidate,
         }
         for place, row in rows.items()
     }
+
+
+def _source_cell(source: str | None) -> str | None:
+    """A list of passages stays a list, so that the rated sheet can be scored as the run was."""
+    given = source_as_given(source)
+    return json.dumps(given, ensure_ascii=False) if isinstance(given, list) else _unlisted(source)
 
 
 def _unlisted(text: str | None) -> str | None:

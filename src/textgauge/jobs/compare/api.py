@@ -36,6 +36,7 @@ def compare(
     sources: AnyPath | None = None,
     metrics: MetricLike | Iterable[MetricLike] | None = None,
     max_drop: Mapping[str, float] | float | None = None,
+    max_flips: Mapping[str, int] | None = None,
     prefer: MetricLike | None = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,
@@ -59,6 +60,8 @@ def compare(
         sources: A text file of sources, one a line. The systems are then text files too.
         metrics: What to compare. By default, what the results have. Other rows are scored as they were.
         max_drop: The gates: by how much each named score may worsen. One number holds for every score.
+        max_flips: Gates for a fixed suite: how many rows may go from pass to fail, as in `{"judge": 0}`. For a score
+            without a verdict, give the value from which a row passes, as in `{"chrf@50": 0}`.
         prefer: A `tg.LLM` or its spec, to be asked which of each pair of candidates is better.
         by: Columns to slice by. By default, those that every result was sliced by.
         cluster: A column, or `question` or `source`. Rows with the same value are not taken to be independent. By
@@ -81,7 +84,7 @@ def compare(
     names, systems = zip(*_named([base], *new), strict=True)
     reference_files = [references] if isinstance(references, str | os.PathLike) else list(references or ())
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
-    gated = max_drop not in (None, {})
+    gated = max_drop not in (None, {}) or bool(max_flips)
     reports = CIReports("compare", junit, markdown, gated=gated, step_summary=step_summary, overwrite=overwrite)
     if page:
         require_page_path(page)
@@ -95,16 +98,17 @@ def compare(
     def score(data: Dataset, metrics: Sequence[Metric]) -> Result:
         if not scratch:
             return score_rows(data, metrics, options)
-        # Only a stored run keeps the spans that a page shades.
+        # Only a stored run keeps the spans that a page shades, and that are the reasons for flips.
         folder = Path(mkdtemp(dir=scratch))
         return replace(score_rows(data, metrics, options, out=folder), rows=StoredRows(folder, stored_manifest(folder)))
 
-    with TemporaryDirectory(prefix="textgauge-") if page else nullcontext() as scratch:
+    with TemporaryDirectory(prefix="textgauge-") if page or max_flips else nullcontext() as scratch:
         comparison = compare_inputs(
             open_inputs([_system(system, reading) for system in systems], reading, names),
             score,
             metrics=chosen,
             max_drop=max_drop,
+            max_flips=max_flips,
             by=listed(by),
             cluster=cluster,
             unpaired=unpaired,
@@ -119,18 +123,21 @@ def compare(
             reports.write(comparison)
             if page:
                 write_page(comparison, page, overwrite=overwrite)
-    # The rows that were scored for the page went with the scratch folder.
-    return Comparison(comparison.summary) if page else comparison
+    # The rows that were scored here went with the scratch folder.
+    return Comparison(comparison.summary) if scratch else comparison
 
 
 def assert_no_regression(
-    base: Any, *new: Any, max_drop: Mapping[str, float] | float = 0.0, **options: Any
+    base: Any, *new: Any, max_drop: Mapping[str, float] | float | None = None, **options: Any
 ) -> Comparison:
     """For a test: `tg.compare`, and an `AssertionError` with its report unless every gate passes.
 
-    An inconclusive gate is no pass. By default no score may worsen at all, which only a copy or a clear gain shows.
+    An inconclusive gate is no pass. With neither `max_drop` nor `max_flips`, no score may worsen at all, which only a
+    copy or a clear gain shows.
     """
     __tracebackhide__ = True
+    if max_drop is None and not options.get("max_flips"):
+        max_drop = 0.0
     comparison = compare(base, *new, max_drop=max_drop, **options)
     if not comparison.summary["gates"]:
         raise SettingsError(

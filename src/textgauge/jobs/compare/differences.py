@@ -51,10 +51,18 @@ class _RowPair(NamedTuple):
 
 
 def score_differences(
-    pairing: Pairing, results: Mapping[str, Result], metrics: Sequence[Metric], *, systems: int, top: int
+    pairing: Pairing,
+    results: Mapping[str, Result],
+    metrics: Sequence[Metric],
+    *,
+    systems: int,
+    top: int,
+    pass_marks: Mapping[str, float | None],
 ) -> list[ScoreDifference]:
     """The summary's entry for each score of one system. Tests are corrected for the number of `systems`."""
-    found = [one for metric in metrics for one in _metric_differences(pairing, results, metric, systems, top)]
+    found = [
+        one for metric in metrics for one in _metric_differences(pairing, results, metric, systems, top, pass_marks)
+    ]
     # Each side's texts are read once, for the worst rows of all the scores.
     pairs = [pair for _, worst in found for pair in worst]
     bases = take(pairing.base.rows, [pair.base_place for pair in pairs if pair.base_place is not None])
@@ -72,6 +80,31 @@ def overall_differences(
     return _differences(samples, [np.flatnonzero(sample.usable) for sample in samples], metric, pairing, tests)
 
 
+def row_verdicts(
+    pairing: Pairing, results: Mapping[str, Result], name: str, pass_mark: float | None = None
+) -> list[Floats] | None:
+    """For each side's rows: 1 for a pass, 0 for a fail, NaN if unscored. None if the score has no verdict.
+
+    It has one if it has a pass mark, the user's or its own, or if it is 0 or 1 for every row. A row also fails where
+    a prerequisite of the score is 0, as a refusal does under `facts`.
+    """
+    sides = pairing.base, pairing.new
+    metric, _, score = results[pairing.new.input].definitions()[name]
+    values = [results[side.input][name][side.places] for side in sides]
+    if (mark := score.pass_mark if pass_mark is None else pass_mark) is None:
+        if score.high not in (None, 1) or not all(((v == 0) | (v == 1) | np.isnan(v)).all() for v in values):
+            return None
+        mark = 0.5
+    required = [other for other, about in zip(metric.score_names, metric.scores, strict=True) if about.prerequisite]
+    verdicts = []
+    for side, own in zip(sides, values, strict=True):
+        passes = own >= mark if score.higher_is_better else own <= mark
+        for other in required:
+            passes &= results[side.input][other][side.places] != 0
+        verdicts.append(np.where(np.isnan(own), np.nan, passes))
+    return verdicts
+
+
 def unscored_ids(side: Side, results: Mapping[str, Result], score: str) -> list[str]:
     """Whether the rows have a partner or not."""
     return [side.ids[i] for i in np.flatnonzero(np.isnan(results[side.input][score][side.places])).tolist()]
@@ -85,7 +118,12 @@ def direction(gain: float | None, p: float | None) -> Direction | None:
 
 
 def _metric_differences(
-    pairing: Pairing, results: Mapping[str, Result], metric: Metric, systems: int, top: int
+    pairing: Pairing,
+    results: Mapping[str, Result],
+    metric: Metric,
+    systems: int,
+    top: int,
+    pass_marks: Mapping[str, float | None],
 ) -> Iterator[tuple[ScoreDifference, list[_RowPair]]]:
     """Each score's entry, and the worst rows that are still to be put in it."""
     samples = _samples(pairing, results, metric)
@@ -100,7 +138,9 @@ def _metric_differences(
     for i, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True)):
         sign = 1 if score.higher_is_better else -1
         before, after = (sample.result[name][some] for sample, some in zip(samples, places, strict=True))
-        gain = sign * (after - before if pairing.paired else after)
+        gain = counted_gain = sign * (after - before if pairing.paired else after)
+        if pairing.paired and (verdicts := row_verdicts(pairing, results, name, pass_marks.get(name))):
+            counted_gain = verdicts[1][pairing.rows[1][usable[1]]] - verdicts[0][pairing.rows[0][usable[0]]]
         by_slice: list[SliceDifference] = [
             {"column": column, "value": label, **found[i]} for (column, label), found in slices.items()
         ]
@@ -112,13 +152,15 @@ def _metric_differences(
             "higher_is_better": score.higher_is_better,
             "signature": samples[0].signature,
             "quantiles": {"base": _quantiles(before), "new": _quantiles(after)},
-            "shift": _shift(gain) if pairing.paired else None,
+            "shift": _shift(counted_gain) if pairing.paired else None,
             "slices": sorted(by_slice, key=lambda part: (part["change"] is None, sign * (part["delta"] or 0))),
             "worst": [],
             "unscored": {"base": unscored[0], "new": unscored[1]},
         }
-        lowest = np.argsort(gain, kind="stable")[:top]
-        worst = lowest[gain[lowest] < (0 if pairing.paired else np.inf)]
+        # Rows that kept their verdict are shown only to explain a clear fall in which no verdict changed.
+        shown = gain if entry["change"] == "worse" and not (counted_gain < 0).any() else counted_gain
+        worse = np.flatnonzero(shown < (0 if pairing.paired else np.inf))
+        worst = worse[np.argsort(gain[worse], kind="stable")[:top]]
         yield entry, [_row_pair(j, places, before if pairing.paired else None, after) for j in worst.tolist()]
 
 

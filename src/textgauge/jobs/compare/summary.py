@@ -22,6 +22,7 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
 from textgauge.core.version import __version__
 from textgauge.jobs.compare.differences import score_differences
+from textgauge.jobs.compare.flips import decide_flips, flip_gates
 from textgauge.jobs.compare.gates import decide_gates
 from textgauge.jobs.compare.inputs import Input
 from textgauge.jobs.compare.metric_choice import check_signatures, choose_metrics
@@ -43,6 +44,7 @@ def compare_inputs(
     *,
     metrics: Sequence[Metric] = (),
     max_drop: Limits | float | None = None,
+    max_flips: Limits | None = None,
     by: Sequence[str] = (),
     cluster: str | None = None,
     unpaired: bool = False,
@@ -58,19 +60,16 @@ def compare_inputs(
     `score` is called for each input that has no scores, once all that can be checked without them has been. It also
     scores a run of an earlier revision again, unless `as_stored` is set and all sides are of that revision.
     """
-    if top < 0:
-        raise SettingsError(f"top is {top}. Give how many of the worst rows to show, from 0 up.")
-    if prefer and unpaired:
-        raise SettingsError(
-            f"{option('prefer')} sets two outputs for one row side by side. "
-            f"Leave out {option('unpaired', True)}, or {option('prefer')}."
-        )
+    _require_compatible(top, prefer, unpaired, max_flips)
     limits = max_drop if isinstance(max_drop, Mapping) else {}
-    default = gated_metrics(limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
+    flip_limits = {key.partition("@")[0].strip(): limit for key, limit in (max_flips or {}).items()}
+    default = gated_metrics(limits, flip_limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
     metrics, warnings = choose_metrics(inputs, metrics, default, as_stored=as_stored)
     if max_drop is not None and not isinstance(max_drop, Mapping):
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max_drop", limits, metrics)
+    flip_checks = {gate.score: gate for gate in flip_gates(max_flips or {}, metrics)}
+    pass_marks = {name: gate.pass_mark for name, gate in flip_checks.items()}
 
     by = list(dict.fromkeys(by or _sliced_by(inputs)))
     cluster = cluster or next(filter(None, (i.cluster for i in inputs.values() if isinstance(i, Result))), None)
@@ -89,11 +88,14 @@ def compare_inputs(
     differences: list[ScoreDifference] = []
     decided: list[GateEntry] = []
     for pairing in pairings:
-        found = score_differences(pairing, results, metrics, systems=len(pairings), top=top)
+        found = score_differences(pairing, results, metrics, systems=len(pairings), top=top, pass_marks=pass_marks)
         differences += found
         decided += decide_gates(gates, pairing, results, metrics, found)
         warnings += pairing.warnings
         for entry in found:
+            if entry["score"] in flip_checks:
+                gate, entry["flips"] = decide_flips(flip_checks[entry["score"]], pairing, results)
+                decided.append(gate)
             warnings += too_few(min(entry["rows"]["base"], entry["rows"]["new"]), entry["clusters"])
 
     summary: ComparisonSummary = {
@@ -121,6 +123,25 @@ def compare_inputs(
         summary["usage"] = usage
     summary["warnings"] = list(dict.fromkeys(warnings))
     return Comparison(summary, results, pairings)
+
+
+def _require_compatible(top: int, prefer: PreferenceJudge | None, unpaired: bool, max_flips: object) -> None:
+    if top < 0:
+        raise SettingsError(f"top is {top}. Give how many of the worst rows to show, from 0 up.")
+    if prefer and unpaired:
+        raise SettingsError(
+            f"{option('prefer')} sets two outputs for one row side by side. "
+            f"Leave out {option('unpaired', True)}, or {option('prefer')}."
+        )
+    if max_flips and unpaired:
+        raise SettingsError(
+            f"{option('max_flips')} follows each row from the base to the new side, so they must have the same rows. "
+            f"Leave out {option('unpaired', True)}, or gate with {option('max_drop')}."
+        )
+    if max_flips is not None and not isinstance(max_flips, Mapping):
+        raise SettingsError(
+            f"{option('max_flips', max_flips)} names no score. Write it as in {option('max_flips', {'judge': 0})}."
+        )
 
 
 def _results(

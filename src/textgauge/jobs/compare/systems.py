@@ -21,7 +21,7 @@ _MOST_SLICES = 1000
 
 def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
     """The base, then the others. An input that holds several systems gives a side for each."""
-    found = [_sides(name, item, by, cluster, alone=len(inputs) == 1) for name, item in inputs.items()]
+    found = [sides_of(name, item, by, cluster, alone=len(inputs) == 1) for name, item in inputs.items()]
     sides = [side for some in found for side in some]
     names = [side.name for side in sides]
     if len(sides) < 2:
@@ -38,7 +38,8 @@ def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | No
     return [sides.pop(names.index(baseline) if baseline else 0), *sides]
 
 
-def _sides(name: str, item: Input, by: Sequence[str], cluster: str | None, alone: bool) -> list[Side]:
+def sides_of(name: str, item: Input, by: Sequence[str], cluster: str | None, alone: bool) -> list[Side]:
+    """A side for each system in one input. `alone` says that there is no other input."""
     rows = item.rows if isinstance(item, Result) else item
     ids = item.ids if isinstance(item, Result) else [key for (key,) in fields(rows, ["id"])]
     keys = item.keys if isinstance(item, Result) else row_keys(rows)
