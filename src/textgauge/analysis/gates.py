@@ -43,9 +43,6 @@ class GateEntry(TypedDict):
     reason: str
 
 
-Gate, Kind, Verdict = ScoreGate, GateKind, GateVerdict
-
-
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """What is known of the gated quantity: a score's level, or by how much it worsened."""
@@ -64,7 +61,6 @@ class Evidence:
 
 def gates_for(kind: GateKind, limits: Limits, metrics: Iterable[Metric]) -> list[ScoreGate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
-    kind = kind.replace("-", "_")  # type: ignore[assignment]
     parts: dict[str, tuple[str, ...]] = {}
     scores: dict[str, Score] = {}
     for metric in metrics:

@@ -78,7 +78,7 @@ def compare(
     if (references or sources) and "columns" not in options.typed(context):
         del shared["fields"]  # Those of textgauge.toml are for data files.
 
-    from textgauge.jobs.compare import api as job
+    from textgauge.jobs.compare import job
     from textgauge.render import results
 
     with stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."):
