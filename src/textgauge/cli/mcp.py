@@ -1,7 +1,7 @@
 """`textgauge mcp`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -41,7 +41,7 @@ def mcp(
     if skill:
         print(SKILL)
         return
-    shared = options.shared(context)
+    shared: Any = options.shared(context)
     require("mcp.server.mcpserver", extra="mcp")
 
     from textgauge.analysis.policy import read_policy

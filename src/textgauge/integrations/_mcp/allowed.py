@@ -1,4 +1,4 @@
-"""What an agent may name. Its arguments can come from text that it read, so they are not trusted as the operator's are."""
+"""What an agent may name. Its arguments can come from text that it read, so they are not trusted."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -102,7 +102,7 @@ def explained(found: Explanation) -> Reply:
     summary = found.summary
     unsupported = [
         _pick(claim, "side text verdict")
-        | _nonempty(evidence=(claim["evidence"] or {}).get("text"), reason=claim["reason"])
+        | _nonempty(evidence=claim["evidence"] and claim["evidence"]["text"], reason=claim["reason"])
         for claim in summary["claims"]
         if claim["verdict"] != "supported"
     ]

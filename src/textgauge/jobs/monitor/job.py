@@ -86,7 +86,8 @@ def monitor(
         cache=cache_of(options),
     )
     good_rows = Baseline(user_path(baseline), **reading)
-    runtime = runtime_of({**options, "precision": options.get("precision") or good_rows.precision})
+    options["precision"] = options.get("precision") or good_rows.precision
+    runtime = runtime_of(options)
     with ExitStack() as stack:
         job = Monitor(settings, good_rows, runtime, stack, ProgressDisplay() if options.get("progress") else None)
         for result in job.passes(follow):

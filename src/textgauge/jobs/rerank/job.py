@@ -108,7 +108,7 @@ def _read(candidates: Any, references: Any, sources: Any, beside: dict[str, Any]
 
 def _paths(given: object) -> list[Path]:
     """The files that an argument names. A string is a text, and never a path."""
-    items = given if isinstance(given, list | tuple) else [given]
+    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     return [user_path(item) for item in items] if all(isinstance(item, os.PathLike) for item in items) else []
 
 
