@@ -21,6 +21,7 @@ from .jobs.explain.api import explain as explain
 from .jobs.export.job import export as export
 from .jobs.filter.gate import Decision as Decision
 from .jobs.filter.gate import Gate as Gate
+from .jobs.init import init as init
 from .jobs.report import report as report
 from .jobs.rerank.api import Reranking as Reranking
 from .jobs.rerank.api import rerank as rerank

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from textgauge.stats.interval import (
 TOO_FEW = "Intervals from fewer than"
 """How the warnings of `too_few` begin."""
 _IDS_SHOWN = 3
+_Label = TypeVar("_Label")
 
 
 def summarise(
@@ -53,7 +54,7 @@ def summarise(
     return summary
 
 
-def members(labels: Sequence[str]) -> dict[str, Integers]:
+def members(labels: Sequence[_Label]) -> dict[_Label, Integers]:
     """The places of each label, in the order in which the labels first come."""
     places = defaultdict(list)
     for place, label in enumerate(labels):
@@ -68,11 +69,11 @@ def score_range(score: Score, *statistics: Floats) -> tuple[float, float]:
     return -np.inf if score.low is None else score.low, np.inf if score.high is None else score.high
 
 
-def counted(ids: Sequence[str], count: int | None = None) -> str:
+def counted(ids: Sequence[str], count: int | None = None, *, noun: str = "row") -> str:
     """How many rows there are, and the first of their ids."""
     count = len(ids) if count is None else count
     shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if count > _IDS_SHOWN else "")
-    return f"{count:,} {'row: id' if count == 1 else 'rows: ids'} {shown}"
+    return f"{count:,} {noun}{': id' if count == 1 else 's: ids'} {shown}"
 
 
 def too_few(rows: int, clusters: int | None) -> list[str]:

@@ -36,7 +36,7 @@ KEYS: dict[str, type] = {
     "keep_reasoning": bool,
     "cluster": str,
 }
-GATES = {"max_drop": "max_drop", "min": "minimum", "max": "maximum"}
+GATES = {"max_drop": "max_drop", "max_flips": "max_flips", "min": "minimum", "max": "maximum"}
 """Each table of limits, and the parameter of the command that it fills."""
 _CHOICES = {"format": ("table", "json", "jsonl", "csv"), "precision": get_args(Precision)}
 _TRUSTED = {"trust_remote_code": "that model's code", "base_url": "that endpoint with your texts"}

@@ -20,6 +20,7 @@ from textgauge.cli import (
     explain,
     export,
     filter,
+    init,
     mcp,
     metrics,
     monitor,
@@ -39,6 +40,7 @@ from textgauge.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(score.score)
+app.command()(init.init)
 app.command()(explain.explain)
 app.command()(compare.compare)
 app.command()(calibrate.calibrate)

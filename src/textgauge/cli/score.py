@@ -37,7 +37,15 @@ def score(
     ] = None,
     references: options.References = None,
     sources: options.Source = None,
-    metrics: options.Metrics = None,
+    metrics: Annotated[
+        list[str] | None,
+        option(
+            "-m",
+            "--metric",
+            metavar="SPEC",
+            help="name[:key=value,...], see `textgauge metrics`; or auto, to choose by the data. Default: bertscore.",
+        ),
+    ] = None,
     by: options.By = None,
     cluster: options.Cluster = None,
     minimum: Annotated[
@@ -45,6 +53,10 @@ def score(
     ] = None,
     maximum: Annotated[
         list[str] | None, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
+    ] = None,
+    pass_at: Annotated[
+        list[int] | None,
+        option("--pass-at", metavar="K", min=1, help="With several samples a question: pass@K and majority accuracy."),
     ] = None,
     junit: options.JUnit = None,
     markdown: options.Markdown = None,
@@ -108,6 +120,7 @@ def score(
                 cluster=cluster,
                 min=pairs("--min", minimum),
                 max=pairs("--max", maximum),
+                pass_at=pass_at or (),
                 out=out,
                 tags=pairs("--tag", tags),
                 junit=junit,

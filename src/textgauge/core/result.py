@@ -50,6 +50,10 @@ class Summary(SliceSummary):
     missing: NotRequired[list[str]]
     verdict: NotRequired[str | None]
     gates: NotRequired[list[dict[str, Any]]]
+    samples: NotRequired[dict[str, Any]]
+    """With `pass_at`: a `SliceSummary` of the questions, its `by`, and the `fewest` and `most` samples of one."""
+    auto: NotRequired[dict[str, str]]
+    """The metrics that `"auto"` chose, each with its reason."""
     usage: NotRequired[dict[str, dict[str, int]]]
 
 

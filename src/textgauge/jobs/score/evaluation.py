@@ -47,6 +47,7 @@ def evaluate(
     by: Sequence[str] = (),
     cluster: str | None = None,
     gates: Sequence[ScoreGate] = (),
+    pass_at: Sequence[int] = (),
     out: Path | None = None,
     tags: Mapping[str, str] | None = None,
     cache: ResultCache | None = None,
@@ -72,6 +73,12 @@ def evaluate(
     _require_usable(data, metrics)
     slices = _slice_columns(data, by)
     clusters = find_clusters(data, cluster) if cluster else None
+    if pass_at:
+        # The judge's rules, by which samples vote, take a while to import.
+        from textgauge.analysis import samples
+
+        questions = samples.find_questions(row_keys(data), clusters)
+        samples.require_samples(questions, pass_at, metrics)
     keys: list[Integers] = []
     if out:
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
@@ -102,13 +109,15 @@ def evaluate(
             if run:
                 run.append(chunk, values)
             warn(cache.warnings if cache else ())
-            observer.advance(
-                len(chunk.rows), int(data.sizes[len(accumulator) - len(chunk.rows) : len(accumulator)].sum())
-            )
+            done = len(accumulator)
+            observer.advance(len(chunk.rows), int(data.sizes[done - len(chunk.rows) : done].sum()))
         plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
         result = accumulator.result(
             data, [*warnings, *accumulator.counted_notes()], plan, np.concatenate(keys), clusters
         )
+        if pass_at:
+            result.summary["samples"], about_samples = samples.summarise_samples(result, questions, pass_at)
+            result.summary["warnings"] += about_samples
         if scorer_set.usage:
             result.summary["usage"] = scorer_set.usage
         if run:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,20 @@ from textgauge.core.files import user_path
 from textgauge.core.spelling import option
 from textgauge.jobs.options import ReadingOptions, reading_of
 from textgauge.rows import Dataset, from_sequences, is_table, read_aligned, read_data
+from textgauge.rows.candidate_pools import sequence_pools
+from textgauge.rows.in_memory import as_column, is_sequence, plain_value
+from textgauge.rows.origin import Origin
 
 _TEXT_SUFFIXES = (".txt", ".txt.gz")
 
 
 def read_input(
-    candidates: Any, beside: Mapping[str, Any], join: Any, lines: bool | None, options: ReadingOptions
+    candidates: Any, beside: Mapping[str, Any], join: Any, lines: bool | None, options: ReadingOptions, *, samples: bool
 ) -> tuple[Dataset, Callable[[], Any] | None]:
     """The rows, and for a table or a data file the call that gives it as a DataFrame.
 
-    `beside` has the references, sources, questions, ids and columns, each None if it was not given.
+    `beside` has the references, sources, questions, ids and columns, each None if it was not given. With `samples`,
+    a row may have a list of candidates, and each becomes a row.
     """
     given = {name: value for name, value in beside.items() if value is not None}
     reading, paths = reading_of(options), paths_in(candidates)
@@ -35,7 +40,7 @@ def read_input(
                 f"candidates is a whole table, so {min(given)} cannot be given beside it. Pass one of its columns, or "
                 f"the table alone, with {option('fields')} for unusual names and {option('metrics')} by keyword."
             )
-        data = read_data(paths or candidates, join=join, **reading)
+        data = read_data(paths or candidates, join=join, samples=samples, **reading)
         # A copy, since the caller may sort or filter their own before asking for the scores beside it.
         return data, partial(_frame_of_rows, data) if paths else partial(_frame_of_table, _shallow(candidates), data)
     if reading["sheet"] or reading["columns"] or join is not None:
@@ -45,6 +50,10 @@ def read_input(
         )
     if paths:
         return _read_text_files(paths, given, reading), None
+    if samples and is_sequence(candidates) and _holds_lists_of_texts(candidates := as_column("candidates", candidates)):
+        pools = sequence_pools(candidates, **beside, keep_reasoning=True)
+        rows = (replace(pool.row, candidate=text) for pool in pools for text in pool.candidates or [""])
+        return Dataset(rows, Origin(pools.name, keep_reasoning=reading["keep_reasoning"]), samples=True), None
     return from_sequences(candidates, **given, keep_reasoning=reading["keep_reasoning"]), None
 
 
@@ -52,6 +61,11 @@ def paths_in(given: object) -> list[Path]:
     """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
     items = given if isinstance(given, list | tuple) else [given]
     return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
+
+
+def _holds_lists_of_texts(items: list[Any]) -> bool:
+    """A list of dicts, in contrast, is one chat."""
+    return any(isinstance(item, list) and item and isinstance(item[0], str) for item in map(plain_value, items))
 
 
 def _read_text_files(candidates: list[Path], given: Mapping[str, Any], reading: Mapping[str, Any]) -> Dataset:

@@ -1,9 +1,11 @@
 """`tg.score`: read the rows, score them, decide the gates and write the reports."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal, Unpack
 
 from textgauge.analysis.gates import gated_metrics, gates_for
+from textgauge.analysis.metric_choice import AUTO, choose_metrics
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.extras import require
 from textgauge.core.result import Result
@@ -12,8 +14,10 @@ from textgauge.jobs.options import AnyPath, Options, listed, optional_path, runt
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.jobs.score.inputs import paths_in, read_input
-from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, parse_metric
 from textgauge.render.ci import CIReports
+from textgauge.render.progress import ProgressDisplay
+from textgauge.rows import Dataset
 from textgauge.scoring.engine import Engine
 
 
@@ -33,6 +37,7 @@ def score(
     cluster: str | None = None,
     min: Mapping[str, float | str] | None = None,
     max: Mapping[str, float | str] | None = None,
+    pass_at: int | Sequence[int] = (),
     out: AnyPath | None = None,
     tags: Mapping[str, object] | None = None,
     junit: AnyPath | None = None,
@@ -51,7 +56,8 @@ def score(
             file, a folder or a pattern, a list of them, a DataFrame, a dataset or a list of dicts.
         references: For each candidate, one text or a list of them. Beside a `Path` of candidates, a `Path` or several.
         metrics: Specs such as `"bertscore:model=roberta-base,idf=true"`, signatures, metric objects or functions.
-            By default, those that `min` and `max` name, or else `bertscore`.
+            `"auto"` chooses them from the data, and `summary["auto"]` says why. By default, those that `min` and `max`
+            name; or else `judge` with `pass_at`, and `bertscore` without.
         questions: For each candidate, what was asked.
         sources: For each candidate, the text that it must be faithful to.
         ids: A key for each row. By default, its number from 1.
@@ -64,6 +70,8 @@ def score(
             with the same id, or the same question, source and references, are one cluster.
         min: Gates, as in `{"chrf": 50}`: each score must be shown to be at least that. See `summary["verdict"]`.
         max: The same for scores that must be at most that.
+        pass_at: With several samples a question, the values of k for pass@k. Samples are rows with one id or question,
+            or a list in each row's `candidates`. `summary["samples"]` then has pass@k and majority accuracy.
         out: A folder to store the run in. The same call resumes it.
         tags: Labels to store with the run, as text.
         junit: A file for the gates as JUnit XML test cases.
@@ -77,17 +85,30 @@ def score(
     Raises:
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
     """
-    runtime_of(options)  # A wrong option is refused before a large input is read.
-    least, most = _limits("min", min), _limits("max", max)
-    chosen = as_metrics((gated_metrics(least, most) or DEFAULT_METRIC) if metrics is None else metrics)
-    gates = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
+    lang = runtime_of(options).lang
+    least, most, ks = _limits("min", min), _limits("max", max), _sample_counts(pass_at)
+    asked = _asked(metrics, gated_metrics(least, most), "judge" if ks else DEFAULT_METRIC)
+    # What can be refused without the rows is, before a large input is read.
+    chosen = as_metrics([item for item in asked if item != AUTO])
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
-    reports = CIReports("score", junit, markdown, gated=bool(gates), step_summary=step_summary, overwrite=overwrite)
-    inputs = [*map(paths_in, (candidates, references, sources)), join, metrics, out, options.get("cache")]
+    gated = bool(least or most)
+    reports = CIReports("score", junit, markdown, gated=gated, step_summary=step_summary, overwrite=overwrite)
+    inputs = [*map(paths_in, (candidates, references, sources)), join, asked, out, options.get("cache")]
     check_outputs({"junit": junit, "markdown": markdown}, inputs, overwrite, step_summary)
     where = _engine(engine, address, workers)
     beside = {"references": references, "sources": sources, "questions": questions, "ids": ids, "columns": columns}
-    data, as_frame = read_input(candidates, beside, join, lines, options)
+    data, as_frame = read_input(candidates, beside, join, lines, options, samples=bool(ks))
+
+    say = ProgressDisplay().stage if options.get("progress") else lambda message: None
+    reasons = dict(choose_metrics(data, lang)) if AUTO in asked else {}
+    # A metric that the user named has their settings, in place of the one that would be chosen.
+    reasons = {spec: why for spec, why in reasons.items() if parse_metric(spec).label not in {m.label for m in chosen}}
+    chosen = [*map(parse_metric, reasons), *chosen]
+    for spec, reason in reasons.items():
+        say(f"Chose {spec}: {reason}")
+    if metrics is None and not (gated or ks) and options.get("progress"):
+        _suggest(data, lang, say)
+    gates = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     result = score_rows(
         data,
         chosen,
@@ -95,15 +116,41 @@ def score(
         by=listed(by),
         cluster=cluster,
         gates=gates,
+        pass_at=ks,
         out=optional_path(out),
         tags={str(key): str(value) for key, value in (tags or {}).items()},
         engine=where,
         on_warning=lambda message: warn([message]),
     )
     result.input_frame = as_frame
+    if reasons:
+        result.summary["auto"] = reasons
     with keeping_result(result):
         reports.write(result)
     return result
+
+
+def _asked(metrics: MetricLike | Iterable[MetricLike] | None, gated: list[str], default: str) -> list[MetricLike]:
+    if metrics is None:
+        return [*gated] or [default]
+    return [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else list(metrics)
+
+
+def _suggest(data: Dataset, lang: str | None, say: Callable[[str], None]) -> None:
+    """Tell a user who named no metric where others would suit the data."""
+    specs = [choice.spec for choice in choose_metrics(data, lang)]
+    if specs != [DEFAULT_METRIC]:
+        say(
+            f"The default metric is {DEFAULT_METRIC}. For this data, try {option('metrics', AUTO)}: {', '.join(specs)}."
+        )
+
+
+def _sample_counts(given: int | Sequence[int]) -> list[int]:
+    counts = list(given) if isinstance(given, Iterable) else [given]
+    for k in counts:
+        if not isinstance(k, Integral) or k < 1:
+            raise SettingsError(f"{option('pass_at', k)} is not a number of samples. Give a whole number from 1 up.")
+    return sorted(set(map(int, counts)))
 
 
 def _limits(name: str, given: object) -> Mapping[str, object]:

@@ -35,7 +35,11 @@ def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
         raise rows.unreadable(len(accumulator))
     for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
         accumulator.slices[column] = list(labels(rows, column))
-    return accumulator.result(rows, manifest["summary"]["warnings"], Plan.of(manifest["summary"]))
+    stored = manifest["summary"]
+    result = accumulator.result(rows, stored["warnings"], Plan.of(stored))
+    if "samples" in stored:
+        result.summary["samples"] = stored["samples"]
+    return result
 
 
 def stored_scores(rows: StoredRows, own: Callable[[str, str], Metric | None] = lambda *_: None) -> Accumulator:

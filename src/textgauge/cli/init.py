@@ -1,0 +1,36 @@
+"""`textgauge init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from textgauge.cli import options
+
+
+def init(
+    context: typer.Context,
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The file of answers that CI is to watch.")],
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    keep_reasoning: options.KeepReasoning = False,
+    lang: options.Lang = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the two files if they exist.")] = False,
+) -> None:
+    """Choose metrics and gates for a file, and write textgauge.toml and a CI workflow."""
+    shared = options.shared(context)
+    from textgauge.jobs.init import init as job
+
+    made = job(data, overwrite=overwrite, **shared)
+    for spec, reason in made["metrics"].items():
+        print(f"{spec}: {reason}")
+    for name, rows in made["max_flips"].items():
+        print(f"Gate: at most {rows} rows of {name} may go from pass to fail.")
+    for name, limit in made["max_drop"].items():
+        print(f"Gate: {name} must be shown to worsen by at most {limit:g}.")
+    if not (made["max_flips"] or made["max_drop"]):
+        print("There is no gate yet. Add references or sources to the rows, or a [max_drop] table to textgauge.toml.")
+    print(f"Wrote {' and '.join(made['files'])}. In the workflow, say where to install textgauge from.")
+    print(f"Next: textgauge compare {shlex.quote(str(data))} NEW_VERSION")
