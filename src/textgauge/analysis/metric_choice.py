@@ -14,8 +14,6 @@ from textgauge.metrics.checks.json_values import parse
 from textgauge.metrics.text.language import MIXED, corpus_language, language_code, sample_rows
 from textgauge.rows import Dataset
 
-AUTO = "auto"
-
 _WORDS_OF_A_SHORT_ANSWER = 5
 _WORDS_OF_A_LONG_ANSWER = 60
 _WORDS_OF_A_PARAGRAPH = 40

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from textgauge.core.version import __version__
-from textgauge.render import explanation
+from textgauge.render import results
 from textgauge.server import prometheus, schemas
 from textgauge.server.bodies import encoded
 from textgauge.server.exchange import exchange
@@ -38,7 +38,7 @@ def make_app(state: State) -> FastAPI:
     # Swagger's and ReDoc's pages run scripts from another site, which would be handed the token.
     app = FastAPI(title="textgauge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     secured = _SECURED if state.access.token else {}
-    html, policy = page(needs_token=bool(state.access.token))
+    html, policy = page(needs_token=bool(state.access.token), most_characters=state.limits.size)
 
     def post(name: str, asked: type[BaseModel], answer: type[BaseModel], **more: Any) -> Callable[[Any], Any]:
         # The routes read their own bodies, since FastAPI would parse one before the queue could refuse it.
@@ -62,7 +62,7 @@ def make_app(state: State) -> FastAPI:
         def work(service: Service, body: bytes) -> Response:
             explained = service.explain(body)
             if request.headers.get("accept") == "text/html":
-                return HTMLResponse(explanation.html(explained, whole_page=False))
+                return HTMLResponse(results.as_html(explained))
             return _json(explained.summary)
 
         return await exchange(state, "score", request, work)

@@ -16,7 +16,8 @@ from textgauge.jobs.filter.policy import Policy
 from textgauge.jobs.rerank.choice import rerank_prepared
 from textgauge.jobs.rerank.trials import Trials
 from textgauge.jobs.score.evaluation import score_prepared
-from textgauge.rows.candidate_pools import Pools, table_pools
+from textgauge.rows.candidate_columns import split_candidates, table_pools
+from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import Entry, EntryReader
@@ -127,8 +128,8 @@ class Service:
 
     def _pools(self, records: _Records, fields: Mapping[str, str]) -> Pools:
         table = Table(column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
-        others = requested_columns({name: path for name, path in fields.items() if name != "candidates"}, self._origin)
-        pools = table_pools(table, others.pop("candidate", fields.get("candidates")), others, self._origin)
+        named, others = split_candidates(fields)
+        pools = table_pools(table, named, requested_columns(others, self._origin), self._origin)
         return Pools(pools, self._origin, columns=table.columns, unnamed=others)
 
     def _accept(self, rows: Iterable[Row], *, explaining: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Tell which kind of input `tg.score` was given, and read it: texts, files of texts, data files or a table."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -53,7 +53,7 @@ def read_input(
     if samples and is_sequence(candidates) and _holds_lists_of_texts(candidates := as_column("candidates", candidates)):
         pools = sequence_pools(candidates, **beside, keep_reasoning=True)
         rows = (replace(pool.row, candidate=text) for pool in pools for text in pool.candidates or [""])
-        return Dataset(rows, Origin(pools.name, keep_reasoning=reading["keep_reasoning"]), samples=True), None
+        return Dataset(rows, Origin(pools.name, keep_reasoning=reading["keep_reasoning"]), unique_ids=False), None
     return from_sequences(candidates, **given, keep_reasoning=reading["keep_reasoning"]), None
 
 
@@ -90,7 +90,8 @@ def _shallow(table: Any) -> Any:
 
 
 def _frame_of_table(table: Any, data: Dataset) -> Any:
-    if len(table) != len(data):
+    # A streamed dataset has no length, and one record may have given several rows.
+    if not isinstance(table, Sized) or len(table) != len(data):
         return _frame_of_rows(data)
     return table.to_pandas() if hasattr(table, "to_pandas") else require("pandas", extra="pandas").DataFrame(table)
 

@@ -1,13 +1,13 @@
 """`tg.score`: read the rows, score them, decide the gates and write the reports."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Unpack
 
 from textgauge.analysis.gates import gated_metrics, gates_for
-from textgauge.analysis.metric_choice import AUTO, choose_metrics
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.extras import require
+from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, runtime_of, takes_options, warn
@@ -19,6 +19,8 @@ from textgauge.render.ci import CIReports
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset
 from textgauge.scoring.engine import Engine
+
+_AUTO = "auto"
 
 
 @takes_options
@@ -89,7 +91,7 @@ def score(
     least, most, ks = _limits("min", min), _limits("max", max), _sample_counts(pass_at)
     asked = _asked(metrics, gated_metrics(least, most), "judge" if ks else DEFAULT_METRIC)
     # What can be refused without the rows is, before a large input is read.
-    chosen = as_metrics([item for item in asked if item != AUTO])
+    chosen = as_metrics([item for item in asked if item != _AUTO])
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
     gated = bool(least or most)
     reports = CIReports("score", junit, markdown, gated=gated, step_summary=step_summary, overwrite=overwrite)
@@ -99,15 +101,13 @@ def score(
     beside = {"references": references, "sources": sources, "questions": questions, "ids": ids, "columns": columns}
     data, as_frame = read_input(candidates, beside, join, lines, options, samples=bool(ks))
 
-    say = ProgressDisplay().stage if options.get("progress") else lambda message: None
-    reasons = dict(choose_metrics(data, lang)) if AUTO in asked else {}
-    # A metric that the user named has their settings, in place of the one that would be chosen.
-    reasons = {spec: why for spec, why in reasons.items() if parse_metric(spec).label not in {m.label for m in chosen}}
+    reasons = _auto_metrics(data, lang, chosen) if _AUTO in asked else {}
     chosen = [*map(parse_metric, reasons), *chosen]
-    for spec, reason in reasons.items():
-        say(f"Chose {spec}: {reason}")
-    if metrics is None and not (gated or ks) and options.get("progress"):
-        _suggest(data, lang, say)
+    if options.get("progress"):
+        for spec, reason in reasons.items():
+            ProgressDisplay().stage(f"Chose {spec}: {reason}")
+        if metrics is None and not (gated or ks):
+            _suggest_auto(data, lang)
     gates = [*gates_for("min", least, chosen), *gates_for("max", most, chosen)]
     result = score_rows(
         data,
@@ -136,12 +136,20 @@ def _asked(metrics: MetricLike | Iterable[MetricLike] | None, gated: list[str], 
     return [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else list(metrics)
 
 
-def _suggest(data: Dataset, lang: str | None, say: Callable[[str], None]) -> None:
+def _auto_metrics(data: Dataset, lang: str | None, named: Sequence[Metric]) -> dict[str, str]:
+    """The reason for each spec that suits the data. A metric that the user also named keeps their settings."""
+    from textgauge.analysis.metric_choice import choose_metrics
+
+    labels = {metric.label for metric in named}
+    return {spec: reason for spec, reason in choose_metrics(data, lang) if parse_metric(spec).label not in labels}
+
+
+def _suggest_auto(data: Dataset, lang: str | None) -> None:
     """Tell a user who named no metric where others would suit the data."""
-    specs = [choice.spec for choice in choose_metrics(data, lang)]
-    if specs != [DEFAULT_METRIC]:
-        say(
-            f"The default metric is {DEFAULT_METRIC}. For this data, try {option('metrics', AUTO)}: {', '.join(specs)}."
+    if (specs := list(_auto_metrics(data, lang, ()))) != [DEFAULT_METRIC]:
+        ProgressDisplay().stage(
+            f"Scoring with the default, {DEFAULT_METRIC}. For this data, {option('metrics', _AUTO)} would choose "
+            f"{' and '.join(specs)}."
         )
 
 
