@@ -16,11 +16,11 @@ from support import DATA, TINY, sentences
 from transformers import AutoModelForCausalLM, GPT2Config
 
 import textgauge as tg
+from textgauge.analysis.policy import policy_of
 from textgauge.core.runtime import Runtime
 from textgauge.integrations._mcp.allowed import Folder, Menu
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
-from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.built_in import BUILT_IN
 from textgauge.metrics.registry import as_metrics
 from textgauge.server.access import Access

@@ -9,7 +9,7 @@ from fake_llm import FakeLLM
 from support import ROOT, TINY, sentences
 
 import textgauge as tg
-from textgauge.jobs.filter.policy import policy_of
+from textgauge.analysis.policy import policy_of
 
 BERTSCORE = f"bertscore:model={TINY},layer=2"
 POLICY = {"metrics": ["chrf"], "accept": ["chrf >= 60"], "reject": ["chrf < 10"]}

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from textgauge.jobs.filter.policy import Policy, Rule
+from textgauge.analysis.policy import Policy, Rule
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, extra="serve")
 
-    from textgauge.jobs.filter.policy import read_policy
+    from textgauge.analysis.policy import read_policy
     from textgauge.jobs.options import runtime_of
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
     from textgauge.server import lifecycle

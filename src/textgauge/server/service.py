@@ -6,13 +6,13 @@ from typing import Any
 
 from textgauge.analysis.explanation import Explanation
 from textgauge.analysis.filtering import DecisionCounts
+from textgauge.analysis.policy import Policy
 from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
 from textgauge.jobs.explain.job import explain_prepared
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.filter.policy import Policy
 from textgauge.jobs.rerank.choice import rerank_prepared
 from textgauge.jobs.rerank.trials import Trials
 from textgauge.jobs.score.evaluation import score_prepared
