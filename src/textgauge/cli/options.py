@@ -4,18 +4,14 @@ import os
 import warnings
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from textgauge.core.errors import SettingsError, TextgaugeWarning
-from textgauge.core.runtime import Precision, Runtime
+from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import as_flag
-
-if TYPE_CHECKING:
-    from textgauge.storage.cache import ResultCache
-
 
 _SHARED = ("lang", "device", "precision", "threads", "cache", "cache_limit", "encoding", "sheet", "keep_reasoning")
 _OUTPUTS = ("out", "junit", "markdown", "report", "rejected", "policy_out")
@@ -117,55 +113,45 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no wa
 
 
 def typed(context: typer.Context) -> set[str]:
-    """The parameters that the command line gave. A team's defaults must not stand in the way where they do not suit."""
+    """The parameters that were typed on the command line, and did not come from textgauge.toml."""
     return {key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"}
-
-
-def start_runtime(device: str, precision: str, threads: int | None, lang: str | None, quiet: bool) -> Runtime:
-    """Call it before importing a workflow: libraries read these settings as they are imported."""
-    runtime = Runtime(device=device, precision=cast(Precision, precision), threads=threads, lang=lang)
-    for name in ("RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
-        os.environ[name] = str(runtime.cores)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if quiet:
-        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
-    return runtime
 
 
 def shared(context: typer.Context) -> dict[str, Any]:
     """The keywords of `jobs.options` that this command has, for its job. Call it before importing the job."""
     given = context.params
     keywords = {name: given[name] for name in _SHARED if name in given}
-    if "device" in given:
-        start_runtime(
-            given["device"],
-            given.get("precision") or "fp32",
-            given["threads"],
-            given.get("lang"),
-            bool(given.get("quiet")),
-        )
     if "columns" in given:
         keywords["fields"] = pairs("--column", given["columns"])
     if "quiet" in given:
         keywords["progress"] = not given["quiet"]
-    for name in _OUTPUTS if given.get("config") else ():
-        if given.get(name) and os.path.realpath(given[name]) == os.path.realpath(given["config"]):
-            raise SettingsError(
-                f"{as_flag(name, given[name])} is also an input, which would be lost. Name another file."
-            )
+    _require_config_kept(given)
+    if "threads" in given:
+        _limit_libraries(given["threads"], quiet=bool(given.get("quiet")))
     return keywords
+
+
+def _limit_libraries(threads: int | None, *, quiet: bool) -> None:
+    """Libraries read these settings as they are imported."""
+    for name in ("RAYON_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ[name] = str(Runtime(threads=threads).cores)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if quiet:
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+
+def _require_config_kept(given: dict[str, Any]) -> None:
+    """A job keeps its outputs apart from its inputs, but is not told of the file of defaults."""
+    config = given.get("config")
+    for name in _OUTPUTS:
+        if config and given.get(name) and os.path.realpath(given[name]) == os.path.realpath(config):
+            raise SettingsError(f"{as_flag(name, config)} is also an input, which would be lost. Name another file.")
 
 
 def step_summary() -> Path | None:
     """The file that GitHub Actions shows on a job's page."""
     named = os.environ.get("GITHUB_STEP_SUMMARY")
     return Path(named) if named else None
-
-
-def open_cache(folder: Path | None, limit: float | None) -> "ResultCache | None":
-    from textgauge.storage.cache import ResultCache
-
-    return ResultCache(folder, limit) if folder else None
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:

@@ -100,7 +100,8 @@ def runtime_of(options: RuntimeOptions) -> Runtime:
 
 
 def cache_of(options: ScoringOptions) -> ResultCache | None:
-    return open_cache(options.get("cache"), options.get("cache_limit"))
+    folder = optional_path(options.get("cache"))
+    return ResultCache(folder, options.get("cache_limit")) if folder else None
 
 
 def reading_of(options: ReadingOptions) -> dict[str, Any]:
@@ -111,10 +112,6 @@ def reading_of(options: ReadingOptions) -> dict[str, Any]:
         "sheet": options.get("sheet"),
         "keep_reasoning": options.get("keep_reasoning", False),
     }
-
-
-def open_cache(folder: AnyPath | None, limit: float | None) -> ResultCache | None:
-    return ResultCache(user_path(folder), limit) if folder else None
 
 
 def optional_path(given: AnyPath | None) -> Path | None:

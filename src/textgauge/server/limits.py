@@ -12,7 +12,7 @@ from textgauge.server.refusal import Refusal
 MOST_ROWS = 1000
 CANDIDATES = Limit(10_000, "candidates", "Send fewer rows at a time.")
 """In one reranking. Under consensus, it limits the pairs of candidates too."""
-MOST_EXPLAINED_CHARACTERS = 20_000
+EXPLAINED_CHARACTERS = 20_000
 """An explanation has the models to itself, and matches every word with every other."""
 COLUMN_NAMES = Limit(20_000, "characters", "Leave out the columns that no metric reads.")
 """Of the distinct names of a request's columns. The readers remember names, and compare them with each other."""
@@ -31,7 +31,7 @@ class Limits:
 
     def scored_characters(self, *, explaining: bool = False) -> Limit:
         """The limit on a request's `work_of`."""
-        most = min(self.size, MOST_EXPLAINED_CHARACTERS) if explaining else self.size
+        most = min(self.size, EXPLAINED_CHARACTERS) if explaining else self.size
         remedy = "A candidate counts once for each text that it is compared with. Send fewer or shorter texts."
         return Limit(most, "characters", remedy)
 

@@ -29,8 +29,6 @@ from textgauge.storage.chunks import Chunk
 from textgauge.storage.run import open_run, read_manifest, stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
-__all__ = ["Observer", "evaluate", "score_prepared", "score_rows"]
-
 
 def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:
     """`evaluate` under a job's shared options. It issues no warnings, unless `on_warning` does."""

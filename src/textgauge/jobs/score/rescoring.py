@@ -9,7 +9,7 @@ from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.metrics.stored import StoredMetric
 from textgauge.rows import Dataset
-from textgauge.scoring.trust import permitted as permitted
+from textgauge.scoring.trust import permitted
 from textgauge.storage.stored_rows import StoredRows
 
 Scoring = Callable[[Dataset, Sequence[Metric]], Result]
