@@ -3,6 +3,7 @@ from .analysis.comparison import Comparison as Comparison
 from .analysis.explanation import Explanation as Explanation
 from .analysis.filtering import Decision as Decision
 from .analysis.filtering import FilterResult as FilterResult
+from .analysis.history import History as History
 from .analysis.monitoring import MonitorResult as MonitorResult
 from .analysis.reranking import Reranking as Reranking
 from .analysis.training import TrainingResult as TrainingResult
@@ -19,12 +20,13 @@ from .core.rows import Row as Row
 from .core.settings import setting as setting
 from .core.version import __version__ as __version__
 from .jobs.calibrate.job import calibrate as calibrate
-from .jobs.compare.api import assert_no_regression as assert_no_regression
-from .jobs.compare.api import compare as compare
+from .jobs.compare.job import assert_no_regression as assert_no_regression
+from .jobs.compare.job import compare as compare
 from .jobs.explain.job import explain as explain
 from .jobs.export.job import export as export
 from .jobs.filter.gate import Gate as Gate
 from .jobs.filter.job import filter as filter
+from .jobs.history import history as history
 from .jobs.init import init as init
 from .jobs.monitor.job import monitor as monitor
 from .jobs.report import report as report

@@ -11,8 +11,8 @@ from textgauge.cli.main import app
 COMMANDS = get_command(app).commands
 NOT_JOBS = {"serve", "mcp", "metrics", "bert-score"}
 # These say how the command prints, or where its defaults are.
-ONLY_FOR_A_TERMINAL = {"format", "config", "help"}
-IN_PYTHON = {"column": "fields", "tag": "tags", "metric": "metrics", "quiet": "progress"}
+ONLY_FOR_A_TERMINAL = {"format", "quiet", "config", "help"}
+IN_PYTHON = {"column": "fields", "tag": "tags", "metric": "metrics"}
 
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - NOT_JOBS))

@@ -20,6 +20,7 @@ from textgauge.cli import (
     explain,
     export,
     filter,
+    history,
     init,
     mcp,
     metrics,
@@ -45,6 +46,7 @@ app.command()(explain.explain)
 app.command()(compare.compare)
 app.command()(calibrate.calibrate)
 app.command()(report.report)
+app.command()(history.history)
 app.command()(export.export)
 app.command()(rerank.rerank)
 app.command()(review.review)
