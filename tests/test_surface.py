@@ -5,6 +5,7 @@ To record what is new: python tests/test_surface.py
 
 import asyncio
 import csv
+import dataclasses
 import inspect
 import io
 import json
@@ -48,6 +49,7 @@ DOCUMENTED = {
     "Score": ["part", "low", "high", "higher_is_better"],
     "Row": ["id", "candidate", "references", "question", "source", "columns"],
 }
+ALSO_HANDED_OUT = ["FilterResult", "History", "MonitorResult", "TrainingResult"]
 POLICY = {"accept": ["chrf >= 50"]}
 # Each is run on the rows of `outputs`. Their keys that come from those rows, such as a slice's name, are recorded too.
 JOBS = [
@@ -105,6 +107,10 @@ def python():
             yield f"python {name}"
             if own in made:
                 yield from members(name, made[own])
+            elif own in ALSO_HANDED_OUT:
+                yield from (
+                    f"python {name}.{field.name}" for field in dataclasses.fields(value) if field.name[0] != "_"
+                )
             elif inspect.isfunction(value):
                 yield from arguments(name, value)
             elif inspect.isclass(value) and issubclass(value, Exception):
@@ -153,7 +159,7 @@ def settings():
     yield from (f"column {alias} is {field}" for field, aliases in ALIASES.items() for alias in (field, *aliases))
     yield from (f"textgauge.toml {key}" for key in (*config.KEYS, *config.GATES))
     yield from (f"policy {key}" for key in policy._KEYS)
-    yield from (f"promptfoo {key}" for key in _promptfoo._KEYS)
+    yield from (f"promptfoo {key}" for key in _promptfoo._Config.model_fields)
 
 
 def routes():
