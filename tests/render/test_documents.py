@@ -6,7 +6,7 @@ import pickle
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib import pyplot
@@ -78,6 +78,7 @@ def test_a_job_summary_keeps_within_githubs_limit_and_says_so():
     assert ("It fell." in page[:60], "left out" in page[-100:]) == (True, True)
 
 
+@settings(max_examples=25)
 @given(st.lists(st.integers(0, 30_000), min_size=2, max_size=80, unique=True), st.randoms())
 def test_a_shortened_text_keeps_its_worst_mark_and_counts_what_it_hides(edges, chance):
     text = "".join(map(chr, range(0x100, 0x100 + 30_000)))

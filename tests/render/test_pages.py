@@ -17,6 +17,7 @@ import textgauge as tg
 from textgauge.analysis.worst_rows import worst_first
 from textgauge.core.explanation import Claim, Findings
 from textgauge.core.metric import Outcome, PairMetric, Scorer
+from textgauge.metrics.registry import BUILT_IN
 from textgauge.render.charts import Axis
 
 
@@ -161,7 +162,8 @@ def test_bertscores_own_spans_are_shaded(stored, command, report):
         assert (set(marked(page, "ins")), list(map(html.unescape, marked(page, "del")))) == ({added}, [omitted])
 
 
-def test_rows_show_their_claims_with_evidence_and_the_reason(report):
+def test_rows_show_their_claims_with_evidence_and_the_reason(report, monkeypatch):
+    monkeypatch.setitem(BUILT_IN, "claiming", f"{__name__}:Claiming")
     rows = [{"candidate": "It is cheap. Take 50 mg.", "reference": "Take 15 mg with <food>."}]
     tg.score(rows, metrics=Claiming(), out="run", threads=1)
     assert (
@@ -240,3 +242,21 @@ def test_an_axis_holds_its_values_with_a_few_distinct_labels(values):
 def test_each_score_and_the_unscored_rows_take_turns():
     first, second = np.array([[1, 2, 3, 4, np.nan, np.nan], [9, 8, 7, 1, 9, 9]])
     assert worst_first([first, second]).tolist() == [0, 3, 4, 1, 2, 5]
+
+
+def test_history_and_flips_name_the_run_and_the_rows(stored, command):
+    for name, wrong in {"first": 0, "second": 0, "<third>": 45}.items():
+        rows = [{"id": f"q{n}", "candidate": "no" if n < wrong else "yes", "reference": "yes"} for n in range(60)]
+        stored(name, rows, "-m", "exact")
+    table = command("history", "first", "second", "<third>", "--report", "history.html").out
+    page = Path("history.html").read_text(encoding="utf-8")
+    assert verdict(page).startswith("Worse The last clear change was at “<third>”: exact got worse.")
+    assert table.endswith("exact got worse at <third>, by 0.7500 since second.\n") and "<third>" not in page
+    assert [len(re.findall("M", path)) for path in re.findall(r'class="dots bad large" d="(.*?)"', page)] == [1, 1]
+
+    done = command("compare", "first", "<third>", "--max-flips", "exact=2", "--report", "c.html", "--markdown", "c.md")
+    page = Path("c.html").read_text(encoding="utf-8")
+    assert verdict(page).startswith("Fail “<third>” fails too many rows that “first” passed, on exact.")
+    for shown in done.out, Path("c.md").read_text(encoding="utf-8"), said(page, 'id="flips"', "</section>"):
+        assert "the 45 rows that went from pass to fail" in shown
+    assert re.findall(r"\bq\d+", said(page, 'id="flips"', "</section>")) == [f"q{n}" for n in range(45)]

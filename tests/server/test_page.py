@@ -32,8 +32,8 @@ def test_two_texts_are_explained_and_stay_text_with_and_without_a_token(served, 
     page.on("pageerror", lambda error: complaints.append(str(error)))
 
     def explain(candidate, reference, shows):
-        page.get_by_label("Candidate").fill(candidate)
-        page.get_by_label("Reference").fill(reference)
+        page.get_by_role("textbox", name="Candidate").fill(candidate)
+        page.get_by_role("textbox", name="Reference").fill(reference)
         page.get_by_role("button", name="Explain").click()
         page.locator(shows).first.wait_for()
 
@@ -43,7 +43,7 @@ def test_two_texts_are_explained_and_stay_text_with_and_without_a_token(served, 
     assert page.locator("mark .s4").first.evaluate("e => getComputedStyle(e).backgroundColor") == "rgb(255, 157, 146)"
     assert re.search(r"range: -?\d+ to \d+; (higher|lower) is better", page.locator(".scores").text_content())
     assert not page.locator("#stale").is_visible()
-    page.get_by_label("Candidate").fill("we ship tomorrow")
+    page.get_by_role("textbox", name="Candidate").fill("we ship tomorrow")
     assert page.locator("#stale").is_visible()
     assert "may have 20,000 characters together. They have 30." in page.locator("#limit").text_content()
     explain("😀" * 20_000, "ab", "#problem:not(:empty)")

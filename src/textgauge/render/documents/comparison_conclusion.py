@@ -51,6 +51,10 @@ def _gated(summary: Entry, reasons: Sequence[str]) -> Conclusion:
     tolerated = [entry for entry in worse if is_tolerated(summary, entry)]
     if tolerated:
         sentence = "{new} is worse than “{base}” on {scores}, but within the limit."
+    elif verdict == "fail" and any(gate["kind"] == "max_flips" for gate in gates):
+        # The mean may even have improved.
+        gates = [gate for gate in gates if gate["kind"] == "max_flips"]
+        sentence = "{new} fails too many rows that “{base}” passed, on {scores}."
     named = tolerated or gates
     headline = _said(
         sentence, [one["system"] for one in named], base=base, scores=listed(one["score"] for one in named)

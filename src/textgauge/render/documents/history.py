@@ -1,8 +1,8 @@
 """Runs in time order, and the runs at which each score really moved."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from textgauge.analysis.history import History
 from textgauge.render.charts import Chart, run_trend
 from textgauge.render.document import (
     Cell,
@@ -24,7 +24,7 @@ _COMMIT_DIGITS = 7
 _LONGEST_TICK = 12
 
 
-def document(history: Any) -> Document:
+def document(history: History) -> Document:
     summary: Entry = history.summary
     moves = list(_moves(summary, list(summary["scores"]))) or ["No score has clearly moved."]
     return Document(
@@ -34,11 +34,11 @@ def document(history: Any) -> Document:
     )
 
 
-def plots(history: Any) -> list[Chart]:
+def plots(history: History) -> list[Chart]:
     return _trends(history.summary, leading(history.summary["scores"]))
 
 
-def page(history: Any, name: str) -> Page:
+def page(history: History, name: str) -> Page:
     summary: Entry = history.summary
     runs, scores = summary["runs"], summary["scores"]
     shown = list(dict.fromkeys([*leading(scores), *(score for score in scores if scores[score]["moved_at"])]))
