@@ -19,8 +19,11 @@ from textgauge.metrics.facts import layout as facts_layout
 from textgauge.metrics.facts.calibration import Calibration, doubts
 from textgauge.metrics.facts.metric import DEFAULT_FACTS
 from textgauge.metrics.facts.tokens import Vocabulary
-from textgauge.metrics.judge.layout import TASK, lay_out, preselect
+from textgauge.metrics.judge.layout import TASK, lay_out
+from textgauge.metrics.judge.marks import preselect
+from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
+from textgauge.metrics.judge.rules import Text, decide
 from textgauge.models.claim_reader import Heads, by_input
 from textgauge.models.loading.tokenizer import split_types
 from textgauge.models.loading.tuned import Tuned, open_model
@@ -65,17 +68,25 @@ def plain_judge() -> Peer:
         return tuned.head(states, torch.tensor([one.signals for one in inputs]))[:, 0].sigmoid()
 
     def score(rows: Sequence[Row]) -> np.ndarray:
-        inputs = [
-            [
-                lay_out(tuned.tokenizer, row.question, row.candidate, r)
-                for r in preselect(row.candidate, row.references, 2)
-            ]
-            for row in rows
-        ]
+        inputs = []
+        for row in rows:
+            answer = Text(row.candidate, row.question).shown
+            references = [Text(text, row.question, is_reference=True) for text in preselect(answer, row.references, 2)]
+            inputs.append(lay_out(tuned.tokenizer, [(row.question, answer, text.shown) for text in references]))
         chances = in_batches([one for some in inputs for one in some], lambda one: len(one.ids), run)
         return np.maximum.reduceat(chances, np.cumsum([0, *map(len, inputs[:-1])]))
 
     return score
+
+
+def for_the_model(rows: list[dict]) -> list[dict]:
+    """The rows on which every rule abstains."""
+
+    def is_decided(row: dict, reference: str) -> bool:
+        texts = Text(row["candidate"], row["question"]), Text(reference, row["question"], is_reference=True)
+        return decide(*texts, Context(row["question"])) is not None
+
+    return [row for row in rows if not any(is_decided(row, text) for text in row["references"])]
 
 
 def plain_facts() -> Peer:
@@ -146,7 +157,7 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", default=["fp32", "fast"])
     flags = parser.parse_args()
     warnings.simplefilter("ignore", tg.TextgaugeWarning)
-    table = measure("judge", plain_judge(), records(flags.data, "evouna_nq/dev")[::9], flags.precisions)
+    table = measure("judge", plain_judge(), for_the_model(records(flags.data, "evouna_nq/dev")[::9]), flags.precisions)
     table += measure("facts", plain_facts(), records(flags.data, "summeval/all")[::67], flags.precisions)
     print_table(["metric", "run by", "rows a second", "speed", "mean difference", "largest"], table)
 

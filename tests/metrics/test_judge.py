@@ -29,6 +29,7 @@ CASES = [
     ("How many eggs are left?", "18", "There were 18 and 6 broke, so 12 remain.", 0),
     ("What is the population?", "5,000,000", "About 5 million people.", 1),
     (PLANETS, "B) Jupiter", "I make it (B), although C is popular.", 1),
+    (PLANETS, "B) Jupiter", "Mars is small. I make it (B), although C is popular.", 1),
     (PLANETS, "B) Jupiter", "Mars is small. The right choice is (B), though some pick C.", 1),
     (PLANETS, "B", "It has to be Jupiter.", 1),
     (PLANETS, "B) Jupiter", "B is tempting, but I settle on D.", 0),

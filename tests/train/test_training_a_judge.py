@@ -14,10 +14,11 @@ from support import DATA, TINY, signature
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.train.job import Job, split
 from textgauge.jobs.train.judge.synthetic import Case, Synthesiser
 from textgauge.jobs.train.judge.task import _groups
 from textgauge.jobs.train.learner import Learner
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.splitting import split
 from textgauge.metrics.judge.layout import lay_out
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.models.loading.pool import get_model
@@ -135,7 +136,7 @@ def test_a_full_disk_is_named(command, tmp_path):
         done = command(*TRAIN, "--out", "model")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (done.status, "Cannot write to model" in done.err) == (2, True), done.err
+    assert (done.status, "Cannot write the model folder" in done.err) == (2, True), done.err
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_a_full_disk_is_named(command, tmp_path):
         ([row | {"label": 3} for row in answered(20)], (), "the label 3 is not yes or no"),
         ([row | {"label": "maybe"} for row in answered(20)], (), "row 1"),
         (answered(20), ("--human", "verdict"), "no column 'verdict'"),
-        (answered(20), ("--out", "."), "files that training did not write"),
+        (answered(20), ("--out", "."), "is not a textgauge model folder"),
     ],
 )
 def test_bad_input_is_refused(command, tmp_path, rows, flags, cause):
@@ -189,7 +190,8 @@ def test_a_cluster_never_parts_a_question_and_yes_or_no_is_enough(tmp_path):
     ]
     write(tmp_path, rows)
     groups = _groups(
-        read_file(tmp_path / "rows.jsonl", unanswered=True), Job(out=tmp_path, runtime=Runtime(), cluster="batch")
+        read_file(tmp_path / "rows.jsonl", unanswered=True),
+        TrainingSettings(out=tmp_path, runtime=Runtime(), cluster="batch"),
     )
     assert [len(cases) for _, cases in groups] == [3, 1, 1]
     assert {case.label for case in Synthesiser([cases for _, cases in groups], 0).cases(9)} == {0, 1}

@@ -54,6 +54,7 @@ _UNIT = regex.compile(
 _NO_UNIT = regex.compile(
     rf"(?i)\b(?!sec\b)(?:{FUNCTIONS}|pi|or|and|to|not|no|is|if|but|than|more|less|fewer|plus|minus|over|root|squared|cubed|mod"
     r"|factorial|halves|thirds?|quarters?|(?:four|fif|six|seven|eigh|nin|ten)ths?|at|below|above|bce?|before|after"
+    r"|century"
     r"|jan\w*|feb\w*|march|april|may|june|july|august|(?:sept|octo|novem|decem)\w*|[ap]\.?m)\b|[πθ或和]"
 )
 # Other letters after a number are variables.

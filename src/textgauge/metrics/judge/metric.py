@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Floats, Metric
+from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 
@@ -44,6 +44,10 @@ class Judge(Metric):
         super().__post_init__()
         if not 0 < self.threshold < 1:
             raise SettingsError(f"judge cannot take threshold={self.threshold:g}. Give a number between 0 and 1.")
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(pass_mark=self.threshold),)
 
     @property
     def width(self) -> int:

@@ -152,7 +152,9 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
         return None
     if gap <= said.step / 2 and gap <= _PERCENT * size and abs(said.value) >= 10 * said.step > 10 * wanted.step:
         return "to the answer's precision"
-    are_counts = said.is_integer and wanted.is_integer and said.scale == wanted.scale and not wanted.is_rounded
+    # "Around 2011" is no measurement.
+    is_estimate = wanted.is_rounded and (wanted.unit or not 1000 <= size <= 2100)
+    are_counts = said.is_integer and wanted.is_integer and said.scale == wanted.scale and not is_estimate
     if are_counts or not (said.step and wanted.step):
         return None
     has_unit = any(a.unit and a.unit != "%" and not a.is_money for a in (said, wanted))

@@ -14,10 +14,11 @@ from torch.nn import functional
 from textgauge.core.errors import ModelError
 from textgauge.core.metric import Floats
 from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, rescaled
-from textgauge.jobs.train.job import Job, flat
 from textgauge.jobs.train.judge.synthetic import Case
 from textgauge.jobs.train.learner import Example, Learner
 from textgauge.jobs.train.loop import Schedule, fit
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.splitting import flat
 from textgauge.metrics.judge.layout import TASK, Triple, lay_out
 from textgauge.metrics.judge.marks import Mark, preselect
 from textgauge.metrics.judge.metric import Judge
@@ -39,7 +40,7 @@ def learn(
     given: Sequence[Case],
     made: Sequence[Case],
     validation: Sequence[Case],
-    job: Job,
+    job: TrainingSettings,
     record: Mapping[str, Any],
 ) -> None:
     """Train on the given and the synthetic cases, and save the judge with `record` and what training adds to it."""

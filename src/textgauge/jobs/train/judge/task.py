@@ -13,10 +13,11 @@ from textgauge.core.rows import Row
 from textgauge.core.spelling import field_option, option
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.jobs.train.job import Job, flat, linked, split
 from textgauge.jobs.train.judge.learning import learn
 from textgauge.jobs.train.judge.synthetic import Case, Synthesiser
 from textgauge.jobs.train.labels import cluster_labels, human_values
+from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.splitting import flat, linked, split
 from textgauge.metrics.judge.layout import TASK
 from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
@@ -32,7 +33,7 @@ _SYNTHETIC_A_QUESTION, _SYNTHETIC_A_BARE_QUESTION = 1, 6
 _ROWS_TO_TRY_RULES_ON, _LEAST_AGREEMENT = 500, 0.9
 
 
-def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
+def train_judge(data: Dataset, job: TrainingSettings) -> dict[str, Any]:
     """Train, or resume, and give the summary that the model's manifest also keeps."""
     learning, validation, held_out = map(_by_question, split(_groups(data, job), job.seed, data.name, "questions"))
     with training_in(job.out):
@@ -53,7 +54,7 @@ def train_judge(data: Dataset, job: Job) -> dict[str, Any]:
         return finish(job.out, _report(held_out, job))
 
 
-def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
+def _groups(data: Dataset, job: TrainingSettings) -> list[tuple[str, list[Case]]]:
     """Rows that share a question or a cluster go together."""
     if "references" not in data.fields:
         raise InputError(f"No row of {data.name} has references. Add them, or use {field_option('references')}.")
@@ -82,7 +83,7 @@ def _groups(data: Dataset, job: Job) -> list[tuple[str, list[Case]]]:
     return [(min(map(_question, some)), some) for some in groups.values()]
 
 
-def _rules_fit(cases: Sequence[Case], job: Job) -> bool:
+def _rules_fit(cases: Sequence[Case], job: TrainingSettings) -> bool:
     """Whether the labels mean what the rules do. Some ask for more, such as a unit or a polite tone."""
     agreed = []
     for case in cases[:: len(cases) // _ROWS_TO_TRY_RULES_ON + 1]:
@@ -114,11 +115,11 @@ def _labelled(groups: Sequence[Sequence[Case]]) -> list[Case]:
     return [case for case in flat(groups) if case.label is not None]
 
 
-def _to_check(groups: Sequence[Sequence[Case]], job: Job) -> list[Case]:
+def _to_check(groups: Sequence[Sequence[Case]], job: TrainingSettings) -> list[Case]:
     return _labelled(groups) or list(Synthesiser(groups, job.seed).cases(_SYNTHETIC_A_BARE_QUESTION))
 
 
-def _report(groups: Sequence[Sequence[Case]], job: Job) -> dict[str, Any]:
+def _report(groups: Sequence[Sequence[Case]], job: TrainingSettings) -> dict[str, Any]:
     cases = _to_check(groups, job)
     rows = (
         Row(id=str(i), candidate=case.candidate, references=case.references, question=case.question)
