@@ -10,10 +10,10 @@ import pytest
 import typer
 import yaml
 
+from textgauge.analysis.policy import policy_of
 from textgauge.cli.main import app
 from textgauge.cli.mcp import SKILL
 from textgauge.integrations._mcp.tools import Tools
-from textgauge.jobs.filter.policy import policy_of
 from textgauge.metrics.registry import as_metrics
 
 _, FRONT, BODY = (SKILL / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)

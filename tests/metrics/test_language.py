@@ -7,7 +7,7 @@ import sacrebleu
 
 import textgauge as tg
 from textgauge.metrics.registry import parse_metric
-from textgauge.metrics.revisions import with_current_defaults
+from textgauge.metrics.stored import with_current_defaults
 from textgauge.metrics.text.language import MIXED, corpus_language, detect_language
 
 TEXTS = {

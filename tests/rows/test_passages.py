@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.rows import from_sequences, read_aligned
 from textgauge.rows.origin import Origin
@@ -63,3 +64,12 @@ def test_every_reader_keeps_the_list(read, write):
 def test_ids_are_read_as_tools_and_people_write_them(cell, ids):
     assert passage_ids(Row(id="1", candidate="", columns={"Retrieved Context IDs": cell})) == (ids, None)
     assert passage_ids(Row(id="1", candidate="", columns={"reference_context_ids": cell})) == (None, ids)
+
+
+def test_a_run_keeps_the_list_and_the_ids(tmp_path):
+    ids = {"retrieved_context_ids": [[4, 9, 2], None, None], "reference_context_ids": [[2], None, None]}
+    sources = [PASSAGES, "s\n\nt", []]
+    tg.score(["a"] * 3, ["a"] * 3, "exact", sources=sources, columns=ids, out=tmp_path / "run", cache=tmp_path / "c")
+    rows = list(tg.load_run(tmp_path / "run").rows)
+    assert [row.passages for row in rows] == [PASSAGES, ("s\n\nt",), ()]
+    assert passage_ids(rows[0]) == (("4", "9", "2"), ("2",))

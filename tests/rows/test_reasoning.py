@@ -3,9 +3,8 @@ import pytest
 
 import textgauge as tg
 from textgauge.core.reasoning import answer_of
-from textgauge.rows import from_sequences, read_aligned
+from textgauge.rows import from_sequences, read_aligned, read_data
 from textgauge.rows.candidate_pools import read_pools
-from textgauge.rows.multiple_files import read_files
 from textgauge.rows.stream_records import EntryStream
 from textgauge.storage.chunks import ANSWERS
 from textgauge.storage.run import read_chunks, stored_manifest
@@ -72,8 +71,8 @@ def test_every_reader_sets_reasoning_aside_unless_asked_to_keep_it(write, keep):
     text = THOUGHT.replace("\n", " ")
     data = write([{"output": text}], "a.jsonl")
     rows = [
-        *read_files([data], keep_reasoning=keep),
-        *read_files([data, write([{"output": text}], "b.jsonl")], keep_reasoning=keep),
+        *read_data([data], keep_reasoning=keep),
+        *read_data([data, write([{"output": text}], "b.jsonl")], keep_reasoning=keep),
         *read_aligned([write(text, "a.txt")], keep_reasoning=keep),
         *from_sequences([text], keep_reasoning=keep),
         *(entry.row for entry in EntryStream(data, {}, None, None, keep_reasoning=keep).again()),

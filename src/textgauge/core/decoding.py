@@ -39,7 +39,7 @@ def decode(content: bytes, name: str) -> str:
 
 
 def _named(name: str) -> webencodings.Encoding:
-    """By the web's name for it, or by Python's."""
+    """The encoding with this name on the web or in Python."""
     try:
         return webencodings.lookup(name) or webencodings.Encoding(name, _text_codec(name))
     except (LookupError, ValueError):

@@ -12,7 +12,7 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
-    """With `~` as the home folder. A shell leaves it as it is inside a spec, and so does Python."""
+    """The path with `~` expanded, which neither a shell does inside a spec nor Python does at all."""
     return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 

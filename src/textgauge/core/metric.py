@@ -229,10 +229,6 @@ class Scorer(ABC):
         """What it has spent, such as calls and tokens, where that costs money."""
 
     @property
-    def learnt(self) -> Any:
-        return self.corpus_state
-
-    @property
     def signature(self) -> str:
         """The settings and facts that decide its values, as a spec that rebuilds the metric."""
         settings = {key: getattr(self.metric, key) for key in settings_of(type(self.metric)) if key != "name"}

@@ -131,7 +131,7 @@ def was_written(path: Path, record: Path | None = None) -> bool:
 
 
 def with_checksum(content: bytes, comment: str) -> bytes:
-    """With a last line that has its checksum. `comment` is the format's comment, with {} for the text."""
+    """The content, plus a last line with its checksum. `comment` is the format's comment, with {} for it."""
     content = content if content.endswith(b"\n") else content + b"\n"
     return content + f"{comment.format(f'textgauge checksum: {_text_checksum(content)}')}\n".encode()
 
@@ -155,7 +155,7 @@ def record_of(path: Path) -> Path:
 
 
 def recorded_checksums(path: Path, record: Path | None = None) -> list[str]:
-    """Those of the contents that textgauge last gave the file."""
+    """The checksums of what textgauge last wrote to the file."""
     return _read_record(record or record_of(path)).get(_target(path).name, [])
 
 
@@ -185,7 +185,7 @@ def _text_checksum(content: bytes) -> str:
 
 
 def _read_record(record: Path) -> dict[str, list[str]]:
-    """By each file's name. With a damaged record, no file is known to be ours."""
+    """The checksums by file name. If the record is damaged, no file counts as textgauge's."""
     try:
         return {name: list(checksums) for name, checksums in json.loads(record.read_bytes()).items()}
     except (FileNotFoundError, ValueError, TypeError, AttributeError):

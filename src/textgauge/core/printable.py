@@ -13,12 +13,12 @@ _INLINE_COMMAND = re.compile(r"##(?=(?:vso|teamcity)?\[)", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
-    """With every control character but the line feed spelt out, and CI commands broken."""
+    """The text with every control character but the line feed escaped, and CI commands disarmed."""
     return _without_commands(_ANY_CONTROL.sub(_spelt, text))
 
 
 def printable_line(text: str) -> str:
-    """The same on one line, so that no part of it can pass for a line of textgauge's own."""
+    """Like `printable`, on one line, so that no part of it can pass for a line of textgauge's own."""
     return printable(text.replace("\n", r"\n"))
 
 

@@ -62,7 +62,7 @@ class Setting:
             return f"{self.key}=<{self.accepts}>"
         start = "up" if self.low is None else f"from {self.low:g}"
         end = "up" if self.high is None else f"to {self.high:g}"
-        return f"a {'whole ' * (self.kind is int)}number {start} {end}"
+        return f"a {'whole number' if self.kind is int else 'number'} {start} {end}"
 
     def _convert(self, value: object) -> object:
         if self.kind is bool:

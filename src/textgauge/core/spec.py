@@ -55,7 +55,7 @@ def split_items(text: str) -> list[str]:
 
 
 def _shown(text: str) -> str:
-    """Enough to find the place by. Other settings, and the rest of a URL, may hold a password or a key."""
+    """The part of a spec to quote in an error. The rest may hold a password or a key."""
     return repr(re.sub(r"//.+", "//...", text.partition(",")[0] or text[:1])[:80])
 
 

@@ -10,13 +10,13 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.corpus_columns import check_column
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.user_score import OwnScore
+from textgauge.metrics.user_score import UserScore
 from textgauge.rows import column_value
 from textgauge.rows.labels import as_number
 
 
 @dataclass(frozen=True, kw_only=True)
-class Column(OwnScore):
+class Column(UserScore):
     """Any numeric or yes/no column as a score, such as a unit test's result or a thumbs-up.
 
     Yes is 1 and no is 0, and an empty cell is unscored. The corpus value is the mean of the rows.

@@ -15,7 +15,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.corpus_columns import column_names
 from textgauge.metrics.function_fingerprint import fingerprint
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.user_score import OwnScore
+from textgauge.metrics.user_score import UserScore
 from textgauge.rows import column_value, find_column
 from textgauge.rows.column_names import field_of
 
@@ -23,7 +23,7 @@ _BY_POSITION = ("candidate", "reference")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Function(OwnScore):
+class Function(UserScore):
     """A Python function as a metric: `tg.score(candidates, references, [my_function])`.
 
     Its parameters are filled by name: candidate, reference, references, question, source, id or any column. Others
@@ -36,7 +36,7 @@ class Function(OwnScore):
     cacheable: ClassVar[bool] = False
 
     call: Callable[..., object] | None = field(default=None, kw_only=False, compare=False)
-    """None in a stored run, which keeps the scores and not the function."""
+    """The function. It is None in a stored run, which keeps only the scores."""
     version: str | None = setting(None, "Tells this function from others in a signature. By default, a hash of it.")
 
     @property

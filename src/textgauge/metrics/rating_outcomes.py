@@ -1,4 +1,4 @@
-"""What the metrics that predict a rating share."""
+"""Outcomes and notes for the metrics that predict a rating: BLEURT, COMET and quality."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -22,7 +22,7 @@ MetricLike = str | Metric | Callable[..., object]
 def all_metrics() -> dict[str, type[Metric]]:
     """The built-in metrics, then those that other packages add. One that is broken is left out, with a warning."""
     found = {}
-    for kind in _places():
+    for kind in _class_paths():
         try:
             found[kind] = metric_class(kind)
         except SettingsError as error:
@@ -34,7 +34,7 @@ def metric_class(kind: str) -> type[Metric]:
     if kind in BUILT_IN:
         metric: type[Metric] = resolve_name(BUILT_IN[kind])
         return metric
-    if kind not in (places := _places()):
+    if kind not in (places := _class_paths()):
         meant, mark, *_ = [*re.split(r"([., ])", kind, maxsplit=1), ""]
         hint = (
             f"Name the metric {meant!r}, which gives all of its scores."
@@ -54,7 +54,7 @@ def metric_class(kind: str) -> type[Metric]:
     return metric
 
 
-def _places() -> dict[str, str]:
+def _class_paths() -> dict[str, str]:
     """Each metric's module and class. No package can take a built-in metric's name."""
     from importlib.metadata import entry_points
 

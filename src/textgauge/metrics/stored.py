@@ -1,4 +1,4 @@
-"""A metric as an earlier revision of it left its scores: they can be read and summed, and no new row can be scored."""
+"""Scores that an earlier revision of a metric stored: reading them, and finding today's metric to replace them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,6 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import metric_class, parse_metric
-from textgauge.metrics.revisions import with_current_defaults
 from textgauge.storage.stored_rows import StoredRows
 
 
@@ -19,6 +18,19 @@ def is_outdated(signature: str) -> bool:
     kind, settings = parse_spec(signature)
     earlier = settings.get("rev", "").isdecimal() and int(settings["rev"]) < metric_class(kind).revision
     return earlier or parse_metric(signature).outdated
+
+
+def with_current_defaults(metric: Metric) -> Metric:
+    """A metric that was rebuilt from a signature, with today's defaults where it holds those of revision 1.
+
+    A signature does not say which settings the user chose, so settings that all equal the metric's
+    `former_defaults` count as left out. The facts that followed from them, such as a model's hash, no longer hold.
+    """
+    former = metric.former_defaults
+    if ("rev", "1") not in metric.pinned or not former or any(getattr(metric, k) != v for k, v in former.items()):
+        return metric
+    settings = settings_of(type(metric))
+    return replace(metric, **{key: settings[key].default for key in former}, pinned=(("rev", "1"),))  # type: ignore[arg-type]
 
 
 def successor(label: str, signature: str) -> Metric:

@@ -1,4 +1,4 @@
-"""What a column and a plain function share as metrics."""
+"""The base of the metrics whose numbers the user supplies: `column` and `function`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from textgauge.core.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnScore(Metric):
+class UserScore(Metric):
     """A number that the user brings, of which only the direction is known."""
 
     lower_is_better: bool = setting(False, "For a cost, a latency or a count of errors.")

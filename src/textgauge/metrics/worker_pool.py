@@ -48,7 +48,7 @@ _flat_outcome = attrgetter(*(field.name for field in fields(Outcome)))
 
 
 @dataclass(eq=False)
-class Piece:
+class RowSlice:
     """Consecutive rows that one process measures."""
 
     job: int
@@ -67,7 +67,7 @@ class WorkerPool:
         self._numbers = count()
         self._jobs: dict[int, Measure] = {}
         self._local_jobs: set[int] = set()
-        self._queue: deque[Piece] = deque()
+        self._queue: deque[RowSlice] = deque()
         self._workers: dict[subprocess.Popen[bytes], threading.Thread] = {}
         self._seconds = 0.0
 
@@ -82,7 +82,7 @@ class WorkerPool:
         size = len(rows) // (self._cores * _PIECES_PER_CORE) or 1
         if isinstance(self._jobs[job], Batched):
             size = max(size, _LEAST_ROWS_IN_A_BATCH)
-        pieces = [Piece(job, self._jobs[job], rows[first : first + size]) for first in range(0, len(rows), size)]
+        pieces = [RowSlice(job, self._jobs[job], rows[first : first + size]) for first in range(0, len(rows), size)]
         if self._cores > 1 and job not in self._local_jobs:
             with self._changed:
                 self._queue.extend(pieces)
@@ -103,7 +103,7 @@ class WorkerPool:
         for feeder in workers.values():
             feeder.join()
 
-    def _finish(self, wanted: Piece) -> list[Outcome]:
+    def _finish(self, wanted: RowSlice) -> list[Outcome]:
         while wanted.outcomes is None:
             with self._changed:
                 if wanted in self._queue:
@@ -116,7 +116,7 @@ class WorkerPool:
                 self._measure_here(piece)
         return wanted.outcomes
 
-    def _measure_here(self, piece: Piece) -> None:
+    def _measure_here(self, piece: RowSlice) -> None:
         began, measured = time.thread_time(), _measured(piece.measure, piece.rows)
         outcomes = [] if self._workers else list(measured)
         # A worker may deliver the same piece first.
@@ -165,7 +165,7 @@ class WorkerPool:
                 else:
                     piece.outcomes = [Outcome(*outcome) for outcome in found]
 
-    def _next_for(self, worker: subprocess.Popen[bytes]) -> Piece | None:
+    def _next_for(self, worker: subprocess.Popen[bytes]) -> RowSlice | None:
         with self._changed:
             while worker in self._workers:
                 if not self._queue:

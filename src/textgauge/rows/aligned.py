@@ -10,9 +10,9 @@ from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.spelling import option
 from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of
 from textgauge.rows.dataset import Dataset
-from textgauge.rows.matching import Texts, matched_rows, read_texts, unequal_lengths
+from textgauge.rows.matching import FileRows, matched_rows, read_texts, unequal_lengths
 from textgauge.rows.origin import Origin
-from textgauge.rows.text_files import Lines, open_text_file, text_lines, with_transcripts
+from textgauge.rows.text_files import TextLines, open_text_file, text_lines, with_transcripts
 from textgauge.rows.values import as_references
 
 
@@ -45,7 +45,7 @@ def read_aligned(
     with ExitStack() as stack:
         files = [open_text_file(path, origin, encoding, stack) for path, origin in zip(paths, origins, strict=True)]
         files = with_transcripts(files, origins, len(candidates) + len(references))
-        lines = [file.texts for file in files if isinstance(file, Lines)]
+        lines = [file.texts for file in files if isinstance(file, TextLines)]
         if len(lines) == len(files):
             return Dataset(rows(lines), whole, systems=systems, parts=origins)
         roles = [*["candidate"] * len(candidates), *["references"] * len(references), "source"]
@@ -85,7 +85,7 @@ def _in_step(files: list[Iterator[str]], origins: list[Origin]) -> Iterator[tupl
         yield texts
 
 
-def _systems_in(files: Sequence[Sequence[Texts]], names: Sequence[str]) -> list[str]:
+def _systems_in(files: Sequence[Sequence[FileRows]], names: Sequence[str]) -> list[str]:
     """Each file's name, or the names of its own systems if it has several."""
     if not names:
         return [str(one.system) for one in files[0]] if len(files[0]) > 1 else []

@@ -22,7 +22,7 @@ _MEMBERS = [field.name for field in fields(Row)]
 
 @dataclass(frozen=True)
 class RowBatch:
-    """Each member of `Row`, for each row."""
+    """Consecutive rows, as one sequence for each field of `Row`."""
 
     id: Sequence[str]
     candidate: Sequence[str]
@@ -65,7 +65,7 @@ def row_batches(rows: Iterable[Row]) -> Iterable[RowBatch]:
 
 
 def batched(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
-    """In lists that are bounded in their number of items and in their characters."""
+    """The items in lists of at most `BATCH_ROWS` items and about `BATCH_CHARACTERS` characters."""
     batch: list[T] = []
     size = 0
     for item in items:

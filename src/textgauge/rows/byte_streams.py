@@ -23,7 +23,7 @@ def origin_of(path: str | Path, *, keep_reasoning: bool = False) -> Origin:
 
 
 def suffix_of(path: str | Path) -> str:
-    """In lower case, and not counting .gz."""
+    """The file's suffix in lower case, not counting .gz."""
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 

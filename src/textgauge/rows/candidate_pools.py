@@ -19,7 +19,7 @@ from textgauge.rows.origin import Origin
 from textgauge.rows.sequences import from_sequences
 from textgauge.rows.values import BadValue
 
-__all__ = ["Pool", "Pools", "aligned_pools", "read_pools", "sequence_pools", "table_pools"]
+__all__ = ["Pool", "Pools", "aligned_pools", "read_pools", "sequence_pools"]
 
 
 class Pools:
@@ -39,11 +39,11 @@ class Pools:
         self._data = Dataset((_packed(pool, origin) for pool in pools), origin)
         self.name = origin.name
         self.columns = tuple(columns)
-        """The names in the records."""
+        """The records' column names."""
         self.unnamed = tuple(unnamed)
         """The fields that a reader would not find in the records by their names."""
         self.systems = tuple(systems)
-        """Who wrote the candidate at each place, where each has a file."""
+        """Where each system has its own file: the systems' names, in the order of the candidates."""
         self.warnings = tuple(dict.fromkeys([*warnings, *self._data.warnings]))
 
     def __len__(self) -> int:

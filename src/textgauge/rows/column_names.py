@@ -8,7 +8,7 @@ from typing import Any
 from textgauge.rows.values import parsed_cell
 
 RETRIEVED = {"retrieved_contexts": "Ragas", "retrieval_context": "DeepEval"}
-"""What the system was given to answer from, by tool. A `context` beside it is the ideal one."""
+"""Each tool's column of retrieved passages. A `context` column beside one holds the ideal passages instead."""
 ALIASES = {
     "candidate": ("prediction", "hypothesis", "output", "response", "completion", "generated", "mt", "actual_output"),
     "references": ("reference", "ref", "target", "gold", "expected", "expected_output", "ground_truth"),
@@ -25,7 +25,7 @@ AS_JSON = "json:"
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
-    """A name without the differences of case and separators that people do not mean."""
+    """The name in lower case and without spaces, `-` or `_`, for loose matching."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", name).casefold()
 
 

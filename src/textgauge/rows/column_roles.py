@@ -1,4 +1,4 @@
-"""Which column gives which field."""
+"""Decide which column holds the candidate, the references, the question, the source and the id."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, s
 def assign_roles(
     columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False, stream: bool = False
 ) -> Roles:
-    """With `unanswered`, there may be no candidate. What reads a `stream` of records takes no text files."""
+    """Match columns with fields. With `unanswered` there may be no candidate. `stream` only changes the advice."""
     as_json = frozenset(field for field, path in requested.items() if path.startswith(AS_JSON) and path not in columns)
     paths = {
         field: locate(field, path.removeprefix(AS_JSON) if field in as_json else path, columns, origin)

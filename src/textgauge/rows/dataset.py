@@ -84,7 +84,7 @@ class Dataset:
 
     @classmethod
     def from_rows(cls, rows: Iterable[Row], name: str, *, keep_reasoning: bool = False) -> "Dataset":
-        """Hold rows that are already in shape, such as those of a stored run."""
+        """A dataset of finished rows, such as those of a stored run."""
         return cls(rows, Origin(name, keep_reasoning=keep_reasoning))
 
     def __len__(self) -> int:
@@ -107,7 +107,7 @@ class Dataset:
         return np.fromiter((row.characters for row in self), np.int64)
 
     def random_rows(self, count: int) -> list[Row]:
-        """Up to that many rows, in order, and the same ones each time."""
+        """A sample of up to `count` rows, in order. It is the same on every call."""
         return self._take(sorted(random.Random(0).sample(range(len(self)), min(count, len(self)))))
 
     def _take(self, places: Sequence[int]) -> list[Row]:
@@ -189,7 +189,7 @@ def repaired_row(row: Row) -> Row:
 
 
 def repaired(text: str) -> str:
-    """Without lone surrogates, which no tokenizer takes."""
+    """The text with U+FFFD for each lone surrogate, which tokenizers refuse."""
     return _SURROGATE.sub("\ufffd", text)
 
 

@@ -1,4 +1,4 @@
-"""The largest input that is accepted, and what is said of a larger one."""
+"""The limits on an input's size, for every reader, and the messages for input past them."""
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 16_000_000

@@ -15,7 +15,7 @@ from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
 from textgauge.rows.spool import IndexedSpool
 from textgauge.rows.table import Table
-from textgauge.rows.text_files import AS_LINES, Lines
+from textgauge.rows.text_files import AS_LINES, TextLines
 from textgauge.rows.values import as_references
 
 _STAND_INS = {
@@ -37,27 +37,27 @@ _TEXT_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Texts:
+class FileRows:
     """The rows of one file, or of one of the systems in it."""
 
     origin: Origin
     rows: IndexedSpool[Row]
     places: Sequence[int]
-    """In `rows`."""
+    """The indexes in `rows` of those that are its own."""
     ids: Sequence[str] | None
     questions: Sequence[int] | None
-    """Hashes, if every row has a question."""
+    """The hash of each row's question, if every row has one."""
     system: str | None = None
     is_plain: bool = False
     may_be_partly_answered: bool = False
     """COCO's annotations cover far more images than any set of results does."""
 
 
-def read_texts(file: Lines | Table, role: str, origin: Origin) -> list[Texts]:
+def read_texts(file: TextLines | Table, role: str, origin: Origin) -> list[FileRows]:
     """The file's texts in the field `role`: a set for each system of a file of candidates, and otherwise one."""
-    if isinstance(file, Lines):
+    if isinstance(file, TextLines):
         rows = IndexedSpool(_in_role(Row(id="", candidate=text), "candidate", role) for text in file.texts)
-        return [Texts(origin, rows, range(len(rows)), None, None, is_plain=True)]
+        return [FileRows(origin, rows, range(len(rows)), None, None, is_plain=True)]
     records, field, has_ids = _table_rows(file, role, origin)
     ids, questions, systems = [], [], []
 
@@ -75,7 +75,7 @@ def read_texts(file: Lines | Table, role: str, origin: Origin) -> list[Texts]:
         for place, system in enumerate(systems):
             groups.setdefault(system, []).append(place)
     return [
-        Texts(
+        FileRows(
             origin,
             rows,
             places,
@@ -89,7 +89,7 @@ def read_texts(file: Lines | Table, role: str, origin: Origin) -> list[Texts]:
 
 
 def matched_rows(
-    candidates: Sequence[Texts], references: Sequence[Texts], sources: Sequence[Texts], systems: Sequence[str]
+    candidates: Sequence[FileRows], references: Sequence[FileRows], sources: Sequence[FileRows], systems: Sequence[str]
 ) -> Iterator[Row]:
     """A row for each item and set of candidates. A file's other fields and columns come along."""
     files = [*references, *sources, *candidates]
@@ -162,7 +162,9 @@ def _in_role(row: Row, field: str, role: str) -> Row:
     return replace(row, source=text) if role == "source" else replace(row, candidate=text or "", references=())
 
 
-def _matched(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterable[tuple[str | None, Sequence[int | None]]]:
+def _matched(
+    files: Sequence[FileRows], candidates: Sequence[FileRows]
+) -> Iterable[tuple[str | None, Sequence[int | None]]]:
     """Each item's id, if it has one, and its place in each file."""
     ids = [file.ids for file in files if file.ids is not None]
     if len(ids) == len(files) and any(other != ids[0] for other in ids):
@@ -180,14 +182,14 @@ def _matched(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterable[tu
     return zip(keys, zip(*orders, strict=True), strict=True)
 
 
-def _without_last_blanks(file: Texts, length: int) -> Texts:
+def _without_last_blanks(file: FileRows, length: int) -> FileRows:
     """Blank lines past the end of the other files are not a difference in length."""
     extra = (file.rows[place] for place in file.places[length:])
     is_blank = file.is_plain and not any(row.candidate.strip() for row in extra)
     return replace(file, places=file.places[:length]) if is_blank else file
 
 
-def _in_order_of(file: Texts, files: Sequence[Texts]) -> Sequence[int]:
+def _in_order_of(file: FileRows, files: Sequence[FileRows]) -> Sequence[int]:
     """The file's places, in the order in which the first file with questions asks them."""
     first = next((other for other in files if other.questions), file)
     if not file.questions or not first.questions or file.questions == first.questions:
@@ -202,7 +204,7 @@ def _in_order_of(file: Texts, files: Sequence[Texts]) -> Sequence[int]:
     return [waiting[question].pop() for question in first.questions]
 
 
-def _by_id(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterator[tuple[str, list[int | None]]]:
+def _by_id(files: Sequence[FileRows], candidates: Sequence[FileRows]) -> Iterator[tuple[str, list[int | None]]]:
     indexes = list(map(_places_by_id, files))
     answered = indexes[-len(candidates) :]
     for file, index in zip(files, indexes, strict=True):
@@ -218,7 +220,7 @@ def _by_id(files: Sequence[Texts], candidates: Sequence[Texts]) -> Iterator[tupl
             yield key, [index.get(key) for index in indexes]
 
 
-def _places_by_id(file: Texts) -> dict[str, int]:
+def _places_by_id(file: FileRows) -> dict[str, int]:
     places: dict[str, int] = {}
     for key, place in zip(file.ids or (), file.places, strict=True):
         if places.setdefault(key.strip(), place) != place:

@@ -7,7 +7,6 @@ from textgauge.core.errors import InputError
 from textgauge.core.reasoning import without_reasoning
 from textgauge.core.rows import Row
 from textgauge.core.spelling import option
-from textgauge.rows.table import Table as Table
 
 _SET_ASIDE = "a model's reasoning was set aside, and only its answer is scored."
 _NO_ANSWER = "some outputs are reasoning with no answer after it, as when they are cut short. They count as empty."
@@ -28,7 +27,7 @@ class Origin:
     _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     def to_score(self, row: Row) -> Row:
-        """The row with the texts that are to be scored. Every reader's rows pass through here."""
+        """The row with any reasoning set aside, unless it is to be kept. Every reader's rows pass through here."""
         if self.keep_reasoning:
             return row.as_given()
         if (row := without_reasoning(row)).original:

@@ -16,8 +16,6 @@ from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
 from textgauge.rows.values import BadValue, NotText
 
-__all__ = ["as_column", "from_sequences"]
-
 _ARGUMENTS = {
     "candidate": "candidates",
     "references": "references",

@@ -44,18 +44,18 @@ class Entry:
     """One record of an input: a row, or the reason why it is none."""
 
     number: int
-    """From 1."""
+    """Its position in the input, from 1."""
     record: Mapping[str, Any]
     """As the input has it, in values that JSON can hold. What is not an object stands under `unreadable`."""
     row: Row | None = None
     problem: str = ""
     """Why it must not pass a gate. A request that failed has one, and also a row, whose candidate is empty."""
     size: int = 0
-    """Of the record, in characters of JSON."""
+    """The record's length as JSON, in characters."""
 
 
 class EntryReader:
-    """Each record's own keys decide which of them is which field."""
+    """Turns records into entries. Columns are matched with fields anew for each set of keys."""
 
     def __init__(self, origin: Origin, columns: Mapping[str, str] = MappingProxyType({}), first: int = 1) -> None:
         """`columns` maps a field to a key or a dotted path. Entries are numbered from `first`."""
@@ -63,7 +63,7 @@ class EntryReader:
         self.requested = requested_columns(columns, origin)
         self._next = first
         self.candidate_column: str | None = None
-        """Where other records have their candidate. Whoever makes a reader for each batch carries it over."""
+        """The column in which earlier records had their candidate. Copy it to the next reader of the same input."""
         self._answers_are_candidates = False
         self._names: tuple[str, ...] = ()
         self._verbatim = False
@@ -77,7 +77,7 @@ class EntryReader:
         self._answers_are_candidates = self.candidate_column is None
 
     def of_record(self, record: object, place: str = "", *, flat: bool = False) -> Entry:
-        """For callers that answer each record once. An object of a log that is not one row is a problem."""
+        """Exactly one entry. A log's object that holds no answer, or several, gives an entry with a problem."""
         first = self._next
         entries = self.of_value(record, place, flat=flat)
         if len(entries) == 1:

@@ -26,14 +26,14 @@ _LINES_THAT_CONVINCE = 5
 
 
 @dataclass(frozen=True)
-class Lines:
+class TextLines:
     first: Sequence[str]
     """A sample from the start."""
     texts: Iterator[str]
     suffix: str
 
 
-def open_text_file(path: Path, origin: Origin, encoding: str | None, stack: ExitStack) -> Lines | Table:
+def open_text_file(path: Path, origin: Origin, encoding: str | None, stack: ExitStack) -> TextLines | Table:
     head, blocks = peek(stack.enter_context(open_blocks(path, origin)), b"")
     suffix = suffix_of(path)
     if suffix not in DATA_SUFFIXES and not head.startswith(BINARY_MAGIC):
@@ -42,7 +42,7 @@ def open_text_file(path: Path, origin: Origin, encoding: str | None, stack: Exit
         if not is_wmt(start.lstrip()) and not _is_table(first):
             if suffix in _UNREAD_SUFFIXES:
                 raise origin.error(f"this kind of {suffix} file is not read. Export its texts as JSONL. {AS_LINES}")
-            return Lines(first, text_lines(blocks, origin, encoding), suffix)
+            return TextLines(first, text_lines(blocks, origin, encoding), suffix)
     return stack.enter_context(open_table(path, origin, {}, encoding, None, blocks=blocks, bare_texts=True))
 
 
@@ -54,12 +54,14 @@ def text_lines(blocks: Iterator[bytes], origin: Origin, encoding: str | None) ->
             raise origin.error(str(error), f"line {number}") from None
 
 
-def with_transcripts(files: Sequence[Lines | Table], origins: Sequence[Origin], required: int) -> list[Lines | Table]:
+def with_transcripts(
+    files: Sequence[TextLines | Table], origins: Sequence[Origin], required: int
+) -> list[TextLines | Table]:
     """The files, with those whose lines have ids as tables. The first `required` must agree in having them.
 
     A few lines of plain text can look like that by chance, so they count only if another file has their ids.
     """
-    found = {index: keyed(file.first, file.suffix) for index, file in enumerate(files) if isinstance(file, Lines)}
+    found = {index: keyed(file.first, file.suffix) for index, file in enumerate(files) if isinstance(file, TextLines)}
     looks = {index: look for index, look in found.items() if look}
     certain = [
         index
@@ -81,7 +83,7 @@ def with_transcripts(files: Sequence[Lines | Table], origins: Sequence[Origin], 
         )
     return [
         read_transcript(file.texts, looks[index].style, origins[index])
-        if index in looks and isinstance(file, Lines)
+        if index in looks and isinstance(file, TextLines)
         else file
         for index, file in enumerate(files)
     ]

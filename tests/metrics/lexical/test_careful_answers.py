@@ -134,7 +134,7 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
 
     quick = values()
     monkeypatch.setattr(answer_tokens, "_PLAIN_WORDS", re.compile("(?!)"))
-    monkeypatch.setattr(answer_tokens.Answer, "may_hold", lambda *_: True)
+    monkeypatch.setattr(answer_tokens.ShortAnswer, "may_hold", lambda *_: True)
     monkeypatch.setattr("textgauge.metrics.lexical.exact.skeleton", lambda _: b"")
     monkeypatch.setattr("textgauge.metrics.lexical.exact._WORDS_AND_NUMBERS", re.compile("(?!)"))
     assert values() == quick

@@ -44,7 +44,7 @@ def default_model(lang: str) -> str:
 
 
 def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTScore:
-    """With its model named, and with `lang` where that chose the baseline, or a model other than the English one."""
+    """The metric with its model filled in, and `lang` too if that chose a baseline or a non-English model."""
     stated = metric.lang or runtime.lang
     lang = language(stated) if stated else None
     if not metric.model:
@@ -68,7 +68,7 @@ def with_language(metric: BERTScore, corpus: Corpus, runtime: Runtime) -> BERTSc
 
 
 def for_row(metric: BERTScore, row: Row) -> BERTScore | None:
-    """With the defaults that a run of this row alone would have, unless those are the English ones."""
+    """The metric with the defaults for this row's language, or None if those are the English ones."""
     lang = metric.language_of([row])
     if lang == DEFAULT_LANG:
         return None

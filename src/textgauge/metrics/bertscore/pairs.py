@@ -23,7 +23,7 @@ class Matches(NamedTuple):
     scores: Floats
     """Raw precision, recall and F1 [pair, layer, 3]."""
     embedded: Embedded
-    """The texts that were `needed`."""
+    """The vectors of the texts in `Pairs.needed`."""
     uniform: Flags
     """The texts whose tokens weigh nothing, and were given equal weights."""
 

@@ -25,9 +25,9 @@ class Weights(NamedTuple):
     """The log odds that a span is left over, as a linear model. benchmarks/explain_fit.py fits them."""
 
     size: float
-    """For each word: how much it says."""
+    """Per word: the weight of its size, as short words say little."""
     chosen: float
-    """For each word: the same, if it is the best match of some word in the other text."""
+    """Per word: the weight of its size if it is the best match of some word in the other text."""
     spelt_alike: float
     """For each word: the share of its occurrences that the other text has too."""
     outdone: float

@@ -16,7 +16,7 @@ _MOST_CHARACTERS_KEPT = 2_000_000
 
 class Tokens(NamedTuple):
     ids: Ids
-    """With the special tokens."""
+    """The token ids, special tokens included."""
     empty: bool
     cut: bool
 
@@ -47,8 +47,8 @@ class TokenReader:
         """As `tokenize`, for a chunk's distinct texts, of which some will come `again`."""
         fresh = [text for text in texts if text not in self._kept]
         known = self._kept | dict(zip(fresh, self.tokenize(fresh), strict=True))
-        for text in texts if self._kept else ():
-            self._kept.pop(text, None)
+        for text in self._kept.keys() & texts:
+            del self._kept[text]
         if sum(map(len, self._kept)) < _MOST_CHARACTERS_KEPT:
             self._kept |= {text: known[text] for text in again}
         return [known[text] for text in texts]

@@ -46,7 +46,9 @@ class TokenWeights:
         weights = self(texts.ids)
         totals = np.bincount(text, weights, len(texts))
         weightless = totals == 0
-        for fallback in (otherwise, np.ones_like) if weightless.any() else ():
+        for fallback in (otherwise, np.ones_like):
+            if totals.all():
+                break
             weights = np.where(totals[text] == 0, fallback(texts.ids), weights)
             totals = np.bincount(text, weights, len(texts))
         return weights / totals[text], weightless

@@ -25,7 +25,9 @@ def _refuse(constant: str) -> NoReturn:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Parsers disagree on which of two values for a key counts, so neither can be checked."""
     found = dict(pairs)
-    for key, value in pairs if len(found) < len(pairs) else ():
+    if len(found) == len(pairs):
+        return found
+    for key, value in pairs:
         if found[key] != value:
             raise ValueError(f"the key {key!r:.80} has two values")
     return found

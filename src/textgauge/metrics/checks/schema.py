@@ -8,19 +8,42 @@ from itertools import product
 from typing import Any
 
 import xxhash
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
-from textgauge.metrics.checks.formats import FORMATS
 from textgauge.metrics.checks.json_values import parse, storable
 from textgauge.metrics.checks.patterns import Matcher, compiled
 from textgauge.rows import read_lines
 
 _LONGEST_MESSAGE = 300
+
+
+# The values of `format` that are checked. They need no optional package, so no score depends on one.
+FORMATS = FormatChecker(["date", "ipv4", "ipv6", "uuid"])
+
+# RFC 3339, with its leap second.
+_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d:(?:[0-5]\d|60)(?:\.\d+)?(?:[Zz]|[-+](?:[01]\d|2[0-3]):[0-5]\d)"
+_FORMAT_PATTERNS = {
+    "time": _TIME,
+    "date-time": rf"(?P<date>.{{10}})[Tt]{_TIME}",
+    "email": r"[^\s@]++@[^\s@]++",
+    "uri": r"[A-Za-z][A-Za-z\d+.-]*+:\S*+",
+}
+
+
+def _conforms(pattern: re.Pattern[str], value: object) -> bool:
+    if not isinstance(value, str):
+        return True
+    found = pattern.fullmatch(value)
+    return found is not None and FORMATS.conforms(found.groupdict().get("date"), "date")
+
+
+for _name, _pattern in _FORMAT_PATTERNS.items():
+    FORMATS.checks(_name)(partial(_conforms, re.compile(_pattern, re.ASCII)))
 
 
 class Schema:

@@ -21,7 +21,7 @@ def without_comments(code: str, lang: str) -> str:
 
 
 def _bare_python(code: str) -> str | None:
-    """None if its brackets, quotes or indents do not add up.
+    """Python without its comments, or None if its brackets, quotes or indents do not match.
 
     As in the published metric, a docstring is any string in the first column, and one that starts a block or
     directly follows a statement of its own block.

@@ -19,7 +19,7 @@ UNREADABLE = f"has over {_LONGEST:,} characters or is nested over {_DEEPEST} dee
 
 class Structure(NamedTuple):
     subtrees: Counter[str]
-    """By their shape alone, without the names and the literals."""
+    """The subtrees by shape alone, without names and literals."""
     flow: Counter[Any]
 
 
@@ -43,7 +43,7 @@ def _parse(source: bytes, lang: str) -> Any:
 
 
 def structure(code: str, lang: str) -> Structure | None:
-    """None if it is too long or too deep to read."""
+    """The code's subtrees and data flow, or None if it is too long or too deep to read."""
     if len(code) > _LONGEST:
         return None
     source = without_comments(code, lang).encode()

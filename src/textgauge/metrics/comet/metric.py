@@ -29,7 +29,7 @@ class COMET(Metric):
 
     @property
     def needs(self) -> tuple[Needed, ...]:
-        """Sure only once it is prepared, unless the model is the default."""
+        """For any model but the default, whether it needs references is known only once it is prepared."""
         reads_reference = self.model == COMET.model if self.reference is None else self.reference
         return ("source", "references") if reads_reference else ("source",)
 

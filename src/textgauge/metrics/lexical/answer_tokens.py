@@ -105,27 +105,27 @@ _LONGEST_CACHED_TEXT = 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
-class Reading(NamedTuple):
+class Tokenized(NamedTuple):
     """One way to cut a text into tokens."""
 
     tokens: Tokens
     names_currency: bool
 
 
-class Answer:
+class ShortAnswer:
     """A text, with what comparing it needs. Each part is worked out when it is first wanted."""
 
     __slots__ = ("_first_words", "_is_formula", "_joined", "_letters", "_scans", "text")
 
     def __init__(self, text: str) -> None:
         self.text = _standard(text)
-        self._scans: dict[tuple[str, bool], tuple[Reading, Reading]] = {}
+        self._scans: dict[tuple[str, bool], tuple[Tokenized, Tokenized]] = {}
         self._letters: bytes | None = None
         self._first_words: list[bytes] | None = None
         self._joined: str | None = None
         self._is_formula: bool | None = None
 
-    def may_hold(self, other: "Answer") -> bool:
+    def may_hold(self, other: "ShortAnswer") -> bool:
         """False if the letters of one of the other's words, or its digits, are not here, so its tokens cannot be."""
         if other.text.isdigit():
             # Zeros at either end may come from an exponent.
@@ -137,7 +137,7 @@ class Answer:
             other._first_words = [word.encode() for word in words if word not in _UNSPELT]
         return all(map(self._letters.__contains__, other._first_words))
 
-    def readings(self, reference: "Answer") -> Iterator[tuple[Tokens, Tokens]]:
+    def readings(self, reference: "ShortAnswer") -> Iterator[tuple[Tokens, Tokens]]:
         """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
 
         The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
@@ -156,20 +156,20 @@ class Answer:
             self._joined = _JOINER.sub("", self.text)
         return self._joined
 
-    def _scan(self, text: str, formula: bool) -> tuple[Reading, Reading]:
+    def _scan(self, text: str, formula: bool) -> tuple[Tokenized, Tokenized]:
         if (text, formula) not in self._scans:
             self._scans[text, formula] = _scan(text, formula)
         return self._scans[text, formula]
 
 
-def answer(text: str) -> Answer:
+def answer(text: str) -> ShortAnswer:
     """Short answers recur throughout a run, and a long reference in neighbouring rows, so both are kept."""
     if len(text) <= LONGEST_CACHED_WORD:
         return _short_answer(text)
-    return _long_answer(text) if len(text) <= _LONGEST_CACHED_TEXT else Answer(text)
+    return _long_answer(text) if len(text) <= _LONGEST_CACHED_TEXT else ShortAnswer(text)
 
 
-_short_answer, _long_answer = lru_cache(maxsize=4096)(Answer), lru_cache(maxsize=64)(Answer)
+_short_answer, _long_answer = lru_cache(maxsize=4096)(ShortAnswer), lru_cache(maxsize=64)(ShortAnswer)
 
 
 def skeleton(text: str) -> bytes:
@@ -189,10 +189,10 @@ def _standard(text: str) -> str:
     return str(_OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text))
 
 
-def _scan(text: str, formula: bool) -> tuple[Reading, Reading]:
+def _scan(text: str, formula: bool) -> tuple[Tokenized, Tokenized]:
     """The text without its articles, and with them. Brackets and dashes are punctuation, except in a `formula`."""
     if text.isascii() and (text.isalpha() or text.isdigit()):
-        return (Reading([text.lower()], False),) * 2
+        return (Tokenized([text.lower()], False),) * 2
     tokens: Tokens = []
     with_articles: Tokens = []
     end = 0
@@ -217,7 +217,7 @@ def _scan(text: str, formula: bool) -> tuple[Reading, Reading]:
         if kind != "article":
             tokens.append(token)
     names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
-    return Reading(tokens, names_currency), Reading(with_articles, names_currency)
+    return Tokenized(tokens, names_currency), Tokenized(with_articles, names_currency)
 
 
 @cache
@@ -246,7 +246,7 @@ def _number(
     return f"{'-' if sign and sign != '+' else ''}{value}{'%' if percent else ''}{(currency or '').strip()}"
 
 
-def _comparable(candidate: Reading, reference: Reading) -> tuple[Tokens, Tokens]:
+def _comparable(candidate: Tokenized, reference: Tokenized) -> tuple[Tokens, Tokens]:
     """A currency counts only if both name one, so that $18 answers 18, and €18 does not answer $18."""
     if candidate.names_currency == reference.names_currency:
         return candidate.tokens, reference.tokens

@@ -8,7 +8,7 @@ from textgauge.core.metric import Outcome, PairMetric, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.answer_tokens import Answer, Tokens, answer
+from textgauge.metrics.lexical.answer_tokens import ShortAnswer, Tokens, answer
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed
@@ -56,11 +56,11 @@ class AnswerMetric(PairMetric):
                 return RIGHT
         return Outcome((best,)) if best else WRONG
 
-    def _may_match(self, candidate: Answer, reference: Answer) -> bool:
+    def _may_match(self, candidate: ShortAnswer, reference: ShortAnswer) -> bool:
         """A quick test, which is False only where the score is 0."""
         return True
 
-    def _match(self, candidate: Answer, reference: Answer) -> float:
+    def _match(self, candidate: ShortAnswer, reference: ShortAnswer) -> float:
         best = 0.0
         for ours, theirs in candidate.readings(reference):
             if not theirs:  # The reference is only punctuation, such as "?".

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.answer_tokens import Answer, Tokens
+from textgauge.metrics.lexical.answer_tokens import ShortAnswer, Tokens
 from textgauge.metrics.lexical.answers import AnswerMetric
 from textgauge.metrics.text.phrases import occurs_as_words
 
@@ -25,12 +25,12 @@ class Contains(AnswerMetric):
 
     words: bool = setting(True, "Match whole words only, so that 'ten' is not found in 'often'.")
 
-    def _may_match(self, candidate: Answer, reference: Answer) -> bool:
+    def _may_match(self, candidate: ShortAnswer, reference: ShortAnswer) -> bool:
         return candidate.may_hold(reference)
 
-    def _match(self, candidate: Answer, reference: Answer) -> float:
+    def _match(self, candidate: ShortAnswer, reference: ShortAnswer) -> float:
         if self.words and (word := reference.text) in _ALSO_COMMON_WORDS and " " in candidate.text:
-            candidate = Answer(re.sub(rf"\b(?:{word.lower()}|{word.title()})\b", "", candidate.text))
+            candidate = ShortAnswer(re.sub(rf"\b(?:{word.lower()}|{word.title()})\b", "", candidate.text))
         return super()._match(candidate, reference)
 
     def _match_texts(self, candidate: str, reference: str) -> float:

@@ -13,7 +13,9 @@ from textgauge.metrics.lexical.ngram_matches import Integers, numbered
 from textgauge.metrics.text.characters import composed
 
 
-class Batch:
+class CandidatePairs:
+    """Each row's candidate paired with each of its references, with every distinct text held once."""
+
     def __init__(self, rows: Sequence[Row], metric: PairMetric, *, raw: bool, lowercase: bool) -> None:
         self._rows = rows
         targets = list(map(metric.targets, rows))

@@ -11,7 +11,7 @@ from textgauge.metrics.llm.rubrics import Rubric
 from textgauge.models.llm.protocol import Message
 
 Texts = Sequence[tuple[str, str]]
-"""Each text after its name."""
+"""The texts to show, as (name, text) pairs."""
 
 _INSTRUCTIONS = """\
 You judge generated text by this rubric:
@@ -31,8 +31,8 @@ _TURN_MARK = re.compile(r"[<\[](?=[|｜]|/?s>|(?:start|end)_of_turn>|/?(?:INST|S
 
 
 @dataclass(frozen=True)
-class Task:
-    """A question, and the words that answer it."""
+class Instructions:
+    """What the model is asked, and the labels that it may answer with."""
 
     question: str
     labels: tuple[str, ...]
@@ -61,8 +61,10 @@ class Task:
         return _hash([prompts, self.schema, self.reminder])
 
 
-PASS_OR_FAIL = Task('The verdict is "pass" if the candidate is good by the rubric, or else "fail".', ("pass", "fail"))
-BETTER_OF_TWO = Task(
+PASS_OR_FAIL = Instructions(
+    'The verdict is "pass" if the candidate is good by the rubric, or else "fail".', ("pass", "fail")
+)
+BETTER_OF_TWO = Instructions(
     'There are two candidates, called first and second. The verdict is the one that is better by the rubric, or "tie" '
     "if neither is. Their order and their length must not sway you.",
     ("first", "second", "tie"),

@@ -18,22 +18,22 @@ _VERDICT = re.compile(
 _OBJECT = re.compile(r'\{\s*+"')
 
 
-class Verdict(NamedTuple):
+class StatedLabel(NamedTuple):
     label: str
     reason: str
 
 
 def spoken(reply: str, shown: Sequence[str]) -> str:
-    """Without the model's thinking."""
+    """The reply without the model's reasoning."""
     # A closing tag with no opening one may be quoted: in a JSON string, or from a text that another model wrote.
     quoted = reply.lstrip().startswith("{") or any(_THOUGHT_ENDS in text for text in shown)
     return (reply if quoted and not reply.lstrip().startswith("<") else answer_of(reply)).strip()
 
 
-def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> Verdict | None:
-    """None unless it gives just one verdict. A verdict that it repeats from the `shown` texts is not its own."""
+def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> StatedLabel | None:
+    """The reply's one verdict, or None if it has none or several. One quoted from `shown` does not count."""
     if (word := _word(answer)) in labels:
-        return Verdict(word, "")
+        return StatedLabel(word, "")
     if len(answer) > _LONGEST_SEARCHED:
         return None
     given = [_squeezed(text) for text in shown]
@@ -44,7 +44,7 @@ def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> Ve
     return own[-1] if own and own[-1].label in labels and len({one.label for one in own}) == 1 else None
 
 
-def _stated(answer: str) -> Iterator[tuple[str, Verdict]]:
+def _stated(answer: str) -> Iterator[tuple[str, StatedLabel]]:
     """Each verdict in a JSON object, and each such as `Verdict: pass` outside one, after its own words."""
     decoder, prose, place = json.JSONDecoder(strict=False, object_pairs_hook=list), [], 0
     for opening in _OBJECT.finditer(answer):
@@ -57,11 +57,11 @@ def _stated(answer: str) -> Iterator[tuple[str, Verdict]]:
         prose.append(answer[place : opening.start()])
         place, reason = end, next((item for key, item in pairs if key.lower() == "reason"), None)
         for label in (item for key, item in pairs if key.lower() == "verdict"):
-            yield answer[opening.start() : end], Verdict(_word(str(label)), str(reason or "").strip())
+            yield answer[opening.start() : end], StatedLabel(_word(str(label)), str(reason or "").strip())
     rest = "".join([*prose, answer[place:]])
     reason = _VERDICT.sub("", rest).strip()
     for stated in _VERDICT.finditer(rest):
-        yield stated[0], Verdict(_word(stated[1] or stated[2]), reason)
+        yield stated[0], StatedLabel(_word(stated[1] or stated[2]), reason)
 
 
 def _word(text: str) -> str:

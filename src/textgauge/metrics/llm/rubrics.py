@@ -58,7 +58,7 @@ BUILT_IN = {rubric.name: rubric for rubric in (_CORRECTNESS, _FAITHFULNESS, _QUA
 
 
 def check_name(given: str) -> None:
-    """One word is a misspelt name far more often than it is a rubric."""
+    """Refuse a rubric of one unknown word, which is most likely a misspelt name."""
     one_word = given.isascii() and len(given.split()) < 2
     if one_word and given not in (AUTO, *BUILT_IN) and not given.lower().endswith(_FILES):
         raise SettingsError(

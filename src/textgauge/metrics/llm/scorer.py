@@ -20,6 +20,7 @@ from textgauge.models.llm.client import ChatClient, Reply
 from textgauge.models.llm.endpoint import Endpoint
 from textgauge.models.llm.protocol import CutShort, Failure, Request
 
+_MAY_VARY = "the endpoint does not take temperature 0, so verdicts may vary"
 _LONGEST_REASON = 2000
 _CHARACTERS_FOR_A_SLOT = 8000
 _LARGER_CAP, _LARGEST_CAP = 4, 32_768
@@ -101,7 +102,7 @@ class LLMScorer(Scorer):
             async with self._turns:
                 return await self._judge(row, self._rubric)
         except Failure as failure:
-            detail = self._fit(failure.detail)
+            detail = self._storable(failure.detail)
             return Outcome(None, (f"unscored: {failure.cause}",), (lambda: {"reason": detail}) if detail else None)
 
     async def _judge(self, row: Row, rubric: Rubric) -> Outcome:
@@ -119,21 +120,24 @@ class LLMScorer(Scorer):
         request = Request(
             task.messages(rubric, texts), self.metric.max_tokens, task.schema, self.metric.reasoning_effort
         )
-        reply, shown = await self._whole(request), [text for _, text in texts]
+        reply, shown = await self._uncut_reply(request), [text for _, text in texts]
         answer = spoken(reply.text, shown)
         verdict = read_verdict(answer, task.labels, shown)
         if verdict is None and answer and self.metric.retries:
             # A small model that cannot keep to a form can often still say one word. Its prose is then the reason.
-            turns = [{"role": "assistant", "content": self._fit(answer)}, {"role": "user", "content": task.reminder}]
-            word = await self._whole(replace(request, messages=[*request.messages, *turns], schema=None))
+            turns = [
+                {"role": "assistant", "content": self._storable(answer)},
+                {"role": "user", "content": task.reminder},
+            ]
+            word = await self._uncut_reply(replace(request, messages=[*request.messages, *turns], schema=None))
             verdict = read_verdict(spoken(word.text, shown), task.labels, shown)
             verdict = verdict and verdict._replace(reason=answer)
         if verdict is None:
             raise Failure("the reply has no clear verdict", answer)
-        notes = ("the endpoint does not take temperature 0, so verdicts may vary",) * ("temperature" in reply.without)
-        return Judgement(verdict.label, self._fit(verdict.reason), self._fit(reply.model), notes)
+        notes = (_MAY_VARY,) if "temperature" in reply.without else ()
+        return Judgement(verdict.label, self._storable(verdict.reason), self._storable(reply.model), notes)
 
-    async def _whole(self, request: Request) -> Reply:
+    async def _uncut_reply(self, request: Request) -> Reply:
         """Thinking counts against the cap, and can use all of it. A model that rambles gets only one larger cap."""
         cap, cuts = self._max_tokens, 0
         while True:
@@ -149,7 +153,7 @@ class LLMScorer(Scorer):
                 self._max_tokens = max(self._max_tokens, cap)
                 return reply
 
-    def _fit(self, said: str) -> str:
-        """What the endpoint said, fit to store: without the key, not endless, and valid Unicode."""
+    def _storable(self, said: str) -> str:
+        """What the endpoint said, without the API key, shortened, and as valid Unicode."""
         text = self._client.endpoint.without_key(said).encode(errors="replace").decode()
         return text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…"

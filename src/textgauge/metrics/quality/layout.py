@@ -112,7 +112,7 @@ def _absent(text: str, other: str, mark: Mark) -> Marked:
 
 
 def _signals(candidate: str, reference: str) -> list[float]:
-    """Each about 0 to 1. Trained models depend on their order."""
+    """The numeric features of a pair, each about 0 to 1. Trained models depend on their order."""
     said, wanted = ([word.key for word in words(text)] for text in (candidate, reference))
     ratio = math.log((len(candidate) + 5) / (len(reference) + 5))
     return [
@@ -136,7 +136,7 @@ def _grams(text: str, size: int) -> list[str]:
 
 
 def _shares(first: Iterable[Hashable], second: Iterable[Hashable]) -> tuple[float, float]:
-    """How much of each the other has."""
+    """The share of each text that the other has too."""
     one, other = Counter(first), Counter(second)
     shared = (one & other).total()
     return shared / max(one.total(), 1), shared / max(other.total(), 1)

@@ -27,12 +27,12 @@ _GRAPHEME = regex.compile(r"\X")
 
 
 def composed(text: str) -> str:
-    """In NFC, where é is one character whether it was stored as one or as e and an accent."""
+    """The text in NFC, where é is one character whether it was stored as one or as e and an accent."""
     return unicodedata.normalize("NFC", text)
 
 
 def plain(text: str) -> str:
-    """In NFC, with ASCII's quotes, hyphen and space for their typographic forms, and nothing invisible."""
+    """The text in NFC, with ASCII's quotes, hyphen and space for their typographic forms, and nothing invisible."""
     return text if text.isascii() else composed(_TYPOGRAPHIC.sub(lambda found: _PLAIN[found[0]], text))
 
 

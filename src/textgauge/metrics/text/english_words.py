@@ -7,8 +7,6 @@ from functools import lru_cache
 import regex
 
 from textgauge.core.segments import UNSPACED
-from textgauge.metrics.text.language import language_notes as language_notes
-from textgauge.metrics.text.language import language_warnings as language_warnings
 from textgauge.metrics.text.numerals import numerals
 
 FUNCTION_WORDS = frozenset(

@@ -121,20 +121,20 @@ def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
 
 
 def language_notes(**texts: str) -> list[str]:
-    """For a row that an English model has scored, from its texts by their roles."""
+    """Notes for a row that an English model scored, if any of its texts is in another language."""
     foreign = [role for role, text in texts.items() if detect_language(text) not in (None, "en")]
     return [f"{role} does not look like English, which the model is for" for role in foreign]
 
 
 def language_warnings(label: str, lang: str | None) -> list[str]:
-    """For a run of an English model, if the user has stated another language."""
+    """A warning for a run of an English model, if the user has stated another language."""
     if language_code(lang or "en") == "en":
         return []
     return [f"{label} is for English, and the language is {lang}. Check it against people before you rely on it."]
 
 
 def _sample(items: Iterable[T]) -> list[T]:
-    """The same ones each time, from all over, since a file may be sorted by language."""
+    """A fixed sample from the whole input, since a file may be sorted by language."""
     draw = random.Random(0).random
     return heapq.nsmallest(_ROWS_SAMPLED, items, key=lambda _: draw())
 

@@ -40,7 +40,7 @@ _UNMARKED_END = regex.compile(
 
 
 def spelling(word: str) -> str:
-    """The same for words that differ only in case or in how their letters are encoded."""
+    """A key that is equal for words that differ only in case or in Unicode form."""
     return unicodedata.normalize("NFKC", word).casefold()
 
 

@@ -116,7 +116,9 @@ def _is_quoted_tsv(batches: Iterable[list[str]], origin: Origin) -> bool:
     opens = doubled = stray = False
     for line in filter(str.strip, chain.from_iterable(batches)):
         tabs.add(line.count("\t"))
-        for cell in line.split("\t") if '"' in line else ():
+        if '"' not in line:
+            continue
+        for cell in line.split("\t"):
             wrapped = bool(_QUOTED_CELL.fullmatch(cell))
             opens |= cell.startswith('"')
             doubled |= wrapped and '""' in cell

@@ -16,7 +16,7 @@ HEADER_SEARCH_ROWS = 50
 
 class Header(NamedTuple):
     fields: int
-    """How many fields it names: 0 unless the candidate is among them."""
+    """How many fields the header names. It is 0 if the candidate is not among them."""
     width: int
     position: int
 

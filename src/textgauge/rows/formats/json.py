@@ -59,7 +59,9 @@ def read_json(
     bare_texts: bool = False,
     one_pass: bool = False,
 ) -> Table:
-    """`named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
+    """Read JSONL or a JSON document.
+
+    `named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
 
     `several` says that each row has a list of candidates, and `bare_texts` that a row may be a text and no object.
     With `one_pass`, the first lines are trusted to have every key, and reading a later one may raise `LateColumn`.
@@ -205,7 +207,7 @@ def parse_values(text: str, origin: Origin, line: int | None) -> list[Any]:
 
 
 def most_values(text: str) -> int:
-    """A bound that needs no parsing. Each value but the outermost follows one of these marks."""
+    """An upper bound on the values in a JSON text, without parsing it: each follows a comma or a bracket."""
     return sum(map(text.count, ",[{"))
 
 

@@ -84,7 +84,7 @@ def _plain(value: Any) -> Cell:
 
 
 def _check(record: Mapping[str, Any]) -> str:
-    """Of the texts alone, in any order, so that columns can be added, moved and filled in."""
+    """A checksum of the row's texts in any order, so that columns can be added, moved and filled in."""
     texts = (
         value for name, value in record.items() if value is not None and (field_of(name) or holds_candidates(name))
     )

@@ -20,7 +20,7 @@ _ID = re.compile(
 
 
 class Keyed(NamedTuple):
-    """How a file's first lines would be read, if what looks like their ids is that."""
+    """The style and the ids of a file's first lines, supposing that it is a transcript."""
 
     style: str
     ids: frozenset[str]

@@ -27,7 +27,9 @@ def is_log(value: dict[str, Any]) -> bool:
 
 def log_records(value: dict[str, Any], origin: Origin, place: str) -> list[Logged] | None:
     """The records in one object of a log, which may be many or none. None if the object is of no log."""
-    for matches, read in () if LOG_KEYS.isdisjoint(value) else _FORMATS:
+    if LOG_KEYS.isdisjoint(value):
+        return None
+    for matches, read in _FORMATS:
         if matches(value):
             return list(read(value, Notes(origin, place)))
     return None

@@ -23,7 +23,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, OSError, EOFError, Valu
 
 
 def read_archive(file: IO[bytes], origin: Origin) -> Table | None:
-    """None if the file is something else, such as a workbook."""
+    """The samples of an .eval file, or None if the ZIP is something else, such as a workbook."""
     try:
         archive = zipfile.ZipFile(file)
     except _DAMAGE:

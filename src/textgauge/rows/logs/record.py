@@ -30,12 +30,12 @@ _LAST_SECOND = 10**11
 
 
 class Logged(dict[str, Any]):
-    """A record that was made from a log, so that its `status` and `error` are ours."""
+    """A record that was made from a log, so that textgauge, not the user, wrote its `status` and `error`."""
 
 
 @dataclass(frozen=True)
 class Notes:
-    """Where an object of a log stands, for what must be said of it."""
+    """The file and the place of one object of a log, for the warnings about it."""
 
     origin: Origin
     place: str
@@ -62,7 +62,7 @@ class Notes:
 
 
 def status_of(ending: Any) -> str | None:
-    """None for a finished answer."""
+    """The status that a provider's reason for stopping means, or None for a finished answer."""
     return _STATUS.get(str(ending).lower().replace("-", "_"))
 
 

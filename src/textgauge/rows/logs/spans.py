@@ -14,7 +14,7 @@ from textgauge.rows.logs.traces import joined, result_text, tool_results
 from textgauge.rows.values import at, items, members
 
 KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
-"""Each of the objects that are read here has one."""
+"""Every object that this module reads has one of these keys."""
 _INPUT, _OUTPUT, _SYSTEM = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"
 _DOCUMENTS, _TOOL_RESULT = "gen_ai.retrieval.documents", "gen_ai.tool.call.result"
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(.+)")

@@ -13,7 +13,7 @@ Traces = dict[str, list[Any]]
 
 MOST_TRACES = 10_000
 _MOST_PASSAGES = 100
-"""Of one trace. A batch job may be a single trace, whose sources would otherwise grow with every answer."""
+"""The most kept for one trace. A batch job may be one trace, whose source would grow with every answer."""
 
 
 def joined(traces: Traces, trace_id: Any, end: float | None, own: Sequence[str]) -> list[str]:
