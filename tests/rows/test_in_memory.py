@@ -88,7 +88,7 @@ def test_a_dataset_of_splits_is_refused():
 def test_lines_of_json_are_spooled_once(read, monkeypatch):
     made = []
     monkeypatch.setattr(spool, "SpooledTemporaryFile", lambda size: made.append(size) or io.BytesIO())
-    assert len(read([{"candidate": "a"}] * 3000)) == 3000
+    assert len(read([{"response": "a", "retrieved_contexts": ["s"]}] * 3000)) == 3000
     assert len(made) == 1
 
 

@@ -29,7 +29,8 @@ _SPECIAL = _RETRIEVED.union(_OBJECT_COLUMNS)
 
 def table_names(table: Table, requested: Mapping[str, str]) -> tuple[Table, tuple[str, ...]]:
     """The table with all of its records still to be read, and its `usable_names`."""
-    if _SPECIAL.isdisjoint(map(fold, table.columns)):
+    has_objects = any(fold(name) in _OBJECT_COLUMNS for name in table.columns)
+    if not has_objects and not _unsettled_sources(table.columns, requested):
         return table, tuple(table.columns)
     table = replace(table, records=rereadable(table.records))
     return table, usable_names(table.columns, lambda: (record for _, record in table.records), requested)
