@@ -11,7 +11,7 @@ from textgauge.analysis.policy_file import write_policy
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Floats
-from textgauge.core.scored import Scored
+from textgauge.core.result import Result
 from textgauge.core.spec import parse_spec
 from textgauge.core.spelling import option
 from textgauge.metrics.function import Function
@@ -198,7 +198,7 @@ class Calibration:
 
     summary: CalibrationSummary
     """What `calibrate --format json` prints."""
-    _scored: Scored | None = None
+    _scored: Result | None = None
     """The scores. Like `_ratings`, it is None in a copy, which has only the summary."""
     _ratings: Ratings | None = None
 

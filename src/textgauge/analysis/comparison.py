@@ -11,7 +11,7 @@ from textgauge.analysis.clusters import item_clusters
 from textgauge.analysis.gates import GateEntry, GateVerdict
 from textgauge.analysis.row_labels import fields
 from textgauge.core.extras import require
-from textgauge.core.scored import Rows, Scored
+from textgauge.core.result import Result, Rows
 from textgauge.stats.interval import Integers
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ class Comparison:
 
     summary: ComparisonSummary
     """What `compare --format json` prints."""
-    _results: Mapping[str, Scored] = field(default_factory=dict)
+    _results: Mapping[str, Result] = field(default_factory=dict)
     """Each input's scores, by its name. Like `_pairings`, it is empty in a copy, which has only the summary."""
     _pairings: Sequence[Pairing] = ()
 

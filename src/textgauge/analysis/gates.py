@@ -128,11 +128,16 @@ def overall(gates: Iterable[Mapping[str, Any]]) -> GateVerdict | None:
     return next((verdict for verdict in worst_first if verdict in verdicts), None)
 
 
-def _limit(kind: GateKind, name: str, given: Any) -> float:
+def as_limit(given: Any) -> float:
+    """The number that the user gave, as a number or as text. NaN if it is neither."""
     try:
-        limit = math.nan if isinstance(given, bool) else float(given)
+        return math.nan if isinstance(given, bool) else float(given)
     except (TypeError, ValueError):
-        limit = math.nan
+        return math.nan
+
+
+def _limit(kind: GateKind, name: str, given: object) -> float:
+    limit = as_limit(given)
     written = option(kind, {name: given})
     if not math.isfinite(limit):
         raise SettingsError(f"{written} has no number. Give one in the score's own units, such as 0.5.")

@@ -15,8 +15,8 @@ from textgauge.core.errors import InputError, SettingsError, StorageError, choic
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.version import __version__
+from textgauge.jobs.compare.common_metrics import check_signatures
 from textgauge.jobs.compare.differences import overall_differences
-from textgauge.jobs.compare.metric_choice import check_signatures
 from textgauge.jobs.compare.pairing import leave_unpaired, pair_by_id
 from textgauge.jobs.compare.systems import sides_of
 from textgauge.jobs.options import AnyPath, listed, optional_path, warn

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from textgauge.analysis.gates import as_limit
 from textgauge.analysis.primary_score import leading_score, named_score
 from textgauge.analysis.row_labels import take
 from textgauge.core.errors import SettingsError, choices
@@ -210,11 +211,7 @@ def _thresholds(run: Result, names: Sequence[str], given: Any) -> list[tuple[str
             raise SettingsError(
                 f"{option('threshold', limit)} could be for {' or '.join(names)}. Write it as {names[0]}={limit}."
             )
-        try:
-            value = float(limit)
-        except (TypeError, ValueError):
-            value = math.nan
-        if not math.isfinite(value):
+        if not math.isfinite(value := as_limit(limit)):
             raise SettingsError(
                 f"{option('threshold')} cannot take {limit!r}. Give a number, as in {name or names[0]}=0.5."
             )

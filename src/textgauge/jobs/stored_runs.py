@@ -8,20 +8,19 @@ from typing import Any, cast
 
 from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.gates import ScoreGate
-from textgauge.analysis.row_labels import NO_VALUE, labels, no_such_column
+from textgauge.analysis.row_labels import no_such_column
 from textgauge.analysis.score_gates import Plan, conclude
 from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.files import user_path
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
 from textgauge.jobs.compare.inputs import Reading, open_inputs
+from textgauge.jobs.compare.systems import MOST_SLICES, slice_labels
 from textgauge.storage.monitor import is_store
 from textgauge.storage.stored_rows import StoredRows
 
-_MOST_SLICES = 1000
 
-
-def run_paths(arguments: Iterable[object], also: tuple[type, ...] = ()) -> list[Any]:
+def run_paths(arguments: Iterable[Any], also: tuple[type, ...] = ()) -> list[Any]:
     """A job's runs, given one by one or in lists, as paths. Objects of the types `also` are kept as they are."""
     runs = [run for given in arguments for run in (given if isinstance(given, list | tuple | Iterator) else [given])]
     if not runs:
@@ -63,7 +62,7 @@ def stored_slices(*runs: Result) -> list[str]:
             for column, parts in (manifest_of(run)["summary"] if isinstance(run.rows, StoredRows) else run.summary)
             .get("by", {})
             .items()
-            if column not in run.slices and 1 < len(parts) <= _MOST_SLICES
+            if column not in run.slices and 1 < len(parts) <= MOST_SLICES
         ]
         for run in runs
     ]
@@ -73,14 +72,8 @@ def stored_slices(*runs: Result) -> list[str]:
 def slice_run(run: Result, by: Sequence[str], cluster: str | None = None, gates: Sequence[ScoreGate] = ()) -> None:
     """Add the columns to the run's slices and to its summary. `cluster` and `gates` replace those that it has."""
     for column in by:
-        found = list(labels(run.rows, column))
-        if (distinct := set(found)) == {NO_VALUE}:
+        if (found := slice_labels(run.rows, column)) is None:
             raise no_such_column(run.rows, column, option("by"))
-        if len(distinct) > _MOST_SLICES:
-            raise InputError(
-                f"{column!r} has {len(distinct):,} values in {run.rows.name}, and {option('by')} takes up to "
-                f"{_MOST_SLICES:,}. Give a coarser column."
-            )
         run.slices = {**run.slices, column: found}
     if cluster:
         run.cluster, run.clusters = cluster, find_clusters(run.rows, cluster)

@@ -53,9 +53,9 @@ class Ruler(NamedTuple):
         found, counts = np.unique(cells, return_counts=True)
         mean = float(values.sum()) / len(values)
         variance = float(np.square(values - mean).sum()) / len(values)
-        if clusters is not None and (effect := _design_effect(values - mean, clusters)) > 1:
-            counts = counts / effect
-        return Sample(len(values), mean, variance, dict(zip(found.tolist(), counts.tolist(), strict=True)))
+        effect = 1 if clusters is None else _design_effect(values - mean, clusters)
+        weights = counts / effect if effect > 1 else counts
+        return Sample(len(values), mean, variance, dict(zip(found.tolist(), weights.tolist(), strict=True)))
 
 
 class Change(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from textgauge.analysis.calibration import Ratings
 from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, no_such_column
+from textgauge.analysis.summary import members
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Floats
 from textgauge.core.result import Rows
@@ -66,7 +67,7 @@ def read_ratings(
 
     def included_groups(column: Column, required_for: str = "") -> dict[str, Integers]:
         groups = _groups(rows, column, required_for)
-        return {name: kept for name, members in groups.items() if len(kept := members[~picked[members]])}
+        return {name: kept for name, places in groups.items() if len(kept := places[~picked[places]])}
 
     clusters = clusters_by(rows, cluster, option("cluster")) if cluster else find_clusters(rows)
     prompts, items = (len(np.unique(keys[~np.isnan(values)])) for keys in (np.array(inputs), clusters))
@@ -106,20 +107,18 @@ def clusters_by(rows: Rows, column: Column, required_for: str = "") -> Integers:
     """For each row, the number of the first that has its value. A row with no value stands alone."""
     groups = _groups(rows, column, required_for)
     clusters = np.arange(sum(map(len, groups.values())))
-    for name, members in groups.items():
+    for name, places in groups.items():
         if name != NO_VALUE:
-            clusters[members] = members[0]
+            clusters[places] = places[0]
     return clusters
 
 
 def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:
-    members: dict[str, list[int]] = {}
     names = labels(rows, column.name) if column.values is None else map(label, map(json_safe, column.values))
-    for number, name in enumerate(names):
-        members.setdefault(name, []).append(number)
-    if required_for and list(members) == [NO_VALUE]:
+    groups = members(list(names))
+    if required_for and list(groups) == [NO_VALUE]:
         raise no_such_column(rows, column.name, required_for)
-    return {name: np.array(numbers) for name, numbers in members.items()}
+    return groups
 
 
 def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:

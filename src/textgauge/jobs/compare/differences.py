@@ -145,7 +145,7 @@ def _metric_differences(
             {"column": column, "value": label, **found[i]} for (column, label), found in slices.items()
         ]
         unscored = [len(unscored_ids(side, results, name)) for side in (pairing.base, pairing.new)]
-        entry: ScoreDifference = {
+        entry: ScoreDifference = {  # type: ignore[typeddict-item]  # mypy wants "flips", which only a gate adds.
             "system": pairing.new.name,
             "score": name,
             **overall[i],

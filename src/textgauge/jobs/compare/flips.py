@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from textgauge.analysis.comparison import FlippedRow, Flips, Pairing
-from textgauge.analysis.gates import GateEntry, Limits
+from textgauge.analysis.gates import GateEntry, Limits, as_limit
 from textgauge.analysis.primary_score import named_score
 from textgauge.analysis.summary import counted
 from textgauge.analysis.worst_rows import Excerpt
@@ -34,7 +34,7 @@ def flip_gates(limits: Limits, metrics: Sequence[Metric]) -> list[FlipGate]:
     gates: dict[str, FlipGate] = {}
     for key, given in limits.items():
         name, has_mark, mark = (part.strip() for part in key.partition("@"))
-        score, limit, written = named_score(name, metrics, option("max_flips")), _number(given), _written(key, given)
+        score, limit, written = named_score(name, metrics, option("max_flips")), as_limit(given), _written(key, given)
         if not (limit >= 0 and limit.is_integer()):
             raise SettingsError(f"{written} is not a count of rows. Give a whole number from 0 up.")
         if score in gates:
@@ -141,7 +141,7 @@ def _reason(excerpt: Excerpt, place: int, score: str) -> str | None:
 
 
 def _pass_mark(given: str, name: str, metrics: Sequence[Metric], written: str) -> float:
-    score, mark = definitions(metrics)[name][2], _number(given)
+    score, mark = definitions(metrics)[name][2], as_limit(given)
     if not math.isfinite(mark):
         raise SettingsError(f"{written} has no number after the @. Give the value from which a row passes.")
     low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
@@ -162,10 +162,3 @@ def _no_verdict(gate: FlipGate) -> SettingsError:
 
 def _written(key: str, limit: object) -> str:
     return option("max_flips", {key: limit})
-
-
-def _number(given: Any) -> float:
-    try:
-        return math.nan if isinstance(given, bool) else float(given)
-    except (TypeError, ValueError):
-        return math.nan

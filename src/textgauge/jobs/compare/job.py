@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, Unpack
 
 from textgauge.analysis.comparison import Comparison
+from textgauge.analysis.gates import Limits
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
@@ -35,8 +36,8 @@ def compare(
     references: AnyPath | Sequence[AnyPath] | None = None,
     sources: AnyPath | None = None,
     metrics: MetricLike | Iterable[MetricLike] | None = None,
-    max_drop: Mapping[str, float] | float | None = None,
-    max_flips: Mapping[str, int] | None = None,
+    max_drop: Limits | float | None = None,
+    max_flips: Limits | None = None,
     prefer: MetricLike | None = None,
     by: str | Sequence[str] = (),
     cluster: str | None = None,

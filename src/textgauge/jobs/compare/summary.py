@@ -21,11 +21,11 @@ from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
 from textgauge.core.version import __version__
+from textgauge.jobs.compare.common_metrics import check_signatures, common_metrics
 from textgauge.jobs.compare.differences import score_differences
 from textgauge.jobs.compare.flips import decide_flips, flip_gates
 from textgauge.jobs.compare.gates import decide_gates
 from textgauge.jobs.compare.inputs import Input
-from textgauge.jobs.compare.metric_choice import check_signatures, choose_metrics
 from textgauge.jobs.compare.pairing import leave_unpaired, pair_by_id
 from textgauge.jobs.compare.preference import PreferenceJudge
 from textgauge.jobs.compare.ranking import ranking, require_rankable
@@ -64,7 +64,7 @@ def compare_inputs(
     limits = max_drop if isinstance(max_drop, Mapping) else {}
     flip_limits = {key.partition("@")[0].strip(): limit for key, limit in (max_flips or {}).items()}
     default = gated_metrics(limits, flip_limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
-    metrics, warnings = choose_metrics(inputs, metrics, default, as_stored=as_stored)
+    metrics, warnings = common_metrics(inputs, metrics, default, as_stored=as_stored)
     if max_drop is not None and not isinstance(max_drop, Mapping):
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max_drop", limits, metrics)

@@ -16,7 +16,7 @@ from textgauge.jobs.compare.inputs import Input
 from textgauge.rows import find_column
 from textgauge.stats.interval import Integers
 
-_MOST_SLICES = 1000
+MOST_SLICES = 1000
 
 
 def find_sides(inputs: Mapping[str, Input], by: Sequence[str], cluster: str | None, baseline: str | None) -> list[Side]:
@@ -43,7 +43,7 @@ def sides_of(name: str, item: Input, by: Sequence[str], cluster: str | None, alo
     rows = item.rows if isinstance(item, Result) else item
     ids = item.ids if isinstance(item, Result) else [key for (key,) in fields(rows, ["id"])]
     keys = item.keys if isinstance(item, Result) else row_keys(rows)
-    slices = {column: found for column in by if (found := _slice(rows, column))}
+    slices = {column: found for column in by if (found := slice_labels(rows, column))}
     numbers = clusters(rows, cluster) if cluster else None
     systems = _systems(rows, ids, alone)
     return [
@@ -61,12 +61,13 @@ def sides_of(name: str, item: Input, by: Sequence[str], cluster: str | None, alo
     ]
 
 
-def _slice(rows: Rows, column: str) -> list[str] | None:
+def slice_labels(rows: Rows, column: str) -> list[str] | None:
+    """Each row's label in a column to slice by. None if no row has one."""
     found = list(labels(rows, column))
-    if len(distinct := set(found)) > _MOST_SLICES:
+    if len(distinct := set(found)) > MOST_SLICES:
         raise InputError(
-            f"{column!r} has {len(distinct):,} values in {rows.name}, and a comparison takes up to {_MOST_SLICES:,} "
-            f"slices. Give {option('by')} a coarser column, or give this one to {option('cluster')}."
+            f"{column!r} has {len(distinct):,} values in {rows.name}, and {option('by')} takes up to {MOST_SLICES:,}. "
+            f"Give a coarser column, or give this one to {option('cluster')}."
         )
     return None if distinct == {NO_VALUE} else found
 

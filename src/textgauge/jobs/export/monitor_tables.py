@@ -39,12 +39,12 @@ def window_rows(history: MonitorHistory) -> Iterator[Dated]:
 
 def alert_rows(history: MonitorHistory) -> Iterator[Dated]:
     for alert in history.alerts:
-        first, last = (alert[key] and utc(alert[key]) for key in ("start", "end"))
+        first, last = (utc(time) if time else None for time in (alert["start"], alert["end"]))
         ended = None if alert["ended"] is None else history.window.name(alert["ended"])
         place = [*_of(alert, "id sliced_by slice window"), first, last, alert["first_window"], ended]
         figures = _of(alert, "delta low high baseline rows p max_drop")
         worst = ", ".join(row["id"] for row in alert["worst"])
-        yield alert["score"], last and last.date(), [*place, *figures, worst, alert["message"]]
+        yield alert["score"], last.date() if last else None, [*place, *figures, worst, alert["message"]]
 
 
 def _of(alert: Mapping[str, Any], keys: str) -> list[Any]:

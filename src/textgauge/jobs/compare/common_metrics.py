@@ -14,7 +14,7 @@ from textgauge.metrics.stored import StoredMetric
 from textgauge.scoring.trust import permitted
 
 
-def choose_metrics(
+def common_metrics(
     inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str], *, as_stored: bool = False
 ) -> tuple[list[Metric], list[str]]:
     """The metrics, and warnings. Where a side has scores, its signatures say how to score the others.
