@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 import textgauge as tg
-from textgauge.jobs.history import history
 
 pytestmark = pytest.mark.filterwarnings("ignore::textgauge.TextgaugeWarning")
 ROWS = 200
@@ -45,7 +44,7 @@ def runs(tmp_path_factory):
 
 def test_a_step_is_found_at_its_run_by_a_paired_test(runs):
     folder, grades = runs
-    summary = history(folder).summary
+    summary = tg.history(folder).summary
     assert [(run["name"], run["tags"]["prompt"]) for run in summary["runs"]] == [
         (name, f"v{day}") for day, name in enumerate("fedcba", 1)
     ]
@@ -60,14 +59,14 @@ def test_a_step_is_found_at_its_run_by_a_paired_test(runs):
 def test_a_drift_too_slow_for_any_one_step_is_found(tmp_path):
     for day in range(1, 9):
         store(tmp_path / f"day{day}", day, 0.04 * day)
-    points = history(tmp_path).summary["scores"]["grade"]["points"]
+    points = tg.history(tmp_path).summary["scores"]["grade"]["points"]
     assert next((point["change"], point["since"]) for point in points if point["change"]) == ("better", "day1")
 
 
 def test_a_change_of_settings_is_not_taken_for_a_move(tmp_path):
     for day, (text, metric) in enumerate([("Yes", "cer"), ("Yes", "cer:lowercase=true"), ("No", "cer:lowercase=true")]):
         tg.score([text] * 40, ["yes"] * 40, metric, out=tmp_path / f"run{day}", cluster="id")
-    summary = history(tmp_path).summary
+    summary = tg.history(tmp_path).summary
     assert [point["since"] for point in summary["scores"]["cer"]["points"]] == [None, None, "run1"]
     assert summary["scores"]["cer"]["moved_at"] == ["run2"]
     assert any("cer has another signature in run1 than in run0" in text for text in summary["warnings"])
@@ -76,7 +75,7 @@ def test_a_change_of_settings_is_not_taken_for_a_move(tmp_path):
 def test_other_rows_are_compared_unpaired_and_unfinished_runs_are_left_out(tmp_path):
     store(tmp_path / "a", 1, 0), store(tmp_path / "b", 2, 1, first_id=1000), store(tmp_path / "c", 3, 0)
     edit(tmp_path / "c", finished=None)
-    summary = history(tmp_path, tmp_path / "a").summary
+    summary = tg.history(tmp_path, tmp_path / "a").summary
     assert ([run["name"] for run in summary["runs"]], summary["scores"]["grade"]["moved_at"]) == (["a", "b"], ["b"])
     assert [("is left out" in text, "b has other rows than a" in text) for text in summary["warnings"]] == [
         (True, False),
@@ -86,13 +85,13 @@ def test_other_rows_are_compared_unpaired_and_unfinished_runs_are_left_out(tmp_p
 
 def test_a_first_release_run_has_no_commit(tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "data" / "run-v1", tmp_path / "old")
-    (run,) = history(tmp_path).summary["runs"]
+    (run,) = tg.history(tmp_path).summary["runs"]
     assert (run["commit"], run["tags"]) == (None, {"sample": "format-1"})
 
 
 def test_the_command_and_python_agree(command, runs):
     folder = runs[0]
-    found = history(folder)
+    found = tg.history(folder)
     assert json.loads(command("history", *folder.iterdir(), "--format", "json").out) == found.summary
     printed = command("history", folder, "-m", "grade", "--report", "history.html").out
     assert "grade got worse at c (commit c0ffee0)" in printed
@@ -102,9 +101,9 @@ def test_the_command_and_python_agree(command, runs):
 
 def test_refusals(runs, tmp_path):
     with pytest.raises(tg.SettingsError, match="Did you mean 'grade'"):
-        history(runs[0], metrics="grades")
+        tg.history(runs[0], metrics="grades")
     with pytest.raises(tg.StorageError, match="holds no finished run"):
-        history(tmp_path)
+        tg.history(tmp_path)
     tg.score(["a", "b"], ["a", "a"], "exact", ids=[1, 1], columns={"system": ["x", "y"]}, out=tmp_path / "both")
     with pytest.raises(tg.InputError, match="holds 2 systems"):
-        history(tmp_path)
+        tg.history(tmp_path)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import textgauge as tg
-from textgauge.jobs.review import review
 
 ROWS = 40
 # Both rise with the row's number, but b ranks the row 30 last, and the row 20 has no a.
@@ -71,7 +70,7 @@ def test_every_row_is_as_likely_to_be_sampled_whether_picked_or_not():
     scored = tg.score(list(map(str, range(10))), metrics="column:name=a", columns={"a": range(10)})
     drawn = np.zeros(10)
     for seed in range(400):
-        for row in review(scored, top=5, random=3, seed=seed).records:
+        for row in tg.review(scored, top=5, random=3, seed=seed).records:
             drawn[int(row["candidate"])] += row["sample"] == "random"
     assert drawn / 400 == pytest.approx([0.3] * 10, abs=0.07)
 

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textgauge as tg
-from textgauge.jobs.review import review
 from textgauge.rows import read_file
 
 CONVERTED = ["=1+1", "-x", "+49 30", "@a", " =A1", "007", "1e5", "1.50", "1,5", "3/4", "12:30 PM", "March 3", "SEPT2"]
@@ -23,7 +22,7 @@ def written(path, texts):
     references = [[text, "other"][: 1 + row % 2] for row, text in enumerate(texts)]
     fields = {"ids": texts, "questions": texts, "sources": texts, "columns": {"=note": texts}}
     scored = tg.score(texts, references, "regex:pattern=a", **fields)
-    review(scored, path, top=0, random=len(texts))
+    tg.review(scored, path, top=0, random=len(texts))
     return sorted(scored.rows, key=lambda row: row.id)
 
 
@@ -65,7 +64,7 @@ def test_csv_guards_what_a_spreadsheet_would_convert_and_nothing_else(tmp_path):
 
 def test_empty_and_missing_references_stay_apart(tmp_path):
     scored = tg.score(["a", "", "c"], ["", None, "c"], "wer")
-    review(scored, tmp_path / "s.csv", top=3, random=0)
+    tg.review(scored, tmp_path / "s.csv", top=3, random=0)
     found = {row.id: (row.candidate, row.references) for row in read_file(tmp_path / "s.csv")}
     assert found == {"1": ("a", ("",)), "2": ("", ()), "3": ("c", ("c",))}
 
@@ -84,5 +83,5 @@ def test_other_files_keep_their_apostrophes(tmp_path):
 
 
 def test_a_list_of_passages_stays_a_list(tmp_path):
-    review(tg.score(["a"], ["a"], "wer", sources=[["One.", "Two."]]), tmp_path / "s.csv")
+    tg.review(tg.score(["a"], ["a"], "wer", sources=[["One.", "Two."]]), tmp_path / "s.csv")
     assert [list(row.passages) for row in read_file(tmp_path / "s.csv")] == [["One.", "Two."]]
