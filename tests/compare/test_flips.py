@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from support import TINY
 
 import textgauge as tg
 
@@ -100,6 +101,14 @@ def test_any_score_takes_a_pass_mark(score, flipped):
     base, new = (tg.score(some, texts, ["chrf", "wer"]) for some in (texts, ["shut the main tap", "xyz", texts[2]]))
     (entry,) = (one for one in tg.compare(base, new, max_flips={score: 0}).summary["comparisons"] if "flips" in one)
     assert [row["id"] for row in entry["flips"]["rows"]] == flipped
+
+
+def test_the_reason_quotes_what_the_metric_found_unsupported():
+    same, added = "The parcel arrives on Monday.", "Purple elephants juggle flaming pianos."
+    base, new = ([{"candidate": text, "reference": same}] for text in (same, f"{same} {added}"))
+    found = tg.compare(base, new, metrics=f"bertscore:model={TINY}", max_flips={"bertscore@0.99": 0})
+    (row,) = found.summary["comparisons"][-1]["flips"]["rows"]
+    assert row["reason"] == f"unsupported: “{added}”"
 
 
 def test_a_test_can_gate_on_flips_alone():
