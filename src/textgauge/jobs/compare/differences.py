@@ -145,10 +145,10 @@ def _metric_differences(
             {"column": column, "value": label, **found[i]} for (column, label), found in slices.items()
         ]
         unscored = [len(unscored_ids(side, results, name)) for side in (pairing.base, pairing.new)]
-        entry: ScoreDifference = {  # type: ignore[typeddict-item]  # mypy wants "flips", which only a gate adds.
+        entry: ScoreDifference = {
             "system": pairing.new.name,
             "score": name,
-            **overall[i],
+            **overall[i],  # type: ignore[typeddict-item]  # Only a gate adds the optional "flips".
             "higher_is_better": score.higher_is_better,
             "signature": samples[0].signature,
             "quantiles": {"base": _quantiles(before), "new": _quantiles(after)},
