@@ -184,9 +184,12 @@ def test_the_default_is_fetched_once_without_its_encoders_weights(checkpoint, tm
 
 def test_another_kind_is_refused_before_its_weights_are_fetched(checkpoint, tmp_path, monkeypatch):
     (folder := checkpoint()).joinpath("hparams.yaml").write_text("class_identifier: xcomet_metric")
-    asked = serve(monkeypatch, tmp_path / "hub", {"Unbabel/XCOMET-XL": folder})
-    with pytest.raises(tg.ModelError, match="xcomet_metric"):
+    asked = serve(monkeypatch, tmp_path / "hub", {"Unbabel/XCOMET-XL": folder, "someone/a-copy": folder})
+    with pytest.raises(tg.ModelError, match="XCOMET-XL is a unified_metric"):
         scored("Unbabel/XCOMET-XL")
+    assert not asked
+    with pytest.raises(tg.ModelError, match="xcomet_metric"):
+        scored("someone/a-copy")
     assert [file for _, file in asked if file] == ["hparams.yaml"]
 
 
