@@ -108,3 +108,11 @@ def test_several_candidates_a_record_are_samples_of_its_id(write):
         found = [(row.id, row.candidate, *row.references) for row in data]
         assert (found, data.warnings) == ([("1", "4", "4"), ("1", "5", "4"), ("2", "", "7")], ())
     assert len(read_data([write(records, "a.jsonl"), write(records, "b.jsonl")], samples=True)) == 6
+
+
+def test_a_late_key_also_counts_among_several_files_and_in_a_join(write):
+    late = write([{"id": n} for n in range(1, 3000)] + [{"id": 3000, "output": "a"}], "late.jsonl")
+    several = read_data([write([{"id": 0, "output": "first"}], "early.jsonl"), late])
+    assert ([row.id for row in several], several.warnings) == (list(map(str, range(3001))), ())
+    last = list(read_data(late, join=write([{"id": 3000, "gold": "b"}], "gold.jsonl")))[-1]
+    assert (last.candidate, last.references) == ("a", ("b",))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import MappingProxyType
@@ -63,7 +63,7 @@ def read_file(
     if [str(one) for one in (data, *others) if is_path(one)].count(STDIN) > 1:
         raise origin_of(STDIN).error(f"standard input can be read only once. Give {STDIN} for one file at most.")
 
-    def read(*, one_pass: bool) -> Dataset:
+    def read(one_pass: bool) -> Dataset:
         origin = input_origin(data, name, keep_reasoning=keep_reasoning)
         requested = requested_columns(columns, origin)
         parts = [input_origin(other, "the joined table") for other in others]
@@ -73,23 +73,24 @@ def read_file(
                 more = stack.enter_context(open_table(other, part, requested, encoding, None))
                 table = stack.enter_context(joined(table, origin, more, part, requested))
             room = MEMORY_BYTES if is_path(data) else IN_MEMORY_ROOM
-            try:
-                rows = (
-                    sample_rows(table, named, requested, origin)
-                    if samples
-                    else table_rows(table, requested, origin, unanswered)
-                )
-                return Dataset(rows, origin, parts=parts, room=room, unique_ids=not samples)
-            except InputError:
-                if one_pass and isinstance(table.records, BatchedRecords):
-                    deque(table.records.batches, maxlen=0)  # A later line may bring the column that was missed.
-                raise
+            if samples:
+                rows = sample_rows(table, named, requested, origin)
+            else:
+                rows = table_rows(table, requested, origin, unanswered)
+            return Dataset(rows, origin, parts=parts, room=room, unique_ids=not samples)
 
-    # Nearly always the first lines of JSONL have every key. Then its records need no spool of their own.
-    if not others and is_path(data) and str(data) != STDIN and os.path.isfile(data):  # noqa: PTH113 (never raises)
+    return in_fewest_passes(read, [data, *others])
+
+
+def in_fewest_passes(read: Callable[[bool], Dataset], inputs: Sequence[Any]) -> Dataset:
+    """Call `read(one_pass)`, with `one_pass` if the inputs are files, which can be read again should that fail.
+
+    Nearly always the first lines of JSONL have every key. Its records then need no spool beside that of its rows.
+    """
+    if all(is_path(one) and str(one) != STDIN and os.path.isfile(one) for one in inputs):  # noqa: PTH113 (never raises)
         with suppress(LateColumn):
-            return read(one_pass=True)
-    return read(one_pass=False)
+            return read(True)
+    return read(False)
 
 
 def input_origin(data: Any, name: str = "the data", *, keep_reasoning: bool = False) -> Origin:
@@ -152,7 +153,12 @@ def open_table(
                 bare_texts=bare_texts,
                 one_pass=one_pass,
             )
-        yield restored(table, origin)
+        try:
+            yield restored(table, origin)
+        except InputError:
+            if one_pass and isinstance(table.records, BatchedRecords):
+                deque(table.records.batches, maxlen=0)  # A later line may bring the column that was missed.
+            raise
 
 
 def _read_text(

@@ -22,7 +22,7 @@ from textgauge.rows.byte_streams import origin_of, suffix_of
 from textgauge.rows.candidate_columns import sample_rows, split_candidates
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.dataset import Dataset
-from textgauge.rows.files import is_path, joined_inputs, open_table, read_file
+from textgauge.rows.files import in_fewest_passes, is_path, joined_inputs, open_table, read_file
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
 from textgauge.rows.text_files import DATA_SUFFIXES
@@ -70,13 +70,16 @@ def read_data(
     if joined_inputs(join):
         raise whole.error(f"{option('join')} is for one data file. Make the files one, as with: cat *.jsonl")
     named, columns = split_candidates(columns) if samples else (None, columns)
-    names, counts, keys = _names(paths), [], array("q")
+    names, keys, about_folders = _names(paths), array("q"), dict(whole.warnings)
+    counts: list[int] = []
 
-    def rows() -> Iterator[Row]:
+    def rows(one_pass: bool) -> Iterator[Row]:
+        del counts[:], keys[:]
+        whole.warnings, whole.missing = dict(about_folders), set()
         for path, file in zip(paths, names, strict=True):
             origin, own = origin_of(path), array("q")
             requested = requested_columns(columns, origin)
-            with open_table(path, origin, requested, encoding, sheet) as table:
+            with open_table(path, origin, requested, encoding, sheet, one_pass=one_pass) as table:
                 found = (
                     sample_rows(table, named, requested, origin)
                     if samples
@@ -93,7 +96,11 @@ def read_data(
             whole.warnings |= {key: text for key, text in origin.warnings.items() if key not in whole.warnings}
             whole.missing |= origin.missing
 
-    plain = Dataset(rows(), Origin(title, keep_reasoning=keep_reasoning), parts=[whole], unique_ids=not samples)
+    def read(one_pass: bool) -> Dataset:
+        origin = Origin(title, keep_reasoning=keep_reasoning)
+        return Dataset(rows(one_pass), origin, parts=[whole], unique_ids=not samples)
+
+    plain = in_fewest_passes(read, paths)
     if len(np.unique(keys)) == len(keys):
         return plain
     whole.warn("each id is given as FILE:ID, since the files have ids or row numbers in common.")
