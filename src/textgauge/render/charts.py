@@ -14,7 +14,7 @@ from textgauge.core.metric import Floats
 _SIDE = 1000
 _CELLS = 70
 _MOST_DOTS = 100
-_MOST_NAMED_RUNS = 4
+_MOST_NAMED_RUNS = 3
 _DAY = 86_400
 _CLOCK_STEPS = (1, 10, 60, 300, 900, *(n * 3600 for n in (1, 3, 6, 12)), *(n * _DAY for n in (1, 3, 7, 28, 91, 365)))
 _PRECISION_AND_RECALL = (("precision", "recall"), ("supported", "covered"))

@@ -29,18 +29,16 @@ def clustering(summary: Entry) -> list[str]:
 
 def is_tolerated(summary: Entry, entry: Entry) -> bool:
     """Whether the score is clearly worse, and yet passed each of its gates."""
-    own = [gate for gate in summary["gates"] if (gate["system"], gate["score"]) == (entry["system"], entry["score"])]
-    return entry["change"] == "worse" and {gate["verdict"] for gate in own} == {"pass"}
+    return entry["change"] == "worse" and {gate["verdict"] for gate in _gates_of(summary, entry)} == {"pass"}
 
 
 def changes(summary: Entry, entries: Sequence[Entry]) -> Table:
     several, rows = len(summary["systems"]) > 1, []
     for entry in entries:
-        badge = Badge("worse, within the limit", "caution") if is_tolerated(summary, entry) else None
         labels: list[Cell] = [Term(entry["score"], direction(entry["higher_is_better"]))]
         if several:
             labels.append(entry["system"])
-        rows.append([*labels, *_change(summary, entry, scale_of(entry), entry["score"], badge)])
+        rows.append([*labels, *_change(summary, entry, scale_of(entry), entry["score"], _gate_badge(summary, entry))])
     title = _with_method(f"{', '.join(summary['systems'])} against {summary['base']}", summary)
     return Table(title, [*(["score", "system"] if several else ["score"]), *_CHANGE_HEADINGS], rows, main="change")
 
@@ -131,6 +129,19 @@ def lost_pairs(summary: Entry, entry: Entry) -> Table:
     ]
     title = f"Pairs that {system} lost; in a reason, the first is {base}"
     return Table(title, ["id", "", "text"], rows, grouped=True, quotes_rows=True)
+
+
+def _gates_of(summary: Entry, entry: Entry) -> list[Entry]:
+    return [gate for gate in summary["gates"] if (gate["system"], gate["score"]) == (entry["system"], entry["score"])]
+
+
+def _gate_badge(summary: Entry, entry: Entry) -> Badge | None:
+    """Where the change alone would seem to contradict the verdict."""
+    if is_tolerated(summary, entry):
+        return Badge("worse, within the limit", "caution")
+    if any((gate["kind"], gate["verdict"]) == ("max_flips", "fail") for gate in _gates_of(summary, entry)):
+        return Badge("too many flips", "bad")
+    return None
 
 
 def _with_method(title: str, summary: Entry) -> str:

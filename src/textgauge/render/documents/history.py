@@ -22,6 +22,7 @@ from textgauge.render.wording import Scale, count, counted, direction, listed, p
 
 _COMMIT_DIGITS = 7
 _LONGEST_TICK = 12
+_MOST_REASONS = 6
 
 
 def document(history: History) -> Document:
@@ -57,7 +58,8 @@ def page(history: History, name: str) -> Page:
             ),
             Section(
                 "Scores",
-                "The newest run comes first. Each change is from the run named under “since”.",
+                "The newest run comes first. Each change is from the run named under “since”. The dashed line is "
+                "the first run's score.",
                 blocks=[_points(summary, score, newest_first=True) for score in scores],
             ),
             Section("Runs", "The newest comes first.", blocks=[_runs(summary, newest_first=True)]),
@@ -134,6 +136,8 @@ def _conclusion(summary: Entry, scores: Sequence[str]) -> Conclusion:
         parts = [f"{listed(score for score in moved if moved[score] == change)} got {change}" for change in changes]
         headline = f"The last clear change was at “{run['name']}”: {', and '.join(parts)}."
         reasons = list(_moves(summary, scores))
+        if len(reasons) > _MOST_REASONS:
+            reasons = [f"There are {len(reasons):,} clear changes in all. The charts mark each one."]
         if len(changes) > 1:
             return Conclusion("unsure", "Mixed", headline, reasons)
         return Conclusion(CHANGE_BADGES[changes[0]].tone, changes[0].capitalize(), headline, reasons)

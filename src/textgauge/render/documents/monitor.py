@@ -37,6 +37,7 @@ from textgauge.render.wording import Scale, count, counted, direction, listed
 
 _MOST_ALERTS_AS_TEXT, _MOST_ROWS_OF_AN_ALERT = 20, 3
 _MOST_REASONS, _MOST_SLICE_CHARTS = 3, 12
+_LOGGED = {"window": "window", "time": "time", "log": "log line"}
 _NEWEST_HEADINGS = ("score", "newest window", "rows", "value", "baseline", "max drop")
 
 
@@ -217,8 +218,8 @@ def _listing(history: MonitorHistory, scores: Sequence[str], leads: Sequence[str
         row = excerpt.rows[place]
         logged = row.columns[OWN_COLUMN]
         slices = [slice_of(row, column) for column in history.manifest["by"]]
-        tags = [*map(_tag, alerts.get(place, ())), f"window {logged['window']}", *slices]
-        facts = {label: logged[key] for label, key in (("time", "time"), ("log line", "log")) if logged.get(key)}
+        tags = [*map(_tag, alerts.get(place, ())), *slices]
+        facts = {label: logged[key] for key, label in _LOGGED.items() if logged.get(key)}
         return listed_row(place, {"candidate": (excerpt, place)}, tags, facts)
 
     if not alerts:
