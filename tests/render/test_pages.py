@@ -260,3 +260,11 @@ def test_history_and_flips_name_the_run_and_the_rows(stored, command):
     for shown in done.out, Path("c.md").read_text(encoding="utf-8"), said(page, 'id="flips"', "</section>"):
         assert "the 45 rows that went from pass to fail" in shown
     assert re.findall(r"\bq\d+", said(page, 'id="flips"', "</section>")) == [f"q{n}" for n in range(45)]
+
+
+def test_pass_at_k_is_counted_in_questions(stored, command, report):
+    rows = [{"question": f"q{n // 4}", "reference": "1", "candidate": "1" if n % 4 else "0"} for n in range(40)]
+    flags = "-m", "exact", "--pass-at", 1
+    page = report(stored("run", rows, *flags))
+    assert re.search(r"questions .*exact.pass@1 0.7500 \S+ to \S+ 10 ", said(page, 'id="samples"', "</section>"))
+    assert re.search(r"questions\n.*\nexact.pass@1 +0.7500 .* 10\n", command("score", "run.jsonl", *flags).out)

@@ -269,4 +269,4 @@ def _dots(sample: Sample, x: Axis, y: Axis) -> Iterator[Layer]:
     crowded = counts > max(1, counts.max(initial=0) / 8)
     size = "small" if len(first) > 400 else ""
     for style, some, name in (("few", first[~crowded], sample.name), ("many", first[crowded], "")):
-        yield Layer("dots", f"dots {sample.style} {style} {size}", *sample.values[:, some], name)
+        yield Layer("dots", f"dots {sample.style} {style} {size}", sample.values[0, some], sample.values[1, some], name)

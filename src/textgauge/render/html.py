@@ -33,7 +33,7 @@ class Card(NamedTuple):
     title: str
     figure: Number
     badges: list[Badge]
-    details: list[tuple[str, Cell]]
+    details: Sequence[tuple[str, Cell]]
     """The other cells, each after its heading."""
     remark: str
 

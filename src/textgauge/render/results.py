@@ -100,6 +100,13 @@ def write_page(result: Any, path: Path, *, name: str = "", overwrite: bool = Fal
     return page
 
 
+def save_explanation(explanation: Any, path: Path, overwrite: bool = False) -> None:
+    """As a page or as a picture, by the path's suffix."""
+    from textgauge.render.explanation import save
+
+    save(explanation, path, overwrite)
+
+
 def _kind(result: Any) -> str:
     return next(kind.__name__ for kind in type(result).__mro__ if kind.__name__ in _MODULES)
 

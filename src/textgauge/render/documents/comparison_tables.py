@@ -97,7 +97,8 @@ def ranking(summary: Entry, score: str) -> Table:
 
 
 def preferences(summary: Entry) -> Table:
-    entries, rows = summary.get("preferences", ()), []
+    entries = summary.get("preferences", ())
+    rows: list[list[Cell]] = []
     counts = ["wins", "ties", "losses", "inconsistent"]
     if any(entry["unscored"] for entry in entries):
         counts.append("unscored")
