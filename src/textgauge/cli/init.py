@@ -27,10 +27,10 @@ def init(
     for spec, reason in made["metrics"].items():
         print(f"{spec}: {reason}")
     for name, rows in made["max_flips"].items():
-        print(f"Gate: at most {rows} rows of {name} may go from pass to fail.")
+        print(f"Gate: {f'at most {rows:,} of the rows' if rows else 'no row'} may go from pass to fail on {name}.")
     for name, limit in made["max_drop"].items():
         print(f"Gate: {name} must be shown to worsen by at most {limit:g}.")
     if not (made["max_flips"] or made["max_drop"]):
-        print("There is no gate yet. Add references or sources to the rows, or a [max_drop] table to textgauge.toml.")
+        print("There is no gate yet. Add rows with references or sources, or a [max_drop] table to textgauge.toml.")
     print(f"Wrote {' and '.join(made['files'])}. In the workflow, say where to install textgauge from.")
     print(f"Next: textgauge compare {shlex.quote(str(data))} NEW_VERSION")

@@ -23,9 +23,11 @@ from textgauge.rows import read_data
 from textgauge.stats.interval import ALPHA, unseen_reach
 
 _CONFIG, _WORKFLOW = Path("textgauge.toml"), Path(".github/workflows/textgauge.yml")
-_PASS_OR_FAIL = ("judge", "exact", "contains", "json")
-_USUAL_DROP = 0.05
-"""As a share of a score's range."""
+_PASS_OR_FAIL = ("exact", "contains", "json")
+_FLIPS_OF_A_MODEL = 0.02
+"""The share of rows that may flip where a model gives the verdict, since it errs on a few that were only reworded."""
+_USUAL_DROP, _USELESS_DROP = 0.05, 0.5
+"""As shares of a score's greatest value."""
 _WORKFLOW_TEXT = Template("""\
 name: textgauge
 on: pull_request
@@ -107,16 +109,21 @@ def init(
 
 
 def _gates(metrics: Sequence[Metric], items: int) -> dict[str, dict[str, float]]:
-    """No row may go from pass to fail. Other scores get a limit that so many items can show to hold."""
+    """Limits on the rows that go from pass to fail. A score with no verdict gets one on its mean."""
+    # Half as much again as the interval of so many unchanged items, which must pass.
     share = max(_USUAL_DROP, math.ceil(150 * unseen_reach(0, items, 0, 1, ALPHA)[1]) / 100)
     gates: dict[str, dict[str, float]] = {"max_flips": {}, "max_drop": {}}
     for metric in metrics:
-        name = leading_score(metric)
-        score = metric.scores[metric.score_names.index(name)]
-        if metric.kind in _PASS_OR_FAIL:
-            gates["max_flips"][name] = 0
-        elif score.high is not None:
-            gates["max_drop"][name] = round(min(share, 0.5) * score.high, 2)
+        scores, name = dict(zip(metric.score_names, metric.scores, strict=True)), leading_score(metric)
+        allowed = int(_FLIPS_OF_A_MODEL * items) if metric.cost else 0
+        if scores[name].pass_mark is not None or metric.kind in _PASS_OR_FAIL:
+            gates["max_flips"][name] = allowed
+        elif (high := scores[name].high) is not None and share < _USELESS_DROP:
+            gates["max_drop"][name] = round(share * high, 2)
+        elif high is not None:
+            warn([f"{name} has no gate, since its mean over so few rows ({items}) says too little. Add rows."])
+        # A refusal has no false claim, so it would pass `facts`.
+        gates["max_flips"] |= {other: allowed for other, score in scores.items() if score.prerequisite}
     return gates
 
 
