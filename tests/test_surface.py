@@ -55,6 +55,7 @@ POLICY = {"accept": ["chrf >= 50"]}
 JOBS = [
     "score rows.jsonl --min chrf=1 --by topic --cluster topic --out run --format json",
     "score rows.jsonl -m chrf --format jsonl",
+    "score rows.jsonl -m exact --pass-at 1 --format json",
     "explain shut open -m chrf --format json",
     "compare rows.jsonl worse.jsonl --max-drop chrf=1 --by topic --rank --format json",
     "calibrate rows.jsonl -m chrf -m exact --human correct --by topic --max-error 0.4 --format json",

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.rows import read_file
-from textgauge.rows.multiple_files import read_files
+from textgauge.rows import read_data, read_file
 
 
 def write(path, *rows):
@@ -28,7 +27,7 @@ def parts(tmp_path):
 
 
 def test_a_folder_a_pattern_and_a_list_are_the_same_rows(parts, tmp_path):
-    data = read_files([parts])
+    data = read_data([parts])
     assert [(row.id, row.candidate) for row in data] == [
         ("part-1.csv.gz:1", "first"),
         ("part-2.jsonl:1", "a b"),
@@ -41,13 +40,13 @@ def test_a_folder_a_pattern_and_a_list_are_the_same_rows(parts, tmp_path):
     listed = [parts / name for name in ("part-1.csv.gz", "part-2.jsonl", "part-10.jsonl")]
     moved = shutil.copytree(parts, tmp_path / "a [copy]")
     for same in ([parts / "part-*"], [tmp_path / "p*" / "**" / "*.*"], listed, [moved]):
-        assert read_files(same).fingerprint == data.fingerprint
-    assert [row.candidate for row in read_files(listed[::-1])] == ["last", "a b", "third", "first"]
+        assert read_data(same).fingerprint == data.fingerprint
+    assert [row.candidate for row in read_data(listed[::-1])] == ["last", "a b", "third", "first"]
 
 
 def test_one_file_is_read_as_ever_even_if_its_name_looks_like_a_pattern(tmp_path):
     path = write(tmp_path / "rows[1].jsonl", {"candidate": "a"})
-    assert list(read_files([path])) == list(read_file(path))
+    assert list(read_data([path])) == list(read_file(path))
 
 
 @given(
@@ -59,7 +58,7 @@ def test_an_id_names_one_row_and_is_kept_where_it_already_did(tmp_path_factory, 
         write(folder / str(number) / "rows.jsonl", *({"id": key, "candidate": "a"} for key in keys))
         for number, keys in enumerate(files)
     ]
-    ids, own = [row.id for row in read_files(paths)], [key for keys in files for key in keys]
+    ids, own = [row.id for row in read_data(paths)], [key for keys in files for key in keys]
     assert len(set(ids)) == len(own)
     assert [key.rpartition(":")[2] for key in ids] == own
     assert (ids == own) == (len(set(own)) == len(own))

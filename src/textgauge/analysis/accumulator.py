@@ -100,7 +100,7 @@ class Accumulator:
             keys=keys,
             cluster=plan.cluster,
             clusters=clusters,
-            summary={"warnings": list(warnings), "version": __version__},
+            summary={"rows": len(self), "scores": {}, "warnings": list(warnings), "version": __version__},
         )
         conclude(result, plan)
         return result

@@ -41,7 +41,7 @@ def find_questions(keys: Integers, clusters: Integers | None) -> Integers:
     """
     ids, references, questions, *_ = keys.T
     if any_shared(ids) and (clusters is None or 2 * count_clusters(ids) <= len(ids)):
-        return ids
+        return keys[:, 0]
     return item_clusters(keys) if clusters is None else _pairs(clusters, _pairs(questions, references))
 
 
@@ -85,7 +85,9 @@ def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int
             if name in voted:
                 values[f"{name}.majority"] = [_majority(passed[group], answers[group]) for group in groups]
         clusters = units[[group[0] for group in groups]]
-        shares = {_Share(name=f"share{n}"): np.array(some)[:, None] for n, some in enumerate(values.values())}
+        shares: dict[Metric, Floats] = {
+            _Share(name=f"share{n}"): np.array(some)[:, None] for n, some in enumerate(values.values())
+        }
         found = summarise({}, shares, {}, clusters if any_shared(clusters) else None)
         return found | {"rows": len(groups), "scores": dict(zip(values, found["scores"].values(), strict=True))}
 
@@ -123,12 +125,19 @@ def _majority(passed: Floats, answers: Integers) -> float:
 
 
 def _passes(result: Result) -> Iterator[tuple[str, Floats]]:
-    """Each score that passes or fails a row, as 1 or 0. For `judge` that is its verdict, and not its probability."""
-    for name, (metric, place, score) in result.definitions().items():
-        statistics = result.statistics[metric]
-        alone = metric.aggregate(statistics, np.ones((len(statistics), 1)))[:, place]
-        if score_range(score, alone) == (0, 1) and np.isin(alone[~np.isnan(alone)], (0, 1)).all():
-            yield name, alone if score.higher_is_better else 1 - alone
+    """Each score that has a pass mark or is always 0 or 1, with 1 for a row that passes and NaN for one unscored."""
+    for name, (metric, _, score) in result.definitions().items():
+        values = result[name]
+        binary = score_range(score, values) == (0, 1) and np.isin(values[~np.isnan(values)], (0, 1)).all()
+        if score.pass_mark is None and not binary:
+            continue
+        mark = 0.5 if score.pass_mark is None else score.pass_mark
+        passed = values >= mark if score.higher_is_better else values <= mark
+        # A refusal has no false claim, and so a perfect `facts`.
+        for other, about in zip(metric.score_names, metric.scores, strict=True):
+            if about.prerequisite:
+                passed &= result[other] != 0
+        yield name, np.where(np.isnan(values), nan, passed)
 
 
 def _answers(result: Result, questions: Integers) -> Integers:

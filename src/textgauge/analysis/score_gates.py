@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from textgauge.analysis.clusters import any_shared
-from textgauge.analysis.gates import Evidence, ScoreGate, decide, overall, prerequisites
+from textgauge.analysis.gates import Evidence, GateEntry, ScoreGate, decide, overall, prerequisites
 from textgauge.analysis.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.analysis.systems import find_systems
-from textgauge.core.result import Result
+from textgauge.core.result import Result, Summary
 from textgauge.stats.interval import Integers
 
 _CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by", "missing")
@@ -54,14 +54,15 @@ def conclude(result: Result, plan: Plan) -> None:
             warnings += too_few(part["rows"], part.get("clusters"))
         summary = {"verdict": overall(entries), "gates": entries, **summary}
     earlier = [text for text in result.summary["warnings"] if not text.startswith(TOO_FEW)]
-    result.summary = summary | {key: value for key, value in result.summary.items() if key not in _CONCLUDED}
+    kept = {key: value for key, value in result.summary.items() if key not in _CONCLUDED}
+    result.summary = cast(Summary, summary | kept)
     result.summary["warnings"] = list(dict.fromkeys([*earlier, *warnings]))
 
 
 def _decide(
     result: Result, gate: ScoreGate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
-) -> dict[str, Any]:
-    """`part` is the summary of those rows."""
+) -> GateEntry:
+    """One gate's verdict on one system's `rows`, whose summary is `part`."""
     evidence = _evidence(result, gate, rows, part)
     evidence = replace(evidence, unseen=[*evidence.unseen, *plan.missing])
     # A refusal has no false claim, and so a perfect `facts`. Such rows must not be what carries the gate.

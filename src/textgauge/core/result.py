@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,8 @@ class Summary(SliceSummary):
     cluster: NotRequired[str]
     missing: NotRequired[list[str]]
     verdict: NotRequired[str | None]
-    gates: NotRequired[list[dict[str, Any]]]
+    gates: NotRequired[list[Any]]
+    """Each is an `analysis.gates.GateEntry`."""
     samples: NotRequired[dict[str, Any]]
     """With `pass_at`: a `SliceSummary` of the questions, its `by`, and the `fewest` and `most` samples of one."""
     auto: NotRequired[dict[str, str]]
@@ -153,7 +154,7 @@ class Result:
         """Draw each score with its interval. It needs the extra `plot`."""
         from textgauge.render import results
 
-        return results.plot(self)
+        return cast("Figure", results.plot(self))
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
         return definitions(self.signatures)

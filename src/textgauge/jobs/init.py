@@ -122,8 +122,6 @@ def _gates(metrics: Sequence[Metric], items: int) -> dict[str, dict[str, float]]
             gates["max_drop"][name] = round(share * high, 2)
         elif high is not None:
             warn([f"{name} has no gate, since its mean over so few rows ({items}) says too little. Add rows."])
-        # A refusal has no false claim, so it would pass `facts`.
-        gates["max_flips"] |= {other: allowed for other, score in scores.items() if score.prerequisite}
     return gates
 
 

@@ -29,7 +29,7 @@ from textgauge.server.limits import CANDIDATES, Limits, Ticket, work_of
 from textgauge.server.shared_scorers import SharedScorerSet
 
 _REQUEST = "The request"
-_Records = Sequence[Mapping[str, Any]]
+_Records = Sequence[dict[str, Any]]
 
 
 @dataclass(frozen=True)

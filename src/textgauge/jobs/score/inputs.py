@@ -1,7 +1,7 @@
 """Tell which kind of input `tg.score` was given, and read it: texts, files of texts, data files or a table."""
 
 import os
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -59,7 +59,7 @@ def read_input(
 
 def paths_in(given: object) -> list[Path]:
     """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
-    items = given if isinstance(given, list | tuple) else [given]
+    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
 
 
