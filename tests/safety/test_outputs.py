@@ -11,9 +11,9 @@ import pytest
 from support import DATA
 
 import textgauge as tg
+from textgauge.analysis.policy_file import write_policy
 from textgauge.core import outputs
 from textgauge.jobs.filter import batches
-from textgauge.jobs.filter.policy_file import write_policy
 from textgauge.storage import filter_output as sorted_rows
 
 FILTER = "filter rows.jsonl --policy rules.toml"

@@ -126,9 +126,9 @@ class Explanation:
 
         A file that textgauge did not write, or that was changed since, is replaced only with `overwrite`.
         """
-        from textgauge.render.explanation import save
+        from textgauge.render.results import save_explanation
 
-        save(self, user_path(path), overwrite)
+        save_explanation(self, user_path(path), overwrite)
 
     def __repr__(self) -> str:
         from textgauge.render.results import as_text

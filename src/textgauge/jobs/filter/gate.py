@@ -21,8 +21,6 @@ from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader
 from textgauge.scoring.scorer_set import ScorerSet
 
-__all__ = ["Decision", "Gate"]
-
 _ROWS_AT_ONCE = 64
 
 

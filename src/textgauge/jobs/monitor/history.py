@@ -35,7 +35,6 @@ from textgauge.metrics.stored import StoredMetric, is_outdated, successor
 from textgauge.stats.sequential import SPANS
 from textgauge.storage.monitor import CommittedRows, MonitorStore, no_rows, open_store
 
-History = MonitorHistory
 COUNTS = ("rows", "looks", "unreadable", "unscored", "late", "untimed")
 # With fewer on either side, a fall of a whole standard deviation would usually raise no alert.
 _FEWEST_ROWS = 30

@@ -1,6 +1,0 @@
-"""Moved to `job`."""
-
-from textgauge.analysis.reranking import Reranking
-from textgauge.jobs.rerank.job import rerank
-
-__all__ = ["Reranking", "rerank"]
