@@ -247,3 +247,7 @@ def test_python_reads_files_and_writes_the_page_as_the_command_does(command, tmp
     assert found.summary == json.loads(done.out)
     assert [span.text for span in found.unsupported] == ["café"]
     assert "café" in (tmp_path / "why.html").read_text(encoding="utf-8")
+
+
+def test_a_judges_reason_is_shown(command):
+    assert 'it adds "9"' in command("explain", r"So $\boxed{2, 3, 9}$", "2, 3", "-m", "judge").out

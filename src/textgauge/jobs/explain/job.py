@@ -216,7 +216,7 @@ def _explanation(
     values = Accumulator(signatures, 1, ()).add(Chunk([row], used))
     notes = [note for (outcome,) in used.values() for note in outcome.notes]
     for metric in signatures:
-        if isinstance(metric, LLM) and (details := outcomes[metric.label].details) and details()["reason"]:
+        if metric.gives_reasons and (details := outcomes[metric.label].details) and details().get("reason"):
             notes.append(f"{metric.label}: {details()['reason']}")
     of_source = not row.references or (row.source is not None and "source" in next(iter(signatures)).needs)
     return Explanation(
