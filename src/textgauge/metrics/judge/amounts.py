@@ -134,7 +134,7 @@ def read_amount(text: str, decimal_comma: bool = False) -> Amount | None:
 
 
 def _unit(match: "regex.Match[str]") -> str | None:
-    unit = match["unit"].strip(" -")
+    unit: str = match["unit"].strip(" -")
     if _PERCENT.match(unit):
         return "%" if _PERCENT.fullmatch(unit) or regex.fullmatch(r"%(?: [a-z]{3,}){1,2}(?<!more|less)", unit) else None
     if unit and not (_UNIT.fullmatch(unit) and _SHORT_UNIT.match(match["unit"]) and not _NO_UNIT.search(unit)):
@@ -157,7 +157,7 @@ def _number(match: "regex.Match[str]", decimal_comma: bool) -> tuple[Fraction, F
     if not match["digits"]:
         return Fraction(1), Fraction(0)
     digits = regex.sub("[ ']", "", match["digits"])
-    for group, point in [",.", ".,"][:: -1 if decimal_comma else 1]:
+    for group, point in [(",", "."), (".", ",")][:: -1 if decimal_comma else 1]:
         if parts := regex.fullmatch(
             rf"(\d*|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}(\d+))?", digits
         ):

@@ -99,7 +99,7 @@ def text_key(text: str) -> str:
     """What is left of an answer without spacing, and for words without case, hyphens or an opening article."""
     if _PHRASE.fullmatch(text):
         text = _SLIGHT.sub(" ", text.casefold())
-    return _SPACING.sub(r"\1\2", text)
+    return str(_SPACING.sub(r"\1\2", text))
 
 
 @lru_cache(maxsize=1024)

@@ -47,7 +47,7 @@ _COPULAS = (
     "|(?<!answers?[ ])(?:ist|lautet|est|es|é|è|to|är|on|este|adalah|ni|là|είναι|هي|هو|היא|है)"
 )
 _PHRASE = regex.compile(
-    rf"""(?:\b(?:{_ANSWER_WORDS})(?:\ (?:{_QUALIFIERS}))?
+    rf"""(?:\b(?:final\ )?(?:{_ANSWER_WORDS})(?:\ (?:{_QUALIFIERS}))?
         (?:[*_]*\ ?[:：]|(?:\ to\ (?:the|this|your)\ (?:question|problem|puzzle))?\ (?:{_COPULAS})\b[*_]*\ ?:?|\ [—–]\ )
       |\b(?:correct|right|best)\ (?:option|choice)s?(?:\ (?:is|are)\b:?|[*_]*:)
       |^[\#*\ ]{{0,9}}(?:final\ )?answer[*\ ]{{0,9}}$
@@ -121,11 +121,17 @@ def _delimited(text: str, start: int) -> Iterator[Answer]:
     if "</" in text or "<|" in text:
         for match in _TAG.finditer(text, start):
             if match["inner"].strip(" .\n"):
-                yield Answer(match["inner"], *match.span("inner"), "in tags", True)
+                yield Answer(match["inner"], match.start("inner"), match.end("inner"), "in tags", True)
     if fields := _last_matches(_FIELD, _FIELD_NAME, text, start):
         match = max(reversed(fields), key=lambda field: bool(field["final"]))
         value = _unescaped(match["inner"])
-        yield Answer(_as_list(value) if match["nested"] else value, *match.span("inner"), "in a JSON field", True)
+        yield Answer(
+            _as_list(value) if match["nested"] else value,
+            match.start("inner"),
+            match.end("inner"),
+            "in a JSON field",
+            True,
+        )
     if boxes := [box for box in _last_matches(_BOX, _BOX_NAME, text, start) if box["inner"].strip()]:
         yield _last_boxes(text, boxes)
 
@@ -143,16 +149,17 @@ def _last_matches(
 
 def _unescaped(text: str) -> str:
     """Only JSON's escapes that LaTeX cannot mean, since models write both `\\\\frac` and `\\frac`."""
-    return regex.sub(
+    unescaped: str = regex.sub(
         r'\\(["\\/])|\\u([0-9a-cA-CefEF][0-9a-fA-F]{3})|\\n(?![a-z])',
         lambda match: match[1] or (chr(int(match[2], 16)) if match[2] else "\n"),
         text,
     )
+    return unescaped
 
 
 def _as_list(value: str) -> str:
     """JSON's arrays as a list of tuples, and its objects as equations."""
-    listed = regex.sub(r'"\s*:', " =", value[1:-1]).replace('"', "").strip()
+    listed: str = regex.sub(r'"\s*:', " =", value[1:-1]).replace('"', "").strip()
     return listed.translate(str.maketrans("[]", "()")) if value[1:].lstrip()[:1] == "[" else listed or value
 
 

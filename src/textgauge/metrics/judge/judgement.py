@@ -51,7 +51,9 @@ def by_rule(ruling: Ruling, candidate: Text, reference: Text, place: int) -> Jud
         reason = (
             f"Found {quoted(ruling.found)} {where}. Compared as {found.kind}, it {relation} {quoted(ruling.wanted)}"
         )
-        reason += f": {found.detail}." if found.detail else "."
+        if found.detail:
+            reason += f" ({found.detail})" if found.agrees else f": {found.detail}"
+        reason += "."
     return Judgement(float(found.agrees), reason, candidate, reference, place)
 
 

@@ -53,7 +53,7 @@ def lay_out(tokenizer: Tokenizer, triples: Sequence[Triple], version: int = TASK
     return [
         _joined(
             tokenizer,
-            [_typed(tokenizer, *next(encoded), *side) for side in zip(one.texts, usual, one.marks, strict=True)],
+            [_typed(tokenizer, next(encoded), *side) for side in zip(one.texts, usual, one.marks, strict=True)],
             one.signals,
         )
         for one in marked
@@ -96,7 +96,7 @@ def _mark(question: str, answer: str, reference: str) -> _Marked:
 def _readable(text: str) -> str:
     if text.isascii():
         return text.strip()
-    return _BESIDE_HAN.sub(" ", _ROMANISED.sub(lambda match: anyascii(match[0]), text)).strip()
+    return str(_BESIDE_HAN.sub(" ", _ROMANISED.sub(lambda match: anyascii(match[0]), text))).strip()
 
 
 def _numbers(answer: str, reference: str) -> tuple[Marks, list[float]]:
@@ -104,7 +104,8 @@ def _numbers(answer: str, reference: str) -> tuple[Marks, list[float]]:
     wanted = [(word, word.key) for word in words(reference) if isinstance(word.key, float)][:_MOST_NUMBERS]
     said = [(word, word.key) for word in words(answer) if isinstance(word.key, float)] if wanted else []
     equal = {value for _, value in said} & {value for _, value in wanted}
-    ours, theirs, agreed, close = [], [], {*equal}, set()
+    close: set[float] = set()
+    ours, theirs, agreed = [], [], {*equal}
     for word, value in said:
         for other, target in wanted if value not in equal and value else ():
             if target and target not in equal and (mark := _relation(value, target)):
@@ -154,7 +155,8 @@ def _edits(answer: str, reference: str) -> Marks:
     )
 
 
-def _typed(tokenizer: Tokenizer, ids: Ids, ends: Ids, text: str, usual: Mark, marks: Marked) -> Plain:
+def _typed(tokenizer: Tokenizer, tokens: tuple[Ids, Ids], text: str, usual: Mark, marks: Marked) -> Plain:
+    ids, ends = tokens
     plain = Plain.of(ids, tokenizer)
     characters = np.full(len(text) + 1, usual, dtype=np.int64)
     for start, end, mark in marks:

@@ -54,13 +54,13 @@ def unmarked_answer(text: str, question: str) -> Answer | None:
         inside = [match for match in bold if start <= match.start() < end]
         context = text[start:end] if end == spans[-1][1] else text
         if len(inside) == 1 and not _QUALIFIED.search(context.replace(inside[0][0], "")):
-            return Answer(inside[0][1], *inside[0].span(1), "in bold")
+            return Answer(inside[0][1], inside[0].start(1), inside[0].end(1), "in bold")
     if len(spans) == 1 and not offset:
         return Answer(text[slice(*spans[0])], *spans[0], "as the whole reply")
     if (line := _LAST_LINE.search(text, offset)) and not _QUALIFIED.search(
         text[: line.start("answer")].rstrip(": \n*").rpartition("\n")[2][-100:]
     ):
-        return Answer(line["answer"], *line.span("answer"), "on the last line")
+        return Answer(line["answer"], line.start("answer"), line.end("answer"), "on the last line")
     for start, end in reversed(spans[-3:]):
         if _CONCLUDES.match(text, start):
             return Answer(text[start:end], start, end, "in the conclusion")

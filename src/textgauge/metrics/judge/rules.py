@@ -106,11 +106,11 @@ def decide(candidate: Text, reference: Text, context: Context) -> Ruling | None:
 def _decide(said: str, wanted: str, context: Context) -> Ruling | None:
     found = compare_options(said, wanted, context) or compare_yes_or_no(said, wanted)
     if not found and is_refusal(said):
-        return (refusal := compare_refusal(wanted)) and Ruling(refusal, said, wanted)
+        return Ruling(refusal, said, wanted) if (refusal := compare_refusal(wanted)) else None
     if not found and _HEDGE.fullmatch(bare(said)) and not regex.search(r"\bor\b|[,/]|\\pm", wanted):
         return Ruling(AnswerMatch(False, "", "it hedges between several"), None)
     found = found or compare(said, wanted, context)
-    return found and Ruling(found, said, wanted)
+    return Ruling(found, said, wanted) if found else None
 
 
 def _with_earlier_boxes(ruling: Ruling, candidate: Text, wanted: str, context: Context) -> Ruling | None:
