@@ -55,7 +55,6 @@ def test_it_learns_from_labels_and_equals_transformers_with_the_changes_merged(c
     done = command(*TRAIN, "--out", "model", "--synthetic", 0, "--epochs", 12, "--format", "json")
     figures = json.loads(done.out)["held_out"]["figures"]
     assert figures["trained"] >= 0.95 > 0.8 > figures["contains"]
-    assert "without the rules" in done.err
     assert sorted(path.name for path in (tmp_path / "model").glob("[!.]*")) == [
         "changes.safetensors",
         "textgauge-model.json",
@@ -109,6 +108,14 @@ def test_it_needs_only_questions_and_references_and_resumes_to_the_same_weights(
     assert signature(tg.score("1", "1", "judge:model=whole")).replace("whole", "stopped") == signature(
         tg.score("1", "1", "judge:model=stopped")
     )
+
+
+def test_labels_that_ask_for_more_than_the_answer_turn_the_rules_off(command, tmp_path):
+    write(tmp_path, [row | {"candidate": row["candidate"].replace(".", ":")} for row in answered(20)])
+    assert "without the rules" in command(*TRAIN, "--out", "model", "--epochs", 1).err
+    result = tg.score("27", "27", "judge:model=model")
+    assert "rules=false" in signature(result)
+    assert 0 < result["judge"][0] < 1
 
 
 def test_it_adapts_the_built_in_judge_by_default(command, tmp_path, monkeypatch):
@@ -175,7 +182,7 @@ def test_synthetic_answers_cannot_be_told_apart_by_containing_the_reference():
 def test_a_model_of_format_1_opens_and_damage_is_named(tmp_path):
     folder = shutil.copytree(DATA / "judge-v1", tmp_path / "model")
     assert tg.score("It is 8.", "8", tg.Judge(model=folder))["judge"][0] == pytest.approx(0.0305127, abs=1e-5)
-    with pytest.raises(tg.ModelError, match="--task judge"):
+    with pytest.raises(tg.ModelError, match='task="judge"'):
         tg.score("a", "b", tg.Quality(model=folder))
     tg.unload_models()
     (folder / "changes.safetensors").write_bytes(b"cut")
