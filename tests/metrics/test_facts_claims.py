@@ -55,7 +55,7 @@ def test_style_leaves_the_claims_as_they_were(answer):
         "Thanks to its new roof, the pool is open all year.",
         "I can't refund tickets after 30 days.",
         "I don't know the price, but the pool opens at 7 am.",
-        "Let me know if you want the 50% discount.",
+        "Let me know if you want the free warranty.",
         "The range is [10, 20].",
         "It holds 2*3*4 litres.",
         "It is 2**10 bytes.",

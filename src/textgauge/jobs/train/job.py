@@ -11,12 +11,8 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, ReadingOptions, listed, optional_path, reading_of, takes_options, warn
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.jobs.train.settings import TrainingSettings as Job  # noqa: F401
-from textgauge.jobs.train.splitting import flat, linked, split  # noqa: F401
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset, read_data
-
-TrainingObserver = Observer
 
 _TASKS = ("judge", "facts", "rating")
 

@@ -14,10 +14,9 @@ _STRENGTH_OF_PRIOR = 5.0
 
 
 class Calibration(NamedTuple):
-    """The log-odds that a claim is unsupported, as a linear function of what the model's two heads say."""
+    """The log-odds that a claim is unsupported, as a linear function of the model's own."""
 
-    claim: float = 1.0
-    word: float = 0.0
+    slope: float = 1.0
     intercept: float = 0.0
 
     @classmethod
@@ -26,15 +25,16 @@ class Calibration(NamedTuple):
 
     def log_support(self, doubts: Floats) -> Floats:
         """The log of the probability that each claim is supported. A text's is their sum."""
-        return np.asarray(-np.logaddexp(0, doubts @ np.array([self.claim, self.word]) + self.intercept))
+        return np.asarray(-np.logaddexp(0, self.slope * doubts + self.intercept))
 
 
 def doubts(window: Window, logits: Logits) -> Floats:
-    """[claim, 2]: the log-odds of being unsupported, of each claim and of its worst word."""
+    """Each claim's log-odds of being unsupported: the mean of those for the whole claim and for its worst word."""
     label = logits.claims.T
     wrong = np.logaddexp(label[Label.CONTRADICTED], label[Label.UNSUPPORTED])
     fine = np.logaddexp(label[Label.SUPPORTED], label[Label.NO_CLAIM])
-    return np.column_stack([wrong - fine, [logits.tokens[words, Output.UNSUPPORTED].max() for words in window.words]])
+    worst = np.array([logits.tokens[words, Output.UNSUPPORTED].max() for words in window.words])
+    return np.asarray((wrong - fine + worst) / 2)
 
 
 def claims_something(logits: Logits) -> list[bool]:
@@ -57,5 +57,5 @@ def fit_calibration(rows: Sequence[Floats], faithful: Floats, prior: Calibration
         penalty = _STRENGTH_OF_PRIOR * np.sum((values - prior) ** 2) / len(rows)
         return log_loss(Calibration(*values), rows, faithful) + float(penalty)
 
-    fitted = minimize(loss, np.array(prior), method="L-BFGS-B", bounds=[(0, None), (0, None), (None, None)]).x
+    fitted = minimize(loss, np.array(prior), method="L-BFGS-B", bounds=[(0, None), (None, None)]).x
     return Calibration(*(round(float(value), 4) for value in fitted))

@@ -23,8 +23,9 @@ from textgauge.models.loading.tokenizer import Ids, with_types
 from textgauge.models.loading.tuned import Task
 from textgauge.models.pair_inputs import Plain
 
-CALIBRATED = ("claim", "word", "intercept")
-TASK = Task("facts", inputs=1, check=lambda manifest: [float(manifest["calibration"][key]) for key in CALIBRATED])
+TASK = Task(
+    "facts", inputs=1, check=lambda manifest: [float(manifest["calibration"][key]) for key in ("slope", "intercept")]
+)
 
 _LONGEST_PART, _LONGEST_QUESTION, _LONGEST_CONTEXT = 128, 48, 28
 _MOST_CLAIM_TOKENS = 320

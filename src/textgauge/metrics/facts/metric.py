@@ -50,7 +50,12 @@ class Facts(Metric):
 
     @property
     def scores(self) -> tuple[Score, ...]:
-        return Score(), Score(part="supported"), Score(part="covered"), Score(part="answered", prerequisite=True)
+        return (
+            Score(pass_mark=0.5),
+            Score(part="supported", pass_mark=0.5),
+            Score(part="covered"),
+            Score(part="answered", prerequisite=True),
+        )
 
     def targets(self, row: Row) -> tuple[Literal["reference", "source"], tuple[str, ...]]:
         """What the row is checked against, and those texts."""

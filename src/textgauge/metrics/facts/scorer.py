@@ -16,7 +16,7 @@ from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker
 from textgauge.metrics.facts.classifiers import MiniCheckChecker, NLIChecker
 from textgauge.metrics.facts.layout import TASK, Pair
 from textgauge.metrics.facts.lettucedetect import LettuceDetectChecker
-from textgauge.metrics.facts.metric import BASE_MODEL, DEFAULT_FACTS, Facts
+from textgauge.metrics.facts.metric import DEFAULT_FACTS, Facts
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.facts.trained import TrainedChecker
 from textgauge.metrics.text.claims import claims_of
@@ -27,6 +27,7 @@ from textgauge.models.loading.tuned import Tuned, open_model
 _METHOD = "Each claim is checked against the other text. Its score is the probability that it is supported there."
 _LANGUAGES = ("en", "de", "es", "fr")
 _LANGUAGE_NAMES = "English, German, Spanish or French"
+_FINDINGS = {"contradicted": "contradicts", "unsupported": "does not mention"}
 _MOST_QUOTED, _LONGEST_QUOTE = 3, 80
 
 
@@ -63,7 +64,9 @@ class _Result:
 
     def findings(self) -> Findings:
         against, pair = self.comparison.against, self.comparison.forward
-        found = [_described("candidate", claim, pair.text, against) for claim in self.stated.claims]
+        # Several doubtful claims can fail an answer together, and then the weakest of them is the one to look at.
+        weakest = min(self.stated.claims, key=lambda claim: claim.support) if self.stated.supported < 0.5 else None
+        found = [_described("candidate", c, pair.text, against, blamed=c is weakest) for c in self.stated.claims]
         # A summary is meant to leave things out, and listing them would bury what it got wrong.
         if self.wanted and against == "reference":
             found += [_described("target", claim, pair.evidence, "candidate") for claim in self.wanted.claims]
@@ -83,7 +86,7 @@ class FactsScorer(Scorer):
     def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
         metric = metric.settled(corpus)
         model = open_model(
-            metric.model or (str(DEFAULT_FACTS) if DEFAULT_FACTS.exists() else BASE_MODEL),
+            metric.model or str(DEFAULT_FACTS),
             TASK,
             bool(metric.trust_remote_code),
         )
@@ -96,9 +99,7 @@ class FactsScorer(Scorer):
                 )
             self._checker = TrainedChecker(model, runtime)
         else:
-            settled = replace(
-                settled, model=metric.model and model.name, layout=metric.layout or _layout_of(model, metric)
-            )
+            settled = replace(settled, model=model.name, layout=metric.layout or _layout_of(model, metric))
             self._checker = _checker_for(model, settled, runtime)
         self.chunk_characters = self._checker.chunk_characters
         warnings = list(self._checker.warnings)
@@ -197,16 +198,19 @@ def _settled(pair: Pair, checked: Checked) -> Checked:
     return Checked(claims, float(copy), float(copy), checked.notes)
 
 
-def _described(side: Side, checked: CheckedClaim, text: str, other: str) -> tuple[Claim, Sequence[Mark]]:
+def _described(
+    side: Side, checked: CheckedClaim, text: str, other: str, *, blamed: bool = False
+) -> tuple[Claim, Sequence[Mark]]:
     """The claim with its verdict, and its words that are at fault."""
     evidence, words = checked.reasons()
-    if checked.support >= 0.5:
+    if checked.support >= 0.5 and not blamed:
         return Claim(side, *checked.span, "supported", checked.support, evidence), ()
-    verdict: Verdict = "contradicted" if checked.contradicted else "unsupported"
+    verdict: Verdict = "contradicted" if checked.contradicted and checked.support < 0.5 else "unsupported"
+    finding = "may not support" if checked.support >= 0.5 else _FINDINGS[verdict]
     worst = sorted(sorted(words, key=lambda mark: mark.score)[:_MOST_QUOTED])
     quotes = (text[start:end] for start, end, _ in worst)
     quoted = ", ".join(f'"{quote}"' for quote in quotes if len(quote) <= _LONGEST_QUOTE)
-    reason = f"the {other} {'contradicts' if checked.contradicted else 'does not mention'} {quoted}" if quoted else None
+    reason = f"the {other} {finding} {quoted}" if quoted else None
     claim = Claim(side, *checked.span, verdict, checked.support, evidence, reason)
     return claim, [word._replace(score=checked.support) for word in words] or [Mark(*checked.span, checked.support)]
 

@@ -20,8 +20,8 @@ from textgauge.metrics.facts.tokens import Vocabulary
 from textgauge.models.claim_reader import ClaimReader, Heads, Logits
 from textgauge.models.loading.tuned import Tuned
 
-_MARGIN_BELOW_WORST = 1.5
-"""In log-odds. Where no word of a rejected claim is likely wrong, those this near to the worst are marked."""
+_LEAST_DOUBT, _MARGIN_BELOW_WORST = -1.5, 2.0
+"""In log-odds. A word of a rejected claim is marked from the first up, or within the second of the worst word."""
 
 _Read = Sequence[tuple[Window, Logits]]
 
@@ -106,7 +106,7 @@ class TrainedChecker(Checker):
         claim = pair.claims[worst.part.claim]
         evidence = pair.source.best_span(pair.query(worst.part), [unit for unit, _ in worst.window.units])
         words = np.concatenate([reading.words for reading in readings])
-        least = min(0.0, words.max() - _MARGIN_BELOW_WORST)
+        least = min(_LEAST_DOUBT, words.max() - _MARGIN_BELOW_WORST)
         tokens = zip(token_spans(claim, self._vocabulary), words.tolist(), strict=True)
         marked = (Mark(*span, float(expit(-doubt))) for span, doubt in tokens if span and doubt >= least)
         return Reasons(evidence, as_words(text, claim.span, marked))
@@ -122,12 +122,14 @@ def _claiming(read: _Read) -> set[int]:
 
 
 def _covered(pair: Prepared, read: _Read) -> float:
-    """A unit that no window showed shares too little with the claims to be covered by them."""
+    """A unit that a claim copies is covered. One that no window showed shares too little with the claims."""
     best: Mapping[int, list[float]] = defaultdict(list)
     for window, logits in read:
         sums = np.concatenate([[0], logits.tokens[:, Output.COVERED].cumsum()]).tolist()
         for unit, place in window.units:
             if place.stop > place.start:
                 best[unit].append((sums[place.stop] - sums[place.start]) / (place.stop - place.start))
-    count = sum(bool(unit.text) for unit in pair.source.units)
-    return float(expit([max(some) for some in best.values()]).sum()) / max(count, 1)
+    chances = dict(zip(best, expit([max(some) for some in best.values()]).tolist(), strict=True))
+    copied, units = {pair.claims[part.claim].text for part in pair.parts}, pair.source.units
+    covered = [1.0 if unit.text in copied else chances.get(i, 0.0) for i, unit in enumerate(units) if unit.text]
+    return sum(covered) / max(len(covered), 1)

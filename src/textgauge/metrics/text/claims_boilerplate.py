@@ -68,16 +68,21 @@ OPENING = _pattern(
 
 # Words that start no further clause, and hold no number.
 _TOPIC = r"(?:(?!\b(?:but|however|although|though|because|since|so|which|as it)\b)[\p{L}'’\- ]){0,90}"
+# An offer that names something may promise it, so only these words may follow its opening.
+_OFFERED = (
+    r"(?:[ '’](?:you|i|me|d|s|there|is|are|can|to|or|if|with|for|on|about|this|that|have|need|want|would|like|know|do"
+    r"|any|some|more|other|further|anything|else|help|assist|assistance|questions?|details?|information|today)\b){0,20}"
+)
 SMALL_TALK = _pattern(
     rf"\W{{0,3}}(?:{_GREETING}"
     r"|here(?:'s|’s| is| are) (?:what (?:i found|i know|you need to know)|(?:an?|the|your|my) (?:\w+ ){0,2}"
     rf"(?:summary|answer|overview|breakdown|rundown|information|details)(?: (?:of|from|based on|to) {_TOPIC})?"
     r"(?: \(?(?:with)?in \d+ words(?: or less)?\)?)?(?: you (?:asked for|requested|need))?)"
     r"|(?:i )?hope (?:this|that|it)(?: \w+)? (?:helps|helped|answers your question|is helpful|was helpful)"
-    rf"|(?:please |just )?(?:let me know|feel free to (?:ask|reach out|let me know)) if (?:you|there|i can){_TOPIC}"
+    rf"|(?:please |just )?(?:let me know|feel free to (?:ask|reach out|let me know)) if{_OFFERED}"
     r"|if you (?:have|need) (?:any )?(?:more|other|further|anything) ?\w*, (?:please |just )?"
     r"(?:let me know|ask|feel free to ask)"
-    rf"|(?:is there )?anything else{_TOPIC}|(?:would|do) you (?:like|want|need){_TOPIC}\?"
+    rf"|(?:is there )?anything else{_OFFERED}|(?:would|do) you{_OFFERED}\?"
     r"|have a (?:great|nice|good) day"
     rf"|(?:i(?:'m|’m| am) )?(?:unable to|not able to) answer{_TOPIC}|i(?:'m|’m| am) not sure"
     r"|i (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t) (?:know|answer|find any information"

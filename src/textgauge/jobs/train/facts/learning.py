@@ -28,8 +28,7 @@ from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import Tuned, save_tuned
 
 _RATES = {"head.hidden": 1e-4, "head.out": 5e-4, "tokens": 1e-3, "types": 5e-4, "": 5e-4}
-_SHARE_OF_RATES_TO_ADAPT = 0.3
-_SHARE_FROZEN = 0.0
+_SHARE_OF_RATES_TO_ADAPT = 0.5
 _LESSONS_IN_ALL, _MOST_EPOCHS = 3000, 3
 _LEAST_BATCH, _MOST_BATCH, _STEPS_WANTED = 8, 32, 500
 _ROWS_A_READING = 500
@@ -111,12 +110,12 @@ def learn(
         else:
             heads, activation = _new_heads(base, learner.width, settings.seed)
             marks = mark_embeddings(learner, [mark >= Mark.QUESTION for mark in Mark])
-            learner.begin(learner.no_change(settings.seed, _SHARE_FROZEN) | heads | marks, activation)
+            learner.begin(learner.no_change(settings.seed) | heads | marks, activation)
 
         def error() -> float:
             read = iter(learner.read([window for some in checks for window in some]))
             each = (map(doubts, some, list(islice(read, len(some)))) for some in checks)
-            found[:] = [np.concatenate([np.zeros((0, 2)), *row]) for row in each]
+            found[:] = [np.concatenate([np.zeros(0), *row]) for row in each]
             return log_loss(fit_calibration(found, faithful, prior), found, faithful)
 
         share = _SHARE_OF_RATES_TO_ADAPT if isinstance(start, Tuned) else 1
