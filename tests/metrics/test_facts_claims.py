@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import TINY, sentences
 
+from textgauge.metrics.facts.amounts import restated
 from textgauge.metrics.facts.layout import Pair, prepare, token_spans, windows
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.facts.tokens import Vocabulary
@@ -80,6 +81,25 @@ def test_items_and_rows_are_read_with_what_they_stand_under():
     assert (second.lead, second.text) == ("Pool: These are banned:", "dogs")
     assert (row.text, answer[slice(*row.span)]) == ("Day: Sunday; Opens: 9 am", "Sunday | **9 am")
     assert row.lead == "Pool:"
+
+
+@pytest.mark.parametrize(
+    ("claim", "source", "read"),
+    [
+        ("It took two hours.", "It took 120 minutes.", "It took 120 minutes."),
+        ("It weighs 1.5 kg and costs $2 million.", "1500 g, $2,000,000", "It weighs 1500 g and costs $2,000,000."),
+        ("It has about 5,000 users.", "It has 4,870 users.", "It has about 4,870 users."),
+        ("It has 5,000 users.", "It has 4,870 users.", None),
+        ("It took three hours.", "It took 120 minutes.", None),
+        ("Take 15 g.", "Take 15 mg.", None),
+        ("It costs $2 million.", "It costs £2,000,000.", None),
+        ("It opened in about 1987.", "It opened in 1978.", None),
+        ("He left on the third day.", "He left after 72 hours.", None),
+    ],
+)
+def test_only_an_equal_amount_is_written_as_the_source_has_it(claim, source, read):
+    (found,) = restated(claims_of(claim), source)
+    assert (found.text, found.span) == (read or claim, (0, len(claim)))
 
 
 def test_records_tables_and_dialogue_become_units_that_stand_alone():

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textgauge.core.segments import Span
+from textgauge.metrics.facts.amounts import restated
 from textgauge.metrics.facts.evidence import Excerpt, Source, ended, split_evenly, texts_of
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.facts.tokens import NO_TOKENS, Keys, Tokens, Vocabulary, among, bigrams, concatenated
@@ -127,12 +128,13 @@ class Window:
 
 def prepare(pairs: Sequence[Pair], vocabulary: Vocabulary) -> list[Prepared]:
     """Each distinct text is parsed once, and all are tokenised in one batch."""
-    claims = {text: claims_of(text) for text in {pair.text for pair in pairs}}
+    parsed = {text: claims_of(text) for text in {pair.text for pair in pairs}}
+    claims = [restated(parsed[pair.text], pair.evidence) for pair in pairs]
     units = {text: units_of(text) for text in {pair.evidence for pair in pairs}}
     encoded = vocabulary.encode(
         [
             *(pair.question for pair in pairs),
-            *(text for some in claims.values() for claim in some for text in (ended(claim.text), claim.lead)),
+            *(text for some in claims for claim in some for text in (ended(claim.text), claim.lead)),
             *(text for some in units.values() for text in texts_of(some)),
         ]
     )
@@ -148,12 +150,12 @@ def prepare(pairs: Sequence[Pair], vocabulary: Vocabulary) -> list[Prepared]:
 
     return [
         Prepared(
-            claims[text],
-            [part for part in parts(claims[text]) if len(part.tokens.ids)],
+            some,
+            [part for part in parts(some) if len(part.tokens.ids)],
             sources[evidence],
             _shortened(encoded[question], min(_LONGEST_QUESTION, longest // 2)),
         )
-        for text, evidence, question in pairs
+        for some, (_, evidence, question) in zip(claims, pairs, strict=True)
     ]
 
 
