@@ -13,7 +13,6 @@ from scipy.stats import mannwhitneyu, spearmanr
 from workloads import records
 
 import textgauge as tg
-from textgauge.storage.details import read_details
 from textgauge.storage.run import stored_manifest
 from textgauge.storage.stored_rows import StoredRows
 
@@ -52,7 +51,7 @@ def labelled(name: str, data: Path, options: dict) -> None:
 
 def span_f1(rows: list[dict], run: Path, metric: str) -> float:
     """Over characters, as RAGTruth's paper counts it."""
-    stored = read_details(StoredRows(run, stored_manifest(run)), range(len(rows)))
+    stored = StoredRows(run, stored_manifest(run)).details(range(len(rows)))
     both = total = 0
     for place, row in enumerate(rows):
         details = stored[place].get(metric)
