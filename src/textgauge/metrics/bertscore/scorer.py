@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from types import MethodType
 
 import numpy as np
 import xxhash
@@ -159,8 +160,9 @@ class BERTScorer(Scorer):
             scores = (scores - self.baseline) / (1 - self.baseline)
         details = cache(lambda row: self._explainer.findings(pairs, matches, row).details())
         has_details = self._reader.has_offsets
+        # A bound method is one object for the garbage collector to follow, where a partial is three.
         outcomes = [
-            Outcome(tuple(values), (), partial(details, row) if has_details else None)
+            Outcome(tuple(values), (), MethodType(details, row) if has_details else None)
             for row, values in enumerate(scores.reshape(len(scores), -1).tolist())
         ]
         for row in pairs.rows_with(pairs.empty | pairs.cut | matches.uniform):

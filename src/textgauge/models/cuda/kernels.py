@@ -11,8 +11,9 @@ from textgauge.models.encoder.attention import PLAIN, Attend, Rule
 from textgauge.models.encoder.relative_attention import RelativeAttention
 
 _SPLIT_BLOCK = 1024
-# Rows in a tile of attention, and warps for it, by the bytes of a number.
-_TILES = {2: (64, 4), 4: (32, 4)}
+# Rows in a tile of attention, and warps for it, by the bytes of a number. Picking distances is quickest in small tiles.
+_TILES = {2: (64, 4), 4: (32, 2)}
+_RELATIVE_TILE = 16, 2
 
 
 def add_norm(y: Tensor, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
@@ -39,7 +40,7 @@ def attention(bounds: Tensor) -> Attend:
         out = qkv.new_empty(rows, heads, size)
         relative = rule.distances() if isinstance(rule, RelativeAttention) else None
         keys, queries = relative.tables(qkv.dtype) if relative else (qkv, qkv)
-        tile, warps = _TILES[qkv.element_size()]
+        tile, warps = _RELATIVE_TILE if relative else _TILES[qkv.element_size()]
         _attention[triton.cdiv(rows, tile), heads](
             *(qkv, bounds[0], bounds[1], keys, queries, out, rows),
             scale=relative.scale if relative else size**-0.5,

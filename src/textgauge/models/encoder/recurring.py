@@ -81,11 +81,11 @@ class KeptVectors:
 
     def take(self, keys: Sequence[bytes], again: Collection[bytes]) -> list[Found]:
         """Those of the texts that are kept. They stay kept only if they will come again."""
-        found = defaultdict(list)
+        found: defaultdict[Block, list[int]] = defaultdict(list)
         for text, key in enumerate(keys if self._places else ()):
             if place := self._places.get(key) if key in again else self._places.pop(key, None):
-                found[place[0]].append((text, place[1]))
-        return [Found(block, *np.array(places).T) for block, places in found.items()]
+                found[place[0]] += text, place[1]
+        return [Found(block, *np.reshape(places, (-1, 2)).T) for block, places in found.items()]
 
     def reserve(self, keys: Sequence[bytes], again: Collection[bytes], starts: Ids, sizes: Ids) -> Block | None:
         """Room for as many as the budget allows of the texts that will come again and are not yet kept."""

@@ -58,16 +58,18 @@ class EncoderSession:
 
         To keep a GPU busy, `encode` leaves its results on the device, and a step given to `then` gathers them.
         """
-        groups: defaultdict[tuple[Encoder, int], list[tuple[int, T]]] = defaultdict(list)
+        groups: defaultdict[tuple[Encoder, int], tuple[list[int], list[T]]] = defaultdict(lambda: ([], []))
         for encoder, length, piece in pieces:
-            groups[encoder, encoder.shape_for(length)].append((length, piece))
+            lengths, group = groups[encoder, encoder.shape_for(length)]
+            lengths.append(length)
+            group.append(piece)
 
-        def work(encoder: Encoder, group: Sequence[tuple[int, T]], batch: list[int]) -> None:
-            encode(encoder, [group[i][1] for i in batch])
+        def work(encoder: Encoder, group: Sequence[T], batch: list[int]) -> None:
+            encode(encoder, [group[i] for i in batch])
 
         jobs = [
-            Job([length for length, _ in group], partial(work, encoder, group), encoder.cpu_batch_tokens)
-            for (encoder, _), group in groups.items()
+            Job(lengths, partial(work, encoder, group), encoder.cpu_batch_tokens)
+            for (encoder, _), (lengths, group) in groups.items()
         ]
         return self._scheduler.submit(jobs)
 
