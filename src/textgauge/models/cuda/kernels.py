@@ -1,4 +1,3 @@
-# mypy: disable-error-code="untyped-decorator"
 """Triton kernels for the passes between matrix products. Only `fused.py` imports it, once it needs Triton."""
 
 import torch

@@ -10,6 +10,7 @@ from functools import cache
 import torch
 
 from textgauge.core.errors import ModelError, SettingsError
+from textgauge.core.spelling import option
 from textgauge.models.device.torch_settings import one_thread, our_kernels
 from textgauge.models.loading.errors import is_out_of_memory
 
@@ -58,8 +59,9 @@ def working_on(device: torch.device) -> Iterator[None]:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        other = "fewer --threads" if device.type == "cpu" else "--device cpu"
-        raise ModelError(f"{device} ran out of memory. Use --precision fast, a smaller model, or {other}.") from None
+        other = f"a lower {option('threads')}" if device.type == "cpu" else option("device", "cpu")
+        remedy = f"Use {option('precision', 'fast')}, a smaller model, or {other}."
+        raise ModelError(f"{device} ran out of memory. {remedy}") from None
 
 
 def choose_device(name: str) -> torch.device:
@@ -72,8 +74,8 @@ def choose_device(name: str) -> torch.device:
         raise SettingsError(f"There is no device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
     if int(index or 0) >= present[kind]:
         raise SettingsError(
-            f"PyTorch {torch.__version__} finds no device {name} on this machine. Use --device cpu, or install "
-            "a build of PyTorch for your GPU."
+            f"PyTorch {torch.__version__} finds no device {name} on this machine. Use {option('device', 'cpu')}, or "
+            "install a build of PyTorch for your GPU."
         )
     if kind == "cuda" and not index:
         # The current device is a setting of each thread, and a scorer may be called from any.

@@ -81,10 +81,10 @@ class EncoderSession:
         chosen = {length: self._encoders.for_length(length) for length in lengths}
         for length, count in zip(lengths, counts, strict=True):
             self._tokens[chosen[length]] += length * count
-        exact, frugal = self._encoders.exact, self._encoders.frugal
+        exact, unloaded = self._encoders.exact, self._encoders.unloaded
         cheap = self._tokens.total() - self._tokens[exact]
-        if frugal and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
-            chosen = {length: frugal if encoder is exact else encoder for length, encoder in chosen.items()}
+        if unloaded and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
+            chosen = {length: unloaded if encoder is exact else encoder for length, encoder in chosen.items()}
         return list(map(chosen.__getitem__, packed.lengths.tolist()))
 
     def _require_known(self, token: int) -> None:

@@ -57,7 +57,7 @@ def float_kernel(product: Linear, kind: str, device: torch.device) -> Kernel:
     return FloatKernel(product.read(), _FLOATS[kind], device)
 
 
-def passing_fp32(product: Linear, device: torch.device) -> Kernel:
+def unloaded_fp32(product: Linear, device: torch.device) -> Kernel:
     """An fp32 kernel that reads its weights for each call, so that they are never all in memory."""
     return lambda x: float_kernel(product, "fp32", device)(x)
 

@@ -16,7 +16,7 @@ from textgauge.models.encoder.scheduler import Scheduler
 from textgauge.models.loading.tokenizer import Ids, Tokenizer, sample_texts
 from textgauge.models.matching import Embedded, mean_best_cosines
 from textgauge.models.precision.int8 import Int8Kernel, quantise
-from textgauge.models.precision.plan import Plan, float_kernel, passing_fp32
+from textgauge.models.precision.plan import Plan, float_kernel, unloaded_fp32
 
 # Users are promised 1.5e-3 on average and 1e-2 in any row's F1. The margin is for text unlike the sample.
 _CHEAP_BOUND = 1e-3, 5e-3
@@ -66,7 +66,7 @@ class _Sample:
     """The sample's texts, and the pairs of them to score."""
 
     def __init__(self, tokenizer: Tokenizer, least_tokens: int, scheduler: Scheduler) -> None:
-        spaced = [" " * tokenizer.wants_leading_space + text for text in sample_texts()]
+        spaced = [f" {text}" if tokenizer.wants_leading_space else text for text in sample_texts()]
         texts = sorted(
             (tokenizer.wrap(ids[: tokenizer.room]) for ids in tokenizer.encode(spaced)), key=len, reverse=True
         )
@@ -97,7 +97,7 @@ class _Recorder:
     def __init__(self, product: Linear, device: torch.device) -> None:
         self.batches: list[tuple[Tensor, Tensor, Tensor]] = []
         """Each one's count, sum and sum of squares by channel; and a few of its rows, with their results."""
-        self._exact = passing_fp32(product, device)
+        self._exact = unloaded_fp32(product, device)
         product.use(lambda: self._record)
 
     def _record(self, x: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Precision
+from textgauge.core.spelling import option
 from textgauge.models.cuda.split import split_pays
 from textgauge.models.device.hardware import cpu
 from textgauge.models.encoder.base import Encoder
@@ -16,13 +17,13 @@ from textgauge.models.encoder.scheduler import Scheduler
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.pool import shared
 from textgauge.models.precision.int8 import int8_works
-from textgauge.models.precision.plan import load_plan, passing_fp32, plan_file, save_plan
+from textgauge.models.precision.plan import load_plan, unloaded_fp32, plan_file, save_plan
 from textgauge.models.precision.search import LEAST_TOKENS, fit
 
 # In a narrower model, converting a product's input takes about as long as the product saves.
 _LEAST_WIDTH_FOR_FAST = 256
-# Even bf16 turns some tokens of T5 right round: too few for the sample to show, and enough to break the bound.
-_UNSTEADY = ("t5", "mt5", "umt5", "longt5")
+# Even in bf16 a few of T5's token vectors point elsewhere: too few for the sample to show, enough to break the bound.
+_FP32_ONLY = ("t5", "mt5", "umt5", "longt5")
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Encoders:
     precision: str = "fp32"
     """What is used, for the signature."""
     warnings: tuple[str, ...] = ()
-    frugal: Encoder | None = None
-    """As `exact`, but it reads its weights for each batch and holds none."""
+    unloaded: Encoder | None = None
+    """The same as `exact`, but it reads its weights for each batch and holds none in memory."""
 
     def for_length(self, tokens: int) -> Encoder:
         return next((encoder for least, encoder in self.cheaper if tokens >= least), self.exact)
@@ -63,8 +64,8 @@ def get_encoders(model: Model, depth: int, device: torch.device, asked: Precisio
     exact.settled = True
     if not depth or (asked == "fp32" and not (model.bert and split_pays(device))):
         return Encoders(exact)
-    if model.config.get("model_type") in _UNSTEADY:
-        return Encoders(exact, warnings=(_too_far(model, asked),))
+    if model.config.get("model_type") in _FP32_ONLY:
+        return Encoders(exact, warnings=(_over_the_bound(model, asked),))
     return shared("encoder", (model, depth, device, asked), lambda: _prepare(model, exact, build, asked, scheduler))
 
 
@@ -97,14 +98,14 @@ def _prepare(
             names.insert(0, "fp32" if goal == "split" else plan.name)
             spare = goal if plan.name == goal else spare
         elif goal == asked:
-            warnings.append(_too_far(model, asked))
-    frugal = build() if cheaper and model.bert and exact.device.type == "cpu" else None
-    for product in frugal.products if frugal else ():
-        product.use(partial(passing_fp32, product, exact.device))
-    return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings), frugal)
+            warnings.append(_over_the_bound(model, asked))
+    unloaded = build() if cheaper and model.bert and exact.device.type == "cpu" else None
+    for product in unloaded.products if unloaded else ():
+        product.use(partial(unloaded_fp32, product, exact.device))
+    return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings), unloaded)
 
 
-def _too_far(model: Model, asked: Precision) -> str:
+def _over_the_bound(model: Model, asked: Precision) -> str:
     return f"At precision {asked}, {model.name} would break the error bound, so a higher precision is used."
 
 
@@ -112,7 +113,7 @@ def types_to_try(asked: Precision, device: torch.device, width: int) -> tuple[li
     """The number types to try, quickest first, and what to warn of."""
     if device.type != "cpu":
         if asked == "int8":
-            raise SettingsError(f"int8 runs on a CPU only. On {device}, use --precision fast.")
+            raise SettingsError(f"int8 runs on a CPU only. On {device}, use {option('precision', 'fast')}.")
         return ["fp16" if asked == "fast" else asked], []
     half = ["bf16"] if cpu().bf16 else []
     if asked == "fast":
@@ -121,5 +122,6 @@ def types_to_try(asked: Precision, device: torch.device, width: int) -> tuple[li
     if asked == "int8" and not int8_works():
         return half, ["This PyTorch has no working int8 kernel for this CPU, so a higher precision is used."]
     native = {"int8": cpu().avx2, "bf16": cpu().bf16, "fp16": cpu().fp16}[asked]
-    emulated = f"This CPU only emulates {asked}, which can be many times slower than fp32. Use --precision fast."
+    fast = option("precision", "fast")
+    emulated = f"This CPU only emulates {asked}, which can be many times slower than fp32. Use {fast}."
     return ["int8", *half] if asked == "int8" else [asked], [] if native else [emulated]
