@@ -10,7 +10,7 @@ import numpy as np
 
 from textgauge.analysis.clusters import find_clusters, item_clusters, row_keys
 from textgauge.analysis.row_labels import label
-from textgauge.analysis.score_gates import Plan, conclude
+from textgauge.analysis.score_gates import SummaryPlan, conclude
 from textgauge.analysis.summary import counted
 from textgauge.core.metric import Floats, Metric, Outcome
 from textgauge.core.result import Result, Rows
@@ -75,7 +75,7 @@ class Accumulator:
         self,
         rows: Rows,
         warnings: Sequence[str],
-        plan: Plan = Plan(),  # noqa: B008
+        plan: SummaryPlan = SummaryPlan(),  # noqa: B008
         keys: Integers | None = None,
         clusters: Integers | None = None,
     ) -> Result:

@@ -17,7 +17,7 @@ _CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by",
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class SummaryPlan:
     """What decides a summary, beside the scores and the slices. A stored run keeps it."""
 
     cluster: str | None = None
@@ -27,13 +27,13 @@ class Plan:
     """What showed that the input lacks rows, as when a log is unfinished. No gate then passes."""
 
     @classmethod
-    def of(cls, summary: Mapping[str, Any]) -> "Plan":
+    def of(cls, summary: Mapping[str, Any]) -> "SummaryPlan":
         """The plan that gave this summary."""
         gates = (ScoreGate(gate["kind"], gate["score"], gate["limit"]) for gate in summary.get("gates", ()))
         return cls(cluster=summary.get("cluster"), gates=list(dict.fromkeys(gates)), missing=summary.get("missing", ()))
 
 
-def conclude(result: Result, plan: Plan) -> None:
+def conclude(result: Result, plan: SummaryPlan) -> None:
     """Work out the result's summary from its scores, slices and clusters. Each system must pass the gates by itself."""
     systems = find_systems(result) if plan.gates else None
     slices = {**dict([systems] if systems else []), **result.slices}
@@ -60,7 +60,7 @@ def conclude(result: Result, plan: Plan) -> None:
 
 
 def _decide(
-    result: Result, gate: ScoreGate, plan: Plan, system: str | None, rows: Integers, part: Mapping[str, Any]
+    result: Result, gate: ScoreGate, plan: SummaryPlan, system: str | None, rows: Integers, part: Mapping[str, Any]
 ) -> GateEntry:
     """One gate's verdict on one system's `rows`, whose summary is `part`."""
     evidence = _evidence(result, gate, rows, part)

@@ -62,7 +62,7 @@ def calibrate(
     shared, typed = options.shared(context), options.typed(context)
 
     from textgauge.jobs.calibrate import job
-    from textgauge.jobs.calibrate.ratings import Column
+    from textgauge.jobs.calibrate.ratings import RowValues
     from textgauge.render import results
 
     if data.is_dir():
@@ -76,7 +76,7 @@ def calibrate(
         with printed_if_report_fails(format):
             calibration = job.calibrate(
                 data,
-                list(map(Column, human)),
+                list(map(RowValues, human)),
                 metrics=metrics or None,
                 cluster=cluster,
                 system=system,

@@ -15,7 +15,7 @@ from textgauge.core.files import user_path
 from textgauge.core.printable import printable
 from textgauge.core.result import Result, require_rows
 from textgauge.core.spelling import option
-from textgauge.jobs.calibrate.ratings import Column, read_ratings
+from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
 from textgauge.jobs.calibrate.summary import calibrate_scores
 from textgauge.jobs.compare.summary import compare_inputs
 from textgauge.jobs.monitor.history import load_history
@@ -136,11 +136,11 @@ def report(
         elif kind == "calibration":
             ratings = read_ratings(
                 run.rows,
-                list(map(Column, listed(human))),
+                list(map(RowValues, listed(human))),
                 higher_is_better=not human_lower_is_better,
-                cluster=Column(cluster) if cluster else None,
-                system=Column(system) if system else None,
-                by=list(map(Column, by)),
+                cluster=RowValues(cluster) if cluster else None,
+                system=RowValues(system) if system else None,
+                by=list(map(RowValues, by)),
             )
             shown = calibrate_scores(run, ratings)
         else:

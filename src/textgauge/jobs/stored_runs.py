@@ -9,7 +9,7 @@ from typing import Any, cast
 from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.row_labels import no_such_column
-from textgauge.analysis.score_gates import Plan, conclude
+from textgauge.analysis.score_gates import SummaryPlan, conclude
 from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.files import user_path
 from textgauge.core.result import Result
@@ -78,5 +78,5 @@ def slice_run(run: Result, by: Sequence[str], cluster: str | None = None, gates:
     if cluster:
         run.cluster, run.clusters = cluster, find_clusters(run.rows, cluster)
     if by or cluster or gates:
-        stored = Plan.of(run.summary)
+        stored = SummaryPlan.of(run.summary)
         conclude(run, replace(stored, cluster=run.cluster, gates=gates or stored.gates))

@@ -20,7 +20,7 @@ from textgauge.rows.column_names import (
 from textgauge.rows.column_roles import listed, locate
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.values import BadValue, NotText, as_text, json_safe, list_in_cell
 
 
@@ -44,7 +44,7 @@ def split_candidates(columns: Mapping[str, str]) -> tuple[str | None, dict[str, 
     return named, {name: path for name, path in columns.items() if fold(name) != CANDIDATES}
 
 
-def sample_rows(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterable[Row]:
+def sample_rows(table: RecordTable, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterable[Row]:
     """A row for each of a record's candidates, all with its id. A table with one candidate a record reads as usual."""
     has_one = "candidate" in (*requested, *map(field_of, table.columns))
     if named is None and (has_one or not any(map(holds_candidates, table.columns))):
@@ -53,7 +53,7 @@ def sample_rows(table: Table, named: str | None, requested: Mapping[str, str], o
     return (replace(pool.row, candidate=text) for pool in pools for text in pool.candidates or [""])
 
 
-def table_pools(table: Table, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
+def table_pools(table: RecordTable, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
     if not table.columns:
         return
     paths = _paths(table.columns, named, origin)
@@ -62,7 +62,7 @@ def table_pools(table: Table, named: str | None, requested: Mapping[str, str], o
     emptied = (
         (place, {k: v for k, v in record.items() if k not in paths} | {CANDIDATES: ""}) for place, record in others
     )
-    rest = Table(
+    rest = RecordTable(
         [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES],
         emptied,
         table.flat,

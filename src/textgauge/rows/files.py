@@ -30,7 +30,7 @@ from textgauge.rows.logs.archive import read_archive
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import table_rows
 from textgauge.rows.spool import MEMORY_BYTES, seekable_copy
-from textgauge.rows.table import BatchedRecords, Table
+from textgauge.rows.table import BatchedRecords, RecordTable
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_MAGIC = b"PAR1"
@@ -119,7 +119,7 @@ def open_table(
     bare_texts: bool = False,
     one_pass: bool = False,
     blocks: Iterator[bytes] | None = None,
-) -> Iterator[Table]:
+) -> Iterator[RecordTable]:
     """The records of a file or of a table in memory.
 
     `blocks` are the file's bytes, if it is open. `several`, `bare_texts` and `one_pass` are as for `read_json`.
@@ -168,7 +168,7 @@ def _read_text(
     requested: Mapping[str, str],
     stack: ExitStack,
     **shape: bool,
-) -> Table:
+) -> RecordTable:
     start, pieces = peek(pieces, "")
     start = start.replace(BOM, "").lstrip()
     if is_wmt(start):

@@ -12,7 +12,7 @@ from textgauge.rows.column_names import field_of
 from textgauge.rows.column_roles import listed
 from textgauge.rows.logs import log_records
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import BatchedRecords, ColumnBatch, Record, Table
+from textgauge.rows.table import BatchedRecords, ColumnBatch, Record, RecordTable
 from textgauge.rows.values import BadValue
 
 # A batch's texts are joined to be checked, and each may have a million characters.
@@ -28,7 +28,7 @@ def is_table(value: Any) -> bool:
     return "column_names" in dir(type(value)) or "columns" in dir(type(value))
 
 
-def as_table(data: Any, origin: Origin) -> Table:
+def as_table(data: Any, origin: Origin) -> RecordTable:
     """The records of a table, of a dict of columns, or of any iterable of dicts."""
     if isinstance(data, Mapping) and data and is_table(data):
         splits = list(map(str, data))
@@ -40,10 +40,10 @@ def as_table(data: Any, origin: Origin) -> Table:
     if not is_sequence(data):
         raise origin.error(f"a {type(data).__name__} is not a table. Pass a path, a DataFrame or a list of dicts.")
     records = list(_records_of(data, origin))
-    return Table(list({name: None for _, record in records for name in record}), records)
+    return RecordTable(list({name: None for _, record in records for name in record}), records)
 
 
-def table_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin) -> Table:
+def table_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin) -> RecordTable:
     if len(lengths := set(map(len, columns.values()))) > 1:
         each = ", ".join(f"{name!r} has {len(column)}" for name, column in columns.items())
         raise origin.error(f"the columns differ in length: {each}. Give each one value for every row.")
@@ -52,7 +52,7 @@ def table_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin) -> Ta
         cells = {name: column[start : start + _BATCH_ROWS] for name, column in columns.items()}
         return ColumnBatch({name: _plain_values(some, start + 1, origin) for name, some in cells.items()}, start + 1)
 
-    return Table(list(columns), BatchedRecords(map(batch, range(0, max(lengths, default=0), _BATCH_ROWS))))
+    return RecordTable(list(columns), BatchedRecords(map(batch, range(0, max(lengths, default=0), _BATCH_ROWS))))
 
 
 def column_names(table: Any) -> list[Any] | None:

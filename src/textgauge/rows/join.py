@@ -20,14 +20,16 @@ from textgauge.rows.column_names import (
 from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.exports import IMAGE_ID
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 from textgauge.rows.values import BadValue, as_id
 
 _ID_NAMES = ("id", "custom_id", IMAGE_ID)
 
 
 @contextmanager
-def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: Mapping[str, str]) -> Iterator[Table]:
+def joined(
+    table: RecordTable, origin: Origin, other: RecordTable, its: Origin, requested: Mapping[str, str]
+) -> Iterator[RecordTable]:
     """Every row of `table`, in order. A column of `other` that is in the way of its own becomes `original.NAME`."""
     if not table.columns:
         yield table
@@ -69,7 +71,7 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
         with closing(sqlite3.connect("")) as store:
             _fill(store, other, their_key, its)
             columns = [*table.columns, *(moved.get(name, name) for name in added)]
-            yield Table(columns, records(store), table.flat or other.flat, table.verbatim)
+            yield RecordTable(columns, records(store), table.flat or other.flat, table.verbatim)
     except sqlite3.OperationalError as error:
         raise StorageError(
             f"Cannot keep a copy of {its.name} in the temporary folder: {error}. "
@@ -77,7 +79,7 @@ def joined(table: Table, origin: Origin, other: Table, its: Origin, requested: M
         ) from error
 
 
-def _fill(store: sqlite3.Connection, table: Table, key: str, origin: Origin) -> None:
+def _fill(store: sqlite3.Connection, table: RecordTable, key: str, origin: Origin) -> None:
     store.execute("CREATE TABLE rows (id BLOB PRIMARY KEY, place BLOB, record BLOB)")
     store.execute("CREATE TABLE used (id BLOB PRIMARY KEY)")
     for place, record in table.records:
@@ -90,7 +92,7 @@ def _fill(store: sqlite3.Connection, table: Table, key: str, origin: Origin) -> 
             raise origin.error(f"{problem}, with its references in a list or in several columns.", place) from None
 
 
-def _id_column(table: Table, origin: Origin, requested: Mapping[str, str]) -> str:
+def _id_column(table: RecordTable, origin: Origin, requested: Mapping[str, str]) -> str:
     if (path := requested.get("id")) and leading_column(path_steps(path), table.columns):
         return find_column(path, table.columns) or path
     for name in _ID_NAMES:

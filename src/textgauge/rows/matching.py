@@ -14,7 +14,7 @@ from textgauge.rows.formats.wmt import DOCUMENT_COLUMNS
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
 from textgauge.rows.spool import IndexedSpool
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.text_files import AS_LINES, TextLines
 from textgauge.rows.values import as_references
 
@@ -53,7 +53,7 @@ class FileRows:
     """COCO's annotations cover far more images than any set of results does."""
 
 
-def read_texts(file: TextLines | Table, role: str, origin: Origin) -> list[FileRows]:
+def read_texts(file: TextLines | RecordTable, role: str, origin: Origin) -> list[FileRows]:
     """The file's texts in the field `role`: a set for each system of a file of candidates, and otherwise one."""
     if isinstance(file, TextLines):
         rows = IndexedSpool(_in_role(Row(id="", candidate=text), "candidate", role) for text in file.texts)
@@ -127,7 +127,7 @@ def unequal_lengths(names: Sequence[str], counts: Sequence[int]) -> InputError:
     )
 
 
-def _table_rows(table: Table, role: str, origin: Origin) -> tuple[Iterable[Row], str, bool]:
+def _table_rows(table: RecordTable, role: str, origin: Origin) -> tuple[Iterable[Row], str, bool]:
     """The table's rows, the field that holds its texts, and whether it has ids."""
     if not table.columns:
         raise origin.error("there are no rows. Give at least one text.")

@@ -109,9 +109,6 @@ def read_data(
     return Dataset(renamed, whole, unique_ids=not samples)
 
 
-read_files = read_data
-
-
 def _files_at(given: Path, whole: Origin) -> list[Path]:
     if given.is_dir():
         entries = sorted((path for path in given.iterdir() if not path.name.startswith(_CLUTTER)), key=_natural)

@@ -15,7 +15,7 @@ from textgauge.rows.column_names import AS_JSON, column_value
 from textgauge.rows.column_roles import Roles, assign_roles
 from textgauge.rows.formats.exports import is_text_key, table_names
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordBatch, Records, Table, record_batches
+from textgauge.rows.table import Record, RecordBatch, Records, RecordTable, record_batches
 from textgauge.rows.values import (
     BadValue,
     NotText,
@@ -36,7 +36,9 @@ T = TypeVar("T")
 _OPENING = re.compile(r"\x00\s*+[\[{]")
 
 
-def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unanswered: bool = False) -> BatchedRows:
+def table_rows(
+    table: RecordTable, requested: Mapping[str, str], origin: Origin, unanswered: bool = False
+) -> BatchedRows:
     """Match the table's columns with fields, and make its rows as they are read."""
     if not table.columns and not any(table.records):
         return BatchedRows(())
@@ -47,7 +49,7 @@ def table_rows(table: Table, requested: Mapping[str, str], origin: Origin, unans
 class RowBuilder:
     """Makes the rows of one table."""
 
-    def __init__(self, table: Table, roles: Roles, origin: Origin) -> None:
+    def __init__(self, table: RecordTable, roles: Roles, origin: Origin) -> None:
         self.roles = roles
         self._origin = origin
         self._flat = table.flat

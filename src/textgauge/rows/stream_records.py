@@ -29,7 +29,7 @@ from textgauge.rows.logs import log_records
 from textgauge.rows.logs.record import Logged
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import RowBuilder
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.values import is_too_deep, json_safe, members
 
 _SHAPES_REMEMBERED = 256
@@ -118,7 +118,7 @@ class EntryReader:
             return [self._refused(text, error)]
         return [entry for value in values for entry in self.of_value(value, f"line {line}")]
 
-    def of_table(self, table: Table) -> Iterator[Entry]:
+    def of_table(self, table: RecordTable) -> Iterator[Entry]:
         """A table's columns are known at once, so one that has no candidates is refused."""
         self.settle(table.columns)
         table, names = table_names(table, self.requested)
@@ -169,7 +169,7 @@ class EntryReader:
 
     def _new_builder(self, keys: tuple[str, ...], names: tuple[str, ...], flat: bool) -> RowBuilder:
         roles = assign_roles(names, self.requested, self.origin, stream=True)
-        return RowBuilder(Table(keys, (), flat, self._verbatim), roles, self.origin)
+        return RowBuilder(RecordTable(keys, (), flat, self._verbatim), roles, self.origin)
 
     def _refused(self, value: object, error: InputError) -> Entry:
         return self._numbered(dict(value) if isinstance(value, Mapping) else {"unreadable": value}, None, str(error))

@@ -15,7 +15,7 @@ Record = tuple[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordTable:
     """An input's records, and the names of their columns."""
 
     columns: Sequence[str]

@@ -15,7 +15,7 @@ from textgauge.rows.formats.transcripts import keyed, read_transcript
 from textgauge.rows.formats.wmt import is_wmt
 from textgauge.rows.logs import is_log
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.values import BadValue, as_text, members, parsed_cell
 
 DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
@@ -33,7 +33,7 @@ class TextLines:
     suffix: str
 
 
-def open_text_file(path: Path, origin: Origin, encoding: str | None, stack: ExitStack) -> TextLines | Table:
+def open_text_file(path: Path, origin: Origin, encoding: str | None, stack: ExitStack) -> TextLines | RecordTable:
     head, blocks = peek(stack.enter_context(open_blocks(path, origin)), b"")
     suffix = suffix_of(path)
     if suffix not in DATA_SUFFIXES and not head.startswith(BINARY_MAGIC):
@@ -55,8 +55,8 @@ def text_lines(blocks: Iterator[bytes], origin: Origin, encoding: str | None) ->
 
 
 def with_transcripts(
-    files: Sequence[TextLines | Table], origins: Sequence[Origin], required: int
-) -> list[TextLines | Table]:
+    files: Sequence[TextLines | RecordTable], origins: Sequence[Origin], required: int
+) -> list[TextLines | RecordTable]:
     """The files, with those whose lines have ids as tables. The first `required` must agree in having them.
 
     A few lines of plain text can look like that by chance, so they count only if another file has their ids.

@@ -21,7 +21,7 @@ from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import Entry, EntryReader
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.scoring.scorer_set import require_named_apart
 from textgauge.server import schemas
 from textgauge.server.bodies import column_names, parse
@@ -127,7 +127,7 @@ class Service:
         return [entry.row for entry in entries if entry.row]
 
     def _pools(self, records: _Records, fields: Mapping[str, str]) -> Pools:
-        table = Table(column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
+        table = RecordTable(column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
         named, others = split_candidates(fields)
         pools = table_pools(table, named, requested_columns(others, self._origin), self._origin)
         return Pools(pools, self._origin, columns=table.columns, unnamed=others)

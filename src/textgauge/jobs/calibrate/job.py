@@ -14,7 +14,7 @@ from textgauge.core.files import user_path
 from textgauge.core.result import Result, Rows, require_rows
 from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.policy import require_error_limit
-from textgauge.jobs.calibrate.ratings import Column, read_ratings
+from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
 from textgauge.jobs.calibrate.summary import calibrate_scores
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result, require_apart
@@ -160,19 +160,19 @@ def _save_policy(calibration: Calibration, path: Path, overwrite: bool, keeps_ll
         ProgressDisplay().stage(f"{path} {outcome}.")
 
 
-def _human_columns(human: Any, rows: Rows, count: int) -> list[Column]:
+def _human_columns(human: Any, rows: Rows, count: int) -> list[RowValues]:
     """A list is one rating for each row, unless its items are distinct columns."""
     if isinstance(human, list | tuple) and human:
-        if all(isinstance(item, Column) for item in human):
+        if all(isinstance(item, RowValues) for item in human):
             return list(human)
         if all(isinstance(item, str) and item in rows.columns for item in human) and len(set(human)) == len(human):
-            return list(map(Column, human))
+            return list(map(RowValues, human))
     return [_column("human", human, count)]
 
 
-def _column(name: str, given: Any, rows: int) -> Column:
+def _column(name: str, given: Any, rows: int) -> RowValues:
     if isinstance(given, str):
-        return Column(given)
+        return RowValues(given)
     values = given.to_numpy() if hasattr(given, "columns") and hasattr(given, "to_numpy") else given
     for plain in ("to_pylist", "tolist"):
         values = getattr(values, plain)() if hasattr(values, plain) else values
@@ -185,4 +185,4 @@ def _column(name: str, given: Any, rows: int) -> Column:
             "and None where there is none."
         )
     # These are how tables mark what is missing.
-    return Column(name, [None if repr(item) in ("nan", "<NA>", "NaT") else item for item in items])
+    return RowValues(name, [None if repr(item) in ("nan", "<NA>", "NaT") else item for item in items])

@@ -14,7 +14,7 @@ from textgauge.core.result import Result
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.measures import Entry
-from textgauge.jobs.calibrate.ratings import Column, clusters_by
+from textgauge.jobs.calibrate.ratings import RowValues, clusters_by
 from textgauge.stats.accept_reject import Band, clusters_needed, fewest_clusters, held_out, widest_band
 from textgauge.stats.interval import ALPHA, Integers
 
@@ -94,7 +94,7 @@ def _clusters(scored: Result, ratings: Ratings, rows: Integers) -> tuple[str | N
     items = ratings.clusters[rows]
     for field in ("question", "source"):
         # One prompt for every row is an instruction, and ties no rows together.
-        if 1 < len(np.unique(clusters := clusters_by(scored.rows, Column(field))[rows])) < len(rows):
+        if 1 < len(np.unique(clusters := clusters_by(scored.rows, RowValues(field))[rows])) < len(rows):
             return field, merged(clusters, items)
     return "item" if any_shared(items) else None, items
 

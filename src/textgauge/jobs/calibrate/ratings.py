@@ -28,7 +28,7 @@ _FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Column:
+class RowValues:
     """A column of the input by its name, or one value for each row from elsewhere."""
 
     name: str
@@ -37,12 +37,12 @@ class Column:
 
 def read_ratings(
     rows: Rows,
-    human: Sequence[Column],
+    human: Sequence[RowValues],
     *,
     higher_is_better: bool = True,
-    cluster: Column | None = None,
-    system: Column | None = None,
-    by: Sequence[Column] = (),
+    cluster: RowValues | None = None,
+    system: RowValues | None = None,
+    by: Sequence[RowValues] = (),
 ) -> Ratings:
     """Several `human` columns, or a list in a cell, are several people's ratings of the row."""
     ids, lengths, inputs = [], [], []
@@ -53,7 +53,7 @@ def read_ratings(
     values, binary, warnings = _combine(rows, ids, human, higher_is_better)
 
     picked = np.zeros(len(ids), bool)
-    if "sample" in rows.columns and "picked" in (samples := _groups(rows, Column("sample"))):
+    if "sample" in rows.columns and "picked" in (samples := _groups(rows, RowValues("sample"))):
         picked[samples["picked"]] = True
         values[picked] = np.nan
         if np.isnan(values).all():
@@ -65,7 +65,7 @@ def read_ratings(
             f"The {picked.sum():,} rows that were picked for review, and not drawn at random, are left out."
         )
 
-    def included_groups(column: Column, required_for: str = "") -> dict[str, Integers]:
+    def included_groups(column: RowValues, required_for: str = "") -> dict[str, Integers]:
         groups = _groups(rows, column, required_for)
         return {name: kept for name, places in groups.items() if len(kept := places[~picked[places]])}
 
@@ -77,7 +77,7 @@ def read_ratings(
             f"Name what they share, as in {option('cluster', 'question')} or {option('cluster', 'source')}."
         )
 
-    systems = included_groups(system, option("system")) if system else included_groups(Column(SYSTEM_COLUMN))
+    systems = included_groups(system, option("system")) if system else included_groups(RowValues(SYSTEM_COLUMN))
     systems.pop(NO_VALUE, None)
     if len(systems) > _MOST_SYSTEMS:
         warnings.append(
@@ -103,7 +103,7 @@ def read_ratings(
     )
 
 
-def clusters_by(rows: Rows, column: Column, required_for: str = "") -> Integers:
+def clusters_by(rows: Rows, column: RowValues, required_for: str = "") -> Integers:
     """For each row, the number of the first that has its value. A row with no value stands alone."""
     groups = _groups(rows, column, required_for)
     clusters = np.arange(sum(map(len, groups.values())))
@@ -113,7 +113,7 @@ def clusters_by(rows: Rows, column: Column, required_for: str = "") -> Integers:
     return clusters
 
 
-def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Integers]:
+def _groups(rows: Rows, column: RowValues, required_for: str = "") -> dict[str, Integers]:
     names = labels(rows, column.name) if column.values is None else map(label, map(json_safe, column.values))
     groups = members(list(names))
     if required_for and list(groups) == [NO_VALUE]:
@@ -121,7 +121,7 @@ def _groups(rows: Rows, column: Column, required_for: str = "") -> dict[str, Int
     return groups
 
 
-def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[int, float]]:
+def given_ratings(rows: Rows, ids: Sequence[str], column: RowValues) -> list[tuple[int, float]]:
     """Each rating in a column, as its row's position and its value."""
 
     def error(number: int, problem: object) -> InputError:
@@ -162,7 +162,7 @@ def given_ratings(rows: Rows, ids: Sequence[str], column: Column) -> list[tuple[
 
 
 def _combine(
-    rows: Rows, ids: Sequence[str], columns: Sequence[Column], higher_is_better: bool
+    rows: Rows, ids: Sequence[str], columns: Sequence[RowValues], higher_is_better: bool
 ) -> tuple[Floats, bool, list[str]]:
     """Each row's mean rating, or its majority where all are labels; whether they are; and warnings."""
     numbered, given = np.array([pair for column in columns for pair in given_ratings(rows, ids, column)]).T
@@ -178,3 +178,6 @@ def _combine(
     split = means == 0.5
     warnings = [f"The labels of {split.sum():,} rows are evenly split. Those count as bad."] if split.any() else []
     return np.where(split, float(not higher_is_better), means.round()), True, warnings
+
+
+Column = RowValues

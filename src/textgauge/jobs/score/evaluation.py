@@ -11,7 +11,7 @@ from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
 from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.progress import Observer
-from textgauge.analysis.score_gates import Plan
+from textgauge.analysis.score_gates import SummaryPlan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result, Rows
@@ -109,7 +109,7 @@ def evaluate(
             warn(cache.warnings if cache else ())
             done = len(accumulator)
             observer.advance(len(chunk.rows), int(data.sizes[done - len(chunk.rows) : done].sum()))
-        plan = Plan(cluster=cluster or None, gates=gates, missing=data.missing)
+        plan = SummaryPlan(cluster=cluster or None, gates=gates, missing=data.missing)
         result = accumulator.result(
             data, [*warnings, *accumulator.counted_notes()], plan, np.concatenate(keys), clusters
         )

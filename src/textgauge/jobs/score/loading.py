@@ -8,7 +8,7 @@ import numpy as np
 
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.row_labels import labels
-from textgauge.analysis.score_gates import Plan
+from textgauge.analysis.score_gates import SummaryPlan
 from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
@@ -36,7 +36,7 @@ def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
     for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
         accumulator.slices[column] = list(labels(rows, column))
     stored = manifest["summary"]
-    result = accumulator.result(rows, stored["warnings"], Plan.of(stored))
+    result = accumulator.result(rows, stored["warnings"], SummaryPlan.of(stored))
     if "samples" in stored:
         result.summary["samples"] = stored["samples"]
     return result

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from textgauge.analysis.score_gates import Plan, conclude
+from textgauge.analysis.score_gates import SummaryPlan, conclude
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
@@ -75,7 +75,7 @@ def rescored(
         clusters=run.clusters,
         summary=(fresh if metrics else run).summary | {"warnings": [*earlier, *warnings]},
     )
-    conclude(result, replace(Plan.of(run.summary), gates=()))
+    conclude(result, replace(SummaryPlan.of(run.summary), gates=()))
     return result
 
 

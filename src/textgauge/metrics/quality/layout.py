@@ -24,7 +24,7 @@ _USUAL_SIMILARITY, _SIMILARITY_SPREAD = 0.93, 0.1
 _COMPARED_CHARACTERS = 20_000
 
 
-class Mark(IntEnum):
+class TokenType(IntEnum):
     """A token's type. Trained models depend on these numbers."""
 
     REFERENCE = 0
@@ -78,7 +78,10 @@ class Layout:
 
     def _tokens(self, candidate: str, reference: str) -> tuple[Ids, tuple[str, ...]]:
         tokenizer = self._tokenizer
-        sides = (reference, candidate, Mark.REFERENCE, Mark.MISSING), (candidate, reference, Mark.CANDIDATE, Mark.ADDED)
+        sides = (
+            (reference, candidate, TokenType.REFERENCE, TokenType.MISSING),
+            (candidate, reference, TokenType.CANDIDATE, TokenType.ADDED),
+        )
         if self._marks:
             whole = [
                 marked_tokens(tokenizer, text, usual, _absent(text, other, mark)).ids
@@ -90,7 +93,7 @@ class Layout:
         kept = {"reference": len(first) == len(whole[0]), "candidate": len(second) == len(whole[1])}
         notes = tuple(cut_note(role, tokenizer.limit) for role in kept if not kept[role])
         if self._marks:
-            return join_marked(tokenizer, first, second, (Mark.REFERENCE, Mark.CANDIDATE)), notes
+            return join_marked(tokenizer, first, second, (TokenType.REFERENCE, TokenType.CANDIDATE)), notes
         return join_pair(tokenizer, first, second), notes
 
 
@@ -101,7 +104,7 @@ def closest(candidate: str, references: Sequence[str]) -> str:
     return max(references, key=lambda reference: math.prod(_shares(_grams(candidate, 4), _grams(reference, 4))))
 
 
-def _absent(text: str, other: str, mark: Mark) -> Marked:
+def _absent(text: str, other: str, mark: TokenType) -> Marked:
     """Words beyond the number of times that the other text has them."""
     left, marked = Counter(word.key for word in words(other)), []
     for word in words(text):
@@ -140,3 +143,6 @@ def _shares(first: Iterable[Hashable], second: Iterable[Hashable]) -> tuple[floa
     one, other = Counter(first), Counter(second)
     shared = (one & other).total()
     return shared / max(one.total(), 1), shared / max(other.total(), 1)
+
+
+Mark = TokenType

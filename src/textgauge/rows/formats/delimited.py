@@ -15,7 +15,7 @@ from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header,
 from textgauge.rows.formats.lines import split_lines
 from textgauge.rows.origin import Origin
 from textgauge.rows.spool import ITEM_BYTES, Spool
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 
 _DELIMITERS = ",\t;|"
 _HEADER_CHARACTERS = 100_000
@@ -34,7 +34,7 @@ def large_cells() -> Iterator[None]:
             csv.field_size_limit(previous)
 
 
-def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str, str], *, usual: str) -> Table:
+def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str, str], *, usual: str) -> RecordTable:
     """`usual` is the delimiter that the file's name suggests. The table must be read inside `large_cells`."""
     start, pieces = peek(pieces, "")
     # Excel for Mac ends rows with CR but breaks lines inside cells with LF, so the first line end decides.
@@ -54,7 +54,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     delimiter = max(headers, key=lambda mark: _rank(headers[mark]))
     header = headers[delimiter]
     if not header.width:
-        return Table([], [])
+        return RecordTable([], [])
     note_titles((_loose_cells(line, delimiter) for line in head[: header.position]), origin)
     body: Iterable[str] = chain(head[header.position :], lines)
     first = header.position + 1

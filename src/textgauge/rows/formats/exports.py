@@ -7,7 +7,7 @@ from typing import Any
 
 from textgauge.rows.column_names import ANSWER, RETRIEVED, field_of, find_column, fold
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Table, rereadable
+from textgauge.rows.table import RecordTable, rereadable
 from textgauge.rows.values import at, items, members, parsed_cell
 
 IMAGE_ID = "image_id"
@@ -27,7 +27,7 @@ _RETRIEVED = frozenset(map(fold, RETRIEVED))
 _SPECIAL = _RETRIEVED.union(_OBJECT_COLUMNS)
 
 
-def table_names(table: Table, requested: Mapping[str, str]) -> tuple[Table, tuple[str, ...]]:
+def table_names(table: RecordTable, requested: Mapping[str, str]) -> tuple[RecordTable, tuple[str, ...]]:
     """The table with all of its records still to be read, and its `usable_names`."""
     has_objects = any(fold(name) in _OBJECT_COLUMNS for name in table.columns)
     if not has_objects and not _unsettled_sources(table.columns, requested):

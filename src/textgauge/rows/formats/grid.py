@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold, holds_candidates
 from textgauge.rows.column_roles import listed
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 from textgauge.rows.values import ErrorCell
 
 HEADER_SEARCH_ROWS = 50
@@ -45,13 +45,13 @@ def find_header(rows: Iterable[Sequence[Any]], requested: Mapping[str, str]) -> 
     return best
 
 
-def grid_table(rows: Iterator[tuple[str, Sequence[Any]]], origin: Origin) -> Table:
+def grid_table(rows: Iterator[tuple[str, Sequence[Any]]], origin: Origin) -> RecordTable:
     """The table whose header is the first of these rows, each of which comes after its place in the file."""
     place, header = next(rows, ("", []))
     names = ["" if cell is None else str(cell).strip() for cell in header]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise origin.error(f"the header has {listed(repeated)} more than once. Give each column its own name.", place)
-    return Table([name for name in names if name], _records(rows, header, names, origin), flat=True)
+    return RecordTable([name for name in names if name], _records(rows, header, names, origin), flat=True)
 
 
 def note_titles(rows: Iterable[Sequence[Any]], origin: Origin) -> None:

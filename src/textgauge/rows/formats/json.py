@@ -16,7 +16,7 @@ from textgauge.rows.formats.lines import BOM, line_batches
 from textgauge.rows.logs import LOG_KEYS, is_log, log_records
 from textgauge.rows.logs.record import Logged
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import BatchedRecords, RecordBatch, Table, spooled
+from textgauge.rows.table import BatchedRecords, RecordBatch, RecordTable, spooled
 from textgauge.rows.values import BadValue, SpelledFloat, is_too_deep
 
 NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
@@ -58,7 +58,7 @@ def read_json(
     several: bool = False,
     bare_texts: bool = False,
     one_pass: bool = False,
-) -> Table:
+) -> RecordTable:
     """Read JSONL or a JSON document.
 
     `named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
@@ -81,7 +81,7 @@ def read_json(
     return table_of_records(_records(values, origin, bare_texts))
 
 
-def table_of_records(records: Iterable[tuple[str, dict[str, Any], int]]) -> Table:
+def table_of_records(records: Iterable[tuple[str, dict[str, Any], int]]) -> RecordTable:
     """The table of records that each come with a place and a rough size."""
     return _spooled_table(
         (RecordBatch((place, record) for place, record, _ in some), sum(map(itemgetter(2), some)))
@@ -89,7 +89,7 @@ def table_of_records(records: Iterable[tuple[str, dict[str, Any], int]]) -> Tabl
     )
 
 
-def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> Table:
+def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> RecordTable:
     # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
     columns: dict[str, None] = {}
 
@@ -99,10 +99,10 @@ def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> Table:
             yield records, size
 
     kept = spooled(noted())
-    return Table(list(columns), kept)
+    return RecordTable(list(columns), kept)
 
 
-def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> Table:
+def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> RecordTable:
     batches = map(itemgetter(0), sized_batches)
     first = next(filter(None, batches), RecordBatch())
     columns = dict.fromkeys(first.keys())
@@ -114,7 +114,7 @@ def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> Table:
                 raise LateColumn
             yield records
 
-    return Table(list(columns), BatchedRecords(checked()))
+    return RecordTable(list(columns), BatchedRecords(checked()))
 
 
 def _as_row(value: Any) -> Any:

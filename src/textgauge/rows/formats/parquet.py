@@ -9,7 +9,7 @@ from textgauge.core.errors import TextgaugeError
 from textgauge.rows import limits
 from textgauge.rows.column_roles import listed
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 from textgauge.rows.values import is_too_deep
 
 # A text that is stored once is unpacked for every row of a batch, before any limit can be checked.
@@ -17,7 +17,7 @@ _BATCH_ROWS = 32
 _MAX_BYTES_PER_CHARACTER = 4
 
 
-def read_parquet(file: IO[bytes], origin: Origin) -> Table:
+def read_parquet(file: IO[bytes], origin: Origin) -> RecordTable:
     import pyarrow.parquet as pq
 
     with _explained(origin):
@@ -27,7 +27,7 @@ def read_parquet(file: IO[bytes], origin: Origin) -> Table:
         raise origin.error(f"there is more than one column {listed(repeated)}. Give each column its own name.")
     # pandas stores an unnamed index as a column of its own.
     names = [name for name in names if not name.startswith("__index_level_")]
-    return Table(names, _records(parquet, names, origin))
+    return RecordTable(names, _records(parquet, names, origin))
 
 
 def _records(parquet: Any, names: list[str], origin: Origin) -> Iterator[Record]:

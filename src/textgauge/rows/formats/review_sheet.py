@@ -12,7 +12,7 @@ import xxhash
 
 from textgauge.rows.column_names import field_of, holds_candidates
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 
 CHECK = "textgauge_check"
 Cell = str | int | float | None
@@ -49,7 +49,7 @@ def headings(name: str, cells: int, *, typed: bool) -> list[str]:
     return [_guarded(_escaped(name) + (f" [part {part + 1}]" if part else ""), typed) for part in range(cells)]
 
 
-def restored(table: Table, origin: Origin) -> Table:
+def restored(table: RecordTable, origin: Origin) -> RecordTable:
     """The table with its values as they were before `as_cells`, if they went through it."""
     if not table.flat or CHECK not in table.columns:
         return table
@@ -73,7 +73,7 @@ def restored(table: Table, origin: Origin) -> Table:
                 )
             yield place, record | {name: cell for name, cell in cells.items() if name not in known}
 
-    return Table(list(parts), records(), flat=True, verbatim=True)
+    return RecordTable(list(parts), records(), flat=True, verbatim=True)
 
 
 def _plain(value: Any) -> Cell:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 
 _STYLES = {
     "an sclite transcript": re.compile(r"(?P<text>.*)\((?P<id>[^\s()]{1,200}+)\)\s*+"),
@@ -39,7 +39,7 @@ def keyed(lines: Sequence[str], suffix: str) -> Keyed | None:
     return None
 
 
-def read_transcript(lines: Iterable[str], style: str, origin: Origin) -> Table:
+def read_transcript(lines: Iterable[str], style: str, origin: Origin) -> RecordTable:
     origin.warn(f"read as {style}, whose lines have ids. If those belong to the texts, use JSONL.")
 
     def records() -> Iterator[Record]:
@@ -49,7 +49,7 @@ def read_transcript(lines: Iterable[str], style: str, origin: Origin) -> Table:
             elif line.strip():
                 raise origin.error("this line has no id, as the others do. Give it one.", f"line {number}")
 
-    return Table(["id", "candidate"], records())
+    return RecordTable(["id", "candidate"], records())
 
 
 def _is_id(line: re.Match[str]) -> bool:

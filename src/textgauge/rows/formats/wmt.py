@@ -8,7 +8,7 @@ from typing import Any
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.rows import limits
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, Table
+from textgauge.rows.table import Record, RecordTable
 
 _START = re.compile(r"(?:<[?!][^>]*>\s*)*+<(?:mteval|(?:src|ref|tst)set|dataset|doc)\b", re.IGNORECASE)
 # The SGML has bare & and < in its texts, so no XML parser takes it.
@@ -24,7 +24,7 @@ def is_wmt(start: str) -> bool:
     return bool(_START.match(start)) and "<seg" in start.lower()
 
 
-def read_wmt(pieces: Iterator[str], origin: Origin) -> Table:
+def read_wmt(pieces: Iterator[str], origin: Origin) -> RecordTable:
     """A record for each segment and system, whose id is DOCUMENT/SEGMENT."""
     origin.warn("read as WMT's SGML or XML. A segment's id is DOCUMENT/SEGMENT.")
     shared: dict[str, Record] = {}
@@ -47,7 +47,7 @@ def read_wmt(pieces: Iterator[str], origin: Origin) -> Table:
         return [{"candidate": texts.get(key)} for texts in outputs.values()] or [{}]
 
     records = [(place, record | own) for key, (place, record) in shared.items() for own in of_systems(key)]
-    return Table(list({name: None for _, record in records for name in record}), records)
+    return RecordTable(list({name: None for _, record in records for name in record}), records)
 
 
 def _segments(markup: str, origin: Origin) -> Iterator[tuple[str, str, dict[str, str], str, str]]:

@@ -11,11 +11,11 @@ from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
 from textgauge.rows.formats.xlsx import ERROR_MARK, prepared
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.values import ErrorCell
 
 
-def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str], sheet: str | None) -> Table:
+def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str], sheet: str | None) -> RecordTable:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with _explained(origin), CalamineWorkbook.from_filelike(prepared(file, origin)) as book:
@@ -30,7 +30,7 @@ def read_workbook(file: IO[bytes], origin: Origin, requested: Mapping[str, str],
             if header.fields:
                 break
     if best is None:
-        return Table([], [])
+        return RecordTable([], [])
     header, name, rows = best
     if sheet is None and len(names) > 1:
         origin.warn(f"read the sheet {name!r}, of {listed(names)}. Choose another with {option('sheet')}.")

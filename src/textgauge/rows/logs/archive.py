@@ -12,7 +12,7 @@ from textgauge.rows.formats.json import most_values, parse_values, table_of_reco
 from textgauge.rows.logs.inspect_ai import note_header, sample_record
 from textgauge.rows.logs.record import Notes
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Table
+from textgauge.rows.table import RecordTable
 from textgauge.rows.values import is_too_deep
 
 # A log that is still being written has only the second.
@@ -22,7 +22,7 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, OSError, EOFError, ValueError, RuntimeError, OverflowError)
 
 
-def read_archive(file: IO[bytes], origin: Origin) -> Table | None:
+def read_archive(file: IO[bytes], origin: Origin) -> RecordTable | None:
     """The samples of an .eval file, or None if the ZIP is something else, such as a workbook."""
     try:
         archive = zipfile.ZipFile(file)
