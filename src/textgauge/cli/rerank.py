@@ -51,7 +51,8 @@ def rerank(
 ) -> None:
     """Choose the best of each row's candidates.
 
-    They are compared with the row's reference, or else with each other (minimum Bayes risk).
+    They are compared with the row's reference, or else with each other (minimum Bayes risk). English rows that have
+    only a source get the reply that is the most supported, relevant, complete and fluent.
     """
     shared, typed = options.shared(context), options.typed(context)
 

@@ -11,11 +11,14 @@ from textgauge.analysis.primary_score import named_score
 from textgauge.analysis.reranking import Reranking
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
+from textgauge.core.metric import Metric
 from textgauge.core.outputs import write_output
+from textgauge.core.spec import parse_spec
 from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs
 from textgauge.jobs.rerank.choice import choose
+from textgauge.jobs.rerank.reply import Reply, are_replies
 from textgauge.jobs.rerank.trials import Trials
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
@@ -42,13 +45,14 @@ def rerank(
     overwrite: bool = False,
     **options: Unpack[Options],
 ) -> Reranking:
-    """Choose the best of each row's candidates: against its references, or else by consensus.
+    """Choose the best of each row's candidates: against its references, its source, or else by consensus.
 
     Args:
         candidates: For each row, a sequence of texts, where one flat sequence is a single row. Or all the data: a
             `Path` or a table whose rows hold `candidates`. Or a `Path` for each system, with one text a line.
         references: For each row, one text, a list of them, or None. Beside the systems' files, a `Path` or several.
-        metric: One spec, signature, metric object or function. By default, that of `score`, or else `bertscore`.
+        metric: One spec, signature, metric object or function. By default, that of `score`; or `reply`, for English
+            rows that have a source and no reference; or else `bertscore`.
         score: Which of the metric's scores decides, such as `"bertscore.recall"`.
         consensus: Compare the candidates with each other, even in rows that have a reference or a source.
         questions, sources, ids, columns: One for each row, as in `tg.score`.
@@ -59,10 +63,9 @@ def rerank(
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
     """
     runtime_of(options)  # A wrong option is refused before a large input is read.
-    chosen = as_metrics((score or DEFAULT_METRIC).partition(".")[0] if metric is None else metric)
-    if len(chosen) != 1:
-        raise SettingsError(f"rerank chooses by one metric, and has {len(chosen)}. Name one, such as chrf.")
-    deciding = named_score(score or chosen[0].label, chosen, option("score"))
+    named = metric if metric is not None or score is None else score.partition(".")[0]
+    chosen = _one_metric(DEFAULT_METRIC if named is None else named)
+    deciding = named_score(score or chosen.label, [chosen], option("score"))
     if (out := optional_path(out)) and (out.suffix.lower() not in _FORMATS or out.is_dir()):
         raise SettingsError(
             f"Cannot write the rows to {out}. Give {option('out')} a file whose name ends with .jsonl or .csv."
@@ -71,7 +74,10 @@ def rerank(
     check_outputs({"out": out}, inputs, overwrite)
 
     beside = {"questions": questions, "ids": ids, "columns": columns}
-    trials = Trials(_read(candidates, references, sources, beside, options), chosen[0], consensus=consensus)
+    pools = _read(candidates, references, sources, beside, options)
+    if named is None and not consensus and are_replies(pools, options.get("lang")):
+        chosen, deciding = Reply(), Reply.kind
+    trials = Trials(pools, chosen, consensus=consensus)
     reranking = choose(trials, deciding, lambda: score_rows(trials, [trials.metric], options))
     if out:
         write_output(out, partial(_write_rows, reranking, _FORMATS[out.suffix.lower()]), overwrite)
@@ -84,6 +90,17 @@ def unclear_input() -> SettingsError:
         f"Give either a data file, with any {option('fields')} or {option('sheet')}, or a text file for each of two "
         f"or more systems as {option('candidates')}, with any {option('references')} or {option('sources')}."
     )
+
+
+def _one_metric(given: MetricLike | Sequence[MetricLike]) -> Metric:
+    """Any metric of `score`, or `reply`, which only rerank has."""
+    metrics: list[Metric] = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        is_reply = isinstance(item, str) and parse_spec(item)[0] == Reply.kind
+        metrics += [Reply.of_spec(str(item))] if is_reply else as_metrics(item)
+    if len(metrics) != 1:
+        raise SettingsError(f"rerank chooses by one metric, and has {len(metrics)}. Name one, such as chrf.")
+    return metrics[0]
 
 
 def _read(candidates: Any, references: Any, sources: Any, beside: dict[str, Any], options: Options) -> Pools:
