@@ -17,7 +17,7 @@ from textgauge.models.encoder.scheduler import Scheduler
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.pool import shared
 from textgauge.models.precision.int8 import int8_works
-from textgauge.models.precision.plan import load_plan, unloaded_fp32, plan_file, save_plan
+from textgauge.models.precision.plan import load_plan, plan_file, save_plan, unloaded_fp32
 from textgauge.models.precision.search import LEAST_TOKENS, fit
 
 # In a narrower model, converting a product's input takes about as long as the product saves.
