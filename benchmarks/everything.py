@@ -62,8 +62,8 @@ def time_metric(data: Path, metric: str, port: int) -> Iterator[list[object]]:
     with subprocess.Popen(serve) as server, httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as client:
 
         def post(rows: list[dict]) -> None:
-            for start in range(0, len(rows), 500):
-                client.post("/v1/score", json={"rows": rows[start : start + 500]}).raise_for_status()
+            for start in range(0, len(rows), 100):
+                client.post("/v1/score", json={"rows": rows[start : start + 100]}).raise_for_status()
 
         try:
             warm_up = rows_of(data, name, 20 * usual)[-3:]
