@@ -21,8 +21,8 @@ def is_kept_back(row: Row) -> bool:
     return xxhash.xxh32_intdigest(key.encode()) / 2**32 < KEPT_BACK.get(row["set"], 0)
 
 
-def build(data: Path, seed: int) -> tuple[list[Row], list[Row]]:
-    rng = random.Random(seed)
+def build(data: Path) -> tuple[list[Row], list[Row]]:
+    rng = random.Random(0)
     made = list(written.rows(rng, ROWS_A_DOCUMENT))
     training = [row for row in made if not is_kept_back(row)]
     kept = [row for row in made if is_kept_back(row) and not row["group"].startswith(("records", "lists"))]
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder for train.jsonl and validation.jsonl")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
-    for name, rows in zip(("train", "validation"), build(given.data, 0), strict=True):
+    for name, rows in zip(("train", "validation"), build(given.data), strict=True):
         (given.out / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
 
 

@@ -3,7 +3,7 @@
 from textgauge.analysis.row_labels import NO_VALUE, labels, no_such_column
 from textgauge.core.errors import InputError
 from textgauge.core.spelling import option
-from textgauge.jobs.calibrate.ratings import Column, given_ratings
+from textgauge.jobs.calibrate.ratings import RowValues, given_ratings
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.rows import Dataset, find_column
 
@@ -25,7 +25,7 @@ def human_values(data: Dataset, settings: TrainingSettings, *, required: bool) -
     ids = [row.id for row in data]
     values: list[list[float]] = [[] for _ in ids]
     for column in settings.human or usual[:1]:
-        for number, value in given_ratings(data, ids, Column(column)):
+        for number, value in given_ratings(data, ids, RowValues(column)):
             values[number].append(value)
     return values
 

@@ -28,7 +28,7 @@ from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import Tuned, save_tuned
 
 _RATES = {"head.hidden": 1e-4, "head.out": 5e-4, "tokens": 1e-3, "types": 5e-4, "": 5e-4}
-_SHARE_OF_RATES_TO_ADAPT = 0.5
+_SHARE_OF_RATES_TO_ADAPT = 0.3
 _LESSONS_IN_ALL, _MOST_EPOCHS = 3000, 3
 _LEAST_BATCH, _MOST_BATCH, _STEPS_WANTED = 8, 32, 500
 _ROWS_A_READING = 500

@@ -17,7 +17,7 @@ from textgauge.jobs.train.loop import Schedule, fit
 from textgauge.jobs.train.rating.degraded import Rated
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.metrics.facts.metric import BASE_MODEL
-from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, Mark, design_of
+from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, TokenType, design_of
 from textgauge.models.head import saved_head
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import Tuned, save_tuned
@@ -65,7 +65,7 @@ def learn(
             )
             tensors |= learner.no_change(settings.seed)
             if design.marks:
-                tensors |= mark_embeddings(learner, [mark >= Mark.CANDIDATE for mark in Mark])
+                tensors |= mark_embeddings(learner, [mark >= TokenType.CANDIDATE for mark in TokenType])
         learner.begin(tensors, activation)
         if rates_already:
             sample = real[:: max(1, len(real) // _ROWS_TO_FIND_THE_SCALE)]
