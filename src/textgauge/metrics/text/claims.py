@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from textgauge.core.segments import Span, sentence_spans
-from textgauge.metrics.text.claims_boilerplate import ASSENT, CITATIONS, DECORATION, OPENING, SMALL_TALK
+from textgauge.metrics.text.claims_boilerplate import ASSENT, OPENING, SMALL_TALK, without_citations, without_decoration
 from textgauge.metrics.text.markdown import Block, Prose, blocks
 
 _LONGEST_LABEL = 6
@@ -41,7 +41,7 @@ class Sentence(NamedTuple):
 
 def claims_of(text: str) -> list[Sentence]:
     """A lead-in ("These are allowed:") is one claim with what follows it, and the `lead` of the rest of its list."""
-    answer = Prose.of(text).without(CITATIONS)
+    answer = without_citations(Prose.of(text))
     parsed = list(blocks(answer))
     # Code claims nothing, unless the whole answer was put in a fence.
     found = list(_claims(block for block in parsed if block.kind != "code")) or list(_claims(parsed))
@@ -101,7 +101,7 @@ def _as_lead_in(label: str) -> str:
 
 def _sentences(block: Block) -> Iterator[Prose]:
     # Emphasis may have hidden a citation.
-    prose = block.prose.without(DECORATION).without(CITATIONS)
+    prose = without_citations(without_decoration(block.prose))
     prose = Prose(unwrapped(prose.text), prose.places)
     for start, end in [(0, len(prose.text))] if block.kind == "row" else sentence_spans(prose.text):
         sentence = prose[start:end]

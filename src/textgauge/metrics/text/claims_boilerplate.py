@@ -4,7 +4,11 @@ A trained model recognises small talk and refusals in their other wordings. Thes
 cannot hold a fact, so that adding one to an answer leaves the model's input, and so the score, exactly as it was.
 """
 
+import re
+
 import regex
+
+from textgauge.metrics.text.markdown import Prose
 
 
 def _pattern(text: str) -> "regex.Pattern[str]":
@@ -32,19 +36,25 @@ _CITATION = "|".join(
 _LISTED_SOURCE = rf"[^\n]{{0,200}}?(?:\[\^?\d{{1,3}}\]|https?://|\.(?:pdf|docx?|txt|md|html?)\b|{_DOCUMENT} ?\d)[^\n]*"
 _SOURCES = r"^[ \t#*_]{0,8}(?:sources?|references?|citations?|quellen?|fuentes?|références?)"
 
-CITATIONS = _pattern(
+_CITATIONS = _pattern(
     rf"{_SOURCES}[ \t:*_]{{0,8}}(?:\s{{1,8}}{_LISTED_SOURCE})++|{_SOURCES}[*_ ]{{0,3}}:{_LISTED_SOURCE}"
     rf"|^\[\^?\d{{1,3}}\]:? (?:https?://\S+|{_FILE})$| ?(?:{_CITATION})(?:[, ]{{0,2}}(?:{_CITATION}))*+"
 )
 """Marks of citation, and lists of sources."""
 
-DECORATION = _pattern(
+_DECORATION = _pattern(
     r"(?<!\d ?)\*\*|</?(?:b|i|u|em|strong|mark|span|p|div|ul|ol|li|cite|answer|response|think)(?: [^<>\n]{0,100})?>"
     r"|<br ?/?>"
     r"| ?[\p{Emoji_Presentation}\ufe0f--[✅❌❎⭕⭐]]++"
     r"|^(?:\[[ x]\]|\(?[a-h]\)|\(?\d{1,2}[.)](?= \p{Lu})|[*•\-]|step \d{1,2}[:.]) "
 )
 """What a Markdown parser leaves of markup, and emoji that say neither yes nor no."""
+
+# Most texts have neither, and these are many times quicker to look for.
+_MAY_CITE = re.compile(r"[\[(【<⁰¹²³⁴-⁹]")
+_MAY_LIST_SOURCES = re.compile(rf"(?im){_SOURCES}")
+_MAY_DECORATE = re.compile(r"[*<\u2020-\U0010ffff]")
+_MAY_MARK_ITEMS = re.compile(r"(?im)^(?:[\[(\d-]|[a-h]\)|step)")
 
 ASSENT = r"sure(?: thing)?|certainly|of course|absolutely|definitely|natürlich|klar|por supuesto|claro|bien sûr"
 _GREETING = (
@@ -90,3 +100,12 @@ SMALL_TALK = _pattern(
     r")\W{0,8}"
 )
 """Matches a whole sentence that greets, offers help or declines to answer."""
+
+
+def without_citations(prose: Prose) -> Prose:
+    return prose.without(_CITATIONS) if _MAY_CITE.search(prose.text) or _MAY_LIST_SOURCES.search(prose.text) else prose
+
+
+def without_decoration(prose: Prose) -> Prose:
+    found = _MAY_DECORATE.search(prose.text) or _MAY_MARK_ITEMS.search(prose.text)
+    return prose.without(_DECORATION) if found else prose
