@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from textgauge.metrics.judge.notation import FUNCTIONS
+from textgauge.metrics.judge.notation import FUNCTIONS, compiled
 from textgauge.metrics.text.numerals import numerals
 
 _LONGEST = 400
@@ -95,18 +95,18 @@ class Amount:
 
 def scale_of(word: str) -> int:
     word = word.lower()
-    return _MONEY_SCALES.get(word) or next(size for words, size in _SCALES.items() if regex.fullmatch(words, word))
+    return _MONEY_SCALES.get(word) or next(size for words, size in _SCALES.items() if compiled(words).fullmatch(word))
 
 
 def in_digits(text: str) -> str:
     """With the numbers that English spells out as digits."""
     spelt = rf"(?i)\b(one|two|three|four|five|seven|nine)[ -]({'|'.join(_PARTS)})s?\b"
-    text = regex.sub(spelt, lambda match: f"{match[1]}/{_PARTS[match[2].lower()]}", text)
+    text = compiled(spelt).sub(lambda match: f"{match[1]}/{_PARTS[match[2].lower()]}", text)
     for numeral in reversed([numeral for numeral in numerals(text) if numeral.spelt]):
         if text[numeral.start : numeral.end].lower() not in ("second", "half"):
             text = f"{text[: numeral.start]}{numeral.value:.15g}{text[numeral.end :]}"
     for pattern, replacement in _HALVES:
-        text = regex.sub(pattern, replacement, text)
+        text = compiled(pattern).sub(replacement, text)
     return text
 
 
@@ -116,8 +116,10 @@ def read_amount(text: str, decimal_comma: bool = False) -> Amount | None:
     if len(text) > _LONGEST:
         return None
     # Accounts put a loss in brackets.
-    text = regex.sub(r"^\((\$[\d,.]+)\)|^\$\(([\d,.]+)\)", lambda match: f"-${(match[1] or match[2]).strip('$')}", text)
-    match = _AMOUNT.fullmatch(text if regex.search(r"\d", text) else in_digits(text))
+    text = compiled(r"^\((\$[\d,.]+)\)|^\$\(([\d,.]+)\)").sub(
+        lambda match: f"-${(match[1] or match[2]).strip('$')}", text
+    )
+    match = _AMOUNT.fullmatch(text if compiled(r"\d").search(text) else in_digits(text))
     if not match or (unit := _unit(match)) is None or not (number := _number(match, decimal_comma)):
         return None
     value, step = number
@@ -136,13 +138,17 @@ def read_amount(text: str, decimal_comma: bool = False) -> Amount | None:
 def _unit(match: "regex.Match[str]") -> str | None:
     unit: str = match["unit"].strip(" -")
     if _PERCENT.match(unit):
-        return "%" if _PERCENT.fullmatch(unit) or regex.fullmatch(r"%(?: [a-z]{3,}){1,2}(?<!more|less)", unit) else None
+        return (
+            "%" if _PERCENT.fullmatch(unit) or compiled(r"%(?: [a-z]{3,}){1,2}(?<!more|less)").fullmatch(unit) else None
+        )
     if unit and not (_UNIT.fullmatch(unit) and _SHORT_UNIT.match(match["unit"]) and not _NO_UNIT.search(unit)):
         return None
     if match["unit"].lstrip()[:1] in ("-", "/", "*") and len(unit) < 4:
         return None
     if match["currency"]:
-        return next(sign for sign, names in _CURRENCIES.items() if regex.fullmatch(f"(?i){names}", match["currency"]))
+        return next(
+            sign for sign, names in _CURRENCIES.items() if compiled(f"(?i){names}").fullmatch(match["currency"])
+        )
     return unit
 
 
@@ -156,10 +162,10 @@ def _number(match: "regex.Match[str]", decimal_comma: bool) -> tuple[Fraction, F
         return Fraction(f"0{match['lead']}.{match['fixed']}0") + cycle, Fraction(0)
     if not match["digits"]:
         return Fraction(1), Fraction(0)
-    digits = regex.sub("[ ']", "", match["digits"])
+    digits = compiled("[ ']").sub("", match["digits"])
     for group, point in [(",", "."), (".", ",")][:: -1 if decimal_comma else 1]:
-        if parts := regex.fullmatch(
-            rf"(\d*|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}(\d+))?", digits
+        if parts := compiled(rf"(\d*|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}(\d+))?").fullmatch(
+            digits
         ):
             decimals = parts[2] or ""
             # "1577.00" is how a sum of money or a spreadsheet writes a whole number.

@@ -1,11 +1,13 @@
 """Answers from a closed set: option letters, yes or no, and refusals."""
 
+from functools import lru_cache
+
 import regex
 
 from textgauge.metrics.judge.choices import find_choices, split_options
 from textgauge.metrics.judge.compare import compare, text_key
 from textgauge.metrics.judge.matching import AnswerMatch, Context
-from textgauge.metrics.judge.notation import bare, tidy
+from textgauge.metrics.judge.notation import bare, compiled, tidy
 
 _ONE = r"(?:(?i:options?|choices?|letter|选项) ?)?[(\[]?(?P<letter>[A-Za-z])[)\]]?"
 _LETTERS = regex.compile(
@@ -50,7 +52,7 @@ def compare_options(answer: str, reference: str, context: Context) -> AnswerMatc
     choices = find_choices(context.question, reference)
     wanted = {choices.right} if choices else _letters(bare(reference), options)
     # "BED" is a word unless those are options, and "a, b" are variables.
-    if not wanted or not (choices or wanted <= {*options} or regex.search(r"[A-Z]\W+[A-Z]", reference)):
+    if not wanted or not (choices or wanted <= {*options} or compiled(r"[A-Z]\W+[A-Z]").search(reference)):
         return None
     answer = bare(answer)
     texts = {letter: bare(tidy(text)) for letter, text in options.items()}
@@ -58,7 +60,7 @@ def compare_options(answer: str, reference: str, context: Context) -> AnswerMatc
     said = _letters(answer, options) if len(answer.strip("()")) == 1 or not named else named & wanted or named
     if not said and (first := _LETTER_FIRST.fullmatch(answer)) and not _ANOTHER_LETTER.search(first["rest"]):
         said = {first["letter"].upper()} & {*(options or "ABCDEFGHIJ")}
-    if not said and len(wanted) == 1 and regex.search(r"\d", answer):
+    if not said and len(wanted) == 1 and compiled(r"\d").search(answer):
         # Only an exact match picks an option, since its neighbours may be close.
         exact = Context(tolerance=0.0)
         said = {key for key, text in texts.items() if (one := compare(answer, text, exact)) and one.agrees}
@@ -89,6 +91,7 @@ def compare_yes_or_no(answer: str, reference: str) -> AnswerMatch | None:
     return None if all((match["rest"] or "").strip() for match in (said, wanted)) else AnswerMatch(True, "yes or no")
 
 
+@lru_cache(maxsize=64)
 def is_refusal(text: str) -> bool:
     """Whether a short English reply declines, and offers no guess."""
     if len(text) > _LONGEST_REFUSAL or not (match := _REFUSAL.search(text)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from textgauge.metrics.judge.amounts import read_amount
-from textgauge.metrics.judge.notation import encloses, split
+from textgauge.metrics.judge.notation import compiled, encloses, split
 from textgauge.metrics.judge.times import DATE
 
 _SEPARATOR = r"(?:[,;\n]|\\\\|\b(?:and|or)\b|[和或])(?:\s*(?:[,;\n]|\b(?:and|or)\b))*"
@@ -37,39 +37,39 @@ class Collection:
 
 def read_collection(text: str) -> Collection:
     """The parts of a list, set, tuple, interval, union or matrix. Any other answer is its only part."""
-    if (regex.search(r"\d,\d{3}|[a-z] and ", text) and read_amount(text)) or DATE.fullmatch(text):
+    if (compiled(r"\d,\d{3}|[a-z] and ").search(text) and read_amount(text)) or DATE.fullmatch(text):
         return Collection([text])
     if matrix := _MATRIX.fullmatch(text):
         rows = [row.split("&") for row in matrix[2].split("\\\\") if row.strip()]
         cells = [cell.strip() for row in rows for cell in row]
         is_vector = len(rows) in (1, len(cells))
         return Collection(cells if is_vector else [rf"\langle {','.join(row)}\rangle" for row in rows], "<>")
-    if vector := regex.fullmatch(r"\\langle((?:(?!\\rangle).)*)\\rangle", text):
+    if vector := compiled(r"\\langle((?:(?!\\rangle).)*)\\rangle").fullmatch(text):
         return Collection(_items(vector[1].strip()), "<>")
     text = _BULLET.sub("", text) if "\n" in text else text
     if len(items := _items(text)) > 1:
         return Collection(_as_tuples(items))
     if len(items := split(text, r"\\cup|(?<=[)\]]) ?U ?(?=[(\[])")) > 1 and len(split(text, EQUALS)) == 1:
         return Collection(items)
-    if r"\pm" in text and text.count(r"\pm") == 1 and not regex.search(r"\.\d.*\\pm", text) and "{" not in text[:2]:
+    if r"\pm" in text and text.count(r"\pm") == 1 and not compiled(r"\.\d.*\\pm").search(text) and "{" not in text[:2]:
         return Collection([text.replace(r"\pm", sign) for sign in "+-"])
     if excluded := _ALL_BUT.fullmatch(text):
         return Collection([rf"(-\infty, {excluded['point']})", rf"({excluded['point']}, \infty)"])
     if interval := _as_interval(text):
         return interval
-    text = regex.sub(r"^\\(\{.*)\\\}$", r"\1}", text)
+    text = compiled(r"^\\(\{.*)\\\}$").sub(r"\1}", text)
     if encloses(text) and (len(items := _items(text[1:-1])) > 1 or text[0] != "("):
-        builder = regex.fullmatch(r"\{ ?[a-z](?: ?\\in ?\S+)? ?(?:\||\\mid|:)(.*)\}", text)
+        builder = compiled(r"\{ ?[a-z](?: ?\\in ?\S+)? ?(?:\||\\mid|:)(.*)\}").fullmatch(text)
         return read_collection(builder[1].strip()) if builder else Collection(items, text[0] + text[-1])
     return Collection([text])
 
 
 def _items(text: str) -> list[str]:
     # Where the items have a space after their commas, "1,000" is one of them.
-    grouped = regex.search(r", |\band\b|;|[=$]", text)
-    text = regex.sub(r"(?<=(?<![\d.])\d{1,3}(?:,\d{3})*),(?=\d{3}(?!\d))", "", text) if grouped else text
+    grouped = compiled(r", |\band\b|;|[=$]").search(text)
+    text = compiled(r"(?<=(?<![\d.])\d{1,3}(?:,\d{3})*),(?=\d{3}(?!\d))").sub("", text) if grouped else text
     items = [item for item in split(text, _SEPARATOR) if item]
-    if len(items) == 1 and regex.fullmatch(r"-?[\d.]+(?: -?[\d.]+)+", text) and not read_amount(text):
+    if len(items) == 1 and compiled(r"-?[\d.]+(?: -?[\d.]+)+").fullmatch(text) and not read_amount(text):
         return text.split()
     return items
 
@@ -89,9 +89,9 @@ def _as_tuples(items: list[str]) -> list[str]:
 
 def _as_interval(text: str) -> Collection | None:
     """For an inequality in one letter, such as 0 < x <= 1."""
-    signs, sides = regex.findall(INEQUALITY, text), split(text, INEQUALITY)
+    signs, sides = compiled(INEQUALITY).findall(text), split(text, INEQUALITY)
     letters = [
-        i for i, side in enumerate(sides) if regex.fullmatch(r"[a-zA-Z]|\\[a-z]+(?<!\\pi|\\infty)|\p{Greek}", side)
+        i for i, side in enumerate(sides) if compiled(r"[a-zA-Z]|\\[a-z]+(?<!\\pi|\\infty)|\p{Greek}").fullmatch(side)
     ]
     rising = {sign in ("<", r"\le") for sign in signs}
     if len(signs) not in (1, 2) or len(sides) != len(signs) + 1 or len(rising) > 1 or not letters or "=" in text:

@@ -11,7 +11,7 @@ from textgauge.metrics.judge.bounded import bounded, check_time
 from textgauge.metrics.judge.collection import EQUALS, INEQUALITY, Collection, names_in, read_collection
 from textgauge.metrics.judge.latex import read_formula
 from textgauge.metrics.judge.matching import AnswerMatch, Context, quoted
-from textgauge.metrics.judge.notation import FUNCTIONS, bare, split
+from textgauge.metrics.judge.notation import FUNCTIONS, bare, compiled, split
 from textgauge.metrics.judge.numeric import compare_numbers
 from textgauge.metrics.judge.times import DATE, compare_dates, compare_times
 
@@ -106,7 +106,7 @@ def text_key(text: str) -> str:
 def _normalised(text: str) -> str:
     text = _OPTION_LETTER.sub("", bare(text))
     if text.endswith(")") or " for " in text or r"\in" in text:
-        text = bare(_ASIDE.sub("", regex.sub(r" \((or [^()]*)\)$", r" \1", text)))
+        text = bare(_ASIDE.sub("", compiled(r" \((or [^()]*)\)$").sub(r" \1", text)))
     text = _INFINITY.sub(r"\\infty", text) if "inf" in text.lower() else text
     return r"(-\infty, \infty)" if _REALS.fullmatch(text) else r"\emptyset" if _NOTHING.fullmatch(text) else text
 
@@ -151,7 +151,7 @@ def _compare_collections(said: Collection, wanted: Collection, context: Context,
         # The answer may give more than was asked, the reference its working, or either the same set another way.
         every = " ".join([*said.items, *wanted.items])
         several_names = any(len({*some}) > 1 for some in names) and min(len(said.items), len(wanted.items)) == 1
-        if several_names or regex.search(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.", every):
+        if several_names or compiled(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.").search(every):
             return None
     if found and found.agrees and any(sequences) and "{}" in (said.brackets, wanted.brackets):
         return None
@@ -213,9 +213,9 @@ def _compare_items(
 
 def _is_value(text: str) -> bool:
     """Whether it is mathematics, and no words."""
-    parts = [part for part in regex.split(rf"{EQUALS}|[,()\[\]]", bare(text)) if part.strip()]
+    parts = [part for part in compiled(rf"{EQUALS}|[,()\[\]]").split(bare(text)) if part.strip()]
     return all(
-        read_amount(part.strip()) or not regex.search(r"(?<![\\\p{L}])\p{L}{2}|[^\p{Latin}\p{Greek}\P{L}]", part)
+        read_amount(part.strip()) or not compiled(r"(?<![\\\p{L}])\p{L}{2}|[^\p{Latin}\p{Greek}\P{L}]").search(part)
         for part in parts
     )
 
@@ -256,18 +256,18 @@ def _compare_relations(answer: str, reference: str, context: Context, depth: int
 
 def _is_name_or_sum(side: str) -> bool:
     """Whether the left side of an equation only names, or works out, what stands on its right."""
-    return len(split(side.lstrip("-"), "[-+]")) == 1 or not regex.search(r"(?<![\\a-z])[a-zA-Z]", side)
+    return len(split(side.lstrip("-"), "[-+]")) == 1 or not compiled(r"(?<![\\a-z])[a-zA-Z]").search(side)
 
 
 def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -> AnswerMatch | None:
     if r"\infty" in (answer.lstrip("- "), reference.lstrip("- ")):
         finite = any(map(read_amount, (answer, reference))) or answer.lstrip("- ") == reference.lstrip("- ")
         return AnswerMatch(False, "numbers", f"{answer} is not {reference}") if finite else None
-    constants = [regex.search(r" ?\+ ?[Cc]$", text) for text in (answer, reference)]
+    constants = [compiled(r" ?\+ ?[Cc]$").search(text) for text in (answer, reference)]
     said, wanted = read_formula(answer), read_formula(reference)
     # Letters alone are a word or a name.
     if not (said and wanted) or all(
-        regex.fullmatch(r"[\p{L} .'-]+", text) and len(text) > 2 for text in (answer, reference)
+        compiled(r"[\p{L} .'-]+").fullmatch(text) and len(text) > 2 for text in (answer, reference)
     ):
         return None
     # A number's unit would pass for letters.

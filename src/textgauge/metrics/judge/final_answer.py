@@ -7,6 +7,7 @@ from itertools import islice
 import regex
 
 from textgauge.core.segments import sentence_spans
+from textgauge.metrics.judge.notation import compiled
 
 _READ_FROM_THE_END = 20_000
 _LONGEST_ANSWER = 2000
@@ -149,8 +150,7 @@ def _last_matches(
 
 def _unescaped(text: str) -> str:
     """Only JSON's escapes that LaTeX cannot mean, since models write both `\\\\frac` and `\\frac`."""
-    unescaped: str = regex.sub(
-        r'\\(["\\/])|\\u([0-9a-cA-CefEF][0-9a-fA-F]{3})|\\n(?![a-z])',
+    unescaped: str = compiled(r'\\(["\\/])|\\u([0-9a-cA-CefEF][0-9a-fA-F]{3})|\\n(?![a-z])').sub(
         lambda match: match[1] or (chr(int(match[2], 16)) if match[2] else "\n"),
         text,
     )
@@ -159,7 +159,7 @@ def _unescaped(text: str) -> str:
 
 def _as_list(value: str) -> str:
     """JSON's arrays as a list of tuples, and its objects as equations."""
-    listed: str = regex.sub(r'"\s*:', " =", value[1:-1]).replace('"', "").strip()
+    listed: str = compiled(r'"\s*:').sub(" =", value[1:-1]).replace('"', "").strip()
     return listed.translate(str.maketrans("[]", "()")) if value[1:].lstrip()[:1] == "[" else listed or value
 
 
@@ -169,8 +169,8 @@ def _last_boxes(text: str, boxes: list["regex.Match[str]"]) -> Answer:
     first = len(boxes) - 1
     while first:
         between = text[boxes[first - 1].end() : boxes[first].start()]
-        words = regex.sub(r"\\[a-z]+|\b(?:and|or|respectively)\b", "", between)
-        if len(between) > _BETWEEN_PARTS or regex.search(r"\p{L}{2}|=\W*$(?<!\w\W*=\W*)", words):
+        words = compiled(r"\\[a-z]+|\b(?:and|or|respectively)\b").sub("", between)
+        if len(between) > _BETWEEN_PARTS or compiled(r"\p{L}{2}|=\W*$(?<!\w\W*=\W*)").search(words):
             break
         first -= 1
     parts = list(dict.fromkeys(contents[first:]))
@@ -190,7 +190,7 @@ def _announced(text: str, start: int) -> Answer | None:
             end = display.end()
         elif spans := sentence_spans(line := rest[begin:].partition("\n")[0]):
             # "5! ways" and "b. the second" do not end at their marks.
-            goes_on = _LETTER_AND_STOP.fullmatch(line[: spans[0][1]]) or regex.search(r"\d!$", line[: spans[0][1]])
+            goes_on = _LETTER_AND_STOP.fullmatch(line[: spans[0][1]]) or compiled(r"\d!$").search(line[: spans[0][1]])
             end = begin + spans[min(bool(goes_on), len(spans) - 1)][1]
         else:
             continue

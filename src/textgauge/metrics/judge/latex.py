@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import regex
 
-from textgauge.metrics.judge.notation import FUNCTIONS
+from textgauge.metrics.judge.notation import FUNCTIONS, compiled
 
 _LONGEST, _DEEPEST = 400, 10
 _GREEK = (
@@ -40,22 +40,26 @@ class Formula:
 def read_formula(text: str) -> Formula | None:
     """None where the tidy text has words, or notation that would not be read whole."""
     # "1946-47" is a range or a score, and no subtraction.
-    if not 0 < len(text) <= _LONGEST or regex.fullmatch(
-        r"[\d.]+(?: ?- ?[\d.]+)+|\d+/\d+/\d+|0\w+|\d+[a-z]+\d\w*", text
+    if not 0 < len(text) <= _LONGEST or compiled(r"[\d.]+(?: ?- ?[\d.]+)+|\d+/\d+/\d+|0\w+|\d+[a-z]+\d\w*").fullmatch(
+        text
     ):
         return None
     # The parser's time grows steeply with the depth of brackets.
     if max(accumulate((character in "({[") - (character in ")}]") for character in text)) > _DEEPEST:
         return None
-    text = regex.sub(r"\p{Greek}", _greek_command, text).replace("√", r"\sqrt ").replace("°", r"^\circ ")
-    text = regex.sub(rf"(?<![\\a-zA-Z])({FUNCTIONS}|pi|{_GREEK})(?![a-zA-Z]{{2}})", r"\\\1 ", text.replace("**", "^"))
-    while (braced := regex.sub(rf"(?P<head>\^|\\sqrt) *{_GROUP}", _braced, text)) != text:
+    text = compiled(r"\p{Greek}").sub(_greek_command, text).replace("√", r"\sqrt ").replace("°", r"^\circ ")
+    text = compiled(rf"(?<![\\a-zA-Z])({FUNCTIONS}|pi|{_GREEK})(?![a-zA-Z]{{2}})").sub(
+        r"\\\1 ", text.replace("**", "^")
+    )
+    while (braced := compiled(rf"(?P<head>\^|\\sqrt) *{_GROUP}").sub(_braced, text)) != text:
         text = braced
-    text = regex.sub(r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)", r"\1{\2}", text)
-    text = regex.sub(r"(?<=\d)[eE]([-+]?\d+)\b", r"\\cdot 10^{\1}", regex.sub(r"(?<=\d) x (?=\d)", r"\\cdot ", text))
-    text = regex.sub(r"\\log *_(\d)", r"\\log_{\1}", regex.sub(r"\\?\blg\b", r"\\log_{10}", text))
-    text = regex.sub(r"\\frac *(\w) *(\w)", r"\\frac{\1}{\2}", text)
-    text = regex.sub(r"(\\(?:sqrt|frac)) *([a-zA-Z\d])", r"\1{\2}", text)
+    text = compiled(r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)").sub(r"\1{\2}", text)
+    text = compiled(r"(?<=\d)[eE]([-+]?\d+)\b").sub(
+        r"\\cdot 10^{\1}", compiled(r"(?<=\d) x (?=\d)").sub(r"\\cdot ", text)
+    )
+    text = compiled(r"\\log *_(\d)").sub(r"\\log_{\1}", compiled(r"\\?\blg\b").sub(r"\\log_{10}", text))
+    text = compiled(r"\\frac *(\w) *(\w)").sub(r"\\frac{\1}{\2}", text)
+    text = compiled(r"(\\(?:sqrt|frac)) *([a-zA-Z\d])").sub(r"\1{\2}", text)
     if _WORD.search(text):
         return None
     letters = set()
@@ -64,15 +68,15 @@ def read_formula(text: str) -> Formula | None:
         """The parser gives I, d and gamma meanings of their own, and drops primes."""
         if match[0] in ("e", "i"):
             return f" {match[0]}"
-        letters.add(name := regex.sub(r"\W|_", "", match["name"] + match["marks"].replace("'", "prime")))
+        letters.add(name := compiled(r"\W|_").sub("", match["name"] + match["marks"].replace("'", "prime")))
         return rf"\variable{{{name}}}"
 
-    if not all(map(_COMMANDS.fullmatch, regex.findall(r"\\([a-zA-Z]+|.)", _SYMBOL.sub(" ", text)))):
+    if not all(map(_COMMANDS.fullmatch, compiled(r"\\([a-zA-Z]+|.)").findall(_SYMBOL.sub(" ", text)))):
         return None
     text = _SYMBOL.sub(variable, text)
     # The parser would take 2(3) for a mixed number.
-    text = regex.sub(r"(?<=(?<![_^]|\\log_\d*)\d|\)) *(?=\()|(?<=\)) *(?=\d|\\frac)", r"\\cdot ", text)
-    return Formula(text, frozenset(letters), bool(regex.search(r"\.\d{2}", text)))
+    text = compiled(r"(?<=(?<![_^]|\\log_\d*)\d|\)) *(?=\()|(?<=\)) *(?=\d|\\frac)").sub(r"\\cdot ", text)
+    return Formula(text, frozenset(letters), bool(compiled(r"\.\d{2}").search(text)))
 
 
 def _braced(match: "regex.Match[str]") -> str:

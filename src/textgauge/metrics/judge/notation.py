@@ -8,6 +8,9 @@ import regex
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|sqrt|exp|log|ln"
 """For a pattern: the functions that plain text writes without a backslash."""
 
+compiled = cache(regex.compile)
+"""For a pattern written where it is used. The module's own functions take longer to look one up than to match it."""
+
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "₀₁₂₃₄₅₆₇₈₉"
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "‑": "-", "⁄": "/", "’": "'", "′": "'", "“": '"', "”": '"', "。": ".", "、": ",", "\u200b": ""}
@@ -56,14 +59,15 @@ def tidy(text: str) -> str:
     if _PLAIN.fullmatch(text):
         return text
     if not text.isascii():
-        text = regex.sub(f"[{_RAISED}]+", r"^{\g<0>}", text)
-        text = regex.sub(f"[{_LOWERED}]+", r"_{\g<0>}", text)
-        text = unicodedata.normalize("NFKC", regex.sub("[¼-¾⅐-⅞]", r" \g<0>", text)).translate(_SYMBOLS)
+        text = compiled(f"[{_RAISED}]+").sub(r"^{\g<0>}", text)
+        text = compiled(f"[{_LOWERED}]+").sub(r"_{\g<0>}", text)
+        text = unicodedata.normalize("NFKC", compiled("[¼-¾⅐-⅞]").sub(r" \g<0>", text)).translate(_SYMBOLS)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()
 
 
+@lru_cache(maxsize=1024)
 def bare(text: str) -> str:
     """A tidy answer without the quotes, braces and punctuation around it."""
     while True:
@@ -80,18 +84,13 @@ def bare(text: str) -> str:
 def split(text: str, separator: str) -> list[str]:
     """The pieces between the matches of a pattern that stand outside all brackets."""
     pieces, start, depth = [], 0, 0
-    for match in _with_brackets(separator).finditer(text):
+    for match in compiled(f"(?P<bracket>{_BRACKET})|{separator}").finditer(text):
         if match["bracket"]:
             depth += 1 if match[0] in _OPENERS or match[0] == r"\begin" else -1
         elif depth == 0:
             pieces.append(text[start : match.start()].strip())
             start = match.end()
     return [*pieces, text[start:].strip()]
-
-
-@cache
-def _with_brackets(separator: str) -> "regex.Pattern[str]":
-    return regex.compile(f"(?P<bracket>{_BRACKET})|{separator}")
 
 
 def encloses(text: str) -> bool:

@@ -11,7 +11,7 @@ from textgauge.metrics.judge.amounts import SCALE, Amount, read_amount, scale_of
 from textgauge.metrics.judge.bounded import bounded
 from textgauge.metrics.judge.latex import read_formula
 from textgauge.metrics.judge.matching import AnswerMatch, Context
-from textgauge.metrics.judge.notation import FUNCTIONS
+from textgauge.metrics.judge.notation import FUNCTIONS, compiled
 
 _PERCENT = Fraction(1, 100)
 _MEASURED, _CARRIED, _ONE_DIGIT = _PERCENT, _PERCENT / 5, 5 * _PERCENT
@@ -29,10 +29,10 @@ _NEXT_PART = regex.compile(r"(?<=[a-z]),? (?:and )?(?=\d)")
 
 def compare_numbers(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     """For two tidy answers that are each a number, a quantity or a formula without variables."""
-    if not all(read_amount(text) or _constant(text) or _parts(text) for text in (answer, reference)):
+    if not all(read_amount(text) or _constant(text) or _parts(text) for text in (reference, answer)):
         return None
     found = None
-    ambiguous = regex.search(r"\d[.,]\d{3}(?!\d)", f"{answer} {reference}") and context.has_decimal_comma
+    ambiguous = compiled(r"\d[.,]\d{3}(?!\d)").search(f"{answer} {reference}") and context.has_decimal_comma
     for commas in [(False, False), *([(True, False), (False, True)] if ambiguous else [])]:
         said, wanted = _amount(answer, commas[0]), _amount(reference, commas[1])
         if said and wanted and (comparison := _compare(said, wanted, context)):
@@ -47,9 +47,9 @@ def _constant(text: str) -> tuple[str, str] | None:
     match = _WITH_UNIT.fullmatch(text)
     unit = read_amount(f"1{match['unit']}") if match else None
     # The degrees of "sin 30°" belong to its angle.
-    unit = None if unit and unit.unit == "°" and regex.search(FUNCTIONS, text.replace("sqrt", "")) else unit
+    unit = None if unit and unit.unit == "°" and compiled(FUNCTIONS).search(text.replace("sqrt", "")) else unit
     formula = read_formula(match["formula"] if match and unit else text)
-    if not formula or formula.letters or not regex.search(r"\d|pi|π", text):
+    if not formula or formula.letters or not compiled(r"\d|pi|π").search(text):
         return None
     return formula.latex, unit.unit if unit else ""
 
@@ -96,7 +96,7 @@ def _compare(said: Amount, wanted: Amount, context: Context) -> AnswerMatch | No
             return None
         if converted is True:
             # Physicists leave out constants, as in MeV for MeV/c^2, so equal numbers may still agree.
-            if _allowance(said, wanted, context) is not None and regex.search(r"[/^ ]", said.unit + wanted.unit):
+            if _allowance(said, wanted, context) is not None and compiled(r"[/^ ]").search(said.unit + wanted.unit):
                 return None
             return AnswerMatch(False, kind, f"{said.unit} cannot be converted to {wanted.unit}")
         said = converted

@@ -8,7 +8,7 @@ import regex
 from textgauge.core.segments import sentence_spans
 from textgauge.metrics.judge.amounts import in_digits
 from textgauge.metrics.judge.final_answer import SECOND_THOUGHTS, Answer
-from textgauge.metrics.judge.notation import FUNCTIONS, bare
+from textgauge.metrics.judge.notation import FUNCTIONS, bare, compiled
 from textgauge.metrics.judge.times import DATE
 
 _LONGEST_SENTENCE, _CONCLUSION, _LONG_REASONING = 400, 1200, 1000
@@ -64,7 +64,7 @@ def unmarked_answer(text: str, question: str) -> Answer | None:
     for start, end in reversed(spans[-3:]):
         if _CONCLUDES.match(text, start):
             return Answer(text[start:end], start, end, "in the conclusion")
-        if regex.search(r"\d", text[start:end]) or _QUALIFIED.search(text, start, end):
+        if compiled(r"\d").search(text[start:end]) or _QUALIFIED.search(text, start, end):
             break
     return None
 
@@ -84,7 +84,7 @@ def stated_values(sentence: str) -> list[list[str]]:
     readings = [_values(sentence)]
     if copulas := list(_COPULA.finditer(sentence)):
         head, tail = sentence[: copulas[-1].start()], sentence[copulas[-1].end() :]
-        if len(copulas) == 1 or not regex.search(r"\d|\b[B-J]\b", head):
+        if len(copulas) == 1 or not compiled(r"\d|\b[B-J]\b").search(head):
             readings.insert(0, [*_values(head), bare(tail)])
     return readings
 
@@ -106,4 +106,4 @@ def _values(sentence: str) -> list[str]:
         elif run:
             found.append(" ".join(run))
             run = []
-    return [bare(value) for value in (*found, " ".join(run)) if regex.search(r"[\d\\π]", value)]
+    return [bare(value) for value in (*found, " ".join(run)) if compiled(r"[\d\\π]").search(value)]

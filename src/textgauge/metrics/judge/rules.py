@@ -12,7 +12,7 @@ from textgauge.metrics.judge.closed import compare_options, compare_refusal, com
 from textgauge.metrics.judge.compare import compare
 from textgauge.metrics.judge.final_answer import Answer, marked_answer, without_next_question
 from textgauge.metrics.judge.matching import AnswerMatch, Context
-from textgauge.metrics.judge.notation import bare, tidy
+from textgauge.metrics.judge.notation import bare, compiled, tidy
 from textgauge.metrics.judge.prose import stated_values, stops_short, unmarked_answer
 
 _LONGEST_WHOLE, _SHORT_REPLY, _OPENING, _CLOSING = 2000, 600, 1000, 3000
@@ -73,11 +73,11 @@ class Text:
     @cached_property
     def has_key_points(self) -> bool:
         """Whether it is prose of several sentences, with no final answer to single out."""
-        lengths = [len(regex.findall(r"\p{L}{2,}|\p{Han}", self.whole[a:b])) for a, b in sentence_spans(self.whole)]
+        lengths = [len(compiled(r"\p{L}{2,}|\p{Han}").findall(self.whole[a:b])) for a, b in sentence_spans(self.whole)]
         several = (
             sum(length >= _WORDS_OF_A_SENTENCE for length in lengths) > 1 and sum(lengths) >= _WORDS_OF_A_PARAGRAPH
         )
-        return several and not self.answer and not regex.search(r"\\[a-z]{3}", self.whole)
+        return several and not self.answer and not compiled(r"\\[a-z]{3}").search(self.whole)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +107,7 @@ def _decide(said: str, wanted: str, context: Context) -> Ruling | None:
     found = compare_options(said, wanted, context) or compare_yes_or_no(said, wanted)
     if not found and is_refusal(said):
         return Ruling(refusal, said, wanted) if (refusal := compare_refusal(wanted)) else None
-    if not found and _HEDGE.fullmatch(bare(said)) and not regex.search(r"\bor\b|[,/]|\\pm", wanted):
+    if not found and _HEDGE.fullmatch(bare(said)) and not compiled(r"\bor\b|[,/]|\\pm").search(wanted):
         return Ruling(AnswerMatch(False, "", "it hedges between several"), None)
     found = found or compare(said, wanted, context)
     return Ruling(found, said, wanted) if found else None
@@ -155,4 +155,4 @@ def _decide_by_reading(
 
 def _repeats(value: str, given: set[str]) -> bool:
     numbers = _NUMBER.findall(value)
-    return bool(numbers) and {*numbers} <= given and not regex.search(r"[\\=/^]", value)
+    return bool(numbers) and {*numbers} <= given and not compiled(r"[\\=/^]").search(value)

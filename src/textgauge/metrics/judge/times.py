@@ -7,6 +7,7 @@ import regex
 from textgauge.metrics.judge.amounts import read_amount
 from textgauge.metrics.judge.bounded import bounded
 from textgauge.metrics.judge.matching import AnswerMatch, Context
+from textgauge.metrics.judge.notation import compiled
 
 _DAY, _MONTH, _YEAR = r"\d\d?(?:st|nd|rd|th|er|\.)?", r"\p{L}{3,10}\.?", r"[12]\d{3}"
 DATE = regex.compile(
@@ -32,12 +33,12 @@ def compare_dates(answer: str, reference: str, context: Context) -> AnswerMatch 
     # Where both could be read either way round, they are read the same way.
     agrees = bool({*said} & {*wanted})
     if len(said) == len(wanted) == 2:
-        agrees = [*map(int, regex.findall(r"\d+", answer))] == [*map(int, regex.findall(r"\d+", reference))]
+        agrees = [*map(int, compiled(r"\d+").findall(answer))] == [*map(int, compiled(r"\d+").findall(reference))]
     return AnswerMatch(agrees, "dates", "" if agrees else f"{answer} is not {reference}")
 
 
 def compare_times(answer: str, reference: str, context: Context) -> AnswerMatch | None:
-    if not regex.search(r"(?i):|\d ?[ap]\.?m", answer + reference):
+    if not compiled(r"(?i):|\d ?[ap]\.?m").search(answer + reference):
         return None
     said, wanted = _CLOCK.fullmatch(answer), _CLOCK.fullmatch(reference)
     if said and wanted:

@@ -27,9 +27,12 @@ _UNITS = _either([*SMALL[1:10], *(word for word, n in _ORDINALS.items() if n < 1
 _UNDER_100 = rf"(?:{_either(TENS)}[\ -]{_UNITS}|{_either([*_CARDINALS, *_ORDINALS])})"
 _SCALE = _either(_SCALES)
 _VULGARS = f"[{''.join(_VULGAR)}]"
+_BEGINNINGS = "|".join(sorted({word[:3] for word in (*_CARDINALS, *_ORDINALS, *_ALONE, "minus", "negative", "a\\ ")}))
 _NUMBER = regex.compile(
     rf"""
-    \\[dt]?frac\{{(?P<over>-?\d{{1,15}})\}}\{{(?P<under>[1-9]\d{{0,14}})\}}
+    # Most places in a text fail this first test, which is quick.
+    (?=[\d\\.$£€−-]|{_VULGARS}|\b(?:{_BEGINNINGS}))
+    (?:\\[dt]?frac\{{(?P<over>-?\d{{1,15}})\}}\{{(?P<under>[1-9]\d{{0,14}})\}}
     | (?<![\d.,/])(?P<over>\d{{1,2}})/(?P<under>[1-9]\d?)(?![\d/]|[.,]\d)
     # After a number, a dash is a range or a subtraction.
     | (?P<minus>(?:(?<![\w)\]%]\ ?|[-.])|(?<=[a-z]\ ))[-−]|(?<!\d\ )\b(?:minus|negative)\ )?
@@ -44,7 +47,7 @@ _NUMBER = regex.compile(
     | (?P<vulgar>{_VULGARS})
     | \b(?!(?:one[\ -])half)(?P<words>(?:(?:half\ )?a\ (?={_SCALE})|(?={_UNDER_100}))
         (?:(?:{_UNDER_100}[\ -])?{_SCALE}(?:(?:\ and)?\ (?={_UNDER_100}|{_SCALE}))?){{0,6}}{_UNDER_100}?)
-    | \b(?:one[\ -])?(?P<alone>{_either(_ALONE)})
+    | \b(?:one[\ -])?(?P<alone>{_either(_ALONE)}))
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
