@@ -64,10 +64,11 @@ def _raise_precision(restore: ExitStack) -> None:
         overall = torch.get_float32_matmul_precision()
     if overall == "highest":
         return
-    for name in ("cuda", "mkldnn") if inherited else ():
-        backend = getattr(torch.backends, name).matmul
-        own = backend.fp32_precision
-        restore.callback(setattr, backend, "fp32_precision", "none" if own == inherited else own)
+    if inherited:
+        for name in ("cuda", "mkldnn"):
+            backend = getattr(torch.backends, name).matmul
+            own = backend.fp32_precision
+            restore.callback(setattr, backend, "fp32_precision", "none" if own == inherited else own)
     if overall:
         restore.callback(torch.set_float32_matmul_precision, overall)
     torch.set_float32_matmul_precision("highest")

@@ -82,14 +82,14 @@ class KeptVectors:
     def take(self, keys: Sequence[bytes], again: Collection[bytes]) -> list[Found]:
         """Those of the texts that are kept. They stay kept only if they will come again."""
         found: defaultdict[Block, list[int]] = defaultdict(list)
-        for text, key in enumerate(keys if self._places else ()):
+        for text, key in enumerate(keys):
             if place := self._places.get(key) if key in again else self._places.pop(key, None):
                 found[place[0]] += text, place[1]
         return [Found(block, *np.reshape(places, (-1, 2)).T) for block, places in found.items()]
 
     def reserve(self, keys: Sequence[bytes], again: Collection[bytes], starts: Ids, sizes: Ids) -> Block | None:
         """Room for as many as the budget allows of the texts that will come again and are not yet kept."""
-        texts = np.array([i for i, key in enumerate(keys if again else ()) if key in again and key not in self._places])
+        texts = np.array([i for i, key in enumerate(keys) if key in again and key not in self._places])
         if not len(texts):
             return None
         ends = sizes[texts].cumsum()

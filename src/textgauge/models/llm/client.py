@@ -219,8 +219,9 @@ class ChatClient:
 
     async def _set_headers(self, request: Any) -> None:
         # The client adds an organisation, a project and any headers from OPENAI_ variables, whatever the host.
-        for name in set() if self.endpoint.is_openai else set(request.headers) - _PLAIN_HEADERS:
-            del request.headers[name]
+        if not self.endpoint.is_openai:
+            for name in set(request.headers) - _PLAIN_HEADERS:
+                del request.headers[name]
         request.headers.update(self.endpoint.headers)
 
     async def _stop(self) -> None:

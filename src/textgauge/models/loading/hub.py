@@ -82,7 +82,8 @@ def _snapshots(repository: str, revision: str | None) -> list[Path]:
     """The copies in the hub's cache that may be that revision. A cache that was filled by commit names no branch."""
     folder = _repository(repository)
     if (ref := folder / "refs" / (revision or "main")).is_file():
-        return [path for path in [folder / "snapshots" / ref.read_text(encoding="ascii").strip()] if path.is_dir()]
+        snapshot = folder / "snapshots" / ref.read_text(encoding="ascii").strip()
+        return [snapshot] if snapshot.is_dir() else []
     return sorted(folder.glob(f"snapshots/{revision or ''}*/"), key=lambda path: -path.stat().st_mtime)
 
 

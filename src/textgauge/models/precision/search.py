@@ -50,9 +50,9 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler
 
     quantised, errors = zip(*scheduler.map(prepare, range(count)), strict=True)
     worst_first = sorted(range(count), key=lambda i: -errors[i])
-    for share in _SHARES_SPARED if len(sample.pairs) else ():
+    for share in _SHARES_SPARED:
         spared = {*worst_first[: round(share * count)], *(i for i in range(count) if errors[i] == np.inf)}
-        if len(spared) > count / 2:
+        if len(spared) > count / 2 or not len(sample.pairs):
             break
         types = [spare if i in spared else goal for i in range(count)]
         plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})

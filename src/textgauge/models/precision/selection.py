@@ -99,9 +99,11 @@ def _prepare(
             spare = goal if plan.name == goal else spare
         elif goal == asked:
             warnings.append(_over_the_bound(model, asked))
-    unloaded = build() if cheaper and model.bert and exact.device.type == "cpu" else None
-    for product in unloaded.products if unloaded else ():
-        product.use(partial(unloaded_fp32, product, exact.device))
+    unloaded = None
+    if cheaper and model.bert and exact.device.type == "cpu":
+        unloaded = build()
+        for product in unloaded.products:
+            product.use(partial(unloaded_fp32, product, exact.device))
     return Encoders(exact, tuple(cheaper), "+".join(names) or "fp32", tuple(warnings), unloaded)
 
 
