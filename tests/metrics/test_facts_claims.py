@@ -60,6 +60,7 @@ def test_style_leaves_the_claims_as_they_were(answer):
         "The range is [10, 20].",
         "It holds 2*3*4 litres.",
         "It is 2**10 bytes.",
+        "Enjoy your free upgrade!",
         "Absolutely",
         "42",
     ],

@@ -66,7 +66,7 @@ _GREETING = (
     r"(?: for (?:asking|reaching out|getting in touch|your (?:question|message|patience)))?"
     r"|(?:i(?:'m|’m| am|'d be|’d be| would be) )?(?:happy|glad) to (?:help|assist|explain)"
     r"(?: you)?(?: with th(?:at|is))?"
-    r"|(?:i(?:'m|’m| am) )?sorry|i apologi[sz]e"
+    r"|(?:i(?:'m|’m| am) )?(?:so )?sorry(?: about that| to hear that)?|i apologi[sz]e|oh no|don['’]t worry"
 )
 _GIVEN = rf"(?:the |these |this |your )?(?:(?:given|provided|available|retrieved|above) )?(?:{_DOCUMENT}|information)"
 
@@ -93,7 +93,8 @@ SMALL_TALK = _pattern(
     r"|if you (?:have|need) (?:any )?(?:more|other|further|anything) ?\w*, (?:please |just )?"
     r"(?:let me know|ask|feel free to ask)"
     rf"|(?:is there )?anything else{_OFFERED}|(?:would|do) you{_OFFERED}\?"
-    r"|have a (?:great|nice|good) day"
+    r"|have an? (?:great|nice|good|lovely|wonderful|safe) \p{L}+|enjoy(?: (?:the|your) \p{L}+)?|happy \p{L}+ing"
+    r"|(?:good|best of) luck(?: with (?:the|your) \p{L}+)?|wishing (?:you|her|him|them)(?: \p{L}+){1,4}"
     rf"|(?:i(?:'m|’m| am) )?(?:unable to|not able to) answer{_TOPIC}|i(?:'m|’m| am) not sure"
     r"|i (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t) (?:know|answer|find any information"
     rf"|have (?:any|enough|that) information){_TOPIC}"
