@@ -26,7 +26,7 @@ LONGEST_PART = 14
 WRONG_LABELS = 0.003
 DECAY = 0.2
 
-Example = tuple[Case, reasons.Side, reasons.Side]
+Example = tuple[Case, reasons.WordMatches, reasons.WordMatches]
 
 
 def cases(data: Path) -> tuple[list[Case], list[Case]]:
@@ -46,10 +46,10 @@ def matched(case: Case) -> Example:
     with mock.patch.object(reasons, "findings", wraps=reasons.findings) as spy:
         tg.explain(case.longer, case.shorter, lang="en")
     longer, shorter, floor = spy.call_args.args[:3]
-    return case, reasons.Side(longer, floor), reasons.Side(shorter, floor)
+    return case, reasons.WordMatches(longer, floor), reasons.WordMatches(shorter, floor)
 
 
-def spans(own: reasons.Side, other: reasons.Side) -> Iterator[tuple[range, list[float]]]:
+def spans(own: reasons.WordMatches, other: reasons.WordMatches) -> Iterator[tuple[range, list[float]]]:
     """The words of each possible span, and what each of the weights multiplies."""
     words, (by_word, rewording) = own.words, reasons.signals(own, other)
     for _, inside in words.sentences:
@@ -60,10 +60,10 @@ def spans(own: reasons.Side, other: reasons.Side) -> Iterator[tuple[range, list[
             yield run, signals
 
 
-def choices(case: Case, longer: reasons.Side, shorter: reasons.Side) -> tuple[np.ndarray, np.ndarray]:
+def choices(case: Case, longer: reasons.WordMatches, shorter: reasons.WordMatches) -> tuple[np.ndarray, np.ndarray]:
     """The signals of each choice, of which the first is to list nothing, and which choices are right."""
     known = {index for index, place in enumerate(longer.words.places) if case.extra and case.is_in(*place)}
-    signals, right = [[0.0] * len(reasons.Weights._fields)], [not case.extra]
+    signals, right = [[0.0] * len(reasons.SpanWeights._fields)], [not case.extra]
     for run, own in spans(longer, shorter):
         signals.append(own)
         # A word more or less will do, unless the addition is a sentence.
@@ -75,7 +75,7 @@ def choices(case: Case, longer: reasons.Side, shorter: reasons.Side) -> tuple[np
     return np.array(signals, dtype=float), np.arange(len(signals)) == 0
 
 
-def fit(added: list[Example], faithful: list[Example]) -> reasons.Weights:
+def fit(added: list[Example], faithful: list[Example]) -> reasons.SpanWeights:
     each = [choices(*example) for example in (*added, *faithful)]
     signals, right = (np.concatenate(parts) for parts in zip(*each, strict=True))
     counts = np.array([len(own) for own, _ in each])
@@ -91,11 +91,11 @@ def fit(added: list[Example], faithful: list[Example]) -> reasons.Weights:
         slope = odds * (np.repeat(pull / every, counts) - right * np.repeat(pull / good, counts)) @ signals
         return DECAY * weights @ weights - shares @ np.log(chance + WRONG_LABELS), slope + 2 * DECAY * weights
 
-    start = np.array(reasons.Weights(1, -2, -2, 1, -5, 0, 0, 0, 0), dtype=float)
-    weights = reasons.Weights(*minimize(loss, start, jac=True, method="L-BFGS-B").x)
+    start = np.array(reasons.SpanWeights(1, -2, -2, 1, -5, 0, 0, 0, 0), dtype=float)
+    weights = reasons.SpanWeights(*minimize(loss, start, jac=True, method="L-BFGS-B").x)
     strongest = [(own[1:] @ weights).max() for own, _ in each[len(added) :]]
     weights = weights._replace(base=weights.base - np.quantile(strongest, 1 - FALSE_ALARMS))
-    return reasons.Weights(*(round(float(weight), 2) for weight in weights))
+    return reasons.SpanWeights(*(round(float(weight), 2) for weight in weights))
 
 
 def main() -> None:

@@ -37,7 +37,7 @@ from textgauge.metrics.registry import all_metrics
 from textgauge.rows.column_names import ALIASES
 from textgauge.server.access import Access
 from textgauge.server.app import make_app
-from textgauge.server.limits import Limits
+from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
@@ -164,7 +164,7 @@ def settings():
 
 
 def routes():
-    state = State(ServedMetrics([tg.ChrF()], policy.policy_of(POLICY)), Access(), Limits())
+    state = State(ServedMetrics([tg.ChrF()], policy.policy_of(POLICY)), Access(), ServerLimits())
     server = make_app(state)
     yield from (f"http {method} {route.path}" for route in server.routes for method in route.methods)
     description = server.openapi()

@@ -25,7 +25,7 @@ from textgauge.metrics.built_in import BUILT_IN
 from textgauge.metrics.registry import as_metrics
 from textgauge.server.access import Access
 from textgauge.server.app import make_app
-from textgauge.server.limits import Limits
+from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
@@ -64,7 +64,7 @@ def lines(text):
 
 
 def through_the_server(specs, policy, rows):
-    state = State(ServedMetrics(as_metrics(specs), policy_of(policy)), Access(), Limits())
+    state = State(ServedMetrics(as_metrics(specs), policy_of(policy)), Access(), ServerLimits())
     client = TestClient(make_app(state), base_url="http://127.0.0.1")
     with state.ready(Runtime()):
         return [client.post(f"/v1/{route}", json={"rows": rows}).json()["rows"] for route in ("score", "gate")]

@@ -23,7 +23,7 @@ from textgauge.scoring.ray.connection import ClusterError, connected
 from textgauge.scoring.ray.engine import _prepared_on_driver, _RemoteScorer
 from textgauge.scoring.ray.pool import ActorPool
 from textgauge.scoring.ray.resources import plan_layout
-from textgauge.scoring.ray.worker import Reply
+from textgauge.scoring.ray.worker import WorkerReply
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
 CPUS = [{"CPU": 0}, {"CPU": 16}, {"CPU": 8}]
@@ -114,7 +114,9 @@ def test_each_reply_must_bear_the_runs_signature(corpus):
 
     def twin_of(*changes):
         facts = [own.facts | change for change in changes]
-        replies = (Reply(0, f"node-{n}", (), _Plain(own.metric, some).signature, some) for n, some in enumerate(facts))
+        replies = (
+            WorkerReply(0, f"node-{n}", (), _Plain(own.metric, some).signature, some) for n, some in enumerate(facts)
+        )
         return _RemoteScorer(own, SimpleNamespace(start=lambda label, rows: lambda: next(replies)))
 
     twin = twin_of({"precision": "fp16"}, {"precision": "fp16"}, {"precision": "int8"})

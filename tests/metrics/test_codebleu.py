@@ -12,7 +12,7 @@ from support import DATA
 
 import textgauge as tg
 from textgauge.metrics.codebleu import structure
-from textgauge.metrics.codebleu.comments import without_comments
+from textgauge.metrics.codebleu.structure import without_comments
 
 PEER = json.loads((DATA / "codebleu.json").read_text(encoding="utf-8"))
 CODE = "def f(a):\n    b = a + 1\n    if b:\n        b = a\n        a = b\n    return b"

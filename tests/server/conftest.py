@@ -15,7 +15,7 @@ from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.registry import as_metrics
 from textgauge.server.lifecycle import answering, listen, url_of
-from textgauge.server.limits import Limits
+from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
@@ -61,7 +61,7 @@ def served(monkeypatch):
         def serve(*metrics, policy=None, token="", no_token=False, load=True, **limits):
             monkeypatch.setenv("TEXTGAUGE_TOKEN", token)
             opened, access = listen("127.0.0.1", 0, no_token=no_token)
-            state = State(ServedMetrics(as_metrics(metrics or "chrf"), policy), access, Limits(**limits))
+            state = State(ServedMetrics(as_metrics(metrics or "chrf"), policy), access, ServerLimits(**limits))
             stack.enter_context(answering(state, stack.enter_context(opened)))
             server = stack.enter_context(Served(state, url_of(opened)))
             stack.enter_context(server.loaded)

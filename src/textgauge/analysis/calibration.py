@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 import numpy as np
 
 from textgauge.analysis.policy_file import write_policy
+from textgauge.core.display import Plotted
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Floats
@@ -193,7 +194,7 @@ class Ratings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Plotted):
     """How well each score agrees with people."""
 
     summary: CalibrationSummary
@@ -247,19 +248,3 @@ class Calibration:
     def __reduce__(self) -> tuple[Any, ...]:
         # The rows may lie in a temporary file, which another process cannot read.
         return Calibration, (self.summary,)
-
-    def plot(self) -> Any:
-        """A Matplotlib figure of each score's agreement, with its interval."""
-        from textgauge.render.results import plot
-
-        return plot(self)
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)

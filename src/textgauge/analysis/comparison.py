@@ -10,6 +10,7 @@ import numpy as np
 from textgauge.analysis.clusters import item_clusters
 from textgauge.analysis.gates import GateEntry, GateVerdict
 from textgauge.analysis.row_labels import fields
+from textgauge.core.display import Plotted
 from textgauge.core.extras import require
 from textgauge.core.result import Result, Rows
 from textgauge.stats.interval import Integers
@@ -217,7 +218,7 @@ class Pairing:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Plotted):
     """How each system's scores differ from the base's, and what the gates decide."""
 
     summary: ComparisonSummary
@@ -238,19 +239,3 @@ class Comparison:
     def __reduce__(self) -> tuple[Any, ...]:
         # The rows may lie in a temporary file, which another process cannot read.
         return Comparison, (self.summary,)
-
-    def plot(self) -> Any:
-        """A Matplotlib figure of each score's change, with its interval."""
-        from textgauge.render.results import plot
-
-        return plot(self)
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
+from textgauge.core.display import Displayed
 from textgauge.core.explanation import Against, Claim, Findings, Mark, Verdict
 from textgauge.core.files import user_path
 from textgauge.core.metric import Score
@@ -63,7 +64,7 @@ class ExplanationSummary(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Explanation:
+class Explanation(Displayed):
     """Why a row scored as it did. Print it, or leave it as the last line of a notebook's cell."""
 
     row: Row
@@ -129,16 +130,6 @@ class Explanation:
         from textgauge.render.results import save_explanation
 
         save_explanation(self, user_path(path), overwrite)
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)
 
     def _claim(self, claim: Claim) -> ClaimSummary:
         in_candidate = claim.side == "candidate"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
+from textgauge.core.display import Displayed
 from textgauge.core.version import __version__
 from textgauge.rows.column_names import make_room
 
@@ -117,18 +118,8 @@ class DecisionCounts:
 
 
 @dataclass(frozen=True, repr=False)
-class FilterResult:
+class FilterResult(Displayed):
     """What `filter` did. The rows themselves are in its two files."""
 
     summary: FilterSummary
     """What `filter --format json` prints."""
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)

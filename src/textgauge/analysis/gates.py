@@ -44,7 +44,7 @@ class GateEntry(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class GatedEstimate:
     """What is known of the gated quantity: a score's level, or by how much it worsened."""
 
     value: float | None
@@ -91,7 +91,7 @@ def prerequisites(gate: ScoreGate, gates: Iterable[ScoreGate], metrics: Iterable
     return [name for name, score in scores if score.prerequisite and name not in gated]
 
 
-def decide(gate: ScoreGate, system: str | None, evidence: Evidence) -> GateEntry:
+def decide(gate: ScoreGate, system: str | None, evidence: GatedEstimate) -> GateEntry:
     """Pass the gate, fail it or call it inconclusive, with the reason in words."""
     verdict, needed = _verdict(gate, evidence)
     sentences = [_finding(gate, evidence, verdict)]
@@ -156,7 +156,7 @@ def require_failable(gate: ScoreGate, score: Score, setting: str) -> None:
         )
 
 
-def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | None]:
+def _verdict(gate: ScoreGate, evidence: GatedEstimate) -> tuple[GateVerdict, int | None]:
     """The verdict, and for an inconclusive one about how many rows would decide it."""
     if evidence.value is None or evidence.interval is None:
         return "inconclusive", None
@@ -179,7 +179,7 @@ def _verdict(gate: ScoreGate, evidence: Evidence) -> tuple[GateVerdict, int | No
     return "inconclusive", math.ceil(rows / step) * step
 
 
-def _finding(gate: ScoreGate, evidence: Evidence, verdict: GateVerdict) -> str:
+def _finding(gate: ScoreGate, evidence: GatedEstimate, verdict: GateVerdict) -> str:
     """The first sentence of a gate's reason, without its subject."""
     if evidence.value is None:
         return "has no value, since no row of it is scored."

@@ -1,9 +1,10 @@
 """The result of `history`: runs in time order, and the runs at which each score moved."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from textgauge.analysis.comparison import Direction
+from textgauge.core.display import Plotted
 from textgauge.core.extras import require
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class HistorySummary(TypedDict):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class History:
+class History(Plotted):
     """Runs in time order, each score with its interval, and the runs at which it really moved."""
 
     summary: HistorySummary
@@ -75,19 +76,3 @@ class History:
             for point in entry["points"]
         ]
         return require("pandas", extra="pandas").DataFrame(records)
-
-    def plot(self) -> Any:
-        """A Matplotlib figure of each score's trend, with its intervals."""
-        from textgauge.render.results import plot
-
-        return plot(self)
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)

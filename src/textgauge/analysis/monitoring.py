@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypedDict
 
 from textgauge.analysis.row_labels import label
+from textgauge.core.display import Displayed
 from textgauge.core.errors import SettingsError
 from textgauge.core.result import Result
 from textgauge.core.rows import Row
@@ -139,7 +140,7 @@ class MonitorSummary(TypedDict):
 
 
 @dataclass(frozen=True, repr=False)
-class MonitorResult:
+class MonitorResult(Displayed):
     """What one pass over the logs found."""
 
     summary: MonitorSummary
@@ -154,16 +155,6 @@ class MonitorResult:
     def alerts(self) -> list[Alert]:
         """Those that no earlier pass has given."""
         return self.summary["alerts"]
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)
 
 
 @dataclass(frozen=True, kw_only=True)

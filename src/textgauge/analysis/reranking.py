@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from textgauge.core.display import Displayed
 from textgauge.core.passages import source_as_given
 from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_names import field_of, make_room
@@ -38,7 +39,7 @@ class RerankingSummary(TypedDict):
     version: str
 
 
-class Reranking:
+class Reranking(Displayed):
     """Each row's best candidate, in input order."""
 
     def __init__(self, pools: Pools, choices: Sequence[Choice], summary: RerankingSummary) -> None:
@@ -62,16 +63,6 @@ class Reranking:
 
     def __len__(self) -> int:
         return len(self.indices)
-
-    def __repr__(self) -> str:
-        from textgauge.render.results import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render.results import as_html
-
-        return as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # The rows may lie in a temporary file, which another process cannot have.

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from textgauge.analysis.clusters import any_shared
-from textgauge.analysis.gates import Evidence, GateEntry, ScoreGate, decide, overall, prerequisites
+from textgauge.analysis.gates import GatedEstimate, GateEntry, ScoreGate, decide, overall, prerequisites
 from textgauge.analysis.summary import TOO_FEW, counted, members, score_range, summarise, too_few
 from textgauge.analysis.systems import find_systems
 from textgauge.core.result import Result, Summary
@@ -79,7 +79,7 @@ def _decide(
     return decide(gate, system, evidence)
 
 
-def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str, Any]) -> Evidence:
+def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str, Any]) -> GatedEstimate:
     metric, _, definition = result.definitions()[gate.score]
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])
@@ -89,7 +89,7 @@ def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str
         ends = score["value"], score["value"]
     scored = ~np.isnan(statistics[rows, 0])
     unscored, values = [result.ids[i] for i in rows[~scored]], result[gate.score][rows[scored]]
-    return Evidence(
+    return GatedEstimate(
         value=score["value"],
         interval=ends,
         rows=len(values),

@@ -26,7 +26,7 @@ def worst_first(merits: Sequence[Floats]) -> Integers:
     return np.argsort(np.min(turns, axis=0), kind="stable")
 
 
-class Excerpt:
+class SelectedRows:
     """A few rows of a result, by their positions, with what the run stored about them."""
 
     def __init__(self, result: Result, places: Iterable[int], score: str) -> None:

@@ -54,8 +54,8 @@ def read_config(given: Path | None) -> dict[str, Any]:
     if "cache" in options:
         options["cache"] = path.parent / user_path(options["cache"])
     # A file that came with a checkout must not be able to run that checkout's code, or to send texts and keys away.
-    for key, what in _TRUSTED.items() if given is None else ():
-        if any(key in spec.lower().replace("-", "_") for spec in options.get("metrics", ())):
+    for key, what in _TRUSTED.items():
+        if given is None and any(key in spec.lower().replace("-", "_") for spec in options.get("metrics", ())):
             raise SettingsError(f"{path} sets {key}. If you trust {what}, name the file: --config {path}")
     return options
 

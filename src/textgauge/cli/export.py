@@ -11,7 +11,7 @@ from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import option, pairs
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     PARQUET = "parquet"
     CSV = "csv"
 
@@ -19,7 +19,7 @@ class Format(StrEnum):
 def export(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that score --out or monitor --store wrote.")],
     out: Annotated[Path, option(metavar="DIR", help="The folder for the tables. An earlier export there is replaced.")],
-    format: Annotated[Format, Option(help="parquet keeps types and whole texts.")] = Format.PARQUET,
+    format: Annotated[ExportFormat, Option(help="parquet keeps types and whole texts.")] = ExportFormat.PARQUET,
     by: options.By = None,
     minimum: Annotated[
         list[str] | None, option("--min", metavar="SCORE=X", help="A row has passed if its score is at least X.")

@@ -39,13 +39,13 @@ def serve(
     from textgauge.jobs.options import runtime_of
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
     from textgauge.server import lifecycle
-    from textgauge.server.limits import Limits
+    from textgauge.server.limits import ServerLimits
     from textgauge.server.service import ServedMetrics
 
     if not 0.001 <= max_body <= 1000:
         raise SettingsError(f"--max-body is {max_body:g}. Give a number of megabytes from 0.001 to 1000.")
     gate = read_policy(policy) if policy else None
     served = ServedMetrics(as_metrics(metrics or (gate and gate.metrics) or DEFAULT_METRIC), gate, keep_reasoning)
-    limits = Limits(size=round(max_body * 10**6), requests=max_queue)
+    limits = ServerLimits(size=round(max_body * 10**6), requests=max_queue)
     with stoppable():
         lifecycle.serve(served, limits, runtime_of(shared), host, port, no_token=no_token, quiet=quiet)

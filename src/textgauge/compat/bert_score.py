@@ -51,8 +51,8 @@ class _CompatBERTScore(BERTScore):
             return super().scores
         return tuple(replace(s, part=f"{s.part}.{n}") for n in range((self.layer or 0) + 1) for s in BERTScore().scores)
 
-    def prepare(self, corpus: Corpus, runtime: Runtime) -> scorer.BERTScorer:
-        return scorer.BERTScorer(self, corpus, runtime, weights=self.token_weights, every_layer=self.every_layer)
+    def prepare(self, corpus: Corpus, runtime: Runtime) -> scorer.BERTScoreScorer:
+        return scorer.BERTScoreScorer(self, corpus, runtime, weights=self.token_weights, every_layer=self.every_layer)
 
 
 class _GivenWeights(TokenWeights):
@@ -188,7 +188,7 @@ class BERTScorer:
             overwrite=overwrite,
         )
 
-    def _prepared(self, **changes: Any) -> "closing[scorer.BERTScorer]":
+    def _prepared(self, **changes: Any) -> "closing[scorer.BERTScoreScorer]":
         return closing(replace(self._metric, **changes).prepare(from_sequences([""]), Runtime(device=self.device)))
 
     def _score(

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textgauge.core.display import Plotted
 from textgauge.core.errors import InputError, choices
 from textgauge.core.extras import require
 from textgauge.core.metric import Floats, Metric, Score
@@ -15,7 +16,6 @@ from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
     import pandas
-    from matplotlib.figure import Figure
 
 _INTERNAL = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "input_frame", "definitions")
 """The members of `Result` that are for textgauge's own jobs."""
@@ -72,7 +72,7 @@ class Rows(Protocol):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Plotted):
     """Each row's scores, in input order, and their summary. `result["chrf"]` is one score for every row."""
 
     ids: Sequence[str]
@@ -116,16 +116,6 @@ class Result:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __repr__(self) -> str:
-        from textgauge.render import results
-
-        return results.as_text(self)
-
-    def _repr_html_(self) -> str:
-        from textgauge.render import results
-
-        return results.as_html(self)
-
     def records(self) -> Iterator[dict[str, Any]]:
         """One dict a row, with None where it is unscored: what `--format jsonl` prints."""
         slices, reasons = self._slice_columns(), self._reason_columns()
@@ -149,12 +139,6 @@ class Result:
             return frame({"id": self.ids, **self._slice_columns(), **added})
         own = self.input_frame()
         return own.rename(columns={name: _free_name(name, own.columns) for name in added}).assign(**added)
-
-    def plot(self) -> "Figure":
-        """Draw each score with its interval. It needs the extra `plot`."""
-        from textgauge.render import results
-
-        return cast("Figure", results.plot(self))
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
         return definitions(self.signatures)

@@ -98,7 +98,9 @@ def settings_of(metric: type) -> dict[str, Setting]:
     fields, hints = dataclasses.fields(metric), get_type_hints(metric)
     # Either would change the values and not the signature, so that a cache or a stored run would be wrong.
     undeclared = [key for key in dir(metric) if isinstance(getattr(metric, key, None), dataclasses.Field)]
-    for key in [*undeclared, *(field.name for field in fields if field.compare and not field.metadata)]:
+    undeclared += [field.name for field in fields if field.compare and not field.metadata]
+    if undeclared:
+        key = undeclared[0]
         raise SettingsError(
             f"{metric.__name__}.{key} is not a setting. Put @dataclass(frozen=True, kw_only=True) on the class, and "
             f"write `{key}: TYPE = setting(DEFAULT, ABOUT)`. For a constant, leave out the type."

@@ -119,7 +119,7 @@ class Chart:
         return "".join("M" + "L".join(f"{x:.0f} {y:.0f}" for x, y in line) for line in lines)
 
 
-class Sample(NamedTuple):
+class ValueGroup(NamedTuple):
     """The values of some rows, with a name for the legend."""
 
     name: str
@@ -129,7 +129,7 @@ class Sample(NamedTuple):
 
 
 def histogram(
-    title: str, about: str, samples: Sequence[Sample], guides: Mapping[str, float] = {}, whole: int | None = None
+    title: str, about: str, samples: Sequence[ValueGroup], guides: Mapping[str, float] = {}, whole: int | None = None
 ) -> list[Chart]:
     """The share of each sample's rows, or of `whole` rows, in each bin. No chart where no row has a value."""
     samples = [one._replace(values=one.values[np.isfinite(one.values)]) for one in samples]
@@ -159,7 +159,7 @@ def precision_and_recall(sides: Sequence[tuple[str, str, Mapping[str, Floats]]])
             names = f"{label}.{across}", f"{label}.{up}"
             if not all(name in scores for name in names):
                 continue
-            samples = [Sample(name, style, np.array([own[key] for key in names])) for name, style, own in sides]
+            samples = [ValueGroup(name, style, np.array([own[key] for key in names])) for name, style, own in sides]
             samples = [one._replace(values=one.values[:, np.isfinite(one.values).all(axis=0)]) for one in samples]
             if not (every := np.concatenate([one.values for one in samples], axis=1)).size:
                 continue
@@ -247,7 +247,7 @@ def _guides(guides: Mapping[str, float], y: Axis) -> list[Layer]:
     return [Layer("lines", "guide", [at, at], [y.low, y.high], name) for name, at in guides.items()]
 
 
-def _middle(sample: Sample) -> str:
+def _middle(sample: ValueGroup) -> str:
     low, median, high = (f"{value:,.4g}".replace("-", "−") for value in np.quantile(sample.values, (0.05, 0.5, 0.95)))
     if sample.name:
         return f"Median of {sample.name}: {median}."
@@ -261,7 +261,7 @@ def _bulk(values: Floats) -> tuple[float, float]:
     return max(values.min(), low - reach), min(values.max(), high + reach)
 
 
-def _dots(sample: Sample, x: Axis, y: Axis) -> Iterator[Layer]:
+def _dots(sample: ValueGroup, x: Axis, y: Axis) -> Iterator[Layer]:
     """One row stands for all in its cell of a fine grid, and is drawn stronger the more they are."""
     across, up = x.place(sample.values[0]), y.place(sample.values[1])
     cells = (across * _CELLS // _SIDE) * (_CELLS + 1) + up * _CELLS // _SIDE

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textgauge.analysis.worst_rows import Excerpt
+from textgauge.analysis.worst_rows import SelectedRows
 from textgauge.core.explanation import Findings, Mark
 from textgauge.core.metric import Floats
 from textgauge.core.rows import SYSTEM_COLUMN, Row
@@ -115,7 +115,7 @@ def column_names(every: Sequence[str], leads: Sequence[str]) -> list[str]:
 
 
 def listed_row(
-    place: int, answers: Mapping[str, tuple[Excerpt, int]], tags: Iterable[str], facts: Mapping[str, str] = {}
+    place: int, answers: Mapping[str, tuple[SelectedRows, int]], tags: Iterable[str], facts: Mapping[str, str] = {}
 ) -> ListedRow:
     """One row, with each system's answer to it. What is marked as left out of the reference is the last system's."""
     texts, reasons, claims, notes = [], [], [], []
@@ -149,7 +149,7 @@ def listed_row(
 
 
 def rows_of_one_run(
-    excerpt: Excerpt, places: Sequence[int], slices: Mapping[str, Sequence[str]]
+    excerpt: SelectedRows, places: Sequence[int], slices: Mapping[str, Sequence[str]]
 ) -> Iterator[ListedRow]:
     for place in places:
         system = excerpt.rows[place].columns.get(SYSTEM_COLUMN)

@@ -100,10 +100,11 @@ class RowBuilder:
         """The rows of some records, which are numbered from `first`."""
         candidates = self._field("candidate", records, as_text)
         questions = self._field("question", records, _as_question)
-        for index, (place, record) in enumerate(records if self._chat else ()):
-            if self._chat and record.get(self._chat) is not None:
-                asked, candidates[index] = self._from_chat(self._chat, candidates[index], record, place)
-                questions[index] = asked if questions[index] is None else questions[index]
+        if self._chat:
+            for index, (place, record) in enumerate(records):
+                if record.get(self._chat) is not None:
+                    asked, candidates[index] = self._from_chat(self._chat, candidates[index], record, place)
+                    questions[index] = asked if questions[index] is None else questions[index]
         ids = self._field("id", records, as_id)
         return RowBatch(
             id=ids if all(ids) else [key or str(number) for number, key in enumerate(ids, first)],

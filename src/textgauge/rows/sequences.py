@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +49,10 @@ def from_sequences(
     """
     if candidates is None:
         raise InputError("candidates is None. Pass a text, or a list of texts.")
-    given = {"candidates": candidates, "references": references, "questions": questions, "sources": sources, "ids": ids}
+    beside = {"references": references, "questions": questions, "sources": sources, "ids": ids}
     if isinstance(candidates, os.PathLike):
-        return _from_files(given | {"columns": columns}, keep_reasoning)
+        return from_text_files([user_path(candidates)], beside | {"columns": columns}, None, keep_reasoning)
+    given = {"candidates": candidates, **beside}
     if named := next((name for name in ("candidates", "references", "sources") if _names_a_file(given[name])), None):
         text = str(given[named])
         raise InputError(
@@ -78,6 +79,28 @@ def from_sequences(
     return Dataset(_ArgumentRowBuilder(table, roles, origin).rows(table.records), origin, room=IN_MEMORY_ROOM)
 
 
+def paths_in(given: object) -> list[Path]:
+    """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
+    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
+
+
+def from_text_files(
+    candidates: list[Path], beside: Mapping[str, Any], encoding: str | None, keep_reasoning: bool
+) -> Dataset:
+    """Rows from files of candidates. `beside` has the other arguments, of which only files may be given."""
+    references, sources = paths_in(beside.get("references")), paths_in(beside.get("sources"))
+    usable = {"references": bool(references), "sources": len(sources) == 1}
+    for name, value in beside.items():
+        if value is not None and not usable.get(name):
+            raise InputError(
+                f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
+                "pathlib.Path too and nothing else, or read the files and pass lists. Metrics go in metrics=."
+            )
+    source = sources[0] if sources else None
+    return read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=keep_reasoning)
+
+
 class _ArgumentRowBuilder(RowBuilder):
     """Names a bad value as the caller would index it."""
 
@@ -102,17 +125,3 @@ def _names_a_file(value: Any) -> bool:
         return isinstance(value, os.PathLike)
     like_a_path = len(value) < 1000 and re.search(r"[./\\]\w", value)
     return bool(like_a_path and (_FILE_NAME.fullmatch(value.rpartition(":\\")[2]) or os.path.isfile(value)))  # noqa: PTH113
-
-
-def _from_files(given: Mapping[str, Any], keep_reasoning: bool) -> Dataset:
-    paths: dict[str, list[Path]] = {}
-    for name, value in given.items():
-        values = [] if value is None else value if name == "references" and isinstance(value, list | tuple) else [value]
-        if values and (name in ("questions", "ids", "columns") or not all(isinstance(v, os.PathLike) for v in values)):
-            raise InputError(
-                f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
-                "pathlib.Path too and nothing else, or read the files and pass lists."
-            )
-        paths[name] = list(map(user_path, values))
-    source = next(iter(paths["sources"]), None)
-    return read_aligned(paths["candidates"], paths["references"], source, keep_reasoning=keep_reasoning)

@@ -76,17 +76,20 @@ class ScorerSet:
             for label, choices in self._choices.items()
             if self._chosen.get(label) != 0 and (only is None or label in only)
         }
+        if not unsettled:
+            return
         found = {label: self._chosen.get(label, len(choices.scorers)) for label, choices in unsettled.items()}
         any_row = False
-        for row in rows if unsettled else ():
+        for row in rows:
             any_row = True
             for label, best in found.items():
                 stricter = enumerate(unsettled[label].scorers[:best])
                 found[label] = next((place for place, scorer in stricter if scorer.metric.applies_to(row)), best)
             if not any(found.values()):
                 break
-        for label, place in found.items() if any_row else ():
-            self._choose(label, place)
+        if any_row:
+            for label, place in found.items():
+                self._choose(label, place)
 
     def for_request(self) -> Self:
         """The same scorers, with nothing settled, so that one client's rows do not decide for another's."""

@@ -1,6 +1,7 @@
 """The routes, and their description in OpenAPI."""
 
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any, NoReturn
 
 from fastapi import FastAPI, Request, Response
@@ -10,11 +11,12 @@ from starlette.exceptions import HTTPException
 
 from textgauge.core.version import __version__
 from textgauge.render import results
+from textgauge.render.html import environment, policy_hash
 from textgauge.server import prometheus, schemas
 from textgauge.server.bodies import encoded
 from textgauge.server.exchange import exchange
+from textgauge.server.limits import EXPLAINED_CHARACTERS
 from textgauge.server.middleware import Middleware
-from textgauge.server.page import page
 from textgauge.server.refusal import Refusal
 from textgauge.server.service import Service
 from textgauge.server.state import State
@@ -38,7 +40,7 @@ def make_app(state: State) -> FastAPI:
     # Swagger's and ReDoc's pages run scripts from another site, which would be handed the token.
     app = FastAPI(title="textgauge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     secured = _SECURED if state.access.token else {}
-    html, policy = page(needs_token=bool(state.access.token), most_characters=state.limits.size)
+    html, policy = _page(needs_token=bool(state.access.token), most_characters=state.limits.size)
 
     def post(name: str, asked: type[BaseModel], answer: type[BaseModel], **more: Any) -> Callable[[Any], Any]:
         # The routes read their own bodies, since FastAPI would parse one before the queue could refuse it.
@@ -129,3 +131,23 @@ def _schema(asked: type[BaseModel], labels: list[str]) -> dict[str, Any]:
     if names := schema["properties"].get("metrics"):
         names["anyOf"][0]["items"] = {"type": "string", "enum": labels}
     return schema
+
+
+def _page(*, needs_token: bool, most_characters: int = EXPLAINED_CHARACTERS) -> tuple[str, str]:
+    """The HTML of the page at `/`, and a Content-Security-Policy under which only its own script runs.
+
+    `most_characters` is the server's limit on any request.
+    """
+    template, script = (
+        files(__package__).joinpath(f"templates/page.{suffix}").read_text(encoding="utf-8") for suffix in ("html", "js")
+    )
+    policy = (
+        f"default-src 'none'; script-src {policy_hash(script)}; style-src 'unsafe-inline'; img-src data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'"
+    )
+    limit = min(most_characters, EXPLAINED_CHARACTERS)
+    html = (
+        environment().from_string(template).render(script=script, policy=policy, needs_token=needs_token, limit=limit)
+    )
+    # A browser takes this last rule only from a header.
+    return html.lstrip(), f"{policy}; frame-ancestors 'none'"

@@ -23,7 +23,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.jobs.options import warn
 from textgauge.server.access import TOKEN_VARIABLE, Access
 from textgauge.server.app import make_app
-from textgauge.server.limits import Limits
+from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
@@ -37,7 +37,7 @@ _TOKEN = re.compile("[!-~]*")
 
 
 def serve(
-    served: ServedMetrics, limits: Limits, runtime: Runtime, host: str, port: int, *, no_token: bool, quiet: bool
+    served: ServedMetrics, limits: ServerLimits, runtime: Runtime, host: str, port: int, *, no_token: bool, quiet: bool
 ) -> None:
     """Answer requests until SIGTERM or Ctrl-C. It takes over the process: its signals and its garbage collection."""
 

@@ -21,7 +21,7 @@ _RETRY = {"Retry-After": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class ServerLimits:
     """The limits that the operator may set."""
 
     size: int = 1_000_000
@@ -78,7 +78,7 @@ class Queue:
     A request takes its place only once its body is whole, so clients that send slowly keep nobody out.
     """
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: ServerLimits) -> None:
         self._limits = limits
         self._lock = threading.Lock()
         self.requests = self.characters = 0

@@ -25,7 +25,7 @@ from textgauge.rows.table import RecordTable
 from textgauge.scoring.scorer_set import require_named_apart
 from textgauge.server import schemas
 from textgauge.server.bodies import column_names, parse
-from textgauge.server.limits import CANDIDATES, Limits, Ticket, work_of
+from textgauge.server.limits import CANDIDATES, ServerLimits, Ticket, work_of
 from textgauge.server.shared_scorers import SharedScorerSet
 
 _REQUEST = "The request"
@@ -57,7 +57,9 @@ class ServedMetrics:
 class Service:
     """The jobs of one request, on the server's scorers."""
 
-    def __init__(self, served: ServedMetrics, scorer_set: SharedScorerSet, ticket: Ticket, limits: Limits) -> None:
+    def __init__(
+        self, served: ServedMetrics, scorer_set: SharedScorerSet, ticket: Ticket, limits: ServerLimits
+    ) -> None:
         self._served, self._scorer_set = served, scorer_set.until(ticket.left)
         self._ticket, self._limits = ticket, limits
         self._origin = Origin(_REQUEST, keep_reasoning=served.keep_reasoning)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from textgauge.core.runtime import Runtime
 from textgauge.server.access import Access
-from textgauge.server.limits import Limits, Queue
+from textgauge.server.limits import Queue, ServerLimits
 from textgauge.server.prometheus import Meters
 from textgauge.server.refusal import Refusal
 from textgauge.server.service import ServedMetrics
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.02
 class State:
     """All that the routes share."""
 
-    def __init__(self, served: ServedMetrics, access: Access, limits: Limits) -> None:
+    def __init__(self, served: ServedMetrics, access: Access, limits: ServerLimits) -> None:
         self.served, self.access, self.limits = served, access, limits
         # The gate has its own queue, which requests that wait for an LLM may fill.
         self.queues = {name: Queue(limits) for name in (["score", "gate"] if served.policy else ["score"])}

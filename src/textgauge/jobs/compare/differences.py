@@ -27,7 +27,7 @@ _QUANTILES = {"min": 0, "p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p9
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _SideStatistics:
     """One side's rows of a pairing, with their statistics under one metric."""
 
     result: Result
@@ -186,21 +186,21 @@ def _with_texts(pair: _RowPair, bases: Mapping[int, Row], news: Mapping[int, Row
     }
 
 
-def _samples(pairing: Pairing, results: Mapping[str, Result], metric: Metric) -> list[_Sample]:
+def _samples(pairing: Pairing, results: Mapping[str, Result], metric: Metric) -> list[_SideStatistics]:
     samples = []
     for side, rows, units in zip((pairing.base, pairing.new), pairing.rows, pairing.units, strict=True):
         result, places = results[side.input], side.places[rows]
         used = result.definitions()[metric.score_names[0]][0]
         statistics = result.statistics[used]
         scored = ~np.isnan(statistics[places, 0])
-        samples.append(_Sample(result, result.signatures[used], statistics, places, units, scored))
+        samples.append(_SideStatistics(result, result.signatures[used], statistics, places, units, scored))
     if pairing.paired:
         samples[0].usable[:] = samples[1].usable[:] = samples[0].usable & samples[1].usable
     return samples
 
 
 def _differences(
-    samples: Sequence[_Sample], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
+    samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
 ) -> list[Difference]:
     """For each of the metric's scores, its values and their difference over some of the rows."""
     statistics = [sample.statistics[sample.places[some]] for sample, some in zip(samples, rows, strict=True)]

@@ -10,7 +10,7 @@ from textgauge.analysis.comparison import FlippedRow, Flips, Pairing
 from textgauge.analysis.gates import GateEntry, Limits, as_limit
 from textgauge.analysis.primary_score import named_score
 from textgauge.analysis.summary import counted
-from textgauge.analysis.worst_rows import Excerpt
+from textgauge.analysis.worst_rows import SelectedRows
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result, definitions
@@ -98,8 +98,8 @@ def _flipped_rows(
     """From positions in the base's side, and in the new side or -1."""
     base, new = pairing.base, pairing.new
     old_places, new_places = base.places[rows].tolist(), np.where(partners < 0, -1, new.places[partners]).tolist()
-    old = Excerpt(results[base.input], old_places, score)
-    now = Excerpt(results[new.input], [place for place in new_places if place >= 0], score)
+    old = SelectedRows(results[base.input], old_places, score)
+    now = SelectedRows(results[new.input], [place for place in new_places if place >= 0], score)
     found: list[FlippedRow] = []
     for old_place, place in zip(old_places, new_places, strict=True):
         row = now.rows.get(place, old.rows[old_place])
@@ -121,7 +121,7 @@ def _flipped_rows(
     return found
 
 
-def _reason(excerpt: Excerpt, place: int, score: str) -> str | None:
+def _reason(excerpt: SelectedRows, place: int, score: str) -> str | None:
     """The metric's reason in words, or else the row's notes and the text that the metric found unsupported."""
     result = excerpt.result
     metric = result.definitions()[score][0]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from textgauge.analysis.comparison import Pairing, ScoreDifference
-from textgauge.analysis.gates import Evidence, GateEntry, ScoreGate, decide, prerequisites
+from textgauge.analysis.gates import GatedEstimate, GateEntry, ScoreGate, decide, prerequisites
 from textgauge.analysis.summary import counted
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
@@ -42,7 +42,7 @@ def _drop_evidence(
     entry: ScoreDifference,
     required: Sequence[ScoreDifference],
     unchecked: Sequence[str],
-) -> Evidence:
+) -> GatedEstimate:
     """By how much the score worsened. `required` has the scores without which it means nothing."""
     sign, low, high = -1 if entry["higher_is_better"] else 1, entry["low"], entry["high"]
     ends = None if low is None or high is None else sorted([sign * low + 0.0, sign * high + 0.0])
@@ -50,7 +50,7 @@ def _drop_evidence(
     # No interval can show that nothing at all changed, so a drop of 0 asks only that none of these pairs did.
     if gate.limit == 0 and tied:
         ends = [0.0, 0.0]
-    return Evidence(
+    return GatedEstimate(
         value=None if entry["delta"] is None else sign * entry["delta"],
         interval=(ends[0], ends[1]) if ends else None,
         rows=entry["rows"]["new"],

@@ -1,22 +1,20 @@
 """Tell which kind of input `tg.score` was given, and read it: texts, files of texts, data files or a table."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sized
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.extras import require
-from textgauge.core.files import user_path
 from textgauge.core.spelling import option
 from textgauge.jobs.options import ReadingOptions, reading_of
-from textgauge.rows import Dataset, from_sequences, is_table, read_aligned, read_data
+from textgauge.rows import Dataset, from_sequences, is_table, read_data
 from textgauge.rows.candidate_pools import sequence_pools
 from textgauge.rows.in_memory import as_column, is_sequence, plain_value
 from textgauge.rows.origin import Origin
+from textgauge.rows.sequences import from_text_files, paths_in
 
 _TEXT_SUFFIXES = (".txt", ".txt.gz")
 
@@ -49,7 +47,7 @@ def read_input(
             f"{option('candidates')} has {'text files' if paths else 'texts'}. Give the data in their place."
         )
     if paths:
-        return _read_text_files(paths, given, reading), None
+        return from_text_files(paths, given, reading["encoding"], reading["keep_reasoning"]), None
     if samples and is_sequence(candidates) and _holds_lists_of_texts(candidates := as_column("candidates", candidates)):
         pools = sequence_pools(candidates, **beside, keep_reasoning=True)
         rows = (replace(pool.row, candidate=text) for pool in pools for text in pool.candidates or [""])
@@ -57,30 +55,9 @@ def read_input(
     return from_sequences(candidates, **given, keep_reasoning=reading["keep_reasoning"]), None
 
 
-def paths_in(given: object) -> list[Path]:
-    """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
-    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
-
-
 def _holds_lists_of_texts(items: list[Any]) -> bool:
     """A list of dicts, in contrast, is one chat."""
     return any(isinstance(item, list) and item and isinstance(item[0], str) for item in map(plain_value, items))
-
-
-def _read_text_files(candidates: list[Path], given: Mapping[str, Any], reading: Mapping[str, Any]) -> Dataset:
-    references, sources = paths_in(given.get("references")), paths_in(given.get("sources"))
-    usable = {"references": bool(references), "sources": len(sources) == 1}
-    for name in given:
-        if not usable.get(name):
-            raise InputError(
-                f"candidates is a file, so {name} cannot be given as it is. Pass the references and sources as "
-                "pathlib.Path too and nothing else, or read the files and pass lists. Metrics go in metrics=."
-            )
-    source = sources[0] if sources else None
-    return read_aligned(
-        candidates, references, source, encoding=reading["encoding"], keep_reasoning=reading["keep_reasoning"]
-    )
 
 
 def _shallow(table: Any) -> Any:

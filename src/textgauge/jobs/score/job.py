@@ -13,11 +13,12 @@ from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.score.evaluation import score_rows
-from textgauge.jobs.score.inputs import paths_in, read_input
+from textgauge.jobs.score.inputs import read_input
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, parse_metric
 from textgauge.render.ci import CIReports
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset
+from textgauge.rows.sequences import paths_in
 from textgauge.scoring.engine import Engine
 
 _AUTO = "auto"

@@ -1,9 +1,13 @@
 """From a chunk's vectors to the reasons for one row's score. Only `explain` and stored runs ask for them."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
+from itertools import permutations
 
 import numpy as np
 from torch import Tensor
@@ -12,12 +16,14 @@ from textgauge.core.explanation import Against, Findings
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bertscore import reasons
-from textgauge.metrics.bertscore.floor import floor_for
 from textgauge.metrics.bertscore.pairs import Matches, Pairs
 from textgauge.metrics.bertscore.tokens import TokenReader
 from textgauge.models.embedder import Embedder
 from textgauge.models.loading.model import Model
 from textgauge.models.matching import nearest
+
+_LETTERS_READ = 200
+_floors: dict[Hashable, float] = {}
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class Explainer:
 
     def _floor(self, candidate: str) -> float:
         identity = self.model.weights_hash, self.model.config_hash, self.precision, self.layer
-        return floor_for(candidate, (*identity, self.reader.leading_space), self._embed)
+        return _unrelated_match(candidate, (*identity, self.reader.leading_space), self._embed)
 
     def _embed(self, texts: Sequence[str]) -> list[Floats]:
         # An embedder of its own, since what the run's one has read decides its arithmetic.
@@ -95,3 +101,28 @@ def _best_pair(pairs: Pairs, matches: Matches, row: int) -> int:
 
 def _vectors(pairs: Pairs, matches: Matches, pair: int) -> list[Tensor]:
     return [matches.embedded.of(text)[:, -1] for text in np.searchsorted(pairs.needed, pairs.pairs[pair])]
+
+
+def _unrelated_match(text: str, identity: Hashable, embed: Callable[[Sequence[str]], list[Floats]]) -> float:
+    """The best match that a token finds in unrelated text of the same script: the zero of an explanation's scale.
+
+    It is measured, since most models, layers and languages have no published baseline. `embed` gives unit vectors,
+    and `identity` is all that decides them.
+    """
+    sentences = _unrelated().get(_script(text), _unrelated()["LATIN"])
+    if (key := (identity, sentences)) not in _floors:
+        best = [(first @ second.T).max(axis=1).mean() for first, second in permutations(embed(sentences), 2)]
+        # A model that cannot read the script finds all of it alike.
+        _floors[key] = min(float(np.mean(best)), 0.999)
+    return _floors[key]
+
+
+def _script(text: str) -> str:
+    names = Counter(unicodedata.name(c, "").partition(" ")[0] for c in text[:_LETTERS_READ] if c.isalpha())
+    return "HIRAGANA" if "HIRAGANA" in names else max(names, key=names.__getitem__, default="LATIN")
+
+
+@cache
+def _unrelated() -> dict[str, tuple[str, ...]]:
+    groups = files(__package__).joinpath("unrelated.txt").read_text(encoding="utf-8").split("\n\n")
+    return {_script(group): tuple(group.splitlines()) for group in groups}

@@ -21,7 +21,7 @@ from textgauge.models.loading.tokenizer import Ids
 _METHOD = "Each word is shaded by its best match in the other text, from 0 (as in unrelated text) to 1 (the same)."
 
 
-class Weights(NamedTuple):
+class SpanWeights(NamedTuple):
     """The log odds that a span is left over, as a linear model. benchmarks/explain_fit.py fits them."""
 
     size: float
@@ -40,7 +40,7 @@ class Weights(NamedTuple):
     short: float
 
 
-LEFT_OVER = Weights(
+LEFT_OVER = SpanWeights(
     size=1.36,
     chosen=-2.65,
     spelt_alike=-1.48,
@@ -69,7 +69,7 @@ class Matched:
     """Which of the other text's tokens that is. Any number outside their range stands for a special token."""
 
 
-class Side:
+class WordMatches:
     """One text's words, with what the matches say of each. A word with no token, as past a cut, is left out."""
 
     def __init__(self, matched: Matched, floor: float) -> None:
@@ -88,13 +88,13 @@ class Side:
         sums = np.concatenate([[0.0], np.cumsum(values)])
         return np.asarray((sums[self._stop] - sums[self._first]) / (self._stop - self._first))
 
-    def spelt_alike(self, other: "Side") -> Floats:
+    def spelt_alike(self, other: "WordMatches") -> Floats:
         """For each word, the share of its occurrences that the other text has too."""
         return np.array([min(other.counts[word] / self.counts[word], 1.0) for word in self.words.spellings])
 
 
-def signals(own: Side, other: Side) -> tuple[Floats, float]:
-    """What the `Weights` of a word multiply [word, weight], and what `rewording` does."""
+def signals(own: WordMatches, other: WordMatches) -> tuple[Floats, float]:
+    """What the `SpanWeights` of a word multiply [word, weight], and what `rewording` does."""
     tokens, others, sizes, extents = own.matched, other.matched, own.words.sizes, own.words.extents
     chosen = own.by_word(np.isin(np.arange(len(tokens.best)), others.partner).astype(float)) > 0
     # The place after the last token stands for the special ones, which match each other fully.
@@ -107,7 +107,7 @@ def signals(own: Side, other: Side) -> tuple[Floats, float]:
 
 
 def findings(candidate: Matched, target: Matched, floor: float, against: Against, reference: int) -> Findings:
-    first, second = Side(candidate, floor), Side(target, floor)
+    first, second = WordMatches(candidate, floor), WordMatches(target, floor)
     return Findings(
         against=against,
         reference=reference,
@@ -126,11 +126,11 @@ def similarities(texts: Sequence[Matched], vectors: Sequence[Floats], floor: flo
     return Similarities(np.clip((vectors[0] @ vectors[1].T - floor) / (1 - floor), 0, 1), rows, columns)
 
 
-def _shades(side: Side) -> list[Mark]:
+def _shades(side: WordMatches) -> list[Mark]:
     return [Mark(*place, shade) for place, shade in zip(side.words.places, side.shades.clip(0).tolist(), strict=True)]
 
 
-def _listed(own: Side, other: Side) -> list[Mark]:
+def _listed(own: WordMatches, other: WordMatches) -> list[Mark]:
     words, weights = own.words, LEFT_OVER
     if not other.words.places:
         return listed_spans(words, own.shades, Evidence(words.sizes))

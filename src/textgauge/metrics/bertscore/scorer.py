@@ -20,7 +20,7 @@ from textgauge.metrics.bertscore import defaults
 from textgauge.metrics.bertscore.explainer import Explainer
 from textgauge.metrics.bertscore.metric import DEFAULT_LANG, BERTScore
 from textgauge.metrics.bertscore.pairs import Matches, Pairs
-from textgauge.metrics.bertscore.tokens import TokenReader, Tokens
+from textgauge.metrics.bertscore.tokens import TokenizedText, TokenReader
 from textgauge.metrics.bertscore.weighting import TokenWeights
 from textgauge.metrics.corpus_columns import require_seen
 from textgauge.metrics.text.by_language import ByLanguageScorer
@@ -34,15 +34,15 @@ from textgauge.rows import read_lines
 def prepare(metric: BERTScore, corpus: Corpus, runtime: Runtime, weights: TokenWeights | None = None) -> Scorer:
     """One scorer for all rows, or, where their language cannot be known beforehand, one for each language."""
     if metric.lang != "auto" and (corpus is not STREAMING or metric.model or metric.lang or runtime.lang):
-        return BERTScorer(metric, corpus, runtime, weights=weights)
-    english = BERTScorer(replace(metric, lang=DEFAULT_LANG), STREAMING, runtime, weights=weights)
+        return BERTScoreScorer(metric, corpus, runtime, weights=weights)
+    english = BERTScoreScorer(replace(metric, lang=DEFAULT_LANG), STREAMING, runtime, weights=weights)
     signed = replace(english.metric, lang="auto")
     return ByLanguageScorer(
         signed, english, partial(defaults.for_row, metric), lambda other: other.prepare(STREAMING, runtime)
     )
 
 
-class BERTScorer(Scorer):
+class BERTScoreScorer(Scorer):
     """Scores at the metric's layer, or with `every_layer` at each layer up to it, three statistics a layer."""
 
     metric: BERTScore
@@ -99,14 +99,14 @@ class BERTScorer(Scorer):
         self._explainer = Explainer(self.model, layer, runtime, self._reader, metric.against, self._embedder.precision)
         super().__init__(self.metric, facts, self._embedder.warnings)
 
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+    def tokenize(self, texts: Sequence[str]) -> list[TokenizedText]:
         return self._reader.tokenize(texts)
 
     def idf(self, texts: Iterable[str]) -> TokenWeights:
         """Weights by how rare each token is among `texts`."""
         return TokenWeights.idf(tokens.ids for tokens in self._reader.tokenize_lazily(iter(texts)))
 
-    def similarities(self, candidate: Tokens, reference: Tokens) -> Floats:
+    def similarities(self, candidate: TokenizedText, reference: TokenizedText) -> Floats:
         """The cosine of each candidate token with each reference token, at the metric's layer."""
         embedded = self._embedder.start([candidate.ids, reference.ids])()
         first, second = (embedded.of(text)[:, -1].cpu().double().numpy() for text in (0, 1))

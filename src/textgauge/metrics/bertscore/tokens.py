@@ -14,7 +14,7 @@ _TEXTS_AT_ONCE = 256
 _MOST_CHARACTERS_KEPT = 2_000_000
 
 
-class Tokens(NamedTuple):
+class TokenizedText(NamedTuple):
     ids: Ids
     """The token ids, special tokens included."""
     empty: bool
@@ -28,22 +28,22 @@ class TokenReader:
         self._tokenizer, self.leading_space = tokenizer, leading_space
         self._raw = raw
         self._most = tokenizer.room if truncate else None
-        self._kept: dict[str, Tokens] = {}
+        self._kept: dict[str, TokenizedText] = {}
         self.unwrapped = slice(len(tokenizer.prefix), -len(tokenizer.suffix) or None)
         """A text's own tokens, within the special ones."""
 
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+    def tokenize(self, texts: Sequence[str]) -> list[TokenizedText]:
         most, wrap = self._most, self._tokenizer.wrap
         return [
-            Tokens(wrap(ids[:most] if most else ids), not len(ids), most is not None and len(ids) > most)
+            TokenizedText(wrap(ids[:most] if most else ids), not len(ids), most is not None and len(ids) > most)
             for ids in self._tokenizer.encode(list(map(self._as_read, texts)))
         ]
 
-    def tokenize_lazily(self, texts: Iterator[str]) -> Iterator[Tokens]:
+    def tokenize_lazily(self, texts: Iterator[str]) -> Iterator[TokenizedText]:
         while some := list(islice(texts, _TEXTS_AT_ONCE)):
             yield from self.tokenize(some)
 
-    def tokenize_once(self, texts: Sequence[str], again: Collection[str]) -> list[Tokens]:
+    def tokenize_once(self, texts: Sequence[str], again: Collection[str]) -> list[TokenizedText]:
         """As `tokenize`, for a chunk's distinct texts, of which some will come `again`."""
         fresh = [text for text in texts if text not in self._kept]
         known = self._kept | dict(zip(fresh, self.tokenize(fresh), strict=True))

@@ -115,7 +115,9 @@ class Schema:
             yield ValidationError(f"{value!r} does not match {pattern!r}")
 
     def _pattern_properties(self, validator: Any, patterns: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-        for (pattern, subschema), key in product(patterns.items(), value if isinstance(value, dict) else ()):
+        if not isinstance(value, dict):
+            return
+        for (pattern, subschema), key in product(patterns.items(), value):
             if self._matches(pattern, key):
                 yield from validator.descend(value[key], subschema, path=key, schema_path=pattern)
 

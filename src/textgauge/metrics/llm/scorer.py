@@ -26,7 +26,7 @@ _CHARACTERS_FOR_A_SLOT = 8000
 _LARGER_CAP, _LARGEST_CAP = 4, 32_768
 
 
-class Judgement(NamedTuple):
+class LLMVerdict(NamedTuple):
     label: str
     reason: str
     model: str
@@ -112,10 +112,10 @@ class LLMScorer(Scorer):
         details = {"reason": said.reason, "rubric": rubric.name, "model": said.model}
         return Outcome((float(said.label == "pass"),), said.notes, lambda: details)
 
-    async def _ask(self, rubric: Rubric, row: Row, candidates: Texts) -> Judgement:
+    async def _ask(self, rubric: Rubric, row: Row, candidates: Texts) -> LLMVerdict:
         context = rubric.context(row)
-        for name in {field.removesuffix("s") for field in rubric.needs} - dict(context).keys():
-            raise Failure(f"the {name} is empty")
+        if empty := {field.removesuffix("s") for field in rubric.needs} - dict(context).keys():
+            raise Failure(f"the {min(empty)} is empty")
         texts, task = [*context, *candidates], self.task
         request = Request(
             task.messages(rubric, texts), self.metric.max_tokens, task.schema, self.metric.reasoning_effort
@@ -135,7 +135,7 @@ class LLMScorer(Scorer):
         if verdict is None:
             raise Failure("the reply has no clear verdict", answer)
         notes = (_MAY_VARY,) if "temperature" in reply.without else ()
-        return Judgement(verdict.label, self._storable(verdict.reason), self._storable(reply.model), notes)
+        return LLMVerdict(verdict.label, self._storable(verdict.reason), self._storable(reply.model), notes)
 
     async def _uncut_reply(self, request: Request) -> Reply:
         """Thinking counts against the cap, and can use all of it. A model that rambles gets only one larger cap."""

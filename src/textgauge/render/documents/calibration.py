@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from textgauge.analysis.calibration import Calibration, Ratings
-from textgauge.analysis.worst_rows import Excerpt
+from textgauge.analysis.worst_rows import SelectedRows
 from textgauge.core.result import Result
-from textgauge.render.charts import Chart, Sample, curve, histogram, precision_and_recall
+from textgauge.render.charts import Chart, ValueGroup, curve, histogram, precision_and_recall
 from textgauge.render.document import Conclusion, Document, Entry, Note, Page, Section, Table
 from textgauge.render.documents import calibration_tables as tables
 from textgauge.render.documents.shared import P_VALUE, PRECISION_SECTION, leading, signatures_of
@@ -182,7 +182,7 @@ def _distributions(calibration: Calibration) -> list[Chart]:
     names = ("good rows", "bad rows") if ratings.labels else ("rows rated high", "rows rated low")
     for score in _leading(calibration.summary):
         entry, values = calibration.summary["scores"][score], scored[score][ratings.rated]
-        samples = [Sample(names[0], "new", values[good]), Sample(names[1], "base", values[~good])]
+        samples = [ValueGroup(names[0], "new", values[good]), ValueGroup(names[1], "base", values[~good])]
         charts += histogram(score, direction(entry["higher_is_better"]), samples, _threshold_guide(entry))
     return charts
 
@@ -202,7 +202,7 @@ def _listing(summary: Entry, scored: Result, ratings: Ratings, leads: Sequence[s
         for label, rows in parts.items():
             slices[column][rows] = label
     listed = rows_of_one_run(
-        Excerpt(scored, places, leads[0]), places, {c: each.tolist() for c, each in slices.items()}
+        SelectedRows(scored, places, leads[0]), places, {c: each.tolist() for c, each in slices.items()}
     )
     people = ValueColumn(ratings.name, ratings.values, higher_is_better=ratings.higher_is_better)
     return RowListing([order, people, *columns], [order], listed, f"on which people and “{leads[0]}” differ most")

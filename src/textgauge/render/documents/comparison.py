@@ -9,7 +9,7 @@ from textgauge.analysis.primary_score import leading_scores
 from textgauge.core.metric import Floats
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
-from textgauge.render.charts import Chart, Sample, histogram, precision_and_recall
+from textgauge.render.charts import Chart, ValueGroup, histogram, precision_and_recall
 from textgauge.render.document import Block, Document, Entry, Note, Page, Section, Table
 from textgauge.render.documents import comparison_tables as tables
 from textgauge.render.documents.comparison_conclusion import conclusion
@@ -160,14 +160,17 @@ def _distributions(comparison: Comparison, higher: Mapping[str, bool]) -> list[C
     for pairing in comparison._pairings:
         for score, higher_is_better in higher.items():
             before, after = values_of(pairing, comparison._results, score)
-            samples = [Sample(pairing.new.name, "new", after), Sample(pairing.base.name, "base", before)]
+            samples = [ValueGroup(pairing.new.name, "new", after), ValueGroup(pairing.base.name, "base", before)]
             charts += histogram(score, direction(higher_is_better), samples)
             if not pairing.paired:
                 continue
             with np.errstate(invalid="ignore"):
                 change: Floats = after - before
             gain = change if higher_is_better else -change
-            moved = [Sample("worse rows", "bad", change[gain < 0]), Sample("better rows", "good", change[gain > 0])]
+            moved = [
+                ValueGroup("worse rows", "bad", change[gain < 0]),
+                ValueGroup("better rows", "good", change[gain > 0]),
+            ]
             about, pairs = f"{pairing.new.name} minus {pairing.base.name}", int(np.isfinite(gain).sum())
             charts += histogram(f"{score}: rows that moved", about, moved, {"no change": 0}, pairs)
     return charts

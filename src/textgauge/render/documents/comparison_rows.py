@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textgauge.analysis.comparison import Pairing, Side
-from textgauge.analysis.worst_rows import Excerpt, worst_first
+from textgauge.analysis.worst_rows import SelectedRows, worst_first
 from textgauge.core.metric import Floats
 from textgauge.core.result import Result
 from textgauge.render.row_listing import MOST_ROWS, ListedRow, RowListing, ValueColumn, listed_row
@@ -75,7 +75,7 @@ def _listed_rows(
         for place, number in zip(places, np.searchsorted(starts, places, side="right") - 1, strict=True)
     ]
     excerpts = {
-        name: Excerpt(result, [int(s.places[row]) for both in chosen for s, row in both if s.input == name], lead)
+        name: SelectedRows(result, [int(s.places[row]) for both in chosen for s, row in both if s.input == name], lead)
         for name, result in results.items()
     }
     for place, both in zip(places.tolist(), chosen, strict=True):

@@ -15,7 +15,7 @@ from textgauge.analysis.monitoring import (
     Series,
     slice_of,
 )
-from textgauge.analysis.worst_rows import Excerpt, worst_first
+from textgauge.analysis.worst_rows import SelectedRows, worst_first
 from textgauge.render.charts import Axis, Chart, TimeAxis, window_trend
 from textgauge.render.document import (
     Badge,
@@ -212,7 +212,7 @@ def _listing(history: MonitorHistory, scores: Sequence[str], leads: Sequence[str
             alerts.setdefault(named["row"] - 1, []).append(alert)
     worst = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
     places = list(dict.fromkeys([*alerts, *worst]))[:MOST_ROWS]
-    excerpt = Excerpt(run, places, leads[0])
+    excerpt = SelectedRows(run, places, leads[0])
 
     def row_at(place: int) -> ListedRow:
         row = excerpt.rows[place]

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from textgauge.analysis.gates import overall
 from textgauge.analysis.summary import too_few
-from textgauge.analysis.worst_rows import Excerpt, worst_first
+from textgauge.analysis.worst_rows import SelectedRows, worst_first
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
-from textgauge.render.charts import Chart, Sample, histogram, precision_and_recall
+from textgauge.render.charts import Chart, ValueGroup, histogram, precision_and_recall
 from textgauge.render.document import Cell, Conclusion, Document, Entry, IntervalBar, Note, Page, Section, Table, Term
 from textgauge.render.documents.shared import (
     PRECISION_SECTION,
@@ -64,7 +64,7 @@ def page(run: Result, name: str) -> Page:
     higher = {score: definition.higher_is_better for score, (_, _, definition) in run.definitions().items()}
     columns = {s: ValueColumn(s, run[s], higher_is_better=higher[s]) for s in column_names(run.names, leads)}
     places = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
-    rows = rows_of_one_run(Excerpt(run, places, leads[0]), places, run.slices)
+    rows = rows_of_one_run(SelectedRows(run, places, leads[0]), places, run.slices)
     return Page(
         kind="Run",
         subject=name,
@@ -211,4 +211,4 @@ def _weakest_first(summary: Entry, column: str, score: str, higher_is_better: bo
 def _distribution(run: Result, score: str, about: str) -> list[Chart]:
     gates = [gate for gate in run.summary.get("gates", ()) if gate["score"] == score]
     limits = {f"{gate['kind']}imum for the whole run": gate["limit"] for gate in gates}
-    return histogram(score, about, [Sample("", "new", run[score])], limits)
+    return histogram(score, about, [ValueGroup("", "new", run[score])], limits)

@@ -16,8 +16,8 @@ from textgauge.rows import Dataset
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
 from textgauge.scoring.ray.pool import ActorPool
-from textgauge.scoring.ray.resources import Layout, plan_layout
-from textgauge.scoring.ray.worker import Reply, WorkerSetup
+from textgauge.scoring.ray.resources import WorkerResources, plan_layout
+from textgauge.scoring.ray.worker import WorkerReply, WorkerSetup
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
 
@@ -65,7 +65,7 @@ class RayEngine(Engine):
                     scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * layout.workers
                     yield scorer_set
 
-    def _layout(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> Layout:
+    def _layout(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> WorkerResources:
         nodes = list(living_nodes().values())
         layout = plan_layout(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
         if layout.room < layout.workers:
@@ -92,7 +92,7 @@ class _RemoteScorer(Scorer):
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         return partial(self._outcomes, self._pool.start(self.metric.label, rows))
 
-    def _outcomes(self, wait: Callable[[], Reply]) -> list[Outcome]:
+    def _outcomes(self, wait: Callable[[], WorkerReply]) -> list[Outcome]:
         reply = wait()
         if reply.signature != self.signature:
             raise ClusterError(

@@ -20,9 +20,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from textgauge.core.rows import Row
 from textgauge.core.spelling import option
 from textgauge.scoring.ray.connection import ClusterError
-from textgauge.scoring.ray.resources import Layout
+from textgauge.scoring.ray.resources import WorkerResources
 from textgauge.scoring.ray.task_queue import TaskQueue
-from textgauge.scoring.ray.worker import Reply, Worker, WorkerSetup, pack_task
+from textgauge.scoring.ray.worker import Worker, WorkerReply, WorkerSetup, pack_task
 
 _MOST_LOSSES_OF_A_TASK = 3
 
@@ -30,15 +30,17 @@ _MOST_LOSSES_OF_A_TASK = 3
 class ActorPool:
     """When a worker is lost, the pool starts again on the nodes that are left, with the tasks that have no reply."""
 
-    def __init__(self, setup: WorkerSetup, layout: Layout, most_tasks: int, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, setup: WorkerSetup, layout: WorkerResources, most_tasks: int, warn: Callable[[str], None]
+    ) -> None:
         self._setup, self._layout, self._most_tasks, self._warn = setup, layout, most_tasks, warn
         self._numbers = count()
         self._open: dict[int, bytes] = {}
-        self._done: dict[int, Reply] = {}
+        self._done: dict[int, WorkerReply] = {}
         self._tasks: Any = None
-        self._replies: Generator[Reply] | None = None
+        self._replies: Generator[WorkerReply] | None = None
 
-    def start(self, label: str, rows: Sequence[Row]) -> Callable[[], Reply]:
+    def start(self, label: str, rows: Sequence[Row]) -> Callable[[], WorkerReply]:
         """Hand out rows for one metric, and return the call that waits for the reply."""
         number = next(self._numbers)
         self._open[number] = pack_task(number, label, rows)
@@ -51,7 +53,7 @@ class ActorPool:
             self._replies.close()
         self._replies = None
 
-    def _wait(self, number: int) -> Reply:
+    def _wait(self, number: int) -> WorkerReply:
         losses = 0
         while number not in self._done:
             self._replies = self._replies or self._run()
@@ -81,7 +83,7 @@ class ActorPool:
                 self._done[reply.number] = _checked(reply)
         return self._done.pop(number)
 
-    def _run(self) -> Generator[Reply]:
+    def _run(self) -> Generator[WorkerReply]:
         # Earlier workers keep their CPUs for as long as garbage refers to them.
         gc.collect()
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
@@ -109,7 +111,7 @@ class ActorPool:
             ray.kill(tasks)
 
 
-def _checked(reply: Reply) -> Reply:
+def _checked(reply: WorkerReply) -> WorkerReply:
     if reply.fault:
         raise RuntimeError(f"The worker on {reply.host} failed:\n{reply.fault}")
     if reply.error:

@@ -12,7 +12,7 @@ _USUAL_CORES = 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class WorkerResources:
     """How many workers there are, and the cores and GPUs of each."""
 
     workers: int
@@ -22,7 +22,9 @@ class Layout:
     """How many such workers the cluster can hold now."""
 
 
-def plan_layout(nodes: Sequence[Mapping[str, float]], device: str, workers: int | None, cores: int | None) -> Layout:
+def plan_layout(
+    nodes: Sequence[Mapping[str, float]], device: str, workers: int | None, cores: int | None
+) -> WorkerResources:
     """Fill in what the user left open from the nodes' resources."""
     gpus = int(device == "cuda" or (device == "auto" and any(node.get("GPU") for node in nodes)))
     sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
@@ -44,4 +46,4 @@ def plan_layout(nodes: Sequence[Mapping[str, float]], device: str, workers: int 
             f"No node of Ray has {wanted}{cores} CPUs for a worker. {remedy}, or give {option('workers')} to wait for "
             "a cluster that adds nodes on demand."
         )
-    return Layout(workers or room(cores), cores, gpus, room(cores))
+    return WorkerResources(workers or room(cores), cores, gpus, room(cores))

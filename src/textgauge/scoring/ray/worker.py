@@ -36,7 +36,7 @@ class WorkerSetup:
 
 
 @dataclass(frozen=True)
-class Reply:
+class WorkerReply:
     """One metric's outcomes for some rows, with the signature of the worker's scorer."""
 
     number: int
@@ -88,20 +88,23 @@ class Worker:
         try:
             reply = self._score(number, label, [Row(**dict(zip(_ROW_FIELDS, row, strict=True))) for row in rows])
         except TextgaugeError as error:
-            reply = Reply(number, socket.gethostname(), error=str(error))
+            reply = WorkerReply(number, socket.gethostname(), error=str(error))
         except MemoryError:
-            reply = Reply(number, socket.gethostname(), error="Out of memory. Use a smaller model, or fewer workers.")
+            reply = WorkerReply(
+                number, socket.gethostname(), error="Out of memory. Use a smaller model, or fewer workers."
+            )
         except Exception:
-            reply = Reply(number, socket.gethostname(), fault=traceback.format_exc())
+            reply = WorkerReply(number, socket.gethostname(), fault=traceback.format_exc())
         return pa.table({"reply": pa.array([pickle.dumps(reply)], pa.large_binary())})
 
-    def _score(self, number: int, label: str, rows: Sequence[Row]) -> Reply:
+    def _score(self, number: int, label: str, rows: Sequence[Row]) -> WorkerReply:
         if self._failure:
             raise self._failure
         scorer = self._scorers[label]
+        scored = scorer.start(rows)() if rows else []
         outcomes = [
             (outcome.statistics, outcome.notes, outcome.details() if self._details and outcome.details else None)
-            for outcome in (scorer.start(rows)() if rows else ())
+            for outcome in scored
         ]
         how = scorer.signature, scorer.facts, scorer.warnings, scorer.chunk_characters
-        return Reply(number, socket.gethostname(), outcomes, *how)
+        return WorkerReply(number, socket.gethostname(), outcomes, *how)
