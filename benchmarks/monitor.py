@@ -24,7 +24,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.jobs.monitor.alerts import false_alarm_levels
 from textgauge.jobs.monitor.drift import Drift, DriftScorer
 from textgauge.jobs.monitor.passes import default_drop
-from textgauge.stats.sequential import SPANS, Ruler, Sample, find_change
+from textgauge.stats.sequential import SPANS, Bins, Sample, find_change
 
 ROWS, WINDOWS, FAULTS_AFTER = 200, 200, (0, 100, 200)
 SERIES = [Series(name, "", "") for name in ("score", "unscored", "unreadable")]
@@ -70,7 +70,7 @@ def stream(usual: Draw, wrong: Draw, first: int | np.ndarray, seed: int, signs: 
     `first` is the baseline's values, or how many to draw.
     """
     random = np.random.default_rng(seed)
-    ruler = Ruler.of(values := usual(random, first) if isinstance(first, int) else first)
+    ruler = Bins.of(values := usual(random, first) if isinstance(first, int) else first)
     baseline = ruler.sample(values)
 
     def alerts(recent: list[Sample], look: int) -> bool:

@@ -30,7 +30,7 @@ from textgauge.core.metric import Metric
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.integrations import _promptfoo
-from textgauge.integrations._mcp.allowed import Folder, Menu
+from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.metrics.registry import all_metrics
@@ -177,7 +177,9 @@ def routes():
 
 
 def tools():
-    for tool in asyncio.run(Server(Tools(Menu([]), Folder(Path()), Runtime(), None, None)).list_tools()):
+    for tool in asyncio.run(
+        Server(Tools(AllowedMetrics([]), AllowedFiles(Path()), Runtime(), None, None)).list_tools()
+    ):
         yield f"mcp {tool.name}"
         yield from fields(f"mcp {tool.name}", tool.input_schema)
 

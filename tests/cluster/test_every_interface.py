@@ -18,7 +18,7 @@ from transformers import AutoModelForCausalLM, GPT2Config
 import textgauge as tg
 from textgauge.analysis.policy import policy_of
 from textgauge.core.runtime import Runtime
-from textgauge.integrations._mcp.allowed import Folder, Menu
+from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.metrics.built_in import BUILT_IN
@@ -73,7 +73,7 @@ def through_the_server(specs, policy, rows):
 def through_mcp(specs, rows):
     async def score():
         async with Client(
-            Server(Tools(Menu(as_metrics(specs)), Folder(Path(), True), Runtime(), None, None))
+            Server(Tools(AllowedMetrics(as_metrics(specs)), AllowedFiles(Path(), True), Runtime(), None, None))
         ) as client:
             return await client.call_tool("score", {"data": "rows.jsonl", "top": len(rows)})
 

@@ -21,7 +21,7 @@ from textgauge.core.explanation import Claim, Findings
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.integrations._mcp import tools
-from textgauge.integrations._mcp.allowed import Folder, Menu
+from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.server import Server
 from textgauge.metrics.registry import all_metrics, as_metrics
 
@@ -45,7 +45,13 @@ def content(result):
 
 def server(root, metrics=("chrf",), policy=None, quote_files=False):
     return Server(
-        tools.Tools(Menu(as_metrics(metrics)), Folder(root, quote_files), Runtime(), policy and policy_of(policy), None)
+        tools.Tools(
+            AllowedMetrics(as_metrics(metrics)),
+            AllowedFiles(root, quote_files),
+            Runtime(),
+            policy and policy_of(policy),
+            None,
+        )
     )
 
 
@@ -245,7 +251,7 @@ def test_no_argument_can_choose_a_model_its_code_or_an_llm(root, spec):
 
 
 def test_every_setting_that_names_something_outside_is_closed_and_no_other():
-    menu = Menu([])
+    menu = AllowedMetrics([])
     for kind, metric in all_metrics().items():
         for key, setting in settings_of(metric).items():
             value = setting.words[0] if setting.words else {bool: "no", float: "0.5"}.get(setting.kind, "1")
@@ -259,14 +265,14 @@ def test_every_setting_that_names_something_outside_is_closed_and_no_other():
 @given(st.lists(st.sampled_from([",", '"', "\\", "=", " ", "\n", "a", ",model=x", "name=", "lang="]), max_size=8))
 def test_no_quoting_slips_a_setting_past(pieces):
     try:
-        (metric,) = Menu([]).named([f"bertscore:name={''.join(pieces)}"])
+        (metric,) = AllowedMetrics([]).named([f"bertscore:name={''.join(pieces)}"])
     except tg.SettingsError:
         return
     assert metric.model is None
 
 
 def test_the_operators_metrics_are_offered_by_name():
-    menu = Menu([*as_metrics([f"{SMALL},name=Small,trust_remote_code=true"]), Length(extra=3)])
+    menu = AllowedMetrics([*as_metrics([f"{SMALL},name=Small,trust_remote_code=true"]), Length(extra=3)])
     assert menu.named(["Small:idf=true", "length"]) == [replace(menu.defaults[0], idf=True), Length(extra=3)]
     with pytest.raises(tg.SettingsError, match="cannot set model"):
         menu.named(["Small:model=other"])
@@ -282,9 +288,11 @@ def test_a_stored_run_cannot_choose_what_an_agent_may_not(root, command):
     with pytest.raises(Refused, match="cannot be scored here as the run was"):
         call(server(root), "compare", base="run", new="new.jsonl")
     assert call(server(root), "compare", base="run", new="run")["comparisons"][0]["delta"] == 0
-    assert Menu([]).confined(tg.BERTScore(model="theirs", trust_remote_code=True, idf=True)) == tg.BERTScore(idf=True)
+    assert AllowedMetrics([]).confined(tg.BERTScore(model="theirs", trust_remote_code=True, idf=True)) == tg.BERTScore(
+        idf=True
+    )
     with pytest.raises(tg.SettingsError, match="not offered"):
-        Menu([]).confined(Length())
+        AllowedMetrics([]).confined(Length())
 
 
 def test_texts_go_only_to_the_operators_llm_and_within_the_policys_budget(root):

@@ -10,7 +10,7 @@ from scipy.stats import hypergeom
 
 from textgauge.analysis.monitoring import Series
 from textgauge.jobs.monitor.alerts import false_alarm_levels
-from textgauge.stats.sequential import SPANS, Ruler, find_change, joined, permutation_p, share_of_look
+from textgauge.stats.sequential import SPANS, Bins, find_change, joined, permutation_p, share_of_look
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_no_counts_give_a_change_both_ways(before, new):
 
 @given(st.lists(st.lists(st.floats(-1e6, 1e6), min_size=1), min_size=1, max_size=5))
 def test_samples_add_up(parts):
-    ruler = Ruler(0.5, 2.0)
+    ruler = Bins(0.5, 2.0)
     whole, added = ruler.sample(np.concatenate(parts)), joined([ruler.sample(np.array(part)) for part in parts])
     assert (added.rows, added.cells) == (whole.rows, whole.cells)
     assert added[1:3] == pytest.approx(whole[1:3], rel=1e-6, abs=1e-6)
@@ -74,7 +74,7 @@ def test_all_looks_scores_and_slices_together_have_five_percent():
 def test_a_small_baselines_own_error_raises_no_more_alarms(draw):
     random, alarms = np.random.default_rng(1), 0
     for _ in range(1000):
-        ruler = Ruler.of(values := draw(random, 60))
+        ruler = Bins.of(values := draw(random, 60))
         # With no least size, all rests on the test.
         alarms += bool(
             find_change(ruler.sample(values), [ruler.sample(draw(random, 1500))], -1, -np.inf, 0.05 / SPANS[1])

@@ -14,7 +14,7 @@ RankedAgainst = Literal["reference", "source", "consensus", "alone"]
 _ADDED = ("candidate", *(f"rerank.{part}" for part in ("index", "system", "score", "scores", "against", "notes")))
 
 
-class Choice(NamedTuple):
+class BestCandidate(NamedTuple):
     """One row's best candidate."""
 
     place: int | None
@@ -42,7 +42,7 @@ class RerankingSummary(TypedDict):
 class Reranking(Displayed):
     """Each row's best candidate, in input order."""
 
-    def __init__(self, pools: Pools, choices: Sequence[Choice], summary: RerankingSummary) -> None:
+    def __init__(self, pools: Pools, choices: Sequence[BestCandidate], summary: RerankingSummary) -> None:
         self._records = partial(_records, pools, choices)
         self.indices = [choice.place for choice in choices]
         """Where each row's choice stands among its candidates, from 0. None for a row that has none."""
@@ -74,7 +74,7 @@ def renamed_columns(pools: Pools) -> dict[str, str]:
     return make_room(pools.columns, [*_ADDED, *pools.unnamed])
 
 
-def _records(pools: Pools, choices: Sequence[Choice]) -> Iterator[dict[str, Any]]:
+def _records(pools: Pools, choices: Sequence[BestCandidate]) -> Iterator[dict[str, Any]]:
     renamed = renamed_columns(pools)
     has_id = any(field_of(name) == "id" for name in pools.columns)
     fields = pools.unnamed if has_id else ("id", *pools.unnamed)

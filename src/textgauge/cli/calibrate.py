@@ -12,6 +12,7 @@ from textgauge.cli.exit_status import GATE_INCONCLUSIVE, printed_if_report_fails
 from textgauge.cli.options import SummaryFormat, option
 
 
+@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
 def calibrate(
     context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file with ratings, or a stored run of one.")],
@@ -41,19 +42,7 @@ def calibrate(
     ] = None,
     format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = SummaryFormat.TABLE,
     out: Annotated[Path | None, option(metavar="RUN", help="Store the scores in this folder, or resume it.")] = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Tell which metrics agree with people, and how well.
 
@@ -86,7 +75,6 @@ def calibrate(
                 policy_out=policy_out,
                 report=report,
                 out=out,
-                overwrite=overwrite,
                 **shared,
             )
         results.write(calibration, sys.stdout, format)

@@ -12,6 +12,7 @@ from textgauge.cli.exit_status import exit_by, printed_if_report_fails, stoppabl
 from textgauge.cli.options import SummaryFormat, option, pairs
 
 
+@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
 def compare(
     context: typer.Context,
     systems: Annotated[
@@ -56,19 +57,7 @@ def compare(
     report: Annotated[
         Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
     ] = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Tell whether systems score worse than a base, and where.
 
@@ -81,7 +70,7 @@ def compare(
     from textgauge.jobs.compare import job
     from textgauge.render import results
 
-    with stoppable("" if cache else "With --cache DIR, the rows scored so far are kept."):
+    with stoppable("" if shared["cache"] else "With --cache DIR, the rows scored so far are kept."):
         with printed_if_report_fails(format):
             comparison = job.compare(
                 *systems,
@@ -101,7 +90,6 @@ def compare(
                 markdown=markdown,
                 step_summary=options.step_summary(),
                 report=report,
-                overwrite=overwrite,
                 **shared,
             )
         results.write(comparison, sys.stdout, format)

@@ -14,6 +14,7 @@ from textgauge.cli.options import SummaryFormat, option
 from textgauge.core.errors import SettingsError
 
 
+@options.takes("encoding", "keep_reasoning", *options.RUNTIME, "overwrite", "config", "quiet")
 def explain(
     context: typer.Context,
     texts: Annotated[
@@ -31,15 +32,7 @@ def explain(
     out: Annotated[
         Path | None, option(metavar="FILE", help="Also write a page (.html) or the token similarity matrix (.png).")
     ] = None,
-    encoding: options.Encoding = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Show what a candidate added, and what it left out."""
     shared, typed = options.shared(context), options.typed(context)
@@ -71,7 +64,6 @@ def explain(
             id=row_id,
             system=system,
             out=out,
-            overwrite=overwrite,
             **shared,
         )
         results.write(explanation, sys.stdout, format)

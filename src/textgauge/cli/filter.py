@@ -12,6 +12,7 @@ from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option
 
 
+@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
 def filter(
     context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file of any format that `score` reads, or -.")],
@@ -19,19 +20,7 @@ def filter(
     out: Annotated[Path, option(metavar="FILE", help="For the accepted rows, as JSON Lines; or -.")],
     rejected: Annotated[Path, option(metavar="FILE", help="For all other rows, each with its reason.")],
     format: Annotated[SummaryFormat, Option(help="The summary's form.")] = SummaryFormat.TABLE,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Keep the rows that a policy accepts, and set the rest aside."""
     shared = options.shared(context)
@@ -40,6 +29,6 @@ def filter(
     from textgauge.render import results
 
     with stoppable("Run the same command to resume."):
-        result = job.filter(data, policy, out=out, rejected=rejected, overwrite=overwrite, **shared)
+        result = job.filter(data, policy, out=out, rejected=rejected, **shared)
         rows_on_stdout = job.is_stdout(out) or job.is_stdout(rejected)
         results.write(result, sys.stderr if rows_on_stdout else sys.stdout, format)

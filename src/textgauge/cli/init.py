@@ -9,21 +9,18 @@ import typer
 from textgauge.cli import options
 
 
+@options.takes(*options.READING, "lang")
 def init(
     context: typer.Context,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The file of answers that CI is to watch.")],
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the two files if they exist.")] = False,
+    **_: object,
 ) -> None:
     """Choose metrics and gates for a file, and write textgauge.toml and a CI workflow."""
     shared = options.shared(context)
     from textgauge.jobs.init import init as job
 
-    made = job(data, overwrite=overwrite, **shared)
+    made = job(data, **shared)
     for spec, reason in made["metrics"].items():
         print(f"{spec}: {reason}")
     for name, rows in made["max_flips"].items():

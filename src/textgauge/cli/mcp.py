@@ -15,6 +15,7 @@ SKILL = Path(__file__).parent.parent / "integrations" / "textgauge-evaluator"
 
 
 # There is no --config: an agent's working folder may hold a textgauge.toml that the operator did not write.
+@options.takes(*options.RUNTIME, *options.CACHE, "quiet")
 def mcp(
     context: typer.Context,
     metrics: Annotated[
@@ -29,13 +30,7 @@ def mcp(
         bool, Option("--quote-files", help="Let replies quote any file under the root, but for hidden ones.")
     ] = False,
     skill: Annotated[bool, Option("--skill", help="Print the folder of the evaluator skill, and stop.")] = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Give an agent tools to evaluate text, over MCP's stdio."""
     if skill:
@@ -45,7 +40,7 @@ def mcp(
     require("mcp.server.mcpserver", extra="mcp")
 
     from textgauge.analysis.policy import read_policy
-    from textgauge.integrations._mcp.allowed import Folder, Menu
+    from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
     from textgauge.jobs.options import cache_of, runtime_of, warn
@@ -54,7 +49,11 @@ def mcp(
     rules = read_policy(policy) if policy else None
     warn(rules.warnings if rules else ())
     tools = Tools(
-        Menu(as_metrics(metrics or ())), Folder(root, quote_files), runtime_of(shared), rules, cache_of(shared)
+        AllowedMetrics(as_metrics(metrics or ())),
+        AllowedFiles(root, quote_files),
+        runtime_of(shared),
+        rules,
+        cache_of(shared),
     )
     with stoppable():
         Server(tools).run()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from textgauge.analysis.monitoring import MonitorResult
 
 
+@options.takes("columns", "encoding", "keep_reasoning", "lang", "device", "threads", *options.CACHE, "config", "quiet")
 def monitor(
     context: typer.Context,
     logs: Annotated[
@@ -45,19 +46,10 @@ def monitor(
         option(metavar="DAYS", help="Remove stored texts after so many days. Scores stay. Default: never."),
     ] = None,
     format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = SummaryFormat.TABLE,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
     precision: Annotated[
         str | None, option(metavar="fp32|fast|bf16|fp16|int8", help="Default: that of the baseline.")
     ] = None,
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Alert when production logs score worse than a baseline.
 

@@ -1,10 +1,12 @@
 """Options that several subcommands take, so that each is spelt and read in one way."""
 
+import inspect
 import os
 import warnings
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Option
@@ -13,7 +15,12 @@ from textgauge.core.errors import SettingsError, TextgaugeWarning
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import as_flag
 
-_SHARED = ("lang", "device", "precision", "threads", "cache", "cache_limit", "encoding", "sheet", "keep_reasoning")
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+READING = ("columns", "encoding", "sheet", "keep_reasoning")
+RUNTIME = ("lang", "device", "precision", "threads")
+CACHE = ("cache", "cache_limit")
+_PASSED_AS_GIVEN = ("encoding", "sheet", "keep_reasoning", *RUNTIME, *CACHE, "overwrite")
 _OUTPUTS = ("out", "junit", "markdown", "report", "rejected", "policy_out")
 
 
@@ -111,6 +118,38 @@ Overwrite = Annotated[
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no warnings.", callback=_hide_warnings)]
 
+_TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
+    "columns": (Columns, None),
+    "encoding": (Encoding, None),
+    "sheet": (Sheet, None),
+    "keep_reasoning": (KeepReasoning, False),
+    "lang": (Lang, None),
+    "device": (Device, "auto"),
+    "precision": (Arithmetic, "fp32"),
+    "threads": (Threads, None),
+    "cache": (Cache, None),
+    "cache_limit": (CacheLimit, None),
+    "overwrite": (Overwrite, False),
+    "config": (Config, None),
+    "quiet": (Quiet, False),
+}
+
+
+def takes(*names: str) -> Callable[[_Command], _Command]:
+    """Give a command these shared options after its own. It ends with `**_: object`, and reads them with `shared`."""
+
+    def add(command: _Command) -> _Command:
+        signature = inspect.signature(command)
+        *parameters, rest = signature.parameters.values()
+        for name in names:
+            kind, default = _TYPES_AND_DEFAULTS[name]
+            parameters.append(rest.replace(name=name, kind=rest.KEYWORD_ONLY, default=default, annotation=kind))
+            command.__annotations__[name] = kind
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return command
+
+    return add
+
 
 def typed(context: typer.Context) -> set[str]:
     """The parameters that were typed on the command line, and did not come from textgauge.toml."""
@@ -118,9 +157,9 @@ def typed(context: typer.Context) -> set[str]:
 
 
 def shared(context: typer.Context) -> dict[str, Any]:
-    """The keywords of `jobs.options` that this command has, for its job. Call it before importing the job."""
+    """The shared options that this command has, as keywords for its job. Call it before importing the job."""
     given = context.params
-    keywords = {name: given[name] for name in _SHARED if name in given}
+    keywords = {name: given[name] for name in _PASSED_AS_GIVEN if name in given}
     if "columns" in given:
         keywords["fields"] = pairs("--column", given["columns"])
     if "quiet" in given:

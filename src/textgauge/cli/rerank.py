@@ -12,6 +12,7 @@ from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import Format, option
 
 
+@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
 def rerank(
     context: typer.Context,
     data: Annotated[
@@ -35,19 +36,7 @@ def rerank(
         Option(help="jsonl and csv give each row; table and json summarise. Default: jsonl, or table with --out."),
     ] = None,
     out: Annotated[Path | None, option(metavar="FILE", help="Write the rows to this .jsonl or .csv file.")] = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Choose the best of each row's candidates.
 
@@ -65,7 +54,7 @@ def rerank(
     shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
     if bool(data) == bool(candidates):
         raise job.unclear_input()
-    with stoppable("" if cache else "With --cache DIR, a stopped run keeps its work."):
+    with stoppable("" if shared["cache"] else "With --cache DIR, a stopped run keeps its work."):
         reranking = job.rerank(
             data or candidates,
             references or None,
@@ -74,7 +63,6 @@ def rerank(
             score=score,
             consensus=consensus,
             out=out,
-            overwrite=overwrite,
             **shared,
         )
         results.write(reranking, sys.stdout, shown)

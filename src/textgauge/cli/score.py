@@ -19,6 +19,7 @@ class EngineName(StrEnum):
     RAY = "ray"
 
 
+@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
 def score(
     context: typer.Context,
     data: Annotated[
@@ -69,14 +70,6 @@ def score(
         list[Path] | None,
         option(metavar="FILE", help="Add its columns, such as references, to the rows of the same id."),
     ] = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
     engine: Annotated[EngineName, Option(help="ray shares the rows among Ray's workers.")] = EngineName.LOCAL,
     address: Annotated[
         str | None, option(metavar="HOST:PORT|auto", help="The Ray cluster to join. Default: start one here.")
@@ -84,11 +77,7 @@ def score(
     workers: Annotated[
         int | None, option(metavar="N", min=1, help="Ray workers, each with --threads cores. Default: all that fit.")
     ] = None,
-    cache: options.Cache = None,
-    cache_limit: options.CacheLimit = None,
-    overwrite: options.Overwrite = False,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Score generated text against its references."""
     shared, typed = options.shared(context), options.typed(context)
@@ -126,7 +115,6 @@ def score(
                 junit=junit,
                 markdown=markdown,
                 step_summary=options.step_summary(),
-                overwrite=overwrite,
                 engine=engine.value,
                 address=address,
                 workers=workers,

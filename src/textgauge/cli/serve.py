@@ -10,6 +10,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.extras import require
 
 
+@options.takes("keep_reasoning", *options.RUNTIME, "config", "quiet")
 def serve(
     context: Context,
     metrics: options.Metrics = None,
@@ -19,13 +20,7 @@ def serve(
     no_token: Annotated[bool, Option("--no-token", help="Serve other machines without a token.")] = False,
     max_body: Annotated[float, Option(metavar="MB", help="The largest request.")] = 1,
     max_queue: Annotated[int, Option(metavar="N", min=1, help="The most requests to hold at once.")] = 128,
-    keep_reasoning: options.KeepReasoning = False,
-    lang: options.Lang = None,
-    device: options.Device = "auto",
-    precision: options.Arithmetic = "fp32",
-    threads: options.Threads = None,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    **_: object,
 ) -> None:
     """Score, explain, rerank and gate over HTTP.
 
@@ -45,7 +40,9 @@ def serve(
     if not 0.001 <= max_body <= 1000:
         raise SettingsError(f"--max-body is {max_body:g}. Give a number of megabytes from 0.001 to 1000.")
     gate = read_policy(policy) if policy else None
-    served = ServedMetrics(as_metrics(metrics or (gate and gate.metrics) or DEFAULT_METRIC), gate, keep_reasoning)
+    served = ServedMetrics(
+        as_metrics(metrics or (gate and gate.metrics) or DEFAULT_METRIC), gate, shared["keep_reasoning"]
+    )
     limits = ServerLimits(size=round(max_body * 10**6), requests=max_queue)
     with stoppable():
-        lifecycle.serve(served, limits, runtime_of(shared), host, port, no_token=no_token, quiet=quiet)
+        lifecycle.serve(served, limits, runtime_of(shared), host, port, no_token=no_token, quiet=not shared["progress"])

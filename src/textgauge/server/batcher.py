@@ -83,7 +83,7 @@ class Batcher:
         request, first = _Request(left, scorer, len(rows)), 0
         if not rows:
             request.future.set_result([])
-        # The trials of a reranked row have its id. Apart, they would have their shared texts encoded again.
+        # The pairs of a reranked row have its id. Apart, they would have their shared texts encoded again.
         for some in (list(group) for _, group in groupby(rows, lambda row: row.id)):
             request.pieces.append(_Piece(request, first, some, sum(map(work_of, some))))
             request.work += request.pieces[-1].work

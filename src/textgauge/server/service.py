@@ -14,7 +14,7 @@ from textgauge.core.rows import Row
 from textgauge.jobs.explain.job import explain_prepared
 from textgauge.jobs.filter.cascade import decide
 from textgauge.jobs.rerank.choice import rerank_prepared
-from textgauge.jobs.rerank.trials import Trials
+from textgauge.jobs.rerank.pairs import CandidatePairs
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows.candidate_columns import split_candidates, table_pools
 from textgauge.rows.candidate_pools import Pools
@@ -88,10 +88,10 @@ class Service:
         metric = next(metric for metric in metrics if score in metric.score_names)
         pools = self._pools(asked.rows, asked.fields)
         CANDIDATES.check(sum(len(pool.candidates) for pool in pools), "The request has")
-        trials = Trials(pools, metric, consensus=asked.consensus, most_pairs=CANDIDATES.most)
-        self._accept(trials)
-        self._scorer_set.settle(trials, [metric.label])
-        reranking = rerank_prepared(trials, score, self._scorer_set)
+        pairs = CandidatePairs(pools, metric, consensus=asked.consensus, most_pairs=CANDIDATES.most)
+        self._accept(pairs)
+        self._scorer_set.settle(pairs, [metric.label])
+        reranking = rerank_prepared(pairs, score, self._scorer_set)
         return {"rows": list(reranking.records()), "summary": reranking.summary}
 
     def gate(self, body: bytes) -> dict[str, Any]:

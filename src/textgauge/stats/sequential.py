@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     mean: float
     variance: float
     cells: Mapping[int, float]
-    """How many rows are in each cell of a `Ruler`, scaled down where rows are not independent."""
+    """How many rows are in each cell of a `Bins`, scaled down where rows are not independent."""
 
     @property
     def effective_rows(self) -> float:
@@ -36,14 +36,14 @@ class Sample(NamedTuple):
         return sum(self.cells.values())
 
 
-class Ruler(NamedTuple):
+class Bins(NamedTuple):
     """A histogram's cells: an eighth of a standard deviation wide, and wider far out, so outliers weigh less."""
 
     centre: float
     spread: float
 
     @classmethod
-    def of(cls, baseline: Floats) -> "Ruler":
+    def of(cls, baseline: Floats) -> "Bins":
         centre, spread = float(baseline.mean()), float(baseline.std())
         # Where every row has one value, the spread is as if one pass in a hundred were a failure.
         return cls(centre, spread if spread > 1e-9 * abs(centre) else max(abs(centre), 1) / 10)

@@ -40,7 +40,7 @@ class CannotResume(StorageError):
         self.progress_file = progress_file
 
 
-class SortedRows:
+class FilterOutputs:
     """The files of kept and of rejected rows, which this process alone may write."""
 
     def __init__(self, paths: Sequence[Path], stack: ExitStack, overwrite: bool = False) -> None:

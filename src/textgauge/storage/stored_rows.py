@@ -136,7 +136,9 @@ class StoredRows:
     def _at(self, places: Iterable[int], names: Sequence[str]) -> Iterator[tuple[int, "pa.Table"]]:
         """Each place, with a table of its one row. Of the chunks in between, only the ids are read."""
         wanted, start = list(places), 0
-        for ids in self._tables(["id"]) if wanted else ():
+        if not wanted:
+            return
+        for ids in self._tables(["id"]):
             if here := [place for place in wanted if start <= place < start + len(ids)]:
                 table = self.table(start, names)
                 yield from ((place, table.slice(place - start, 1)) for place in here)

@@ -32,7 +32,7 @@ _FILE_BYTES = Limit(100_000_000, "bytes", SCORE_IT_FIRST)
 _ASK = "Only the operator can give it, by starting the server with -m."
 
 
-class Menu:
+class AllowedMetrics:
     """The metrics that an agent may use: the operator's, and the local ones with settings that name nothing outside."""
 
     def __init__(self, offered: Sequence[Metric]) -> None:
@@ -76,7 +76,7 @@ class Menu:
         return replace(own, **{key: getattr(asked, key) for key in given}) if own else asked
 
 
-class Folder:
+class AllowedFiles:
     """The files and runs that an agent may read."""
 
     def __init__(self, root: Path, quote_files: bool = False) -> None:

@@ -16,7 +16,7 @@ from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.runtime import Runtime
 from textgauge.integrations._mcp import quoting, replies
-from textgauge.integrations._mcp.allowed import SCORE_IT_FIRST, Folder, Menu
+from textgauge.integrations._mcp.allowed import SCORE_IT_FIRST, AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
 from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
 from textgauge.jobs.compare.summary import compare_inputs
@@ -72,7 +72,12 @@ class Tools:
     """One thread at a time may use them."""
 
     def __init__(
-        self, menu: Menu, folder: Folder, runtime: Runtime, policy: Policy | None, cache: ResultCache | None
+        self,
+        menu: AllowedMetrics,
+        folder: AllowedFiles,
+        runtime: Runtime,
+        policy: Policy | None,
+        cache: ResultCache | None,
     ) -> None:
         self.menu, self.folder, self.policy = menu, folder, policy
         self._runtime, self._cache = runtime, cache

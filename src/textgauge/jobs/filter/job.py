@@ -23,7 +23,7 @@ from textgauge.jobs.outputs import require_apart
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows.stream_records import Entry, EntryStream
 from textgauge.scoring.scorer_set import ScorerSet, is_outdated
-from textgauge.storage.filter_output import STDOUT, CannotResume, SortedRows
+from textgauge.storage.filter_output import STDOUT, CannotResume, FilterOutputs
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
@@ -89,7 +89,7 @@ class _Filter:
         with ExitStack() as stack:
             ahead = stack.enter_context(closing(ReadAhead(source)))
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
-            outputs = SortedRows((self._out, self._rejected), stack, self._overwrite)
+            outputs = FilterOutputs((self._out, self._rejected), stack, self._overwrite)
             before = outputs.resume() if resume else {}
             counts, spent = DecisionCounts(before.get("totals")), Counter[str](before.get("spent"))
             done = counts.totals["rows"]

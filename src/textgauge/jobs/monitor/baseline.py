@@ -73,7 +73,9 @@ class Baseline:
     @cached_property
     def outdated(self) -> list[str]:
         """The metrics whose stored scores are of an earlier revision, or not of the texts that `read_alike` gives."""
-        pairs = ((row, self.read_alike(row)) for row in (self.rows if self.signatures else ()))
+        if not self.signatures:
+            return []
+        pairs = ((row, self.read_alike(row)) for row in self.rows)
         alike = all((then.candidate, then.references) == (now.candidate, now.references) for then, now in pairs)
         return [label for label in self.signatures if not alike or label in self.replaced]
 

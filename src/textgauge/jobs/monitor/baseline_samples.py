@@ -19,7 +19,7 @@ from textgauge.jobs.monitor.ingestion import alert_row
 from textgauge.jobs.monitor.scoring import WatchedMetrics
 from textgauge.rows.stream_records import Entry
 from textgauge.stats.interval import FAIR_CLUSTERS
-from textgauge.stats.sequential import Ruler
+from textgauge.stats.sequential import Bins
 from textgauge.storage.monitor import MonitorStore
 
 _FAIR_BASELINE_ROWS = 200
@@ -102,7 +102,7 @@ def _store_baseline(
         store.put("anchors", anchors := scoring.drift.anchors(list(baseline.sample.values())))
         scoring.drift.use(anchors)
     values = scoring.of_baseline(labels)
-    rulers = {name: Ruler.of(column[~np.isnan(column)]) for name, column in values.items()}
+    rulers = {name: Bins.of(column[~np.isnan(column)]) for name, column in values.items()}
     clusters = windows.request_clusters(baseline)
     # A baseline of a few items, asked over and over, is a probe: all that varies is the answers, which are independent.
     store.put("clustered", clustered := len(np.unique(clusters)) >= FAIR_CLUSTERS)
@@ -121,8 +121,10 @@ def _store_baseline(
 
 
 def _slices(baseline: Baseline, by: Sequence[str]) -> dict[tuple[str, str], list[int]]:
+    if not by:
+        return {}
     slices = defaultdict(list)
-    for place, row in enumerate(baseline if by else ()):
+    for place, row in enumerate(baseline):
         for column in by:
             slices[column, slice_of(row, column)].append(place)
     return slices

@@ -29,7 +29,7 @@ _CHECKED_BYTES = 65_536
 _OTHER_ARCHIVES = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1")
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     number: int
     content: bytes | None
     """None if it is too long to hold."""
@@ -60,7 +60,7 @@ class LineBatch:
     position: FilePosition
     traces: StoredTraces
     """What these lines add to their traces, once they have been read."""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[LogLine] = field(default_factory=list)
 
     def commit(self, store: MonitorStore) -> None:
         """Within the transaction that stores the lines' rows, and before the next batch is asked for."""
@@ -120,7 +120,7 @@ def _batches(
     file.seek(start.offset)
     end = None if packed else log.status.st_size
     batch, held = LineBatch(log.path, _identity(log.status), start, StoredTraces(store)), 0
-    lead: list[Line] = []  # The first lines, for as long as the store knows them.
+    lead: list[LogLine] = []  # The first lines, for as long as the store knows them.
     new, reached, verified = False, start, start
 
     def finished(stamp: str) -> Iterator[LineBatch]:
@@ -156,7 +156,7 @@ def _batches(
     yield from finished(_stamp(log))
 
 
-def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterator[tuple[Line, FilePosition]]:
+def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterator[tuple[LogLine, FilePosition]]:
     """The whole lines that are not blank, each with the position after it."""
     offset, newlines, through = start[:3]
     longest = 4 * limits.MAX_ROW_CHARACTERS
@@ -174,7 +174,7 @@ def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterat
             return
         if content := content.removeprefix(b"\xef\xbb\xbf").strip():
             before, through = through, xxhash.xxh3_64_intdigest(content, through) >> 1
-            line = Line(newlines + 1, None if too_long else content, before, through)
+            line = LogLine(newlines + 1, None if too_long else content, before, through)
             yield line, FilePosition(offset, newlines + ended, through)
         newlines, content, too_long = newlines + ended, b"", False
 

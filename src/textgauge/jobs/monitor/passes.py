@@ -40,7 +40,7 @@ from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import limits
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import Entry, EntryReader
-from textgauge.stats.sequential import Ruler
+from textgauge.stats.sequential import Bins
 from textgauge.storage.cache import ResultCache
 from textgauge.storage.monitor import open_store
 
@@ -105,8 +105,9 @@ class Monitor:
                 checker = AlertChecker(store, to_send=bool(self._settings.webhook))
                 for batch in new_lines(store, files, scoring.chunk_characters, self._warn):
                     store_batch(store, batch, self._read(batch), scoring, self._settings.time_column)
-                    for message in self._settings.cache.warnings if self._settings.cache else ():
-                        self._warn(message)
+                    if cache := self._settings.cache:
+                        for message in cache.warnings:
+                            self._warn(message)
                     if self._display:
                         self._display.status(f"New rows so far: {store.get('rows', 0) - before['rows']:,}.")
                     looked |= bool(checker.close_windows(caught_up=False))
@@ -202,7 +203,7 @@ class Monitor:
                 "keep_reasoning": settings.keep_reasoning,
             }
             baseline_samples.begin(store, baseline, scoring, manifest, self._warn)
-        rulers = {name: Ruler(*about["ruler"]) for name, about in store.manifest["scores"].items()}
+        rulers = {name: Bins(*about["ruler"]) for name, about in store.manifest["scores"].items()}
         store.put("max_drop", {name: default_drop(ruler) for name, ruler in rulers.items()} | given)
         self._scoring = scoring
         return scoring
@@ -271,6 +272,6 @@ class Monitor:
         )
 
 
-def default_drop(ruler: Ruler) -> float:
+def default_drop(ruler: Bins) -> float:
     """How much a score may worsen with no alert, given its spread in the baseline."""
     return _DEFAULT_DROP_IN_DEVIATIONS * ruler.spread

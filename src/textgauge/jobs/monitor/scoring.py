@@ -140,8 +140,9 @@ class WatchedMetrics:
         for start in range(0, len(places), _ROWS_AT_ONCE):
             some = places[start : start + _ROWS_AT_ONCE]
             chunk = self._scorer_set.score([sample[place] for place in some], [metric.label for metric in fresh])
-            for name, column in _values(fresh, chunk).items() if fresh else ():
-                values[name][some] = column
+            if fresh:
+                for name, column in _values(fresh, chunk).items():
+                    values[name][some] = column
             if policy:
                 some = some[: policy.room_for_baseline]
                 outcomes = policy.outcomes([Entry(0, {}, sample[place]) for place in some], self._known(chunk))

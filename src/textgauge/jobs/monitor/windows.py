@@ -13,7 +13,7 @@ from textgauge.analysis.monitoring import UNREADABLE, WHOLE, Series, WindowSize,
 from textgauge.core.metric import Floats
 from textgauge.core.rows import Row
 from textgauge.stats.interval import Integers
-from textgauge.stats.sequential import Ruler, Sample, joined
+from textgauge.stats.sequential import Bins, Sample, joined
 from textgauge.storage.monitor import MonitorStore
 
 WORST_ROWS = 5
@@ -86,7 +86,7 @@ def store_baseline(
     store: MonitorStore,
     values: Mapping[str, Floats],
     clusters: Integers | None,
-    rulers: Mapping[str, Ruler],
+    rulers: Mapping[str, Bins],
     slices: Mapping[tuple[str, str], Sequence[int]],
 ) -> None:
     """`slices` has the places of the rows in each slice. What the store had for these scores is replaced."""
@@ -152,7 +152,7 @@ def add_samples(
     for key, parts in _members(placed).items():
         for series, places in _series(values, parts):
             about, scores = described[series.score], values[series.score][places]
-            sample = Ruler(*about["ruler"]).sample(scores, None if clusters is None else clusters[places])
+            sample = Bins(*about["ruler"]).sample(scores, None if clusters is None else clusters[places])
             order = np.argsort(scores if about["higher_is_better"] else -scores, kind="stable")[:WORST_ROWS]
             worst = [alert_rows[places[i]] | {"value": float(scores[i])} for i in order]
             query = f"SELECT sample, worst FROM samples WHERE {OF_SERIES} AND key = ?"

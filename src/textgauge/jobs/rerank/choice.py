@@ -4,39 +4,39 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from textgauge.analysis.reranking import Choice, RankedAgainst, Reranking, RerankingSummary, renamed_columns
+from textgauge.analysis.reranking import BestCandidate, RankedAgainst, Reranking, RerankingSummary, renamed_columns
 from textgauge.analysis.summary import counted
 from textgauge.core.result import Result, definitions
 from textgauge.core.version import __version__
-from textgauge.jobs.rerank.trials import Trial, Trials
+from textgauge.jobs.rerank.pairs import CandidatePair, CandidatePairs
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows.candidate_pools import Pool
 from textgauge.scoring.scorer_set import ScorerSet
 
 
-def rerank_prepared(trials: Trials, score: str, scorer_set: ScorerSet) -> Reranking:
+def rerank_prepared(pairs: CandidatePairs, score: str, scorer_set: ScorerSet) -> Reranking:
     """For a server, whose `scorer_set` holds the metric. The pairs must be few enough to keep in memory."""
-    return choose(trials, score, lambda: score_prepared(trials, scorer_set, [trials.metric.label]))
+    return choose(pairs, score, lambda: score_prepared(pairs, scorer_set, [pairs.metric.label]))
 
 
-def choose(trials: Trials, score: str, score_trials: Callable[[], Result]) -> Reranking:
-    """Choose by one of the metric's scores. `score_trials` is not called if there is nothing to compare."""
-    pools, warnings = trials.pools, list(trials.pools.warnings)
-    higher_is_better = definitions([trials.metric])[score][2].higher_is_better
+def choose(pairs: CandidatePairs, score: str, score_pairs: Callable[[], Result]) -> Reranking:
+    """Choose by one of the metric's scores. `score_pairs` is not called if there is nothing to compare."""
+    pools, warnings = pairs.pools, list(pairs.pools.warnings)
+    higher_is_better = definitions([pairs.metric])[score][2].higher_is_better
     signature = None
     results: Iterator[tuple[float, tuple[str, ...]]] = iter(())
-    if len(trials):
-        scored = score_trials()
+    if len(pairs):
+        scored = score_pairs()
         signature = scored.summary["scores"][score]["signature"]
         results = zip(map(float, scored[score]), scored.notes, strict=True)
         # The result counts its notes by pair. They are counted by row below.
-        by_trial = tuple({f"{note} (" for notes in scored.notes for note in notes})
-        warnings += [warning for warning in scored.summary["warnings"] if not warning.startswith(by_trial)]
+        by_pair = tuple({f"{note} (" for notes in scored.notes for note in notes})
+        warnings += [warning for warning in scored.summary["warnings"] if not warning.startswith(by_pair)]
 
     choices, noted = [], defaultdict(list)
     for pool in pools:
-        found = [(trial, *next(results)) for trial in trials.of(pool)]
-        choices.append(choice := _best_of(pool, trials.way(pool), found, higher_is_better))
+        found = [(pair, *next(results)) for pair in pairs.of(pool)]
+        choices.append(choice := _best_of(pool, pairs.way(pool), found, higher_is_better))
         for note in choice.notes:
             noted[note].append(pool.row.id)
     warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
@@ -47,7 +47,7 @@ def choose(trials: Trials, score: str, score_trials: Callable[[], Result]) -> Re
     summary: RerankingSummary = {
         "rows": len(choices),
         "candidates": sum(len(choice.scores) for choice in choices),
-        "pairs": len(trials),
+        "pairs": len(pairs),
         "score": score,
         "higher_is_better": higher_is_better,
         "signature": signature,
@@ -60,15 +60,18 @@ def choose(trials: Trials, score: str, score_trials: Callable[[], Result]) -> Re
 
 
 def _best_of(
-    pool: Pool, way: RankedAgainst, found: Sequence[tuple[Trial, float, tuple[str, ...]]], higher_is_better: bool
-) -> Choice:
+    pool: Pool,
+    way: RankedAgainst,
+    found: Sequence[tuple[CandidatePair, float, tuple[str, ...]]],
+    higher_is_better: bool,
+) -> BestCandidate:
     texts = pool.candidates
     if not texts:
-        return Choice(None, [], way, ("no candidates",))
+        return BestCandidate(None, [], way, ("no candidates",))
     votes: list[list[float]] = [[] for _ in texts]
-    for trial, value, _ in found:
+    for pair, value, _ in found:
         if math.isfinite(value):
-            votes[trial.place] += [value] * trial.votes
+            votes[pair.place] += [value] * pair.votes
     if way == "consensus":
         votes = [votes[texts.index(text)] for text in texts]
     # An exact sum, so that the order of the candidates cannot break a tie.
@@ -84,4 +87,4 @@ def _best_of(
         notes.append("no scores to choose by: the first candidate that is not empty was taken")
     elif any(rank == ranks[best] and text != texts[best] for rank, text in zip(ranks, texts, strict=True)):
         notes.append("a tie between different texts: the first was taken")
-    return Choice(best, scores, way, tuple(dict.fromkeys(notes)))
+    return BestCandidate(best, scores, way, tuple(dict.fromkeys(notes)))

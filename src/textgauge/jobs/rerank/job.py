@@ -18,8 +18,8 @@ from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs
 from textgauge.jobs.rerank.choice import choose
+from textgauge.jobs.rerank.pairs import CandidatePairs
 from textgauge.jobs.rerank.reply import Reply, are_replies
-from textgauge.jobs.rerank.trials import Trials
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.render import results
@@ -77,8 +77,8 @@ def rerank(
     pools = _read(candidates, references, sources, beside, options)
     if named is None and not consensus and are_replies(pools, options.get("lang")):
         chosen, deciding = Reply(), Reply.kind
-    trials = Trials(pools, chosen, consensus=consensus)
-    reranking = choose(trials, deciding, lambda: score_rows(trials, [trials.metric], options))
+    pairs = CandidatePairs(pools, chosen, consensus=consensus)
+    reranking = choose(pairs, deciding, lambda: score_rows(pairs, [pairs.metric], options))
     if out:
         write_output(out, partial(_write_rows, reranking, _FORMATS[out.suffix.lower()]), overwrite)
     warn(reranking.summary["warnings"])

@@ -15,7 +15,7 @@ from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import language, ratio, raw_setting
-from textgauge.metrics.lexical.ngram_batch import CandidatePairs, outcomes_of
+from textgauge.metrics.lexical.ngram_batch import PairBatch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
 from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all, uncached
 from textgauge.metrics.rowwise_scorer import RowScorer
@@ -140,7 +140,7 @@ class BLEU(PairMetric):
         return [next(found[name]) for name in names]
 
     def _count(self, tokenize: Callable[[str], str], rows: Sequence[Row]) -> list[Outcome]:
-        batch = CandidatePairs(rows, self, raw=self.raw, lowercase=self.lowercase)
+        batch = PairBatch(rows, self, raw=self.raw, lowercase=self.lowercase)
         texts = Texts.of_words(list(map(str.split, tokenize_all(tokenize, list(map(str.rstrip, batch.texts))))))
         ours, theirs = texts.lengths[batch.pairs.T]
         # Of two references that are equally near in length, the shorter counts.

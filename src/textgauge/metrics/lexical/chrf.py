@@ -11,7 +11,7 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.common import ratio, raw_setting
-from textgauge.metrics.lexical.ngram_batch import CandidatePairs, outcomes_of
+from textgauge.metrics.lexical.ngram_batch import PairBatch, outcomes_of
 from textgauge.metrics.lexical.ngram_matches import Integers, Texts, shared_ngrams
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.worker_pool import Batched
@@ -55,7 +55,7 @@ class ChrF(PairMetric):
         return RowScorer(self, Batched(self._measure), runtime)
 
     def _measure(self, rows: Sequence[Row]) -> list[Outcome]:
-        batch = CandidatePairs(rows, self, raw=self.raw, lowercase=self.lowercase)
+        batch = PairBatch(rows, self, raw=self.raw, lowercase=self.lowercase)
         characters = batch.texts if self.whitespace else ["".join(text.split()) for text in batch.texts]
         counts = _counts(Texts.of_characters(characters), batch.pairs, self.char_order)
         if self.word_order:

@@ -13,7 +13,7 @@ from textgauge.metrics.lexical.ngram_matches import Integers, numbered
 from textgauge.metrics.text.characters import composed
 
 
-class CandidatePairs:
+class PairBatch:
     """Each row's candidate paired with each of its references, with every distinct text held once."""
 
     def __init__(self, rows: Sequence[Row], metric: PairMetric, *, raw: bool, lowercase: bool) -> None:

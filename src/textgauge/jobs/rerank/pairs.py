@@ -19,7 +19,7 @@ MOST_PAIRS = 10_000_000
 """Under consensus. A run keeps the statistics of each in memory."""
 
 
-class Trial(NamedTuple):
+class CandidatePair(NamedTuple):
     """A candidate, and what it is compared with."""
 
     place: int
@@ -30,7 +30,7 @@ class Trial(NamedTuple):
     """How many of the other candidates have that text."""
 
 
-class Trials(Dataset):
+class CandidatePairs(Dataset):
     """The rows to score: one for each pair. They are made on demand, as they hold each text many times over."""
 
     def __init__(self, pools: Pools, metric: Metric, *, consensus: bool = False, most_pairs: int = MOST_PAIRS) -> None:
@@ -63,14 +63,14 @@ class Trials(Dataset):
         texts = {"reference": pool.row.references, "source": [pool.row.source or ""]}
         return next(way for way in self._ways if way not in texts or any(map(str.strip, texts[way])))
 
-    def of(self, pool: Pool) -> list[Trial]:
+    def of(self, pool: Pool) -> list[CandidatePair]:
         if self.way(pool) != "consensus":
-            return list(map(Trial, range(len(pool.candidates))))
+            return list(map(CandidatePair, range(len(pool.candidates))))
         copies = Counter(pool.candidates)
         places = {text: pool.candidates.index(text) for text in copies}
         # Voter by voter, since metrics keep what they made of the last reference.
         return [
-            Trial(place, voter, votes)
+            CandidatePair(place, voter, votes)
             for voter in filter(str.strip, copies)
             for text, place in places.items()
             if (votes := copies[voter] - (text == voter))
@@ -79,15 +79,15 @@ class Trials(Dataset):
     def __iter__(self) -> Iterator[Row]:
         for pool in self.pools:
             row, columns = pool.row, self._columns(pool)
-            for trial in self.of(pool):
-                references, source = self._targets(row, trial.voter)
+            for pair in self.of(pool):
+                references, source = self._targets(row, pair.voter)
                 yield Row(
                     id=row.id,
-                    candidate=pool.candidates[trial.place],
+                    candidate=pool.candidates[pair.place],
                     references=references,
                     question=row.question,
                     source=source,
-                    columns=columns[trial.place],
+                    columns=columns[pair.place],
                 )
 
     def _usable_ways(self) -> tuple[RankedAgainst, ...]:
