@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -14,14 +15,15 @@ import pytest
 from markdown_it import MarkdownIt
 from support import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
+_PATTERNS = ("*.md", "docs/**/*.md", "examples/**/*.md", "benchmarks/*.md")
+PAGES = sorted(page for pattern in _PATTERNS for page in ROOT.glob(pattern))
 _EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 _NUMBER = re.compile(r"-?\d+\.\d+")
 _MARKDOWN = MarkdownIt().enable("table")
 
 
 def name(page):
-    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
+    return page.relative_to(ROOT).as_posix()
 
 
 def anchors(page):
@@ -62,6 +64,17 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_to_files_and_headings(page):
     assert broken_links(page) == []
+
+
+def test_generated_pages_are_current():
+    for page, text in runpy.run_path(ROOT / "scripts/write_reference.py")["pages"]().items():
+        assert page.read_text(encoding="utf-8") == text, "Run: python scripts/write_reference.py"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / link for link in re.findall(r"\]\((.+?)\)", index.read_text(encoding="utf-8"))}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == {index}
 
 
 def test_broken_links_are_found(tmp_path):
