@@ -107,7 +107,10 @@ class Prepared:
         return np.concatenate([asked.keys, part.lead.keys, part.tokens.keys])
 
     def claim_query(self, claim: int) -> Keys:
-        return np.concatenate([NO_TOKENS.keys, *(self.query(part) for part in self.parts if part.claim == claim)])
+        """What a whole claim's best evidence is looked for by. Only the first may be a bare answer to the question."""
+        asked = self.question if not claim and self.claims[claim].is_short else NO_TOKENS
+        own = (tokens for part in self.parts if part.claim == claim for tokens in (part.lead, part.tokens))
+        return concatenated([asked, *own]).keys
 
 
 @dataclass(frozen=True)

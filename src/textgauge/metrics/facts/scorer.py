@@ -11,7 +11,7 @@ from textgauge.core.explanation import Against, Claim, Findings, Mark, Side, Ver
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.core.segments import find_words
+from textgauge.core.segments import Span, find_words
 from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker
 from textgauge.metrics.facts.classifiers import MiniCheckChecker, NLIChecker
 from textgauge.metrics.facts.layout import TASK, Pair
@@ -28,6 +28,7 @@ _METHOD = "Each claim is checked against the other text. Its score is the probab
 _LANGUAGES = ("en", "de", "es", "fr")
 _LANGUAGE_NAMES = "English, German, Spanish or French"
 _FINDINGS = {"contradicted": "contradicts", "unsupported": "does not mention"}
+_EMPHASIS = ("*", "_", "`")
 _MOST_QUOTED, _LONGEST_QUOTE = 3, 80
 
 
@@ -203,6 +204,7 @@ def _described(
 ) -> tuple[Claim, Sequence[Mark]]:
     """The claim with its verdict, and its words that are at fault."""
     evidence, words = checked.reasons()
+    checked = checked._replace(span=_with_emphasis(text, *checked.span))
     if checked.support >= 0.5 and not blamed:
         return Claim(side, *checked.span, "supported", checked.support, evidence), ()
     verdict: Verdict = "contradicted" if checked.contradicted and checked.support < 0.5 else "unsupported"
@@ -213,6 +215,15 @@ def _described(
     reason = f"the {other} {finding} {quoted}" if quoted else None
     claim = Claim(side, *checked.span, verdict, checked.support, evidence, reason)
     return claim, [word._replace(score=checked.support) for word in words] or [Mark(*checked.span, checked.support)]
+
+
+def _with_emphasis(text: str, start: int, end: int) -> Span:
+    """A claim that opens or closes with emphasis is shown with both of its marks."""
+    while text.endswith(_EMPHASIS, 0, start):
+        start -= 1
+    while text.startswith(_EMPHASIS, end):
+        end += 1
+    return start, end
 
 
 def _likely_covered(source: str, candidate: str) -> tuple[str, float]:

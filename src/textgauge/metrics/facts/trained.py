@@ -104,7 +104,7 @@ class TrainedChecker(Checker):
 
     def _reasons(self, text: str, pair: Prepared, readings: Sequence[_Reading], worst: _Reading) -> Reasons:
         claim = pair.claims[worst.part.claim]
-        evidence = pair.source.best_span(pair.query(worst.part), [unit for unit, _ in worst.window.units])
+        evidence = pair.source.best_span(pair.claim_query(worst.part.claim), [unit for unit, _ in worst.window.units])
         words = np.concatenate([reading.words for reading in readings])
         least = min(_LEAST_DOUBT, words.max() - _MARGIN_BELOW_WORST)
         tokens = zip(token_spans(claim, self._vocabulary), words.tolist(), strict=True)
