@@ -34,7 +34,7 @@ def training_in(path: Path) -> Iterator[None]:
 
 def fingerprint_of(data: Dataset, settings: TrainingSettings, start: Model, *more: object) -> str:
     """Of all that decides what is learnt."""
-    settings = (
+    deciding = (
         data.fingerprint,
         start.weights_hash,
         settings.human,
@@ -44,7 +44,7 @@ def fingerprint_of(data: Dataset, settings: TrainingSettings, start: Model, *mor
         settings.seed,
         *more,
     )
-    return xxhash.xxh3_64_hexdigest(repr(settings).encode())
+    return xxhash.xxh3_64_hexdigest(repr(deciding).encode())
 
 
 def finish(folder: Path, held_out: Mapping[str, Any]) -> dict[str, Any]:

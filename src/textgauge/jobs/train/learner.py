@@ -56,11 +56,10 @@ class Learner:
     def types(self) -> Tensor | None:
         return self._encoder.types
 
-    def no_change(self, seed: int, frozen: float = 0.0) -> dict[str, Tensor]:
-        """Changes that leave the base as it is, to start from. The lowest `frozen` share of its products get none."""
+    def no_change(self, seed: int) -> dict[str, Tensor]:
+        """Changes that leave the base as it is, to start from."""
         generator, tensors = torch.Generator().manual_seed(seed), {}
-        tunable = list(enumerate(self._encoder.tunable))
-        for i, product in tunable[round(frozen * len(tunable)) :]:
+        for i, product in enumerate(self._encoder.tunable):
             outputs, inputs = product.read()[0].shape
             tensors[f"{i}.down"] = torch.randn(_RANK, inputs, generator=generator).float() / math.sqrt(inputs)
             tensors[f"{i}.up"] = torch.zeros(outputs, _RANK).float()
@@ -73,8 +72,7 @@ class Learner:
         for product in self._encoder.products:
             product.use(partial(self._kernel, product, None))
         for i, product in enumerate(self._encoder.tunable):
-            if f"{i}.up" in self.tensors:
-                product.use(partial(self._kernel, product, (self.tensors[f"{i}.down"], self.tensors[f"{i}.up"])))
+            product.use(partial(self._kernel, product, (self.tensors[f"{i}.down"], self.tensors[f"{i}.up"])))
 
     @torch.no_grad()
     def assign(self, values: Mapping[str, Tensor]) -> None:

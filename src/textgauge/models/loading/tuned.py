@@ -44,8 +44,7 @@ class Tuned(Model):
         if "types" in self.tensors:
             encoder.types = self.tensors["types"].to(encoder.device)
         for i, product in enumerate(encoder.tunable):
-            if f"{i}.up" in self.tensors:
-                product.read = partial(_changed, product.read, self.tensors[f"{i}.up"], self.tensors[f"{i}.down"])
+            product.read = partial(_changed, product.read, self.tensors[f"{i}.up"], self.tensors[f"{i}.down"])
 
 
 def _changed(read: Callable[[], Parameters], up: Tensor, down: Tensor) -> Parameters:
