@@ -31,6 +31,11 @@ def exact(candidates):
         ({"system": ["Be brief."] * 300 + ["Be kind."] * 300, "id": [*range(300)] * 2}, ["Be brief.", "Be kind."]),
         ({"system": [f"You help customer {i} with an order" for i in range(600)]}, [None]),
         ({"model": ["A"] * 300 + ["B"] * 300}, [None]),
+        *(
+            ({name: ["A"] * 300 + ["B"] * 300, "id": [*range(300)] * 2}, ["A", "B"])
+            for name in ("generator", "Model name", "prompt_version", "system_id", "filter")
+        ),
+        ({"seed": [1] * 300 + [2] * 300, "id": [*range(300)] * 2}, [None]),
     ],
 )
 def test_each_system_in_a_file_must_pass(command, columns, systems):
