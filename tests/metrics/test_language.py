@@ -43,6 +43,8 @@ def test_names_numbers_and_code_are_never_foreign():
         ([*TEXTS["de"], "42", "Berlin"], "de"),
         ([*TEXTS["de"], *TEXTS["en"]], MIXED),
         (["rojo", "pequeño", "la cocina", "ayer", "muy lejos", "los perros", "después"], "es"),
+        (["Berlin ist schön", "Sehr gerne", "Etwas später", "Nicht heute"], "de"),
+        (["Vincent van der Berg", "Rio de Janeiro", "Leonardo da Vinci", "Otto von Bismarck"], None),
         (["42", "Paris"], None),
     ],
 )

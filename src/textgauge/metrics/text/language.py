@@ -111,7 +111,7 @@ def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
         # Answers of a word or two show their language together.
         short = [texts[0] for texts, code in zip(doubtful, found, strict=True) if not code]
         for latin in (True, False):
-            plain = [words.every for words in short if words.latin == latin and words.every == words.ordinary]
+            plain = [words.ordinary for words in short if words.latin == latin and not _may_be_a_name(words)]
             if code := detect_language(" ".join(plain)):
                 votes[code] += len(plain)
     if votes.total() - votes["en"] <= _MINORITY * len(sample):
@@ -150,6 +150,11 @@ def _words(text: str) -> _Words:
         return _Words(other, other, latin=False)
     short = len(latin) <= _LEAST_WORDS or all(len(word) <= _LONGEST_PARTICLE for word in ordinary.split())
     return _Words(" ".join(latin), ordinary, term=short and not _SENTENCE_END.search(text))
+
+
+def _may_be_a_name(words: _Words) -> bool:
+    """Whether its only words without a capital are as short as the particles of "Vincent van der Berg"."""
+    return words.every != words.ordinary and all(len(word) <= _LONGEST_PARTICLE for word in words.ordinary.split())
 
 
 def _is_plainly_english(words: _Words) -> bool:
