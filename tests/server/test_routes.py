@@ -243,3 +243,10 @@ def test_each_request_settles_for_itself_what_a_metric_compares_with(served):
         answer = server.ask("score", rows=rows).json()
         assert [row["json"] for row in answer["rows"]] == scores
         assert settled in answer["summary"]["scores"]["json"]["signature"]
+
+
+def test_a_message_names_a_requests_key_or_else_the_servers_flag(served):
+    server = served("chrf")
+    answer = server.ask("score", rows=[{"candidate": "<think>hm</think>a", "reference": "a"}]).json()
+    assert "use the server's --keep-reasoning" in answer["summary"]["warnings"][0]
+    assert '"fields": {"candidate": "NAME"}' in server.ask("score", rows=[{"text": "a"}]).json()["error"]

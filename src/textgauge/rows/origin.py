@@ -32,7 +32,8 @@ class Origin:
             return row.as_given()
         if (row := without_reasoning(row)).original:
             has_answer = row.candidate or not row.original[0]
-            self.warn(f"{_SET_ASIDE} {option('keep_reasoning', True)} scores both." if has_answer else _NO_ANSWER)
+            set_aside = f"{_SET_ASIDE} To score both, use {option('keep_reasoning', True)}."
+            self.warn(set_aside if has_answer else _NO_ANSWER)
         return row
 
     def error(self, problem: str, place: str = "") -> InputError:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.spelling import as_field, spelling
+from textgauge.core.spelling import as_field, as_flag, spelling
 from textgauge.rows.limits import TOO_DEEP
 from textgauge.server.limits import BODY_SECONDS, Ticket
 from textgauge.server.refusal import Refusal, client_left
@@ -15,6 +15,8 @@ from textgauge.server.service import Service
 from textgauge.server.state import State
 
 T = TypeVar("T")
+
+_SET_AT_START = ("keep_reasoning", "lang", "device", "precision", "threads", "cache")
 
 
 async def exchange(state: State, queue: str, request: Request, work: Callable[[Service, bytes], T]) -> T:
@@ -42,8 +44,13 @@ async def exchange(state: State, queue: str, request: Request, work: Callable[[S
 
 
 def _spelt_for_json(work: Callable[[Service, bytes], T], service: Service, body: bytes) -> T:
-    with spelling(as_field):
+    with spelling(_as_field_or_flag):
         return work(service, body)
+
+
+def _as_field_or_flag(name: str, value: object) -> str:
+    """What a request cannot set is set when the server starts."""
+    return f"the server's {as_flag(name, value)}" if name in _SET_AT_START else as_field(name, value)
 
 
 async def _read(request: Request, ticket: Ticket, most: int) -> bytes:
