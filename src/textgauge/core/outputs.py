@@ -115,7 +115,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device, or where this process's output goes. Those are written to, and never replaced."""
+    """Whether it is a pipe, a device, or this process's own output. Those are written to, and never replaced."""
     return path.exists() and not path.is_dir() and (not path.is_file() or _own_descriptor(path) is not None)
 
 
@@ -150,7 +150,7 @@ def checksum_of(path: Path) -> str:
 
 
 def record_of(path: Path) -> Path:
-    """The hidden file that has its checksum."""
+    """The hidden file beside `path` that holds its checksum."""
     return _target(path).with_name(f".{_target(path).name}.textgauge")
 
 

@@ -53,7 +53,7 @@ class Corpus(Protocol):
 
     @property
     def systems(self) -> tuple[str, ...]:
-        """Where several systems answer the same references, their names. Their rows take turns."""
+        """Where several systems answer the same references, their names. Their rows are interleaved."""
 
     def __iter__(self) -> Iterator[Row]: ...
 

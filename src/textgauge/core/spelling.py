@@ -1,4 +1,4 @@
-"""How a message names an option. Code below the edges says which option, and the edge in use spells it."""
+"""How a message names an option. The command, Python and the server each spell it in their own way."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

@@ -134,7 +134,7 @@ def arguments_of(call: Callable[..., object], columns: Sequence[str], label: str
 
 
 def _columns_wanted(call: Callable[..., object]) -> list[str]:
-    """Before any row is seen, a required parameter is a column if it names no field and is not filled by position."""
+    """For a stream, the columns that it reads: required parameters that name no field, unless filled by position."""
     parameters = _parameters(call)
     by_name = any(_named(parameter, ()) for parameter in parameters)
     others = [p for p in parameters if p.default is Parameter.empty and not _named(p, ())]

@@ -78,9 +78,12 @@ def parse_metric(spec: str) -> Metric:
 
 def as_metrics(given: MetricLike | Iterable[MetricLike]) -> list[Metric]:
     """One or more metrics, however each is given."""
-    return [
-        _as_metric(item) for item in ([given] if isinstance(given, str) or not isinstance(given, Iterable) else given)
-    ]
+    return list(map(_as_metric, listed_metrics(given)))
+
+
+def listed_metrics(given: MetricLike | Iterable[MetricLike]) -> list[MetricLike]:
+    """One metric or several as a list, with each spec still a text."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 def _as_metric(item: object) -> Metric:

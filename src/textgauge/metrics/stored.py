@@ -55,7 +55,7 @@ def replacement(label: str, signature: str, rows: StoredRows) -> Metric | None:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredMetric(Metric):
-    """A row's statistics are those that were stored, followed by its stored value of each score."""
+    """Stands in for an earlier revision. A row's statistics are the stored ones, followed by its stored scores."""
 
     today: Metric = field(compare=False)
     names: Sequence[str] = field(compare=False)

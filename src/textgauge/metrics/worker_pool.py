@@ -39,7 +39,7 @@ _SECONDS_TO_DOUBLE = 0.25
 _PIECES_PER_CORE = 3
 _LEAST_ROWS_IN_A_BATCH = 128
 _CHARACTERS_IN_A_BATCH = 40_000
-"""Not counting rows whose texts it has already. Arrays for many more would not fit the processor's cache."""
+"""Repeated texts do not count. The arrays of a much larger batch would not fit the processor's cache."""
 _WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # Tuples pickle several times faster than the dataclasses.
 _ROW_FIELDS = tuple(field.name for field in fields(Row))

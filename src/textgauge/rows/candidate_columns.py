@@ -29,7 +29,7 @@ class Pool:
     """One row's candidates."""
 
     row: Row
-    """All else that a metric may read. Its own candidate is empty."""
+    """The row's references, question, source and columns. Its `candidate` is empty."""
     candidates: Sequence[str]
     """The texts to score."""
     record: Mapping[str, Any]
@@ -121,7 +121,7 @@ def as_list(value: Any, *, flat: bool) -> list[Any]:
 
 
 def _trimmed(cells: list[Any]) -> list[Any]:
-    """Blanks at the end only fill out the row. Those before a text keep their places, which the output refers to."""
+    """The cells without the blanks at the end. Earlier blanks stay, since the output gives candidates' positions."""
     return cells[: max((place + 1 for place, cell in enumerate(cells) if cell is not None), default=0)]
 
 

@@ -23,7 +23,7 @@ class Turn(NamedTuple):
     reasoning: str = ""
     refusal: str = ""
     calls_tool: bool = False
-    """If so, its text only leads up to the call, and is no answer."""
+    """Whether it calls a tool. Its text then only introduces the call, and is not an answer."""
 
 
 def turn_of(message: Any) -> Turn:

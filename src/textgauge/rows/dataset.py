@@ -25,7 +25,7 @@ from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Spool
 REPAIRED = "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs."
 
 IN_MEMORY_ROOM = 64 << 20
-"""For texts that the caller holds anyway, so that keeping their rows costs far less than this many bytes."""
+"""The bytes of rows to keep in memory where the caller already holds their texts, so that they cost little."""
 
 _LONGEST_ESCAPE = len("\\u0000")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -47,7 +47,7 @@ class Dataset:
     warnings: tuple[str, ...]
     """What was assumed while reading, each said once."""
     missing: tuple[str, ...] = ()
-    """Those of the warnings that say that rows are absent, which a gate therefore has not checked."""
+    """The warnings that report absent rows. A gate cannot have checked those rows."""
     _spool: Iterable[RowBatch] = ()
     """Empty in a subclass that makes its rows as they are wanted."""
 

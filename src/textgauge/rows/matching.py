@@ -43,14 +43,14 @@ class FileRows:
     origin: Origin
     rows: IndexedSpool[Row]
     places: Sequence[int]
-    """The indexes in `rows` of those that are its own."""
+    """The indexes in `rows` of this system's rows."""
     ids: Sequence[str] | None
     questions: Sequence[int] | None
     """The hash of each row's question, if every row has one."""
     system: str | None = None
     is_plain: bool = False
     may_be_partly_answered: bool = False
-    """COCO's annotations cover far more images than any set of results does."""
+    """Whether ids with no candidate are left out, as COCO's annotations cover far more images than results do."""
 
 
 def read_texts(file: TextLines | RecordTable, role: str, origin: Origin) -> list[FileRows]:
@@ -183,7 +183,7 @@ def _matched(
 
 
 def _without_last_blanks(file: FileRows, length: int) -> FileRows:
-    """Blank lines past the end of the other files are not a difference in length."""
+    """The file cut to `length` rows, if it is plain text and all the lines after those are blank."""
     extra = (file.rows[place] for place in file.places[length:])
     is_blank = file.is_plain and not any(row.candidate.strip() for row in extra)
     return replace(file, places=file.places[:length]) if is_blank else file

@@ -133,7 +133,7 @@ def _is_data(path: Path) -> bool:
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:
-    """The same order on every machine, with part-2 before part-10."""
+    """A sort key that puts part-2 before part-10, and is the same on every machine."""
     pieces = re.split("([0-9]+)", path.as_posix())
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], path.as_posix()
 

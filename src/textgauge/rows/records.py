@@ -197,7 +197,7 @@ class RowBuilder:
         return parsed_cell(cell)[key]
 
     def _is_wrapped_by_a_tool(self, record: dict[str, Any]) -> bool:
-        """A model that was asked for JSON may have written the object. Then the reference would be one too."""
+        """Whether a tool, and not the model, put the candidate in an object. A model's JSON has a JSON reference."""
         question, reference = (record.get(self._paths.get(name, [""])[0]) for name in ("question", "references"))
         plain = reference is not None and "references" not in self._as_json and not members(parsed_cell(reference))
         return plain or _wrapping_key(question) is not None

@@ -120,7 +120,7 @@ def _other_columns(columns: Any) -> dict[str, list[Any]]:
 
 
 def _names_a_file(value: Any) -> bool:
-    """A text is never opened as a file, since a model may have written it."""
+    """Whether it is a path, or a text that looks like one. A text is never opened: a model may have written it."""
     if not isinstance(value, str):
         return isinstance(value, os.PathLike)
     like_a_path = len(value) < 1000 and re.search(r"[./\\]\w", value)

@@ -41,7 +41,7 @@ _DOCUMENT_START = re.compile(rb"\{$|\[\s*(?:$|[\[{])")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One record of an input: a row, or the reason why it is none."""
+    """One record of an input: its row, or the reason why it gives no row."""
 
     number: int
     """Its position in the input, from 1."""
@@ -119,7 +119,7 @@ class EntryReader:
         return [entry for value in values for entry in self.of_value(value, f"line {line}")]
 
     def of_table(self, table: RecordTable) -> Iterator[Entry]:
-        """A table's columns are known at once, so one that has no candidates is refused."""
+        """An entry for each record. A table with no column of candidates is refused at once."""
         self.settle(table.columns)
         table, names = table_names(table, self.requested)
         self._names, self._verbatim = names if table.flat else (), table.verbatim
@@ -152,7 +152,7 @@ class EntryReader:
         return self._numbered(record, row, problem)
 
     def _refuse_gold_answer(self, roles: Roles, record: dict[str, Any]) -> None:
-        """A record whose generation failed may have no output, and only the right `answer`, which would pass."""
+        """Refuse a record whose `answer` may be the reference, as when its generation failed. It would always pass."""
         if "candidate" in self.requested or isinstance(record, Logged):
             return
         if roles.answer_is_candidate and self.all_keys and not (self.candidate_column or self._answers_are_candidates):
@@ -229,7 +229,7 @@ class EntryStream:
                     yield from self._reader.of_table(table)
 
     def _keys_ahead(self) -> list[str]:
-        """A file can be read twice, to learn whether any record has a candidate beside its `answer`."""
+        """Read ahead for the keys of a record that has a candidate beside its `answer`, or else of the last one."""
         keys: dict[str, Any] = {}
         with open_blocks(self._path, self.origin) as blocks, suppress(InputError):
             for text in bounded_lines(decode_blocks(blocks, self.origin.name, self._encoding, "replace")):

@@ -11,7 +11,7 @@ from textgauge.rows.spool import ITEM_BYTES, Spool
 from textgauge.rows.values import json_safe
 
 Record = tuple[str, dict[str, Any]]
-"""A row as the input has it, after its place there, such as "line 7"."""
+"""A place in the input, such as "line 7", and the keys and values found there."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class RecordTable:
     flat: bool = False
     """Whether the format has no lists, so that a list can only be stored as its text."""
     verbatim: bool = False
-    """Whether textgauge wrote it, so that a text which looks like a wrapped one is not."""
+    """Whether textgauge wrote it. A cell such as {"answer": "Mars"} is then the text itself, and is not unwrapped."""
 
 
 class RecordBatch(list[Record]):
     """Consecutive records, which can be read a column at a time."""
 
     def keys(self) -> Iterator[str]:
-        """Of each record in turn."""
+        """The keys of each record in turn."""
         return chain.from_iterable(map(itemgetter(1), self))
 
     def column(self, name: str) -> Sequence[Any]:

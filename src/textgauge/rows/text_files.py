@@ -28,7 +28,7 @@ _LINES_THAT_CONVINCE = 5
 @dataclass(frozen=True)
 class TextLines:
     first: Sequence[str]
-    """A sample from the start."""
+    """The file's first lines, by which its format is recognised."""
     texts: Iterator[str]
     suffix: str
 

@@ -64,7 +64,7 @@ def are_plain_texts(values: Sequence[Any]) -> bool:
 
 
 def as_id(value: Any) -> str | None:
-    """pandas writes the id 12 as 12.0 once another is missing, and it must still match."""
+    """The value as an id. 12.0 gives "12", since pandas writes whole numbers so once one is missing."""
     whole = isinstance(value, SpelledFloat) and value.spelling.endswith(".0")
     return as_text(float(value) if whole else value)
 
@@ -92,7 +92,7 @@ def is_passage(value: Any) -> bool:
 
 
 def _passage(value: Any) -> str | None:
-    """A retriever may give each passage as an object, with its id and score."""
+    """The text of a passage, which a retriever may give as an object with an id and a score."""
     return as_text(next((value[key] for key in _PASSAGE_KEYS if key in members(value)), value))
 
 

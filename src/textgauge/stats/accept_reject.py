@@ -107,7 +107,7 @@ def fewest_clusters(max_error: float) -> int:
 
 
 def clusters_needed(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> int | None:
-    """A guess at how many clusters like these would give a band. None if no number within sight would."""
+    """An estimate of how many clusters like these would give a band. None if 50 times as many would not."""
     forecasts = [one for name, values in merits.items() for one in _forecasts(name, values, good)]
     count, largest = len(np.unique(clusters)), _largest(clusters)
     wanted = max(1.5 * count, fewest_clusters(max_error))
@@ -166,7 +166,7 @@ def _chances(places: Integers, counts: Integers, good: Flags) -> Floats:
 
 
 def _between(below: float, above: float) -> float:
-    """A short number, rounded before it is tested. It keeps clear of both, as scores can differ in the last bit."""
+    """A threshold with few digits between two scores, well clear of both, since scores can differ in the last bit."""
     middle = below / 2 + above / 2
     rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
     return next((short for short in rounded if abs(short - middle) <= above / 4 - below / 4), middle)

@@ -35,7 +35,7 @@ def symmetric_interval(statistic: Statistic) -> Interval:
 
 
 def correlation_interval(statistic: Statistic) -> Interval:
-    """On Fisher's scale. One end also allows for the bias that the jackknife sees, which heavy tails make large."""
+    """An interval on Fisher's scale. One end is widened by the jackknife's bias, which heavy tails make large."""
     value = statistic.value
     if not statistic.error > 0 or abs(value) > _NEARLY_ONE:
         return symmetric_interval(statistic).within(-1, 1)
@@ -59,7 +59,7 @@ def small_sample_interval(correlation: str, value: float, count: int) -> Interva
 
 
 def auc_interval(statistic: Statistic, rarer: int) -> Interval:
-    """On the logit scale. `rarer` counts the rows of the rarer class."""
+    """An interval on the logit scale. `rarer` counts the rows of the rarer class."""
     value = statistic.value
     if abs(2 * value - 1) > _NEARLY_ONE:
         # Classes that are wholly apart show no variance. That many disjoint pairs did all fall one way.
@@ -70,7 +70,7 @@ def auc_interval(statistic: Statistic, rarer: int) -> Interval:
 
 
 def share_interval(share: float, variance: float, units: int) -> Interval:
-    """Wilson's, for the number of independent rows that has this variance, from `units` clusters."""
+    """Wilson's interval, for as many independent rows as would give this variance. `units` counts the clusters."""
     if units < 2:
         return Interval(share)
     reach = critical(units - 1)

@@ -38,7 +38,7 @@ class LeftOut(NamedTuple):
     sizes: Floats
     """The rows in each unit."""
     without: Floats
-    """[unit, value]"""
+    """The values with each unit left out, as [unit, value]."""
 
 
 class Jackknife(NamedTuple):
@@ -81,7 +81,7 @@ class Estimate:
 
     @property
     def _by_chance(self) -> float:
-        """Where every unit gives the same value there is no spread to go by, and this is the sign test's p-value."""
+        """The sign test's p-value, which is used where every unit has the same value and so there is no variance."""
         return 2.0 ** (1 - self.units)
 
 

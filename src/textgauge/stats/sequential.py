@@ -22,13 +22,13 @@ _CLUSTERS_TO_ESTIMATE_FROM = 10
 
 
 class Sample(NamedTuple):
-    """All that a test needs of some rows, in a size that does not grow with them."""
+    """The mean, variance and histogram of some rows: all that a test needs, in a size that does not grow."""
 
     rows: int
     mean: float
     variance: float
     cells: Mapping[int, float]
-    """How many rows are in each cell of a `Bins`, scaled down where rows are not independent."""
+    """How many rows are in each cell of the `Bins`, scaled down where rows are not independent."""
 
     @property
     def effective_rows(self) -> float:

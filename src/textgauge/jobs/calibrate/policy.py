@@ -15,6 +15,7 @@ from textgauge.core.spec import format_spec, parse_spec
 from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.measures import Entry
 from textgauge.jobs.calibrate.ratings import RowValues, clusters_by
+from textgauge.render.wording import counted
 from textgauge.stats.accept_reject import Band, clusters_needed, fewest_clusters, held_out, widest_band
 from textgauge.stats.interval import ALPHA, Integers
 
@@ -150,12 +151,8 @@ def _cautions(policy: Entry) -> Iterator[str]:
 
 
 def _labelled(policy: Entry) -> str:
-    clusters = f" in {_counted(policy['clusters'], 'cluster')} by {policy['cluster']}" if policy["cluster"] else ""
-    return f"{_counted(policy['rows'], 'labelled row')}{clusters}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    clusters = f" in {counted(policy['clusters'], 'cluster')} by {policy['cluster']}" if policy["cluster"] else ""
+    return f"{counted(policy['rows'], 'labelled row')}{clusters}"
 
 
 def _percent(share: float) -> str:

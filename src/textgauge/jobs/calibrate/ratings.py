@@ -178,6 +178,3 @@ def _combine(
     split = means == 0.5
     warnings = [f"The labels of {split.sum():,} rows are evenly split. Those count as bad."] if split.any() else []
     return np.where(split, float(not higher_is_better), means.round()), True, warnings
-
-
-Column = RowValues

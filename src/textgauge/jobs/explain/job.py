@@ -24,7 +24,7 @@ from textgauge.jobs.options import AnyPath, RuntimeOptions, runtime_of, takes_op
 from textgauge.jobs.outputs import check_outputs
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.llm.metric import LLM
-from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, parse_metric
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, listed_metrics, parse_metric
 from textgauge.metrics.stored import replacement
 from textgauge.metrics.text.word_overlap import word_overlap
 from textgauge.render.explanation import require_savable
@@ -93,9 +93,9 @@ def explain(
     elif keep_reasoning:
         raise SettingsError(f"A run's row is explained as it was scored. Leave out {option('keep_reasoning')}.")
     else:
-        given = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
+        given = listed_metrics(() if metrics is None else metrics)
         # A name may be one of the run's own, so it is not yet read as a spec.
-        wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given if item is not None]
+        wanted = [item if isinstance(item, str) else as_metrics(item)[0] for item in given]
         explanation = _explain_stored(RunCorpus(user_path(run)), str(id), system, wanted, runtime)
     warn(explanation.warnings)
     if out:

@@ -14,6 +14,7 @@ from textgauge.jobs.monitor.history import load_history
 from textgauge.jobs.options import AnyPath, listed, warn
 from textgauge.jobs.stored_runs import open_runs, run_paths, slice_run, stored_slices
 from textgauge.render.export_files import write_tables
+from textgauge.render.wording import counted
 from textgauge.storage.monitor import is_store
 
 TableFormat = Literal["parquet", "csv"]
@@ -28,7 +29,7 @@ class Export:
     warnings: Sequence[str]
 
     def __repr__(self) -> str:
-        lines = (f"{path}: {rows:,} {'row' if rows == 1 else 'rows'}" for path, rows in self.files.items())
+        lines = (f"{path}: {counted(rows)}" for path, rows in self.files.items())
         return "\n".join(map(printable_line, lines))
 
 

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import IO, Any, Unpack
 
 from textgauge.analysis.primary_score import named_score
@@ -25,6 +24,7 @@ from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.render import results
 from textgauge.rows import is_table
 from textgauge.rows.candidate_pools import Pools, aligned_pools, read_pools, sequence_pools
+from textgauge.rows.sequences import paths_in
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 
@@ -70,7 +70,7 @@ def rerank(
         raise SettingsError(
             f"Cannot write the rows to {out}. Give {option('out')} a file whose name ends with .jsonl or .csv."
         )
-    inputs = [*map(_paths, (candidates, references, sources)), metric, options.get("cache")]
+    inputs = [*map(paths_in, (candidates, references, sources)), metric, options.get("cache")]
     check_outputs({"out": out}, inputs, overwrite)
 
     beside = {"questions": questions, "ids": ids, "columns": columns}
@@ -112,21 +112,15 @@ def _read(candidates: Any, references: Any, sources: Any, beside: dict[str, Any]
         return read_pools(user_path(candidates) if isinstance(candidates, os.PathLike) else candidates, **reading)
     if reading["columns"] or reading["sheet"]:
         raise unclear_input()
-    if files := _paths(candidates):
-        are_files = all(given is None or _paths(given) for given in (references, sources))
-        if len(files) < 2 or in_lists or not are_files or len(_paths(sources)) > 1:
+    if files := paths_in(candidates):
+        are_files = all(given is None or paths_in(given) for given in (references, sources))
+        if len(files) < 2 or in_lists or not are_files or len(paths_in(sources)) > 1:
             raise unclear_input()
-        source = next(iter(_paths(sources)), None)
+        source = next(iter(paths_in(sources)), None)
         return aligned_pools(
-            files, _paths(references), source, encoding=reading["encoding"], keep_reasoning=reading["keep_reasoning"]
+            files, paths_in(references), source, encoding=reading["encoding"], keep_reasoning=reading["keep_reasoning"]
         )
     return sequence_pools(candidates, references, sources=sources, keep_reasoning=reading["keep_reasoning"], **beside)
-
-
-def _paths(given: object) -> list[Path]:
-    """The files that an argument names. A string is a text, and never a path."""
-    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    return [user_path(item) for item in items] if all(isinstance(item, os.PathLike) for item in items) else []
 
 
 def _write_rows(reranking: Reranking, format: str, file: IO[bytes]) -> None:

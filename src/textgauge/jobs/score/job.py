@@ -14,7 +14,7 @@ from textgauge.jobs.options import AnyPath, Options, listed, optional_path, runt
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.jobs.score.inputs import read_input
-from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, parse_metric
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, listed_metrics, parse_metric
 from textgauge.render.ci import CIReports
 from textgauge.render.progress import ProgressDisplay
 from textgauge.rows import Dataset
@@ -90,7 +90,8 @@ def score(
     """
     lang = runtime_of(options).lang
     least, most, ks = _limits("min", min), _limits("max", max), _sample_counts(pass_at)
-    asked = _asked(metrics, gated_metrics(least, most), "judge" if ks else DEFAULT_METRIC)
+    default = gated_metrics(least, most) or ["judge" if ks else DEFAULT_METRIC]
+    asked = listed_metrics(default if metrics is None else metrics)
     # What can be refused without the rows is, before a large input is read.
     chosen = as_metrics([item for item in asked if item != _AUTO])
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
@@ -129,12 +130,6 @@ def score(
     with keeping_result(result):
         reports.write(result)
     return result
-
-
-def _asked(metrics: MetricLike | Iterable[MetricLike] | None, gated: list[str], default: str) -> list[MetricLike]:
-    if metrics is None:
-        return [*gated] or [default]
-    return [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else list(metrics)
 
 
 def _auto_metrics(data: Dataset, lang: str | None, named: Sequence[Metric]) -> dict[str, str]:

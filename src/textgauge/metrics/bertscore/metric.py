@@ -70,7 +70,7 @@ class BERTScore(PairMetric):
         return self if keep else replace(self, model=None, layer=None, lang=None)
 
     def language_of(self, rows: Iterable[Row]) -> str:
-        """References decide, so that systems do not. Only where one is a name or a number does its candidate."""
+        """The references' language, so all systems share a model. A candidate counts only beside a name or number."""
         from textgauge.metrics.text.language import corpus_language, sample_rows
 
         rows = sample_rows(rows)

@@ -138,7 +138,7 @@ class BERTScoreScorer(Scorer):
         return weights
 
     def _match(self, pairs: Pairs) -> Callable[[], Matches]:
-        """Begin on the pairs that need the model."""
+        """Start matching the pairs that need the model."""
         shares, uniform = self._weights.shares(pairs.tokens, self._equal)
         needed = pairs.tokens.take(pairs.needed)
         embedded = cache(self._embedder.start(needed, pairs.again[pairs.needed].tolist()))

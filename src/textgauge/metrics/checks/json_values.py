@@ -23,7 +23,7 @@ def _refuse(constant: str) -> NoReturn:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Parsers disagree on which of two values for a key counts, so neither can be checked."""
+    """An object from its pairs. A repeated key is refused, since parsers disagree on which value counts."""
     found = dict(pairs)
     if len(found) == len(pairs):
         return found
@@ -102,5 +102,5 @@ def agreement(candidate: Leaves, reference: Leaves) -> tuple[float, list[str]]:
 
 
 def storable(text: str) -> str:
-    """A key may escape half of a surrogate pair, which no file can hold once it is decoded."""
+    """The text with lone surrogates escaped. A JSON key can hold them, and a UTF-8 file cannot."""
     return text.encode(errors="backslashreplace").decode()

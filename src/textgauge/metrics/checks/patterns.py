@@ -28,7 +28,7 @@ def compiled(pattern: str) -> Any:
 
 
 def _too_large(pattern: str) -> bool:
-    """Compiling writes out each repeat that must match, so that ((a{999}){999}){999} would take all memory."""
+    """Whether compiling it could exhaust memory. Repeats are written out, as in ((a{999}){999}){999}."""
     total, last, opened = 0, 0, []
     for piece in _PIECE.finditer(pattern):
         if piece[1] or piece[0] == "+":

@@ -144,7 +144,7 @@ class _Reader:
                 self.read(node.children[-1])
 
     def _rounds(self) -> Iterator[int]:
-        """A second round finds what each round takes from the one before."""
+        """The readings of a loop's body. A second one finds what an iteration takes from the one before."""
         self._loops += 1
         yield from range(2 if self._loops <= _DEEPEST_REPEATED_LOOP else 1)
         self._loops -= 1

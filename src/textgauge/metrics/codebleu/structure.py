@@ -40,7 +40,7 @@ def _grammar(lang: str) -> Any:
 
 
 def grammar_version(lang: str) -> str:
-    """A grammar decides the trees, and so the scores."""
+    """The version of the language's grammar, for the signature, since it decides the trees and the scores."""
     _grammar(lang)
     return version(f"tree-sitter-{lang}")
 
@@ -79,7 +79,7 @@ def _shapes(nodes: Iterable[Any], language: Language) -> Iterator[str]:
 
 
 def without_comments(code: str, lang: str) -> str:
-    """Comments play no part in the syntax or the data flow."""
+    """The code without its comments, which play no part in its syntax or its data flow."""
     bare = _bare_python(code) if lang == "python" else _C_PIECE.sub(lambda m: " " if m["comment"] else m[0], code)
     return code if bare is None else "\n".join(line for line in bare.split("\n") if line.strip())
 

@@ -163,7 +163,7 @@ class ShortAnswer:
 
 
 def answer(text: str) -> ShortAnswer:
-    """Short answers recur throughout a run, and a long reference in neighbouring rows, so both are kept."""
+    """The text as a `ShortAnswer`, cached: short answers recur in a run, and long references in adjacent rows."""
     if len(text) <= LONGEST_CACHED_WORD:
         return _short_answer(text)
     return _long_answer(text) if len(text) <= _LONGEST_CACHED_TEXT else ShortAnswer(text)

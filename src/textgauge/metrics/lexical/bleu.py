@@ -166,6 +166,6 @@ def _sacrebleu(tokenize: str) -> Any:
 
 
 def _tokenizer_for(references: tuple[str, ...]) -> str:
-    """13a suits every script that has spaces, so only a text with another needs the detector."""
+    """The tokeniser for a text. 13a suits every script with spaces, so only others need their language detected."""
     unspaced = next(filter(has_unspaced_script, references), None)
     return "13a" if unspaced is None else str(_FOR_LANGUAGE.get(detect_language(unspaced), "13a"))

@@ -23,7 +23,7 @@ _MOST_LETTERS_IN_A_WORD = 3
 
 
 def raw_setting(peer: str) -> Any:
-    """The setting that turns off what this project adds to a peer's reading of a text."""
+    """The setting that turns off textgauge's normalisation, so that values match the named library's."""
     return setting(False, f"Take the characters exactly as {peer} does, so that é differs from e with an accent.")
 
 

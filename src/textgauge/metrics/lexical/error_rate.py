@@ -92,6 +92,6 @@ def _edits(reference: Sequence[str], candidate: Sequence[str]) -> int | None:
 
 
 def _rank(counts: tuple[int, int]) -> tuple[float, int]:
-    """Ties go to the longer reference, so that the order of references does not matter."""
+    """A sort key for references: the lowest rate, then the longest, so that their order does not matter."""
     edits, length = counts
     return edits / max(length, 1), -length

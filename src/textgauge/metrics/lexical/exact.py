@@ -19,7 +19,7 @@ class Exact(AnswerMetric):
     kind = "exact"
 
     def _measure(self, row: Row) -> Outcome:
-        """Most rows are decided without their tokens."""
+        """The row's outcome. Most rows are decided by comparing whole texts, without tokenising them."""
         candidate, references = row.candidate, self.targets(row)
         if candidate in references and candidate.strip():
             return RIGHT

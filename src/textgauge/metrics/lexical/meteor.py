@@ -75,7 +75,7 @@ def _score(candidate: list[str], reference: list[str], wordnet: WordNet | None) 
 def _match(
     ours: Unmatched, theirs: Unmatched, synonyms: Callable[[str], Iterable[str]] | None = None
 ) -> dict[int, int]:
-    """Pair each word, from the last, with the last free word that it matches. Both leave their texts."""
+    """Pair each word, from the last, with the last free word that it matches. Both are removed."""
     places: dict[str, list[int]] = {}
     for place, word in theirs.items():
         places.setdefault(word, []).append(place)

@@ -83,7 +83,7 @@ def shared_ngrams(texts: Texts, pairs: Integers, orders: int) -> Integers:
 
 
 def _shared_in_groups(texts: Texts, pairs: Integers, orders: int) -> Integers:
-    """The same where neighbouring pairs have texts in common, as in consensus or with several references."""
+    """`shared_ngrams` where neighbouring pairs have texts in common, as in consensus or with several references."""
     members, sizes, places = _groups(pairs)
     # Each group has a square of cells, one for each two of its members.
     starts = (sizes**2).cumsum() - sizes**2

@@ -16,7 +16,7 @@ _POINTS_OF_THE_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 
 
 def pair_row(base: Row, new: Row) -> Row:
-    """The new candidate, against the base's. What they answer is the base's, where it has that."""
+    """One row with both candidates. The question, references and source are the base's, where it has them."""
     return Row(
         id=new.id,
         candidate=new.candidate,

@@ -138,7 +138,7 @@ class LLMScorer(Scorer):
         return LLMVerdict(verdict.label, self._storable(verdict.reason), self._storable(reply.model), notes)
 
     async def _uncut_reply(self, request: Request) -> Reply:
-        """Thinking counts against the cap, and can use all of it. A model that rambles gets only one larger cap."""
+        """The reply, retried with a higher token limit while reasoning uses it up, or once if the answer is cut."""
         cap, cuts = self._max_tokens, 0
         while True:
             try:

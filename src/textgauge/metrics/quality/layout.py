@@ -143,6 +143,3 @@ def _shares(first: Iterable[Hashable], second: Iterable[Hashable]) -> tuple[floa
     one, other = Counter(first), Counter(second)
     shared = (one & other).total()
     return shared / max(one.total(), 1), shared / max(other.total(), 1)
-
-
-Mark = TokenType

@@ -67,7 +67,7 @@ class Words:
 
 
 class Evidence(NamedTuple):
-    """A span is listed if these add up to more than 0."""
+    """Evidence that a span has no counterpart. The span is listed if the terms add up to more than 0."""
 
     words: Floats
     """For each word that the span has."""

@@ -72,7 +72,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
 
 
 def _rank(header: Header) -> tuple[int, ...]:
-    """Where no delimiter shows a known name, the one that splits the earliest line is the best guide."""
+    """A sort key for delimiters: by the known names in the header, or else by the earliest line that is split."""
     fields, width, position = header
     return (fields, width) if fields else (0, width > 1, -position, width)
 

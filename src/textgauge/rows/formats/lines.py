@@ -25,9 +25,9 @@ def line_batches(pieces: Iterable[str], origin: Origin, end: str | None = None) 
         yield from (lines[start : start + BATCH_ROWS] for start in range(0, len(lines), BATCH_ROWS))
 
 
-def bounded_lines(pieces: Iterable[str], end: str | None = None) -> Iterator[str]:
+def bounded_lines(pieces: Iterable[str]) -> Iterator[str]:
     """Like `split_lines`, but a line comes as soon as it is past the limit, and the rest of it is passed over."""
-    return chain.from_iterable(_lines_by_piece(pieces, end))
+    return chain.from_iterable(_lines_by_piece(pieces, None))
 
 
 def _lines_by_piece(pieces: Iterable[str], end: str | None) -> Iterator[list[str]]:

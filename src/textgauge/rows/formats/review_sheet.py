@@ -45,7 +45,7 @@ def as_cells(record: Mapping[str, Any], *, typed: bool) -> dict[str, list[Cell]]
 
 
 def headings(name: str, cells: int, *, typed: bool) -> list[str]:
-    """What a column is called, and those that its long texts run on into."""
+    """The heading of a column, and of the extra columns that hold the rest of its long texts."""
     return [_guarded(_escaped(name) + (f" [part {part + 1}]" if part else ""), typed) for part in range(cells)]
 
 

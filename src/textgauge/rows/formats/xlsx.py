@@ -108,7 +108,7 @@ def _percent_styles(styles: bytes) -> set[bytes]:
 
 
 def _spans_too_many_cells(sheet: bytes) -> bool:
-    """calamine allocates the whole rectangle, and ends the process if it cannot."""
+    """Whether the rectangle around the values is too large. calamine allocates it, and aborts if it cannot."""
     written = sheet.count(b"</c>")
     most = min(limits.MAX_SHEET_CELLS, max(limits.MAX_SPARSE_SHEET_CELLS, limits.MAX_CELLS_PER_VALUE * written))
     if not _FAR_COLUMN.search(sheet) and 26 * max(map(int, _ROW_NUMBER.findall(sheet)), default=0) <= most:

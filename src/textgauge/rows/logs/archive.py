@@ -46,7 +46,7 @@ def read_archive(file: IO[bytes], origin: Origin) -> RecordTable | None:
 
 
 def _order(name: str) -> tuple[str, str]:
-    """By epoch and id, as in the JSON form. The archive has them as they finished."""
+    """A sort key by epoch and id, as in the JSON form. The archive has the samples in the order they finished."""
     key, _, epoch = name.removeprefix("samples/").removesuffix(".json").rpartition("_epoch_")
     return epoch.zfill(20), key.zfill(20) if key.isdigit() else key
 
@@ -70,7 +70,7 @@ def _member(archive: zipfile.ZipFile, file: IO[bytes], entry: zipfile.ZipInfo, o
 
 
 def _unpacked(archive: zipfile.ZipFile, file: IO[bytes], entry: zipfile.ZipInfo) -> bytes:
-    """No more than the size that the archive declares, which has been checked."""
+    """A member's bytes, up to the size that the archive declares, which the caller has checked."""
     if entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         with archive.open(entry) as member:
             return member.read(entry.file_size)

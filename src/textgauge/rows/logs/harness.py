@@ -53,7 +53,7 @@ def sample_records(line: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 
 def _target(line: dict[str, Any]) -> Any:
-    """A task that has no reference must still name a target: IFEval's is 0, and others' the empty text."""
+    """The reference, or None for the placeholder of a task without one: 0 in IFEval, elsewhere the empty text."""
     target = line.get("target")
     is_ifeval = "instruction_id_list" in members(line.get("doc")) or any(
         key.startswith("prompt_level_") for key in line

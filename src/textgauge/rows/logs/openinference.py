@@ -15,7 +15,7 @@ _HIDDEN = "__REDACTED__"
 
 
 def as_gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
-    """Attributes that the span already has under those names are kept. Other kinds of span are left as they are."""
+    """The attributes under their gen_ai names. Those already so named are kept, as are other kinds of span."""
     if (operation := _OPERATIONS.get(str(attributes.get(_KIND)).upper())) is None:
         return attributes
     attributes = {name: value for name, value in attributes.items() if value != _HIDDEN}
@@ -58,6 +58,6 @@ def _with_content(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(attributes: dict[str, Any], side: str) -> list[dict[str, Any]]:
-    """A value in JSON is the provider's whole request or response, and no text."""
+    """The span's input or output as a message, if it is plain text. JSON is a whole request or response."""
     value = attributes.get(f"{side}.value")
     return [{"content": value}] if value and attributes.get(f"{side}.mime_type", "text/plain") == "text/plain" else []

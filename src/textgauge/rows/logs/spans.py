@@ -86,7 +86,7 @@ def span_records(printed: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 
 def _joined_records(spans: Sequence[_Span], notes: Notes) -> Iterator[Logged]:
-    """An export groups its spans by the library that made them, so they are joined in the order in which they ended."""
+    """The spans' records, each with the passages of the spans in its trace that ended before it."""
     spans = [span for span in spans if any(name.startswith("gen_ai.") for name in span.attributes)]
     contents = [_content(span.attributes, notes) for span in spans]
     ends = [datetime.fromisoformat(span.end).timestamp() if span.end else None for span in spans]
