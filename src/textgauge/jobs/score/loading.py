@@ -1,6 +1,6 @@
 """Open a stored run, without its input or its models."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +30,7 @@ def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
     path, by = user_path(run), listed(by)
     manifest = stored_manifest(path)
     rows = StoredRows(path, manifest)
-    accumulator = stored_scores(rows)
+    accumulator = _stored_scores(rows)
     if not manifest["finished"]:
         raise rows.unreadable(len(accumulator))
     for column in [SYSTEM_COLUMN, *by] if manifest["input"]["systems"] else by:
@@ -42,15 +42,9 @@ def load_run(run: AnyPath, by: str | Sequence[str] = ()) -> Result:
     return result
 
 
-def stored_scores(rows: StoredRows, own: Callable[[str, str], Metric | None] = lambda *_: None) -> Accumulator:
-    """The stored scores of a run or of a monitor's store, whichever revisions made them.
-
-    `own` gives the metric for a label and a signature where the registry does not know it, and otherwise None.
-    """
-    signatures = {
-        own(label, about["signature"]) or _metric(rows, label, about): about["signature"]
-        for label, about in rows.manifest["metrics"].items()
-    }
+def _stored_scores(rows: StoredRows) -> Accumulator:
+    """A run's stored scores, whichever revisions of its metrics made them."""
+    signatures = {_metric(rows, label, about): about["signature"] for label, about in rows.manifest["metrics"].items()}
     earlier = [metric for metric in signatures if isinstance(metric, StoredMetric)]
     widths = {m.label: m.width for m in signatures} | {m.label: m.stored_width for m in earlier}
     accumulator = Accumulator(signatures, rows.manifest["input"]["rows"], ())
