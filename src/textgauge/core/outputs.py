@@ -146,7 +146,7 @@ def after_checksum(content: bytes) -> bytes | None:
 
 def checksum_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def record_of(path: Path) -> Path:
