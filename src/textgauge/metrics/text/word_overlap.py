@@ -42,7 +42,7 @@ def _shades(text: str, other: str) -> Sequence[Mark]:
 
 
 def _listed(text: str, shades: Sequence[Mark]) -> list[Mark]:
-    """Every word that the other text lacks. A run goes on over short shared words, and a long run takes in its sentence."""
+    """Spans of the words that the other text lacks. One runs over short shared words; a long one takes its sentence."""
     words, shared = Words(text, [shade[:2] for shade in shades]), np.array([shade.score for shade in shades])
     lacking = words.sizes**2 * (0.55 - shared)
     return listed_spans(words, shared, Evidence(lacking), Evidence(lacking, base=-1, whole_sentence=0.3))
