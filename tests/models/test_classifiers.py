@@ -64,7 +64,7 @@ def test_a_bare_encoder_is_refused(saved):
 
 def test_distances_are_the_same_in_a_padded_batch(saved, monkeypatch):
     encoder = Bert(get_model(str(saved(random_model("deberta-v2", **DEBERTA_V3)))), 3, torch.device("cpu"))
-    texts = [np.random.default_rng(n).integers(0, 99, n) for n in (60, 17, 1)]
+    texts = [np.random.default_rng(n).integers(0, 99, n) for n in (450, 300, 150, 60, 17, 1)]
     expected = encoder(texts)
     monkeypatch.setattr("textgauge.models.encoder.passes.plan_attention", attention.padded_batch)
     np.testing.assert_allclose(encoder(texts), expected, atol=2e-5)

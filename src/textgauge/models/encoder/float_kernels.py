@@ -43,6 +43,11 @@ class FloatKernel:
         return _onednn_linear(x, self._weight, self._bias)
 
 
+def onednn_product() -> Callable[[Tensor, Tensor], Tensor] | None:
+    """`x @ y.T` in fp32 on the CPU, where oneDNN is quicker at it than PyTorch's own product."""
+    return (lambda x, y: _onednn_linear(x, y, None)) if _onednn_works(torch.float32) else None
+
+
 def _onednn_pack(weight: Tensor) -> Tensor:
     packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _ROWS_WORTH_PACKING)
     return packed

@@ -6,13 +6,16 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
+from textgauge.models.encoder.float_kernels import onednn_product
 from textgauge.models.loading.bert_config import DebertaConfig
 
 # A block of tokens meets only as many distances as the text and the block are long, where a whole text meets twice
 # its length.
 _BLOCK = 128
+# Longer texts go a head at a time. oneDNN compiles a kernel for each shape, so they are padded to a few lengths.
+_LEAST_BY_HEAD, _LENGTH_STEP = 256, 64
 
 
 class Distances:
@@ -43,8 +46,13 @@ class RelativeAttention:
         self.distances = cache(distances)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None) -> Tensor:
-        keys, queries = self.distances().tables(query.dtype)
         length = query.shape[2]
+        padded = length + -length % _LENGTH_STEP
+        plain = query.is_cpu and query.dtype == torch.float32 and attn_mask is None and not torch.is_grad_enabled()
+        if plain and _LEAST_BY_HEAD <= padded <= self.distances().longest and (product := onednn_product()):
+            texts = zip(query, key, value, strict=True)
+            return torch.stack([_by_head(*text, padded, self.distances(), product) for text in texts])
+        keys, queries = self.distances().tables(query.dtype)
         # A GPU pays for each call, and gradients for each write into a part of a tensor.
         block = _BLOCK if query.is_cpu and not torch.is_grad_enabled() else length
         blocks = [slice(start, min(start + block, length)) for start in range(0, length, block)]
@@ -54,6 +62,28 @@ class RelativeAttention:
         if attn_mask is not None:
             bias = bias.masked_fill(~attn_mask, -torch.inf)
         return scaled_dot_product_attention(query, key, value, attn_mask=bias, scale=self.distances().scale)
+
+
+def _by_head(
+    query: Tensor, key: Tensor, value: Tensor, padded: int, distances: Distances, product: Callable[..., Tensor]
+) -> Tensor:
+    """One text's attention, [head, token, size]. One head's scores stay in the cache, which halves the time."""
+    length, middle = query.shape[1], distances.longest
+    query, key, value = (pad(x, (0, 0, 0, padded - length)).contiguous() for x in (query, key, value))
+    heads = zip(query, key, value.transpose(1, 2).contiguous(), *distances.tables(torch.float32), strict=True)
+    attended = []
+    for queries, keys, values, for_queries, for_keys in heads:
+        scores = product(queries * distances.scale, keys)
+        for start in range(0, padded, _BLOCK):
+            count = min(_BLOCK, padded - start)
+            rows, reach = slice(start, start + count), slice(middle - start - count, middle - start + padded)
+            for tokens, table, target in ((queries, for_queries, scores), (keys, for_keys, scores.T)):
+                # As in `_by_distance`, each row starts one distance earlier.
+                by_distance = product(tokens[rows], table[reach])
+                target[rows].add_(by_distance.as_strided((count, padded), (padded + count - 1, 1), count - 1))
+        scores[:, length:] = -torch.inf
+        attended.append(product(scores.softmax(1), values))
+    return torch.stack(attended)[:, :length]
 
 
 def _by_distance(tokens: Tensor, table: Tensor, rows: slice) -> Tensor:
