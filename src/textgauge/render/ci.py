@@ -59,7 +59,7 @@ class CIReports:
             if self._markdown != self._step:
                 blocks = [block for block in blocks if not (isinstance(block, Table) and block.quotes_rows)]
                 # A warning may quote a row too.
-                warnings = [f"there are {len(warnings):,}, which {option('markdown')} lists."] if warnings else []
+                warnings = [f"{len(warnings):,} in all, which {option('markdown')} lists."] if warnings else []
             # Other commands of the same step write there too, and share its limit.
             with writing(self._step), self._step.open("ab") as file:
                 text = job_summary(command, summary, warnings, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
-from textgauge.core.rows import Corpus, Row
+from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.codebleu.languages import LANGUAGES, find_language, require_language
@@ -23,6 +23,7 @@ _ORDERS = 4
 _OTHER_WORDS_WEIGHT = 0.2
 _WHERE_NONE_MATCH = 0.1
 _ROWS_TO_TELL_THE_LANGUAGE = 20
+_ROW_BY_ROW = "auto"
 # One that is indented further is part of the code, as in a docstring.
 _FENCED = re.compile(r"^ {0,3}```([\w+#]*)[ \t\r]*\n(.*?)(?:^ {0,3}```|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -41,7 +42,9 @@ class CodeBLEU(PairMetric):
     revision: ClassVar[int] = 2
     former_defaults: ClassVar[Mapping[str, object]] = {"fences": False}
 
-    lang: str | None = setting(None, f"One of {', '.join(LANGUAGES)}. By default, the references' own.")
+    lang: str | None = setting(
+        None, f"One of {', '.join(LANGUAGES)}, or auto for each row's. By default, the references' own."
+    )
     fences: bool = setting(True, "Where a text has a Markdown code fence, score only the code in the first.")
 
     @property
@@ -73,13 +76,16 @@ class CodeBLEU(PairMetric):
         return np.stack([np.mean(parts, axis=0), *parts], axis=-1)
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
+        if self.lang == _ROW_BY_ROW or (corpus is STREAMING and not self.lang and not find_language(runtime.lang)):
+            metric, grammars = replace(self, lang=_ROW_BY_ROW), "+".join(map(grammar_version, LANGUAGES))
+            return RowScorer(metric, metric._measure, runtime, facts={"grammar": grammars})
         stated = require_language(self.lang) if self.lang else find_language(runtime.lang)
         lang = stated or self._language_of(corpus)
         warnings = [] if lang else [f"{self.label} read the code as Python. Name its language, as in lang=java."]
         metric = replace(self, lang=(lang := lang or "python"))
         return RowScorer(metric, metric._measure, runtime, facts={"grammar": grammar_version(lang)}, warnings=warnings)
 
-    def _language_of(self, corpus: Corpus) -> str | None:
+    def _language_of(self, corpus: Iterable[Row]) -> str | None:
         """The one in which most references parse, and of several the one that the fences name. None if none does."""
         rows = list(islice(filter(self.targets, corpus), _ROWS_TO_TELL_THE_LANGUAGE))
         if not rows:
@@ -92,7 +98,8 @@ class CodeBLEU(PairMetric):
         return best if errors[best] < len(rows) else None
 
     def _measure(self, row: Row) -> Outcome:
-        lang, notes = str(self.lang), []
+        lang = (self._language_of([row]) or "python") if self.lang == _ROW_BY_ROW else str(self.lang)
+        notes = []
         if not self.fences and _FENCED.search(row.candidate):
             notes.append("the candidate has a code fence, which was scored as code (see fences=true)")
         texts = [self._code(text) for text in (row.candidate, *self.targets(row))]
