@@ -16,6 +16,8 @@ ALIASES = {
     "source": ("src", "context", "contexts", "document", "article", *RETRIEVED),
     "id": (),
 }
+LISTS = ("ground_truths", "contexts", *RETRIEVED)
+"""The columns in which other tools keep a list of texts."""
 ANSWER = "answer"
 MESSAGES = "messages"
 CANDIDATES = "candidates"

@@ -53,7 +53,7 @@ def requested_columns(columns: Mapping[str, str], origin: Origin) -> dict[str, s
 def assign_roles(
     columns: Sequence[str], requested: Mapping[str, str], origin: Origin, unanswered: bool = False, stream: bool = False
 ) -> Roles:
-    """Match columns with fields. With `unanswered` there may be no candidate. `stream` only changes the advice."""
+    """Match columns with fields. With `unanswered` there may be no candidate. `stream` only changes the messages."""
     as_json = frozenset(field for field, path in requested.items() if path.startswith(AS_JSON) and path not in columns)
     paths = {
         field: locate(field, path.removeprefix(AS_JSON) if field in as_json else path, columns, origin)
@@ -76,11 +76,9 @@ def assign_roles(
     # Questions need no candidates, and then an `answer` is the reference unless there is another.
     has_candidate |= unanswered and (answer is None or "references" not in paths)
     if answer is not None and not (has_candidate and "references" in paths):
-        role, other = ("references", "candidate") if has_candidate else ("candidate", "references")
+        role = "references" if has_candidate else "candidate"
         paths[role] = [answer]
-        origin.warn(
-            f"column {answer!r} was taken as the {role}. If it holds the {other}, say so with {option('fields')}."
-        )
+        origin.warn(answer_taken_as(role, answer))
     elif not has_candidate:
         plain_files = f"{option('candidates')} and {option('references')} for files of plain text"
         other = "the name 'candidate' for it" if stream else plain_files
@@ -93,6 +91,11 @@ def assign_roles(
             f"Name it with {field_option('candidate')}, or use {other}.{origin.assumed()}"
         )
     return Roles(paths, chat, as_json, answer_is_candidate=not has_candidate)
+
+
+def answer_taken_as(role: str, column: str) -> str:
+    other = "references" if role == "candidate" else "candidate"
+    return f"column {column!r} was taken as the {role}. If it holds the {other}, give {field_option(other, column)}."
 
 
 def listed(names: Sequence[str]) -> str:
