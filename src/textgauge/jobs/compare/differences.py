@@ -24,6 +24,8 @@ from textgauge.core.rows import Row
 from textgauge.stats.interval import ALPHA, Integers, changes, finite, jackknife, levels, unseen_reach, widened
 
 _QUANTILES = {"min": 0, "p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "max": 1}
+_ROUNDING = 1e-5
+"""About the most by which a model's value for a text depends on the rest of its batch, or on the processor."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ def _metric_differences(
     for i, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True)):
         sign = 1 if score.higher_is_better else -1
         before, after = (sample.result[name][some] for sample, some in zip(samples, places, strict=True))
+        if pairing.paired:
+            after = _without_rounding(before, after, metric)
         gain = counted_gain = sign * (after - before if pairing.paired else after)
         if pairing.paired and (verdicts := row_verdicts(pairing, results, name, pass_marks.get(name))):
             counted_gain = verdicts[1][pairing.rows[1][usable[1]]] - verdicts[0][pairing.rows[0][usable[0]]]
@@ -204,6 +208,8 @@ def _differences(
 ) -> list[Difference]:
     """For each of the metric's scores, its values and their difference over some of the rows."""
     statistics = [sample.statistics[sample.places[some]] for sample, some in zip(samples, rows, strict=True)]
+    if pairing.paired:
+        statistics[1] = _without_rounding(statistics[0], statistics[1], metric)
     base, new = (
         jackknife(numbers, metric.aggregate, sample.units[some]) if len(some) else None
         for numbers, sample, some in zip(statistics, samples, rows, strict=True)
@@ -242,6 +248,11 @@ def _differences(
             }
         )
     return entries
+
+
+def _without_rounding(before: Floats, after: Floats, metric: Metric) -> Floats:
+    """`after`, with the value from `before` wherever a model gave the two sides the same but for rounding."""
+    return np.where(np.isclose(after, before, _ROUNDING, _ROUNDING), before, after) if metric.cost else after
 
 
 def _quantiles(values: Floats) -> dict[str, float] | None:
