@@ -90,6 +90,19 @@ def test_any_text_scores_within_the_range(candidate, reference, lang):
     assert all(0 <= value <= 1 for value in parts(candidate, reference, lang).values())
 
 
+def test_a_stream_reads_each_row_in_its_own_language():
+    pairs = {
+        "java": ("public int f(int a) { return a + 1; }", "public static int g(int b) { int c = b; return c + 1; }"),
+        "python": ("def f(a):\n    return a + 1", "def g(b):\n    c = b\n    return c + 1"),
+        "go": ("func f(a int) int { return a + 1 }", "func g(b int) int { c := b; return c + 1 }"),
+    }
+    with tg.Gate({"metrics": ["codebleu"], "accept": ["codebleu >= 0.5"]}) as gate:
+        for lang, pair in pairs.items():
+            assert gate.check(*pair).scores["codebleu"] == tg.score(*pair, f"codebleu:lang={lang}")["codebleu"][0]
+        signature = gate.summary["signatures"]["codebleu"]
+    assert tg.score(*pairs["go"], signature)["codebleu"] == tg.score(*pairs["go"], "codebleu")["codebleu"]
+
+
 def test_the_language_is_named_or_warned_of():
     with pytest.raises(tg.SettingsError, match="Did you mean 'java'"):
         parts("", "", "jav")
