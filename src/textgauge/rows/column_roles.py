@@ -78,7 +78,9 @@ def assign_roles(
     if answer is not None and not (has_candidate and "references" in paths):
         role = "references" if has_candidate else "candidate"
         paths[role] = [answer]
-        origin.warn(answer_taken_as(role, answer))
+        # A stream may yet refuse to take it as the candidate, and says itself if it does not.
+        if has_candidate or not stream:
+            origin.warn(answer_taken_as(role, answer))
     elif not has_candidate:
         plain_files = f"{option('candidates')} and {option('references')} for files of plain text"
         other = "the name 'candidate' for it" if stream else plain_files

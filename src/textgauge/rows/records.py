@@ -11,7 +11,7 @@ from textgauge.core.rows import Row
 from textgauge.core.spelling import field_option, option
 from textgauge.rows.batches import BatchedRows, RowBatch
 from textgauge.rows.chat import as_turns, prompt_of, split_chat, transcript
-from textgauge.rows.column_names import AS_JSON, column_value
+from textgauge.rows.column_names import AS_JSON, LISTS, column_value, find_column
 from textgauge.rows.column_roles import Roles, assign_roles
 from textgauge.rows.formats.exports import is_text_key, table_names
 from textgauge.rows.origin import Origin
@@ -34,6 +34,8 @@ from textgauge.rows.values import (
 T = TypeVar("T")
 
 _OPENING = re.compile(r"\x00\s*+[\[{]")
+# A Markdown table has spaces or hyphens beside its bars.
+_BETWEEN_PASSAGES = re.compile(r"(?<=[^\s|-])\|(?=[^\s|-])")
 
 
 def table_rows(
@@ -52,12 +54,15 @@ class RowBuilder:
     def __init__(self, table: RecordTable, roles: Roles, origin: Origin) -> None:
         self.roles = roles
         self._origin = origin
-        self._flat = table.flat
         self._unwraps = table.flat and not table.verbatim
         self._paths = roles.paths
         self._chat = roles.chat
         self._as_json = roles.as_json
         self._used = {path for paths in roles.paths.values() for path in paths}
+        # A table that was once a CSV file still has its lists as text, whatever its format is now.
+        self._may_spell_lists = {path for path in self._used if table.flat or find_column(path, LISTS)}
+        self._joined_by_bars = find_column("retrieval_context", table.columns)
+        """DeepEval saves a data set's passages as one text, with | between them."""
         self._dotted = self._used - set(table.columns)
         self._never_found = set(self._dotted)
         self._answered = "candidate" in roles.paths
@@ -154,7 +159,9 @@ class RowBuilder:
     def _plain_texts(self, path: str, records: Records) -> list[Any] | None:
         """A column's values, if each is a text that stands for itself, as most are."""
         values = records.column(path)
-        if not are_plain_texts(values) or (self._flat and _OPENING.search("\0".join(["", *values]))):
+        if path == self._joined_by_bars or not are_plain_texts(values):
+            return None
+        if path in self._may_spell_lists and _OPENING.search("\0".join(["", *values])):
             return None
         self._never_found.discard(path)
         return list(values)
@@ -170,15 +177,17 @@ class RowBuilder:
             self._never_found.discard(path)
         if field in self._as_json:
             value = json.dumps(json_safe(value), ensure_ascii=False) if isinstance(value, dict | list) else value
-        elif self._flat and type(value) is str and value.lstrip().startswith(("[", "{")):
+        elif path in self._may_spell_lists and type(value) is str and value.lstrip().startswith(("[", "{")):
             value = self._spelled_out(field, path, value, record, place)
+        elif path == self._joined_by_bars and field == "source" and type(value) is str:
+            value = _BETWEEN_PASSAGES.split(value)
         try:
             return convert(value)
         except BadValue as error:
             raise self.unusable(field, path, value, error, place) from None
 
     def _spelled_out(self, field: str, path: str, cell: str, record: dict[str, Any], place: str) -> Any:
-        """What a cell of a flat table stands for, if it spells out a list of texts or an object that wraps one."""
+        """What a cell stands for, if it spells out a list of texts or an object that wraps one."""
         items: list[Any] | None = list_in_cell(cell) if field in ("references", "source") else None
         if items is None and field == "source" and isinstance(passages := parsed_cell(cell), list):
             items = passages if all(map(is_passage, passages)) else None

@@ -18,7 +18,7 @@ from textgauge.core.spelling import field_option, option
 from textgauge.rows import limits
 from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of, suffix_of
 from textgauge.rows.column_names import MESSAGES, field_of, fold
-from textgauge.rows.column_roles import Roles, assign_roles, requested_columns
+from textgauge.rows.column_roles import Roles, answer_taken_as, assign_roles, requested_columns
 from textgauge.rows.dataset import REPAIRED, repaired, repaired_row
 from textgauge.rows.files import open_table
 from textgauge.rows.formats.exports import table_names, usable_names
@@ -166,6 +166,8 @@ class EntryReader:
                 "'answer' could be the generated text, or the right answer of a record whose output is missing. "
                 f"Call the generated text 'candidate', or name it with {field_option('candidate', 'answer')}."
             )
+        else:
+            self.origin.warn(answer_taken_as("candidate", roles.paths["candidate"][0]))
 
     def _new_builder(self, keys: tuple[str, ...], names: tuple[str, ...], flat: bool) -> RowBuilder:
         roles = assign_roles(names, self.requested, self.origin, stream=True)

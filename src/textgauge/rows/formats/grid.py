@@ -38,10 +38,13 @@ def find_header(rows: Iterable[Sequence[Any]], requested: Mapping[str, str]) -> 
         if not named and names and names[0].startswith("#") and (names[0] != "#" or len(names) == 1):
             continue
         # A title is narrower than its table, so a data row that holds the word "output" is not taken for a header.
-        wider = len(names) > widest
+        width = len(names)
+        if width > 1 and _is_blank(cells[0]):
+            width += 1  # pandas saves its index as a first column with no name.
+        wider = width > widest
         if (named > best.fields and (wider or (named > 1 and not best.fields))) or (wider and not best.fields):
-            best = Header(named, len(names), position)
-        widest = max(widest, len(names))
+            best = Header(named, width, position)
+        widest = max(widest, width)
     return best
 
 
