@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import permutations
 
 import regex
 
 from textgauge.metrics.judge.amounts import ROUGHLY, read_amount
 from textgauge.metrics.judge.bounded import bounded, check_time
 from textgauge.metrics.judge.collection import EQUALS, INEQUALITY, Collection, names_in, read_collection
-from textgauge.metrics.judge.latex import read_formula
+from textgauge.metrics.judge.latex import SUBSCRIPT, Formula, read_formula
 from textgauge.metrics.judge.matching import AnswerMatch, Context, quoted
 from textgauge.metrics.judge.notation import FUNCTIONS, bare, compiled, split
 from textgauge.metrics.judge.numeric import compare_numbers
 from textgauge.metrics.judge.times import DATE, compare_dates, compare_times
 
 _LONGEST, _DEEPEST, _MOST_UNMATCHED, _MOST_SIDES = 4000, 6, 8, 3
+_MOST_RENAMED = 3
 _WORDS = regex.compile(rf"(?!.*\b(?:and|or|{FUNCTIONS})\b)(?=.*\p{{L}}{{4}})[\p{{L}} .'-]+")
 _WORD, _WORDS_OF_A_NAME = regex.compile(r"(?<![\\\w])\p{L}{2,}"), 3
 _OPTION_LETTER = regex.compile(r"^\(?[A-E]\) (?=[-\d\\$])(?!.*\b[A-E]\))")
@@ -251,7 +253,7 @@ def _compare_relations(answer: str, reference: str, context: Context, depth: int
         return agreeing if all(named) or alike or agreeing.kind != "text" or not read_amount(values[1][-1]) else None
     if any(result and result.agrees for result in results) or not (alike or all(named)):
         return None
-    return results[0] if alike or not both or results[0] is None or results[0].kind != "formulas" else None
+    return results[0]
 
 
 def _is_name_or_sum(side: str) -> bool:
@@ -273,10 +275,9 @@ def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -
     # A number's unit would pass for letters.
     if any((amount := read_amount(text)) and len(amount.unit) > 1 for text in (answer, reference)):
         return None
-    # Other letters may be another notation for the same things, which is for the model to say.
     same_letters = said.letters == wanted.letters
     if not same_letters and (equations or len(said.letters | wanted.letters) > 1):
-        return None
+        return None if equations else _compare_renamed(said, wanted)
     function = "formulas.equivalent" if equations else "formulas.equal"
     agrees = bounded(function, said.latex, wanted.latex, said.has_decimals or wanted.has_decimals)
     if agrees is None or (not agrees and (not same_letters or any(constants))):
@@ -284,3 +285,21 @@ def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -
     if equations:
         return AnswerMatch(agrees, "equations", "" if agrees else "neither is a multiple of the other")
     return AnswerMatch(agrees, "formulas", "" if agrees else "their values differ")
+
+
+def _compare_renamed(said: Formula, wanted: Formula) -> AnswerMatch | None:
+    """For formulas that may call the same things by other letters."""
+    ours, theirs = sorted(said.letters - wanted.letters), sorted(wanted.letters - said.letters)
+    if not len(ours) == len(theirs) <= _MOST_RENAMED or len(wanted.letters) < 2:
+        return None
+    rounded = said.has_decimals or wanted.has_decimals
+    for order in permutations(theirs):
+        agrees = bounded("formulas.equal", said.renamed(dict(zip(ours, order, strict=True))), wanted.latex, rounded)
+        if agrees is False:
+            continue
+        # T_c may be T_2, but m_1 is not m_2, and whether m is M is for the model to say.
+        pairs = [(a.partition(SUBSCRIPT), b.partition(SUBSCRIPT)) for a, b in zip(ours, order, strict=True)]
+        if agrees and all(a[0] == b[0] and not (a[2].isdigit() and b[2].isdigit()) for a, b in pairs):
+            return AnswerMatch(True, "formulas", "apart from subscripts") if len(wanted.letters) > 2 else None
+        return None
+    return AnswerMatch(False, "formulas", "their values differ, however their letters are paired")

@@ -14,7 +14,7 @@ from latex2sympy2_extended.latex2sympy2 import ConversionConfig
 
 _DIGITS, _EXACT, _ROUNDED = 80, 1e-50, 5e-3
 _LARGEST_EXPONENT = 10**6
-_POINTS = 6
+_POINTS, _MOST_DRAWS = 6, 30
 _EXACT_BITS, _BITS_TO_RETURN = 200_000, 1000
 _GROWING = (sympy.Pow, sympy.exp, sympy.factorial, sympy.gamma, sympy.binomial, sympy.sinh, sympy.cosh)
 
@@ -70,16 +70,21 @@ def _values(first: Any, second: Any) -> list[tuple[Any, Any]]:
     symbols = sorted(first.free_symbols | second.free_symbols, key=str)
     chance, found, signed = random.Random(1), [], first.has(sympy.Abs) != second.has(sympy.Abs)
     signed = signed and not any(not p.exp.is_Integer for side in (first, second) for p in side.atoms(sympy.Pow))
-    for i in range(_POINTS):
+    for i in range(_MOST_DRAWS):
         point = {}
         for symbol in symbols:
-            whole = sympy.Integer(2 * chance.randint(1, 12) + i // 2)
+            whole = sympy.Integer(2 * chance.randint(1, 12) + i // 2 % 2)
             number = whole if i % 2 else sympy.Float(chance.uniform(0.1, 0.9), _DIGITS)
             point[symbol] = sympy.I if symbol.name == "i" else -number if signed and chance.random() < 0.5 else number
         try:
-            found.append((_at(first, point), _at(second, point)))
+            pair = (_at(first, point), _at(second, point))
         except ArithmeticError:
             continue
+        # Outside a formula's domain, as where a root's argument is negative, two spellings of it may differ.
+        if sympy.I in point.values() or all(value.is_real for value in pair):
+            found.append(pair)
+        if len(found) == _POINTS:
+            break
     return found
 
 

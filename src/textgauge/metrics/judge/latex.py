@@ -1,6 +1,7 @@
 """A formula as people type it, rewritten for the LaTeX parser."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
@@ -9,6 +10,10 @@ import regex
 
 from textgauge.metrics.judge.notation import FUNCTIONS, compiled
 
+SUBSCRIPT = "sub"
+"""What stands for "_" in the name of a variable, where the parser allows only letters and digits."""
+
+_VARIABLE = regex.compile(r"(?<=\\variable\{)\w+")
 _LONGEST, _DEEPEST = 400, 10
 _GREEK = (
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|rho|sigma|tau|upsilon|phi|chi|psi|omega"
@@ -34,6 +39,9 @@ class Formula:
     letters: frozenset[str]
     """Its variables, without the constants e and i."""
     has_decimals: bool
+
+    def renamed(self, names: Mapping[str, str]) -> str:
+        return str(_VARIABLE.sub(lambda match: names.get(match[0], match[0]), self.latex))
 
 
 @lru_cache(maxsize=1024)
@@ -68,7 +76,8 @@ def read_formula(text: str) -> Formula | None:
         """The parser gives I, d and gamma meanings of their own, and drops primes."""
         if match[0] in ("e", "i"):
             return f" {match[0]}"
-        letters.add(name := compiled(r"\W|_").sub("", match["name"] + match["marks"].replace("'", "prime")))
+        spelt = match["name"] + "prime" * match["marks"].count("'") + match["marks"].replace("_", SUBSCRIPT, 1)
+        letters.add(name := compiled(r"\W|_").sub("", spelt))
         return rf"\variable{{{name}}}"
 
     if not all(map(_COMMANDS.fullmatch, compiled(r"\\([a-zA-Z]+|.)").findall(_SYMBOL.sub(" ", text)))):
