@@ -60,5 +60,6 @@ from .metrics.lexical.wer import WER as WER
 from .metrics.llm.metric import LLM as LLM
 from .metrics.perplexity.metric import Perplexity as Perplexity
 from .metrics.quality.metric import Quality as Quality
+from .metrics.rag.metric import RAG as RAG
 from .metrics.row_metric import RowMetric as RowMetric
 from .models.loading.pool import unload_models as unload_models

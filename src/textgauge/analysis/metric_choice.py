@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from textgauge.core.rows import Row
 from textgauge.core.segments import find_words
-from textgauge.metrics.built_in import BUILT_IN
 from textgauge.metrics.checks.json_values import parse
 from textgauge.metrics.text.language import MIXED, corpus_language, language_code, sample_rows
 from textgauge.rows import Dataset
@@ -105,7 +104,7 @@ def _for_translations(references: _Texts) -> Iterator[Choice]:
 def _against_sources(sources: _Texts, questions: _Texts, references: _Texts, language: str) -> Iterator[Choice]:
     if language == "en" and sources.language in (None, "en"):
         yield Choice("facts", "the rows have sources, so each claim is checked against its source.")
-        if questions and "rag" in BUILT_IN:
+        if questions:
             yield Choice(
                 "rag", "the rows have questions and passages, so it tells whether retrieval or the answer failed."
             )

@@ -89,18 +89,25 @@ def _slice_summary(statistics: Mapping[Metric, Floats], clusters: Integers | Non
     scores: dict[str, dict[str, float | None]] = {}
     rows = 0
     for metric, every_row in statistics.items():
-        rows, scored = len(every_row), ~np.isnan(every_row[:, 0])
-        unscored = rows - int(scored.sum())
-        for name in metric.score_names:
+        rows = len(every_row)
+        estimates: Sequence[Estimate] = ()
+        last = None
+        for place, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True)):
+            scored = metric.has_score(every_row, place)
+            unscored = rows - int(scored.sum())
             scores[name] = {"value": None, "low": None, "high": None, "unscored": unscored}
-        if unscored == rows:
-            continue
-        some = every_row[scored] if unscored else every_row
-        estimates = levels(jackknife(some, metric.aggregate, None if clusters is None else clusters[scored]))
-        for name, score, estimate in zip(metric.score_names, metric.scores, estimates, strict=True):
-            low, high = _interval(estimate, *score_range(score, some)) or (None, None)
-            scores[name] |= {"value": estimate.value, "low": low, "high": high}
-    return {"rows": rows, "scores": scores} | ({} if clusters is None else {"clusters": count_clusters(clusters)})
+            if unscored == rows:
+                continue
+            some = every_row[scored] if unscored else every_row
+            if last is None or not np.array_equal(scored, last):
+                estimates = levels(jackknife(some, metric.aggregate, None if clusters is None else clusters[scored]))
+                last = scored
+            low, high = _interval(estimates[place], *score_range(score, some)) or (None, None)
+            scores[name] |= {"value": estimates[place].value, "low": low, "high": high}
+    summary: dict[str, Any] = {"rows": rows, "scores": scores}
+    if causes := {metric.label: metric.count_causes(some) for metric, some in statistics.items() if metric.causes}:
+        summary["causes"] = causes
+    return summary | ({} if clusters is None else {"clusters": count_clusters(clusters)})
 
 
 def _interval(estimate: Estimate, least: float, most: float) -> tuple[float, float] | None:

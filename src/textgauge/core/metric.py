@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -34,6 +35,8 @@ class Score:
     """Where a row has a verdict: the value from which it passes. A score that is always 0 or 1 needs none."""
     prerequisite: bool = False
     """Whether it is 0 for a row on which the metric's other scores mean nothing. A policy then does not accept it."""
+    optional: bool = False
+    """Whether a scored row can lack it, as one that cites nothing has no score for citations. It is then NaN."""
 
 
 class OpenSetting(NamedTuple):
@@ -83,6 +86,8 @@ class Metric(ABC):
     """The settings that cannot change a value, which its scorer keeps out of the signature."""
     gives_reasons: ClassVar[bool] = False
     """Whether its details hold a `reason` in words, which a result shows beside the score."""
+    causes: ClassVar[tuple[str, ...]] = ()
+    """Where it says why each row passed or failed: the possible causes. A row's last statistic is its place here."""
     cost: ClassVar[int] = 0
     """Orders a cascade: 0 without a model, 1 for one pass of a model, 2 for several passes, 3 for an LLM."""
 
@@ -130,6 +135,14 @@ class Metric(ABC):
     def row_values(self, statistics: Floats) -> Floats:
         """Scores [row, score] from statistics [row, statistic]. By default, each row as a corpus of one."""
         return self.aggregate(statistics, np.ones((len(statistics), 1)))
+
+    def has_score(self, statistics: Floats, place: int) -> NDArray[np.bool_]:
+        """Which rows of statistics [row, statistic] have the score at that place."""
+        return ~np.isnan(self.row_values(statistics)[:, place] if self.scores[place].optional else statistics[:, 0])
+
+    def count_causes(self, statistics: Floats) -> dict[str, int]:
+        """How many rows of statistics [row, statistic] have each cause."""
+        return {cause: int(np.count_nonzero(statistics[:, -1] == i)) for i, cause in enumerate(self.causes)}
 
     def open_setting(self, *, streaming: bool) -> OpenSetting | None:
         """The setting that the rows are to decide, if any. Such a metric is prepared as `self.settled(corpus)`.
@@ -218,6 +231,11 @@ class Scorer(ABC):
     """About how much text it wants in a chunk. A stopped run loses at most two chunks."""
     corpus_state: Any = None
     """What it took from the corpus beyond its settings. It must pickle, and `facts` must hold its hash."""
+    parts: Sequence["Scorer"] = ()
+    """The scorers of other metrics that it starts on its own rows, through `start_shared`."""
+    twin: "Scorer | None" = None
+    """A scorer of the same run with the same signature, where one of the two is a part of a third."""
+    _latest: Mapping[object, tuple[Callable[[], list[Outcome]], int]] = {}
 
     def __init__(self, metric: Metric, facts: Mapping[str, str] | None = None, warnings: Sequence[str] = ()) -> None:
         self.metric = metric
@@ -241,6 +259,18 @@ class Scorer(ABC):
         The run starts the next chunk before it waits, so that workers stay busy while it reads and writes.
         It waits for chunks in the order in which it started them.
         """
+
+    def start_shared(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        """Like `start`, but rows that its twin has just begun are not scored again."""
+        if not self.twin:
+            return self.start(rows)
+        keys = list(map(self.metric.reads, rows))
+        begun, self.twin._latest = self.twin._latest, {}
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in begun}
+        wait = cache(self.start(list(new.values()))) if new else list
+        self._latest = own = {key: (wait, place) for place, key in enumerate(new)}
+        sources = [own.get(key) or begun[key] for key in keys]
+        return lambda: [outcomes()[place] for outcomes, place in sources]
 
     def sibling(self, choice: Metric, runtime: Runtime) -> "Scorer":
         """In a stream, a scorer for another of the same metric's `choices`. One with a budget must share it."""

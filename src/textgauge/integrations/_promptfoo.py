@@ -149,7 +149,7 @@ def _ask(server: str, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
 
 
 def _grade(record: Mapping[str, Any], gates: Sequence[ScoreGate]) -> dict[str, Any]:
-    reasons = {name: text for name, text in record.items() if name.endswith(".reason")}
+    reasons = {name: text for name, text in record.items() if name.endswith((".cause", ".reason"))}
     scores = {name: value for name, value in record.items() if name not in ("id", "notes", *reasons)}
     met: list[str] = []
     missed: list[str] = []

@@ -174,6 +174,7 @@ def _records(
             "reason": "; ".join(why),
             "sample": "random" if place in sampled else "picked",
             **{name: None if math.isnan(value := float(run[name][place])) else value for name in run.names},
+            **{f"{label}.cause": causes[place] for label, causes in run.causes.items()},
             "notes": "; ".join(run.notes[place]),
         }
     added = [*ALIASES, *next(iter(records.values()))]

@@ -7,6 +7,7 @@ BUILT_IN = {
     "quality": "textgauge.metrics.quality.metric:Quality",
     "judge": "textgauge.metrics.judge.metric:Judge",
     "facts": "textgauge.metrics.facts.metric:Facts",
+    "rag": "textgauge.metrics.rag.metric:RAG",
     "llm": "textgauge.metrics.llm.metric:LLM",
     "bleu": "textgauge.metrics.lexical.bleu:BLEU",
     "chrf": "textgauge.metrics.lexical.chrf:ChrF",

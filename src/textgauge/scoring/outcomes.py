@@ -22,7 +22,7 @@ def start_outcomes(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | Non
         if value in _ABSENT
     }
     if rows and not lacking and not (cache and metric.cacheable):
-        wait_for_all = scorer.start(rows)
+        wait_for_all = scorer.start_shared(rows)
         return lambda: _labelled(wait_for_all(), metric, rows)
     known = {i: _unscored(metric, rows[i]) for i in lacking}
     keys = {}
@@ -31,7 +31,7 @@ def start_outcomes(scorer: Scorer, rows: Sequence[Row], cache: ResultCache | Non
         cached = cache.get(list(keys.values()))
         known |= {i: cached[key] for i, key in keys.items() if key in cached}
     to_do = [i for i in range(len(rows)) if i not in known]
-    wait = scorer.start([rows[i] for i in to_do]) if to_do else list
+    wait = scorer.start_shared([rows[i] for i in to_do]) if to_do else list
 
     def finish() -> list[Outcome]:
         known.update(zip(to_do, wait(), strict=True))

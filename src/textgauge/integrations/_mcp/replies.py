@@ -59,9 +59,11 @@ def scored(result: Result, top: int, quote: bool = True) -> Reply:
             name: _pick(found, "value low high unscored") | {"higher_is_better": known[name][2].higher_is_better}
             for name, found in summary["scores"].items()
         },
+        **_nonempty(causes=summary.get("causes")),
         "ranked_by": lead,
         "worst": [
             {"id": rows[i].id if quote else str(i + 1), "scores": {name: float(result[name][i]) for name in known}}
+            | {f"{label}.cause": causes[i] for label, causes in result.causes.items()}
             | (_texts(rows[i]) | _nonempty(notes=result.notes[i], reasons=_reasons(result, i)) if quote else {})
             for i in places
         ],

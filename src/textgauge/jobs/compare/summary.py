@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import combinations
 
+import numpy as np
+
 from textgauge.analysis.comparison import (
     Comparison,
     ComparisonSummary,
     Pairing,
     ScoreDifference,
+    Side,
     SystemRows,
     UnmatchedRows,
 )
@@ -17,7 +20,7 @@ from textgauge.analysis.gates import GateEntry, Limits, gated_metrics, gates_for
 from textgauge.analysis.summary import TOO_FEW, too_few
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Metric
-from textgauge.core.result import Result
+from textgauge.core.result import Result, definitions
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
 from textgauge.core.version import __version__
@@ -85,6 +88,11 @@ def compare_inputs(
         preferences = [prefer.judge(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
     warnings += _input_warnings(dict(inputs) | results)
 
+    if not isinstance(max_drop, Mapping):
+        # One limit for all scores leaves out those that no row can have, such as citations where none cites.
+        optional = [name for name, (_, _, score) in definitions(metrics).items() if score.optional]
+        absent = {name for name in optional if all(np.isnan(result[name]).all() for result in results.values())}
+        gates = [gate for gate in gates if gate.score not in absent]
     differences: list[ScoreDifference] = []
     decided: list[GateEntry] = []
     for pairing in pairings:
@@ -110,6 +118,8 @@ def compare_inputs(
         "warnings": [],
         "version": __version__,
     }
+    if causes := {m.label: {side.name: _causes(side, results, m) for side in sides} for m in metrics if m.causes}:
+        summary["causes"] = causes
     if rank:
         other_pairs = (match(one, other, (), cluster) for one, other in combinations(others, 2))
         summary["ranking"], more = ranking(pairings, other_pairs, results, metrics)
@@ -185,6 +195,11 @@ def _input_warnings(inputs: Mapping[str, Input]) -> Iterator[str]:
         for text in item.summary["warnings"] if isinstance(item, Result) else item.warnings:
             if not text.startswith(TOO_FEW):
                 yield f"{name}: {text}" if len(inputs) > 1 else text
+
+
+def _causes(side: Side, results: Mapping[str, Result], metric: Metric) -> dict[str, int]:
+    counts = Counter(results[side.input].causes[metric.label][place] for place in side.places.tolist())
+    return {cause: counts[cause] for cause in metric.causes}
 
 
 def _row_counts(pairing: Pairing) -> SystemRows:

@@ -164,16 +164,19 @@ def _items(runs: Sequence[_Run]) -> ExportTable:
     most = max(len(references) or 1 for run in runs for (references,) in fields(run.result.rows, ["references"]))
     texts = ["id", "question", "source", "candidate", "reference", *(f"reference_{n}" for n in range(2, most + 1))]
     columns = [("item_key", _KEY), *((name, _TEXT) for name in (*texts, "scoring_notes"))]
+    causes = list({label: None for run in runs for label in run.result.causes})
+    columns += [(f"{label}.cause", _TEXT) for label in causes]
     columns += [(".".join(column.path), column.column_type.arrow) for column in extra]
-    return _table(columns, (batch for run in runs for batch in _item_batches(run, most, extra)))
+    return _table(columns, (batch for run in runs for batch in _item_batches(run, most, causes, extra)))
 
 
-def _item_batches(run: _Run, references: int, extra: Sequence[UserColumn]) -> Iterator[list[Any]]:
+def _item_batches(run: _Run, references: int, causes: Sequence[str], extra: Sequence[UserColumn]) -> Iterator[list[Any]]:
     batch: list[list[Any]] = []
     characters = 0
     for place, row in enumerate(map(Row.as_given, run.result.rows)):
         texts = [row.id, row.question, row.source, row.candidate, *row.references]
         texts += [*[None] * (references - len(row.references)), "; ".join(run.result.notes[place]) or None]
+        texts += [run.result.causes[label][place] if label in run.result.causes else None for label in causes]
         batch.append([run.first_item + place, *texts, *(column.value(row.columns) for column in extra)])
         characters += row.characters
         if len(batch) == _ITEMS_IN_A_BATCH or characters > _CHARACTERS_IN_A_BATCH or place == len(run.result) - 1:

@@ -120,6 +120,8 @@ def _is_truncated(row: Row) -> bool:
 
 def _shown(score: float | None, rule: Rule) -> str:
     """In four digits, unless rounding would carry it across the rule's limit."""
+    if score is None:
+        return "absent"
     short = f"{score:.4g}"
     return short if rule.holds(float(short)) == rule.holds(score) else repr(score)
 
@@ -135,7 +137,7 @@ def _score(scorer_set: ScorerSet, metric: Metric, pending: Sequence[_Pending]) -
         one.stage = metric.label
         one.scores |= scores
         one.notes |= dict.fromkeys(outcome.notes)
-        if None in scores.values():
+        if any(value is None and not score.optional for value, score in zip(scores.values(), metric.scores, strict=True)):
             causes = [note for note in outcome.notes if "unscored" in note]
             one.unscored += causes or [f"{metric.label}: unscored"]
     return outcomes

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from textgauge.analysis.primary_score import leading_scores
-from textgauge.render.document import Badge, Entry, Note
+from textgauge.render.document import Badge, Entry, Note, Table
+from textgauge.render.wording import count
 
 VERDICT_BADGES: Mapping[str, Badge] = {
     "pass": Badge("Pass", "good"),
@@ -18,6 +19,11 @@ CHANGE_BADGES: Mapping[str | None, Badge] = {
 PRECISION_SECTION = (
     "Precision against recall",
     "Each dot is a row. Precision falls where a text adds what has no support, and recall where it leaves things out.",
+)
+CAUSES_SECTION = (
+    "Causes",
+    "retrieval: the passages lack the answer. generation: they hold it, and the reply is wrong or unsupported. "
+    "refused: they hold it, and the reply declines. off_topic: the reply does not address the question.",
 )
 P_VALUE = {"p": "How often chance alone would give a difference this large. Below 0.05, it is called clear."}
 
@@ -37,6 +43,13 @@ def gate_notes(summary: Entry) -> list[Note]:
 def deciding_gates(summary: Entry) -> list[Entry]:
     """Those whose verdict is the overall one."""
     return [gate for gate in summary["gates"] if gate["verdict"] == summary["verdict"]]
+
+
+def causes_table(label: str, columns: Mapping[str, Mapping[str, int]]) -> Table:
+    """How many rows have each of a metric's causes, in each of some sets of rows."""
+    causes = next(iter(columns.values()))
+    rows = [[cause, *(count(counts[cause]) for counts in columns.values())] for cause in causes]
+    return Table("", [f"{label}.cause", *columns], rows)
 
 
 def usage_note(summary: Entry) -> Note:

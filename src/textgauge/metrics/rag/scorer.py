@@ -1,0 +1,186 @@
+"""`rag`, prepared for one run. It starts from the pass of `facts`, and runs each further check only where needed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from statistics import fmean
+
+import xxhash
+
+from textgauge.core.explanation import Findings
+from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.rows import STREAMING, Corpus, Row
+from textgauge.core.runtime import Runtime
+from textgauge.metrics.facts.metric import Facts
+from textgauge.metrics.facts.scorer import FactsScorer
+from textgauge.metrics.judge.matching import quoted
+from textgauge.metrics.judge.metric import Judge
+from textgauge.metrics.rag.citations import cited_passages
+from textgauge.metrics.rag.diagnosis import ANSWERS, UNRELATED, Diagnosis, opens_by_declining
+from textgauge.metrics.rag.metric import RAG
+from textgauge.metrics.rag.relevance import RelevanceModel
+from textgauge.metrics.rag.retrieval import Retrieval, average_precision, by_ids, holding, passages_of
+from textgauge.metrics.text.claims import claims_of
+from textgauge.metrics.text.language import language_notes, language_warnings
+
+_HELD = 0.3
+"""A reference's claim is in the passages from this probability up. A reference is terse, which the model doubts."""
+
+_Check = tuple[str, str, str]
+"""A text, what should support it, and the question."""
+
+
+class RAGScorer(Scorer):
+    metric: RAG
+
+    def __init__(self, metric: RAG, corpus: Corpus, runtime: Runtime) -> None:
+        with ExitStack() as stack:
+            facts = Facts(model=metric.facts_model, against="source")
+            self._facts = stack.enter_context(closing(FactsScorer(facts, STREAMING, runtime)))
+            self._judge = stack.enter_context(closing(Judge().prepare(STREAMING, runtime)))
+            self._relevance = stack.enter_context(closing(RelevanceModel(metric.relevance_model, runtime)))
+            self._open = stack.pop_all()
+        self.parts, self.chunk_characters = (self._facts,), self._facts.chunk_characters
+        models = [
+            sorted(item for item in part.facts.items() if item[0] != "precision")
+            for part in (self._facts, self._judge, self._relevance)
+        ]
+        own = {"models": xxhash.xxh3_64_hexdigest(repr(models).encode()), "precision": self._facts.facts["precision"]}
+        warnings = [*self._facts.warnings, *self._relevance.warnings, *language_warnings(metric.label, runtime.lang)]
+        super().__init__(metric, own, warnings)
+
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
+        wait = self._facts.start_shared(rows)
+
+        def finish() -> list[Outcome]:
+            found = list(map(_diagnosis, rows, wait()))
+            self._check_agreement([one for one in found if one.findings.claims])
+            answered = [one for one in found if not one.declined]
+            self._check_relevance([one for one in answered if not one.agrees])
+            self._check_retrieval([one for one in found if not one.unanswerable])
+            self._check_citations(answered)
+            return list(map(_outcome, found))
+
+        return finish
+
+    def explain(self, row: Row) -> Findings:
+        return self._facts.explain(row)
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _check(self, checks: Iterable[_Check]) -> dict[_Check, Findings]:
+        distinct = list(dict.fromkeys(checks))
+        rows = [Row(id="", candidate=text, source=source, question=question) for text, source, question in distinct]
+        return dict(zip(distinct, map(_findings, self._facts.start(rows)()), strict=True))
+
+    def _check_agreement(self, found: Sequence[Diagnosis]) -> None:
+        """An answer agrees with a reference if it has half of its claims, and contradicts none."""
+        checked = self._check((text, one.row.candidate, one.question) for one in found for text in one.references)
+        for one in found:
+            for text in one.references:
+                claims = checked[text, one.row.candidate, one.question].claims
+                held = [text[claim.start : claim.end] for claim in claims if claim.verdict == "supported"]
+                if held and 2 * len(held) >= len(claims) and all(c.verdict != "contradicted" for c in claims):
+                    one.agrees, one.declined = True, False
+                    one.conveyed = held if len(held) == len(claims) else one.conveyed
+
+    def _check_relevance(self, found: Sequence[Diagnosis]) -> None:
+        texts = [[(one.question, text) for text in _readings(one)] for one in found]
+        logits = self._relevance.start_pairs(pair for some in texts for pair in some)()
+        for one, some in zip(found, texts, strict=True):
+            one.logit = max(logits[pair] for pair in some)
+        # Such an answer may be right with less detail than the reference. The judge loads only if there is one.
+        doubted = [one for one in found if one.references and one.support >= 0.5 and one.logit >= UNRELATED]
+        for one, verdict in zip(doubted, self._judge.start([one.row for one in doubted])(), strict=True):
+            one.agrees = bool(verdict.statistics and verdict.statistics[0])
+
+    def _check_retrieval(self, found: Sequence[Diagnosis]) -> None:
+        """By ids, or else by the reference. With neither, the relevance model says whether a passage answers."""
+        by_reference, by_question = [], []
+        for one in found:
+            one.retrieval = by_ids(one.row)
+            if one.retrieval and (one.retrieval.recall in (0, 1) or not one.references):
+                one.retrieved = one.retrieval.recall == 1
+            elif one.conveyed and one.supported:
+                # The passages support the answer, which supports the reference.
+                _settle_retrieval(one, 1.0, one.conveyed)
+            elif one.references:
+                by_reference.append(one)
+            elif not one.good:
+                by_question.append(one)
+        wait = self._relevance.start_pairs((one.question, text) for one in by_question for text in one.passages)
+        checked = self._check((t, one.row.source or "", one.question) for one in by_reference for t in one.references)
+        for one in by_reference:
+            each = []
+            for text in one.references:
+                claims = checked[text, one.row.source or "", one.question].claims
+                held = [text[claim.start : claim.end] for claim in claims if claim.score >= _HELD]
+                each.append((len(held) / max(len(claims), 1), held))
+            _settle_retrieval(one, *max(each))
+        logits = wait()
+        for one in by_question:
+            one.retrieved = any(logits[one.question, text] >= ANSWERS for text in one.passages)
+
+    def _check_citations(self, found: Sequence[Diagnosis]) -> None:
+        """A claim is read again, with only the passages that it cites, unless its evidence was found in one."""
+        pending = []
+        for one in found:
+            claims = {(claim.start, claim.end): claim for claim in one.findings.claims}
+            for span, numbers in cited_passages(one.row.candidate, list(claims)).items():
+                claim, cited = claims[span], [p for n, p in enumerate(one.passages, 1) if n in numbers]
+                exist = len(cited) == len(set(numbers))
+                one.cited[claim] = exist
+                if not exist:
+                    one.notes.append("the answer cites a passage that the row does not have")
+                elif not (claim.verdict == "supported" and claim.evidence and _holds(cited, one.row, claim.evidence)):
+                    pending.append((one, claim, (one.text_of(claim), "\n\n".join(cited), one.question)))
+        checked = self._check(check for _, _, check in pending)
+        for one, claim, check in pending:
+            one.cited[claim] = all(part.verdict == "supported" for part in checked[check].claims)
+
+
+def _findings(outcome: Outcome) -> Findings:
+    return Findings.of_details(outcome.details()) if outcome.details else Findings(against="source")
+
+
+def _diagnosis(row: Row, facts: Outcome) -> Diagnosis:
+    findings = _findings(facts)
+    return Diagnosis(
+        row=row,
+        passages=passages_of(row),
+        findings=replace(findings, claims=sorted(findings.claims)),
+        support=facts.statistics[0] if facts.statistics else 0.0,
+        notes=[*facts.notes, *language_notes(question=row.question or "", candidate=row.candidate)],
+        references=[text for text in row.references if claims_of(text) and not opens_by_declining(text)],
+        declined=not findings.claims or opens_by_declining(row.candidate),
+    )
+
+
+def _readings(one: Diagnosis) -> list[str]:
+    """The answer without its markup and small talk, and again after its evidence, which says what it is about."""
+    plain = " ".join(f"{claim.lead} {claim.text}".strip() for claim in claims_of(one.row.candidate))
+    spans = {claim.evidence for claim in one.findings.claims if claim.verdict == "supported" and claim.evidence}
+    evidence = [(one.row.source or "")[start:end] for start, end in sorted(spans)]
+    return [plain, " ".join([*evidence, plain])]
+
+
+def _holds(passages: Sequence[str], row: Row, evidence: tuple[int, int]) -> bool:
+    return any((row.source or "")[slice(*evidence)] in passage for passage in passages)
+
+
+def _settle_retrieval(one: Diagnosis, recall: float, held: Sequence[str]) -> None:
+    """From the claims of the reference that the passages hold. Scores that ids gave are kept."""
+    one.retrieved = recall > 0.5
+    one.retrieval = one.retrieval or Retrieval(recall, average_precision(holding(held, one.question, one.passages)))
+
+
+def _outcome(one: Diagnosis) -> Outcome:
+    cause, reason = one.cause()
+    if wrong := [claim for claim, holds in one.cited.items() if not holds]:
+        reason += f" What it cites does not support {quoted(one.text_of(wrong[0]))}."
+    citations = fmean(one.cited.values()) if one.cited else None
+    scores = (float(cause == "ok"), one.relevance, *(one.retrieval or (None, None)), citations)
+    statistics = (*(x or 0.0 for x in scores), *(float(x is not None) for x in scores), float(RAG.causes.index(cause)))
+    details = {**one.findings.details(), "reason": reason}
+    return Outcome(statistics, tuple(dict.fromkeys(one.notes)), lambda: details)
