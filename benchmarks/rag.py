@@ -1,17 +1,22 @@
 """How well `rag` finds what went wrong.
 
-    python benchmarks/rag.py causes           the cause of each row of a model-written suite
-    python benchmarks/rag.py gate             whether a restyling passes, and five planted errors fail
-    python benchmarks/rag.py faults DATA      each score's AUC on its own fault, in RefChecker and RAGTruth
-    python benchmarks/rag.py cost DATA        the CPU time of `rag` with `facts`, against `facts` alone
+python benchmarks/rag.py causes           the cause of each row of a model-written suite
+python benchmarks/rag.py gate             whether a restyling passes, and five planted errors fail
+python benchmarks/rag.py faults --data D  each score's AUC on its own fault, in RefChecker and RAGTruth
+python benchmarks/rag.py cost --data D    the CPU time of `rag` with `facts`, against `facts` alone
 """
 
+import argparse
 import random
+import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import mannwhitneyu
+from workloads import records
 
 import textgauge as tg
 
@@ -83,3 +88,114 @@ def causes(split: str, **runtime) -> None:
     print(f"{right.sum()} of {len(rows)} causes are right")
     blind = tg.score([row | {"reference": None} for row in rows], metrics="rag", **runtime).causes["rag"]
     print(f"{sum(a == row['true_cause'] for a, row in zip(blind, rows, strict=True))} without the references")
+
+
+def gate(split: str, **runtime) -> None:
+    """With the limit that `init` sets for a suite of this size."""
+    kinds = {
+        kind: [row | {"id": str(i)} for i, row in enumerate(r for r in suite(split) if r["kind"] == kind)]
+        for kind in KINDS
+    }
+    base, limit = tg.score(kinds["right"], metrics="rag", **runtime), int(0.02 * len(kinds["right"]))
+    planted = [*kinds["right"]]
+    for place in random.Random(0).sample(range(len(planted)), 5):
+        planted[place] = kinds["wrong"][place]
+    for name, rows in (("restyled", kinds["chatty"]), ("five errors", planted)):
+        found = tg.compare(base, tg.score(rows, metrics="rag", **runtime), max_flips={"rag": limit})
+        print(f"{name}: {found.verdict}: {found.summary['gates'][0]['reason']}")
+
+
+def real_rows(data: Path, name: str, each: int) -> list[dict]:
+    """Faithful answers, `each` to a question, with another as the reference. `near` has the likest questions' rows."""
+    groups: dict[str, list[dict]] = {}
+    for row in records(data, name):
+        if row["task"] == "qa" and row["human"] and not re.search("unable to answer", row["candidate"], re.I):
+            source = row["source"] if isinstance(row["source"], list) else [row["source"]]
+            groups.setdefault(row["question"], []).append(
+                row | {"source": [re.sub(r"^passage \d:", "", p) for p in source]}
+            )
+    terms = {q: set(re.findall(r"[a-z]{4,}", " ".join([q, *some[0]["source"]]).lower())) for q, some in groups.items()}
+    rows = []
+    for question, some in groups.items():
+        others = sorted(
+            groups.keys() - {question},
+            key=lambda q: (-len(terms[q] & terms[question]) / len(terms[q] | terms[question]), q),
+        )
+        citing = [row["candidate"] for row in some if re.search(r"passage \d", row["candidate"], re.I)]
+        for row in some[:-1][:each]:
+            near = [groups[other][0] for other in others[:2]]
+            rows.append(row | {"reference": some[-1]["candidate"], "near": near, "citing": citing[:1]})
+    return rows
+
+
+def faults(data: Path, split: str, **runtime) -> None:
+    def scored(rows: list[dict], **changes) -> tg.Result:
+        plain = [{key: row[key] for key in ("question", "source", "candidate")} for row in rows]
+        return tg.score(
+            [one | {key: get(row) for key, get in changes.items()} for one, row in zip(plain, rows, strict=True)],
+            metrics="rag",
+            **runtime,
+        )
+
+    def report(score: str, good: tg.Result, bad: tg.Result) -> None:
+        high, low = (values[~np.isnan(values)] for values in (good[f"rag.{score}"], bad[f"rag.{score}"]))
+        auc = mannwhitneyu(high, low).statistic / len(high) / len(low)
+        print(
+            f"{name} {score}: AUC {auc:.3f}, means {high.mean():.2f} and {low.mean():.2f}, {len(high)} rows", flush=True
+        )
+
+    def others(row: dict) -> list[str]:
+        return [near["source"][0] for near in row["near"]]
+
+    def cite(row: dict, mark: str) -> str:
+        return re.sub(r"(?<=[a-z]{2})(?=\.(?:\s|$))|(?<=[^.])$", f" {mark}", row["candidate"].strip())
+
+    for name, each in (
+        {"refchecker/train": 1}.items() if split == "tune" else (("refchecker/dev", 2), ("ragtruth/dev", 1))
+    ):
+        rows = real_rows(data, name, each)[:40]
+        report("relevance", scored(rows), scored(rows, candidate=lambda row: row["near"][0]["candidate"]))
+        # With no answer, the scores of retrieval rest on the reference alone.
+        blank = {"candidate": lambda _: "", "reference": lambda row: row["reference"]}
+        first = scored(rows, source=lambda row: row["source"] + others(row), **blank)
+        report("context_recall", first, scored(rows, source=others, **blank))
+        report("context_precision", first, scored(rows, source=lambda row: others(row) + row["source"], **blank))
+        if name.startswith("ragtruth"):
+            rows = [row for row in rows if row["citing"]]
+            moved = lambda row: re.sub(r"(?i)(?<=passage )\d", lambda n: str(int(n[0]) % 3 + 1), row["citing"][0])  # noqa: E731
+            report("citations", scored(rows, candidate=lambda row: row["citing"][0]), scored(rows, candidate=moved))
+        else:
+            both = {"source": lambda row: row["source"] + others(row)[:1]}
+            report("citations", *(scored(rows, candidate=lambda r, m=m: cite(r, m), **both) for m in ("[1]", "[2]")))
+
+
+def cost(data: Path, split: str, **runtime) -> None:
+    """With the models loaded, and each text new to them."""
+    real = [
+        {key: row[key] for key in ("question", "source", "candidate", "reference")}
+        for row in real_rows(data, "ragtruth/dev", 1)
+    ]
+    written = [row for i, row in enumerate(suite(split)) if i % len(KINDS) == i // len(KINDS) % len(KINDS)]
+    tg.score(list(suite("tune"))[:60], metrics=["rag", "judge"], **runtime)
+    sets = {"suite": written, "ragtruth": [row | {"reference": None} for row in real], "ragtruth with references": real}
+    for name, rows in sets.items():
+        seconds = []
+        for metrics in (["facts"], ["rag", "facts"]):
+            began = time.process_time()
+            tg.score(rows, metrics=metrics, **runtime)
+            seconds.append(time.process_time() - began)
+        print(
+            f"{name}, {len(rows)} rows: {seconds[0]:.1f} s and {seconds[1]:.1f} s, {seconds[1] / seconds[0]:.2f}x",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["causes", "gate", "faults", "cost"])
+    parser.add_argument("--data", type=Path, default=argparse.SUPPRESS)
+    parser.add_argument("--split", choices=["test", "tune"], default="test")
+    parser.add_argument("--precision", default="fp32")
+    parser.add_argument("--threads", type=int)
+    options = vars(parser.parse_args())
+    {"causes": causes, "gate": gate, "faults": faults, "cost": cost}[options.pop("what")](**options)

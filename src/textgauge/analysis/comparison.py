@@ -151,6 +151,8 @@ class ComparisonSummary(TypedDict):
     confidence: float
     systems: dict[str, SystemRows]
     comparisons: list[ScoreDifference]
+    causes: NotRequired[dict[str, dict[str, dict[str, int]]]]
+    """For each metric that gives causes, and each system from the base on: how many of its rows have each."""
     ranking: NotRequired[list[RankEntry]]
     preferences: NotRequired[list[PreferenceEntry]]
     usage: NotRequired[dict[str, dict[str, int]]]

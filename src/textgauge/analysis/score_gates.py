@@ -13,7 +13,7 @@ from textgauge.analysis.systems import find_systems
 from textgauge.core.result import Result, Summary
 from textgauge.stats.interval import Integers
 
-_CONCLUDED = ("verdict", "gates", "rows", "scores", "cluster", "clusters", "by", "missing")
+_CONCLUDED = ("verdict", "gates", "rows", "scores", "causes", "cluster", "clusters", "by", "missing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,15 +80,15 @@ def _decide(
 
 
 def _evidence(result: Result, gate: ScoreGate, rows: Integers, part: Mapping[str, Any]) -> GatedEstimate:
-    metric, _, definition = result.definitions()[gate.score]
+    metric, place, definition = result.definitions()[gate.score]
     statistics, score = result.statistics[metric], part["scores"][gate.score]
     ends = None if score["low"] is None else (score["low"], score["high"])
     least, most = score_range(definition, statistics)
     # No interval can show perfection, so a minimum of 1 for `json` asks only that these rows be perfect.
     if score["value"] is not None and (gate.limit >= most if gate.kind == "min" else gate.limit <= least):
         ends = score["value"], score["value"]
-    scored = ~np.isnan(statistics[rows, 0])
-    unscored, values = [result.ids[i] for i in rows[~scored]], result[gate.score][rows[scored]]
+    unscored = [result.ids[i] for i in rows[np.isnan(statistics[rows, 0])]]
+    values = result[gate.score][rows[metric.has_score(statistics[rows], place)]]
     return GatedEstimate(
         value=score["value"],
         interval=ends,

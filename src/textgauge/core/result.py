@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 import numpy as np
@@ -38,6 +38,8 @@ class SliceSummary(TypedDict):
     rows: int
     scores: dict[str, ScoreSummary]
     clusters: NotRequired[int]
+    causes: NotRequired[dict[str, dict[str, int]]]
+    """For each metric that gives causes, as `rag` does: how many rows have each."""
 
 
 class Summary(SliceSummary):
@@ -98,6 +100,15 @@ class Result(Plotted):
     """A number for each row. Rows with the same number are not independent."""
     input_frame: Callable[[], "pandas.DataFrame"] | None = None
     """Gives the table or the data file that was scored."""
+    causes: Mapping[str, Sequence[str | None]] = field(init=False)
+    """For each metric that says why a row passed or failed, as `rag` does: each row's cause, or None."""
+
+    def __post_init__(self) -> None:
+        self.causes = {
+            metric.label: [None if math.isnan(i) else metric.causes[int(i)] for i in statistics[:, -1].tolist()]
+            for metric, statistics in self.statistics.items()
+            if metric.causes
+        }
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -144,7 +155,8 @@ class Result(Plotted):
         return definitions(self.signatures)
 
     def _reason_columns(self) -> dict[str, Sequence[str | None]]:
-        return {f"{label}.reason": texts for label, texts in self.reasons.items()}
+        causes = {f"{label}.cause": texts for label, texts in self.causes.items()}
+        return causes | {f"{label}.reason": texts for label, texts in self.reasons.items()}
 
     def _slice_columns(self) -> dict[str, Sequence[str]]:
         taken = {"id", "notes", *self._values, *self._reason_columns()}

@@ -118,7 +118,7 @@ def listed_row(
     place: int, answers: Mapping[str, tuple[SelectedRows, int]], tags: Iterable[str], facts: Mapping[str, str] = {}
 ) -> ListedRow:
     """One row, with each system's answer to it. What is marked as left out of the reference is the last system's."""
-    texts, reasons, claims, notes = [], [], [], []
+    texts, reasons, causes, claims, notes = [], [], [], [], []
     for name, (excerpt, own) in answers.items():
         row, (marked_by, found) = excerpt.rows[own], excerpt.findings(own)
         whose = f" of {name}" if len(answers) > 1 else ""
@@ -126,8 +126,12 @@ def listed_row(
         reasons += [
             (f"{label}{whose}", given[own] or "") for label, given in excerpt.result.reasons.items() if given[own]
         ]
+        causes += [f"{label}.cause{whose}: {of[own]}" for label, of in excerpt.result.causes.items() if of[own]]
+        shown = []
         for label, details in excerpt.details.get(own, {}).items():
-            if details.get("claims"):
+            # `rag` has the claims of `facts`.
+            if details.get("claims") and (own_claims := set(Findings.of_details(details).claims)) not in shown:
+                shown.append(own_claims)
                 claims.append(_claims(f"{label}{whose}", row, Findings.of_details(details)))
         notes += [f"{name}: {note}" if whose else note for note in dict.fromkeys(excerpt.result.notes[own])]
     context = [marked_text("question", row.question)] if row.question else []
@@ -138,7 +142,7 @@ def listed_row(
     return ListedRow(
         place=place,
         id=row.id,
-        tags=list(dict.fromkeys(tags)),
+        tags=list(dict.fromkeys([*causes, *tags])),
         facts=facts,
         texts=[*context, *texts],
         reasons=reasons,

@@ -53,6 +53,10 @@ class ScorerSet:
                     siblings = [stack.enter_context(closing(scorer.sibling(other, runtime))) for other in others]
                     self._choices[scorer.metric.label] = _Choices(unset.key, [scorer, *siblings])
             self._open = stack.pop_all()
+        by_signature = {scorer.signature: scorer for scorer in self.scorers.values()}
+        for part in (part for scorer in self.scorers.values() for part in scorer.parts):
+            if twin := by_signature.pop(part.signature, None):
+                part.twin, twin.twin = twin, part
         self.chunk_characters = min(scorer.chunk_characters for scorer in self.scorers.values())
 
     @property

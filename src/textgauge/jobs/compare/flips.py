@@ -126,7 +126,7 @@ def _reason(excerpt: SelectedRows, place: int, score: str) -> str | None:
     result = excerpt.result
     metric = result.definitions()[score][0]
     if metric.label in result.reasons and (reason := result.reasons[metric.label][place]):
-        return reason
+        return f"{result.causes[metric.label][place]}: {reason}" if metric.label in result.causes else reason
     parts = [
         f"{name} is 0"
         for name, about in zip(metric.score_names, metric.scores, strict=True)

@@ -110,7 +110,7 @@ def star_tables(
                 [(*keys[run.key, score][:2], _date_key(day or run.day), *row) for run, score, day, row in dated],
             )
     return tables, [
-        f"The runs have {score} with {times} signatures, which do not compare. Each has its extra metric_key."
+        f"The runs have {score} with {times} signatures, which do not compare. Each has its own metric_key."
         for score, times in Counter(described[0] for described in metrics).items()
         if times > 1
     ]
@@ -130,7 +130,7 @@ def _date_key(day: date) -> int:
 
 
 def _row_days(run: _Run) -> Integers:
-    """A logged row has the day of its extra time, and any other that of its run."""
+    """A logged row has the day of its own time, and any other that of its run."""
     day = run.day
     if run.history:
         return np.fromiter((_date_key(extra or day) for extra in row_days(run.history)), np.int64)
@@ -170,7 +170,9 @@ def _items(runs: Sequence[_Run]) -> ExportTable:
     return _table(columns, (batch for run in runs for batch in _item_batches(run, most, causes, extra)))
 
 
-def _item_batches(run: _Run, references: int, causes: Sequence[str], extra: Sequence[UserColumn]) -> Iterator[list[Any]]:
+def _item_batches(
+    run: _Run, references: int, causes: Sequence[str], extra: Sequence[UserColumn]
+) -> Iterator[list[Any]]:
     batch: list[list[Any]] = []
     characters = 0
     for place, row in enumerate(map(Row.as_given, run.result.rows)):

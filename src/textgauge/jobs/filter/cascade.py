@@ -137,7 +137,9 @@ def _score(scorer_set: ScorerSet, metric: Metric, pending: Sequence[_Pending]) -
         one.stage = metric.label
         one.scores |= scores
         one.notes |= dict.fromkeys(outcome.notes)
-        if any(value is None and not score.optional for value, score in zip(scores.values(), metric.scores, strict=True)):
+        if any(
+            value is None and not score.optional for value, score in zip(scores.values(), metric.scores, strict=True)
+        ):
             causes = [note for note in outcome.notes if "unscored" in note]
             one.unscored += causes or [f"{metric.label}: unscored"]
     return outcomes

@@ -71,7 +71,7 @@ class WatchedMetrics:
             outcomes[ACCEPTED] = self._policy_scorers.outcomes(
                 [entry for entry in entries if entry.row], self._known(found)
             )
-        unscored = _unscored(_values(self._watched, Chunk(readable, outcomes))).tolist() if readable else []
+        unscored = self._unscored(_values(self._watched, Chunk(readable, outcomes))).tolist() if readable else []
         outcomes[UNSCORED] = [Outcome((share,)) for share in unscored]
         every = {}
         for label, some in outcomes.items():
@@ -94,8 +94,10 @@ class WatchedMetrics:
         values |= _finite({name: run[name] for metric in kept for name in metric.score_names if run})
         tried = self._score_sample(fresh, values) if fresh or ACCEPTED in values else slice(None)
         if UNSCORED in values:
-            values[UNSCORED][tried] = _unscored({name: values[name][tried] for name in definitions(self._watched)})
+            values[UNSCORED][tried] = self._unscored({name: column[tried] for name, column in values.items()})
             values[UNREADABLE][:] = 0
+        # An optional score that the baseline lacks is stored, but has nothing to be held against.
+        values = {name: v for name, v in values.items() if not (names[name][2].optional and np.isnan(v).all())}
         for name, column in values.items():
             if np.isnan(column).all():
                 remedy = f"another {option('policy')}" if name == ACCEPTED else f"name others with {option('metrics')}"
@@ -152,6 +154,10 @@ class WatchedMetrics:
             policy.require_answers()
         return tried
 
+    def _unscored(self, values: Mapping[str, Floats]) -> Floats:
+        required = [values[name] for name, (_, _, score) in definitions(self._watched).items() if not score.optional]
+        return np.asarray(~np.isfinite(required).all(axis=0), np.float64)
+
     def _known(self, chunk: Chunk) -> dict[str, Sequence[Outcome]]:
         return {self._scorer_set.scorers[label].signature: outcomes for label, outcomes in chunk.outcomes.items()}
 
@@ -179,10 +185,6 @@ def _is_revised(then: str, now: str) -> bool:
 
 def _values(signatures: Mapping[Metric, str], chunk: Chunk) -> dict[str, Floats]:
     return _finite(Accumulator(signatures, len(chunk.rows), ()).add(chunk))
-
-
-def _unscored(scores: Mapping[str, Floats]) -> Floats:
-    return np.asarray(~np.isfinite(list(scores.values())).all(axis=0), np.float64)
 
 
 def _finite(values: Mapping[str, Floats]) -> dict[str, Floats]:

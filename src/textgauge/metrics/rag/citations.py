@@ -16,7 +16,9 @@ _MARK = regex.compile(
 )
 _RANGE = regex.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 _CODE = regex.compile(r"```.*?```|`[^`\n]*`", regex.S)
-_LIST_OF_SOURCES = regex.compile(r"^[ \t#*_]{0,8}(?:sources?|references?|citations?)[*_ ]{0,3}(?::|$)", regex.I | regex.M)
+_LIST_OF_SOURCES = regex.compile(
+    r"^[ \t#*_]{0,8}(?:sources?|references?|citations?)[*_ ]{0,3}(?::|$)", regex.I | regex.M
+)
 _WORD = regex.compile(r"\p{L}")
 
 

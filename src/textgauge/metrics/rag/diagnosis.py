@@ -105,7 +105,10 @@ class Diagnosis:
         if self.off_topic:
             return "off_topic", "The reply does not address the question."
         if self.supported:
-            return "generation", f"The passages hold the answer, but the reply differs from {quoted(self.references[0])}."
+            return (
+                "generation",
+                f"The passages hold the answer, but the reply differs from {quoted(self.references[0])}.",
+            )
         worst = min(self.findings.claims, key=lambda claim: claim.score)
         finding = "contradict" if worst.verdict == "contradicted" else "do not support"
         return "generation", f"The passages hold the answer, but they {finding} {quoted(self.text_of(worst))}."

@@ -40,7 +40,9 @@ def by_ids(row: Row) -> Retrieval | None:
     wanted = set(filter(None, reference or ()))
     if retrieved is None or not wanted:
         return None
-    return Retrieval(len(wanted.intersection(retrieved)) / len(wanted), average_precision([i in wanted for i in retrieved]))
+    return Retrieval(
+        len(wanted.intersection(retrieved)) / len(wanted), average_precision([i in wanted for i in retrieved])
+    )
 
 
 def average_precision(useful: Sequence[bool]) -> float:

@@ -14,7 +14,15 @@ from textgauge.render.document import Block, Document, Entry, Note, Page, Sectio
 from textgauge.render.documents import comparison_tables as tables
 from textgauge.render.documents.comparison_conclusion import conclusion
 from textgauge.render.documents.comparison_rows import compared_listing, values_of
-from textgauge.render.documents.shared import P_VALUE, PRECISION_SECTION, gate_notes, leading, usage_note
+from textgauge.render.documents.shared import (
+    CAUSES_SECTION,
+    P_VALUE,
+    PRECISION_SECTION,
+    causes_table,
+    gate_notes,
+    leading,
+    usage_note,
+)
 from textgauge.render.wording import counted, direction
 
 
@@ -22,7 +30,7 @@ def document(comparison: Comparison) -> Document:
     """The ranking if there is one, and otherwise the changes from the base."""
     summary: Entry = comparison.summary
     blocks = [*_rankings(summary)] if "ranking" in summary else [*_changes(summary)]
-    blocks += [*_preferences(summary), usage_note(summary)]
+    blocks += [*_causes(summary), *_preferences(summary), usage_note(summary)]
     return Document(blocks=blocks, signatures=_signatures(summary), closing=gate_notes(summary))
 
 
@@ -52,6 +60,7 @@ def page(comparison: Comparison, name: str) -> Page:
         cards=[] if several else [tables.changes(summary, entries), tables.preferences(summary)],
         warnings=summary["warnings"],
         sections=[
+            Section(*CAUSES_SECTION, blocks=_causes(summary)),
             Section(
                 "Flips",
                 f"The rows that passed in {base} and fail now.",
@@ -114,6 +123,10 @@ def _changes(summary: Entry) -> Iterator[Block]:
             )
         elif "flips" in entry:
             yield tables.worst_rows(summary, entry)
+
+
+def _causes(summary: Entry) -> list[Table]:
+    return [causes_table(label, systems) for label, systems in summary.get("causes", {}).items()]
 
 
 def _preferences(summary: Entry) -> list[Block]:

@@ -12,8 +12,10 @@ from textgauge.core.spelling import option
 from textgauge.render.charts import Chart, ValueGroup, histogram, precision_and_recall
 from textgauge.render.document import Cell, Conclusion, Document, Entry, IntervalBar, Note, Page, Section, Table, Term
 from textgauge.render.documents.shared import (
+    CAUSES_SECTION,
     PRECISION_SECTION,
     VERDICT_BADGES,
+    causes_table,
     deciding_gates,
     gate_notes,
     leading,
@@ -45,7 +47,13 @@ def document(run: Result) -> Document:
     ):
         caveats.append(f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
     return Document(
-        blocks=[*_scores_and_slices(summary), *_samples(summary), usage_note(summary), Note(caveats, "faint")],
+        blocks=[
+            *_scores_and_slices(summary),
+            *_causes(summary),
+            *_samples(summary),
+            usage_note(summary),
+            Note(caveats, "faint"),
+        ],
         signatures=signatures_of(summary),
         closing=gate_notes(summary),
     )
@@ -73,6 +81,7 @@ def page(run: Result, name: str) -> Page:
         cards=[_scores(summary, higher)],
         warnings=list(dict.fromkeys([*summary["warnings"], *too_few(len(run), summary.get("clusters"))])),
         sections=[
+            Section(*CAUSES_SECTION, blocks=_causes(summary)),
             Section(
                 "Samples",
                 "pass@k is the chance that at least one of k samples is right. Majority is the share of questions "
@@ -103,6 +112,15 @@ def page(run: Result, name: str) -> Page:
 def _scores_and_slices(summary: Entry) -> list[Table]:
     slices = summary.get("by", {}).items()
     return [_scores(summary), *(_slices(summary, by, list(summary["scores"]), list(parts)) for by, parts in slices)]
+
+
+def _causes(summary: Entry) -> list[Table]:
+    """Over all rows, and for each system where there are several."""
+    parts = summary.get("by", {}).get(SYSTEM_COLUMN) or {"rows": summary}
+    return [
+        causes_table(label, {name: part["causes"][label] for name, part in parts.items()})
+        for label in summary.get("causes", ())
+    ]
 
 
 def _samples(summary: Entry) -> list[Table]:
