@@ -83,9 +83,9 @@ class _Pending:
 
     def conclude(self, accept: Sequence[Rule]) -> None:
         """After the last metric, for a row that none rejected."""
-        if self.entry.row and _is_truncated(self.entry.row):
+        if self.entry.row and (cause := _why_unfinished(self.entry.row)):
             self.verdict, self.stage = "undecided", TRUNCATED_STAGE
-            self.reason = "a limit cut the answer off, as its log says, and only a finished answer is accepted"
+            self.reason = f"{cause}, and only a finished answer is accepted"
         elif self.unscored:
             self.verdict, self.reason = "undecided", "; ".join(self.unscored)
         elif self.unmet or self.missed or not accept:
@@ -112,10 +112,14 @@ class _Pending:
         return "; ".join(f"{r.score} is {_shown(self.scores[r.score], r)}, and the policy {words} {r}" for r in rules)
 
 
-def _is_truncated(row: Row) -> bool:
-    """By the `status` that a log's reader gives, or by a provider's own reason for stopping."""
+def _why_unfinished(row: Row) -> str | None:
+    """By the `status` that a log's reader gives, a provider's own reason for stopping, or the text itself."""
     reasons = (row.columns[name] for name in _STOP_COLUMNS if name in row.columns)
-    return row.columns.get("status") == "truncated" or "truncated" in map(status_of, reasons)
+    if row.columns.get("status") == "truncated" or "truncated" in map(status_of, reasons):
+        return "a limit cut the answer off, as its log says"
+    if row.original and row.original[0] and not row.candidate:
+        return "the output is reasoning with no answer after it"
+    return None
 
 
 def _shown(score: float | None, rule: Rule) -> str:
