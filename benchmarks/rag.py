@@ -10,9 +10,9 @@ import argparse
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -76,7 +76,7 @@ def suite(split: str) -> Iterator[dict]:
                 }
 
 
-def causes(split: str, **runtime) -> None:
+def causes(split: str, **runtime: Any) -> None:
     rows = list(suite(split))
     result = tg.score(rows, metrics="rag", **runtime)
     for row, record in zip(rows, result.records(), strict=True):
@@ -90,7 +90,7 @@ def causes(split: str, **runtime) -> None:
     print(f"{sum(a == row['true_cause'] for a, row in zip(blind, rows, strict=True))} without the references")
 
 
-def gate(split: str, **runtime) -> None:
+def gate(split: str, **runtime: Any) -> None:
     """With the limit that `init` sets for a suite of this size."""
     kinds = {
         kind: [row | {"id": str(i)} for i, row in enumerate(r for r in suite(split) if r["kind"] == kind)]
@@ -128,8 +128,8 @@ def real_rows(data: Path, name: str, each: int) -> list[dict]:
     return rows
 
 
-def faults(data: Path, split: str, **runtime) -> None:
-    def scored(rows: list[dict], **changes) -> tg.Result:
+def faults(data: Path, split: str, **runtime: Any) -> None:
+    def scored(rows: list[dict], **changes: Callable) -> tg.Result:
         plain = [{key: row[key] for key in ("question", "source", "candidate")} for row in rows]
         return tg.score(
             [one | {key: get(row) for key, get in changes.items()} for one, row in zip(plain, rows, strict=True)],
@@ -169,7 +169,7 @@ def faults(data: Path, split: str, **runtime) -> None:
             report("citations", *(scored(rows, candidate=lambda r, m=m: cite(r, m), **both) for m in ("[1]", "[2]")))
 
 
-def cost(data: Path, split: str, **runtime) -> None:
+def cost(data: Path, split: str, **runtime: Any) -> None:
     """With the models loaded, and each text new to them."""
     real = [
         {key: row[key] for key in ("question", "source", "candidate", "reference")}

@@ -38,7 +38,7 @@ WITH_A_MODEL = [
     f"bleurt:model={DATA / 'bleurt/bleurt-tiny'}",
     "comet:model=comet",
     "perplexity:model=gpt",
-    *"judge facts quality".split(),
+    *"judge facts quality rag".split(),
 ]
 
 
@@ -92,7 +92,9 @@ def test_no_metric_is_left_out():
     ids=lambda specs: specs[0].partition(":")[0],
 )
 def test_a_row_has_the_same_scores_through_every_interface(specs, command, in_process, request):
-    rows = some_rows({"judge": 3, "quality": 3, "facts": 5}.get(specs[0], 10))
+    rows = some_rows({"judge": 3, "quality": 3, "facts": 5, "rag": 3}.get(specs[0], 10))
+    if specs == ["rag"]:
+        rows[0] |= {"question": "What is it?", "output": f"{rows[0]['source']} [1]"}
     Path("rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     Path("texts.txt").write_text("\n".join(sentences(20)))
     if specs == ["comet:model=comet"]:

@@ -12,12 +12,10 @@ import yaml
 from support import TINY
 
 import textgauge as tg
-from textgauge.metrics.built_in import BUILT_IN
 
 SENTENCE = "The parcel was sent on Monday and it arrived two days later."
 GERMAN = "Das Paket wurde am Montag verschickt und kam zwei Tage später an."
 ASKED = "When does the shop open on Sundays?"
-RAG = ["rag"] if "rag" in BUILT_IN else []
 
 
 def written(row, count=3, name="rows.jsonl"):
@@ -37,10 +35,10 @@ def written(row, count=3, name="rows.jsonl"):
             ["facts", "bertscore", "rouge"],
         ),
         ({"candidate": GERMAN, "source": f"{GERMAN} " * 9}, ["bertscore:against=source"]),
-        ({"user_input": ASKED, "response": SENTENCE, "retrieved_contexts": [SENTENCE]}, ["facts", *RAG]),
+        ({"user_input": ASKED, "response": SENTENCE, "retrieved_contexts": [SENTENCE]}, ["facts", "rag"]),
         (
             {"input": ASKED, "actual_output": "At ten.", "expected_output": SENTENCE, "retrieval_context": [SENTENCE]},
-            ["facts", *RAG, "judge"],
+            ["facts", "rag", "judge"],
         ),
         ({"candidate": SENTENCE, "reference": "Monday"}, ["judge"]),
         ({"candidate": GERMAN, "reference": r"\frac{1}{2}"}, ["judge"]),

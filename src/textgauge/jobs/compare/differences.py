@@ -218,7 +218,7 @@ def _differences(
 
 
 def _joint_differences(
-    samples: Sequence[_Sample], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
+    samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
 ) -> list[Difference]:
     statistics = [sample.statistics[sample.places[some]] for sample, some in zip(samples, rows, strict=True)]
     if pairing.paired:

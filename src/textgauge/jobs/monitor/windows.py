@@ -149,8 +149,9 @@ def add_samples(
 ) -> None:
     """Add the rows' values to their windows' samples. `described` has the manifest's entry for each score."""
     clusters = request_clusters(rows) if store.get("clustered") else None
+    watched = {name: column for name, column in values.items() if name in described}
     for key, parts in _members(placed).items():
-        for series, places in _series(values, parts):
+        for series, places in _series(watched, parts):
             about, scores = described[series.score], values[series.score][places]
             sample = Bins(*about["ruler"]).sample(scores, None if clusters is None else clusters[places])
             order = np.argsort(scores if about["higher_is_better"] else -scores, kind="stable")[:WORST_ROWS]

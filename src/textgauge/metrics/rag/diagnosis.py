@@ -24,7 +24,8 @@ _GIVEN = r"(?:context|passage|document|documentation|source|text|excerpt|informa
 _DECLINES = regex.compile(
     rf"\bI(?:['’]m| am| was)? (?:unable to|not able to|(?:ca|can|could|do|did|was){_NOT}(?: able to)?) "
     r"(?:find|answer|help|say|tell|know|see|determine|provide|assist|have (?:\w+ ){0,3}(?:information|details|access))"
-    rf"|\b{_GIVEN}(?: \w+){{0,2}} do(?:es)?{_NOT} (?:\w+ly )?(?:contain|mention|provide|say|specify|state|cover|address)"
+    rf"|\b{_GIVEN}(?: \w+){{0,2}} do(?:es)?{_NOT} (?:\w+ly )?"
+    r"(?:contain|mention|provide|say|specify|state|cover|address)"
     rf"|\bnone of (?:\w+ ){{1,2}}{_GIVEN}|\bthere(?: is|['’]s) no (?:\w+ )?(?:information|mention)"
     rf"|{_NOT} (?:mentioned|covered|specified|stated|provided|found) in (?:\w+ ){{1,2}}{_GIVEN}"
     r"|\A\W*(?:unanswerable|no answer|n/a)\W*\Z",

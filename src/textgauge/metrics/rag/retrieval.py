@@ -71,5 +71,21 @@ def holding(claims: Sequence[str], question: str, passages: Sequence[str]) -> li
     return useful
 
 
+def spelling_out(claim: str, passages: Sequence[str]) -> list[str]:
+    """The passages that have the claim's words in a row, leaving aside function words and a bare yes or no."""
+    wanted = _content(claim)
+    if wanted in ([], ["yes"], ["no"]):
+        return []
+    return [
+        passage
+        for passage, own in zip(passages, map(_content, passages), strict=True)
+        if any(own[i : i + len(wanted)] == wanted for i in range(len(own)))
+    ]
+
+
 def _terms(text: str) -> set[str | float]:
-    return {word.key for word in words(text) if word.has_content}
+    return set(_content(text))
+
+
+def _content(text: str) -> list[str | float]:
+    return [word.key for word in words(text) if word.has_content]

@@ -19,12 +19,12 @@ from textgauge.metrics.rag.citations import cited_passages
 from textgauge.metrics.rag.diagnosis import ANSWERS, UNRELATED, Diagnosis, opens_by_declining
 from textgauge.metrics.rag.metric import RAG
 from textgauge.metrics.rag.relevance import RelevanceModel
-from textgauge.metrics.rag.retrieval import Retrieval, average_precision, by_ids, holding, passages_of
+from textgauge.metrics.rag.retrieval import Retrieval, average_precision, by_ids, holding, passages_of, spelling_out
 from textgauge.metrics.text.claims import claims_of
 from textgauge.metrics.text.language import language_notes, language_warnings
 
 _HELD = 0.3
-"""A reference's claim is in the passages from this probability up. A reference is terse, which the model doubts."""
+"""A reference's claim is in the passages from this probability up."""
 
 _Check = tuple[str, str, str]
 """A text, what should support it, and the question."""
@@ -109,18 +109,37 @@ class RAGScorer(Scorer):
                 by_reference.append(one)
             elif not one.good:
                 by_question.append(one)
-        wait = self._relevance.start_pairs((one.question, text) for one in by_question for text in one.passages)
-        checked = self._check((t, one.row.source or "", one.question) for one in by_reference for t in one.references)
-        for one in by_reference:
-            each = []
-            for text in one.references:
-                claims = checked[text, one.row.source or "", one.question].claims
-                held = [text[claim.start : claim.end] for claim in claims if claim.score >= _HELD]
-                each.append((len(held) / max(len(claims), 1), held))
-            _settle_retrieval(one, *max(each))
-        logits = wait()
+        self._check_references(by_reference)
+        logits = self._relevance.start_pairs((one.question, text) for one in by_question for text in one.passages)()
         for one in by_question:
             one.retrieved = any(logits[one.question, text] >= ANSWERS for text in one.passages)
+
+    def _check_references(self, found: Sequence[Diagnosis]) -> None:
+        """The model may doubt a terse claim, such as "For 30 days". So a relevant passage that spells it out counts."""
+        checked = self._check((text, one.row.source or "", one.question) for one in found for text in one.references)
+
+        def claims(one: Diagnosis, text: str) -> dict[str, float]:
+            return {text[c.start : c.end]: c.score for c in checked[text, one.row.source or "", one.question].claims}
+
+        logits = self._relevance.start_pairs(
+            (one.question, passage)
+            for one in found
+            for text in one.references
+            for claim, support in claims(one, text).items()
+            if support < _HELD
+            for passage in spelling_out(claim, one.passages)
+        )()
+        for one in found:
+            each = []
+            for some in (claims(one, text) for text in one.references):
+                held = [
+                    claim
+                    for claim, support in some.items()
+                    if support >= _HELD
+                    or any(logits[one.question, p] >= ANSWERS for p in spelling_out(claim, one.passages))
+                ]
+                each.append((len(held) / max(len(some), 1), held))
+            _settle_retrieval(one, *max(each))
 
     def _check_citations(self, found: Sequence[Diagnosis]) -> None:
         """A claim is read again, with only the passages that it cites, unless its evidence was found in one."""
