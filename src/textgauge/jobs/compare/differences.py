@@ -108,8 +108,11 @@ def row_verdicts(
 
 
 def unscored_ids(side: Side, results: Mapping[str, Result], score: str) -> list[str]:
-    """Whether the rows have a partner or not."""
-    return [side.ids[i] for i in np.flatnonzero(np.isnan(results[side.input][score][side.places])).tolist()]
+    """Whether the rows have a partner or not. A row that only lacks an optional score is not among them."""
+    result = results[side.input]
+    metric, _, about = result.definitions()[score]
+    values = result.statistics[metric][:, 0] if about.optional else result[score]
+    return [side.ids[i] for i in np.flatnonzero(np.isnan(values[side.places])).tolist()]
 
 
 def direction(gain: float | None, p: float | None) -> Direction | None:
@@ -206,7 +209,18 @@ def _samples(pairing: Pairing, results: Mapping[str, Result], metric: Metric) ->
 def _differences(
     samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
 ) -> list[Difference]:
-    """For each of the metric's scores, its values and their difference over some of the rows."""
+    """For each of the metric's scores, its values and their difference over those of `rows` that have it."""
+    entries = _joint_differences(samples, rows, metric, pairing, tests)
+    for place in (place for place, score in enumerate(metric.scores) if score.optional):
+        has = [metric.has_score(s.statistics[s.places[some]], place) for s, some in zip(samples, rows, strict=True)]
+        kept = [some[has[0] & has[1] if pairing.paired else own] for some, own in zip(rows, has, strict=True)]
+        entries[place] = _joint_differences(samples, kept, metric, pairing, tests)[place]
+    return entries
+
+
+def _joint_differences(
+    samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
+) -> list[Difference]:
     statistics = [sample.statistics[sample.places[some]] for sample, some in zip(samples, rows, strict=True)]
     if pairing.paired:
         statistics[1] = _without_rounding(statistics[0], statistics[1], metric)
