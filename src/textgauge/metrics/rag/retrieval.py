@@ -56,12 +56,12 @@ def holding(claims: Sequence[str], question: str, passages: Sequence[str]) -> li
 
     A claim is placed by the words that it and the question share with a sentence. Rare words count for more.
     """
-    sentences = [[_terms(text[a:b]) for a, b in sentence_spans(text)] for text in passages]
+    sentences = [[terms_of(text[a:b]) for a, b in sentence_spans(text)] for text in passages]
     counts = Counter(term for some in sentences for term in set().union(*some))
     rarity = {term: math.log(1 + len(passages) / count) for term, count in counts.items()}
     useful = [False] * len(passages)
     for claim in claims:
-        weights = dict.fromkeys(_terms(question), _WEIGHT_OF_THE_QUESTION) | dict.fromkeys(_terms(claim), 1.0)
+        weights = dict.fromkeys(terms_of(question), _WEIGHT_OF_THE_QUESTION) | dict.fromkeys(terms_of(claim), 1.0)
         matches = [
             max((math.fsum(weights.get(term, 0) * rarity[term] for term in terms) for terms in some), default=0.0)
             for some in sentences
@@ -83,7 +83,7 @@ def spelling_out(claim: str, passages: Sequence[str]) -> list[str]:
     ]
 
 
-def _terms(text: str) -> set[str | float]:
+def terms_of(text: str) -> set[str | float]:
     return set(_content(text))
 
 

@@ -19,7 +19,15 @@ from textgauge.metrics.rag.citations import cited_passages
 from textgauge.metrics.rag.diagnosis import ANSWERS, UNRELATED, Diagnosis, opens_by_declining
 from textgauge.metrics.rag.metric import RAG
 from textgauge.metrics.rag.relevance import RelevanceModel
-from textgauge.metrics.rag.retrieval import Retrieval, average_precision, by_ids, holding, passages_of, spelling_out
+from textgauge.metrics.rag.retrieval import (
+    Retrieval,
+    average_precision,
+    by_ids,
+    holding,
+    passages_of,
+    spelling_out,
+    terms_of,
+)
 from textgauge.metrics.text.claims import claims_of
 from textgauge.metrics.text.language import language_notes, language_warnings
 
@@ -177,11 +185,17 @@ def _diagnosis(row: Row, facts: Outcome) -> Diagnosis:
 
 
 def _readings(one: Diagnosis) -> list[str]:
-    """The answer without its markup and small talk, and again after its evidence, which says what it is about."""
+    """The answer without its markup and small talk, and again after its evidence, which says what it is about.
+
+    An unsupported claim's evidence counts only if it has most of the claim's words, as when one figure is wrong.
+    """
     plain = " ".join(f"{claim.lead} {claim.text}".strip() for claim in claims_of(one.row.candidate))
-    spans = {claim.evidence for claim in one.findings.claims if claim.verdict == "supported" and claim.evidence}
-    evidence = [(one.row.source or "")[start:end] for start, end in sorted(spans)]
-    return [plain, " ".join([*evidence, plain])]
+    evidence: dict[str, None] = {}
+    for claim in one.findings.claims:
+        text, said = (one.row.source or "")[slice(*claim.evidence or (0, 0))], terms_of(one.text_of(claim))
+        if claim.verdict == "supported" or 2 * len(said & terms_of(text)) >= len(said):
+            evidence[text] = None
+    return [plain, " ".join([*filter(None, evidence), plain])]
 
 
 def _holds(passages: Sequence[str], row: Row, evidence: tuple[int, int]) -> bool:
