@@ -14,7 +14,7 @@ import textgauge as tg
 from textgauge.analysis.policy_file import write_policy
 from textgauge.core import outputs
 from textgauge.jobs.filter import batches
-from textgauge.storage import filter_output as sorted_rows
+from textgauge.storage import filter_output
 
 FILTER = "filter rows.jsonl --policy rules.toml"
 COMMANDS = {
@@ -181,7 +181,7 @@ def test_a_policy_without_a_checksum_is_replaced_if_its_lines_are_those_of_its_c
     ids=["half a line from a kill", "a row added", "a row edited"],
 )
 def test_a_stopped_filter_is_not_cut_back_over_a_persons_change(command, monkeypatch, change, status):
-    words, kept, append = COMMANDS["kept.jsonl"].split(), Path("kept.jsonl"), sorted_rows.SortedRows.append
+    words, kept, append = COMMANDS["kept.jsonl"].split(), Path("kept.jsonl"), filter_output.FilterOutputs.append
 
     def stop_late(self, records, progress):
         append(self, records, progress)
@@ -190,7 +190,7 @@ def test_a_stopped_filter_is_not_cut_back_over_a_persons_change(command, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(batches, "_MOST_ROWS_AHEAD", 4)
-        patch.setattr(sorted_rows.SortedRows, "append", stop_late)
+        patch.setattr(filter_output.FilterOutputs, "append", stop_late)
         assert command(*words).status == 130
     kept.write_text(changed := change(kept.read_text()))
     assert command(*words).status == status

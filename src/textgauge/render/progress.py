@@ -9,7 +9,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from textgauge.analysis.progress import Observer
+from textgauge.analysis.observer import Observer
 from textgauge.core.printable import printable_line
 
 _SECONDS_BETWEEN_LINES = 10

@@ -23,7 +23,7 @@ class Origin:
     missing: set[str] = field(default_factory=set, init=False)
     """The causes of the warnings that say that rows are absent."""
     traces: dict[str, list[Any]] = field(default_factory=dict, init=False, repr=False)
-    """What the spans so far have retrieved, by their trace's id. See `logs/traces.py`."""
+    """What the spans so far have retrieved, by their trace's id. See `logs/trace_sources.py`."""
     _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     def to_score(self, row: Row) -> Row:

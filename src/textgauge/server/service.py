@@ -14,7 +14,7 @@ from textgauge.core.rows import Row
 from textgauge.jobs.explain.job import explain_prepared
 from textgauge.jobs.filter.cascade import decide
 from textgauge.jobs.rerank.choice import rerank_prepared
-from textgauge.jobs.rerank.pairs import CandidatePairs
+from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows.candidate_columns import split_candidates, table_pools
 from textgauge.rows.candidate_pools import Pools

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from textgauge.analysis.comparison import Pairing, PreferenceEntry, PreferenceRate
-from textgauge.analysis.progress import Observer
+from textgauge.analysis.observer import Observer
 from textgauge.analysis.row_labels import take
 from textgauge.analysis.summary import counted, too_few
 from textgauge.core.errors import SettingsError

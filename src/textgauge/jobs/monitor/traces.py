@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from textgauge.rows.logs.traces import MOST_TRACES
+from textgauge.rows.logs.trace_sources import MOST_TRACES
 from textgauge.storage.monitor import MonitorStore
 
 _PREFIX = "trace:"

@@ -8,7 +8,7 @@ from textgauge.analysis.reranking import BestCandidate, RankedAgainst, Reranking
 from textgauge.analysis.summary import counted
 from textgauge.core.result import Result, definitions
 from textgauge.core.version import __version__
-from textgauge.jobs.rerank.pairs import CandidatePair, CandidatePairs
+from textgauge.jobs.rerank.pairs_to_score import CandidatePair, CandidatePairs
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows.candidate_pools import Pool
 from textgauge.scoring.scorer_set import ScorerSet

@@ -17,7 +17,7 @@ from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs
 from textgauge.jobs.rerank.choice import choose
-from textgauge.jobs.rerank.pairs import CandidatePairs
+from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
 from textgauge.jobs.rerank.reply import Reply, are_replies
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics

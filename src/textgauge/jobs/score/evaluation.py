@@ -10,7 +10,7 @@ import numpy as np
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
 from textgauge.analysis.gates import ScoreGate
-from textgauge.analysis.progress import Observer
+from textgauge.analysis.observer import Observer
 from textgauge.analysis.score_gates import SummaryPlan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric

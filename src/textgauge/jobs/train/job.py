@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
-from textgauge.analysis.progress import Observer
+from textgauge.analysis.observer import Observer
 from textgauge.analysis.training import TrainingResult
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.files import user_path

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from textgauge.analysis.progress import Observer
+from textgauge.analysis.observer import Observer
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option

@@ -10,8 +10,8 @@ from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.comet.metric import COMET
 from textgauge.metrics.rating_outcomes import ALTERNATIVE, best_of, cut_note
+from textgauge.models.comet.checkpoint import CometModel, get_comet
 from textgauge.models.comet.files import CometFiles
-from textgauge.models.comet.model import CometModel, get_comet
 from textgauge.models.comet.pooling import Pooler
 from textgauge.models.encoder.recurring import Recurrences
 from textgauge.models.loading.hub import DownloadError

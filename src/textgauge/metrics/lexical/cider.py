@@ -19,7 +19,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.corpus_columns import require_seen
 from textgauge.metrics.lexical.common import LastReferences
 from textgauge.metrics.lexical.ngram_weights import NgramWeights, ngram_keys
-from textgauge.metrics.lexical.words import WordMetric
+from textgauge.metrics.lexical.word_metric import WordMetric
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.rows import read_lines
 

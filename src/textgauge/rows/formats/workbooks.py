@@ -9,7 +9,7 @@ from textgauge.core.spelling import option
 from textgauge.rows.column_names import find_column
 from textgauge.rows.column_roles import listed
 from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
-from textgauge.rows.formats.xlsx import ERROR_MARK, prepared
+from textgauge.rows.formats.workbook_xml import ERROR_MARK, prepared
 from textgauge.rows.origin import Origin
 from textgauge.rows.table import RecordTable
 from textgauge.rows.values import ErrorCell

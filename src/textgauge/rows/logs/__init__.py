@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from textgauge.rows.logs import batch, harness, inspect_ai, promptfoo, spans
+from textgauge.rows.logs import batch, harness, inspect_ai, opentelemetry, promptfoo
 from textgauge.rows.logs.record import Logged, Notes
 from textgauge.rows.origin import Origin
 
 _FORMATS = (
     (batch.is_output, batch.output_records),
     (batch.is_request, batch.request_records),
-    (spans.is_export, spans.export_records),
-    (spans.is_span, spans.span_records),
-    (spans.is_other_signal, spans.no_records),
+    (opentelemetry.is_export, opentelemetry.export_records),
+    (opentelemetry.is_span, opentelemetry.span_records),
+    (opentelemetry.is_other_signal, opentelemetry.no_records),
     (harness.is_sample, harness.sample_records),
     (inspect_ai.is_log, inspect_ai.log_records),
     (promptfoo.is_export, promptfoo.export_records),
     (promptfoo.is_result, promptfoo.result_records),
 )
-LOG_KEYS = frozenset(("custom_id", "filtered_resps", "eval", "results", "provider", *spans.KEYS))
+LOG_KEYS = frozenset(("custom_id", "filtered_resps", "eval", "results", "provider", *opentelemetry.KEYS))
 """An object of any of these formats has one of these keys."""
 
 

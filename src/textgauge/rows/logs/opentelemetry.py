@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from textgauge.rows.chat import ASSISTANT, text_of, turn_of
 from textgauge.rows.logs.openinference import as_gen_ai
 from textgauge.rows.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
-from textgauge.rows.logs.traces import joined, result_text, tool_results
+from textgauge.rows.logs.trace_sources import joined, result_text, tool_results
 from textgauge.rows.values import at, items, members
 
 KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
