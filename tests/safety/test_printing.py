@@ -79,6 +79,6 @@ def test_rows_reach_the_job_summary_only_when_it_is_named(command):
     words = "compare base.jsonl new.jsonl --max-drop chrf=1 --junit gates.xml".split()
     assert "private" in command(*words).out
     sent = Path("step.md").read_text(encoding="utf-8") + Path("gates.xml").read_text(encoding="utf-8")
-    assert "95% interval" in sent and "private" not in sent and "add-mask" not in sent
+    assert "| chrf | 100.0000 | 97.2033 | -2.7967 |" in sent and "private" not in sent and "add-mask" not in sent
     command(*words, "--markdown", "step.md")
     assert "private" in Path("step.md").read_text(encoding="utf-8")
