@@ -153,7 +153,7 @@ def faults(data: Path, split: str, **runtime: Any) -> None:
     for name, each in (
         {"refchecker/train": 1}.items() if split == "tune" else (("refchecker/dev", 2), ("ragtruth/dev", 1))
     ):
-        rows = real_rows(data, name, each)[:40]
+        rows = real_rows(data, name, each)[:30]
         report("relevance", scored(rows), scored(rows, candidate=lambda row: row["near"][0]["candidate"]))
         # With no answer, the scores of retrieval rest on the reference alone.
         blank = {"candidate": lambda _: "", "reference": lambda row: row["reference"]}
@@ -173,7 +173,7 @@ def cost(data: Path, split: str, **runtime: Any) -> None:
     """With the models loaded, and each text new to them."""
     real = [
         {key: row[key] for key in ("question", "source", "candidate", "reference")}
-        for row in real_rows(data, "ragtruth/dev", 1)
+        for row in real_rows(data, "ragtruth/dev", 1)[:20]
     ]
     written = [row for i, row in enumerate(suite(split)) if i % len(KINDS) == i // len(KINDS) % len(KINDS)]
     tg.score(list(suite("tune"))[:60], metrics=["rag", "judge"], **runtime)

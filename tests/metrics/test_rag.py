@@ -91,6 +91,14 @@ def test_causes_without_a_reference_or_with_one_that_declines():
     assert result.causes["rag"] == ["generation", "refused", "retrieval", "off_topic", "ok", "generation", None]
 
 
+def test_a_true_statement_on_the_same_subject_is_off_topic():
+    flight, weight = "The Zephyr X2 flies for up to 34 minutes.", "The Zephyr X2 weighs 249 g and has a 4K camera."
+    row = {"question": "How long can the Zephyr X2 fly?", "source": [flight, weight], "reference": flight}
+    result = scored(row | {"candidate": weight}, row | {"candidate": "It lasts up to 43 minutes."})
+    assert result.causes["rag"] == ["off_topic", "generation"]
+    assert result["rag.relevance"][0] < 0.5 < result["rag.relevance"][1]
+
+
 def test_a_citation_holds_only_if_its_own_passage_supports_the_claim():
     answers = ["It opens at 7 am [2].", "It opens at 7 am (passage 1).", "It opens at 7 am [1, 2]."]
     answers += ["It opens at 7 am [3].", "It opens at 7 am [2]. Parking is $3 an hour [2].", "It opens at 7 am."]
@@ -143,6 +151,7 @@ def test_marks_belong_to_their_claims(answer, expected):
 def test_a_refusal_is_told_from_an_answer_with_a_caveat():
     assert opens_by_declining("The provided context does not mention pools. Parking costs $3.")
     assert not opens_by_declining("It opens at 7 am. The passages do not say when it closes.")
+    assert opens_by_declining("As an assistant, I'm not able to give legal advice. Ask a lawyer.")
     assert not opens_by_declining("We do not provide towels.")
 
 

@@ -23,7 +23,8 @@ _NOT = r"(?: ?not|n['’]t)"
 _GIVEN = r"(?:context|passage|document|documentation|source|text|excerpt|information|knowledge base)s?"
 _DECLINES = regex.compile(
     rf"\bI(?:['’]m| am| was)? (?:unable to|not able to|(?:ca|can|could|do|did|was){_NOT}(?: able to)?) "
-    r"(?:find|answer|help|say|tell|know|see|determine|provide|assist|have (?:\w+ ){0,3}(?:information|details|access))"
+    r"(?:find|answer|help|say|tell|know|see|determine|provide|assist|give|share|discuss|advise|offer|comment|locate"
+    r"|have (?:\w+ ){0,3}(?:information|details|access|answer))|\b(?:outside|beyond) (?:of )?(?:what I can|my scope)"
     rf"|\b{_GIVEN}(?: \w+){{0,2}} do(?:es)?{_NOT} (?:\w+ly )?"
     r"(?:contain|mention|provide|say|specify|state|cover|address)"
     rf"|\bnone of (?:\w+ ){{1,2}}{_GIVEN}|\bthere(?: is|['’]s) no (?:\w+ )?(?:information|mention)"
@@ -56,6 +57,8 @@ class Diagnosis:
     declined: bool
     agrees: bool = False
     """Whether the answer says what a reference does."""
+    bears_on_reference: bool = False
+    """Whether it has or contradicts any claim of one."""
     conveyed: Sequence[str] = ()
     """The claims of a reference, if the answer has them all."""
     logit: float = UNRELATED

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 
 import xxhash
@@ -30,9 +31,6 @@ from textgauge.metrics.rag.retrieval import (
 )
 from textgauge.metrics.text.claims import claims_of
 from textgauge.metrics.text.language import language_notes, language_warnings
-
-_HELD = 0.3
-"""A reference's claim is in the passages from this probability up."""
 
 _Check = tuple[str, str, str]
 """A text, what should support it, and the question."""
@@ -83,13 +81,15 @@ class RAGScorer(Scorer):
         return dict(zip(distinct, map(_findings, self._facts.start(rows)()), strict=True))
 
     def _check_agreement(self, found: Sequence[Diagnosis]) -> None:
-        """An answer agrees with a reference if it has half of its claims, and contradicts none."""
+        """An answer agrees with a reference if it has its first claim or half of them, and contradicts none."""
         checked = self._check((text, one.row.candidate, one.question) for one in found for text in one.references)
         for one in found:
             for text in one.references:
-                claims = checked[text, one.row.candidate, one.question].claims
-                held = [text[claim.start : claim.end] for claim in claims if claim.verdict == "supported"]
-                if held and 2 * len(held) >= len(claims) and all(c.verdict != "contradicted" for c in claims):
+                claims = sorted(checked[text, one.row.candidate, one.question].claims)
+                held = [text[claim.start : claim.end] for claim in claims if claim.score >= 0.5]
+                one.bears_on_reference |= any(claim.verdict != "unsupported" for claim in claims)
+                enough = held and (claims[0].score >= 0.5 or 2 * len(held) >= len(claims))
+                if enough and all(c.verdict != "contradicted" for c in claims):
                     one.agrees, one.declined = True, False
                     one.conveyed = held if len(held) == len(claims) else one.conveyed
 
@@ -98,10 +98,25 @@ class RAGScorer(Scorer):
         logits = self._relevance.start_pairs(pair for some in texts for pair in some)()
         for one, some in zip(found, texts, strict=True):
             one.logit = max(logits[pair] for pair in some)
-        # Such an answer may be right with less detail than the reference. The judge loads only if there is one.
-        doubted = [one for one in found if one.references and one.support >= 0.5 and one.logit >= UNRELATED]
-        for one, verdict in zip(doubted, self._judge.start([one.row for one in doubted])(), strict=True):
+        self._check_true_answers(
+            [one for one in found if one.references and one.support >= 0.5 and one.logit >= UNRELATED]
+        )
+
+    def _check_true_answers(self, found: Sequence[Diagnosis]) -> None:
+        """Answers that the passages support, but that do not seem to agree with the reference.
+
+        Such an answer is right with less detail, or wrong, or else about something other than what was asked.
+        """
+        # The judge would only check a long reference's claims again. Its model loads when a row first needs it.
+        short = [one for one in found if any(len(claims_of(text)) == 1 for text in one.references)]
+        for one, verdict in zip(short, self._judge.start([one.row for one in short])(), strict=True):
             one.agrees = bool(verdict.statistics and verdict.statistics[0])
+        rest = [one for one in found if not (one.agrees or one.bears_on_reference)]
+        checked = self._check((one.row.candidate, text, one.question) for one in rest for text in one.references)
+        for one in rest:
+            each = (checked[one.row.candidate, text, one.question].claims for text in one.references)
+            if all(claim.verdict == "unsupported" for claims in each for claim in claims):
+                one.logit = UNRELATED
 
     def _check_retrieval(self, found: Sequence[Diagnosis]) -> None:
         """By ids, or else by the reference. With neither, the relevance model says whether a passage answers."""
@@ -123,31 +138,28 @@ class RAGScorer(Scorer):
             one.retrieved = any(logits[one.question, text] >= ANSWERS for text in one.passages)
 
     def _check_references(self, found: Sequence[Diagnosis]) -> None:
-        """The model may doubt a terse claim, such as "For 30 days". So a relevant passage that spells it out counts."""
-        checked = self._check((text, one.row.source or "", one.question) for one in found for text in one.references)
-
-        def claims(one: Diagnosis, text: str) -> dict[str, float]:
-            return {text[c.start : c.end]: c.score for c in checked[text, one.row.source or "", one.question].claims}
-
+        """A claim is held if a relevant passage spells it out, or else if the model finds it supported."""
+        checks = {(text, one.row.source or "", one.question): one for one in found for text in one.references}
+        literal = {
+            check: {claim.span: spelling_out(claim.text, one.passages) for claim in claims_of(check[0])}
+            for check, one in checks.items()
+        }
         logits = self._relevance.start_pairs(
-            (one.question, passage)
-            for one in found
-            for text in one.references
-            for claim, support in claims(one, text).items()
-            if support < _HELD
-            for passage in spelling_out(claim, one.passages)
+            (question, passage) for (_, _, question), claims in literal.items() for passage in chain(*claims.values())
         )()
+        held = {
+            check: {span: any(logits[check[2], p] >= ANSWERS for p in some) for span, some in claims.items()}
+            for check, claims in literal.items()
+        }
+        for check, findings in self._check(check for check in checks if not all(held[check].values())).items():
+            held[check] = {(c.start, c.end): c.score >= 0.5 or held[check][c.start, c.end] for c in findings.claims}
         for one in found:
-            each = []
-            for some in (claims(one, text) for text in one.references):
-                held = [
-                    claim
-                    for claim, support in some.items()
-                    if support >= _HELD
-                    or any(logits[one.question, p] >= ANSWERS for p in spelling_out(claim, one.passages))
-                ]
-                each.append((len(held) / max(len(some), 1), held))
-            _settle_retrieval(one, *max(each))
+            shares = []
+            for text in one.references:
+                claims = held[text, one.row.source or "", one.question]
+                texts = [text[start:end] for (start, end), holds in claims.items() if holds]
+                shares.append((len(texts) / max(len(claims), 1), texts))
+            _settle_retrieval(one, *max(shares))
 
     def _check_citations(self, found: Sequence[Diagnosis]) -> None:
         """A claim is read again, with only the passages that it cites, unless its evidence was found in one."""
@@ -160,11 +172,11 @@ class RAGScorer(Scorer):
                 one.cited[claim] = exist
                 if not exist:
                     one.notes.append("the answer cites a passage that the row does not have")
-                elif not (claim.verdict == "supported" and claim.evidence and _holds(cited, one.row, claim.evidence)):
+                elif not (claim.score >= 0.5 and claim.evidence and _holds(cited, one.row, claim.evidence)):
                     pending.append((one, claim, (one.text_of(claim), "\n\n".join(cited), one.question)))
         checked = self._check(check for _, _, check in pending)
         for one, claim, check in pending:
-            one.cited[claim] = all(part.verdict == "supported" for part in checked[check].claims)
+            one.cited[claim] = all(part.score >= 0.5 for part in checked[check].claims)
 
 
 def _findings(outcome: Outcome) -> Findings:
@@ -193,7 +205,7 @@ def _readings(one: Diagnosis) -> list[str]:
     evidence: dict[str, None] = {}
     for claim in one.findings.claims:
         text, said = (one.row.source or "")[slice(*claim.evidence or (0, 0))], terms_of(one.text_of(claim))
-        if claim.verdict == "supported" or 2 * len(said & terms_of(text)) >= len(said):
+        if claim.score >= 0.5 or 2 * len(said & terms_of(text)) >= len(said):
             evidence[text] = None
     return [plain, " ".join([*filter(None, evidence), plain])]
 
