@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from textgauge.analysis.primary_score import leading_scores
-from textgauge.render.document import Badge, Entry, Note, Table
+from textgauge.render.document import Badge, Cell, Entry, Note, Table
 from textgauge.render.wording import count
 
 VERDICT_BADGES: Mapping[str, Badge] = {
@@ -48,7 +48,7 @@ def deciding_gates(summary: Entry) -> list[Entry]:
 def causes_table(label: str, columns: Mapping[str, Mapping[str, int]]) -> Table:
     """How many rows have each of a metric's causes, in each of some sets of rows."""
     causes = next(iter(columns.values()))
-    rows = [[cause, *(count(counts[cause]) for counts in columns.values())] for cause in causes]
+    rows: list[list[Cell]] = [[cause, *(count(counts[cause]) for counts in columns.values())] for cause in causes]
     return Table("", [f"{label}.cause", *columns], rows)
 
 
