@@ -166,3 +166,10 @@ def test_average_precision_is_the_area_under_precision_and_recall():
         useful = np.array([True, *(chance.random() < 0.4 for _ in range(7))])[chance.sample(range(8), 8)]
         gains = np.diff(useful.cumsum() / useful.sum(), prepend=0)
         assert average_precision(useful.tolist()) == pytest.approx(gains @ (useful.cumsum() / np.arange(1, 9)))
+
+
+def test_init_gates_the_cause_alone(command, tmp_path):
+    (tmp_path / "bot.jsonl").write_bytes((EXAMPLE / "before.jsonl").read_bytes())
+    made = tg.init("bot.jsonl")
+    assert list(made["metrics"]) == ["facts", "rag", "judge"]
+    assert (made["max_flips"], made["max_drop"]) == ({"rag": 0}, {})

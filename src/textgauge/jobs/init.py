@@ -113,7 +113,8 @@ def _gates(metrics: Sequence[Metric], items: int) -> dict[str, dict[str, float]]
     # Half as much again as the interval of so many unchanged items, which must pass.
     share = max(_USUAL_DROP, math.ceil(150 * unseen_reach(0, items, 0, 1, ALPHA)[1]) / 100)
     gates: dict[str, dict[str, float]] = {"max_flips": {}, "max_drop": {}}
-    for metric in metrics:
+    # A row's cause already weighs what the other metrics check. Gating them too would only add false alarms.
+    for metric in [metric for metric in metrics if metric.causes] or metrics:
         scores, name = dict(zip(metric.score_names, metric.scores, strict=True)), leading_score(metric)
         allowed = int(_FLIPS_OF_A_MODEL * items) if metric.cost else 0
         if scores[name].pass_mark is not None or metric.kind in _PASS_OR_FAIL:

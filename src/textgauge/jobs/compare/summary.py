@@ -88,10 +88,10 @@ def compare_inputs(
         preferences = [prefer.judge(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
     warnings += _input_warnings(dict(inputs) | results)
 
+    optional = [name for name, (_, _, score) in definitions(metrics).items() if score.optional]
+    absent = {name for name in optional if all(np.isnan(result[name]).all() for result in results.values())}
     if not isinstance(max_drop, Mapping):
-        # One limit for all scores leaves out those that no row can have, such as citations where none cites.
-        optional = [name for name, (_, _, score) in definitions(metrics).items() if score.optional]
-        absent = {name for name in optional if all(np.isnan(result[name]).all() for result in results.values())}
+        # One limit for all scores leaves out those that no row has, such as citations where none cites.
         gates = [gate for gate in gates if gate.score not in absent]
     differences: list[ScoreDifference] = []
     decided: list[GateEntry] = []
@@ -104,7 +104,8 @@ def compare_inputs(
             if entry["score"] in flip_checks:
                 gate, entry["flips"] = decide_flips(flip_checks[entry["score"]], pairing, results)
                 decided.append(gate)
-            warnings += too_few(min(entry["rows"]["base"], entry["rows"]["new"]), entry["clusters"])
+            if entry["score"] not in absent:
+                warnings += too_few(min(entry["rows"]["base"], entry["rows"]["new"]), entry["clusters"])
 
     summary: ComparisonSummary = {
         "verdict": overall(decided),
