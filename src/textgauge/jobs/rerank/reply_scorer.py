@@ -18,10 +18,8 @@ from textgauge.jobs.rerank.reply import EXPONENTS, Reply
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.perplexity.metric import Perplexity
+from textgauge.metrics.rag.relevance import RelevanceModel
 from textgauge.metrics.text.english_words import words
-from textgauge.models.classifier import Classifier
-from textgauge.models.loading.pool import get_model
-from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_ids
 
 FLOOR = 0.01
 """Each part counts as at least this, so that replies which all fail in one are still ranked by the others."""
@@ -45,8 +43,7 @@ class ReplyScorer(Scorer):
             self._fluency = stack.enter_context(
                 closing(Perplexity(model=metric.fluency_model).prepare(corpus, runtime))
             )
-            model = get_model(metric.relevance_model)
-            self._tokenizer, self._relevance = model.tokenizer, stack.enter_context(closing(Classifier(model, runtime)))
+            self._relevance = stack.enter_context(closing(RelevanceModel(metric.relevance_model, runtime)))
             self._open = stack.pop_all()
         self.chunk_characters = self._facts.chunk_characters
         models = repr([self._facts.signature, self._fluency.signature, self._relevance.facts]).encode()
@@ -65,13 +62,10 @@ class ReplyScorer(Scorer):
     def _start_relevance(self, rows: Sequence[Row]) -> Callable[[], list[Floats]]:
         """For each row, the logit that each sentence of its source answers its question. With no question, 0."""
         asked = [((row.question or "").strip(), _sentences(row.source or "")) for row in rows]
-        pairs = list({(question, text): None for question, answers in asked if question for text in answers})
-        texts = list({text for pair in pairs for text in pair})
-        ids, room = dict(zip(texts, plain_ids(self._tokenizer, texts), strict=True)), pair_room(self._tokenizer)
-        wait = self._relevance.start([join_pair(self._tokenizer, *cut_pair(ids[a], ids[b], room)) for a, b in pairs])
+        wait = self._relevance.start_pairs((question, text) for question, texts in asked if question for text in texts)
 
         def finish() -> list[Floats]:
-            logits = {pair: logit[-1] for pair, logit in zip(pairs, wait(), strict=True)}
+            logits = wait()
             return [np.array([logits.get((question, text), 0.0) for text in answers]) for question, answers in asked]
 
         return finish
