@@ -21,7 +21,7 @@ import textgauge as tg
 
 # For each metric: its rows, and how many make a usual input.
 _METRICS = {
-    **dict.fromkeys(("bleu", "chrf", "ter", "rouge", "wer", "cer", "cider"), ("wmt16_da/all", 1000)),
+    **dict.fromkeys(("bleu", "chrf", "ter", "rouge", "wer", "cer"), ("wmt16_da/all", 1000)),
     **dict.fromkeys(("exact", "contains", "token_f1"), ("evouna_tq/train", 1000)),
     **dict.fromkeys(("bertscore", "quality", "perplexity"), ("wmt15_da/all", 10)),
     "judge": ("evouna_tq/train", 10),

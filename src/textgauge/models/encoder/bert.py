@@ -40,6 +40,7 @@ _DISTILBERT_PARTS = (
 )
 _DEBERTA_PARTS = tuple(re.sub(r"(self\.\w+)", r"\1_proj", part) for part in _BERT_PARTS)
 _PROJECTIONS = ("encoder.embedding_hidden_mapping_in", "encoder.embedding_projection")
+_MOST_WORD_NUMBERS_HELD = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,10 @@ class Bert(Encoder):
         self._activation, self._model = config.activation, model
         self._graphs = Graphs()
 
-        # On a CPU the vocabulary stays in its file, and its pages are let go after each batch.
-        self._words = (
-            partial(checkpoint.raw, WORDS) if device.type == "cpu" else cache(lambda: checkpoint.raw(WORDS).to(device))
-        )
-        self.width = checkpoint.matrix(WORDS, least_rows=model.config["vocab_size"])[1]
+        words, self.width = checkpoint.matrix(WORDS, least_rows=model.config["vocab_size"])
+        # On a CPU a large vocabulary stays in its file, and its pages are let go after each batch.
+        in_file = device.type == "cpu" and words * self.width > _MOST_WORD_NUMBERS_HELD
+        self._words = partial(checkpoint.raw, WORDS) if in_file else cache(lambda: checkpoint.raw(WORDS).to(device))
         relative = isinstance(config, DebertaConfig)
         reach = model.config.get("max_position_embeddings", 512)
         self._positions = None if relative else self._table("embeddings.position_embeddings", reach)
