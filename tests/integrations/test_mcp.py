@@ -30,6 +30,7 @@ REFERENCES = sentences(30, 1)
 NEW = [other if i % 2 else REFERENCES[i] for i, other in enumerate(sentences(30, 2))]
 ROWS = [{"candidate": text, "references": ["the cat sat"]} for text in ("the cat sat", "a dog")]
 OUTSIDE = "model encoder trust_remote_code idf_corpus baseline schema required_file forbidden_file".split()
+OUTSIDE += ["facts_model", "relevance_model"]
 
 
 class Refused(Exception):

@@ -10,7 +10,7 @@ from sacrebleu import sentence_chrf
 from support import TINY, sentences
 
 import textgauge as tg
-from textgauge.jobs.rerank import pairs
+from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
 from textgauge.metrics.facts.metric import Facts
 from textgauge.rows.candidate_pools import sequence_pools
 
@@ -73,7 +73,7 @@ def test_text_left_untranslated_does_not_win():
 )
 def test_a_metric_that_reads_the_source_finds_each_text_where_it_looks(metric, consensus, expected):
     rows = sequence_pools([["a", "b"]], None, questions=None, sources=["source"], ids=None, columns=None)
-    row = next(row for row in pairs.CandidatePairs(rows, metric, consensus=consensus) if row.candidate == "a")
+    row = next(row for row in CandidatePairs(rows, metric, consensus=consensus) if row.candidate == "a")
     assert (row.references, row.source) == expected
 
 

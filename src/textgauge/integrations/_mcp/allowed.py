@@ -15,8 +15,8 @@ from textgauge.scoring.scorer_set import require_named_apart
 
 # Both are lists of what is allowed, so that a metric or a setting added later is closed until someone opens it.
 OPEN_METRICS = (
-    "bertscore judge facts quality bleurt comet perplexity bleu chrf chrf++ ter rouge meteor cider wer cer exact "
-    "token_f1 contains codebleu terms regex json column"
+    "bertscore judge facts rag quality bleurt comet perplexity bleu chrf chrf++ ter rouge meteor cider wer cer "
+    "exact token_f1 contains codebleu terms regex json column"
 ).split()
 _OPEN_SETTINGS = frozenset(
     (
