@@ -39,9 +39,7 @@ class Explainer:
 
     def findings(self, pairs: Pairs, matches: Matches, row: int) -> Findings:
         pair = _best_pair(pairs, matches, row)
-        candidate, target = self._sides(pairs, matches, pair)
-        floor = self._floor(candidate.text) if pairs.matched[pair] else 0.0
-        return reasons.findings(candidate, target, floor, self.against, pair - int(pairs.of_row(row).start))
+        return self._findings(pairs, row, pair, self._sides(pairs, matches, pair))
 
     def with_similarities(self, pairs: Pairs, matches: Matches, row: int) -> Findings:
         """The findings, and a way to draw every token against every other."""
@@ -53,7 +51,12 @@ class Explainer:
             else [self._own(text) for text in _vectors(pairs, matches, pair)]
         )
         similarities = partial(reasons.similarities, sides, vectors, self._floor(sides[0].text))
-        return replace(self.findings(pairs, matches, row), similarities=similarities)
+        return replace(self._findings(pairs, row, pair, sides), similarities=similarities)
+
+    def _findings(self, pairs: Pairs, row: int, pair: int, sides: Sequence[reasons.Matched]) -> Findings:
+        candidate, target = sides
+        floor = self._floor(candidate.text) if pairs.matched[pair] else 0.0
+        return reasons.findings(candidate, target, floor, self.against, pair - int(pairs.of_row(row).start))
 
     def _sides(self, pairs: Pairs, matches: Matches, pair: int) -> list[reasons.Matched]:
         texts, own = pairs.pairs[pair], self.reader.unwrapped

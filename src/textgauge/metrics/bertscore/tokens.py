@@ -45,10 +45,9 @@ class TokenReader:
 
     def tokenize_once(self, texts: Sequence[str], again: Collection[str]) -> list[TokenizedText]:
         """As `tokenize`, for a chunk's distinct texts, of which some will come `again`."""
-        fresh = [text for text in texts if text not in self._kept]
-        known = self._kept | dict(zip(fresh, self.tokenize(fresh), strict=True))
-        for text in self._kept.keys() & texts:
-            del self._kept[text]
+        known = {text: self._kept.pop(text) for text in self._kept.keys() & texts}
+        fresh = [text for text in texts if text not in known]
+        known.update(zip(fresh, self.tokenize(fresh), strict=True))
         if sum(map(len, self._kept)) < _MOST_CHARACTERS_KEPT:
             self._kept |= {text: known[text] for text in again}
         return [known[text] for text in texts]
