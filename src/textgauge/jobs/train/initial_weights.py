@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from textgauge.core.errors import ModelError
 from textgauge.jobs.train.learner import Learner
 from textgauge.models.head import label_names, saved_head
 from textgauge.models.loading.model import Model
+from textgauge.models.loading.tuned import Tuned
 
 _PLAIN_ACTIVATION = "tanh"
 
@@ -55,3 +57,11 @@ def mark_embeddings(learner: Learner, in_second_text: Sequence[bool]) -> dict[st
     """Each mark starts as the base's type for its half of the pair."""
     assert learner.types is not None
     return {"types": learner.types.cpu()[torch.tensor(in_second_text).long().clamp_max(len(learner.types) - 1)]}
+
+
+def trainable_base(start: Model, what: str) -> Model:
+    """The public model under `start`, which our own encoder must be able to run. `what` names what is trained."""
+    base = start.base if isinstance(start, Tuned) else start
+    if not base.bert:
+        raise ModelError(f"{what} cannot be trained on {base.name}. Name a BERT, RoBERTa or DeBERTa-v3 model.")
+    return base

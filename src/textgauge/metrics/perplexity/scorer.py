@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textgauge.core.errors import ModelError, SettingsError
+from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Precision, Runtime
@@ -98,11 +98,7 @@ class PerplexityScorer(Scorer):
 
     def _windows(self, text: Ids) -> Iterator[tuple[Ids, int]]:
         """Each window, and how many of its last tokens no earlier window has scored."""
-        if text.max(initial=0) >= self._causal.vocabulary:
-            raise ModelError(
-                f"The tokenizer of {self._model.name} gives the id {text.max()}, for which the model has no "
-                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
-            )
+        self._model.require_embedding(text.max(initial=0), self._causal.vocabulary)
         ids = np.concatenate([np.array(self._start, dtype=np.int64), text])
         begin, done = 0, max(len(self._start), 1)
         while done < len(ids):

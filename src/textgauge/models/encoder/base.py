@@ -3,12 +3,12 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from textgauge.models.encoder.float_kernels import FloatKernel, Kernel, Parameters
+from textgauge.models.encoder.packed import Packed
 from textgauge.models.loading.tokenizer import Ids
 
 
@@ -19,11 +19,6 @@ def filler_rows(rows: int) -> int:
     has other kernels for fewer than 16, which would round a text differently alone and in company.
     """
     return -rows % (16 if rows <= 64 else 32 if rows <= 192 else 64)
-
-
-def first_rows(texts: Sequence[Ids]) -> list[int]:
-    """Where each text starts, when they are laid end to end."""
-    return list(accumulate(map(len, texts[:-1]), initial=0))
 
 
 class Linear:
@@ -81,7 +76,7 @@ class Encoder(ABC):
 
     def read_out(self, texts: Sequence[Ids]) -> Tensor:
         """One vector for each text, in fp32: the last state of its first token."""
-        return self(texts)[first_rows(texts), 0]
+        return self(texts)[Packed.of(texts).starts.tolist(), 0]
 
     def shape_for(self, length: int) -> int:
         """Texts for which this is the same make one pass through the model together."""

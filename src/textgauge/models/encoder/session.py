@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 from torch import Tensor
 
-from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
 from textgauge.models.device.hardware import choose_device, working_on
 from textgauge.models.encoder.base import Encoder
@@ -76,7 +75,8 @@ class EncoderSession:
     def _encoders_for(self, texts: Sequence[Ids]) -> list[Encoder]:
         """Where short texts are a small part of a long run, their fp32 weights are not worth keeping in memory."""
         packed = Packed.of(texts)
-        self._require_known(split_types(packed.ids)[0].max(initial=0))
+        vocabulary = self._model.config.get("vocab_size", math.inf)
+        self._model.require_embedding(split_types(packed.ids)[0].max(initial=0), vocabulary)
         lengths, counts = (values.tolist() for values in np.unique(packed.lengths, return_counts=True))
         chosen = {length: self._encoders.for_length(length) for length in lengths}
         for length, count in zip(lengths, counts, strict=True):
@@ -86,10 +86,3 @@ class EncoderSession:
         if unloaded and cheap >= max(_LEAST_CHEAP_TOKENS, 2 * self._tokens[exact]):
             chosen = {length: unloaded if encoder is exact else encoder for length, encoder in chosen.items()}
         return list(map(chosen.__getitem__, packed.lengths.tolist()))
-
-    def _require_known(self, token: int) -> None:
-        if token >= self._model.config.get("vocab_size", math.inf):
-            raise ModelError(
-                f"The tokenizer of {self._model.name} gives the id {token}, for which the model has no "
-                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
-            )

@@ -87,6 +87,14 @@ class Model:
         port.reconfigure({"model_type": "bleurt"})
         return port
 
+    def require_embedding(self, token: int, vocabulary: float) -> None:
+        """Refuse a token's id that is past the model's `vocabulary`."""
+        if token >= vocabulary:
+            raise ModelError(
+                f"The tokenizer of {self.name} gives the id {token}, for which the model has no "
+                "embedding. Call resize_token_embeddings after adding tokens, and save the model again."
+            )
+
     def adapt(self, encoder: "Encoder") -> None:
         """Make the changes that training made to the checkpoint. A plain model has none."""
 

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.core.errors import InputError, ModelError
+from textgauge.core.errors import InputError
 from textgauge.core.metric import Floats
 from textgauge.jobs.train.facts.cases import Case
 from textgauge.jobs.train.facts.lessons import NOT_KNOWN, Lesson, lessons_of
-from textgauge.jobs.train.initial_weights import mark_embeddings, new_head
+from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, trainable_base
 from textgauge.jobs.train.learner import Example, Learner, Loss
 from textgauge.jobs.train.loop import Schedule, fit
 from textgauge.jobs.train.settings import TrainingSettings
@@ -89,9 +89,7 @@ def learn(
     record: Mapping[str, Any],
 ) -> None:
     """Train, and save the checker with `record` and what training adds to it."""
-    base = start.base if isinstance(start, Tuned) else start
-    if not base.bert:
-        raise ModelError(f"A fact checker cannot be trained on {base.name}. Name a BERT, RoBERTa or DeBERTa-v3 model.")
+    base = trainable_base(start, "A fact checker")
     vocabulary, generator = Vocabulary(base.tokenizer), random.Random(settings.seed)
     lessons: list[Lesson] = []
     for first in range(0, len(cases), _ROWS_A_READING):

@@ -11,9 +11,8 @@ import numpy as np
 from scipy.special import expit
 from torch.nn import functional
 
-from textgauge.core.errors import ModelError
 from textgauge.core.metric import Floats
-from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, rescaled
+from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, rescaled, trainable_base
 from textgauge.jobs.train.judge.synthetic import Case
 from textgauge.jobs.train.learner import Example, Learner
 from textgauge.jobs.train.loop import Schedule, fit
@@ -44,9 +43,7 @@ def learn(
     record: Mapping[str, Any],
 ) -> None:
     """Train on the given and the synthetic cases, and save the judge with `record` and what training adds to it."""
-    base = start.base if isinstance(start, Tuned) else start
-    if not base.bert:
-        raise ModelError(f"A judge cannot be trained on {base.name}. Name a BERT, RoBERTa or DeBERTa-v3 model.")
+    base = trainable_base(start, "A judge")
 
     task = replace(TASK, inputs=start.manifest["inputs"]) if isinstance(start, Tuned) else TASK
     examples = partial(examples_of, base, task.inputs, record["rules"])
