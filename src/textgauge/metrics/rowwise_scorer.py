@@ -1,15 +1,19 @@
 """A scorer for metrics that need no model, and measure each row apart from the others."""
 
-from collections.abc import Callable, Mapping, Sequence
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.worker_pool import Measure, WorkerPool
+from textgauge.metrics.worker_pool import Batched as Batched
+from textgauge.metrics.worker_pool import SharedWork
 
-# The metrics of a run share their processes, or together they would use more cores than it allows.
-_POOLS: WeakKeyDictionary[Runtime, WorkerPool] = WeakKeyDictionary()
+Measure = Callable[[Row], Outcome] | Batched
+
+_LEAST_ROWS_IN_A_BATCH = 128
+_CHARACTERS_IN_A_BATCH = 40_000
+"""Repeated texts do not count. The arrays of a much larger batch would not fit the processor's cache."""
 
 
 class RowScorer(Scorer):
@@ -29,11 +33,25 @@ class RowScorer(Scorer):
         warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(metric, facts, warnings)
-        self._pool = _POOLS.setdefault(runtime, WorkerPool(runtime.cores)) if runtime else WorkerPool(1)
-        self._job = self._pool.open(measure)
+        self._work: SharedWork[Row, Outcome]
+        if isinstance(measure, Batched):
+            self._work = SharedWork(partial(_in_batches, measure), runtime, least_items=_LEAST_ROWS_IN_A_BATCH)
+        else:
+            self._work = SharedWork(partial(map, measure), runtime)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
-        return self._pool.start(self._job, rows)
+        return self._work.start(rows)
 
     def close(self) -> None:
-        self._pool.close(self._job)
+        self._work.close()
+
+
+def _in_batches(measure: Batched, rows: Sequence[Row]) -> Iterator[Outcome]:
+    start, characters, seen = 0, 0, set[str]()
+    for end, row in enumerate(rows, 1):
+        if not (row.candidate in seen and seen.issuperset(row.references)):
+            seen.update(row.references, (row.candidate,))
+            characters += row.characters
+        if characters >= _CHARACTERS_IN_A_BATCH or end == len(rows):
+            yield from measure.of_rows(rows[start:end])
+            start, characters, seen = end, 0, set()

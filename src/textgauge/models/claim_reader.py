@@ -2,31 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
+from textgauge.models.batch_outputs import BatchOutputs
 from textgauge.models.device.hardware import working_on
 from textgauge.models.device.transfer import to_device
 from textgauge.models.encoder.base import Encoder
 from textgauge.models.encoder.session import EncoderSession
 from textgauge.models.head import Head
 from textgauge.models.loading.model import Model
-from textgauge.models.loading.tokenizer import Ids
-
-
-class Input(NamedTuple):
-    ids: Ids
-    starts: Sequence[int] = ()
-    """Where each claim's verdict is read."""
+from textgauge.models.pair_inputs import ClaimInput, distinct_inputs
+from textgauge.models.pair_inputs import ClaimInput as Input  # noqa: F401  MOVED
 
 
 class Logits(NamedTuple):
+    """What the model gives for one input."""
+
     claims: Floats
     """[claim, label]"""
     tokens: Floats
@@ -35,6 +34,8 @@ class Logits(NamedTuple):
 
 @dataclass(frozen=True)
 class Heads:
+    """The layers that turn the last states into logits: one for every token, and one for claims."""
+
     tokens: Mapping[str, Tensor]
     """`out.weight` and `out.bias`. ModernBERT puts `dense` and `norm` before them, with GELU between."""
     claims: Head | None = None
@@ -42,8 +43,11 @@ class Heads:
 
     @classmethod
     def of(cls, tensors: Mapping[str, Tensor], claims: Head) -> "Heads":
-        """From a trained model's tensors."""
-        return cls({name[7:]: tensor for name, tensor in tensors.items() if name.startswith("tokens.")}, claims)
+        """The heads of a trained model, from its tensors."""
+        tokens = {
+            name.removeprefix("tokens."): tensor for name, tensor in tensors.items() if name.startswith("tokens.")
+        }
+        return cls(tokens, claims)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Heads":
         def moved(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -52,7 +56,7 @@ class Heads:
         claims = self.claims and Head(moved(self.claims.tensors), self.claims.activation)
         return Heads(moved(self.tokens), claims, self.epsilon)
 
-    def __call__(self, states: Tensor, inputs: Sequence[Input]) -> tuple[Tensor, Tensor]:
+    def __call__(self, states: Tensor, inputs: Sequence[ClaimInput]) -> tuple[Tensor, Tensor]:
         """The logits of all claims and of all tokens, from the states [token, width] of inputs laid end to end."""
         firsts = np.cumsum([0, *(len(one.ids) for one in inputs)]).tolist()
         rows = [first + start for first, one in zip(firsts, inputs, strict=False) for start in one.starts]
@@ -66,47 +70,51 @@ class Heads:
         return claims, functional.linear(states, own["out.weight"], own.get("out.bias"))
 
 
-def by_input(claims: Tensor, tokens: Tensor, inputs: Sequence[Input]) -> list[Logits]:
-    sizes = ([len(one.starts) for one in inputs], [len(one.ids) for one in inputs])
-    each = (
-        np.split(logits.cpu().numpy().astype(np.float64), np.cumsum(counts[:-1], dtype=np.intp))
-        for logits, counts in zip((claims, tokens), sizes, strict=True)
-    )
-    return [Logits(*both) for both in zip(*each, strict=True)]
+def by_input(
+    claims: Tensor | NDArray[Any], tokens: Tensor | NDArray[Any], inputs: Sequence[ClaimInput]
+) -> list[Logits]:
+    """Cut the logits of inputs that were laid end to end into each input's own."""
+
+    def cut(logits: Tensor | NDArray[Any], counts: list[int]) -> list[Floats]:
+        values = torch.as_tensor(logits).cpu().numpy().astype(np.float64)
+        return np.split(values, np.cumsum(counts[:-1], dtype=np.intp))
+
+    of_claims = cut(claims, [len(one.starts) for one in inputs])
+    return list(map(Logits, of_claims, cut(tokens, [len(one.ids) for one in inputs])))
 
 
 class ClaimReader(EncoderSession):
+    """A model with its heads, for the length of one run."""
+
     def __init__(self, model: Model, heads: Heads, runtime: Runtime) -> None:
         super().__init__(model, model.layers, runtime)
+        self.leaves_cores_free = self._device.type != "cpu"
         # On a CPU in float64, so that a result does not depend on its batch.
         self._dtype = torch.float64 if self._device.type == "cpu" else torch.float32
         with working_on(self._device):
             self._heads = heads.to(self._device, self._dtype)
 
-    def start(self, inputs: Sequence[Input]) -> Callable[[], list[Logits]]:
+    def start(self, inputs: Sequence[ClaimInput]) -> Callable[[], list[Logits]]:
         """Begin on inputs within the model's limit."""
         if not inputs:
             return list
-        distinct = list({one.ids.tobytes(): one for one in inputs}.values())
-        batches: list[tuple[Sequence[Input], tuple[Tensor, Tensor]]] = []
+        distinct, places = distinct_inputs([one.ids for one in inputs])
+        unique = [inputs[i] for i in distinct]
+        texts = [one.ids for one in unique]
+        claims = BatchOutputs([len(one.starts) if self._heads.claims else 0 for one in unique])
+        tokens = BatchOutputs([len(ids) for ids in texts])
 
-        def read(encoder: Encoder, some: Sequence[Input]) -> None:
-            states = encoder([one.ids for one in some])[:, 0]
-            batches.append((some, self._heads(states.to(self._dtype), some)))
+        def read(encoder: Encoder, batch: Sequence[int]) -> None:
+            states = encoder([texts[i] for i in batch])[:, 0]
+            of_claims, of_tokens = self._heads(states.to(self._dtype), [unique[i] for i in batch])
+            claims.add(batch, of_claims)
+            tokens.add(batch, of_tokens)
 
-        texts = [one.ids for one in distinct]
-        wait = self._queue(zip(self._encoders_for(texts), map(len, texts), distinct, strict=True), read)
-
-        def gather(head: int) -> Tensor:
-            wait()
-            return torch.cat([logits[head] for _, logits in batches])
-
-        claims, tokens = self.then(lambda: gather(0)), self.then(lambda: gather(1))
+        wait = self._queue(zip(self._encoders_for(texts), map(len, texts), range(len(texts)), strict=True), read)
+        all_claims, all_tokens = claims.fetch(wait, self.then), tokens.fetch(wait, self.then)
 
         def finish() -> list[Logits]:
-            gathered = claims(), tokens()
-            order = [one for some, _ in batches for one in some]
-            found = dict(zip((one.ids.tobytes() for one in order), by_input(*gathered, order), strict=True))
-            return [found[one.ids.tobytes()] for one in inputs]
+            found = by_input(all_claims(), all_tokens(), unique)
+            return [found[place] for place in places]
 
         return finish

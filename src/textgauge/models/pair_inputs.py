@@ -1,11 +1,20 @@
-"""Two texts as one input, in which no text can spell a separator."""
+"""A model's inputs as tokens: two texts as one input, in which no text can spell a separator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from textgauge.models.loading.tokenizer import Ids, Tokenizer, with_types
+
+
+class ClaimInput(NamedTuple):
+    """An input that holds claims, each with a token at which the model gives its verdict."""
+
+    ids: Ids
+    starts: Sequence[int] = ()
+    """Where each claim's verdict is read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +38,21 @@ class Plain:
 
     @property
     def defused(self) -> bool:
+        """Whether the text spelt a reserved token."""
         return bool(len(self.ids)) and int(self.origins[-1]) + 1 < len(self.ids)
 
 
 def plain_ids(tokenizer: Tokenizer, texts: list[str]) -> list[Ids]:
+    """Each text's ids, with reserved tokens spelt out."""
     return [Plain.of(ids, tokenizer).ids for ids in tokenizer.encode(texts)]
+
+
+def distinct_inputs(inputs: Sequence[Ids]) -> tuple[list[int], list[int]]:
+    """An index of each distinct input, and for every input its place among those."""
+    keys = [ids.tobytes() for ids in inputs]
+    indices = {key: index for index, key in enumerate(keys)}
+    places = {key: place for place, key in enumerate(indices)}
+    return list(indices.values()), [places[key] for key in keys]
 
 
 def pair_room(tokenizer: Tokenizer) -> int:

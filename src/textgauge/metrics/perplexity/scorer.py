@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Precision, Runtime
 from textgauge.metrics.perplexity.metric import Perplexity
+from textgauge.models.batch_outputs import BatchOutputs
 from textgauge.models.causal_lm import CausalModel
 from textgauge.models.device.hardware import choose_device, working_on
 from textgauge.models.encoder.packed import Packed
@@ -28,7 +29,17 @@ _CPU_BATCH_TOKENS = 1024
 _CHUNK_CHARACTERS_A_STREAM = 48_000
 
 
+class _Window(NamedTuple):
+    text: int
+    """The number of the text that it is a part of."""
+    ids: Ids
+    scored: int
+    """How many of its last tokens no earlier window has scored."""
+
+
 class PerplexityScorer(Scorer):
+    """Reads each distinct text in overlapping windows, and scores each token once."""
+
     metric: Perplexity
 
     def __init__(self, metric: Perplexity, corpus: Corpus, runtime: Runtime) -> None:
@@ -66,27 +77,19 @@ class PerplexityScorer(Scorer):
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         texts = list(dict.fromkeys(row.candidate for row in rows if row.candidate.strip()))
         encoded = self._model.tokenizer.encode(texts)
-        pieces = [(text, *piece) for text, ids in enumerate(encoded) for piece in self._windows(ids)]
-        origins, counts = (np.array([piece[i] for piece in pieces], np.int64) for i in (0, 2))
-        windows = Packed.of([ids for _, ids, _ in pieces])
-        batches: list[tuple[Ids, Tensor]] = []
+        windows = [window for text, ids in enumerate(encoded) for window in self._windows(text, ids)]
+        origins = np.array([window.text for window in windows], np.int64)
+        counts = np.array([window.scored for window in windows], np.int64)
+        packed, outputs = Packed.of([window.ids for window in windows]), BatchOutputs(counts)
 
         def work(batch: list[int]) -> None:
-            some = np.array(batch)
-            batches.append((some, self._causal.surprise(windows.take(some), counts[some])))
+            outputs.add(batch, self._causal.surprise(packed.take(np.array(batch)), counts[batch]))
 
-        wait = self._scheduler.submit([Job((windows.lengths - 1).tolist(), work, _CPU_BATCH_TOKENS)])
-
-        def gather() -> Tensor:
-            wait()
-            return torch.cat([nats for _, nats in batches] or [torch.zeros(0)])
-
-        gathered = self._scheduler.then(gather)
+        wait = self._scheduler.submit([Job((packed.lengths - 1).tolist(), work, _CPU_BATCH_TOKENS)])
+        surprises = outputs.fetch(wait, self._scheduler.then)
 
         def finish() -> list[Outcome]:
-            each, order = gathered().numpy(), Packed.of([some for some, _ in batches]).ids
-            # By window first, so that the order in which batches finished leaves no trace in the sum.
-            nats = np.bincount(np.repeat(order, counts[order]), each, len(pieces))
+            nats = np.bincount(np.repeat(np.arange(len(windows)), counts), surprises(), len(windows))
             totals = np.bincount(origins, nats, len(texts)).tolist()
             outcomes = dict(zip(texts, map(self._outcome, texts, encoded, totals), strict=True))
             return [outcomes.get(row.candidate, Outcome(None, ("unscored: no text",))) for row in rows]
@@ -96,15 +99,14 @@ class PerplexityScorer(Scorer):
     def close(self) -> None:
         self._scheduler.close()
 
-    def _windows(self, text: Ids) -> Iterator[tuple[Ids, int]]:
-        """Each window, and how many of its last tokens no earlier window has scored."""
-        self._model.require_embedding(text.max(initial=0), self._causal.vocabulary)
-        ids = np.concatenate([np.array(self._start, dtype=np.int64), text])
+    def _windows(self, text: int, tokens: Ids) -> Iterator[_Window]:
+        self._model.require_embedding(tokens.max(initial=0), self._causal.vocabulary)
+        ids = np.concatenate([np.array(self._start, dtype=np.int64), tokens])
         begin, done = 0, max(len(self._start), 1)
         while done < len(ids):
             end = min(begin + self._window, len(ids))
             if end > done:
-                yield ids[begin:end], end - done
+                yield _Window(text, ids[begin:end], end - done)
             begin, done = begin + self._stride, max(end, done)
 
     def _outcome(self, text: str, ids: Ids, nats: float) -> Outcome:

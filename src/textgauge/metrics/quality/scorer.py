@@ -8,30 +8,33 @@ from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
+from textgauge.core.spelling import option
 from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
 from textgauge.metrics.rating_outcomes import best_of
 from textgauge.metrics.text.language import language_notes, language_warnings
-from textgauge.models.first_token_reader import Reader
+from textgauge.models.classifier import FirstTokenReader
 from textgauge.models.loading.tuned import Tuned, open_model
 
 
 class QualityScorer(Scorer):
+    """Rates each candidate against its closest reference, or against its source."""
+
     metric: Quality
 
     def __init__(self, metric: Quality, corpus: Corpus, runtime: Runtime) -> None:
         model = open_model(metric.model or str(DEFAULT_QUALITY), TASK)
         if not isinstance(model, Tuned):
             raise ModelError(
-                f"{metric.model} has not been trained on ratings. Give model= a folder from `textgauge train --task "
-                "rating`, which takes this one as its --base."
+                f"{metric.model} has not been trained on ratings. Train a model from it, with "
+                f"{option('task', 'rating')} and {option('base', metric.model)}, and give model= the new folder."
             )
         if model.manifest["against"] == "source" and metric.against != "source":
             raise SettingsError(f"{metric.model} was trained to rate against the source. Add against=source.")
         self._head = model.head
         self._layout = Layout(model, design_of(model), runtime)
         try:
-            self._reader = Reader(model, runtime)
+            self._reader = FirstTokenReader(model, runtime)
         except BaseException:
             self._layout.close()
             raise
