@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textgauge as tg
-from textgauge.metrics.llm.prompts import PASS_OR_FAIL
-from textgauge.metrics.llm.reading import read_verdict, spoken
-from textgauge.metrics.llm.rubrics import BUILT_IN
+from textgauge.metrics.llm.prompts import BUILT_IN, PASS_OR_FAIL
+from textgauge.metrics.llm.scorer import read_verdict, spoken
 
 
 def read(reply, *shown):

@@ -95,7 +95,7 @@ def test_regex(spec, expected):
 
 @pytest.mark.parametrize("metric", [tg.Regex(pattern="(a|aa)+$"), tg.JSON(schema={"pattern": "(a|aa)+$"})])
 def test_a_pattern_that_backtracks_cannot_hang_a_run(metric, monkeypatch):
-    monkeypatch.setattr("textgauge.metrics.checks.patterns.SECONDS", 0.02)
+    monkeypatch.setattr("textgauge.metrics.checks.regex.SECONDS", 0.02)
     slow = json.dumps("a" * 80 + "!")
     assert list(map(math.isnan, tg.score([slow, '"a"'], metrics=metric)[metric.kind])) == [True, False]
     with pytest.raises(tg.SettingsError, match="Rewrite it"):
@@ -230,7 +230,7 @@ def test_a_schema_that_cannot_be_applied_is_refused(schema):
 @pytest.mark.parametrize("other", [{}, {"additionalProperties": False}, {"unevaluatedProperties": False}])
 @pytest.mark.parametrize("draft", ["2019-09", "2020-12"])
 def test_pattern_properties_has_a_time_limit(other, draft, monkeypatch):
-    monkeypatch.setattr("textgauge.metrics.checks.patterns.SECONDS", 0.02)
+    monkeypatch.setattr("textgauge.metrics.checks.regex.SECONDS", 0.02)
     schema = {
         "$schema": f"https://json-schema.org/draft/{draft}/schema",
         **other,

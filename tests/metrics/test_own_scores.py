@@ -10,8 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import textgauge as tg
-from textgauge.metrics.function import Function
-from textgauge.metrics.function_fingerprint import fingerprint
+from textgauge.metrics.function import Function, fingerprint
 
 
 def test_a_spreadsheet_column_is_a_score(command, tmp_path):

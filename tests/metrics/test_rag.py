@@ -10,9 +10,8 @@ from support import ROOT, signature
 
 import textgauge as tg
 from textgauge.core.rows import Row
-from textgauge.metrics.rag.citations import cited_passages
 from textgauge.metrics.rag.diagnosis import opens_by_declining
-from textgauge.metrics.rag.retrieval import average_precision, passages_of
+from textgauge.metrics.rag.passages import average_precision, cited_passages, passages_of
 from textgauge.metrics.text.claims import claims_of
 
 EXAMPLE = ROOT / "examples/guides/rag"

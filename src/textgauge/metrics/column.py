@@ -1,18 +1,32 @@
-"""A column of the input as a score."""
+"""A column of the input as a score, and the base that it shares with `function`."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Outcome, Scorer
+from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.corpus_columns import check_column
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.user_score import UserScore
 from textgauge.rows import column_value
 from textgauge.rows.labels import as_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserScore(Metric):
+    """A number that the user brings, of which only the direction is known."""
+
+    lower_is_better: bool = setting(False, "For a cost, a latency or a count of errors.")
+
+    @property
+    def needs(self) -> tuple[Needed, ...]:
+        return ()
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return (Score(low=None, high=None, higher_is_better=not self.lower_is_better),)
 
 
 @dataclass(frozen=True, kw_only=True)

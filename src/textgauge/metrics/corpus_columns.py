@@ -9,6 +9,7 @@ from textgauge.rows import column_value, find_column
 
 
 def require_seen(corpus: Corpus, metric: str) -> None:
+    """Fail in a stream, where a metric cannot count how rare each word is in all the rows."""
     if corpus is STREAMING:
         raise SettingsError(
             f"{metric} weighs words by how rare they are in all the rows, and here the rows come a few at a time. "

@@ -1,25 +1,34 @@
-"""A user's plain function as a metric."""
+"""A user's plain function as a metric, and the hash that tells one version of it from another."""
 
+import dis
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import Parameter
+from types import CodeType, FunctionType, MethodType
 from typing import Any, ClassVar
+
+import xxhash
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import STREAMING, Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
+from textgauge.metrics.column import UserScore
 from textgauge.metrics.corpus_columns import column_names
-from textgauge.metrics.function_fingerprint import fingerprint
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.user_score import UserScore
 from textgauge.rows import column_value, find_column
 from textgauge.rows.column_names import field_of
 
 _BY_POSITION = ("candidate", "reference")
+
+_PLAIN = (str, bytes, int, float, complex, type(None))
+_CHANGES_A_CONTAINER = {"append", "extend", "add", "update", "setdefault", "pop", "STORE_SUBSCR"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,19 +76,24 @@ class Function(UserScore):
         one_at_a_time = row.references and any(a.source == "reference" and not a.is_column for a in arguments)
         values = []
         for choice in range(len(row.references) if one_at_a_time else 1):
-            given = [(a.parameter, a.parameter.default if (v := a.read(row, choice)) is None else v) for a in arguments]
+            positional, named = [], {}
+            for argument in arguments:
+                if (given := argument.read(row, choice)) is None:
+                    given = argument.parameter.default
+                if argument.parameter.kind is Parameter.POSITIONAL_ONLY:
+                    positional.append(given)
+                else:
+                    named[argument.parameter.name] = given
             try:
-                value = call(
-                    *(v for p, v in given if p.kind is p.POSITIONAL_ONLY),
-                    **{p.name: v for p, v in given if p.kind is not p.POSITIONAL_ONLY},
-                )
+                value = call(*positional, **named)
             except Exception as error:
                 # The fault is in the user's own code, so its traceback is what helps.
                 error.add_note(f"The metric {self.label} raised this on the row with id {row.id}.")
                 raise
             values.append(self._number(value, row))
         if finite := list(filter(math.isfinite, values)):
-            return Outcome(((min if self.lower_is_better else max)(finite),))
+            best = min(finite) if self.lower_is_better else max(finite)
+            return Outcome((best,))
         return Outcome(None, ("unscored: the function gave no finite number",))
 
     def _number(self, value: Any, row: Row) -> float:
@@ -95,6 +109,8 @@ class Function(UserScore):
 
 @dataclass(frozen=True)
 class _Argument:
+    """A parameter of the function, and the field or the column of a row that fills it."""
+
     parameter: Parameter
     source: str
     is_column: bool = False
@@ -111,7 +127,9 @@ class _Argument:
             return column_value(row.columns, self.source)
         if self.source == "reference":
             return row.references[reference] if row.references else None
-        return (list(row.references) or None) if self.source == "references" else getattr(row, self.source)
+        if self.source == "references":
+            return list(row.references) or None
+        return getattr(row, self.source)
 
 
 def arguments_of(call: Callable[..., object], columns: Sequence[str], label: str) -> Iterator[_Argument]:
@@ -142,16 +160,18 @@ def _columns_wanted(call: Callable[..., object]) -> list[str]:
 
 
 def _parameters(call: Callable[..., object]) -> list[Parameter]:
+    """The parameters to fill. One without any to name, such as a built-in, takes the two texts by position."""
     try:
-        every = inspect.signature(call).parameters.values()
+        every = list(inspect.signature(call).parameters.values())
     except (TypeError, ValueError):
-        every = {}.values()
+        every = []
     bound = getattr(call, "keywords", {})
     single = [p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in bound]
     return single or [Parameter(role, Parameter.POSITIONAL_ONLY) for role in _BY_POSITION]
 
 
 def _named(parameter: Parameter, columns: Sequence[str]) -> _Argument | None:
+    """The field or the column that the parameter's name stands for, if any."""
     name = parameter.name
     role = "references" if name == "refs" else field_of(name)
     if role == "references" and not name.endswith("s"):
@@ -165,3 +185,64 @@ def _name(call: object) -> str | None:
     function = getattr(call, "func", call)
     name = getattr(function, "__name__", type(function).__name__)
     return name if call is not None and name.isidentifier() else None
+
+
+def fingerprint(function: object) -> str:
+    """A hash of a function's code, of the plain values that it reads, and of the functions that it calls in its module.
+
+    Comments, the file's name and line numbers do not count. Nor do files, other modules, or state that it keeps.
+    """
+    return xxhash.xxh3_64_hexdigest(ascii(_describe(function, ())).encode())[:12]
+
+
+def _describe(value: Any, within: tuple[int, ...]) -> object:
+    """The value as plain data that is the same in every process. `within` holds the ids of what contains it."""
+    if isinstance(value, _PLAIN):
+        return value
+    if id(value) in within:
+        return "itself"
+    describe = partial(_describe, within=(*within, id(value)))
+    match value:
+        case list() | tuple():
+            return list(map(describe, value))
+        case set() | frozenset():
+            return sorted(ascii(describe(item)) for item in value)
+        case dict():
+            return describe(list(value.items()))
+        case re.Pattern():
+            return value.pattern, value.flags
+        case CodeType():
+            return value.co_code, value.co_names, value.co_varnames, describe(value.co_consts)
+        case FunctionType():
+            return describe([value.__code__, value.__defaults__, value.__kwdefaults__, dict(_surroundings(value))])
+        case partial():
+            return describe([value.func, value.args, value.keywords])
+        case MethodType():
+            settings = getattr(value.__self__, "__dict__", {})
+            return describe([value.__func__, {key: item for key, item in settings.items() if isinstance(item, _PLAIN)}])
+    if callable(value) and not isinstance(value, type):
+        inner = getattr(value, "__wrapped__", value.__call__)
+        if isinstance(inner, FunctionType | MethodType):
+            return describe(inner)
+    return value.__name__ if callable(value) and hasattr(value, "__name__") else type(value).__name__
+
+
+def _surroundings(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """What the function reads from its module and its closure, by name."""
+    steps = list(_instructions(function.__code__))
+    found = {s.argval: function.__globals__.get(s.argval) for s in steps if s.opname == "LOAD_GLOBAL"}
+    found = {k: v for k, v in found.items() if not isinstance(v, FunctionType) or v.__globals__ is function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            found[name] = cell.cell_contents
+    # A counter or a memo differs from one run to the next, while the function stays the same.
+    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    keeps_state = any(_CHANGES_A_CONTAINER & {step.opname, str(step.argval)} for step in steps)
+    for name, value in found.items():
+        if name not in assigned and not (keeps_state and isinstance(value, list | dict | set)):
+            yield name, value
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    for step in dis.get_instructions(code):
+        yield from _instructions(step.argval) if isinstance(step.argval, CodeType) else (step,)

@@ -9,6 +9,7 @@ ALTERNATIVE = "Or use the metric quality, which also predicts ratings and does n
 
 
 def cut_note(role: str, limit: int) -> str:
+    """The note for a row whose text in that role was too long for the model."""
     return f"{role} truncated: cut at the model's limit of {limit} tokens"
 
 

@@ -9,7 +9,36 @@ from textgauge.core.errors import SettingsError, TextgaugeWarning, choices
 from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import parse_spec
-from textgauge.metrics.built_in import BUILT_IN
+
+BUILT_IN = {
+    "bertscore": "textgauge.metrics.bertscore.metric:BERTScore",
+    "bleurt": "textgauge.metrics.bleurt.metric:BLEURT",
+    "comet": "textgauge.metrics.comet.metric:COMET",
+    "quality": "textgauge.metrics.quality.metric:Quality",
+    "judge": "textgauge.metrics.judge.metric:Judge",
+    "facts": "textgauge.metrics.facts.metric:Facts",
+    "rag": "textgauge.metrics.rag.metric:RAG",
+    "llm": "textgauge.metrics.llm.metric:LLM",
+    "bleu": "textgauge.metrics.lexical.bleu:BLEU",
+    "chrf": "textgauge.metrics.lexical.chrf:ChrF",
+    "ter": "textgauge.metrics.lexical.ter:TER",
+    "rouge": "textgauge.metrics.lexical.rouge:ROUGE",
+    "meteor": "textgauge.metrics.lexical.meteor:METEOR",
+    "cider": "textgauge.metrics.lexical.cider:CIDEr",
+    "wer": "textgauge.metrics.lexical.error_rates:WER",
+    "cer": "textgauge.metrics.lexical.error_rates:CER",
+    "exact": "textgauge.metrics.lexical.short_answers:Exact",
+    "token_f1": "textgauge.metrics.lexical.short_answers:TokenF1",
+    "contains": "textgauge.metrics.lexical.short_answers:Contains",
+    "codebleu": "textgauge.metrics.codebleu.metric:CodeBLEU",
+    "terms": "textgauge.metrics.checks.terms:Terms",
+    "regex": "textgauge.metrics.checks.regex:Regex",
+    "json": "textgauge.metrics.checks.json:JSON",
+    "column": "textgauge.metrics.column:Column",
+    "function": "textgauge.metrics.function:Function",
+    "perplexity": "textgauge.metrics.perplexity.metric:Perplexity",
+}
+"""Where each built-in metric is, as text, so that a run imports only the metrics that it names."""
 
 _ALIASES = {"chrf++": ("chrf", {"word_order": "2", "name": "chrf++"})}
 _ENTRY_POINTS = "textgauge.metrics"
@@ -31,17 +60,18 @@ def all_metrics() -> dict[str, type[Metric]]:
 
 
 def metric_class(kind: str) -> type[Metric]:
+    """The class of the built-in or added metric with this name."""
     if kind in BUILT_IN:
         metric: type[Metric] = resolve_name(BUILT_IN[kind])
         return metric
     if kind not in (places := _class_paths()):
-        meant, mark, *_ = [*re.split(r"([., ])", kind, maxsplit=1), ""]
-        hint = (
-            f"Name the metric {meant!r}, which gives all of its scores."
-            if mark == "."
-            else "Give each metric on its own, not joined with others in one text."
-        )
-        remedy = hint if meant in places else choices(kind, places)
+        meant = re.split(r"[., ]", kind)[0]
+        if meant not in places:
+            remedy = choices(kind, places)
+        elif kind.startswith(f"{meant}."):
+            remedy = f"Name the metric {meant!r}, which gives all of its scores."
+        else:
+            remedy = "Give each metric on its own, not joined with others in one text."
         raise SettingsError(f"There is no metric {kind!r:.80}. {remedy}")
     try:
         metric = resolve_name(places[kind])

@@ -14,7 +14,7 @@ from textgauge.storage.stored_rows import StoredRows
 
 
 def is_outdated(signature: str) -> bool:
-    """`Metric.outdated`, also for a signature with keys that today's metric no longer has."""
+    """Whether an earlier textgauge gave other values under this signature, even one with keys that are now gone."""
     kind, settings = parse_spec(signature)
     earlier = settings.get("rev", "").isdecimal() and int(settings["rev"]) < metric_class(kind).revision
     return earlier or parse_metric(signature).outdated
@@ -84,7 +84,7 @@ class StoredMetric(Metric):
         return self.stored_width + len(self.names)
 
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
-        """As today where the statistics are laid out as today's. Otherwise each score is the mean of its statistic."""
+        """Pool as today's metric does if the statistics have its layout. Otherwise take each one's mean."""
         if (self.today.score_names, self.today.width) == (tuple(self.names), self.stored_width):
             return self.today.aggregate(sums[..., : self.stored_width], rows)
         return sums[..., : len(self.names)] / rows

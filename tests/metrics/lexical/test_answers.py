@@ -1,11 +1,11 @@
 import pytest
 
 import textgauge as tg
-from textgauge.metrics.lexical.squad import normalise
+from textgauge.metrics.text.characters import squad_normalised
 
 
 def test_normalising():
-    assert normalise(" The A-Team's  theme,\nan ANTHEM! ") == "ateams theme anthem"
+    assert squad_normalised(" The A-Team's  theme,\nan ANTHEM! ") == "ateams theme anthem"
 
 
 @pytest.mark.parametrize(

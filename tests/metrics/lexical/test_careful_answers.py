@@ -135,7 +135,7 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
     quick = values()
     monkeypatch.setattr(answer_tokens, "_PLAIN_WORDS", re.compile("(?!)"))
     monkeypatch.setattr(answer_tokens.ShortAnswer, "may_hold", lambda *_: True)
-    monkeypatch.setattr("textgauge.metrics.lexical.exact.skeleton", lambda _: b"")
-    monkeypatch.setattr("textgauge.metrics.lexical.exact._WORDS_AND_NUMBERS", re.compile("(?!)"))
+    monkeypatch.setattr("textgauge.metrics.lexical.short_answers.skeleton", lambda _: b"")
+    monkeypatch.setattr("textgauge.metrics.lexical.short_answers._WORDS_AND_NUMBERS", re.compile("(?!)"))
     assert values() == quick
     assert all(0.1 < sum(some) / len(some) < 0.9 for some in quick)

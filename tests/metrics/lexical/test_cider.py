@@ -5,11 +5,11 @@ from pycocoevalcap.cider.cider import Cider
 
 import textgauge as tg
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.metrics.lexical import ngram_weights
+from textgauge.metrics.lexical import cider as cider_module
 
 
 def test_rows_match_pycocoevalcap(score, corpus, monkeypatch):
-    monkeypatch.setattr(ngram_weights, "_KEYS_MERGED_AT_ONCE", 300)
+    monkeypatch.setattr(cider_module, "_KEYS_MERGED_AT_ONCE", 300)
     candidates, references = [*corpus[0], "", "the"], [*corpus[1], ["the"], ["the", "the bridge"]]
     mean, rows = Cider().compute_score(dict(enumerate(references)), {i: [text] for i, text in enumerate(candidates)})
     found = score("cider:tokenize=none,lowercase=false", candidates, references)

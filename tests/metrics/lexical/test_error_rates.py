@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.metrics.lexical import error_rate
+from textgauge.metrics.lexical import error_rates
 
 PEERS = pytest.mark.parametrize(("spec", "peer"), [("wer", jiwer.wer), ("cer", jiwer.cer)])
 
@@ -48,7 +48,7 @@ def test_long_texts_are_aligned_exactly_or_not_at_all(score, corpus, monkeypatch
     candidate, reference = " ".join(corpus[0]), " ".join(some[0] for some in corpus[1])
     candidates = [candidate, candidate[::-1], reference[:-9], ""]
     assert score("cer", candidates, [reference] * 4)[1] == [jiwer.cer(reference, text) for text in candidates]
-    monkeypatch.setattr(error_rate, "_MOST_WORK", 100 * len(reference))
+    monkeypatch.setattr(error_rates, "_MOST_WORK", 100 * len(reference))
     _, rows, warnings = score("cer", candidates, [reference] * 4)
     assert list(map(math.isnan, rows)) == [True, True, False, False]
     assert "split them" in warnings

@@ -12,8 +12,8 @@ from sacrebleu.metrics.lib_ter import translation_edit_rate
 
 import textgauge as tg
 from textgauge.core.errors import SettingsError
-from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all
-from textgauge.metrics.lexical.shifts import count_edits
+from textgauge.metrics.lexical.sacrebleu_tokenizers import tokenize_13a, tokenize_all
+from textgauge.metrics.lexical.ter import count_edits
 
 AWKWARD = [("", "It rained."), ("oh no", ""), ("", ""), ("Good night", "Good night"), ("a b", "c d"), ("x", "x y z")]
 RAIN, SNOW = "今天下午下雨了", "今天下午下雪了"

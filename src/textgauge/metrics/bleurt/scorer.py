@@ -19,6 +19,8 @@ from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room
 
 
 class BLEURTScorer(Scorer):
+    """Gives the model each distinct pair of a reference and a candidate, cut to its limit."""
+
     metric: BLEURT
 
     def __init__(self, metric: BLEURT, corpus: Corpus, runtime: Runtime) -> None:
@@ -54,6 +56,7 @@ class BLEURTScorer(Scorer):
 
 
 def _open(name: str) -> tuple[Model, list[str]]:
+    """The checkpoint as a model, and any warning that it may not be BLEURT."""
     try:
         model = get_model(name)
     except DownloadError as error:

@@ -14,7 +14,7 @@ from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.checks.json_values import Leaves, agreement, leaves, parse
-from textgauge.metrics.checks.patterns import TOO_SLOW
+from textgauge.metrics.checks.regex import TOO_SLOW
 from textgauge.metrics.rowwise_scorer import RowScorer
 
 if TYPE_CHECKING:
@@ -57,11 +57,16 @@ class JSON(Metric):
 
     @property
     def scores(self) -> tuple[Score, ...]:
-        steps = [part for part, asked in (("schema", self.schema), ("fields", self.needs)) if asked]
-        return tuple(Score(part=part) for part in ([None, "parses", *steps] if steps else [None]))
+        steps = ["schema"] if self.schema else []
+        if self.needs:
+            steps.append("fields")
+        parts = [None, "parses", *steps] if steps else [None]
+        return tuple(Score(part=part) for part in parts)
 
     def open_setting(self, *, streaming: bool) -> OpenSetting | None:
-        return OpenSetting("compare", (True,) if self.fields else (True, False)) if self.compare is None else None
+        if self.compare is not None:
+            return None
+        return OpenSetting("compare", (True,) if self.fields else (True, False))
 
     def applies_to(self, row: Row) -> bool:
         """A reference that opens as an object does is meant as JSON, even if it is broken."""
@@ -89,6 +94,7 @@ class JSON(Metric):
         return RowScorer(metric, partial(metric._measure, schema), facts=facts, warnings=warnings)
 
     def _references(self, row: Row) -> Iterator[Leaves]:
+        """The fields of each reference that is JSON and has any to compare."""
         for reference in row.references:
             with suppress(ValueError):
                 if found := leaves(parse(reference, fences=True), self.fields):

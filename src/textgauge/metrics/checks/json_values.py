@@ -15,7 +15,9 @@ _CLOSING = re.compile(r"\s*+(?:```+|~~~+|\Z)")
 _MEANT_AS_JSON = re.compile(r"""[`~]++[ \t]*+(?:json[ \t]*+(?:[\r\n\[{]|\Z)|[\s\[]*+\{|\s*+\[\s*+")""", re.IGNORECASE)
 _MOST_FENCES = 50
 
-Leaves = dict[tuple[str | int, ...], tuple[bool, Any]]
+FieldPath = tuple[str | int, ...]
+Leaves = dict[FieldPath, tuple[bool, Any]]
+"""For each field, whether its value is a boolean, and the value. Python takes true for 1, and JSON does not."""
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -47,7 +49,7 @@ def parse(text: str, *, fences: bool) -> Any:
 
 
 def _fenced_values(text: str) -> list[Any]:
-    """Raises ValueError if any fence that is labelled as JSON, or that opens as JSON does, is broken."""
+    """The value in each code fence. Raises ValueError if one that is labelled or opens as JSON is broken."""
     values, end = [], 0
     for _ in range(_MOST_FENCES):
         if not (opening := _OPENING.search(text, end)):
@@ -74,7 +76,6 @@ def _shallow(value: Any) -> Any:
 def leaves(value: Any, only: Sequence[str] | None) -> Leaves:
     """Each value that holds no other, by its path. With `only`, those at or below these dotted paths."""
     wanted = [path_steps(composed(path)) for path in only or ()] or [[]]
-    # Python takes true for 1, and JSON does not.
     return {
         path: (isinstance(leaf, bool), _composed(leaf))
         for path, leaf in _walk(value, ())
@@ -82,7 +83,7 @@ def leaves(value: Any, only: Sequence[str] | None) -> Leaves:
     }
 
 
-def _walk(value: Any, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+def _walk(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
     if not value or not isinstance(value, dict | list):
         yield path, value
         return

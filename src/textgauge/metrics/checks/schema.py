@@ -16,7 +16,7 @@ from referencing.exceptions import Unresolvable
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
 from textgauge.metrics.checks.json_values import parse, storable
-from textgauge.metrics.checks.patterns import Matcher, compiled
+from textgauge.metrics.checks.regex import Matcher, compiled
 from textgauge.rows import read_lines
 
 _LONGEST_MESSAGE = 300
@@ -69,7 +69,7 @@ class Schema:
             raise SettingsError(f"{self._name} is not a JSON Schema: {_explain(error)}. Mend that place.") from None
         self._matcher = Matcher()
         self._objects: list[tuple[Any, dict[int, str]]] = []
-        """Those whose unevaluatedProperties is being checked, the innermost last, each with its `_matched_keys`."""
+        """The objects whose unevaluatedProperties is being checked, innermost last, with their `_matched_keys`."""
         # jsonschema's own versions of these keywords match with re, which has no time limit.
         keywords: dict[str, Any] = {
             "pattern": self._pattern,

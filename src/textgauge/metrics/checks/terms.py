@@ -18,8 +18,7 @@ from textgauge.core.settings import setting
 from textgauge.core.spec import split_items
 from textgauge.metrics.corpus_columns import check_column, column_names
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.text.characters import plain
-from textgauge.metrics.text.phrases import occurs_as_words
+from textgauge.metrics.text.characters import occurs_as_words, plain
 from textgauge.rows import column_value, find_column, read_lines
 from textgauge.rows.values import BadValue, as_references, list_in_cell
 
@@ -71,7 +70,7 @@ class Terms(Metric):
             if not required and not forbidden:
                 raise SettingsError(
                     "terms has no phrases to look for. Give them as in 'terms:required=refund|30 days,forbidden=no', "
-                    "or in a file or a column: see `textgauge metrics terms`."
+                    "or with required_file, forbidden_file, required_column or forbidden_column."
                 )
             return replace(self, required_column=required, forbidden_column=forbidden).prepare(corpus, runtime)
         for column in filter(None, columns):
@@ -98,9 +97,9 @@ class Terms(Metric):
         return Outcome(values[: self.width], tuple(dict.fromkeys(notes)), details)
 
     def _cells(self, row: Row) -> list[object]:
-        return [
-            column and column_value(row.columns, column) for column in (self.required_column, self.forbidden_column)
-        ]
+        """The row's own required phrases and its forbidden ones, as its columns hold them."""
+        columns = self.required_column, self.forbidden_column
+        return [column_value(row.columns, column) if column else None for column in columns]
 
     def _phrases(self, written: Iterable[str]) -> Phrases:
         return {self._normal(phrase): phrase for phrase in written}

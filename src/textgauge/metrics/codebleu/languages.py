@@ -12,9 +12,11 @@ from textgauge.core.errors import SettingsError, choices
 
 @dataclass(frozen=True, kw_only=True)
 class Language:
+    """A language's keywords, and how its syntax tree is read."""
+
     keywords: frozenset[str]
     rules: Mapping[str, str]
-    """For each type of node that moves data, the method of `dataflow._Reader` that reads it."""
+    """For each type of node that moves data, the method of `structure._FlowReader` that reads it."""
     branches: tuple[str, ...] = ("else", "if_statement")
     """The child of an `if` at which the alternatives begin."""
     if_may_be_skipped: bool = False
@@ -103,6 +105,7 @@ _ALIASES = {"py": "python", "js": "javascript", "golang": "go", "c++": "cpp"}
 
 
 def find_language(name: str | None) -> str | None:
+    """The key in `LANGUAGES` for a name or an alias, if there is one."""
     key = (name or "").lower()
     return key if key in LANGUAGES else _ALIASES.get(key)
 

@@ -82,11 +82,12 @@ class CodeBLEU(PairMetric):
         stated = require_language(self.lang) if self.lang else find_language(runtime.lang)
         lang = stated or self._language_of(corpus)
         warnings = [] if lang else [f"{self.label} read the code as Python. Name its language, as in lang=java."]
-        metric = replace(self, lang=(lang := lang or "python"))
+        lang = lang or "python"
+        metric = replace(self, lang=lang)
         return RowScorer(metric, metric._measure, runtime, facts={"grammar": grammar_version(lang)}, warnings=warnings)
 
     def _language_of(self, corpus: Iterable[Row]) -> str | None:
-        """The one in which most references parse, and of several the one that the fences name. None if none does."""
+        """The language in which most references parse, if any. A tie goes to the one that the fences name."""
         rows = list(islice(filter(self.targets, corpus), _ROWS_TO_TELL_THE_LANGUAGE))
         if not rows:
             return None
@@ -124,6 +125,8 @@ class CodeBLEU(PairMetric):
 
 
 def _word_counts(words: list[str], references: Sequence[list[str]], keywords: frozenset[str]) -> list[float]:
+    """Matches and totals for each order of n-gram: those of precision, then those of weighted recall."""
+
     def weight(grams: Counter[tuple[str, ...]], order: int) -> float:
         if order > 1:
             return grams.total()
@@ -142,6 +145,7 @@ def _word_counts(words: list[str], references: Sequence[list[str]], keywords: fr
 
 
 def _structure_counts(found: Structure, wanted: Sequence[Structure]) -> list[int]:
+    """Matches and totals of subtrees, then of data-flow edges."""
     return [
         sum(count for each in wanted for tree, count in each.subtrees.items() if tree in found.subtrees),
         sum(each.subtrees.total() for each in wanted),

@@ -10,14 +10,15 @@ from textgauge.core.rows import Corpus, Row, none_has
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.comet.metric import COMET
 from textgauge.metrics.rating_outcomes import ALTERNATIVE, best_of, cut_note
-from textgauge.models.comet.checkpoint import CometModel, get_comet
-from textgauge.models.comet.files import CometFiles
-from textgauge.models.comet.pooling import Pooler
+from textgauge.models.comet.checkpoint import CometFiles, CometModel, get_comet
+from textgauge.models.comet.head import Pooler
 from textgauge.models.encoder.recurring import Recurrences
 from textgauge.models.loading.hub import DownloadError
 
 
 class COMETScorer(Scorer):
+    """Encodes each distinct text once, and gives the estimator the vectors of each row's texts."""
+
     metric: COMET
 
     def __init__(self, metric: COMET, corpus: Corpus, runtime: Runtime) -> None:
@@ -44,13 +45,11 @@ class COMETScorer(Scorer):
             place = dict(zip(texts, starts.tolist(), strict=True))
             inputs = [_inputs([place[text] for _, text in self._texts(row)]) for row in rows]
             scores = iter(self._model.estimator(vectors[:, 0], [one for some in inputs for one in some]))
-            return [
-                best_of(
-                    list(islice(scores, len(some))),
-                    (cut_note(role, tokenizer.limit) for role, text in self._texts(row) if text in cut),
-                )
-                for row, some in zip(rows, inputs, strict=True)
-            ]
+            outcomes = []
+            for row, some in zip(rows, inputs, strict=True):
+                notes = (cut_note(role, tokenizer.limit) for role, text in self._texts(row) if text in cut)
+                outcomes.append(best_of(list(islice(scores, len(some))), notes))
+            return outcomes
 
         return finish
 
@@ -64,6 +63,7 @@ class COMETScorer(Scorer):
 
 
 def _inputs(places: Sequence[int]) -> list[tuple[int, ...]]:
+    """The estimator's inputs for one row: one for each reference, or one without."""
     source, candidate, *references = places
     return [(source, candidate, reference) for reference in references] or [(source, candidate)]
 

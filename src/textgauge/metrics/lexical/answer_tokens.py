@@ -15,7 +15,6 @@ from typing import NamedTuple
 import regex
 
 from textgauge.core.segments import UNSPACED
-from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD
 from textgauge.metrics.text.characters import plain
 
 Tokens = list[str]
@@ -101,7 +100,7 @@ _NOT_IN_A_SKELETON = _NOT_LETTERS + "".join(_UNSPELT).encode() + "".join(_UNSPEL
 _LONG_WORD = re.compile("[a-z]{2,}")
 _NOT_DIGITS = bytes(byte for byte in range(256) if not bytes([byte]).isdigit())
 _START = 100
-_LONGEST_CACHED_TEXT = 5000
+_LONGEST_SHORT_TEXT, _LONGEST_CACHED_TEXT = 50, 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
@@ -164,7 +163,7 @@ class ShortAnswer:
 
 def answer(text: str) -> ShortAnswer:
     """The text as a `ShortAnswer`, cached: short answers recur in a run, and long references in adjacent rows."""
-    if len(text) <= LONGEST_CACHED_WORD:
+    if len(text) <= _LONGEST_SHORT_TEXT:
         return _short_answer(text)
     return _long_answer(text) if len(text) <= _LONGEST_CACHED_TEXT else ShortAnswer(text)
 

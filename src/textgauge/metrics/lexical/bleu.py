@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,13 +13,12 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import language, ratio, raw_setting
-from textgauge.metrics.lexical.ngram_batch import PairBatch, outcomes_of
-from textgauge.metrics.lexical.ngram_matches import Texts, clipped_ngrams
-from textgauge.metrics.lexical.sacre import tokenize_13a, tokenize_all, uncached
+from textgauge.metrics.lexical.ngram_counts import PairBatch, SymbolTexts, clipped_ngrams, outcomes_of, ratio
+from textgauge.metrics.lexical.sacrebleu_tokenizers import tokenize_13a, tokenize_all, uncached
+from textgauge.metrics.lexical.tokenizing import raw_setting
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
-from textgauge.metrics.text.language import corpus_language, detect_language, sample_rows
+from textgauge.metrics.text.language import corpus_language, detect_language, language_code, sample_rows
 from textgauge.metrics.worker_pool import Batched
 
 Tokenizers = Mapping[str, Callable[[str], str]]
@@ -86,7 +84,7 @@ class BLEU(PairMetric):
         return np.asarray(np.minimum(100, brevity * mean * any_match))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        lang = language(runtime)
+        lang = runtime.lang and language_code(runtime.lang)
         metric = replace(self, tokenize=self.tokenize or self._default_tokenizer(corpus, lang))
         name = str(metric.tokenize)
         tokenizers = {each: _tokenizer(each) for each in (("13a", "zh", "char") if name == "auto" else (name,))}
@@ -105,7 +103,7 @@ class BLEU(PairMetric):
         return RowScorer(metric, Batched(partial(metric._measure, tokenizers)), runtime, facts=facts, warnings=warnings)
 
     def _default_tokenizer(self, corpus: Corpus, lang: str | None) -> Any:
-        """By the references alone, so that every system is tokenised alike, whatever language it answers in."""
+        """Choose by the references alone, so that every system is tokenised alike, whatever language it answers in."""
         if lang:
             return _FOR_LANGUAGE.get(lang, "13a")
         if corpus is STREAMING:
@@ -132,16 +130,16 @@ class BLEU(PairMetric):
     def _measure(self, tokenizers: Tokenizers, rows: Sequence[Row]) -> list[Outcome]:
         if self.tokenize != "auto":
             return self._count(tokenizers[str(self.tokenize)], rows)
-        names = [_tokenizer_for(self.targets(row)) for row in rows]
-        found = {
-            name: iter(self._count(tokenizers[name], list(compress(rows, map(name.__eq__, names)))))
-            for name in set(names)
-        }
+        names = list(map(self._tokenizer_of, rows))
+        found = {}
+        for name in set(names):
+            some = [row for row, its_name in zip(rows, names, strict=True) if its_name == name]
+            found[name] = iter(self._count(tokenizers[name], some))
         return [next(found[name]) for name in names]
 
     def _count(self, tokenize: Callable[[str], str], rows: Sequence[Row]) -> list[Outcome]:
         batch = PairBatch(rows, self, raw=self.raw, lowercase=self.lowercase)
-        texts = Texts.of_words(list(map(str.split, tokenize_all(tokenize, list(map(str.rstrip, batch.texts))))))
+        texts = SymbolTexts.of_words(list(map(str.split, tokenize_all(tokenize, list(map(str.rstrip, batch.texts))))))
         ours, theirs = texts.lengths[batch.pairs.T]
         # Of two references that are equally near in length, the shorter counts.
         nearest = batch.pairs[batch.least(np.abs(theirs - ours), theirs)]

@@ -10,9 +10,8 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import ratio, raw_setting
-from textgauge.metrics.lexical.ngram_batch import PairBatch, outcomes_of
-from textgauge.metrics.lexical.ngram_matches import Integers, Texts, shared_ngrams
+from textgauge.metrics.lexical.ngram_counts import Integers, PairBatch, SymbolTexts, outcomes_of, ratio, shared_ngrams
+from textgauge.metrics.lexical.tokenizing import raw_setting
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.worker_pool import Batched
 
@@ -57,23 +56,24 @@ class ChrF(PairMetric):
     def _measure(self, rows: Sequence[Row]) -> list[Outcome]:
         batch = PairBatch(rows, self, raw=self.raw, lowercase=self.lowercase)
         characters = batch.texts if self.whitespace else ["".join(text.split()) for text in batch.texts]
-        counts = _counts(Texts.of_characters(characters), batch.pairs, self.char_order)
+        counts = _counts(SymbolTexts.of_characters(characters), batch.pairs, self.char_order)
         if self.word_order:
-            words = Texts.of_words(list(map(_words, batch.texts)))
+            words = SymbolTexts.of_words(list(map(_words, batch.texts)))
             counts = np.hstack([counts, _counts(words, batch.pairs, self.word_order)])
-        best = (
-            batch.least(-self.row_values(counts.astype(np.float64))[:, 0]) if len(counts) > len(rows) else slice(None)
-        )
+        best: Integers | slice = slice(None)
+        if len(counts) > len(rows):
+            best = batch.least(-self.row_values(counts.astype(np.float64))[:, 0])
         outcomes = outcomes_of(counts[best])
         if not self.word_order:
             return outcomes
         return batch.with_script_notes(outcomes, words.lengths[batch.pairs[best, 0]], "word_order=0")
 
 
-def _counts(texts: Texts, pairs: Integers, orders: int) -> Integers:
+def _counts(texts: SymbolTexts, pairs: Integers, orders: int) -> Integers:
     """Each pair's statistics. An order of which the reference has no n-gram does not count against the candidate."""
     ours, theirs = texts.ngrams(orders)[pairs.T]
-    return np.stack([ours * (theirs > 0), theirs, shared_ngrams(texts, pairs, orders)], axis=-1).reshape(len(pairs), -1)
+    ours = np.where(theirs > 0, ours, 0)
+    return np.stack([ours, theirs, shared_ngrams(texts, pairs, orders)], axis=-1).reshape(len(pairs), -1)
 
 
 def _words(text: str) -> list[str]:

@@ -10,9 +10,8 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import english_only
 from textgauge.metrics.lexical.porter import stem
-from textgauge.metrics.lexical.word_metric import WordMetric
+from textgauge.metrics.lexical.tokenizing import WordMetric, english_only
 from textgauge.metrics.lexical.wordnet import HOW_TO_GET, WordNet, find_wordnet
 from textgauge.metrics.rowwise_scorer import RowScorer
 

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from textgauge.metrics.lexical.common import LONGEST_CACHED_WORD
-
+_LONGEST_CACHED_WORD = 50
+"""Without spaces a word may be a whole text, which the cache should not keep."""
 _IRREGULAR = {
     **{word: word for word in ("sky", "news", "inning", "outing", "canning", "howe", "proceed", "exceed", "succeed")},
     **{word + "s": word for word in ("inning", "outing", "canning")},
@@ -24,7 +24,7 @@ _LAST_SUFFIXES = {
 
 def stem(word: str) -> str:
     """The stem of a word in lower case."""
-    return _stem(word) if len(word) <= LONGEST_CACHED_WORD else _stem.__wrapped__(word)
+    return _stem(word) if len(word) <= _LONGEST_CACHED_WORD else _stem.__wrapped__(word)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -38,7 +38,7 @@ def _stem(word: str) -> str:
     word = word[:-1] if word.endswith("logi") and _measure(word[:-3]) else _replaced(word, _DOUBLE_SUFFIXES, 1)
     word = _replaced(word, _DERIVING_SUFFIXES, 1)
     word = _replaced(word, {"ion": ""} if word.endswith(("sion", "tion")) else _LAST_SUFFIXES, 2)
-    if word.endswith("e") and _measure(word[:-1]) > _ends_short(word[:-1]):
+    if word.endswith("e") and _measure(word[:-1]) > (1 if _ends_short(word[:-1]) else 0):
         word = word[:-1]
     return word[:-1] if word.endswith("ll") and _measure(word) > 1 else word
 
@@ -81,6 +81,7 @@ def _shape(word: str) -> str:
 
 
 def _measure(word: str) -> int:
+    """Porter's measure of a word's length: how often a consonant follows a vowel."""
     return _shape(word).count("vc")
 
 

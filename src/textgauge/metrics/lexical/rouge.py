@@ -16,11 +16,10 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.segments import UNSPACED, sentences
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import LastReferences, english_only
 from textgauge.metrics.lexical.porter import stem
+from textgauge.metrics.lexical.tokenizing import LastReferences, english_only
 from textgauge.metrics.rowwise_scorer import RowScorer
 
-Words = Sequence[str]
 Gram = TypeVar("Gram", bound=Hashable)
 
 _LETTER = r"\p{L}\p{Nd}\p{Nl}"
@@ -36,7 +35,9 @@ _MOST_WORDS = 10_000
 _TOO_LONG = (f"unscored: both texts and one of their sentences have over {_MOST_WORDS:,} words; split them",)
 
 
-class _Text(NamedTuple):
+class _CountedText(NamedTuple):
+    """A text as ROUGE compares it."""
+
     sentences: list[list[str]]
     words: list[str]
     unigrams: Counter[str]
@@ -70,7 +71,7 @@ class ROUGE(PairMetric):
         warnings = english_only("stems are", self, runtime) if self.stem else []
         return RowScorer(self, partial(self._measure, LastReferences(self._read_all)), runtime, warnings=warnings)
 
-    def _measure(self, read_references: LastReferences[list[_Text]], row: Row) -> Outcome:
+    def _measure(self, read_references: LastReferences[list[_CountedText]], row: Row) -> Outcome:
         candidate, targets = self._read(row.candidate), self.targets(row)
         references = read_references(targets)
         if len(candidate.words) > _MOST_WORDS and any(_too_long(candidate, reference) for reference in references):
@@ -81,13 +82,13 @@ class ROUGE(PairMetric):
         discards = self.tokenize == "ascii" and any(map(_OTHER_LETTER.search, (row.candidate, *targets)))
         return Outcome(best, _DISCARDED if discards else ())
 
-    def _read_all(self, texts: tuple[str, ...]) -> list[_Text]:
+    def _read_all(self, texts: tuple[str, ...]) -> list[_CountedText]:
         return list(map(self._read, texts))
 
-    def _read(self, text: str) -> _Text:
+    def _read(self, text: str) -> _CountedText:
         parts = list(filter(None, map(self._words, text.split("\n") if self.split == "newline" else sentences(text))))
         words = list(chain.from_iterable(parts))
-        return _Text(parts, words, Counter(words), Counter(pairwise(words)))
+        return _CountedText(parts, words, Counter(words), Counter(pairwise(words)))
 
     def _words(self, text: str) -> list[str]:
         text = text.lower()
@@ -98,13 +99,13 @@ class ROUGE(PairMetric):
         return [word if len(word) < _SHORTEST_STEMMED else stem(word) for word in words] if self.stem else words
 
 
-def _too_long(candidate: _Text, reference: _Text) -> bool:
+def _too_long(candidate: _CountedText, reference: _CountedText) -> bool:
     """Whether rouge.lsum would need gigabytes. Two single sentences need no table."""
     every = [*candidate.sentences, *reference.sentences]
     return len(every) > 2 and min(len(candidate.words), len(reference.words), max(map(len, every))) > _MOST_WORDS
 
 
-def _compare(candidate: _Text, reference: _Text) -> tuple[tuple[float, float, float], ...]:
+def _compare(candidate: _CountedText, reference: _CountedText) -> tuple[tuple[float, float, float], ...]:
     ours, theirs = len(candidate.words), len(reference.words)
     in_order = by_sentence = LCSseq.similarity(candidate.words, reference.words)
     if len(candidate.sentences) * len(reference.sentences) > 1:
@@ -129,7 +130,7 @@ def _scores(matches: int, ours: int, theirs: int) -> tuple[float, float, float]:
     return 2 * precision * recall / (precision + recall), precision, recall
 
 
-def _union_matches(candidate: Sequence[Words], reference: Sequence[Words]) -> Counter[str]:
+def _union_matches(candidate: Sequence[list[str]], reference: Sequence[list[str]]) -> Counter[str]:
     """The reference's words that lie on their sentence's longest common subsequence with any of the candidate's.
 
     This is ROUGE-Lsum's count of matches. A sentence's table of common subsequences is held as the bits of integers.

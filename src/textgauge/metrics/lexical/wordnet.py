@@ -81,6 +81,8 @@ class WordNet:
 
 
 class _PartOfSpeech:
+    """The index, the senses and the irregular forms of nouns, verbs, adjectives or adverbs."""
+
     def __init__(self, index: str, data: bytes, exceptions: str, endings: str) -> None:
         self._index = {line.partition(" ")[0]: line for line in index.splitlines() if not line.startswith(" ")}
         self._data = data

@@ -8,7 +8,7 @@ from textgauge.core.metric import Metric, Needed, OpenSetting
 from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 from textgauge.core.spelling import option
-from textgauge.metrics.llm.rubrics import AUTO, BUILT_IN, check_name
+from textgauge.metrics.llm.prompts import AUTO, BUILT_IN, check_name
 from textgauge.models.llm.endpoint import checked_url
 
 

@@ -8,9 +8,8 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.llm.prompts import BETTER_OF_TWO
-from textgauge.metrics.llm.rubrics import Rubric
 from textgauge.metrics.llm.scorer import LLMScorer
-from textgauge.models.llm.protocol import Failure
+from textgauge.models.llm.protocol import RequestError
 
 _POINTS_OF_THE_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 
@@ -46,20 +45,21 @@ class Preference(LLM):
 
 
 class _PreferenceScorer(LLMScorer):
+    """Asks about each pair in both orders, since a model favours one position."""
+
     task = BETTER_OF_TWO
 
-    async def _judge(self, row: Row, rubric: Rubric) -> Outcome:
+    async def _judge(self, row: Row) -> Outcome:
         new, base = row.candidate, row.columns["rival"]
         if new.strip() == base.strip():
             return Outcome((0.5, 0.0))
         if not (new.strip() and base.strip()):
             return Outcome((float(bool(new.strip())), 0.0), (), lambda: {"reason": "One candidate is empty."})
-        if row.columns["two_sources"] and "source" in rubric.shows:
-            raise Failure("the two sides have different sources")
-        forward = await self._ask(rubric, row, [("first", base), ("second", new)])
-        backward = await self._ask(rubric, row, [("first", new), ("second", base)])
+        if row.columns["two_sources"] and "source" in self._rubric.shows:
+            raise RequestError("the two sides have different sources")
+        forward = await self._ask(row, [("first", base), ("second", new)])
+        backward = await self._ask(row, [("first", new), ("second", base)])
         points = 1 - _POINTS_OF_THE_FIRST[forward.label]
         agreed = points == _POINTS_OF_THE_FIRST[backward.label]
-        return Outcome(
-            (points if agreed else 0.5, float(not agreed)), forward.notes, lambda: {"reason": forward.reason}
-        )
+        statistics = (points, 0.0) if agreed else (0.5, 1.0)
+        return Outcome(statistics, forward.notes, lambda: {"reason": forward.reason})

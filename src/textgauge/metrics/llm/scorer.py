@@ -1,7 +1,9 @@
-"""The LLM judge, prepared for one run."""
+"""The LLM judge, prepared for one run: it asks about each row, and finds the verdict in what the model wrote."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,27 +15,39 @@ from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_spec
 from textgauge.metrics.llm.metric import LLM
-from textgauge.metrics.llm.prompts import PASS_OR_FAIL, Texts
-from textgauge.metrics.llm.reading import read_verdict, spoken
-from textgauge.metrics.llm.rubrics import Rubric, read_rubric
-from textgauge.models.llm.client import ChatClient, Reply
+from textgauge.metrics.llm.prompts import PASS_OR_FAIL, NamedTexts, read_rubric
+from textgauge.models.llm.client import ChatClient, ChatReply
 from textgauge.models.llm.endpoint import Endpoint
-from textgauge.models.llm.protocol import CutShort, Failure, Request
+from textgauge.models.llm.protocol import ChatRequest, CutShortError, RequestError
 
 _MAY_VARY = "the endpoint does not take temperature 0, so verdicts may vary"
 _LONGEST_REASON = 2000
 _CHARACTERS_FOR_A_SLOT = 8000
 _LARGER_CAP, _LARGEST_CAP = 4, 32_768
 
+_LONGEST_SEARCHED = 20_000
+_THOUGHT_ENDS = "</think>"
+_DECORATION = " \t\r\n*_`\"'.!#-"
+_VERDICT = re.compile(
+    # A line of its own, or the key of JSON that a stray quote has broken.
+    r'^[ \t*_#-]*+(?:final )?verdict[ \t*_]*+:(.{1,20})$|"verdict"\s*+:\s*+"(\w+)"',
+    re.IGNORECASE | re.MULTILINE,
+)
+_OBJECT = re.compile(r'\{\s*+"')
+
 
 class LLMVerdict(NamedTuple):
+    """The label that the model gave, and why."""
+
     label: str
     reason: str
-    model: str
-    notes: tuple[str, ...]
+    model: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class LLMScorer(Scorer):
+    """Judges the distinct rows of a chunk concurrently, on the client's event loop."""
+
     metric: LLM
     task = PASS_OR_FAIL
 
@@ -86,9 +100,8 @@ class LLMScorer(Scorer):
 
     async def _outcomes(self, rows: Sequence[Row]) -> list[Outcome]:
         keys = [self.metric.reads(row) for row in rows]
-        tasks = {
-            key: asyncio.create_task(self._outcome(row)) for key, row in dict(zip(keys, rows, strict=True)).items()
-        }
+        distinct = dict(zip(keys, rows, strict=True))
+        tasks = {key: asyncio.create_task(self._outcome(row)) for key, row in distinct.items()}
         try:
             await asyncio.gather(*tasks.values())
         finally:
@@ -100,24 +113,26 @@ class LLMScorer(Scorer):
     async def _outcome(self, row: Row) -> Outcome:
         try:
             async with self._turns:
-                return await self._judge(row, self._rubric)
-        except Failure as failure:
+                return await self._judge(row)
+        except RequestError as failure:
             detail = self._storable(failure.detail)
             return Outcome(None, (f"unscored: {failure.cause}",), (lambda: {"reason": detail}) if detail else None)
 
-    async def _judge(self, row: Row, rubric: Rubric) -> Outcome:
+    async def _judge(self, row: Row) -> Outcome:
+        rubric = self._rubric
         if not row.candidate.strip():
             return Outcome((0.0,), (), lambda: {"reason": "The candidate is empty.", "rubric": rubric.name})
-        said = await self._ask(rubric, row, [("candidate", row.candidate)])
+        said = await self._ask(row, [("candidate", row.candidate)])
         details = {"reason": said.reason, "rubric": rubric.name, "model": said.model}
         return Outcome((float(said.label == "pass"),), said.notes, lambda: details)
 
-    async def _ask(self, rubric: Rubric, row: Row, candidates: Texts) -> LLMVerdict:
+    async def _ask(self, row: Row, candidates: NamedTexts) -> LLMVerdict:
+        rubric = self._rubric
         context = rubric.context(row)
         if empty := {field.removesuffix("s") for field in rubric.needs} - dict(context).keys():
-            raise Failure(f"the {min(empty)} is empty")
+            raise RequestError(f"the {min(empty)} is empty")
         texts, task = [*context, *candidates], self.task
-        request = Request(
+        request = ChatRequest(
             task.messages(rubric, texts), self.metric.max_tokens, task.schema, self.metric.reasoning_effort
         )
         reply, shown = await self._uncut_reply(request), [text for _, text in texts]
@@ -131,19 +146,19 @@ class LLMScorer(Scorer):
             ]
             word = await self._uncut_reply(replace(request, messages=[*request.messages, *turns], schema=None))
             verdict = read_verdict(spoken(word.text, shown), task.labels, shown)
-            verdict = verdict and verdict._replace(reason=answer)
+            verdict = verdict._replace(reason=answer) if verdict else None
         if verdict is None:
-            raise Failure("the reply has no clear verdict", answer)
+            raise RequestError("the reply has no clear verdict", answer)
         notes = (_MAY_VARY,) if "temperature" in reply.without else ()
         return LLMVerdict(verdict.label, self._storable(verdict.reason), self._storable(reply.model), notes)
 
-    async def _uncut_reply(self, request: Request) -> Reply:
+    async def _uncut_reply(self, request: ChatRequest) -> ChatReply:
         """The reply, retried with a higher token limit while reasoning uses it up, or once if the answer is cut."""
         cap, cuts = self._max_tokens, 0
         while True:
             try:
                 reply = await self._client.ask(replace(request, max_tokens=cap))
-            except CutShort as cut:
+            except CutShortError as cut:
                 cuts += 1
                 rambles = cap > self.metric.max_tokens and answer_of(cut.text).strip()
                 if cuts > self.metric.retries or rambles or cap >= _LARGEST_CAP:
@@ -157,3 +172,53 @@ class LLMScorer(Scorer):
         """What the endpoint said, without the API key, shortened, and as valid Unicode."""
         text = self._client.endpoint.without_key(said).encode(errors="replace").decode()
         return text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…"
+
+
+def spoken(reply: str, shown: Sequence[str]) -> str:
+    """The reply without the model's reasoning."""
+    # A closing tag with no opening one may be quoted: in a JSON string, or from a text that another model wrote.
+    quoted = reply.lstrip().startswith("{") or any(_THOUGHT_ENDS in text for text in shown)
+    return (reply if quoted and not reply.lstrip().startswith("<") else answer_of(reply)).strip()
+
+
+def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> LLMVerdict | None:
+    """The reply's one verdict, or None if it has none or several. One quoted from `shown` does not count."""
+    if (word := _word(answer)) in labels:
+        return LLMVerdict(word, "")
+    if len(answer) > _LONGEST_SEARCHED:
+        return None
+    given = [_squeezed(text) for text in shown]
+    try:
+        own = [one for words, one in _stated(answer) if not any(_squeezed(words) in text for text in given)]
+    except RecursionError:
+        return None
+    return own[-1] if own and own[-1].label in labels and len({one.label for one in own}) == 1 else None
+
+
+def _stated(answer: str) -> Iterator[tuple[str, LLMVerdict]]:
+    """Each verdict in a JSON object, and each such as `Verdict: pass` outside one, after its own words."""
+    decoder, prose, place = json.JSONDecoder(strict=False, object_pairs_hook=list), [], 0
+    for opening in _OBJECT.finditer(answer):
+        if opening.start() < place:
+            continue
+        try:
+            pairs, end = decoder.raw_decode(answer, opening.start())
+        except ValueError:
+            continue
+        prose.append(answer[place : opening.start()])
+        place, reason = end, next((item for key, item in pairs if key.lower() == "reason"), None)
+        for key, label in pairs:
+            if key.lower() == "verdict":
+                yield answer[opening.start() : end], LLMVerdict(_word(str(label)), str(reason or "").strip())
+    rest = "".join([*prose, answer[place:]])
+    reason = _VERDICT.sub("", rest).strip()
+    for stated in _VERDICT.finditer(rest):
+        yield stated[0], LLMVerdict(_word(stated[1] or stated[2]), reason)
+
+
+def _word(text: str) -> str:
+    return text.strip(_DECORATION).lower()
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.lower())

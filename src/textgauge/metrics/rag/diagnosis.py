@@ -9,7 +9,7 @@ from scipy.special import expit
 from textgauge.core.explanation import Claim, Findings
 from textgauge.core.rows import Row
 from textgauge.metrics.judge.matching import quoted
-from textgauge.metrics.rag.retrieval import Retrieval
+from textgauge.metrics.rag.passages import Retrieval
 from textgauge.metrics.text.claims import claims_of
 
 # Logits of the relevance model. It marks down an answer that does not repeat the question's words, so only a very low
@@ -35,7 +35,7 @@ _DECLINES = regex.compile(
 
 
 def opens_by_declining(text: str) -> bool:
-    """For a refusal that goes on to give advice or other facts, and so does make claims."""
+    """Whether a text begins with a refusal, even if it goes on to give advice or other facts."""
     if not (match := _DECLINES.search(text)):
         return False
     claims = claims_of(text)
@@ -44,7 +44,7 @@ def opens_by_declining(text: str) -> bool:
 
 @dataclass
 class Diagnosis:
-    """The scorer fills it in, step by step."""
+    """What is known about one row. The scorer fills it in, step by step."""
 
     row: Row
     passages: Sequence[str]
@@ -53,12 +53,12 @@ class Diagnosis:
     support: float
     notes: list[str]
     references: list[str]
-    """Those that state an answer."""
+    """The references that state an answer, and do not decline to."""
     declined: bool
     agrees: bool = False
     """Whether the answer says what a reference does."""
     bears_on_reference: bool = False
-    """Whether it has or contradicts any claim of one."""
+    """Whether the answer has or contradicts any claim of a reference."""
     conveyed: Sequence[str] = ()
     """The claims of a reference, if the answer has them all."""
     logit: float = UNRELATED
@@ -83,7 +83,9 @@ class Diagnosis:
 
     @property
     def relevance(self) -> float:
-        return 1.0 if self.agrees else 0.0 if self.declined else float(expit((self.logit - _MIDDLE) / _SCALE))
+        if self.agrees:
+            return 1.0
+        return 0.0 if self.declined else float(expit((self.logit - _MIDDLE) / _SCALE))
 
     @property
     def off_topic(self) -> bool:
@@ -102,17 +104,16 @@ class Diagnosis:
         if self.good:
             return "ok", f"The passages support it{', and it agrees with the reference' if self.agrees else ''}."
         if not self.retrieved:
-            outcome = "declines" if self.declined else "is right without them" if self.agrees else "answers anyway"
+            answers = "is right without them" if self.agrees else "answers anyway"
+            outcome = "declines" if self.declined else answers
             return "retrieval", f"The passages lack the answer, and the reply {outcome}."
         if self.declined:
             return "refused", "The passages hold the answer, but the reply declines."
         if self.off_topic:
             return "off_topic", "The reply does not address the question."
         if self.supported:
-            return (
-                "generation",
-                f"The passages hold the answer, but the reply differs from {quoted(self.references[0])}.",
-            )
+            reference = quoted(self.references[0])
+            return "generation", f"The passages hold the answer, but the reply differs from {reference}."
         worst = min(self.findings.claims, key=lambda claim: claim.score)
         finding = "contradict" if worst.verdict == "contradicted" else "do not support"
         return "generation", f"The passages hold the answer, but they {finding} {quoted(self.text_of(worst))}."

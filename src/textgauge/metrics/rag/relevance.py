@@ -9,6 +9,8 @@ from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_i
 
 
 class RelevanceModel(Classifier):
+    """A cross-encoder that gives one logit for a question and a text."""
+
     def __init__(self, name: str, runtime: Runtime) -> None:
         model = get_model(name)
         super().__init__(model, runtime)

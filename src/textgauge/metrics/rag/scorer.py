@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
+from typing import NamedTuple
 
 import xxhash
 
@@ -16,27 +17,34 @@ from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.scorer import FactsScorer
 from textgauge.metrics.judge.matching import quoted
 from textgauge.metrics.judge.metric import Judge
-from textgauge.metrics.rag.citations import cited_passages
 from textgauge.metrics.rag.diagnosis import ANSWERS, UNRELATED, Diagnosis, opens_by_declining
 from textgauge.metrics.rag.metric import RAG
-from textgauge.metrics.rag.relevance import RelevanceModel
-from textgauge.metrics.rag.retrieval import (
+from textgauge.metrics.rag.passages import (
     Retrieval,
     average_precision,
     by_ids,
+    cited_passages,
     holding,
     passages_of,
     spelling_out,
     terms_of,
 )
+from textgauge.metrics.rag.relevance import RelevanceModel
 from textgauge.metrics.text.claims import claims_of
 from textgauge.metrics.text.language import language_notes, language_warnings
 
-_Check = tuple[str, str, str]
-"""A text, what should support it, and the question."""
+
+class _Check(NamedTuple):
+    """A text whose claims are to be checked against a source."""
+
+    text: str
+    source: str
+    question: str
 
 
 class RAGScorer(Scorer):
+    """Checks each answer's claims, then its agreement, relevance, retrieval and citations."""
+
     metric: RAG
 
     def __init__(self, metric: RAG, corpus: Corpus, runtime: Runtime) -> None:
@@ -82,16 +90,17 @@ class RAGScorer(Scorer):
 
     def _check_agreement(self, found: Sequence[Diagnosis]) -> None:
         """An answer agrees with a reference if it has its first claim or half of them, and contradicts none."""
-        checked = self._check((text, one.row.candidate, one.question) for one in found for text in one.references)
+        checked = self._check(_Check(text, one.row.candidate, one.question) for one in found for text in one.references)
         for one in found:
             for text in one.references:
-                claims = sorted(checked[text, one.row.candidate, one.question].claims)
+                claims = sorted(checked[_Check(text, one.row.candidate, one.question)].claims)
                 held = [text[claim.start : claim.end] for claim in claims if claim.score >= 0.5]
                 one.bears_on_reference |= any(claim.verdict != "unsupported" for claim in claims)
                 enough = held and (claims[0].score >= 0.5 or 2 * len(held) >= len(claims))
                 if enough and all(c.verdict != "contradicted" for c in claims):
                     one.agrees, one.declined = True, False
-                    one.conveyed = held if len(held) == len(claims) else one.conveyed
+                    if len(held) == len(claims):
+                        one.conveyed = held
 
     def _check_relevance(self, found: Sequence[Diagnosis]) -> None:
         texts = [[(one.question, text) for text in _readings(one)] for one in found]
@@ -103,7 +112,7 @@ class RAGScorer(Scorer):
         )
 
     def _check_true_answers(self, found: Sequence[Diagnosis]) -> None:
-        """Answers that the passages support, but that do not seem to agree with the reference.
+        """Look again at answers that the passages support, but that do not seem to agree with the reference.
 
         Such an answer is right with less detail, or wrong, or else about something other than what was asked.
         """
@@ -112,14 +121,14 @@ class RAGScorer(Scorer):
         for one, verdict in zip(short, self._judge.start([one.row for one in short])(), strict=True):
             one.agrees = bool(verdict.statistics and verdict.statistics[0])
         rest = [one for one in found if not (one.agrees or one.bears_on_reference)]
-        checked = self._check((one.row.candidate, text, one.question) for one in rest for text in one.references)
+        checked = self._check(_Check(one.row.candidate, text, one.question) for one in rest for text in one.references)
         for one in rest:
-            each = (checked[one.row.candidate, text, one.question].claims for text in one.references)
+            each = (checked[_Check(one.row.candidate, text, one.question)].claims for text in one.references)
             if all(claim.verdict == "unsupported" for claims in each for claim in claims):
                 one.logit = UNRELATED
 
     def _check_retrieval(self, found: Sequence[Diagnosis]) -> None:
-        """By ids, or else by the reference. With neither, the relevance model says whether a passage answers."""
+        """Find whether the passages hold the answer: by ids, or else by the reference, or else by relevance."""
         by_reference, by_question = [], []
         for one in found:
             one.retrieval = by_ids(one.row)
@@ -139,16 +148,16 @@ class RAGScorer(Scorer):
 
     def _check_references(self, found: Sequence[Diagnosis]) -> None:
         """A claim is held if a relevant passage spells it out, or else if the model finds it supported."""
-        checks = {(text, one.row.source or "", one.question): one for one in found for text in one.references}
+        checks = {_Check(text, one.row.source or "", one.question): one for one in found for text in one.references}
         literal = {
-            check: {claim.span: spelling_out(claim.text, one.passages) for claim in claims_of(check[0])}
+            check: {claim.span: spelling_out(claim.text, one.passages) for claim in claims_of(check.text)}
             for check, one in checks.items()
         }
         logits = self._relevance.start_pairs(
-            (question, passage) for (_, _, question), claims in literal.items() for passage in chain(*claims.values())
+            (check.question, passage) for check, claims in literal.items() for passage in chain(*claims.values())
         )()
         held = {
-            check: {span: any(logits[check[2], p] >= ANSWERS for p in some) for span, some in claims.items()}
+            check: {span: any(logits[check.question, p] >= ANSWERS for p in some) for span, some in claims.items()}
             for check, claims in literal.items()
         }
         for check, findings in self._check(check for check in checks if not all(held[check].values())).items():
@@ -156,7 +165,7 @@ class RAGScorer(Scorer):
         for one in found:
             shares = []
             for text in one.references:
-                claims = held[text, one.row.source or "", one.question]
+                claims = held[_Check(text, one.row.source or "", one.question)]
                 texts = [text[start:end] for (start, end), holds in claims.items() if holds]
                 shares.append((len(texts) / max(len(claims), 1), texts))
             _settle_retrieval(one, *max(shares))
@@ -173,7 +182,7 @@ class RAGScorer(Scorer):
                 if not exist:
                     one.notes.append("the answer cites a passage that the row does not have")
                 elif not (claim.score >= 0.5 and claim.evidence and _holds(cited, one.row, claim.evidence)):
-                    pending.append((one, claim, (one.text_of(claim), "\n\n".join(cited), one.question)))
+                    pending.append((one, claim, _Check(one.text_of(claim), "\n\n".join(cited), one.question)))
         checked = self._check(check for _, _, check in pending)
         for one, claim, check in pending:
             one.cited[claim] = all(part.score >= 0.5 for part in checked[check].claims)
@@ -215,7 +224,7 @@ def _holds(passages: Sequence[str], row: Row, evidence: tuple[int, int]) -> bool
 
 
 def _settle_retrieval(one: Diagnosis, recall: float, held: Sequence[str]) -> None:
-    """From the claims of the reference that the passages hold. Scores that ids gave are kept."""
+    """Record the retrieval from the reference's claims that the passages hold. Scores that ids gave are kept."""
     one.retrieved = recall > 0.5
     one.retrieval = one.retrieval or Retrieval(recall, average_precision(holding(held, one.question, one.passages)))
 

@@ -1,6 +1,7 @@
-"""Spellings of a text that a reader cannot tell apart, reduced to one."""
+"""Spellings that a reader cannot tell apart, reduced to one, and which characters begin and end a word."""
 
 import re
+import string
 import unicodedata
 
 import regex
@@ -24,6 +25,18 @@ _UNSPACED_LETTER = regex.compile(rf"[{UNSPACED}]\p{{M}}*")
 # Far quicker than the pattern above, and rules out text in the scripts before Thai.
 _PAST_THAI = re.compile("[^\x00-\u0dff\u1e00-\u20ff]")
 _GRAPHEME = regex.compile(r"\X")
+_ASCII_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_INSIDE_A_WORD = regex.compile(
+    rf"""(?<={_LETTER})(?={_LETTER}) | (?<=\w)(?=\p{{M}})
+    | (?<=\d)(?=[.,:/]\d) | (?<=\d[.,:/])(?=\d)    # 3.5, 1,000, 3:30 and 3/4
+    | (?<=(?<![\w)-])-)(?=\d)                      # -5
+    | (?<=\p{{L}})(?=(?:\+\+|\#)(?!\w))            # C++ and C#
+    | (?<=[nN])(?=['’][tT]\b)                      # can't""",
+    regex.V1 | regex.VERBOSE,
+)
 
 
 def composed(text: str) -> str:
@@ -34,6 +47,11 @@ def composed(text: str) -> str:
 def plain(text: str) -> str:
     """The text in NFC, with ASCII's quotes, hyphen and space for their typographic forms, and nothing invisible."""
     return text if text.isascii() else composed(_TYPOGRAPHIC.sub(lambda found: _PLAIN[found[0]], text))
+
+
+def squad_normalised(text: str) -> str:
+    """The text as SQuAD compares it: in lower case, without ASCII punctuation, English articles or extra spaces."""
+    return " ".join(_ARTICLES.sub(" ", _ASCII_PUNCTUATION.sub("", text.lower())).split())
 
 
 def has_unspaced_script(text: str) -> bool:
@@ -52,3 +70,12 @@ def places_before_composing(text: str) -> list[int]:
     for grapheme in _GRAPHEME.finditer(text):
         places += [grapheme.start()] + [grapheme.end()] * (len(composed(grapheme[0])) - 1)
     return [*places, len(text)]
+
+
+def occurs_as_words(phrase: str, text: str) -> bool:
+    """Whether the phrase occurs without beginning or ending inside a word or a number."""
+    start = -1
+    while (start := text.find(phrase, start + 1)) >= 0:
+        if not any(_INSIDE_A_WORD.match(text, end) for end in (start, start + len(phrase))):
+            return True
+    return False

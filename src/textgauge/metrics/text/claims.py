@@ -8,7 +8,7 @@ import regex
 
 from textgauge.core.segments import Span, sentence_spans
 from textgauge.metrics.text.claims_boilerplate import ASSENT, OPENING, SMALL_TALK, without_citations, without_decoration
-from textgauge.metrics.text.markdown import Block, Prose, blocks
+from textgauge.metrics.text.markdown import MarkdownBlock, Prose, blocks
 
 _LONGEST_LABEL = 6
 """In words. A longer heading is a statement, and a longer line does not merely name the list below it."""
@@ -20,6 +20,8 @@ _ASSENT = regex.compile(rf"\W*({ASSENT})\W*", regex.I)
 
 
 class Sentence(NamedTuple):
+    """A sentence that may claim something."""
+
     prose: Prose
     lead: str = ""
     """The heading and the lead-in that it stands under."""
@@ -40,7 +42,10 @@ class Sentence(NamedTuple):
 
 
 def claims_of(text: str) -> list[Sentence]:
-    """A lead-in ("These are allowed:") is one claim with what follows it, and the `lead` of the rest of its list."""
+    """The sentences of a text that may claim something.
+
+    A lead-in ("These are allowed:") is one claim with what follows it, and the `lead` of the rest of its list.
+    """
     answer = without_citations(Prose.of(text))
     parsed = list(blocks(answer))
     # Code claims nothing, unless the whole answer was put in a fence.
@@ -55,14 +60,14 @@ def unwrapped(text: str) -> str:
     return str(_WRAPPED.sub(lambda match: " " * len(match[0]), text))
 
 
-def _claims(parsed: Iterable[Block]) -> Iterator[Sentence]:
+def _claims(parsed: Iterable[MarkdownBlock]) -> Iterator[Sentence]:
     heading = ""
     # By the least depth of list at which each holds.
     lead_ins: dict[int, str] = {}
     # The lead-ins, and the heading, that nothing has followed yet.
     waiting: list[Prose] = []
     bare_heading: Prose | None = None
-    for previous, block in pairwise([Block("paragraph", Prose.of(""), 0), *parsed]):
+    for previous, block in pairwise([MarkdownBlock("paragraph", Prose.of(""), 0), *parsed]):
         if not waiting and (previous.depth > block.depth or not (block.depth or _continues_table(previous, block))):
             lead_ins = {depth: text for depth, text in lead_ins.items() if depth < block.depth}
         found = list(_sentences(block))
@@ -87,7 +92,7 @@ def _claims(parsed: Iterable[Block]) -> Iterator[Sentence]:
         yield Sentence(bare_heading)
 
 
-def _continues_table(previous: Block, block: Block) -> bool:
+def _continues_table(previous: MarkdownBlock, block: MarkdownBlock) -> bool:
     return previous.kind == block.kind == "row"
 
 
@@ -99,7 +104,7 @@ def _as_lead_in(label: str) -> str:
     return f"{label}:" if label[-1].isalnum() else label
 
 
-def _sentences(block: Block) -> Iterator[Prose]:
+def _sentences(block: MarkdownBlock) -> Iterator[Prose]:
     # Emphasis may have hidden a citation.
     prose = without_citations(without_decoration(block.prose))
     prose = Prose(unwrapped(prose.text), prose.places)

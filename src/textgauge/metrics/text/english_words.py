@@ -38,6 +38,7 @@ class Word:
 
 @lru_cache(maxsize=256)
 def words(text: str) -> tuple[Word, ...]:
+    """The text's words and numbers, in order."""
     found, position = [], 0
     for numeral in (*numerals(text), None):
         for match in _WORD.finditer(text, position, numeral.start if numeral else len(text)):

@@ -35,7 +35,7 @@ class Prose:
 
     @classmethod
     def joined(cls, parts: Iterable["Prose | str"]) -> "Prose":
-        """A plain string among the parts is added text."""
+        """The parts end to end. A plain string among them is added text."""
         texts: list[str] = []
         places: list[int] = []
         for part in parts:
@@ -59,15 +59,17 @@ class Prose:
         return (min(own), max(own) + 1) if own else None
 
 
-class Block(NamedTuple):
+class MarkdownBlock(NamedTuple):
+    """A heading, a paragraph, a table's row or a piece of code, without its markup."""
+
     kind: Literal["heading", "paragraph", "row", "code"]
     prose: Prose
-    """Of a table's row, each cell after its column's name."""
+    """For a table's row, this is each cell after its column's name."""
     depth: int
     """How many lists it is inside."""
 
 
-def blocks(markdown: Prose) -> Iterator[Block]:
+def blocks(markdown: Prose) -> Iterator[MarkdownBlock]:
     text = _BULLET.sub(r"\1-", markdown.text)
     lines = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text)]
     finder, depth = _Finder(markdown), 0
@@ -81,20 +83,19 @@ def blocks(markdown: Prose) -> Iterator[Block]:
             depth += token.nesting
             if token.info and tokens[i + 1].type == "list_item_close":
                 # The answer "42." is an empty item of a numbered list.
-                yield Block("paragraph", finder.find(token.info), depth)
+                yield MarkdownBlock("paragraph", finder.find(token.info), depth)
         elif token.type == "fence":
-            yield Block("code", Prose.joined(map(finder.find, token.content.splitlines(keepends=True))), depth)
+            yield MarkdownBlock("code", Prose.joined(map(finder.find, token.content.splitlines(keepends=True))), depth)
         elif token.type == "inline" and tokens[i - 1].type in ("th_open", "td_open"):
             cells.append(_inline(token, finder))
         elif token.type == "inline":
-            yield Block(
-                "heading" if tokens[i - 1].type == "heading_open" else "paragraph", _inline(token, finder), depth
-            )
+            is_heading = tokens[i - 1].type == "heading_open"
+            yield MarkdownBlock("heading" if is_heading else "paragraph", _inline(token, finder), depth)
         elif token.type == "tr_close":
             if tokens[i + 1].type == "thead_close":
                 names = [cell.text for cell in cells]
             else:
-                yield Block("row", _row(names, cells), depth)
+                yield MarkdownBlock("row", _row(names, cells), depth)
             cells = []
 
 
@@ -108,7 +109,7 @@ def _parser() -> "MarkdownIt":
 
 
 class _Finder:
-    """The parser gives only each block's lines, so its pieces of text are looked for there, in order."""
+    """Finds the parser's pieces of text in the original, in order. The parser gives only each block's lines."""
 
     def __init__(self, markdown: Prose) -> None:
         self._markdown, self._at, self._end = markdown, 0, 0

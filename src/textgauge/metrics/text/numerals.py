@@ -55,11 +55,13 @@ _NUMBER = regex.compile(
 
 @dataclass(frozen=True, slots=True)
 class Numeral:
+    """A number and its place in the text."""
+
     value: float
     start: int
     end: int
     spelt: bool
-    """In words. "One", "second" and "half" often count nothing."""
+    """Whether it is written in words. "One", "second" and "half" often count nothing."""
 
 
 def numerals(text: str) -> Iterator[Numeral]:
@@ -69,12 +71,8 @@ def numerals(text: str) -> Iterator[Numeral]:
             continue
         # Twelve digits, so that 0.1 times 3 equals 0.3; and all of them where a number is whole.
         value = _value(match)
-        yield Numeral(
-            value if value.is_integer() else float(f"{value:.12g}"),
-            match.start(),
-            match.end(),
-            bool(match["words"] or match["alone"]),
-        )
+        rounded = value if value.is_integer() else float(f"{value:.12g}")
+        yield Numeral(rounded, match.start(), match.end(), spelt=bool(match["words"] or match["alone"]))
 
 
 def _value(match: "regex.Match[str]") -> float:
@@ -91,6 +89,7 @@ def _value(match: "regex.Match[str]") -> float:
 
 
 def _spelt(words: list[str]) -> float:
+    """The value of a number that is written in words."""
     total, group = 0.0, 0.0
     for word in words:
         if word not in _SCALES:

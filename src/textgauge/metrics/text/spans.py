@@ -54,11 +54,11 @@ class Words:
         """How much of a word each is: 1, but for the letters of a script without spaces."""
         sizes = [_size(word) for word in self.spellings]
         self.sizes: Floats = np.where(self.extents < 1, self.extents, sizes)
-        """How much each says, up to 1. Short words are mostly grammar, and find a match in any text."""
+        """How much each word says, up to 1. Short words are mostly grammar, and find a match in any text."""
         gaps = pairwise([*places, (len(text), len(text))])
         self.before_a_pause = [bool(_PAUSE.search(text, end, start)) for (_, end), (start, _) in gaps]
         self.sentences: list[tuple[Span, range]] = []
-        """Where each is, and which of the words it has."""
+        """Where each sentence is, and which of the words it has."""
         starts = [start for start, _ in places]
         for start, end in _sentences(text):
             if inside := range(bisect_left(starts, start), bisect_left(starts, end)):
@@ -70,7 +70,7 @@ class Evidence(NamedTuple):
     """Evidence that a span has no counterpart. The span is listed if the terms add up to more than 0."""
 
     words: Floats
-    """For each word that the span has."""
+    """A term for each word of the text, which counts if the span has that word."""
     base: float = 0.0
     ends_at_a_pause: float = 0.0
     whole_sentence: float = 0.0
@@ -137,7 +137,9 @@ class _Search:
     def _total(self, run: range) -> float:
         evidence, short = self._evidence, self._extents[run.stop] - self._extents[run.start] <= SHORT_SPAN
         total = evidence.base + self._sums[run.stop] - self._sums[run.start]
-        return total + evidence.ends_at_a_pause * self._pauses[run.stop - 1] + evidence.short * short
+        if self._pauses[run.stop - 1]:
+            total += evidence.ends_at_a_pause
+        return total + evidence.short if short else total
 
 
 def _merged(runs: Sequence[range]) -> list[range]:
@@ -151,7 +153,9 @@ def _merged(runs: Sequence[range]) -> list[range]:
 
 
 def _extent(word: str) -> float:
-    return _SHARE_OF_A_HAN_LETTER if _HAN.match(word) else _SHARE_OF_ANOTHER_LETTER if _UNSPACED.match(word) else 1.0
+    if _HAN.match(word):
+        return _SHARE_OF_A_HAN_LETTER
+    return _SHARE_OF_ANOTHER_LETTER if _UNSPACED.match(word) else 1.0
 
 
 def _size(word: str) -> float:

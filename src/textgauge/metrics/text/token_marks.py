@@ -13,7 +13,7 @@ Marked = Sequence[tuple[int, int, int]]
 
 
 @dataclass(frozen=True)
-class Input:
+class MarkedPair:
     """All that a model with a head is given for one pair of texts."""
 
     ids: Ids
@@ -21,7 +21,11 @@ class Input:
     notes: tuple[str, ...]
 
 
+Input = MarkedPair  # RENAMED
+
+
 def marked_tokens(tokenizer: Tokenizer, text: str, usual: int, marked: Marked = ()) -> Plain:
+    """The text's tokens, each with the type of the span that it ends in, or else the `usual` type."""
     plain = Plain.of(tokenizer.encode([text])[0], tokenizer)
     characters = np.full(len(text) + 1, usual, dtype=np.int64)
     for start, end, mark in marked:

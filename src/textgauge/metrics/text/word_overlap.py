@@ -14,7 +14,7 @@ _METHOD = "By exact word overlap, with no model: a word matches if the other tex
 
 
 def word_overlap(row: Row, against: Against = "reference") -> Findings:
-    """Against the source, or the reference that shares most with the candidate. The row must have one."""
+    """Compare with the source, or with the reference that shares most with the candidate. The row must have one."""
     targets = [row.source or ""] if against == "source" else row.references
     pairs = [(_shades(row.candidate, target), _shades(target, row.candidate)) for target in targets]
     shared = [sum(word.score for word in (*a, *b)) / max(len(a) + len(b), 1) for a, b in pairs]
@@ -43,7 +43,8 @@ def _shades(text: str, other: str) -> Sequence[Mark]:
 
 def _listed(text: str, shades: Sequence[Mark]) -> list[Mark]:
     """Spans of the words that the other text lacks. One runs over short shared words; a long one takes its sentence."""
-    words, shared = Words(text, [shade[:2] for shade in shades]), np.array([shade.score for shade in shades])
+    words = Words(text, [(shade.start, shade.end) for shade in shades])
+    shared = np.array([shade.score for shade in shades])
     lacking = words.sizes**2 * (0.55 - shared)
     return listed_spans(words, shared, Evidence(lacking), Evidence(lacking, base=-1, whole_sentence=0.3))
 

@@ -13,15 +13,19 @@ from numpy.typing import NDArray
 _MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
 _FLOAT32 = 1
+# Protobuf's kinds of field. Any other kind gives its own size first.
+_VARINT, _FIXED_SIZES = 0, {1: 8, 5: 4}
 _MOST_BLOCK_BYTES = 2**26
 
 
 @dataclass(frozen=True)
 class Variable:
+    """A tensor's entry in the index."""
+
     name: str
     shape: tuple[int, ...]
     plain: bool
-    """In float32, and not partitioned."""
+    """Whether it is in float32, and not partitioned."""
     file: str
     offset: int
     checksum: int
@@ -63,6 +67,8 @@ def _variable(name: str, record: dict[int, Any], shards: int) -> Variable:
 
 
 class _Cursor:
+    """Reads bytes and numbers from the start of a record. It is true while any are left."""
+
     def __init__(self, content: bytes) -> None:
         self._content, self._at = content, 0
 
@@ -106,7 +112,10 @@ def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
     cursor = _Cursor(message)
     while cursor:
         number, kind = divmod(cursor.number(), 8)
-        yield number, cursor.take({1: 8, 5: 4}.get(kind) or cursor.number()) if kind else cursor.number()
+        if kind == _VARINT:
+            yield number, cursor.number()
+        else:
+            yield number, cursor.take(_FIXED_SIZES.get(kind) or cursor.number())
 
 
 def _message(message: bytes) -> dict[int, Any]:

@@ -22,9 +22,10 @@ def port_of(name: str) -> str | None:
 
 def zip_of(name: str) -> str | None:
     """Where Google keeps the checkpoint that has this name, or whose port has."""
-    released = _RELEASED.get(name.rpartition("/")[2].lower())
+    if not (released := _RELEASED.get(name.rpartition("/")[2].lower())):
+        return None
     bucket = "bleurt-oss" if _ENGLISH.search(name) else "bleurt-oss-21"
-    return released and f"https://storage.googleapis.com/{bucket}/{released}.zip"
+    return f"https://storage.googleapis.com/{bucket}/{released}.zip"
 
 
 def original_at(path: Path) -> Path | None:

@@ -1,4 +1,7 @@
-"""A COMET checkpoint as a model. It holds weights only, and names the model whose configuration and tokenizer fit."""
+"""Find a COMET checkpoint, and open it as a model.
+
+It holds weights only, and names the model whose configuration and tokenizer fit them.
+"""
 
 import os
 import re
@@ -8,18 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
+import yaml
 from torch import Tensor
 
 from textgauge.core.errors import ModelError
-from textgauge.models.comet.estimator import Estimator
-from textgauge.models.comet.files import CometFiles
-from textgauge.models.comet.pooling import Pooling
+from textgauge.core.files import user_path
+from textgauge.models.comet.head import Estimator, Pooling
 from textgauge.models.loading.errors import first_line, reading
-from textgauge.models.loading.hub import DownloadError, locate
+from textgauge.models.loading.hub import DownloadError, hub_file, is_hub_name, locate
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.pool import shared, stamps
 from textgauge.models.loading.tokenizer import MEND_TOKENIZER, Tokenizer
 from textgauge.models.loading.weights import load_pickle, named_tensors, weights_hash
+
+_READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
+_RELEASED = re.compile(r"((wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+)(@.+)?")
+_UNIFIED = re.compile(r"(?i)Unbabel/(wmt\d\d-)?(cometkiwi|xcomet|unite)")
+_SETTINGS, _WEIGHTS = "hparams.yaml", "checkpoints/model.ckpt"
 
 # Each encoder_model as the family that our encoder knows it by.
 _FAMILIES = {"XLM-RoBERTa": "xlm-roberta", "BERT": "bert", "MiniLM": "bert", "RemBERT": "bert"}
@@ -38,8 +46,72 @@ _PREFIX = "encoder.model."
 _UNUSED_POSITIONS = 4
 
 
+class CometFiles:
+    """A checkpoint's files, whose kind is known before its weights are fetched.
+
+    `name` is a hub name, a model's folder, or the path of its weights.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._path = path = user_path(name)
+        self._local = path.exists()
+        if not (self._local or is_hub_name(name)):
+            raise ModelError(f"There is no {name}. Give a folder with {_SETTINGS}, a .ckpt file, or a hub name.")
+        self.name = f"Unbabel/{name}" if _RELEASED.fullmatch(name) and not self._local else Path(name).as_posix()
+        if not self._local:
+            # These are gated, so the hub would ask for a token that could not help.
+            if _UNIFIED.match(self.name):
+                raise self._unsupported("unified_metric")
+            self.folder = hub_file(self.name, _SETTINGS).parent
+        else:
+            # A file in the hub's cache is a link, which must not be followed out of its folder.
+            self.folder = path if path.is_dir() else path.absolute().parent
+            self.folder = self.folder.parent if self.folder.name == "checkpoints" else self.folder
+        self.settings = self._read_settings()
+        kind = self.settings.get("class_identifier")
+        if not (kind and isinstance(kind, str)):
+            raise self.not_whole(f"no {_SETTINGS} gives its class_identifier")
+        if kind not in _READS_REFERENCE:
+            raise self._unsupported(kind)
+        self.reads_reference = _READS_REFERENCE[kind]
+
+    @cached_property
+    def weights(self) -> Path:
+        if self._path.is_file():
+            return self._path.absolute()
+        usual = self.folder / _WEIGHTS if self._local else hub_file(self.name, _WEIGHTS)
+        found = [usual] if usual.is_file() else sorted(usual.parent.glob("*.ckpt"))
+        if len(found) > 1:
+            raise ModelError(
+                f"{usual.parent} holds {len(found)} checkpoints. Give the path of one, such as {found[0]}."
+            )
+        if not found:
+            raise self.not_whole(f"it has no {_WEIGHTS}")
+        return found[0].absolute()
+
+    def not_whole(self, cause: str) -> ModelError:
+        return ModelError(
+            f"{self.name} is not a whole COMET checkpoint: {cause}. Download it again, or give a folder with the "
+            f"{_SETTINGS} and {_WEIGHTS} that unbabel-comet wrote."
+        )
+
+    def _unsupported(self, kind: str) -> ModelError:
+        return ModelError(
+            f"{self.name} is a {kind}, and textgauge runs only COMET's regression models, not CometKiwi, XCOMET or "
+            "the ranking ones. Name Unbabel/wmt22-comet-da, or Unbabel/wmt20-comet-qe-da to score without a "
+            "reference. Scores from unbabel-comet itself can come in as a column."
+        )
+
+    def _read_settings(self) -> dict[str, Any]:
+        path = self.folder / _SETTINGS
+        with reading(path if path.is_file() else self._path):
+            if path.is_file():
+                return dict(yaml.safe_load(path.read_bytes()) or {})
+            return dict(load_pickle(self._path).get("hyper_parameters") or {}) if self._path.is_file() else {}
+
+
 class CometModel(Model):
-    """`folder` holds the encoder's configuration and tokenizer."""
+    """A checkpoint's encoder, pooling and estimator. `folder` holds the encoder's configuration and tokenizer."""
 
     def __init__(
         self, files: CometFiles, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], folder: Path
@@ -84,10 +156,10 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
     saved = shared("checkpoint", stamp, lambda: load_pickle(files.weights))
     tensors, stored = saved.get("state_dict"), saved.get("hyper_parameters") or files.settings
     if not (isinstance(tensors, dict) and isinstance(stored, dict)):
-        raise files.foreign(f"{files.weights} has no state_dict")
+        raise files.not_whole(f"{files.weights} has no state_dict")
     settings = {key: stored.get(key, default) for key, default in _DEFAULTS.items()}
     if odd := [key for key, value in settings.items() if not isinstance(value, str | int | None)]:
-        raise files.foreign(f"its {odd[0]} is neither a name nor a whole number")
+        raise files.not_whole(f"its {odd[0]} is neither a name nor a whole number")
     # This one line of hparams.yaml overrules the checkpoint in unbabel-comet.
     if files.settings.get("layer_transformation") == "sparsemax_patch":
         settings["layer_transformation"] = "softmax"
@@ -104,9 +176,9 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
     try:
         return shared("model", key, lambda: CometModel(files, settings, named_tensors(tensors), folder))
     except KeyError as error:
-        raise files.foreign(f"it has no tensor {error}") from error
+        raise files.not_whole(f"it has no tensor {error}") from error
     except (TypeError, ValueError) as error:
-        raise files.foreign(first_line(error)) from error
+        raise files.not_whole(first_line(error)) from error
 
 
 def _encoder_folder(name: str, checkpoint: str) -> Path:

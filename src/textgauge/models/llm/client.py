@@ -12,11 +12,20 @@ from typing import Any, TypeVar
 from textgauge.core.errors import ModelError, SettingsError
 from textgauge.core.extras import require
 from textgauge.models.llm import protocol
-from textgauge.models.llm.concurrency import Call, Concurrency
 from textgauge.models.llm.endpoint import Endpoint
-from textgauge.models.llm.pacing import Pacing, asked_pause, backoff, stretched
-from textgauge.models.llm.protocol import NO_CAP, CutShort, Failure, Request, complaint, decoded, found, prompt_tokens
-from textgauge.models.llm.truncation import lengthened, may_be_cut
+from textgauge.models.llm.pacing import Call, Concurrency, Pacing, asked_pause, backoff, stretched
+from textgauge.models.llm.protocol import (
+    NO_CAP,
+    ChatRequest,
+    CutShortError,
+    RequestError,
+    complaint,
+    decoded,
+    lengthened,
+    may_be_cut,
+    prompt_tokens,
+    value_at,
+)
 
 T = TypeVar("T")
 
@@ -28,15 +37,17 @@ _TOO_LONG = "the row is too long for the model"
 
 
 @dataclass(frozen=True)
-class Reply:
+class ChatReply:
+    """What the model answered."""
+
     text: str
     model: str
-    """The one that answered, which may not be the one that was asked for."""
+    """The model that answered, which may not be the one that was asked for."""
     without: frozenset[str]
     """The parts of the request that the endpoint does not take."""
 
 
-class _Passing(Failure):
+class _TransientError(RequestError):
     """The endpoint's trouble and not the row's, so a later call may succeed."""
 
     def __init__(self, cause: str, detail: str = "", pause: float | None = None, *, crowded: bool = False) -> None:
@@ -45,7 +56,7 @@ class _Passing(Failure):
 
 
 class ChatClient:
-    """It has an event loop on a thread of its own, where a call can be ended at its deadline or at Ctrl-C.
+    """Calls an endpoint from an event loop on a thread of its own, where a deadline or Ctrl-C can end a call.
 
     `submit` and `close` are for other threads. All else runs on that loop, and so needs no locks.
     """
@@ -85,37 +96,37 @@ class ChatClient:
             self._thread.join()
             self._loop.close()
 
-    async def ask(self, request: Request) -> Reply:
-        """Raises `Failure` where only this request is lost, and `ModelError` where all would be."""
+    async def ask(self, request: ChatRequest) -> ChatReply:
+        """The reply. Raises `RequestError` where only this request is lost, and `ModelError` where all would be."""
         reply, without = await self._send(request)
         if may_be_cut(request, counted := prompt_tokens(reply)):
             again, _ = await self._send(lengthened(request))
             if prompt_tokens(again) == counted:
                 remedy = "Give the server a larger context, as with OLLAMA_CONTEXT_LENGTH."
-                raise Failure(_TOO_LONG, f"The endpoint read only {counted:,} tokens of the prompt. {remedy}")
+                raise RequestError(_TOO_LONG, f"The endpoint read only {counted:,} tokens of the prompt. {remedy}")
         try:
-            return Reply(protocol.text_of(reply), found(reply, str, "model"), without)
-        except CutShort as failure:
+            return ChatReply(protocol.text_of(reply), value_at(reply, str, "model"), without)
+        except CutShortError as failure:
             if NO_CAP in without:
-                raise Failure("the reply did not end within the model's own limit", failure.detail) from None
+                raise RequestError("the reply did not end within the model's own limit", failure.detail) from None
             raise
 
-    async def _send(self, request: Request) -> tuple[Any, frozenset[str]]:
+    async def _send(self, request: ChatRequest) -> tuple[Any, frozenset[str]]:
         """The endpoint's reply after any retries, and the parts of the request that it does not take."""
         async with self._pacing.turn():
             self._require_budget()
             if self._pacing.down:
-                raise Failure("not sent, as the endpoint is failing")
+                raise RequestError("not sent, as the endpoint is failing")
             retries = 0 if self._pacing.in_doubt else self._retries
             failures, ticket = 0, next(self._tickets)
             while True:
                 try:
                     return await self._negotiate(request, ticket)
-                except _Passing as failure:
+                except _TransientError as failure:
                     failures += 1
-                    wait = backoff(failures) if failure.pause is None else failure.pause
-                    if failure.crowded and failure.pause is None:
-                        wait = stretched(wait, failures)
+                    wait = failure.pause
+                    if wait is None:
+                        wait = stretched(backoff(failures), failures) if failure.crowded else backoff(failures)
                     for_all = failure.crowded or failure.pause is not None
                     if for_all:
                         self._pacing.pause(wait)
@@ -145,9 +156,9 @@ class ChatClient:
 
     def _require_budget(self) -> None:
         if self._spent:
-            raise Failure("the budget of max_calls is spent")
+            raise RequestError("the budget of max_calls is spent")
 
-    async def _negotiate(self, request: Request, ticket: int) -> tuple[Any, frozenset[str]]:
+    async def _negotiate(self, request: ChatRequest, ticket: int) -> tuple[Any, frozenset[str]]:
         """Call, and call again without any part that the endpoint refuses by name."""
         without = self._without
         while True:
@@ -172,18 +183,19 @@ class ChatClient:
             async with self._concurrency.timed(call):
                 reply = decoded(await self._client.post("/chat/completions", body=body, cast_to=bytes))
         except TimeoutError:
-            raise _Passing(f"no reply within the timeout of {self._timeout:g} s") from None
+            raise _TransientError(f"no reply within the timeout of {self._timeout:g} s") from None
         except self._openai.APIConnectionError as error:
-            raise _Passing(f"cannot reach {self.endpoint.url}", str(error.__cause__ or "")) from None
+            raise _TransientError(f"cannot reach {self.endpoint.url}", str(error.__cause__ or "")) from None
         except self._openai.APIStatusError as error:
             if error.status_code in _OVERLOADED:
                 self._concurrency.overloaded(call)
             return error.status_code, error.response.headers, decoded(error.response.content)
         self._concurrency.answered()
-        self.usage.update({key: max(found(reply, int, "usage", key), 0) for key in _TOKENS})
+        self.usage.update({key: max(value_at(reply, int, "usage", key), 0) for key in _TOKENS})
         return 200, {}, reply
 
-    def _failure(self, status: int, headers: Mapping[str, str], reply: Any, request: Request) -> Exception:
+    def _failure(self, status: int, headers: Mapping[str, str], reply: Any, request: ChatRequest) -> Exception:
+        """The error that an HTTP status and its body stand for."""
         endpoint, said = self.endpoint, complaint(reply)
         answered = f"{endpoint.url} answered HTTP {status}"
         quoted = f" ({endpoint.without_key(said)[:300]!r})" if said else ""
@@ -205,17 +217,17 @@ class ChatClient:
             return ModelError(f"{answered}{quoted}. The account has no credit left. Add some, and run this again.")
         pause = protocol.retry_delay(reply) if (asked := asked_pause(headers)) is None else asked
         if status == 429:
-            return _Passing("the endpoint is limiting calls (HTTP 429)", said, pause, crowded=True)
+            return _TransientError("the endpoint is limiting calls (HTTP 429)", said, pause, crowded=True)
         if protocol.cap_too_small(reply):
             self._pacing.answered()
-            return CutShort(said=said)
+            return CutShortError(said=said)
         if protocol.too_long(status, reply):
             self._pacing.answered()
-            return Failure(_TOO_LONG, said)
+            return RequestError(_TOO_LONG, said)
         if status in (408, 409) or status >= 500:
-            return _Passing(f"the endpoint failed (HTTP {status})", said, pause)
+            return _TransientError(f"the endpoint failed (HTTP {status})", said, pause)
         self._pacing.answered()
-        return Failure(f"the endpoint rejected the request (HTTP {status})", said)
+        return RequestError(f"the endpoint rejected the request (HTTP {status})", said)
 
     async def _set_headers(self, request: Any) -> None:
         # The client adds an organisation, a project and any headers from OPENAI_ variables, whatever the host.

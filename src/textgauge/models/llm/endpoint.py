@@ -14,14 +14,12 @@ _OPENAI = "https://api.openai.com/"
 # Local servers take any word as a key, and hiding a word would garble replies.
 _SHORTEST_SECRET = 8
 _API_VERSION = re.compile(r"api-version=[A-Za-z0-9.-]{1,40}")
-_HEADERS, _HEADERS_WANTED = (
-    r"(?:[A-Za-z0-9_-]+:[ -~]*(?:[\r\n]+|\Z))+",
-    "a line such as `X-Team: search` for each header",
-)
+_HEADERS = r"(?:[A-Za-z0-9_-]+:[ -~]*(?:[\r\n]+|\Z))+"
+_HEADERS_WANTED = "a line such as `X-Team: search` for each header"
 
 
 def checked_url(url: str) -> str:
-    """In the form that a signature has. No message repeats it, since it may hold a password."""
+    """The URL in the form that a signature has. No message repeats it, since it may hold a password."""
     address, mark, query = url.partition("?")
     if "@" in url or "#" in url or (mark and not _API_VERSION.fullmatch(query)):
         raise SettingsError(
@@ -38,6 +36,8 @@ def checked_url(url: str) -> str:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model at an address, with the secrets that calls to it carry."""
+
     url: str
     model: str
     key: str | None = field(repr=False)
@@ -45,16 +45,16 @@ class Endpoint:
 
     @classmethod
     def of(cls, url: str, model: str, key_variable: str | None, headers_variable: str | None = None) -> "Endpoint":
-        """Unless a variable is named, only OpenAI gets a key."""
+        """Read the secrets from the environment. Unless a variable is named, only OpenAI gets a key."""
         variable = key_variable or ("OPENAI_API_KEY" if f"{url}/".startswith(_OPENAI) else None)
-        key = variable and _secret(variable, "api_key_env", f"the key for {url}", r"[ -~]+")
-        lines = headers_variable and _secret(headers_variable, "headers_env", _HEADERS_WANTED, _HEADERS)
-        headers = (line.partition(":") for line in (lines or "").splitlines() if line)
+        key = _secret(variable, "api_key_env", f"the key for {url}", r"[ -~]+") if variable else None
+        lines = _secret(headers_variable, "headers_env", _HEADERS_WANTED, _HEADERS) if headers_variable else ""
+        headers = (line.partition(":") for line in lines.splitlines() if line)
         return cls(url, model, key, {name.lower(): value.strip() for name, _, value in headers})
 
     @property
     def address(self) -> str:
-        """Without the query."""
+        """The URL without its query."""
         return self.url.partition("?")[0]
 
     @property
@@ -63,7 +63,7 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
-        """The key's, and the user's own."""
+        """The header that carries the key, and the user's own headers."""
         if not self.key:
             return dict(self.extra_headers)
         # Azure's versioned API takes a key in a header of its own, and only a JSON Web Token as a bearer.
@@ -85,15 +85,17 @@ class Endpoint:
         return address.is_loopback or address.is_unspecified
 
     def without_key(self, text: str) -> str:
-        """For whatever the endpoint says, since some repeat the key."""
+        """The endpoint's words with any secret hidden, since some endpoints repeat the key."""
         # Of a header such as `Bearer KEY`, the last word.
         secrets = [self.key or "", *(value.rpartition(" ")[2] for value in self.extra_headers.values())]
         for secret in secrets:
-            text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST_SECRET else text
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
         return text
 
 
 def _secret(variable: str, setting: str, wanted: str, form: str) -> str:
+    """The variable's value, which must match the pattern `form`."""
     value = os.environ.get(variable, "").strip()
     # What does not look like a variable's name may be the secret itself.
     shown = variable if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else f"that {setting} names"

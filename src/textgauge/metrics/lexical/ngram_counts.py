@@ -1,4 +1,4 @@
-"""How many n-grams texts share, counted for many texts at once in NumPy.
+"""How many n-grams texts share, counted for a whole batch of rows at once in NumPy, for BLEU and chrF.
 
 Each n-gram becomes one integer that holds its group of texts, its symbols and its text, so one sort brings equal
 n-grams together. The integers are exact, and not hashes.
@@ -6,6 +6,7 @@ n-grams together. The integers are exact, and not hashes.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import accumulate, chain, count
 from operator import or_
@@ -13,6 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from textgauge.core.metric import Floats, Outcome, PairMetric
+from textgauge.core.rows import Row
+from textgauge.metrics.lexical.tokenizing import script_notes
+from textgauge.metrics.text.characters import composed
 
 Integers = NDArray[np.int64]
 
@@ -23,21 +29,60 @@ _LARGEST_GROUP = 1024
 _LEAST_SYMBOLS_FOR_ARRAYS = 150
 
 
-def numbered(items: Iterable[str]) -> tuple[list[str], Integers]:
+class PairBatch:
+    """Each row's candidate paired with each of its references, with every distinct text held once."""
+
+    def __init__(self, rows: Sequence[Row], metric: PairMetric, *, raw: bool, lowercase: bool) -> None:
+        self._rows = rows
+        targets = list(map(metric.targets, rows))
+        self.sizes = np.fromiter(map(len, targets), np.int64, len(rows))
+        """How many references each row has."""
+        distinct, numbers = _numbered([*(row.candidate for row in rows), *chain.from_iterable(targets)])
+        distinct = distinct if raw else list(map(composed, distinct))
+        self.texts = [text.lower() for text in distinct] if lowercase else distinct
+        self.pairs = np.column_stack([numbers[: len(rows)].repeat(self.sizes), numbers[len(rows) :]])
+        """A candidate and a reference, as indices of `texts`, for each reference of each row."""
+
+    def least(self, *keys: Integers | Floats) -> Integers:
+        """Each row's pair with the least key. Later keys break ties, and then the order of the references."""
+        if len(self.pairs) == len(self._rows):
+            return np.arange(len(self._rows))
+        ordered = np.lexsort((*reversed(keys), np.arange(len(self._rows)).repeat(self.sizes)))
+        return np.asarray(ordered[self.sizes.cumsum() - self.sizes])
+
+    def with_script_notes(self, outcomes: list[Outcome], words: Integers, remedy: str) -> list[Outcome]:
+        """The outcomes, with a note for each row whose candidate's `words` are so few that they must be clauses."""
+        for i, row in enumerate(self._rows):
+            if not row.candidate.isascii() and (notes := script_notes(row.candidate, words[i], remedy)):
+                outcomes[i] = replace(outcomes[i], notes=notes)
+        return outcomes
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """The quotient, or 0 where `below` is 0. NaN, which marks an unscored row, stays NaN."""
+    return above / np.where(below == 0, np.inf, below)
+
+
+def outcomes_of(counts: Integers) -> list[Outcome]:
+    """An outcome for each row of counts [row, statistic]."""
+    return list(map(Outcome, map(tuple, counts.tolist())))
+
+
+def _numbered(items: Iterable[str]) -> tuple[list[str], Integers]:
     """The distinct items, and each item's index among them."""
     numbers = defaultdict[str, int](count().__next__)
     indices = np.fromiter(map(numbers.__getitem__, items), np.int64)
     return list(numbers), indices
 
 
-class Texts(NamedTuple):
+class SymbolTexts(NamedTuple):
     """Texts end to end, as small numbers that stand for their characters or words."""
 
     symbols: Integers
     lengths: Integers
 
     @classmethod
-    def of_characters(cls, texts: Sequence[str]) -> "Texts":
+    def of_characters(cls, texts: Sequence[str]) -> "SymbolTexts":
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
         alphabet = np.flatnonzero(np.bincount(codes))
         numbers = np.empty(codes.max(initial=0) + 1, np.int64)
@@ -45,15 +90,15 @@ class Texts(NamedTuple):
         return cls(numbers[codes], np.fromiter(map(len, texts), np.int64, len(texts)))
 
     @classmethod
-    def of_words(cls, texts: Sequence[Sequence[str]]) -> "Texts":
-        _, symbols = numbered(chain.from_iterable(texts))
+    def of_words(cls, texts: Sequence[Sequence[str]]) -> "SymbolTexts":
+        _, symbols = _numbered(chain.from_iterable(texts))
         return cls(symbols, np.fromiter(map(len, texts), np.int64, len(texts)))
 
-    def take(self, chosen: Integers) -> "Texts":
+    def take(self, chosen: Integers) -> "SymbolTexts":
         """The texts with these indices, in that order."""
         lengths = self.lengths[chosen]
         shifts = self.lengths.cumsum()[chosen] - lengths.cumsum()
-        return Texts(self.symbols[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
+        return SymbolTexts(self.symbols[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
 
     def ngrams(self, orders: int) -> Integers:
         """How many n-grams each text has: [text, order]."""
@@ -71,7 +116,7 @@ class _Counts(NamedTuple):
     times: Integers
 
 
-def shared_ngrams(texts: Texts, pairs: Integers, orders: int) -> Integers:
+def shared_ngrams(texts: SymbolTexts, pairs: Integers, orders: int) -> Integers:
     """For each pair of texts' indices, the n-grams of each order that both have: [pair, order]."""
     if len(pairs) > 1 and (pairs[1:, :, None] == pairs[:-1, None, :]).any():
         return _shared_in_groups(texts, pairs, orders)
@@ -82,7 +127,7 @@ def shared_ngrams(texts: Texts, pairs: Integers, orders: int) -> Integers:
     return shared.T
 
 
-def _shared_in_groups(texts: Texts, pairs: Integers, orders: int) -> Integers:
+def _shared_in_groups(texts: SymbolTexts, pairs: Integers, orders: int) -> Integers:
     """`shared_ngrams` where neighbouring pairs have texts in common, as in consensus or with several references."""
     members, sizes, places = _groups(pairs)
     # Each group has a square of cells, one for each two of its members.
@@ -104,7 +149,7 @@ def _shared_in_groups(texts: Texts, pairs: Integers, orders: int) -> Integers:
     return shared
 
 
-def clipped_ngrams(texts: Texts, pairs: Integers, references: Integers, orders: int) -> Integers:
+def clipped_ngrams(texts: SymbolTexts, pairs: Integers, references: Integers, orders: int) -> Integers:
     """The n-grams of each row's candidate that any of its references has: [row, order].
 
     `references` says how many of the pairs each row has. An n-gram counts at most as often as one reference has it.
@@ -118,13 +163,13 @@ def clipped_ngrams(texts: Texts, pairs: Integers, references: Integers, orders: 
     found = np.zeros((len(sizes), orders), np.int64)
     for order, counts in enumerate(_count(texts.take(members), sizes, orders)):
         first, own = _run_starts(counts.ngram), counts.member == 0
-        most = np.maximum.reduceat(counts.times * ~own, first)
-        clipped = np.minimum(most, (counts.times * own)[first])
+        most = np.maximum.reduceat(np.where(own, 0, counts.times), first)
+        clipped = np.minimum(most, np.where(own, counts.times, 0)[first])
         found[:, order] = np.bincount(counts.group[first], clipped, len(sizes))
     return found
 
 
-def _clipped_in_python(texts: Texts, pairs: Integers, orders: int) -> list[int]:
+def _clipped_in_python(texts: SymbolTexts, pairs: Integers, orders: int) -> list[int]:
     """For one short row, where NumPy's calls would take longer than the counting."""
     symbols, ends = texts.symbols.tolist(), [0, *accumulate(texts.lengths.tolist())]
     each = [symbols[ends[text] : ends[text + 1]] for text in (pairs[0, 0], *pairs[:, 1].tolist())]
@@ -168,7 +213,7 @@ def _linked(pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[Sequence[tuple[i
         yield pairs[start:], texts
 
 
-def _count(texts: Texts, sizes: Integers, orders: int) -> Iterator[_Counts]:
+def _count(texts: SymbolTexts, sizes: Integers, orders: int) -> Iterator[_Counts]:
     """For each order from 1, the counts of texts that lie in consecutive groups of these sizes."""
     symbols, lengths = texts
     member_bits, symbol_bits = (int(sizes.max(initial=1)) - 1).bit_length(), int(symbols.max(initial=0)).bit_length()

@@ -25,7 +25,7 @@ def _tokenize(tokenizer: Any, text: str) -> str:
 
 
 def tokenize_all(tokenize: Callable[[str], str], texts: Sequence[str]) -> Iterable[str]:
-    """13a's rules never reach across a space, so it takes the texts in one call."""
+    """Tokenise each text. 13a's rules never reach across a space, so it takes them all in one call."""
     if tokenize is tokenize_13a and (joined := " \0 ".join(texts)).count("\0") < len(texts):
         return tokenize_13a(joined).split("\0")
     return map(tokenize, texts)
@@ -33,7 +33,9 @@ def tokenize_all(tokenize: Callable[[str], str], texts: Sequence[str]) -> Iterab
 
 def tokenize_13a(text: str) -> str:
     """The tokens of sacrebleu's 13a, with white space between them, in one pass where its rules take four."""
-    given, text = text, text.replace("<skipped>", "") if "<" in text else text
+    given = text
+    if "<" in text:
+        text = text.replace("<skipped>", "")
     if "\n" in text:
         text = text.replace("-\n", "")
     if "&" in text:

@@ -1,5 +1,6 @@
-"""What WER and CER share, and TER in part."""
+"""Word and character error rates, and the base that they share with TER."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from textgauge.core.metric import Floats, Outcome, PairMetric, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
-from textgauge.metrics.lexical.common import raw_setting
+from textgauge.metrics.lexical.tokenizing import raw_setting, script_notes
 from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.text.characters import plain
+from textgauge.metrics.text.characters import plain, split_words
 
 _PUNCTUATION = regex.compile(r"\p{P}+")
 _SHORTEST_BANDED = 2000
@@ -23,10 +24,12 @@ _TOO_UNLIKE = (
     "unscored: the texts are too long and too unlike to align (length times edits is over 1e11); split them",
 )
 
+_BETWEEN_WORDS = re.compile(r"\s\s+| ")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EditRate(PairMetric):
-    """A row's statistics are its edits and the length of its reference."""
+    """A metric whose statistics for a row are its edits and the length of its reference."""
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -95,3 +98,35 @@ def _rank(counts: tuple[int, int]) -> tuple[float, int]:
     """A sort key for references: the lowest rate, then the longest, so that their order does not matter."""
     edits, length = counts
     return edits / max(length, 1), -length
+
+
+@dataclass(frozen=True, kw_only=True)
+class WER(ErrorRate):
+    """Word edits for each word of the reference. Lower is better; can exceed 1.
+
+    Each row takes the reference with the lowest rate, and counts are pooled over the corpus. In scripts without
+    spaces, each letter is a word.
+    """
+
+    kind = "wer"
+
+    def _units(self, text: str, notes: list[str]) -> list[str]:
+        if not self.raw:
+            return split_words(text)
+        # In jiwer a lone tab, line break or no-break space joins two words.
+        words = _BETWEEN_WORDS.split(text) if text else []
+        notes += script_notes(text, len(words), "raw=false")
+        return words
+
+
+@dataclass(frozen=True, kw_only=True)
+class CER(ErrorRate):
+    """Character edits for each character of the reference, spaces included. Lower is better; can exceed 1.
+
+    Each row takes the reference with the lowest rate, and counts are pooled over the corpus.
+    """
+
+    kind = "cer"
+
+    def _units(self, text: str, notes: list[str]) -> str:
+        return text if self.raw else text.replace("\r\n", "\n")

@@ -1,22 +1,19 @@
-"""What the lexical metrics share: checks on languages and scripts, and arithmetic."""
+"""How the lexical metrics cut texts into words, and what they say where that does not suit the language."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
 
-import numpy as np
 import regex
 
-from textgauge.core.metric import Floats, Metric
+from textgauge.core.metric import Metric, PairMetric
 from textgauge.core.runtime import Runtime
-from textgauge.core.segments import UNSPACED
+from textgauge.core.segments import UNSPACED, find_words
 from textgauge.core.settings import setting
-from textgauge.metrics.text.characters import has_unspaced_script
+from textgauge.metrics.text.characters import has_unspaced_script, plain
 from textgauge.metrics.text.language import language_code
 
 T = TypeVar("T")
-
-LONGEST_CACHED_WORD = 50
-"""Without spaces a word may be a whole text, which a cache of words should not keep."""
 
 _UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 _MOST_LETTERS_IN_A_WORD = 3
@@ -27,14 +24,9 @@ def raw_setting(peer: str) -> Any:
     return setting(False, f"Take the characters exactly as {peer} does, so that é differs from e with an accent.")
 
 
-def language(runtime: Runtime) -> str | None:
-    """The run's language without its region: zh for zh-CN."""
-    return language_code(runtime.lang) if runtime.lang else None
-
-
 def english_only(what: str, metric: Metric, runtime: Runtime) -> list[str]:
     """A warning if the run is in another language."""
-    if language(runtime) in (None, "en"):
+    if language_code(runtime.lang or "en") == "en":
         return []
     return [f"{metric.label}: {what} for English only, and the language is {runtime.lang}."]
 
@@ -49,11 +41,6 @@ def script_notes(text: str, words: float, remedy: str) -> tuple[str, ...]:
     return (f"the tokeniser does not suit a script without spaces; use {remedy}",)
 
 
-def ratio(above: Floats, below: Floats) -> Floats:
-    """0 where `below` is 0. NaN, which marks an unscored row, stays NaN."""
-    return above / np.where(below == 0, np.inf, below)
-
-
 class LastReferences(Generic[T]):
     """Remembers what was made of the last row's references. Rows that share them usually follow one another."""
 
@@ -66,3 +53,20 @@ class LastReferences(Generic[T]):
         if last is None or last[0] != references:
             last = self._last = references, self._digest(references)
         return last[1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordMetric(PairMetric):
+    """A metric that finds the words of a text, unless it is told that the text is tokenised already."""
+
+    revision = 2
+
+    tokenize: Literal["words", "none"] = setting(
+        "words", "Find the words of any script and drop punctuation, or only split tokenised text at white space."
+    )
+
+    def _words(self, text: str) -> list[str]:
+        return text.split() if self.tokenize == "none" else find_words(plain(text))
+
+    def _script_notes(self, text: str, words: int) -> tuple[str, ...]:
+        return script_notes(text, words, "tokenize=words") if self.tokenize == "none" else ()

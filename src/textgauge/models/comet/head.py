@@ -1,14 +1,18 @@
-"""A text's hidden states to COMET's one vector for it."""
+"""What COMET adds to its encoder: hidden states to one vector for each text, and those vectors to a score."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor
+from torch.nn import functional
 
 from textgauge.core.runtime import Runtime
+from textgauge.models.device.hardware import working_on
 from textgauge.models.device.transfer import to_device
 from textgauge.models.embedder import Embedder
 from textgauge.models.encoder.base import Encoder
@@ -18,13 +22,21 @@ from textgauge.models.loading.tokenizer import Ids
 
 _EPSILON = 1e-12
 
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "identity": lambda x: x,
+    **{name: getattr(functional, name) for name in ("softplus", "softsign", "mish", "hardtanh", "relu", "gelu")},
+}
+_ROWS_AT_ONCE = 512
+
 
 @dataclass(frozen=True)
 class Pooling:
     """A weighted sum of the layers, then a reduction over the tokens."""
 
     weights: tuple[float, ...]
-    """Of the embeddings and of each block, up to the last that counts."""
+    """The weights of the embeddings and of each block, up to the last that counts."""
     standardise: bool
     pool: str
     identity: str
@@ -49,7 +61,7 @@ class Pooling:
         return cls(weights, standardise, pool, repr([gamma, scalars, sparse, standardise, pool]))
 
     def __call__(self, encoder: Encoder, texts: Packed, padding: Collection[int]) -> Tensor:
-        """[text, width]. Only one layer is held at a time."""
+        """One vector for each text: [text, width]. Only one layer is held at a time."""
         lengths = texts.lengths.tolist()
         mixed = torch.zeros(sum(lengths), encoder.width, dtype=torch.float32, device=encoder.device)
         for weight, states in zip(self.weights, encoder.layer_by_layer(texts), strict=True):
@@ -64,7 +76,7 @@ class Pooling:
 
 
 def _standard(states: Tensor) -> Tensor:
-    """By one mean and one variance for the whole text."""
+    """The states, standardised by one mean and one variance for the whole text."""
     variance, mean = torch.var_mean(states, correction=0)
     return (states - mean) / (variance + _EPSILON).sqrt()
 
@@ -89,3 +101,47 @@ class Pooler(Embedder):
     def _encode(self, encoder: Encoder, inputs: Packed, rows: Ids, vectors: Tensor) -> None:
         pooled = self._pooling(encoder, inputs, self._padding)
         vectors.index_copy_(0, to_device(rows[inputs.starts], self._device), pooled[:, None])
+
+
+class Estimator:
+    """The network from vectors to a score. Raises ValueError or KeyError if the tensors do not fit the settings."""
+
+    def __init__(self, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], width: int, reference: bool) -> None:
+        self.reads_reference = reference
+        names = [str(settings[key] or "identity").lower() for key in ("activations", "final_activation")]
+        if unknown := [name for name in names if name not in _ACTIVATIONS]:
+            raise ValueError(f"its activation {unknown[0]} is not one of {', '.join(_ACTIVATIONS)}")
+        self._between, self._last = (_ACTIVATIONS[name] for name in names)
+
+        count = max(1, sum(name.startswith("estimator.ff.") and name.endswith(".weight") for name in tensors))
+        # An activation and a dropout lie between each two, and are counted too.
+        layers = [
+            [tensors[f"estimator.ff.{3 * i}.{part}"].detach() for part in ("weight", "bias")] for i in range(count)
+        ]
+        inputs, digest = width * (6 if reference else 4), xxhash.xxh3_64(repr(names).encode())
+        for weight, bias in layers:
+            if weight.shape != (len(bias), inputs):
+                raise ValueError(f"its head has a layer of shape {tuple(weight.shape)} where {inputs} values come in")
+            inputs = len(bias)
+            for tensor in (weight, bias):
+                digest.update(tensor.float().contiguous().numpy().data)
+        if inputs != 1:
+            raise ValueError(f"its head gives {inputs} numbers, not one")
+        self.identity = digest.hexdigest()
+        self._layers_on = cache(lambda device: [[t.to(device, torch.float32) for t in layer] for layer in layers])
+
+    @torch.inference_mode()
+    def __call__(self, vectors: Tensor, inputs: Sequence[Sequence[int]]) -> list[float]:
+        """A score for each input, which gives the places in `vectors` of a source, a translation and any reference."""
+        with working_on(vectors.device):
+            blocks = torch.tensor(inputs, device=vectors.device).split(_ROWS_AT_ONCE)
+            return torch.cat([self._scores(*vectors[block].unbind(1)) for block in blocks]).tolist()
+
+    def _scores(self, source: Tensor, translation: Tensor, reference: Tensor | None = None) -> Tensor:
+        others = [source] if reference is None else [reference, source]
+        compared = [part for other in others for part in (translation * other, (translation - other).abs())]
+        x = torch.cat([translation, others[0], *compared], dim=1)
+        *hidden, last = self._layers_on(x.device)
+        for layer in hidden:
+            x = self._between(functional.linear(x, *layer))
+        return self._last(functional.linear(x, *last))[:, 0]
