@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pkgutil import resolve_name
 
 from textgauge.core.errors import SettingsError, TextgaugeWarning, choices
@@ -96,14 +96,18 @@ def parse_metric(spec: str) -> Metric:
     """The metric that `name[:key=value,...]` describes."""
     kind, given = parse_spec(spec)
     kind, implied = _ALIASES.get(kind, (kind, {}))
-    given = implied | given
-    metric = metric_class(kind)
+    return metric_from(metric_class(kind), implied | given)
+
+
+def metric_from(metric: type[Metric], given: Mapping[str, str]) -> Metric:
+    """The metric with these keys of a spec: its settings, and any facts that a signature pins."""
+    settings = dict(given)
     known = settings_of(metric)
-    pinned = tuple((key, given.pop(key)) for key in (*metric.fact_keys, "rev") if key in given)
-    for key in given:
+    pinned = tuple((key, settings.pop(key)) for key in (*metric.fact_keys, "rev") if key in settings)
+    for key in settings:
         if key not in known:
-            raise SettingsError(f"{kind} has no setting {key!r}. {choices(key, known)}")
-    return metric(**given, pinned=pinned)
+            raise SettingsError(f"{metric.kind} has no setting {key!r}. {choices(key, known)}")
+    return metric(**settings, pinned=pinned)
 
 
 def as_metrics(given: MetricLike | Iterable[MetricLike]) -> list[Metric]:

@@ -36,13 +36,20 @@ _VERDICT = re.compile(
 _OBJECT = re.compile(r'\{\s*+"')
 
 
-class LLMVerdict(NamedTuple):
-    """The label that the model gave, and why."""
+class StatedLabel(NamedTuple):
+    """A label that a reply states, and its reason."""
 
     label: str
     reason: str
-    model: str = ""
-    notes: tuple[str, ...] = ()
+
+
+class LLMVerdict(NamedTuple):
+    """A stated label, with the model that gave it and any notes on the call."""
+
+    label: str
+    reason: str
+    model: str
+    notes: tuple[str, ...]
 
 
 class LLMScorer(Scorer):
@@ -181,10 +188,10 @@ def spoken(reply: str, shown: Sequence[str]) -> str:
     return (reply if quoted and not reply.lstrip().startswith("<") else answer_of(reply)).strip()
 
 
-def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> LLMVerdict | None:
+def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> StatedLabel | None:
     """The reply's one verdict, or None if it has none or several. One quoted from `shown` does not count."""
     if (word := _word(answer)) in labels:
-        return LLMVerdict(word, "")
+        return StatedLabel(word, "")
     if len(answer) > _LONGEST_SEARCHED:
         return None
     given = [_squeezed(text) for text in shown]
@@ -195,7 +202,7 @@ def read_verdict(answer: str, labels: Sequence[str], shown: Sequence[str]) -> LL
     return own[-1] if own and own[-1].label in labels and len({one.label for one in own}) == 1 else None
 
 
-def _stated(answer: str) -> Iterator[tuple[str, LLMVerdict]]:
+def _stated(answer: str) -> Iterator[tuple[str, StatedLabel]]:
     """Each verdict in a JSON object, and each such as `Verdict: pass` outside one, after its own words."""
     decoder, prose, place = json.JSONDecoder(strict=False, object_pairs_hook=list), [], 0
     for opening in _OBJECT.finditer(answer):
@@ -209,11 +216,11 @@ def _stated(answer: str) -> Iterator[tuple[str, LLMVerdict]]:
         place, reason = end, next((item for key, item in pairs if key.lower() == "reason"), None)
         for key, label in pairs:
             if key.lower() == "verdict":
-                yield answer[opening.start() : end], LLMVerdict(_word(str(label)), str(reason or "").strip())
+                yield answer[opening.start() : end], StatedLabel(_word(str(label)), str(reason or "").strip())
     rest = "".join([*prose, answer[place:]])
     reason = _VERDICT.sub("", rest).strip()
     for stated in _VERDICT.finditer(rest):
-        yield stated[0], LLMVerdict(_word(stated[1] or stated[2]), reason)
+        yield stated[0], StatedLabel(_word(stated[1] or stated[2]), reason)
 
 
 def _word(text: str) -> str:
