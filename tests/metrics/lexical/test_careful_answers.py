@@ -31,7 +31,9 @@ SAME = pairs("""
     J. K. Rowling ~ JK Rowling ¦ e-mail ~ email ¦ well\u2011known ~ well known ¦ F-16 ~ F16
     McDonald's ~ McDonalds ¦ don't ~ dont ¦ STRASSE ~ Straße ¦ İstanbul ~ istanbul ¦ R & D ~ R and D
     c++. ~ C++ ¦ 1990–1995 ~ 1990-1995 ¦ (1,2) ~ (1, 2) ¦ 1,2,3 ~ 1, 2, 3 ¦ x = 5 ~ x=5 ¦ Pa\u200bris ~ Paris
-    Paris, France ~ Paris France
+    Paris, France ~ Paris France ¦ 5′ ~ 5' ¦ 5″ ~ 5" ¦ 5'' ~ 5” ¦ 5'10" ~ 5′ 10″ ¦ 5'10" ~ 5'10 ¦ f′(x) ~ f'(x)
+    "42" ~ 42 ¦ '42' ~ 42 ¦ “Apollo 13” ~ ‘Apollo 13’ ¦ 'Ocean's 11' ~ Oceans 11 ¦ ``Apollo 13'' ~ Apollo 13
+    "5'" ~ 5' ¦ 'Plan B' ~ plan b ¦ Guns N' Roses ~ Guns N Roses ¦ the dogs' ~ dogs ¦ 1'000 ~ 1000 ¦ ["b","5"] ~ b 5
 """)
 DIFFERENT = pairs("""
     -5 ~ 5 ¦ −5 ~ 5 ¦ 1.5 ~ 15 ¦ 1,5 ~ 15 ¦ 3/4 ~ 34 ¦ 3:30 ~ 330 ¦ .5 ~ 5 ¦ 10 ~ 1 ¦ 100 ~ 1.00
@@ -44,7 +46,8 @@ NOT_EXACT = pairs("""
     -x ~ x ¦ −π ~ π ¦ -√2 ~ √2 ¦ -\\frac{1}{2} ~ \\frac{1}{2} ¦ ∞ ~ -∞
     x > 5 ~ x < 5 ¦ x != 5 ~ x = 5 ¦ 2+3 ~ 2*3 ¦ x+y ~ x-y ¦ x*y ~ x/y ¦ (a+b)*c ~ a+b*c ¦ [0, 1) ~ (0, 1)
     x=-5 ~ x=5 ¦ Vitamin A ~ Vitamin ¦ 5 m ~ 5 km ¦ 1 2 ~ 12 ¦ -5 °C ~ 5 °C ¦ 温度是-5度 ~ 温度是5度
-    a+b*c ~ (a+b)*c ¦ <5 ~ 5 ¦ 2^3 ~ 23
+    a+b*c ~ (a+b)*c ¦ <5 ~ 5 ¦ 2^3 ~ 23 ¦ 5' ~ 5" ¦ 5′ ~ 5″ ¦ 5’ ~ 5” ¦ 5' ~ 5'' ¦ 5'10" ~ 5 10
+    12°30' ~ 12°30" ¦ 5'x3' ~ 5"x3" ¦ f'(x) ~ f(x) ¦ y'' = 2 ~ y' = 2 ¦ x′ ~ x ¦ y' ~ y
 """)
 HOLDS = pairs("""
     the 1979/80 season ~ 1979 ¦ Yes, the cats and dogs. ~ cats & dogs ¦ Send an E-Mail now ~ email
@@ -56,6 +59,8 @@ HOLDS = pairs("""
     수도는 서울입니다. ~ 서울 ¦ C'est l'Italie. ~ Italie ¦ from 1990-1995 ~ 1995
     a Paris-based firm ~ Paris ¦ \\boxed{42} ~ 42 ¦ - 5 apples ~ 5 ¦ so x = 4.0. ~ 4 ¦ on 5/3/2020 ~ 2020
     In 1985,he left ~ 1985 ¦ Is it? ~ ? ¦ He joined the Beatles. ~ The Beatles ¦ 3, 4 and 5 ~ 4
+    It is 5' long. ~ 5 ¦ He said "no", at 6' 2" tall. ~ 6'2" ¦ The answer is "42". ~ 42 ¦ 1985'te ~ 1985
+    In the '90s it was 5' high ~ 5' ¦ "Big", a 12" pizza ~ 12″
 """)
 LACKS = pairs("""
     I don't know. ~ No ¦ Yes, Canon makes it. ~ No ¦ It was 1985. ~ 5 ¦ Russia ~ US ¦ Let us see. ~ US
@@ -63,6 +68,7 @@ LACKS = pairs("""
     It is a dog, so B. ~ A ¦ A dog, so B. ~ A ¦ I'd say B ~ D ¦ You can't. ~ can ¦ H2O ~ 2
     Это неправда ~ да ¦ 是1985年 ~ 5 ¦ 서울대학교 ~ 서울 ¦ 100% ~ $100
     incorrect ~ correct ¦ भारतीय ~ भारत ¦ the 1980s ~ 1980 ¦ a well-known dog ~ A
+    It is 5" long. ~ 5' ¦ It is 5' long. ~ 5" ¦ He is 5'10". ~ 10" ¦ It is 5 m. ~ 5'
 """)
 
 
@@ -116,6 +122,7 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
     words = (
         "a A an The the and & is per cent % $ 5 500 1,000 1e3 1.5e1 15 007 - x U.S. us e-mail ß ½ / ( , . Anne".split()
     )
+    words += "'s \" ' ) ! ; Zoë да α 東 1901".split()
     choose = random.Random(0)
 
     def text(length):
@@ -133,7 +140,7 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
         return [result[name].tolist() for name in result.names]
 
     quick = values()
-    monkeypatch.setattr(answer_tokens, "_PLAIN_WORDS", re.compile("(?!)"))
+    monkeypatch.setattr(answer_tokens, "_plain_run_pattern", lambda _: re.compile("(?!)"))
     monkeypatch.setattr(answer_tokens.ShortAnswer, "may_hold", lambda *_: True)
     monkeypatch.setattr("textgauge.metrics.lexical.short_answers.skeleton", lambda _: b"")
     monkeypatch.setattr("textgauge.metrics.lexical.short_answers._WORDS_AND_NUMBERS", re.compile("(?!)"))

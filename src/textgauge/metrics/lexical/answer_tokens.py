@@ -1,16 +1,15 @@
 """Short answers as tokens, which are equal where a careful reader would call the answers the same.
 
 Case, spacing, sentence punctuation, Markdown's emphasis and English articles are dropped. A number is one token,
-spelt by its value, with its sign and its per cent or currency sign. Symbols such as + and < are tokens too.
+spelt by its value, with its sign and its per cent or currency sign. Symbols such as + and < are tokens too, and so
+are primes, as in 5' and f'(x).
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import filterfalse
-from typing import NamedTuple
 
 import regex
 
@@ -44,6 +43,7 @@ _WHOLE_PART = r"""
     [1-9]\d{0,2}(?:(?:,\d\d)*,\d{3})++(?!\d)                     # 1,000 and 1,00,000
     | (?:[1-9]\d?(?:\ \d{3})++ | [1-9]\d\d(?:\ 000)++)(?!\d)     # 10 500, and not the list 100 200
     | [1-9]\d{0,2}\.\d{3}(?:(?:\.\d{3})++|(?=,\d))(?!\d)         # 1.000.000 and 1.234,5
+    | [1-9]\d{0,2}(?:'\d{3})++(?!\d)                             # 1'000
     | \d++
     | (?<![\w.])(?=\.\d)                                         # none, in .5
 """
@@ -58,22 +58,41 @@ _SYMBOL = r"""
     != | (?<=[\w)])\*(?=[\w(]) | (?<=[\w)]\ )\*(?=\ [\w(])       # a star that multiplies, and not Markdown's
     | [[\p{S}\p{No}%‰&@/()\[\]{}-]--[`´]]
 """
+# What stands before a quotation mark that closes: one that opened, and no other since.
+_IN_DOUBLE_QUOTES = rf"""(?: (?<!\S)" | (?<!{_ALPHANUMERIC})"(?![\s,]|\.\s) ) [^"]*?"""
+_IN_SINGLE_QUOTES = rf"""
+    (?: `` | (?<!\S)'(?!\d0s) | (?<![{_ALPHANUMERIC}'\s])'(?![\s,]|\.\s) ) (?:[^']|(?<=\p{{L}})'(?=\p{{L}}))*?
+"""
+_PRIME = rf"""
+    (?=["'′]) (?<=[\w)])
+    (?! (?<=\d['′]\ ?[\d./\ ]{{1,8}}) (?:"|''|′′) )                # 5'10" is 5'10
+    (?: ′++
+      | (?<=\d) (?<!{_IN_DOUBLE_QUOTES}) "
+      | (?<=\d) (?<!{_IN_SINGLE_QUOTES}) '++ (?!(?!x\d){_LETTER})  # 5'x3', and not Turkish 1985'te
+      | (?<=(?<![\w.])\p{{L}}) (?<!{_IN_SINGLE_QUOTES}) '++ (?=\ ?[-+*/^=()]|\.?\Z) )   # f'(x)
+"""
 _TOKEN = rf"""
-    (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)
+    (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)++
     | (?P<article>{_ARTICLE})
     | (?P<word>{_WORD})
     | (?P<clitic>(?<=\w)'(?i:s|d|m|re|ve|ll)\b)
     | {_NUMBER}
     | (?P<minus>(?<![\w)\]}}-])-(?=[\\(√∞]|(?:\p{{L}}|inf)\b))      # of -x or -√2
     | (?P<symbol>{_SYMBOL})
+    | (?P<prime>{_PRIME})
 """
-# Only for speed: many plain words and whole numbers at once, among which a, an and the are sure to be articles.
-_PLAIN_WORDS = re.compile(
-    r"[,.:]? ?(?:(?!(?i:the|an?)\b)[A-Za-z]++[,.:]?(?: |\Z)"
-    r"|(?:(?i:the|an) |a (?!is|was|and|or))(?=[A-Za-z0-9])"
-    r"|(?<= )\d++ (?!(?i:per))(?=[A-Za-z]))++",
-    re.ASCII,
-)
+# Only for speed: a run of plain words and whole numbers, in which a, an and the are sure to be articles.
+_COMMON_LETTER = "[A-Za-zÀ-ÖØ-öø-ɏΑ-ΡΣ-ώЀ-ҁ\u0621-\u065f\u0900-\u0963Ḁ-ỿ]"
+_PLAIN_RUN = r"""
+    [,.:]? \ ?
+    (?: (?!(?i:the|an?)(?!{letter})) {letter}++ (?:'s)? {after_a_word}
+      | (?: (?i:the|an)\  | (?:a|\AA)\ (?!is|was|and|or) ) (?=[A-Za-z0-9])
+      | (?<![^\ ]) \d++ [,.]? (?:\Z|\ ++(?!(?i:per))(?={letter}))
+    )++
+"""
+_AFTER_A_WORD = r"""(?: [,.:;!?")]*+ (?:\Z|[\ \n]++["(]*+) | -(?=[A-Za-z]) )"""
+_AFTER_A_WORD_OF_A_FORMULA = r"[,.:]? (?:\ |\Z)"
+_MARKS_TO_SPACES = bytes.maketrans(b',.:;!?"()-', b" " * 10)
 _SPELLINGS = {"&": "and", "×": "*", "÷": "/", "≠": "!="}
 # NFKC alone would turn 10² into 102, and 1½ into 11/2.
 _RAISED = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
@@ -104,24 +123,28 @@ _LONGEST_SHORT_TEXT, _LONGEST_CACHED_TEXT = 50, 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
-class Tokenized(NamedTuple):
-    """One way to cut a text into tokens."""
-
-    tokens: Tokens
-    names_currency: bool
-
-
 class ShortAnswer:
     """A text, with what comparing it needs. Each part is worked out when it is first wanted."""
 
-    __slots__ = ("_first_words", "_is_formula", "_joined", "_letters", "_scans", "text")
+    __slots__ = (
+        "_first_words",
+        "_is_formula",
+        "_joined",
+        "_joined_tokens",
+        "_letters",
+        "_names_currency",
+        "_scans",
+        "text",
+    )
 
     def __init__(self, text: str) -> None:
-        self.text = _standard(text)
-        self._scans: dict[tuple[str, bool], tuple[Tokenized, Tokenized]] = {}
+        self.text = text = text if text.isascii() else _standard(text)
+        self._names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
+        self._scans: dict[bool, tuple[Tokens, Tokens]] = {}
         self._letters: bytes | None = None
         self._first_words: list[bytes] | None = None
         self._joined: str | None = None
+        self._joined_tokens: Tokens | None = None
         self._is_formula: bool | None = None
 
     def may_hold(self, other: "ShortAnswer") -> bool:
@@ -136,29 +159,41 @@ class ShortAnswer:
             other._first_words = [word.encode() for word in words if word not in _UNSPELT]
         return all(map(self._letters.__contains__, other._first_words))
 
-    def readings(self, reference: "ShortAnswer") -> Iterator[tuple[Tokens, Tokens]]:
-        """The tokens of both texts, in each way of reading them. The answers are the same if they are in any.
-
-        The second reading joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is
-        email and U.S. is US. It keeps the articles, since case alone tells the letter A from the article.
-        """
+    def tokens_beside(self, reference: "ShortAnswer") -> tuple[Tokens, Tokens]:
+        """The tokens of this text and of the reference, without their articles."""
         if (formula := reference._is_formula) is None:
             formula = reference._is_formula = not reference.text.isalnum() and bool(_FORMULA.search(reference.text))
-        yield _comparable(self._scan(self.text, formula)[0], reference._scan(reference.text, formula)[0])
-        if formula or reference.text.strip(" .()*").lower() in _ARTICLES:
-            return
-        if self._join() != self.text or reference._join() != reference.text or "a" in reference.text.lower().split():
-            yield _comparable(self._scan(self._join(), False)[1], reference._scan(reference._join(), False)[1])
+        ours, _ = self._scans.get(formula) or self._scan(formula)
+        theirs, _ = reference._scans.get(formula) or reference._scan(formula)
+        return (ours, theirs) if self._names_currency == reference._names_currency else _without_currency(ours, theirs)
+
+    def joined_tokens_beside(self, reference: "ShortAnswer") -> tuple[Tokens, Tokens] | None:
+        """A second reading of both texts, to try after `tokens_beside`. None where it would add nothing.
+
+        It joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is email and U.S.
+        is US. It keeps the articles, since case alone tells the letter A from the article.
+        """
+        if reference._is_formula or (lowered := reference.text.lower()).strip(" .()*") in _ARTICLES:
+            return None
+        if self._join() == self.text and reference._join() == reference.text and "a" not in lowered.split():
+            return None
+        ours, theirs = self._scan_joined(), reference._scan_joined()
+        return (ours, theirs) if self._names_currency == reference._names_currency else _without_currency(ours, theirs)
+
+    def _scan(self, formula: bool) -> tuple[Tokens, Tokens]:
+        found = self._scans[formula] = _tokenize(self.text, formula)
+        return found
 
     def _join(self) -> str:
         if self._joined is None:
             self._joined = _JOINER.sub("", self.text)
         return self._joined
 
-    def _scan(self, text: str, formula: bool) -> tuple[Tokenized, Tokenized]:
-        if (text, formula) not in self._scans:
-            self._scans[text, formula] = _scan(text, formula)
-        return self._scans[text, formula]
+    def _scan_joined(self) -> Tokens:
+        if self._joined_tokens is None:
+            joined = self._join()
+            _, self._joined_tokens = self._scans[False] if joined == self.text else _tokenize(joined, formula=False)
+        return self._joined_tokens
 
 
 def answer(text: str) -> ShortAnswer:
@@ -181,42 +216,50 @@ def _folded(text: str) -> bytes:
 
 
 def _standard(text: str) -> str:
-    if text.isascii():
-        return text
+    """The text with one spelling of each character, digit and fraction."""
     text = _VULGAR_FRACTION.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", plain(text).replace("™", "").replace("®", "")))
     text = unicodedata.normalize("NFKC", text).translate(_AFTER_NFKC)
     return str(_OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text))
 
 
-def _scan(text: str, formula: bool) -> tuple[Tokenized, Tokenized]:
-    """The text without its articles, and with them. Brackets and dashes are punctuation, except in a `formula`."""
+def _tokenize(text: str, formula: bool) -> tuple[Tokens, Tokens]:
+    """The tokens without articles, and with them. Brackets and dashes are punctuation, except in a `formula`."""
     if text.isascii() and (text.isalpha() or text.isdigit()):
-        return (Tokenized([text.lower()], False),) * 2
+        return [text.lower()], [text.lower()]
     tokens: Tokens = []
     with_articles: Tokens = []
-    end = 0
+    plain_run, end = _plain_run_pattern(formula).match, 0
     while end < len(text):
-        if plain_words := _PLAIN_WORDS.match(text, end):
-            words = plain_words[0].lower().replace(",", "").replace(".", "").replace(":", "").split()
+        if run := plain_run(text, end):
+            words = run[0].casefold().encode().translate(_MARKS_TO_SPACES).decode().replace("'", " '").split()
             with_articles += words
             tokens += filterfalse(_ARTICLES.__contains__, words)
-            end = plain_words.end()
+            end = run.end()
         if end == len(text) or not (match := _token_pattern().search(text, end)):
             break
         kind, end = match.lastgroup, match.end()
-        if kind in ("word", "unspaced", "clitic", "minus", "article"):
-            token = match[0].casefold()
+        if kind in ("word", "clitic", "minus", "article"):
+            found = [match[0].casefold()]
+        elif kind == "unspaced":
+            found = match.captures("unspaced")
+        elif kind == "prime":
+            found = [match[0].replace("′", "'").replace('"', "''")]
         elif kind != "symbol":
-            token = _number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))
+            found = [_number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))]
         elif formula or match[0] not in _BRACKETS_AND_DASH:
-            token = _SPELLINGS.get(match[0], match[0])
+            found = [_SPELLINGS.get(match[0], match[0])]
         else:
             continue
-        with_articles.append(token)
+        with_articles += found
         if kind != "article":
-            tokens.append(token)
-    names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
-    return Tokenized(tokens, names_currency), Tokenized(with_articles, names_currency)
+            tokens += found
+    return tokens, with_articles
+
+
+@cache
+def _plain_run_pattern(formula: bool) -> re.Pattern[str]:
+    after_a_word = _AFTER_A_WORD_OF_A_FORMULA if formula else _AFTER_A_WORD
+    return re.compile(_PLAIN_RUN.format(letter=_COMMON_LETTER, after_a_word=after_a_word), re.ASCII | re.VERBOSE)
 
 
 @cache
@@ -238,16 +281,16 @@ def _number(
     if verbatim:
         value = verbatim.replace(" ", "")
     else:
-        whole, fraction = whole if whole.isdigit() else re.sub(r"\D", "", whole) or "0", fraction or ""
+        if not whole.isdigit():
+            whole = re.sub(r"\D", "", whole) or "0"
+        fraction = fraction or ""
         if exponent:
             whole, _, fraction = f"{Decimal(f'{whole}.{fraction}e{exponent}'):f}".partition(".")
         value = f"{whole}.{fraction.rstrip('0')}".rstrip(".")
     return f"{'-' if sign and sign != '+' else ''}{value}{'%' if percent else ''}{(currency or '').strip()}"
 
 
-def _comparable(candidate: Tokenized, reference: Tokenized) -> tuple[Tokens, Tokens]:
-    """A currency counts only if both name one, so that $18 answers 18, and €18 does not answer $18."""
-    if candidate.names_currency == reference.names_currency:
-        return candidate.tokens, reference.tokens
-    ours, theirs = (_CURRENCY.sub("", " ".join(one.tokens)).split() or one.tokens for one in (candidate, reference))
+def _without_currency(candidate: Tokens, reference: Tokens) -> tuple[Tokens, Tokens]:
+    """A currency counts only if both texts name one, so that $18 answers 18, and €18 does not answer $18."""
+    ours, theirs = (_CURRENCY.sub("", " ".join(tokens)).split() or tokens for tokens in (candidate, reference))
     return ours, theirs

@@ -2,7 +2,6 @@
 
 import re
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -17,7 +16,7 @@ from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.metrics.text.characters import composed, occurs_as_words, split_words, squad_normalised
 
 _EMPTIED = ("SQuAD's rule leaves nothing of the reference (as with 'A' or '+'); leave out squad=true to keep it",)
-RIGHT, WRONG = Outcome((1.0,)), Outcome((0.0,))
+_RIGHT, _WRONG = Outcome((1.0,)), Outcome((0.0,))
 
 _WORDS_AND_NUMBERS = re.compile(r"(?:(?:[A-Za-z]++|[0-9]++)(?: |\Z))++")
 """A text in which case cannot matter."""
@@ -58,27 +57,28 @@ class AnswerMetric(PairMetric):
         if not references:
             return Outcome((self._match_texts(candidate, ""),))
         if candidate in references:
-            return RIGHT
+            return _RIGHT
         if not self.normalize:
             return Outcome((max([self._match_texts(composed(candidate), composed(text)) for text in references]),))
         best, ours = 0.0, answer(candidate)
         for theirs in map(answer, references):
             if self._may_match(ours, theirs) and (best := max(best, self._match(ours, theirs))) == 1:
-                return RIGHT
-        return Outcome((best,)) if best else WRONG
+                return _RIGHT
+        return Outcome((best,)) if best else _WRONG
 
     def _may_match(self, candidate: ShortAnswer, reference: ShortAnswer) -> bool:
         """A quick test, which is False only where the score is 0."""
         return True
 
     def _match(self, candidate: ShortAnswer, reference: ShortAnswer) -> float:
-        best = 0.0
-        for ours, theirs in candidate.readings(reference):
-            if not theirs:  # The reference is only punctuation, such as "?".
-                return self._match_texts(candidate.text, reference.text)
-            if (best := max(best, self._match_tokens(ours, theirs))) == 1:
-                break
-        return best
+        """The better score of the two ways to read them."""
+        ours, theirs = candidate.tokens_beside(reference)
+        if not theirs:  # The reference is only punctuation, such as "?".
+            return self._match_texts(candidate.text, reference.text)
+        score = self._match_tokens(ours, theirs)
+        if score < 1 and (joined := candidate.joined_tokens_beside(reference)):
+            return max(score, self._match_tokens(*joined))
+        return score
 
     def _measure_as_squad(self, row: Row) -> Outcome:
         candidate, targets = squad_normalised(row.candidate), self.targets(row)
@@ -100,14 +100,14 @@ class Exact(AnswerMetric):
         """The row's outcome. Most rows are decided by comparing whole texts, without tokenising them."""
         candidate, references = row.candidate, self.targets(row)
         if candidate in references and candidate.strip():
-            return RIGHT
+            return _RIGHT
         if (
             self.normalize
             and candidate.lower() in map(str.lower, references)
             and _WORDS_AND_NUMBERS.fullmatch(candidate)
         ):
-            return RIGHT
-        return super()._measure(row) if skeleton(candidate) in map(skeleton, references) else WRONG
+            return _RIGHT
+        return super()._measure(row) if skeleton(candidate) in map(skeleton, references) else _WRONG
 
     def _match_texts(self, candidate: str, reference: str) -> float:
         return float(candidate == reference)
@@ -159,8 +159,16 @@ class TokenF1(AnswerMetric):
     def _match_tokens(self, candidate: Tokens, reference: Tokens) -> float:
         if candidate == reference:
             return 1.0
-        shared = set(reference).intersection(candidate)
+        unmatched = dict.fromkeys(reference, 0)
+        shared = list(filter(unmatched.__contains__, candidate))
         if not shared:
             return 0.0
-        ours, theirs = Counter(filter(shared.__contains__, candidate)), Counter(reference)
-        return 2 * sum(map(min, ours.values(), map(theirs.__getitem__, ours))) / (len(candidate) + len(reference))
+        # Counter takes longer to make than this takes for a sentence.
+        for token in reference:
+            unmatched[token] += 1
+        matches = 0
+        for token in shared:
+            if unmatched[token]:
+                unmatched[token] -= 1
+                matches += 1
+        return 2 * matches / (len(candidate) + len(reference))
