@@ -16,10 +16,9 @@ from textgauge.core.settings import setting
 from textgauge.metrics.lexical.ngram_counts import PairBatch, SymbolTexts, clipped_ngrams, outcomes_of, ratio
 from textgauge.metrics.lexical.sacrebleu_tokenizers import tokenize_13a, tokenize_all, uncached
 from textgauge.metrics.lexical.tokenizing import raw_setting
-from textgauge.metrics.rowwise_scorer import RowScorer
+from textgauge.metrics.rowwise_scorer import Batched, RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language, language_code, sample_rows
-from textgauge.metrics.worker_pool import Batched
 
 Tokenizers = Mapping[str, Callable[[str], str]]
 

@@ -12,8 +12,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.ngram_counts import Integers, PairBatch, SymbolTexts, outcomes_of, ratio, shared_ngrams
 from textgauge.metrics.lexical.tokenizing import raw_setting
-from textgauge.metrics.rowwise_scorer import RowScorer
-from textgauge.metrics.worker_pool import Batched
+from textgauge.metrics.rowwise_scorer import Batched, RowScorer
 
 
 @dataclass(frozen=True, kw_only=True)

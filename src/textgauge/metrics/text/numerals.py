@@ -17,6 +17,7 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billio
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "tn": 1e12}
 _ALONE = {"half": 0.5, "once": 1.0, "twice": 2.0}
 _VULGAR = {"½": 1 / 2, "⅓": 1 / 3, "⅔": 2 / 3, "¼": 1 / 4, "¾": 3 / 4}
+_DIGIT, _WORD, _NOT_OF_THE_VALUE = regex.compile(r"\d"), regex.compile(r"\w+"), regex.compile(r"[^\d.]")
 
 
 def _either(words: Iterable[str]) -> str:
@@ -67,7 +68,7 @@ class Numeral:
 def numerals(text: str) -> Iterator[Numeral]:
     for match in _NUMBER.finditer(text):
         # The pattern's library may know digits that this Python does not.
-        if not all(map(str.isdecimal, regex.findall(r"\d", match[0]))):
+        if not all(map(str.isdecimal, _DIGIT.findall(match[0]))):
             continue
         # Twelve digits, so that 0.1 times 3 equals 0.3; and all of them where a number is whole.
         value = _value(match)
@@ -81,8 +82,8 @@ def _value(match: "regex.Match[str]") -> float:
     if match["alone"]:
         return _ALONE.get(match["alone"].casefold(), 1.0)
     if match["words"]:
-        return _spelt(regex.findall(r"\w+", match["words"].casefold()))
-    value = float(regex.sub(r"[^\d.]", "", match["digits"] or "0")) + _VULGAR.get(match["vulgar"], 0)
+        return _spelt(_WORD.findall(match["words"].casefold()))
+    value = float(_NOT_OF_THE_VALUE.sub("", match["digits"] or "0")) + _VULGAR.get(match["vulgar"], 0)
     for scale in match.captures("scale"):
         value *= (_SCALES | _SHORT_SCALES).get(scale.casefold(), 1)
     return float(value * 10.0 ** int(match["power"] or 0) * (-1 if match["minus"] else 1))
