@@ -13,10 +13,9 @@ from matplotlib import pyplot
 
 import textgauge as tg
 from textgauge.core.explanation import Mark
-from textgauge.render.ci import GITHUB_LIMIT_BYTES, job_summary
+from textgauge.render.ci import GITHUB_LIMIT_BYTES, as_markdown, job_summary
 from textgauge.render.document import Table
 from textgauge.render.documents.calibration_tables import rounded
-from textgauge.render.markdown import as_markdown
 from textgauge.render.row_listing import Gap, marked_text
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -55,6 +54,20 @@ def test_text_notebook_and_plot_show_the_summarys_figures_and_keep_text_as_text(
         drawn.savefig(io.BytesIO(), format="raw", dpi=10)
         lines = [list(line.get_xdata()) for axes in drawn.axes for line in axes.lines]
         assert [figure["low"], figure["high"]] in lines and [figure["value"]] in lines
+
+
+def test_a_slice_column_may_have_the_name_of_a_heading():
+    rows = [{"candidate": "a" if n % 4 else "b", "reference": "a", "value": ("low", "high")[n % 2]} for n in range(8)]
+    run = tg.score(rows, metrics="exact", by="value", threads=1)
+    for shown in str(run), " ".join(re.sub("<[^>]*>", " ", run._repr_html_()).split()):
+        assert re.search(r"low +0\.5000 ", shown) and re.search(r"high +1\.0000 ", shown)
+
+
+def test_a_plot_names_the_characters_that_no_font_has(answers):
+    # No font has a character that Unicode has not assigned.
+    rows = [row | {"topic": f"{row['topic']}\u0378"} for row in answers(8, 3)]
+    with pytest.warns(tg.TextgaugeWarning, match="No installed font has \u0378"):
+        pyplot.close(tg.score(rows, metrics="token_f1", by="topic", threads=1).plot())
 
 
 def test_a_histogram_counts_every_row(results):

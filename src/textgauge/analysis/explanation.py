@@ -24,16 +24,22 @@ class ScoredSpan(NamedTuple):
 
 
 class QuoteSummary(TypedDict):
+    """The characters of a text from `start` to `end`."""
+
     text: str
     start: int
     end: int
 
 
 class SpanSummary(QuoteSummary):
+    """A part of a text, and how well the other text matches it, from 0 to 1."""
+
     score: float
 
 
 class ClaimSummary(SpanSummary):
+    """A sentence of one text, checked against the other."""
+
     side: str
     """The text that makes the claim: `candidate`, `reference` or `source`."""
     verdict: Verdict
@@ -42,6 +48,8 @@ class ClaimSummary(SpanSummary):
 
 
 class ExplanationSummary(TypedDict):
+    """An explanation as JSON."""
+
     id: NotRequired[str]
     """Only for a row of a stored run."""
     scores: dict[str, float | None]
@@ -97,14 +105,14 @@ class Explanation(Displayed):
 
     @cached_property
     def summary(self) -> ExplanationSummary:
-        """What `explain --format json` prints."""
+        """The explanation as plain data, which the command prints as JSON."""
         found, candidate, target = self.findings, self.row.candidate, self.target
         summary = {
             **({"id": self.row.id} if self.origin else {}),
             "scores": dict(self.scores),
             "unsupported": _spans(candidate, found.unsupported),
             "missing": _spans(target, found.missing),
-            "claims": [self._claim(claim) for claim in found.claims],
+            "claims": [claim_summary(claim, self.row, found) for claim in found.claims],
             "candidate": candidate,
             "against": found.against,
             found.against: target,
@@ -131,17 +139,21 @@ class Explanation(Displayed):
 
         save_explanation(self, user_path(path), overwrite)
 
-    def _claim(self, claim: Claim) -> ClaimSummary:
-        in_candidate = claim.side == "candidate"
-        text, other = (self.row.candidate, self.target) if in_candidate else (self.target, self.row.candidate)
-        return {
-            "side": "candidate" if in_candidate else self.findings.against,
-            **_quote(text, claim.start, claim.end),
-            "verdict": claim.verdict,
-            "score": float(claim.score),
-            "evidence": _quote(other, *claim.evidence) if claim.evidence else None,
-            "reason": claim.reason,
-        }
+
+def claim_summary(claim: Claim, row: Row, findings: Findings) -> ClaimSummary:
+    """A claim with its own words, and those of its evidence in the other text."""
+    # A run can store claims for a row that has no reference.
+    target = findings.target(row) if row.references or findings.against == "source" else ""
+    in_candidate = claim.side == "candidate"
+    text, other = (row.candidate, target) if in_candidate else (target, row.candidate)
+    return {
+        "side": "candidate" if in_candidate else findings.against,
+        **_quote(text, claim.start, claim.end),
+        "verdict": claim.verdict,
+        "score": float(claim.score),
+        "evidence": _quote(other, *claim.evidence) if claim.evidence else None,
+        "reason": claim.reason,
+    }
 
 
 def _spans(text: str, marks: Sequence[Mark]) -> list[SpanSummary]:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class RunEntry(TypedDict):
+    """When and from what a run was made."""
+
     name: str
     started: str
     finished: str
@@ -40,18 +42,22 @@ class ScoreAtRun(TypedDict):
 
 
 class ScoreHistory(TypedDict):
+    """One score in each run that has it, and the names of the runs at which it clearly moved."""
+
     higher_is_better: bool
     signature: str
-    """Of the newest run."""
+    """The signature in the newest run."""
     points: list[ScoreAtRun]
     moved_at: list[str]
 
 
 class HistorySummary(TypedDict):
+    """A history as JSON."""
+
     runs: list[RunEntry]
     scores: dict[str, ScoreHistory]
     confidence: float
-    """With which all of one score's moves are real."""
+    """The confidence with which all of one score's moves are real."""
     warnings: list[str]
     version: str
 
@@ -61,7 +67,7 @@ class History(Plotted):
     """Runs in time order, each score with its interval, and the runs at which it really moved."""
 
     summary: HistorySummary
-    """What `history --format json` prints."""
+    """The history as plain data, which the command prints as JSON."""
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row for each score and run, with the run's time, commit and tags."""

@@ -1,1 +1,1 @@
-"""Results as documents, and documents as terminal text, Markdown, HTML and plots. Jobs call `results`."""
+"""Results as documents, and documents as terminal text, Markdown, HTML and plots. Jobs and edges call `results`."""

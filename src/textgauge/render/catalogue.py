@@ -1,4 +1,4 @@
-"""What each metric is, read from its own class."""
+"""The list of metrics that the command `metrics` prints, read from each metric's own class."""
 
 import inspect
 import textwrap
@@ -16,7 +16,7 @@ _TABLE_WIDTH, _PROSE_WIDTH = 120, 80
 
 
 def describe(metric: type[Metric]) -> dict[str, Any]:
-    """Its scores and settings. A range's end is None where there is no bound."""
+    """A metric's purpose, scores and settings, as JSON. A range's end is None where there is no bound."""
     default = metric()
     return {
         "about": "\n\n".join(" ".join(part.split()) for part in (inspect.getdoc(metric) or "").split("\n\n")),
@@ -33,7 +33,7 @@ def describe(metric: type[Metric]) -> dict[str, Any]:
 
 
 def write_list(metrics: Mapping[str, Entry], file: TextIO) -> None:
-    """Each metric in a few lines."""
+    """Write a table with a few lines on each metric, from what `describe` gave."""
     rows = []
     for kind, metric in metrics.items():
         purpose = metric["about"].partition("\n")[0]
@@ -45,6 +45,7 @@ def write_list(metrics: Mapping[str, Entry], file: TextIO) -> None:
 
 
 def write_details(metrics: Mapping[str, Entry], file: TextIO) -> None:
+    """Write all that `describe` gave for each metric."""
     blocks: list[Block] = []
     for kind, metric in metrics.items():
         scores = [[name, *_range_and_direction(score)] for name, score in metric["scores"].items()]

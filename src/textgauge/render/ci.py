@@ -8,11 +8,10 @@ from xml.etree import ElementTree
 from textgauge.core.errors import SettingsError
 from textgauge.core.outputs import require_writable, write_output, writing
 from textgauge.core.spelling import option
-from textgauge.render.document import Block, Entry, Note, Table
-from textgauge.render.documents.shared import gate_line
-from textgauge.render.escaping import xml_text
-from textgauge.render.markdown import as_markdown
+from textgauge.render.document import Block, Entry, Note, Table, plain_table
+from textgauge.render.escaping import markdown_text, xml_text
 from textgauge.render.results import document_of
+from textgauge.render.wording import gate_line
 
 GITHUB_LIMIT_BYTES = 1024 * 1024
 _CHECKSUM_BYTES = 100
@@ -59,7 +58,8 @@ class CIReports:
             if self._markdown != self._step:
                 blocks = [block for block in blocks if not (isinstance(block, Table) and block.quotes_rows)]
                 # A warning may quote a row too.
-                warnings = [f"{len(warnings):,} in all, which {option('markdown')} lists."] if warnings else []
+                if warnings:
+                    warnings = [f"{len(warnings):,} not shown here. {option('markdown')} writes them to a file."]
             # Other commands of the same step write there too, and share its limit.
             with writing(self._step), self._step.open("ab") as file:
                 text = job_summary(command, summary, warnings, blocks, GITHUB_LIMIT_BYTES - file.tell() - 1)
@@ -78,17 +78,36 @@ def job_summary(command: str, summary: Entry, warnings: Sequence[str], blocks: I
     return f"{kept.decode()}\n\n{_CUT}" if kept else ""
 
 
+def as_markdown(blocks: Iterable[Block]) -> str:
+    """The blocks as GitHub's Markdown, each followed by a blank line."""
+    return "".join(_table(block) if isinstance(block, Table) else _paragraphs(block.lines) for block in blocks)
+
+
+def _paragraphs(lines: Iterable[str]) -> str:
+    return "".join(f"{markdown_text(line)}\n\n" for line in lines if line)
+
+
+def _table(table: Table) -> str:
+    plain = plain_table(table)
+    title = f"### {markdown_text(table.title)}\n\n" if table.title else ""
+    headings, *rows = (list(map(markdown_text, row)) for row in (plain.headings, *plain.rows))
+    rule = ["---:" if is_number else "---" for is_number in plain.numeric]
+    lines = "".join(f"| {' | '.join(row)} |\n" for row in (headings, rule, *rows))
+    return f"{title}{lines}\n{_paragraphs([plain.footnote])}"
+
+
 def _junit(command: str, summary: Entry) -> bytes:
     """A test case for each gate. An inconclusive one is skipped, or an error where rows are unscored or missing."""
     suite = ElementTree.Element("testsuite", name=f"textgauge {command}")
     for gate in summary["gates"]:
-        classname = ".".join(["textgauge", command, *filter(None, [gate["system"]])])
+        classname = f"textgauge.{command}.{gate['system']}" if gate["system"] else f"textgauge.{command}"
         names = {"classname": xml_text(classname), "name": xml_text(f"{gate['score']} {gate['kind']}")}
         case = ElementTree.SubElement(suite, "testcase", names, time="0")
         reason = xml_text(gate["reason"])
-        if gate["verdict"] != "pass":
-            tag = "failure" if gate["verdict"] == "fail" else "skipped" if gate["complete"] else "error"
-            ElementTree.SubElement(case, tag, message=reason).text = reason
+        if gate["verdict"] == "fail":
+            ElementTree.SubElement(case, "failure", message=reason).text = reason
+        elif gate["verdict"] == "inconclusive":
+            ElementTree.SubElement(case, "skipped" if gate["complete"] else "error", message=reason).text = reason
         ElementTree.SubElement(case, "system-out").text = reason
     kinds = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     counts = {key: str(len(suite.findall(path))) for key, path in kinds.items()} | {"time": "0"}

@@ -12,15 +12,16 @@ if TYPE_CHECKING:
     from textgauge.render.row_listing import RowListing
 
 Entry = Mapping[str, Any]
-"""A summary, or one of its entries."""
+"""A result's JSON summary, or one of the dicts inside it."""
 Tone = Literal["good", "bad", "caution", "unsure", "plain"]
 
-INTERVAL_HEADING = "95% interval"
 _CHARACTERS_QUOTED = 160
 
 
 @dataclass(frozen=True)
 class Number:
+    """A figure, already formatted. Tables align it to the right."""
+
     text: str
     rounded: str = ""
     """What HTML shows in its place, if that differs."""
@@ -69,6 +70,8 @@ Cell = str | Number | Badge | IntervalBar | RowsLink | Term
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells. A table with no rows is not drawn."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -81,16 +84,26 @@ class Table:
     quotes_rows: bool = False
     """Whether it holds the rows' own texts, which go only where the user has asked for them."""
 
+    @property
+    def main_column(self) -> int | None:
+        """The place of `main`. A column of the user's labels may have the same heading, but holds no numbers."""
+        named = (place for place, heading in enumerate(self.headings) if heading == self.main)
+        return next((place for place in named if self.holds(place, Number)), None)
+
     def holds(self, column: int, kind: type) -> bool:
+        """Whether any cell of the column is of that type."""
         return any(isinstance(row[column], kind) for row in self.rows)
 
     def first_rows(self, most: int | None) -> Iterator[Sequence[Cell]]:
+        """The rows to draw. In a grouped table, a first cell that repeats the one above is blank."""
         for place, row in enumerate(self.rows[:most]):
             continues = self.grouped and place > 0 and row[0] == self.rows[place - 1][0]
             yield ["", *row[1:]] if continues else row
 
 
 class Note(NamedTuple):
+    """Lines of prose. A note with no lines is not drawn."""
+
     lines: Sequence[str]
     style: Tone | Literal["faint", "strong"] = "plain"
 
@@ -127,7 +140,7 @@ class Document:
     """The verdicts or the advice. They come last, where a terminal leaves them in sight."""
 
     def body(self) -> list[Block]:
-        """All but the closing."""
+        """The blocks that have something to show, and then the signatures."""
         signatures = [f"signature: {signature}" for signature in dict.fromkeys(self.signatures.values())]
         return without_empty([*self.blocks, Note(signatures, "faint")])
 
@@ -139,6 +152,7 @@ class Page:
     kind: str
     subject: str
     facts: Sequence[str]
+    """Short phrases that follow the kind and the subject in the page's first line."""
     verdict: Conclusion
     cards: Sequence[Table] = ()
     """Each row of these is shown as a card."""
@@ -156,6 +170,7 @@ class PlainTable(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
     numeric: list[bool]
+    """Whether each column holds numbers."""
     footnote: str
 
 
@@ -164,32 +179,36 @@ def without_empty(blocks: Sequence[Block]) -> list[Block]:
 
 
 def plain_table(table: Table) -> PlainTable:
-    """Without its bars. If only the main column has intervals, they get a column of their own."""
+    """Turn the cells into strings, without bars. If only the main column has intervals, they get their own column."""
     rows = list(table.first_rows(table.limit))
-    columns = [(heading, [row[place] for row in rows]) for place, heading in enumerate(table.headings)]
-    with_intervals = {heading for heading, cells in columns if any(getattr(cell, "interval", None) for cell in cells)}
+    columns = list(zip(*rows, strict=True))
+    with_intervals = [place for place, cells in enumerate(columns) if any(map(_interval, cells))]
     headings, texts, numeric = [], [], []
-    for heading, cells in columns:
-        if any(isinstance(cell, IntervalBar) for cell in cells):
+    for place, cells in enumerate(columns):
+        if table.holds(place, IntervalBar):
             continue
-        numbers = [cell for cell in cells if isinstance(cell, Number)]
-        if with_intervals == {table.main} and heading == table.main:
-            headings += [heading, INTERVAL_HEADING]
-            texts += [[one.text for one in numbers], [one.interval.text if one.interval else "-" for one in numbers]]
+        if with_intervals == [place] and place == table.main_column:
+            headings += [table.headings[place], "95% interval"]
+            texts.append([cell.text for cell in cells])
+            texts.append([_interval(cell) or "-" for cell in cells])
             numeric += [True, True]
         else:
-            headings.append(heading)
+            headings.append(table.headings[place])
             texts.append([clipped(_plain(cell)) if table.quotes_rows else _plain(cell) for cell in cells])
-            numeric.append(bool(numbers))
+            numeric.append(table.holds(place, Number))
     more = len(table.rows) - len(rows)
     footnote = f"... and {more:,} more, which the JSON summary has." if more else ""
     return PlainTable(headings, [list(row) for row in zip(*texts, strict=True)], numeric, footnote)
 
 
 def clipped(text: str, most: int = _CHARACTERS_QUOTED) -> str:
-    """On one line."""
+    """The text on one line, cut after `most` characters."""
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[:most]}…"
+
+
+def _interval(cell: Cell) -> str:
+    return cell.interval.text if isinstance(cell, Number) and cell.interval else ""
 
 
 def _plain(cell: Cell) -> str:

@@ -10,15 +10,15 @@ _NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 def spreadsheet_text(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run as a formula."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
 
 
 def xml_text(text: str) -> str:
-    """With control characters and all else that XML 1.0 forbids spelt out. The serialiser escapes the rest."""
+    """Spell out control characters and all else that XML 1.0 forbids. The serialiser escapes the rest."""
     return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def markdown_text(text: str) -> str:
-    """On one line, with nothing that GitHub would take for markup, HTML or the end of a cell."""
+    """The text on one line, with nothing that GitHub would take for markup, HTML or the end of a cell."""
     return html.escape(_MARKDOWN.sub(r"\\\g<0>", xml_text(" ".join(text.splitlines()))), quote=False)

@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,9 +17,21 @@ from textgauge.core.outputs import write_output
 from textgauge.core.spec import parse_spec
 from textgauge.core.version import __version__
 from textgauge.metrics.registry import metric_class
-from textgauge.render.document import Badge, Cell, Document, IntervalBar, Number, Page, Table, Term, without_empty
+from textgauge.render.document import (
+    Badge,
+    Cell,
+    Document,
+    IntervalBar,
+    Number,
+    Page,
+    Table,
+    Term,
+    clipped,
+    without_empty,
+)
 from textgauge.render.escaping import xml_text
 from textgauge.render.row_listing import ListedRow, RowListing
+from textgauge.render.wording import CLAIM_BADGES
 
 _BYTES_FOR_ROWS = 3_000_000
 _ROWS_AT_A_TIME = 20
@@ -34,7 +45,7 @@ class Card(NamedTuple):
     figure: Number
     badges: list[Badge]
     details: Sequence[tuple[str, Cell]]
-    """The other cells, each after its heading."""
+    """Pairs of a heading and a cell, for the other columns."""
     remark: str
 
 
@@ -44,6 +55,7 @@ def render(template: str, **values: Any) -> str:
 
 @cache
 def environment() -> Environment:
+    """Jinja, set up with this package's templates and their filters."""
     jinja = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -52,26 +64,28 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters |= {"kind": _kind, "cards": _cards, "columns": _columns, "bar_places": _bar_places}
-    jinja.globals["most_table_rows"] = _MOST_TABLE_ROWS
+    jinja.filters |= {"clipped": clipped, "thousands": "{:,}".format}
+    jinja.globals |= {"most_table_rows": _MOST_TABLE_ROWS, "claim_badges": CLAIM_BADGES}
     return jinja
 
 
 def document_html(document: Document) -> str:
+    """A piece of HTML for a notebook, with no script."""
     return _with_controls_spelt(render("document.html", whole_page=False, blocks=[*document.body(), *document.closing]))
 
 
 def page_html(page: Page) -> str:
     """One file of a few megabytes at most, in which only its own style and script may run."""
     sections = [section._replace(blocks=without_empty(section.blocks)) for section in page.sections]
-    metrics = list(_metrics(page))
+    signatures = {score.partition(".")[0]: signature for score, signature in page.signatures.items()}
     html = render(
         "report.html",
         page=page,
         sections=[section for section in sections if section.charts or section.blocks],
         listed=page.listing and _listed(page.listing),
         rows_at_a_time=_ROWS_AT_A_TIME,
-        metrics=metrics,
-        terms={term: meaning for term, meaning in page.terms.items() if term not in [name for name, *_ in metrics]},
+        signatures=signatures,
+        purposes={label: _purpose(signature) or page.terms.get(label, "") for label, signature in signatures.items()},
         version=__version__,
     )
     html = _with_controls_spelt(html)
@@ -92,7 +106,7 @@ def policy_hash(code: str) -> str:
 
 
 def _with_controls_spelt(html: str) -> str:
-    """A browser would drop control characters unseen."""
+    """Spell out control characters, which a browser would drop unseen. Tabs and line breaks stay."""
     return re.sub(r"[^\t\r]+", lambda stretch: xml_text(stretch[0]), html)
 
 
@@ -115,14 +129,14 @@ def _listed(listing: RowListing) -> dict[str, Any]:
     }
 
 
-def _metrics(page: Page) -> Iterator[tuple[str, str, str]]:
-    """Each metric's name, what it measures, and its signature."""
-    for label, signature in {name.partition(".")[0]: text for name, text in page.signatures.items()}.items():
-        about = page.terms.get(label, "")
+def _purpose(signature: str) -> str:
+    """What a metric measures: the first paragraph of its class's docstring."""
+    try:
+        metric = metric_class(parse_spec(signature)[0])
+    except SettingsError:
         # A summary may name a metric from a package that is not installed here.
-        with suppress(SettingsError):
-            about = (inspect.getdoc(metric_class(parse_spec(signature)[0])) or "").partition("\n\n")[0]
-        yield label, about.replace("`", ""), signature
+        return ""
+    return (inspect.getdoc(metric) or "").partition("\n\n")[0].replace("`", "")
 
 
 def _kind(part: object) -> str:
@@ -132,11 +146,11 @@ def _kind(part: object) -> str:
 def _columns(table: Table) -> list[int]:
     """The order to draw them in: the labels, then the main figure with its badge and bar, so that a phone shows it."""
     columns = list(range(len(table.headings)))
-    if table.main is None:
+    if table.main_column is None:
         return columns
     labels = columns[: next(column for column in columns if table.holds(column, Number))]
     beside = [column for kind in (Badge, IntervalBar) for column in columns if table.holds(column, kind)]
-    return list(dict.fromkeys([*labels, table.headings.index(table.main), *beside, *columns]))
+    return list(dict.fromkeys([*labels, table.main_column, *beside, *columns]))
 
 
 def _cards(table: Table) -> Iterator[Card]:

@@ -1,4 +1,4 @@
-"""Progress and warnings on standard error: a bar on a terminal, an occasional line in a log."""
+"""A job's progress and warnings, shown on standard error: a bar on a terminal, an occasional line in a log."""
 
 import sys
 import time
@@ -9,10 +9,34 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from textgauge.analysis.observer import Observer
 from textgauge.core.printable import printable_line
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+class Observer:
+    """Progress callbacks, which do nothing by default."""
+
+    def warn(self, message: str) -> None:
+        """Called with each of the summary's warnings, as soon as it is known."""
+
+    def stage(self, message: str) -> None:
+        """A stage of the work begins or ends."""
+
+    def status(self, message: str) -> None:
+        """How far the work is, where its total is unknown. It may be called often: most calls are not shown."""
+
+    def begin(self, kept_rows: int, kept_characters: int) -> None:
+        """Scoring starts, after the rows that an earlier attempt scored."""
+
+    def advance(self, rows: int, characters: int) -> None:
+        """That many more rows are scored."""
+
+    def reading(self, done: int, total: int) -> None:
+        """That many rows are prepared for training."""
+
+    def step(self, done: int, total: int, loss: float) -> None:
+        """That many training steps are done."""
 
 
 class ProgressDisplay(Observer):

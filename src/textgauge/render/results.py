@@ -13,6 +13,7 @@ from textgauge.core.outputs import require_writable
 from textgauge.core.printable import printable_cell
 from textgauge.render.csv_writer import write_csv
 from textgauge.render.document import Document, Page
+from textgauge.render.wording import gate_notes
 
 # Each kind of result's module in `documents`. It goes by name, so that showing one kind imports no other.
 _MODULES = {
@@ -34,7 +35,7 @@ def document_of(result: Any) -> Document:
 
 
 def write(result: Any, file: TextIO, format: str = "table") -> None:
-    """`table` and `json` show the summary. `jsonl` and `csv` give a record for each row."""
+    """Write a result. The formats `table` and `json` show its summary; `jsonl` and `csv` give a record a row."""
     if format == "json":
         print(json.dumps(result.summary, indent=2, ensure_ascii=False), file=file)
     elif format == "jsonl":
@@ -47,7 +48,7 @@ def write(result: Any, file: TextIO, format: str = "table") -> None:
     elif format == "csv":
         write_csv(_score_rows(result), file)
     elif _is_explanation(result):
-        from textgauge.render.explanation_terminal import write_explanation
+        from textgauge.render.explanation import write_explanation
 
         write_explanation(result, file)
     else:
@@ -58,8 +59,7 @@ def write(result: Any, file: TextIO, format: str = "table") -> None:
 
 
 def write_gates(result: Any, file: TextIO) -> None:
-    """Only the verdicts, for standard error where standard output has the rows."""
-    from textgauge.render.documents.shared import gate_notes
+    """Write only the verdicts, as is done on standard error when standard output has the rows."""
     from textgauge.render.terminal import write_blocks
 
     write_blocks(gate_notes(result.summary), file)
@@ -74,7 +74,7 @@ def as_html(result: Any) -> str:
     """A piece of HTML for a notebook, with no script."""
     from textgauge.render import explanation, html
 
-    return explanation.html(result) if _is_explanation(result) else html.document_html(document_of(result))
+    return explanation.explanation_html(result) if _is_explanation(result) else html.document_html(document_of(result))
 
 
 def plot(result: Any) -> Any:
@@ -85,14 +85,14 @@ def plot(result: Any) -> Any:
 
 
 def require_page_path(path: Path) -> None:
-    """Call it before the work starts. The suffix keeps a data file from being taken for the place to write to."""
+    """Refuse a path that no page can be written to. The suffix keeps a data file from being taken for that path."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"A report is one HTML file, and {path} is not. Give a name such as report.html.")
     require_writable(path)
 
 
 def write_page(result: Any, path: Path, *, name: str = "", overwrite: bool = False) -> Page:
-    """`name` is what the page calls the run or the store."""
+    """Write the result's report. `name` is what the page calls the run or the store."""
     from textgauge.render.html import page_html, save_html
 
     page: Page = _module(result).page(result, name)
@@ -101,7 +101,7 @@ def write_page(result: Any, path: Path, *, name: str = "", overwrite: bool = Fal
 
 
 def save_explanation(explanation: Any, path: Path, overwrite: bool = False) -> None:
-    """As a page or as a picture, by the path's suffix."""
+    """Write an explanation as a page or as a picture, whichever the path's suffix names."""
     from textgauge.render.explanation import save
 
     save(explanation, path, overwrite)
@@ -112,7 +112,7 @@ def _kind(result: Any) -> str:
 
 
 def _is_explanation(result: Any) -> bool:
-    """It shows shaded texts, which no other result has, so it is not drawn from a `Document`."""
+    """An explanation shows shaded texts, which no other result has, so it is not drawn from a `Document`."""
     return type(result).__name__ == "Explanation"
 
 

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from textgauge.analysis.explanation import ClaimSummary, claim_summary
 from textgauge.analysis.worst_rows import SelectedRows
 from textgauge.core.explanation import Findings, Mark
-from textgauge.core.metric import Floats
+from textgauge.core.metric import Details, Floats
+from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN, Row
-from textgauge.render.document import clipped
-from textgauge.render.shading import stretches
-from textgauge.render.wording import Scale
+from textgauge.render.wording import CLAIM_BADGES, Scale
 
 MOST_ROWS = 2000
 _MOST_COLUMNS = 6
 _MOST_CHARACTERS = 4000
 _MOST_OF_A_MARK = 600
-_CONTEXT = 150
+_CHARACTERS_AROUND_A_MARK = 150
 _MOST_CLAIMS = 20
-_MOST_OF_A_CLAIM = 400
 _LONGEST_SYSTEM_NAME = 40
-_CLAIM_ORDER = ("contradicted", "unsupported", "supported")
 
 
 class Gap(NamedTuple):
@@ -32,10 +31,18 @@ class Gap(NamedTuple):
     marks: int
 
 
+class TextPiece(NamedTuple):
+    """A part of a text that is shown, either all marked or not at all."""
+
+    text: str
+    marked: bool
+
+
 class MarkedText(NamedTuple):
+    """One of a row's texts, with what it added or what was left out of it marked."""
+
     label: str
-    pieces: Sequence[tuple[str, bool] | Gap]
-    """Each piece of text comes with whether it is marked."""
+    pieces: Sequence[TextPiece | Gap]
     element: str
     """The HTML element of its marks."""
 
@@ -44,35 +51,32 @@ class MarkedText(NamedTuple):
         return any(isinstance(piece, Gap) for piece in self.pieces)
 
 
-class ListedClaim(NamedTuple):
-    verdict: str
-    text: str
-    reason: str
-    evidence: str
-
-
 class ClaimList(NamedTuple):
     """The claims of one text, the contradicted first."""
 
     label: str
-    faulty: Sequence[ListedClaim]
-    supported: Sequence[ListedClaim]
+    faulty: Sequence[ClaimSummary]
+    supported: Sequence[ClaimSummary]
     more: int
+    """How many there is no room for."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ListedRow:
+    """All that the table shows of one row, but for its numbers."""
+
     place: int
-    """In the values of the listing's columns."""
+    """Where its numbers are in the values of the listing's columns."""
     id: str
     tags: Sequence[str]
     facts: Mapping[str, str]
     texts: Sequence[MarkedText]
     reasons: Sequence[tuple[str, str]]
-    """Each after the name of the metric that gave it."""
+    """Pairs of a metric's name and the reason that it gave."""
     claims: Sequence[ClaimList]
     notes: Sequence[str]
     marked_by: str | None
+    """The metric or the method that found the marks."""
 
 
 class ValueColumn:
@@ -81,6 +85,7 @@ class ValueColumn:
     def __init__(self, title: str, values: Floats, *, higher_is_better: bool = True, change: bool = False) -> None:
         self.title, self.values, self.higher_is_better, self._change = title, values, higher_is_better, change
         self.merit = values if higher_is_better else -values
+        """The values, turned so that higher is better."""
         known = values[np.isfinite(values)]
         self._scale = Scale(0, 0) if (known == known.round()).all() else Scale.of(known)
 
@@ -88,22 +93,26 @@ class ValueColumn:
         return self._scale(self.values[place], "+" if self._change else "")
 
     def tone(self, place: int) -> str:
-        gain = self.merit[place] if self._change else 0
-        return "good" if gain > 0 else "bad" if gain < 0 else ""
+        if self._change and abs(self.merit[place]) > 0:
+            return "good" if self.merit[place] > 0 else "bad"
+        return ""
 
 
 class RowListing(NamedTuple):
+    """The table of rows: numbers for every row, and texts for those that matter most."""
+
     columns: Sequence[ValueColumn]
     order: Sequence[ValueColumn]
     """What the table is sorted by at first, and then what breaks ties."""
     rows: Iterable[ListedRow]
     """Those that matter most come first, since the page takes only as many as it has room for."""
     which: str
-    """What those are, to follow "the rows"."""
+    """Words that follow "the rows" and say which come first, such as "that scored worst"."""
     absent: str = ""
     """A sentence on rows of the input that the columns have no place for."""
 
     def sorted_places(self, rows: Sequence[ListedRow]) -> list[int]:
+        """The positions in `rows`, in the order in which the table first shows them."""
         places = np.array([row.place for row in rows], dtype=np.intp)
         order: list[int] = np.lexsort((places, *(column.merit[places] for column in reversed(self.order)))).tolist()
         return order
@@ -117,23 +126,20 @@ def column_names(every: Sequence[str], leads: Sequence[str]) -> list[str]:
 def listed_row(
     place: int, answers: Mapping[str, tuple[SelectedRows, int]], tags: Iterable[str], facts: Mapping[str, str] = {}
 ) -> ListedRow:
-    """One row, with each system's answer to it. What is marked as left out of the reference is the last system's."""
+    """One row, with each system's answer to it. What is marked as left out of the reference is the last system's.
+
+    `answers` has, by the system's name, its selected rows and this row's place in its result.
+    """
     texts, reasons, causes, claims, notes = [], [], [], [], []
-    for name, (excerpt, own) in answers.items():
-        row, (marked_by, found) = excerpt.rows[own], excerpt.findings(own)
+    for name, (selected, own) in answers.items():
+        row, result = selected.rows[own], selected.result
+        marked_by, found = selected.findings(own)
         whose = f" of {name}" if len(answers) > 1 else ""
         texts.append(marked_text(name, row.candidate, "ins", found.unsupported))
-        reasons += [
-            (f"{label}{whose}", given[own] or "") for label, given in excerpt.result.reasons.items() if given[own]
-        ]
-        causes += [f"{label}.cause{whose}: {of[own]}" for label, of in excerpt.result.causes.items() if of[own]]
-        shown = []
-        for label, details in excerpt.details.get(own, {}).items():
-            # `rag` has the claims of `facts`.
-            if details.get("claims") and (own_claims := set(Findings.of_details(details).claims)) not in shown:
-                shown.append(own_claims)
-                claims.append(_claims(f"{label}{whose}", row, Findings.of_details(details)))
-        notes += [f"{name}: {note}" if whose else note for note in dict.fromkeys(excerpt.result.notes[own])]
+        reasons += [(f"{label}{whose}", reason) for label, given in result.reasons.items() if (reason := given[own])]
+        causes += [f"{label}.cause{whose}: {given[own]}" for label, given in result.causes.items() if given[own]]
+        claims += _claim_lists(row, selected.details.get(own, {}), whose)
+        notes += [f"{name}: {note}" if whose else note for note in dict.fromkeys(result.notes[own])]
     context = [marked_text("question", row.question)] if row.question else []
     if marked_by:
         several = found.against == "reference" and len(row.references) > 1
@@ -153,57 +159,63 @@ def listed_row(
 
 
 def rows_of_one_run(
-    excerpt: SelectedRows, places: Sequence[int], slices: Mapping[str, Sequence[str]]
+    result: Result, places: Sequence[int], lead: str, slices: Mapping[str, Sequence[str]]
 ) -> Iterator[ListedRow]:
+    """The rows at these places, marked by the metric of the score `lead`, and tagged with their system and slices."""
+    selected = SelectedRows(result, places, lead)
     for place in places:
-        system = excerpt.rows[place].columns.get(SYSTEM_COLUMN)
+        tags = [labels[place] for labels in slices.values()]
+        system = selected.rows[place].columns.get(SYSTEM_COLUMN)
         # The column may hold a system prompt instead of a name.
-        named = [system] if isinstance(system, str) and 0 < len(system) <= _LONGEST_SYSTEM_NAME else []
-        yield listed_row(place, {"candidate": (excerpt, place)}, [*named, *(each[place] for each in slices.values())])
+        if isinstance(system, str) and 0 < len(system) <= _LONGEST_SYSTEM_NAME:
+            tags.insert(0, system)
+        yield listed_row(place, {"candidate": (selected, place)}, tags)
 
 
-def _claims(label: str, row: Row, found: Findings) -> ClaimList:
-    """The candidate's claims, and those of the other text that it contradicts. What it leaves out is only marked."""
-    target = found.target(row) if row.references or found.against == "source" else ""
-    claims = [claim for claim in found.claims if claim.side == "candidate" or claim.verdict == "contradicted"]
-    claims.sort(key=lambda claim: _CLAIM_ORDER.index(claim.verdict))
-    shown = []
-    for claim in claims[:_MOST_CLAIMS]:
-        own, other = (row.candidate, target) if claim.side == "candidate" else (target, row.candidate)
-        texts = own[claim.start : claim.end], claim.reason or "", other[slice(*claim.evidence or (0, 0))]
-        shown.append(ListedClaim(claim.verdict, *(clipped(text, _MOST_OF_A_CLAIM) for text in texts)))
-    faulty = sum(claim.verdict != "supported" for claim in shown)
-    return ClaimList(label, shown[:faulty], shown[faulty:], len(claims) - len(shown))
+def _claim_lists(row: Row, stored: Mapping[str, Details], whose: str) -> Iterator[ClaimList]:
+    """For each metric that checked any: the candidate's claims, and those of the other text that it contradicts."""
+    seen = []
+    for label, details in stored.items():
+        if not details.get("claims"):
+            continue
+        found = Findings.of_details(details)
+        # `rag` has the claims of `facts`.
+        if set(found.claims) in seen:
+            continue
+        seen.append(set(found.claims))
+        claims = [claim for claim in found.claims if claim.side == "candidate" or claim.verdict == "contradicted"]
+        claims.sort(key=lambda claim: list(CLAIM_BADGES).index(claim.verdict))
+        shown = [claim_summary(claim, row, found) for claim in claims[:_MOST_CLAIMS]]
+        faulty = sum(claim["verdict"] != "supported" for claim in shown)
+        yield ClaimList(f"{label}{whose}", shown[:faulty], shown[faulty:], len(claims) - len(shown))
 
 
 def marked_text(label: str, text: str, element: str = "", marks: Sequence[Mark] = ()) -> MarkedText:
-    pieces: list[tuple[str, bool] | Gap] = []
+    """Cut a text at its marks, of which the worst come first. Of a long text, only some parts are kept."""
+    pieces: list[TextPiece | Gap] = []
     done = 0
     for start, end in [*_parts_to_show(len(text), marks), (len(text), len(text))]:
         if start > done:
             pieces.append(Gap(start - done, sum(done <= mark.start and mark.end <= start for mark in marks)))
-        inside = [
-            Mark(max(mark.start, start) - start, min(mark.end, end) - start, mark.score)
-            for mark in marks
-            if mark.start < end and start < mark.end
-        ]
-        pieces += [
-            (piece.text, bool(one.rank)) for one in stretches(text[start:end], (), inside) for piece in one.pieces
-        ]
+        inside = {max(mark.start, start): min(mark.end, end) for mark in marks if mark.start < end and start < mark.end}
+        cuts = sorted({start, end, *inside, *inside.values()})
+        pieces += [TextPiece(text[first:last], first in inside) for first, last in pairwise(cuts)]
         done = end
     return MarkedText(label, pieces, element)
 
 
 def _parts_to_show(length: int, marks: Sequence[Mark]) -> list[tuple[int, int]]:
-    """Of a long text: the worst marks with the words around them, and then as much of its start as fits."""
+    """A long text keeps its worst marks with the words around them, and then as much of its start as fits."""
     if length <= _MOST_CHARACTERS:
         return [(0, length)]
     shown, room = np.zeros(length, bool), _MOST_CHARACTERS
     for mark in marks:
-        around = shown[max(0, mark.start - _CONTEXT) : min(mark.end, mark.start + _MOST_OF_A_MARK) + _CONTEXT]
+        end = min(mark.end, mark.start + _MOST_OF_A_MARK)
+        around = shown[max(0, mark.start - _CHARACTERS_AROUND_A_MARK) : end + _CHARACTERS_AROUND_A_MARK]
         if (added := int((~around).sum())) > room:
             break
-        around[:], room = True, room - added
+        around[:] = True
+        room -= added
     shown[np.flatnonzero(~shown)[:room]] = True
     edges = np.flatnonzero(np.diff(shown, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

@@ -23,7 +23,7 @@ _UNBROKEN_COLUMNS = ("score", "metric", "setting", "range", "direction")
 
 
 def write_blocks(blocks: Iterable[Block], file: TextIO, width: int = 500) -> None:
-    """`width` is for a file or a pipe. A terminal has its own."""
+    """Write the blocks with a blank line between them. `width` is for a file or a pipe: a terminal has its own."""
     console = Console(
         file=file,
         highlight=False,

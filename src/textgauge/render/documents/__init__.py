@@ -1,1 +1,5 @@
-"""The document of each kind of result: `document` gives its tables, and `page` its whole report."""
+"""A module for each kind of result.
+
+Its `document` gives the tables for a terminal, Markdown and a notebook, `plots` what `plot()` draws, and `page` the
+HTML report.
+"""

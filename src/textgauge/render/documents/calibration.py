@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from textgauge.analysis.calibration import Calibration, Ratings
-from textgauge.analysis.worst_rows import SelectedRows
 from textgauge.core.result import Result
-from textgauge.render.charts import Chart, ValueGroup, curve, histogram, precision_and_recall
+from textgauge.render.charts import Chart, ValueGroup, curve, histogram, precision_section
 from textgauge.render.document import Conclusion, Document, Entry, Note, Page, Section, Table
 from textgauge.render.documents import calibration_tables as tables
-from textgauge.render.documents.shared import P_VALUE, PRECISION_SECTION, leading, signatures_of
+from textgauge.render.documents.shared import leading
 from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
-from textgauge.render.wording import counted, direction
+from textgauge.render.wording import P_VALUE, counted, direction, signatures_of
 from textgauge.stats.agreement import ranks
 
 _MOST_SLICES_AS_TEXT = 20
@@ -83,8 +82,8 @@ def page(calibration: Calibration, name: str) -> Page:
     measure = tables.MEASURES[tables.main_measure(summary)]
     meaning = f"{measure}: {_TERMS[summary['kind']][measure]}"
     if not labels:
-        meaning += " Where only one of the two counts faults, perfect agreement is −1."
-    sides = [] if scored is None else [("", "new", {score: scored[score] for score in summary["scores"]})]
+        meaning += " If lower is better for just one of the two, perfect agreement is −1."
+    rows_of_score = [] if scored is None else [lambda score: [ValueGroup(scored[score])]]
     policy = [Note([tables.rounded(summary["policy"]["advice"])])] if "policy" in summary else []
     return Page(
         kind="Calibration",
@@ -104,7 +103,8 @@ def page(calibration: Calibration, name: str) -> Page:
             ),
             Section(
                 "Agreement",
-                f"{meaning} Below each figure is its 95% interval. The end of the page explains the other terms.",
+                f"{meaning} Below each figure is its 95% interval, and the dashed line by a bar is what guessing would "
+                "get. The end of the page explains the other terms.",
                 _curves(summary),
                 [
                     tables.agreement(summary),
@@ -118,10 +118,11 @@ def page(calibration: Calibration, name: str) -> Page:
                 "A useful score sets the rows that people liked apart from the others.",
                 _distributions(calibration),
             ),
-            Section(*PRECISION_SECTION, list(precision_and_recall(sides)) if sides else []),
+            precision_section(summary["scores"], *rows_of_score),
             Section(
                 "Bias",
-                "A fair score has no gain: its bars cross the dashed line.",
+                "A fair score gives no kind of row a gain, so its bars are near the dashed line. A gain counts as bias "
+                "if it is both clear and large.",
                 blocks=[tables.biases(summary, [score], every_system=True) for score in leads],
             ),
             Section(
@@ -145,6 +146,7 @@ def page(calibration: Calibration, name: str) -> Page:
 
 
 def _leading(summary: Entry) -> list[str]:
+    """The scores that the charts go into, the best first."""
     return list(dict.fromkeys([summary["best"], *leading(summary["scores"])]))
 
 
@@ -167,9 +169,10 @@ def _curves(summary: Entry) -> list[Chart]:
     charts = []
     for score in _leading(summary):
         entry = summary["scores"][score]
-        axes = direction(entry["higher_is_better"]), "share of yes" if summary["kind"] == "labels" else "people's mean"
+        across = f"{score} ({direction(entry['higher_is_better'])})"
+        up = "share of yes" if summary["kind"] == "labels" else "mean rating"
         points = [(part["score"], part["human"]) for part in entry["reliability"]]
-        charts += curve(f"What people said, by {score}", axes, points, _threshold_guide(entry))
+        charts += curve(f"What people said, by {score}", across, up, points, _threshold_guide(entry))
     return charts
 
 
@@ -179,21 +182,23 @@ def _distributions(calibration: Calibration) -> list[Chart]:
         return []
     quality = ratings.quality[ratings.rated]
     good = quality > 0.5 if ratings.labels else quality >= quality.mean()
-    names = ("good rows", "bad rows") if ratings.labels else ("rows rated high", "rows rated low")
+    liked, disliked = ("good rows", "bad rows") if ratings.labels else ("rows rated high", "rows rated low")
     for score in _leading(calibration.summary):
         entry, values = calibration.summary["scores"][score], scored[score][ratings.rated]
-        samples = [ValueGroup(names[0], "new", values[good]), ValueGroup(names[1], "base", values[~good])]
-        charts += histogram(score, direction(entry["higher_is_better"]), samples, _threshold_guide(entry))
+        groups = [ValueGroup(values[good], liked), ValueGroup(values[~good], disliked, "base")]
+        charts += histogram(score, direction(entry["higher_is_better"]), groups, _threshold_guide(entry))
     return charts
 
 
 def _listing(summary: Entry, scored: Result, ratings: Ratings, leads: Sequence[str]) -> RowListing:
+    """The rated rows, from that whose rank by the best score is furthest from its rank by people."""
     columns = [
         ValueColumn(score, scored[score], higher_is_better=summary["scores"][score]["higher_is_better"])
         for score in column_names(list(summary["scores"]), leads)
     ]
     both = np.flatnonzero(~np.isnan(columns[0].values + ratings.values))
     gap = np.full(len(scored), np.nan)
+    # Ranks run from -1 to 1.
     gap[both] = 50 * abs(ranks(columns[0].merit[both]) - ranks(ratings.quality[both]))
     order = ValueColumn("rank gap, %", gap, higher_is_better=False)
     places = ratings.rated[np.argsort(order.merit[ratings.rated], kind="stable")[:MOST_ROWS]].tolist()
@@ -201,8 +206,6 @@ def _listing(summary: Entry, scored: Result, ratings: Ratings, leads: Sequence[s
     for column, parts in ratings.slices.items():
         for label, rows in parts.items():
             slices[column][rows] = label
-    listed = rows_of_one_run(
-        SelectedRows(scored, places, leads[0]), places, {c: each.tolist() for c, each in slices.items()}
-    )
+    listed = rows_of_one_run(scored, places, leads[0], {column: labels.tolist() for column, labels in slices.items()})
     people = ValueColumn(ratings.name, ratings.values, higher_is_better=ratings.higher_is_better)
     return RowListing([order, people, *columns], [order], listed, f"on which people and “{leads[0]}” differ most")

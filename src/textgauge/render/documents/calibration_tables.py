@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from textgauge.render.document import Badge, Cell, Entry, IntervalBar, Number, Table
-from textgauge.render.wording import Scale, count, p_value
+from textgauge.render.wording import Scale, count, counted, p_value
 
 MEASURES = {"pearson": "Pearson", "spearman": "Spearman", "kendall": "Kendall", "auc": "AUC"}
 TRUST_BADGES = {
@@ -18,59 +18,53 @@ _SHARE = Scale(3, 3)
 _LONG_DECIMAL = re.compile(r"(?<= )-?\d+\.\d{5,}(?:e[+-]?\d+)?")
 
 
-def measures(summary: Entry) -> Sequence[str]:
+def _measures(summary: Entry) -> Sequence[str]:
     return ("auc",) if summary["kind"] == "labels" else _CORRELATIONS
 
 
 def main_measure(summary: Entry) -> str:
+    """The key of the measure of agreement that verdicts rest on."""
     return "auc" if summary["kind"] == "labels" else "spearman"
 
 
 def rounded(text: str) -> str:
-    """With each long decimal, such as a threshold, cut to four significant digits."""
+    """The text with each long decimal, such as a threshold, cut to four significant digits."""
     return _LONG_DECIMAL.sub(lambda number: f"{float(f'{float(number[0]):.4g}'):g}", text)
 
 
 def pass_rule(entry: Entry) -> str:
+    """A score's threshold with its comparison, such as `>= 0.5`."""
     return f"{'>=' if entry['higher_is_better'] else '<='} {entry['threshold']}"
 
 
 def agreement(summary: Entry) -> Table:
-    keys = measures(summary)
+    """How well each score agrees with people, and whether to trust it."""
+    keys, rows = _measures(summary), []
+    for score, entry in summary["scores"].items():
+        badge, bar = TRUST_BADGES[entry["verdict"]], _against_chance(summary, entry)
+        rows.append([score, *_estimates(entry, keys), count(entry["rows"]), badge, bar])
     clusters = f" in {summary['clusters']:,} clusters" if summary["clusters"] < summary["rated"] else ""
-    return Table(
-        f"Agreement with {summary['human']['column']} on {summary['rated']:,} rows{clusters}, with 95% intervals",
-        ["score", *map(MEASURES.__getitem__, keys), "rows", "verdict", ""],
-        [
-            [
-                score,
-                *_estimates(entry, keys),
-                count(entry["rows"]),
-                TRUST_BADGES[entry["verdict"]],
-                _against_chance(summary, entry),
-            ]
-            for score, entry in summary["scores"].items()
-        ],
-        main=MEASURES[main_measure(summary)],
-    )
+    title = f"Agreement with {summary['human']['column']} on {summary['rated']:,} rows{clusters}, with 95% intervals"
+    return Table(title, ["score", *_names(keys), "rows", "verdict", ""], rows, main=MEASURES[main_measure(summary)])
 
 
 def thresholds(summary: Entry) -> Table:
+    """For yes/no labels: where each score best parts good rows from bad, and how well."""
     keys = ("accuracy", "precision", "recall")
-    rows: list[list[Cell]] = [
-        [score, Number(pass_rule(entry), rounded(pass_rule(entry))), *_estimates(entry, keys)]
-        if entry["threshold"] is not None
-        else [score, Number("none"), *(_SHARE.number(None) for _ in keys)]
-        for score, entry in summary["scores"].items()
-        if summary["kind"] == "labels"
-    ]
+    rows: list[list[Cell]] = []
+    for score, entry in summary["scores"].items():
+        if entry.get("threshold") is not None:
+            rows.append([score, Number(pass_rule(entry), rounded(pass_rule(entry))), *_estimates(entry, keys)])
+        elif summary["kind"] == "labels":
+            rows.append([score, Number("none"), *(_SHARE.number(None) for _ in keys)])
     return Table("Thresholds, measured on held-out rows", ["score", "pass", *keys], rows)
 
 
 def score_against_score(summary: Entry) -> Table:
+    """For each pair of scores, whether one agrees with people clearly better."""
     key = main_measure(summary)
     rows: list[list[Cell]] = [
-        [one["first"], one["second"], _SHARE.estimate(one[key]), p_value(one["p"]), one["better"] or "not shown"]
+        [one["first"], one["second"], _SHARE.estimate(one[key]), p_value(one["p"]), one["better"] or "unclear"]
         for one in summary["comparisons"]
     ]
     return Table(
@@ -79,17 +73,17 @@ def score_against_score(summary: Entry) -> Table:
 
 
 def system_agreement(summary: Entry) -> Table:
+    """Whether each score puts the systems in the order that people do."""
     rows: list[list[Cell]] = [
         [score, *_estimates(level, _CORRELATIONS), Number(f"{level['pairs_alike']} of {level['pairs']}")]
         for score, entry in summary["scores"].items()
         if (level := entry.get("system_level"))
     ]
-    return Table(
-        "Agreement on whole systems", ["score", *map(MEASURES.__getitem__, _CORRELATIONS), "pairs alike"], rows
-    )
+    return Table("Agreement on whole systems", ["score", *_names(_CORRELATIONS), "pairs in people's order"], rows)
 
 
 def system_means(summary: Entry, score: str) -> Table:
+    """Each system's score beside people's mean rating of it."""
     systems = summary["scores"][score].get("system_level", {}).get("systems", {})
     scale = Scale.of([own["score"] for own in systems.values()])
     rows: list[list[Cell]] = [
@@ -101,11 +95,13 @@ def system_means(summary: Entry, score: str) -> Table:
 
 def slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence[str]) -> Table:
     """For each score, the mean over all of the column's slices, and then those with these labels."""
-    keys, parts = measures(summary), summary["by"][column]
+    keys, parts = _measures(summary), summary["by"][column]
     rows: list[list[Cell]] = []
     for score in scores:
         mean = summary["mean_by"][column][score]
-        name = f"mean of {mean['slices']:,}" + (f", {mean['skipped']:,} undefined" if mean["skipped"] else "")
+        name = f"mean of {counted(mean['slices'], 'slice')}"
+        if mean["skipped"]:
+            name += f" ({mean['skipped']:,} more have no figure)"
         rows.append([score, name, *_estimates(mean, keys), _against_chance(summary, mean), "", ""])
         for label in labels:
             entry, human = parts[label]["scores"][score], _SHARE.estimate(parts[label]["human"])
@@ -113,37 +109,44 @@ def slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence[
                 [score, label, *_estimates(entry, keys), _against_chance(summary, entry), human, count(entry["rows"])]
             )
     title = f"By {column}" if labels else f"By {column} (the JSON summary has each of the {len(parts):,} slices)"
-    headings = ["score", column, *map(MEASURES.__getitem__, keys), "", "people's mean", "rows"]
+    headings = ["score", column, *_names(keys), "", "people's mean", "rows"]
     return Table(title, headings, rows, main=MEASURES[main_measure(summary)], grouped=True)
 
 
 def biases(summary: Entry, scores: Sequence[str], *, every_system: bool) -> Table:
-    """By length, and by system: those that a score is biased about, and with `every_system` then the others."""
+    """Whether each score favours long answers, or a system. Without `every_system`, only clear biases name one."""
     rows: list[list[Cell]] = []
     for score in scores:
         entry = summary["scores"][score]
         scale = Scale(3, Scale.of([part["score"] for part in entry["reliability"]]).page_decimals)
-        systems = sorted(entry["bias"]["systems"].items(), key=lambda pair: not pair[1]["biased"])
+        systems = entry["bias"]["systems"]
         gains = {"the longer half": entry["bias"]["length"]}
-        gains |= {f"system {system}": gain for system, gain in systems if every_system or gain["biased"]}
+        gains |= {f"system {system}": gain for system, gain in systems.items() if gain["biased"]}
+        if every_system:
+            gains |= {f"system {system}": gain for system, gain in systems.items()}
         for kind, gain in gains.items():
-            badge = Badge("yes", "bad") if gain["biased"] else Badge("not clearly")
+            badge = Badge("yes", "bad") if gain["biased"] else Badge("small or unclear")
             bar = IntervalBar(gain["low"], gain["value"], gain["high"], 0, badge.tone, score)
             rows.append([score, kind, scale.estimate(gain), badge, bar])
-    title = "Bias: how much better these score than other rows that people rate alike"
-    return Table(title, ["score", "rows", "gain", "biased", ""], rows, main="gain", grouped=True)
+    title = "Bias: how much better some rows score than others that people rated the same"
+    return Table(title, ["score", "rows", "gain", "bias", ""], rows, main="gain", grouped=True)
 
 
 def reliability(summary: Entry) -> Table:
+    """For yes/no labels: the rows in bins of the best score, with the share of each that people said yes to."""
     bins = summary["scores"][summary["best"]]["reliability"] if summary["kind"] == "labels" else ()
     rows: list[list[Cell]] = [
         [f"{one['from']:.4g} to {one['to']:.4g}", count(one["rows"]), _SHARE.estimate(one["human"])] for one in bins
     ]
-    return Table("Reliability", [summary["best"], "rows", "share of yes"], rows)
+    return Table(
+        "How often people said yes, from the lowest scores to the highest",
+        [summary["best"], "rows", "share of yes"],
+        rows,
+    )
 
 
 def human_means(summary: Entry) -> Table:
-    """Only where some rows are unrated."""
+    """Where some rows are unrated: what people's mean would be if they rated all."""
     means = {}
     if summary["rated"] < summary["rows"]:
         means["ratings alone"] = summary["human"]["mean"]
@@ -153,7 +156,7 @@ def human_means(summary: Entry) -> Table:
 
 
 def policy(summary: Entry) -> list[Table]:
-    """No table where no policy was asked for or found."""
+    """The policy's rules and how they did. There is no table where no policy was asked for or found."""
     entry = summary.get("policy")
     if not entry or not entry["score"]:
         return []
@@ -166,16 +169,16 @@ def policy(summary: Entry) -> list[Table]:
     return [Table(f"The policy, on {counts['rows']:,} held-out rows", ["decision", "rule", "rows", "wrong"], rows)]
 
 
+def _names(keys: Sequence[str]) -> list[str]:
+    return [MEASURES[key] for key in keys]
+
+
 def _estimates(figures: Entry, keys: Sequence[str]) -> list[Number]:
     return [_SHARE.estimate(figures[key]) for key in keys]
 
 
 def _against_chance(summary: Entry, figures: Entry) -> IntervalBar:
+    """The bar of the main measure, whose guide is what guessing would get."""
     key = main_measure(summary)
-    return IntervalBar(
-        figures[key]["low"],
-        figures[key]["value"],
-        figures[key]["high"],
-        0.5 if key == "auc" else 0,
-        axis="Agreement with people",
-    )
+    figure, chance = figures[key], 0.5 if key == "auc" else 0
+    return IntervalBar(figure["low"], figure["value"], figure["high"], chance, axis="Agreement with people")

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from textgauge.render.document import Badge, Cell, Entry, IntervalBar, Number, Table, Term, clipped
-from textgauge.render.documents.shared import CHANGE_BADGES
-from textgauge.render.wording import Scale, count, counted, direction, p_value
+from textgauge.render.wording import CHANGE_BADGES, Scale, count, counted, direction, p_value
 
 _CHANGE_HEADINGS = ("base", "new", "change", "p", "rows", "", "")
 _QUANTILES = ("p5", "p25", "median", "p75", "p95")
@@ -12,10 +11,12 @@ _SLICES_AS_TEXT = 12
 
 
 def scale_of(entry: Entry) -> Scale:
+    """How to write the numbers of one entry of the summary's `comparisons`."""
     return Scale.of([entry["base"], entry["new"]])
 
 
 def subject_of(entry: Entry) -> str:
+    """What such an entry is about, as in `chrf of new`."""
     return f"{entry['score']} of {entry['system']}"
 
 
@@ -33,6 +34,7 @@ def is_tolerated(summary: Entry, entry: Entry) -> bool:
 
 
 def changes(summary: Entry, entries: Sequence[Entry]) -> Table:
+    """How each entry's score differs from the base's."""
     several, rows = len(summary["systems"]) > 1, []
     for entry in entries:
         labels: list[Cell] = [Term(entry["score"], direction(entry["higher_is_better"]))]
@@ -44,10 +46,11 @@ def changes(summary: Entry, entries: Sequence[Entry]) -> Table:
 
 
 def slices(summary: Entry, entry: Entry) -> Table:
+    """How one score differs from the base's in each slice."""
     parts, axis, scale = entry["slices"], f"{subject_of(entry)}, by slice", scale_of(entry)
     moved = sum(part["change"] is not None for part in parts)
     return Table(
-        f"{axis}: {moved:,} of {len(parts):,} moved, corrected for that many",
+        f"{axis}: {moved:,} of {len(parts):,} clearly changed (intervals are widened for that many slices)",
         ["slice", *_CHANGE_HEADINGS],
         [[clipped(f"{part['column']}={part['value']}"), *_change(summary, part, scale, axis)] for part in parts],
         main="change",
@@ -56,10 +59,14 @@ def slices(summary: Entry, entry: Entry) -> Table:
 
 
 def quantiles(summary: Entry, entry: Entry) -> Table:
+    """The spread of one score over the rows of each side."""
     shift = ", ".join(f"{rows:,} {word}" for word, rows in (entry["shift"] or {}).items())
-    sides = zip((summary["base"], entry["system"]), entry["quantiles"].values(), strict=True)
-    rows = [[name, *(scale_of(entry).number(own and own[key]) for key in _QUANTILES)] for name, own in sides]
-    return Table(f"{subject_of(entry)}, row by row{f': {shift}' if shift else ''}", ["system", *_QUANTILES], rows)
+    rows = []
+    for name, side in (summary["base"], "base"), (entry["system"], "new"):
+        figures = entry["quantiles"][side] or {}
+        rows.append([name, *(scale_of(entry).number(figures.get(key)) for key in _QUANTILES)])
+    title = f"{subject_of(entry)}, row by row"
+    return Table(f"{title}: {shift}" if shift else title, ["system", *_QUANTILES], rows)
 
 
 def worst_rows(summary: Entry, entry: Entry) -> Table:
@@ -85,6 +92,7 @@ def worst_rows(summary: Entry, entry: Entry) -> Table:
 
 
 def ranking(summary: Entry, score: str) -> Table:
+    """The systems in the order of one score."""
     entries = [entry for entry in summary["ranking"] if entry["score"] == score]
     scale, rows = Scale.of([entry["value"] for entry in entries]), []
     for entry in entries:
@@ -97,6 +105,7 @@ def ranking(summary: Entry, score: str) -> Table:
 
 
 def preferences(summary: Entry) -> Table:
+    """How often an LLM preferred each system to the base."""
     entries = summary.get("preferences", ())
     rows: list[list[Cell]] = []
     counts = ["wins", "ties", "losses", "inconsistent"]
@@ -119,16 +128,14 @@ def preferences(summary: Entry) -> Table:
 
 
 def lost_pairs(summary: Entry, entry: Entry) -> Table:
-    """Where the LLM preferred the base."""
+    """The rows in which the LLM preferred the base's answer, with its reasons."""
     base, system = summary["base"], entry["system"]
-    keys = [("question", "question"), (base, "base_candidate"), (system, "new_candidate"), ("reason", "reason")]
-    rows = [
-        [row["id"], name, (row[key] or "").strip() or "(empty)"]
-        for row in entry["worst"]
-        for name, key in keys
-        if key != "question" or row[key]
-    ]
-    title = f"Pairs that {system} lost; in a reason, the first is {base}"
+    rows = []
+    for row in entry["worst"]:
+        lines = [("question", row["question"])] if row["question"] else []
+        lines += [(base, row["base_candidate"]), (system, row["new_candidate"]), ("reason", row["reason"])]
+        rows += [[row["id"], name, (text or "").strip() or "(empty)"] for name, text in lines]
+    title = f"Rows that {system} lost (in a reason, “the first” answer is that of {base})"
     return Table(title, ["id", "", "text"], rows, grouped=True, quotes_rows=True)
 
 
@@ -137,7 +144,7 @@ def _gates_of(summary: Entry, entry: Entry) -> list[Entry]:
 
 
 def _gate_badge(summary: Entry, entry: Entry) -> Badge | None:
-    """Where the change alone would seem to contradict the verdict."""
+    """A badge to replace the change's own, where that would seem to contradict the verdict."""
     if is_tolerated(summary, entry):
         return Badge("worse, within the limit", "caution")
     if any((gate["kind"], gate["verdict"]) == ("max_flips", "fail") for gate in _gates_of(summary, entry)):
@@ -150,6 +157,7 @@ def _with_method(title: str, summary: Entry) -> str:
 
 
 def _change(summary: Entry, entry: Entry, scale: Scale, axis: str, badge: Badge | None = None) -> list[Cell]:
+    """The cells under `_CHANGE_HEADINGS`, for a whole score or for one slice."""
     rows, badge = entry["rows"], badge or CHANGE_BADGES[entry["change"]]
     return [
         scale.number(entry["base"]),

@@ -1,6 +1,7 @@
 """Runs in time order, and the runs at which each score really moved."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from textgauge.analysis.history import History
 from textgauge.render.charts import Chart, run_trend
@@ -17,8 +18,18 @@ from textgauge.render.document import (
     Term,
     clipped,
 )
-from textgauge.render.documents.shared import CHANGE_BADGES, P_VALUE, leading, signatures_of
-from textgauge.render.wording import Scale, count, counted, direction, listed, p_value
+from textgauge.render.documents.shared import leading
+from textgauge.render.wording import (
+    CHANGE_BADGES,
+    P_VALUE,
+    Scale,
+    count,
+    counted,
+    direction,
+    name_list,
+    p_value,
+    signatures_of,
+)
 
 _COMMIT_DIGITS = 7
 _LONGEST_TICK = 12
@@ -48,7 +59,7 @@ def page(history: History, name: str) -> Page:
         subject=name or counted(len(runs), "run"),
         facts=[" to ".join(dict.fromkeys(run["finished"][:10] for run in (runs[0], runs[-1])))],
         verdict=_conclusion(summary, shown),
-        cards=[_newest(summary)],
+        cards=[_cards(summary)],
         warnings=summary["warnings"],
         sections=[
             Section(
@@ -60,9 +71,9 @@ def page(history: History, name: str) -> Page:
                 "Scores",
                 "The newest run comes first. Each change is from the run named under “since”. The dashed line is "
                 "the first run's score.",
-                blocks=[_points(summary, score, newest_first=True) for score in scores],
+                blocks=[_newest_first(_points(summary, score)) for score in scores],
             ),
-            Section("Runs", "The newest comes first.", blocks=[_runs(summary, newest_first=True)]),
+            Section("Runs", "The newest comes first.", blocks=[_newest_first(_runs(summary))]),
         ],
         signatures=signatures_of(summary),
         terms=P_VALUE,
@@ -73,7 +84,11 @@ def _scale(points: Sequence[Entry]) -> Scale:
     return Scale.of([point["value"] for point in points])
 
 
-def _runs(summary: Entry, *, newest_first: bool = False) -> Table:
+def _newest_first(table: Table) -> Table:
+    return replace(table, rows=table.rows[::-1])
+
+
+def _runs(summary: Entry) -> Table:
     rows: list[list[Cell]] = [
         [
             run["name"],
@@ -84,10 +99,11 @@ def _runs(summary: Entry, *, newest_first: bool = False) -> Table:
         ]
         for run in summary["runs"]
     ]
-    return Table("", ["run", "finished (UTC)", "commit", "rows", "tags"], rows[::-1] if newest_first else rows)
+    return Table("", ["run", "finished (UTC)", "commit", "rows", "tags"], rows)
 
 
-def _points(summary: Entry, score: str, *, newest_first: bool = False) -> Table:
+def _points(summary: Entry, score: str) -> Table:
+    """One score in each run, with its change since an earlier one."""
     entry = summary["scores"][score]
     scale, rows = _scale(entry["points"]), []
     first = next((point["value"] for point in entry["points"] if point["value"] is not None), 0)
@@ -97,11 +113,10 @@ def _points(summary: Entry, score: str, *, newest_first: bool = False) -> Table:
         bar = IntervalBar(point["low"], point["value"], point["high"], first, badge.tone)
         rows.append([point["run"], scale.estimate(point), bar, *(change if point["since"] else ["", "", "", ""])])
     title = f"{score}, where {direction(entry['higher_is_better'])}"
-    headings = ["run", "value", "", "change", "since", "p", ""]
-    return Table(title, headings, rows[::-1] if newest_first else rows, main="value")
+    return Table(title, ["run", "value", "", "change", "since", "p", ""], rows, main="value")
 
 
-def _newest(summary: Entry) -> Table:
+def _cards(summary: Entry) -> Table:
     rows: list[list[Cell]] = []
     for score, entry in summary["scores"].items():
         points = entry["points"]
@@ -112,6 +127,7 @@ def _newest(summary: Entry) -> Table:
 
 
 def _moves(summary: Entry, scores: Sequence[str]) -> Iterator[str]:
+    """A sentence for each clear change of these scores."""
     commits = {run["name"]: f" (commit {run['commit'][:_COMMIT_DIGITS]})" for run in summary["runs"] if run["commit"]}
     for score in scores:
         points = summary["scores"][score]["points"]
@@ -122,7 +138,7 @@ def _moves(summary: Entry, scores: Sequence[str]) -> Iterator[str]:
 
 
 def _conclusion(summary: Entry, scores: Sequence[str]) -> Conclusion:
-    """By the newest run at which any score moved."""
+    """The conclusion is that of the newest run at which any score moved."""
     for run in reversed(summary["runs"]):
         moved = {
             score: point["change"]
@@ -133,7 +149,7 @@ def _conclusion(summary: Entry, scores: Sequence[str]) -> Conclusion:
         if not moved:
             continue
         changes = sorted(set(moved.values()), reverse=True)
-        parts = [f"{listed(score for score in moved if moved[score] == change)} got {change}" for change in changes]
+        parts = [f"{name_list(score for score in moved if moved[score] == change)} got {change}" for change in changes]
         headline = f"The last clear change was at “{run['name']}”: {', and '.join(parts)}."
         reasons = list(_moves(summary, scores))
         if len(reasons) > _MOST_REASONS:
@@ -141,7 +157,7 @@ def _conclusion(summary: Entry, scores: Sequence[str]) -> Conclusion:
         if len(changes) > 1:
             return Conclusion("unsure", "Mixed", headline, reasons)
         return Conclusion(CHANGE_BADGES[changes[0]].tone, changes[0].capitalize(), headline, reasons)
-    headline = f"No clear change in {listed(scores)} over {counted(len(summary['runs']), 'run')}."
+    headline = f"No clear change in {name_list(scores)} over {counted(len(summary['runs']), 'run')}."
     return Conclusion("plain", "No clear change", headline)
 
 
@@ -155,7 +171,7 @@ def _trends(summary: Entry, scores: Sequence[str]) -> list[Chart]:
         if points := [point for point in entry["points"] if point["value"] is not None]:
             scale = _scale(points)
             ends = [f"{scale(point['value'])} at {clipped(point['run'])}" for point in (points[0], points[-1])]
-            caption = f"From {ends[0]} to {ends[1]}. Clear changes: {listed(entry['moved_at']) or 'none'}."
+            caption = f"From {ends[0]} to {ends[1]}. Clear changes: {name_list(entry['moved_at']) or 'none'}."
             placed = {places[point["run"]]: point for point in points}
             charts.append(run_trend(score, direction(entry["higher_is_better"]), ticks, placed, caption))
     return charts

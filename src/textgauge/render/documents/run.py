@@ -5,25 +5,28 @@ from dataclasses import replace
 
 from textgauge.analysis.gates import overall
 from textgauge.analysis.summary import too_few
-from textgauge.analysis.worst_rows import SelectedRows, worst_first
+from textgauge.analysis.worst_rows import worst_first
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
-from textgauge.render.charts import Chart, ValueGroup, histogram, precision_and_recall
+from textgauge.render.charts import Chart, ValueGroup, histogram, precision_section
 from textgauge.render.document import Cell, Conclusion, Document, Entry, IntervalBar, Note, Page, Section, Table, Term
-from textgauge.render.documents.shared import (
-    CAUSES_SECTION,
-    PRECISION_SECTION,
+from textgauge.render.documents.shared import leading
+from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
+from textgauge.render.wording import (
     VERDICT_BADGES,
+    Scale,
+    causes_section,
     causes_table,
+    count,
+    counted,
     deciding_gates,
+    direction,
     gate_notes,
-    leading,
+    name_list,
     signatures_of,
     usage_note,
 )
-from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
-from textgauge.render.wording import Scale, count, counted, direction, listed
 from textgauge.stats.interval import FAIR_ROWS
 from textgauge.storage.stored_rows import StoredRows
 
@@ -32,19 +35,19 @@ _HEADLINES = {
     "fail": "“{name}” misses its limit on {scores}.",
     "inconclusive": "These rows cannot show whether “{name}” is within its limit on {scores}.",
 }
+_LIMITS = {"min": "minimum for the whole run", "max": "maximum for the whole run"}
 
 
 def document(run: Result) -> Document:
     summary: Entry = run.summary
-    by, caveats = summary.get("by", {}), []
+    caveats = []
     if "clusters" in summary and "cluster" not in summary:
         caveats.append(
             "Rows that answer the same item count as one cluster in the intervals. If every row is a different item, "
             f"give {option('cluster', 'id')}."
         )
-    if any(
-        1 < part["rows"] < FAIR_ROWS for part in [summary, *(part for some in by.values() for part in some.values())]
-    ):
+    slices = [part for parts in summary.get("by", {}).values() for part in parts.values()]
+    if any(1 < part["rows"] < FAIR_ROWS for part in [summary, *slices]):
         caveats.append(f"Intervals from fewer than {FAIR_ROWS} rows can be too narrow.")
     return Document(
         blocks=[
@@ -72,7 +75,7 @@ def page(run: Result, name: str) -> Page:
     higher = {score: definition.higher_is_better for score, (_, _, definition) in run.definitions().items()}
     columns = {s: ValueColumn(s, run[s], higher_is_better=higher[s]) for s in column_names(run.names, leads)}
     places = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
-    rows = rows_of_one_run(SelectedRows(run, places, leads[0]), places, run.slices)
+    rows = rows_of_one_run(run, places, leads[0], run.slices)
     return Page(
         kind="Run",
         subject=name,
@@ -81,7 +84,7 @@ def page(run: Result, name: str) -> Page:
         cards=[_scores(summary, higher)],
         warnings=list(dict.fromkeys([*summary["warnings"], *too_few(len(run), summary.get("clusters"))])),
         sections=[
-            Section(*CAUSES_SECTION, blocks=_causes(summary)),
+            causes_section(_causes(summary)),
             Section(
                 "Samples",
                 "pass@k is the chance that at least one of k samples is right. Majority is the share of questions "
@@ -90,10 +93,10 @@ def page(run: Result, name: str) -> Page:
             ),
             Section(
                 "Distributions",
-                "How the single rows scored. A good average can hide a tail of bad rows.",
+                "How individual rows scored. A good average can hide a tail of bad rows.",
                 [chart for score in leads for chart in _distribution(run, score, direction(higher[score]))],
             ),
-            Section(*PRECISION_SECTION, list(precision_and_recall([("", "new", {s: run[s] for s in run.names})]))),
+            precision_section(run.names, lambda score: [ValueGroup(run[score])]),
             Section(
                 "Slices",
                 "The weakest come first. Each bar is a 95% interval, and the dashed line is the score of all rows.",
@@ -109,13 +112,16 @@ def page(run: Result, name: str) -> Page:
     )
 
 
-def _scores_and_slices(summary: Entry) -> list[Table]:
-    slices = summary.get("by", {}).items()
-    return [_scores(summary), *(_slices(summary, by, list(summary["scores"]), list(parts)) for by, parts in slices)]
+def _scores_and_slices(summary: Entry, unit: str = "rows") -> list[Table]:
+    """The scores of all rows, and then a table for each column that they are sliced by. `unit` is what is counted."""
+    tables = [_scores(summary, unit=unit)]
+    for column, parts in summary.get("by", {}).items():
+        tables.append(_slices(summary, column, list(summary["scores"]), list(parts), unit))
+    return tables
 
 
 def _causes(summary: Entry) -> list[Table]:
-    """Over all rows, and for each system where there are several."""
+    """A table for each metric that gives causes, with a column for each system, or one for all rows."""
     parts = summary.get("by", {}).get(SYSTEM_COLUMN) or {"rows": summary}
     return [
         causes_table(label, {name: part["causes"][label] for name, part in parts.items()})
@@ -127,17 +133,14 @@ def _samples(summary: Entry) -> list[Table]:
     """The scores over several samples of each question. They have the shape of a summary whose rows are questions."""
     if not (samples := summary.get("samples")):
         return []
-    tables = [
-        replace(table, headings=[*table.headings[:2], *("questions" if h == "rows" else h for h in table.headings[2:])])
-        for table in _scores_and_slices(samples)
-    ]
+    scores, *slices = _scores_and_slices(samples, "questions")
     sizes = " to ".join(f"{size:,}" for size in dict.fromkeys([samples["fewest"], samples["most"]]))
-    return [replace(tables[0], title=f"Over questions, with {sizes} samples each"), *tables[1:]]
+    return [replace(scores, title=f"Over questions, with {sizes} samples each"), *slices]
 
 
-def _scores(summary: Entry, higher: Mapping[str, bool] = {}) -> Table:
+def _scores(summary: Entry, higher: Mapping[str, bool] = {}, unit: str = "rows") -> Table:
     """With `higher`, each score's direction and the verdict of its gates are there too, for a card."""
-    counts, rows = _count_headings([summary]), []
+    counts, rows = _count_headings([summary], unit), []
     for score, entry in summary["scores"].items():
         row: list[Cell] = [score, Scale.of([entry["value"]]).estimate(entry), *_counts(summary, score, counts)]
         if higher:
@@ -149,10 +152,10 @@ def _scores(summary: Entry, higher: Mapping[str, bool] = {}) -> Table:
     return Table("", ["score", "value", *counts, *([""] if higher else [])], rows, main="value")
 
 
-def _slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence[str]) -> Table:
-    """Each score's slices stand together, to be read against each other."""
+def _slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence[str], unit: str = "rows") -> Table:
+    """The column's slices with these labels. Each score's stand together, to be read against each other."""
     parts, rows = summary["by"][column], []
-    counts = _count_headings(list(parts.values()))
+    counts = _count_headings(list(parts.values()), unit)
     for score in scores:
         whole = summary["scores"][score]["value"]
         scale = Scale.of([whole])
@@ -163,15 +166,17 @@ def _slices(summary: Entry, column: str, scores: Sequence[str], labels: Sequence
     return Table("", ["score", column, "value", "", *counts], rows, main="value", grouped=True)
 
 
-def _count_headings(parts: Sequence[Entry]) -> list[str]:
-    headings = [key for key in ("rows", "clusters") if key in parts[0]]
+def _count_headings(parts: Sequence[Entry], unit: str) -> list[str]:
+    """The counts that are worth a column for these summaries or slices."""
+    headings = [unit, "clusters"] if "clusters" in parts[0] else [unit]
     if any(entry["unscored"] for part in parts for entry in part["scores"].values()):
         headings.append("unscored")
     return headings
 
 
 def _counts(part: Entry, score: str, headings: Sequence[str]) -> list[Cell]:
-    return [count(part["scores"][score][key] if key == "unscored" else part.get(key, part["rows"])) for key in headings]
+    others = {"clusters": part.get("clusters", part["rows"]), "unscored": part["scores"][score]["unscored"]}
+    return [count(part["rows"]), *(count(others[heading]) for heading in headings[1:])]
 
 
 def _facts(run: Result) -> list[str]:
@@ -190,7 +195,7 @@ def _conclusion(name: str, summary: Entry, score: str, higher_is_better: bool) -
     value = summary["scores"][score]["value"]
     reasons = list(_observations(summary, score, higher_is_better))
     if summary.get("gates"):
-        badge, scores = VERDICT_BADGES[summary["verdict"]], listed(gate["score"] for gate in deciding_gates(summary))
+        badge, scores = VERDICT_BADGES[summary["verdict"]], name_list(gate["score"] for gate in deciding_gates(summary))
         headline = _HEADLINES[summary["verdict"]].format(name=name, scores=scores)
         return Conclusion(badge.tone, badge.text, headline, [*(gate["reason"] for gate in summary["gates"]), *reasons])
     if value is None:
@@ -204,18 +209,17 @@ def _conclusion(name: str, summary: Entry, score: str, higher_is_better: bool) -
 
 
 def _observations(summary: Entry, score: str, higher_is_better: bool) -> Iterator[str]:
+    """Sentences on the rows that have no score, and on the worst and the best slices."""
     entry = summary["scores"][score]
     scale = Scale.of([entry["value"]])
     if entry["unscored"]:
         yield f"That leaves out {counted(entry['unscored'])} that {score} could not score."
     for column, parts in summary.get("by", {}).items():
-        values = [
-            (label, parts[label]["scores"][score]["value"])
-            for label in _weakest_first(summary, column, score, higher_is_better)
-        ]
-        scored = [(label, value) for label, value in values if value is not None]
-        if scored and scored[0][1] != scored[-1][1]:
-            worst, best = (f"{label} ({scale(value)})" for label, value in (scored[0], scored[-1]))
+        labels = _weakest_first(summary, column, score, higher_is_better)
+        values = {label: parts[label]["scores"][score]["value"] for label in labels}
+        scored = [label for label in labels if values[label] is not None]
+        if len({values[label] for label in scored}) > 1:
+            worst, best = (f"{label} ({scale(values[label])})" for label in (scored[0], scored[-1]))
             yield f"By {column}, {score} is worst for {worst} and best for {best}."
 
 
@@ -228,5 +232,5 @@ def _weakest_first(summary: Entry, column: str, score: str, higher_is_better: bo
 
 def _distribution(run: Result, score: str, about: str) -> list[Chart]:
     gates = [gate for gate in run.summary.get("gates", ()) if gate["score"] == score]
-    limits = {f"{gate['kind']}imum for the whole run": gate["limit"] for gate in gates}
-    return histogram(score, about, [ValueGroup("", "new", run[score])], limits)
+    limits = {_LIMITS[gate["kind"]]: gate["limit"] for gate in gates}
+    return histogram(score, about, [ValueGroup(run[score])], limits)

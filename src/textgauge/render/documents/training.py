@@ -2,6 +2,7 @@
 
 from textgauge.analysis.training import TrainingResult
 from textgauge.core.spec import format_spec
+from textgauge.core.spelling import option
 from textgauge.render.document import Cell, Document, Note, Table
 from textgauge.render.wording import Scale
 
@@ -19,5 +20,5 @@ def document(training: TrainingResult) -> Document:
     if not held["helped"]:
         advice.append("Training did not help: the trained model is no better here than the one that you had.")
     settings = {"model": training.folder, "against": "source" if manifest.get("against") == "source" else None}
-    advice.append(f"Use it with: -m {format_spec(_METRICS[manifest['task']], settings)}")
+    advice.append(f"Use it with: {option('metrics', format_spec(_METRICS[manifest['task']], settings))}")
     return Document(blocks=[Table(title, ["", ""], rows)], closing=[Note(advice)])
