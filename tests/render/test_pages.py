@@ -206,7 +206,7 @@ def test_long_texts_are_cut_and_the_page_stays_small(stored, report):
     ("words", "message"),
     [
         ("run other", "--unpaired"),
-        ("run.jsonl", "textgauge score run.jsonl --out RUN"),
+        ("run.jsonl", "run.jsonl is a file, not a run. Score it with --out RUN"),
         ("absent", "absent does not exist"),
         ("rows.json", "is not what compare or calibrate prints"),
         ("run --out run.jsonl", "Give a name such as report.html"),
@@ -226,6 +226,13 @@ def test_refusals(stored, answers, command, words, message):
     assert not Path("report.html").exists()
 
 
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.json"])
+def test_python_is_told_its_own_remedy_for_a_file_of_rows(tmp_path, name):
+    (tmp_path / name).write_text('[{"candidate": "a"}]')
+    with pytest.raises(tg.TextgaugeError, match='with out="RUN", and give that folder'):
+        tg.report(tmp_path / name, out=tmp_path / "report.html")
+
+
 def test_a_teams_gates_go_to_the_page_that_they_suit(stored, answers, report):
     old, new = stored("old", answers(40, 1)), stored("new", answers(40, 5))
     Path("textgauge.toml").write_text("max_drop = {chrf = 1}\nmin = {chrf = 10}\n")
@@ -235,8 +242,9 @@ def test_a_teams_gates_go_to_the_page_that_they_suit(stored, answers, report):
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1))
 def test_an_axis_holds_its_values_with_a_few_distinct_labels(values):
     axis = Axis.over("", values)
-    assert axis.low - axis.step / 1000 <= min(values) and max(values) <= axis.high + axis.step / 1000
-    assert 2 <= len({label for _, label in axis.ticks}) == len(axis.ticks) <= 8
+    step = (axis.high - axis.low) / (len(axis.ticks) - 1)
+    assert axis.low - step / 1000 <= min(values) and max(values) <= axis.high + step / 1000
+    assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 8
 
 
 def test_each_score_and_the_unscored_rows_take_turns():

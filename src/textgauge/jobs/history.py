@@ -4,6 +4,7 @@ Each run is tested against the one before it, which finds a step. It is also tes
 last moved, or the first, which finds a slow drift. A score's tests are corrected for their number (Bonferroni).
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -55,8 +56,8 @@ def history(
     opened = open_runs(list(folders.values()))
     # By their start, since a run that is resumed later still shows the system as it was then.
     results = dict(sorted(opened.items(), key=lambda run: datetime.fromisoformat(manifest_of(run[1])["started"])))
-    tests = _Tests(results, warnings)
-    scores = {name: _score_history(name, tests) for name in _chosen_scores(results, listed(metrics))}
+    comparer = _RunComparer(results, warnings)
+    scores = {name: _score_history(name, comparer) for name in _chosen_scores(results, listed(metrics))}
     found = History(
         {
             "runs": [_run_entry(name, result) for name, result in results.items()],
@@ -93,15 +94,16 @@ def _runs_in(path: Path, warnings: list[str]) -> Iterator[Path]:
 
 
 def _chosen_scores(results: Mapping[str, Result], wanted: Sequence[str]) -> list[str]:
-    known: dict[str, dict[str, None]] = {}
+    """The scores that `wanted` names, by their own names or their metrics', or else all that any run has."""
+    known: dict[str, list[str]] = defaultdict(list)
     for result in results.values():
-        for metric in result.signatures:
-            for name in metric.score_names:
-                known.setdefault(metric.label, {})[name] = known.setdefault(name, {})[name] = None
+        for score, (metric, _, _) in result.definitions().items():
+            known[metric.label].append(score)
+            known[score].append(score)
     for name in wanted:
         if name not in known:
             raise SettingsError(f"No run has a score {name!r}. {choices(name, known)}")
-    return list({score: None for name in wanted or known for score in known[name]})
+    return list(dict.fromkeys(score for name in wanted or known for score in known[name]))
 
 
 def _run_entry(name: str, run: Result) -> RunEntry:
@@ -116,8 +118,8 @@ def _run_entry(name: str, run: Result) -> RunEntry:
     }
 
 
-class _Tests:
-    """Tests of one run against another. Each is made once, for all the scores of a metric."""
+class _RunComparer:
+    """Tests one run against another. Each test is made once, for all the scores of a metric."""
 
     def __init__(self, results: Mapping[str, Result], warnings: list[str]) -> None:
         self.results, self._warnings = results, warnings
@@ -138,6 +140,7 @@ class _Tests:
         return True
 
     def difference(self, earlier: str, later: str, score: str, tests: int) -> Difference:
+        """How a score changed between two runs, corrected for that many tests."""
         metric, place, _ = self.results[later].definitions()[score]
         if (key := (earlier, later, metric.label, tests)) not in self._made:
             base, new = self._sides[earlier], self._sides[later]
@@ -146,7 +149,7 @@ class _Tests:
             except InputError:
                 pairing = leave_unpaired(base, new, (), self._cluster)
                 self._warnings.append(
-                    f"{later} has other rows than {earlier}, so a change between them may be the rows' doing."
+                    f"{later} has other rows than {earlier}, which may explain a change between them."
                 )
             self._warnings += pairing.warnings
             found = self._made[key] = overall_differences(pairing, self.results, metric, tests)
@@ -162,17 +165,18 @@ class _Tests:
         return side
 
 
-def _score_history(score: str, tests: _Tests) -> ScoreHistory:
-    runs = {name: result for name, result in tests.results.items() if score in result}
-    count = max(2 * len(runs) - 3, 1)
+def _score_history(score: str, comparer: _RunComparer) -> ScoreHistory:
+    runs = {name: result for name, result in comparer.results.items() if score in result}
+    # The second run has one test, and each later one up to two.
+    tests = max(2 * len(runs) - 3, 1)
     points: list[ScoreAtRun] = []
     earlier: list[str] = []  # The run before this one, and the run at which the score last moved.
     for name, result in runs.items():
         metric, _, about = result.definitions()[score]
         figures = result.summary["scores"][score]
-        if earlier and not tests.comparable(earlier[0], name, metric):
+        if earlier and not comparer.comparable(earlier[0], name, metric):
             earlier = []
-        changes = {other: tests.difference(other, name, score, count) for other in earlier}
+        changes = {other: comparer.difference(other, name, score, tests) for other in earlier}
         since = next((other for other in earlier if changes[other]["change"]), earlier[0] if earlier else None)
         change = changes.get(since or "")
         points.append(

@@ -1,4 +1,4 @@
-"""The files that a job is asked to write are checked before it does any work."""
+"""Check the files that a job is asked to write before it does any work, and keep its result if writing fails."""
 
 import glob
 import os
@@ -33,7 +33,7 @@ class ReportNotWritten(StorageError):
 
 @contextmanager
 def keeping_result(result: object) -> Iterator[None]:
-    """For writing a job's reports. A full disk must not cost the figures, so the error carries them."""
+    """Wrap the writing of a job's reports. A full disk must not cost the figures, so the error carries them."""
     try:
         yield
     except StorageError as cause:
@@ -82,6 +82,7 @@ def require_apart(outputs: Mapping[str, AnyPath | None], inputs: Iterable[object
 
 
 def _paths_in(given: object) -> Iterator[Path]:
+    """Every file or folder that an argument may name: itself, what it matches as a pattern, or a spec's setting."""
     if isinstance(given, list | tuple):
         for item in given:
             yield from _paths_in(item)
@@ -94,7 +95,10 @@ def _paths_in(given: object) -> Iterator[Path]:
 
 
 def _holds(source: Path, output: Path) -> bool:
-    """A folder, such as a run, holds all its files but for pages and what textgauge was asked to put there."""
+    """Whether the output is that input, or a part of it.
+
+    A folder, such as a run, holds all its files but for pages and what textgauge was asked to put there.
+    """
     if os.path.isdir(source):  # noqa: PTH112 (pathlib's raises for a spec that is too long to be a name)
         is_report = output.suffix.lower() in MARKUP_SUFFIXES or was_written(output)
         return not is_report and output.resolve().is_relative_to(source.resolve())

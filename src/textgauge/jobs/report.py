@@ -23,6 +23,7 @@ from textgauge.jobs.options import AnyPath, listed, warn
 from textgauge.jobs.outputs import check_outputs
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.jobs.stored_runs import open_runs, run_paths, slice_run, stored_slices
+from textgauge.render.document import Page
 from textgauge.render.results import require_page_path, write_page
 from textgauge.storage.monitor import is_store
 
@@ -50,6 +51,7 @@ class Report:
 
     path: Path
     verdict: str
+    """The word or two at the top of the page, such as `Pass` or `No clear change`."""
     headline: str
     warnings: Sequence[str]
 
@@ -93,7 +95,7 @@ def report(
     """
     slicing = {"by": by, "cluster": cluster, "min": min, "max": max}
     comparing = {
-        "max_drop": max_drop == 0 or max_drop,
+        "max_drop": max_drop,
         "max_flips": max_flips,
         "unpaired": unpaired,
         "baseline": baseline,
@@ -101,6 +103,8 @@ def report(
     }
     calibrating = {"human": human, "human_lower_is_better": human_lower_is_better, "system": system}
     given = [name for name, value in (slicing | comparing | calibrating).items() if value]
+    if max_drop == 0:
+        given.append("max_drop")
     inputs, path = run_paths(runs, also=(Result, Comparison, Calibration)), user_path(out)
     kind = page_kind(inputs, given)
     _refuse_unusable(kind, given)
@@ -116,8 +120,10 @@ def report(
         page = write_page(load_history(first), path, name=first.resolve().name, overwrite=overwrite)
     else:
         opened = open_runs([require_rows(run) if isinstance(run, Result) else run for run in inputs])
-        (name, run), *_ = opened.items()
-        name, by = name if isinstance(first, Path) else run.rows.name, listed(by) or stored_slices(*opened.values())
+        name, run = next(iter(opened.items()))
+        if isinstance(first, Result):
+            name = run.rows.name
+        by = listed(by) or stored_slices(*opened.values())
         shown: Result | Comparison | Calibration
         if kind == "comparison":
             shown = compare_inputs(
@@ -153,7 +159,7 @@ def report(
 
 
 def page_kind(inputs: Sequence[object], given: Collection[str]) -> str:
-    """The key of `PAGE_OPTIONS` for these inputs, and the names of the options that were given."""
+    """The kind of page, as a key of `PAGE_OPTIONS`, that these inputs and the names of the given options ask for."""
     first, *others = inputs
     if others:
         return "comparison"
@@ -179,11 +185,11 @@ def _refuse_unusable(kind: str, given: Sequence[str]) -> None:
             )
 
 
-def _write_json_summary(source: Path, path: Path, overwrite: bool) -> Any:
-    """The page of what `compare` or `calibrate` printed as JSON. It has figures, and no rows."""
+def _write_json_summary(source: Path, path: Path, overwrite: bool) -> Page:
+    """Write the page of what `compare` or `calibrate` printed as JSON. It has figures, and no rows."""
     refusal = InputError(
         f"{source} is not what compare or calibrate prints as JSON. "
-        f"If it holds rows, score them first: textgauge score {source} --out RUN"
+        f"If it holds rows, score them with {option('out', 'RUN')}, and give that folder."
     )
     if source.stat().st_size > _MOST_SUMMARY_BYTES:
         raise refusal

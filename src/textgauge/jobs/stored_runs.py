@@ -22,18 +22,26 @@ from textgauge.storage.stored_rows import StoredRows
 
 def run_paths(arguments: Iterable[Any], also: tuple[type, ...] = ()) -> list[Any]:
     """A job's runs, given one by one or in lists, as paths. Objects of the types `also` are kept as they are."""
-    runs = [run for given in arguments for run in (given if isinstance(given, list | tuple | Iterator) else [given])]
+    runs: list[Any] = []
+    for given in arguments:
+        runs += given if isinstance(given, list | tuple | Iterator) else [given]
     if not runs:
         raise SettingsError(f"No run was given. Give the folders that score wrote with {option('out')}.")
     for run in runs:
         if not isinstance(run, (str, os.PathLike, *also)):
-            raise InputError(f"A {type(run).__name__} is not a stored run. Give the folder of {option('out', 'RUN')}.")
+            raise InputError(
+                f"A {type(run).__name__} is not a stored run. Give the folder that score wrote with {option('out')}."
+            )
     return [run if isinstance(run, also) else user_path(run) for run in runs]
 
 
 def open_runs(runs: Sequence[Path | Result], stores: Mapping[Path, Result] = {}) -> dict[str, Result]:
-    """Each run, by the shortest part of its path that tells it from the others. `stores` has monitors' rows."""
-    opened, names = list(runs), list[str | None]([None] * len(runs))
+    """Open each run, and name it by the shortest part of its path that tells it from the others.
+
+    A monitor's store is refused, unless `stores` has its rows.
+    """
+    opened = list(runs)
+    names: list[str | None] = [None] * len(runs)
     for place, path in enumerate(runs):
         if isinstance(path, Result):
             continue
@@ -42,7 +50,9 @@ def open_runs(runs: Sequence[Path | Result], stores: Mapping[Path, Result] = {})
         if not path.exists():
             raise StorageError(f"{path} does not exist. Give the folder that score wrote with {option('out')}.")
         if not path.is_dir():
-            raise StorageError(f"{path} is a file, not a run. Score it first: textgauge score {path} --out RUN")
+            raise StorageError(
+                f"{path} is a file, not a run. Score it with {option('out', 'RUN')}, and give that folder."
+            )
         if path in stores:
             opened[place], names[place] = stores[path], path.resolve().name
         elif is_store(path):
@@ -51,22 +61,20 @@ def open_runs(runs: Sequence[Path | Result], stores: Mapping[Path, Result] = {})
 
 
 def manifest_of(run: Result) -> Mapping[str, Any]:
+    """The manifest of a result that was loaded from a folder."""
     return cast(StoredRows, run.rows).manifest
 
 
 def stored_slices(*runs: Result) -> list[str]:
     """The columns that every one of the runs was sliced by when it was scored."""
-    every = [
-        [
-            column
-            for column, parts in (manifest_of(run)["summary"] if isinstance(run.rows, StoredRows) else run.summary)
-            .get("by", {})
-            .items()
-            if column not in run.slices and 1 < len(parts) <= MOST_SLICES
-        ]
-        for run in runs
-    ]
-    return [column for column in every[0] if all(column in some for some in every)]
+    first, *others = map(_sliced_by, runs)
+    return [column for column in first if all(column in columns for columns in others)]
+
+
+def _sliced_by(run: Result) -> list[str]:
+    summary = manifest_of(run)["summary"] if isinstance(run.rows, StoredRows) else run.summary
+    slices = summary.get("by", {})
+    return [column for column in slices if column not in run.slices and 1 < len(slices[column]) <= MOST_SLICES]
 
 
 def slice_run(run: Result, by: Sequence[str], cluster: str | None = None, gates: Sequence[ScoreGate] = ()) -> None:
