@@ -8,6 +8,7 @@ import sacrebleu
 import textgauge as tg
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import with_current_defaults
+from textgauge.metrics.text import language
 from textgauge.metrics.text.language import MIXED, corpus_language, detect_language
 
 TEXTS = {
@@ -46,10 +47,36 @@ def test_names_numbers_and_code_are_never_foreign():
         (["Berlin ist schön", "Sehr gerne", "Etwas später", "Nicht heute"], "de"),
         (["Vincent van der Berg", "Rio de Janeiro", "Leonardo da Vinci", "Otto von Bismarck"], None),
         (["42", "Paris"], None),
+        *(([phrase], None) for phrase in ("crème brûlée", "a naïve résumé", "jalapeño", "São Paulo", "red wine")),
     ],
 )
 def test_the_language_of_a_corpus(texts, expected):
     assert corpus_language((text,) for text in texts) == expected
+
+
+@pytest.mark.parametrize("phrase", ["buenos días", "sehr schön", "dzień dobry", "teşekkür ederim", "não", "tack så"])
+def test_a_lone_phrase_with_a_letter_that_english_lacks_is_foreign(phrase):
+    assert corpus_language([(phrase,)]) not in (None, "en")
+
+
+def test_short_english_needs_no_detector(monkeypatch):
+    monkeypatch.setattr(language, "_chances", lambda _: pytest.fail("The detector was asked."))
+    texts = [
+        "A man is playing guitar.",
+        "Delivery is free for members.",
+        "Sure! Take 50 mg a day.",
+        "Dogs are not allowed.",
+    ]
+    assert [detect_language(text) for text in texts] == ["en"] * len(texts)
+
+
+def test_words_that_english_shares_do_not_make_a_text_english():
+    texts = {
+        "nl": "Het pakket is in Amsterdam of Rotterdam aangekomen.",
+        "de": "Was steht in diesem Brief an meinen Vater?",
+        "it": "Vado a casa in treno questa sera con mia sorella.",
+    }
+    assert {detect_language(text): text for text in texts.values()} == texts
 
 
 def test_the_sample_covers_a_sorted_corpus():

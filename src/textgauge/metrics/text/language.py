@@ -57,9 +57,28 @@ _WORD = regex.compile(
 _ONLY_ENGLISH = frozenset(
     "the and with that this these those you your they their she his it its from which what who where when there than "
     "then were been would could should about into does did down out our how why yes some any after before only "
-    "very much because please".split()
+    "very much because please cannot through against many other each them two three between during without "
+    "day days week weeks year years hours people take takes know knows need needs said says thanks".split()
 )
-_WORDS_FOR_ONE_ENGLISH = 12
+# Common English words, by the other languages in which they are common too.
+_ALSO_ENGLISH = {
+    "nl af": "is in of was we me over had as by my",
+    "de": "in an am was will so also",
+    "da no sv": "for at to have her i in by be over",
+    "es ca": "a no has he me i on can",
+    "fr": "a on as or but me",
+    "it ro": "a in i no me are an am or",
+    "pt": "a as do no me for",
+    "pl cs hr": "a to on do by i my no me one",
+    "fi et": "on me he no must",
+    "tr": "not her on an at can",
+    "hu": "a be most",
+}
+_SHARED_WORDS = [frozenset(words.split()) for words in _ALSO_ENGLISH.values()]
+_ANY_SHARED_WORD = frozenset[str]().union(*_SHARED_WORDS)
+_WORDS_FOR_ONE_ENGLISH, _WORDS_FOR_ONE_SHARED = 12, 6
+_NOT_IN_ENGLISH = re.compile("[^\0-\x7fàâçèéêëîïñôû’]")
+"""A letter that English has not even in its loanwords, such as café and jalapeño."""
 _LOADING = threading.Lock()
 
 
@@ -108,12 +127,7 @@ def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
     if len(doubtful) > _MINORITY * len(sample):
         found = [next(filter(None, map(_language_of, texts)), None) for texts in doubtful]
         votes.update(filter(None, found))
-        # Answers of a word or two show their language together.
-        short = [texts[0] for texts, code in zip(doubtful, found, strict=True) if not code]
-        for latin in (True, False):
-            plain = [words.ordinary for words in short if words.latin == latin and not _may_be_a_name(words)]
-            if code := detect_language(" ".join(plain)):
-                votes[code] += len(plain)
+        votes += _votes_of_phrases([texts for texts, code in zip(doubtful, found, strict=True) if not code])
     if votes.total() - votes["en"] <= _MINORITY * len(sample):
         return "en" if votes["en"] else None
     ((commonest, count),) = votes.most_common(1)
@@ -131,6 +145,22 @@ def language_warnings(label: str, lang: str | None) -> list[str]:
     if language_code(lang or "en") == "en":
         return []
     return [f"{label} is for English, and the language is {lang}. Check it against people before you rely on it."]
+
+
+def _votes_of_phrases(rows: Sequence[Sequence[_Words]]) -> Counter[str]:
+    """The languages of rows whose texts are each too short to have one. Many such phrases show theirs together."""
+    votes = Counter[str]()
+    for latin in (True, False):
+        phrases = [first for first, *_ in rows if first.latin == latin and not _may_be_a_name(first)]
+        if code := detect_language(" ".join(words.ordinary for words in phrases)):
+            votes[code] += len(phrases)
+            continue
+        # A lone phrase is foreign if its spelling says so. Which language it is may still be unclear.
+        for words in phrases:
+            if _NOT_IN_ENGLISH.search(words.ordinary):
+                code, chance = _likeliest(words.every)
+                votes[code if chance >= _SURE else MIXED] += 1
+    return votes
 
 
 def _sample(items: Iterable[T]) -> list[T]:
@@ -158,13 +188,20 @@ def _may_be_a_name(words: _Words) -> bool:
 
 
 def _is_plainly_english(words: _Words) -> bool:
-    """Spares most English runs the detector's model, which takes over half a second and 100 MB to load."""
+    """Whether its common words show it to be English. That spares the detector, which takes 0.4 s to load."""
     each = words.every.lower().split()
-    return _WORDS_FOR_ONE_ENGLISH * sum(map(_ONLY_ENGLISH.__contains__, each)) >= len(each) > 0
+    if _WORDS_FOR_ONE_ENGLISH * sum(map(_ONLY_ENGLISH.__contains__, each)) >= len(each) > 0:
+        return True
+    # Dutch has "is" and "in", and Italian has "in" and "a", but only English has all three.
+    shared = list(filter(_ANY_SHARED_WORD.__contains__, each))
+    if not words.ordinary.isascii() or _WORDS_FOR_ONE_SHARED * len(shared) < len(each):
+        return False
+    return not any(language.issuperset(shared) for language in _SHARED_WORDS)
 
 
 @lru_cache(maxsize=1024)
 def _language_of(words: _Words) -> str | None:
+    """The language of the words, or None where the detector is not sure enough."""
     if not words.latin:
         code, chance = _likeliest(words.every)
         return code if chance >= _SURE else None
