@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from textgauge.analysis.row_labels import clusters, field_columns, no_such_column
+from textgauge.analysis.row_labels import NO_VALUE, digest, field_columns, labels, no_such_column
 from textgauge.core.result import Rows
 from textgauge.core.rows import Row
 from textgauge.core.spelling import option
@@ -21,9 +21,22 @@ def find_clusters(rows: Rows, column: str | None = None) -> Integers:
     """A number for each row, which the rows of one cluster share: by their value of `column`, or else by item."""
     if not column:
         return item_clusters(row_keys(rows))
-    if (found := clusters(rows, column)) is None:
+    if (found := column_clusters(rows, column)) is None:
         raise no_such_column(rows, column, option("cluster"))
     return found
+
+
+def column_clusters(rows: Rows, column: str) -> Integers | None:
+    """A number for each row's value of a column, the same in every input and process. None if no row has a value.
+
+    A row with no value stands alone.
+    """
+    numbers = np.fromiter((digest(value) if value != NO_VALUE else 0 for value in labels(rows, column)), np.int64)
+    if not numbers.any():
+        return None
+    alone = np.flatnonzero(numbers == 0)
+    numbers[alone] = digest(rows.name) + alone
+    return numbers
 
 
 def row_keys(rows: Iterable[Row]) -> Integers:
@@ -39,7 +52,7 @@ def row_keys(rows: Iterable[Row]) -> Integers:
 def _keys(
     ids: list[str], references: list[Sequence[str]], questions: list[str | None], sources: list[str | None]
 ) -> Integers:
-    """A column at a time, since a Python call for each row would take a tenth of a run of `exact`."""
+    """Work a column at a time, since a Python call for each row would take a tenth of a run of `exact`."""
     keys = np.zeros((len(ids), len(_KEY_FIELDS) + 1), np.int64)
     keys[:, 0] = list(map(hash, ids))
     if set(map(len, references)) == {1}:
@@ -56,7 +69,7 @@ def _keys(
 
 
 def item_clusters(keys: Integers) -> Integers:
-    """From `row_keys`: rows with the same id, or the same question, source and references, are one cluster.
+    """Cluster rows that have the same id, or the same question, source and references. `keys` are from `row_keys`.
 
     Equal texts do not make one item where they are only a label such as "yes", or only a prompt that every row has.
     """

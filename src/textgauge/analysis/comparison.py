@@ -1,7 +1,7 @@
 """The result of `compare`: its summary, and the paired rows behind it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
@@ -12,20 +12,21 @@ from textgauge.analysis.gates import GateEntry, GateVerdict
 from textgauge.analysis.row_labels import fields
 from textgauge.core.display import Plotted
 from textgauge.core.extras import require
+from textgauge.core.metric import Floats, Metric
 from textgauge.core.result import Result, Rows
-from textgauge.stats.interval import Integers
+from textgauge.stats.interval import Integers, Mask
 
 if TYPE_CHECKING:
     import pandas
 
 Direction = Literal["better", "worse"]
 
-CONTEXT = ("references", "question", "source")
-"""The fields that say which task a candidate answers, from the most telling to the least."""
 _FRAME_COLUMNS = ("system", "score", "base", "new", "delta", "low", "high", "p", "change")
 
 
 class RowCounts(TypedDict):
+    """A number of rows on each side."""
+
     base: int
     new: int
 
@@ -45,6 +46,8 @@ class Difference(TypedDict):
 
 
 class SliceDifference(Difference):
+    """The difference over the rows that have one value of a column."""
+
     column: str
     value: str
 
@@ -64,6 +67,8 @@ class ComparedRow(TypedDict):
 
 
 class FlippedRow(ComparedRow):
+    """A row that went from pass to fail."""
+
     reason: str | None
     """Why it fails now, where the metric tells."""
 
@@ -84,14 +89,14 @@ class ScoreDifference(Difference):
     higher_is_better: bool
     signature: str
     quantiles: dict[str, dict[str, float] | None]
-    """Of the rows' scores, for `base` and `new`."""
+    """The quantiles of the rows' scores, for `base` and `new`."""
     shift: dict[str, int] | None
     """How many pairs are `better`, the `same` and `worse`. For a score with a verdict, these count verdicts."""
     slices: list[SliceDifference]
     worst: list[ComparedRow]
     unscored: RowCounts
     flips: NotRequired[Flips]
-    """Only for a score that `max_flips` gates."""
+    """Only a score that `max_flips` gates has this."""
 
 
 class RankEntry(TypedDict):
@@ -131,11 +136,15 @@ class PreferenceEntry(PreferenceRate):
 
 
 class UnmatchedRows(TypedDict):
+    """How many rows the other side lacks, and the first hundred of their ids."""
+
     rows: int
     ids: list[str]
 
 
 class SystemRows(TypedDict):
+    """How one system's rows were matched with the base's."""
+
     rows: RowCounts
     pairs: int | None
     only_in_base: UnmatchedRows
@@ -143,6 +152,8 @@ class SystemRows(TypedDict):
 
 
 class ComparisonSummary(TypedDict):
+    """What `compare` prints as JSON."""
+
     verdict: GateVerdict | None
     gates: list[GateEntry]
     base: str
@@ -160,9 +171,9 @@ class ComparisonSummary(TypedDict):
     version: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Side:
-    """One system's rows. Each sequence has an item for each of them."""
+    """One system's rows in a comparison. Each sequence has an item for each of them."""
 
     name: str
     input: str
@@ -173,16 +184,13 @@ class Side:
     """The positions of this system's rows in the input."""
     ids: Sequence[str]
     keys: Integers
-    """From `row_keys`."""
+    """The hashes that `row_keys` gives."""
     slices: Mapping[str, Sequence[str]]
     """Each row's label, for each column to slice by that the input has."""
     clusters: Integers | None
-    """By the column that the user named, if the input has it."""
-
-    @property
-    def context(self) -> Integers:
-        """[row, field]: a hash of each field of `CONTEXT`, or 0 where the row has none."""
-        return self.keys[:, 1 : 1 + len(CONTEXT)]
+    """Each row's cluster by the column that the user named, if the input has it."""
+    result: Result = field(init=False, repr=False)
+    """The input's scores. They are set late, since sides are paired and checked before anything is scored."""
 
     @cached_property
     def items(self) -> Integers:
@@ -195,28 +203,90 @@ class Side:
         texts = (original[0] if original else text for text, original in fields(self.rows, ["candidate", "original"]))
         return np.fromiter(map(hash, texts), np.int64)[self.places]
 
+    def values(self, score: str) -> Floats:
+        """Each row's value of a score, NaN where it is unscored."""
+        return self.result[score][self.places]
+
+    def own(self, metric: Metric) -> Metric:
+        """The result's metric of the same label, whose settings may have been filled in from the rows."""
+        return next(own for own in self.result.signatures if own.label == metric.label)
+
+    def statistics(self, metric: Metric, rows: Integers | slice = slice(None)) -> Floats:
+        """[row, statistic] for the rows at those positions in the side, or for all."""
+        return self.result.statistics[self.own(metric)][self.places[rows]]
+
+
+@dataclass(frozen=True)
+class SideRows:
+    """The rows of one side that are being compared."""
+
+    side: Side
+    rows: Integers
+    """Their positions in the side."""
+    clusters: Integers
+    """The cluster of each. Rows of different clusters are taken to be independent."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def places(self) -> Integers:
+        """Their positions in the side's input."""
+        return self.side.places[self.rows]
+
+    @cached_property
+    def left_out(self) -> list[str]:
+        """The ids of the side's other rows."""
+        others = np.flatnonzero(np.bincount(self.rows, minlength=len(self.side.ids)) == 0)
+        return [self.side.ids[i] for i in others.tolist()]
+
+    def values(self, score: str) -> Floats:
+        return self.side.result[score][self.places]
+
+    def statistics(self, metric: Metric) -> Floats:
+        return self.side.statistics(metric, self.rows)
+
+    def only(self, kept: Integers | Mask) -> "SideRows":
+        return SideRows(self.side, self.rows[kept], self.clusters[kept])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing:
-    """The rows of the base and of one other system to compare. Each pair of arrays is the base's, then the other's."""
+    """The rows of the base and of one other system to compare."""
 
-    base: Side
-    new: Side
+    before: SideRows
+    after: SideRows
     paired: bool
-    rows: tuple[Integers, Integers]
-    """Positions in each side. If `paired`, the rows at the same index have the same id."""
-    units: tuple[Integers, Integers]
-    """The cluster of each of `rows`. Rows of different clusters are taken to be independent."""
+    """Whether the rows at the same index of `before` and `after` have the same id."""
     clustered: bool
-    slices: Mapping[str, Mapping[str, tuple[Integers, Integers]]]
-    """Indexes into `rows`, by column and label."""
-    left_out: tuple[Sequence[str], Sequence[str]] = ((), ())
-    """The ids that only one side has."""
+    slices: Mapping[tuple[str, str], tuple[Integers, Integers]] = field(default_factory=dict)
+    """For each column and label, the slice's indexes into `before` and into `after`."""
     warnings: Sequence[str] = ()
 
-    def same_texts(self, pairs: Integers) -> bool:
-        """Whether these pairs have the same candidates on both sides."""
-        return np.array_equal(self.base.candidates[self.rows[0][pairs]], self.new.candidates[self.rows[1][pairs]])
+    @property
+    def base(self) -> Side:
+        return self.before.side
+
+    @property
+    def new(self) -> Side:
+        return self.after.side
+
+    @property
+    def rows(self) -> tuple[Integers, Integers]:  # TEMPORARY
+        return self.before.rows, self.after.rows
+
+    @property
+    def left_out(self) -> tuple[Sequence[str], Sequence[str]]:  # TEMPORARY
+        return self.before.left_out, self.after.left_out
+
+    def only(self, before: Integers | Mask, after: Integers | Mask) -> "Pairing":
+        """The pairing of some of the rows of each side, without slices."""
+        return replace(self, before=self.before.only(before), after=self.after.only(after), slices={})
+
+    def where(self, test: Callable[[SideRows], Mask]) -> "Pairing":
+        """The pairing of the rows that pass a test. A pair is kept only if both its rows do."""
+        before, after = test(self.before), test(self.after)
+        return self.only(before & after, before & after) if self.paired else self.only(before, after)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,7 +294,6 @@ class Comparison(Plotted):
     """How each system's scores differ from the base's, and what the gates decide."""
 
     summary: ComparisonSummary
-    """What `compare --format json` prints."""
     _results: Mapping[str, Result] = field(default_factory=dict)
     """Each input's scores, by its name. Like `_pairings`, it is empty in a copy, which has only the summary."""
     _pairings: Sequence[Pairing] = ()

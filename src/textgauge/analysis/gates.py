@@ -1,20 +1,24 @@
 """Gates: whether an interval shows that a score keeps within a limit, shows that it does not, or shows neither."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+import numpy as np
+
 from textgauge.core.errors import SettingsError, choices
-from textgauge.core.metric import Metric, Score
-from textgauge.core.result import definitions
+from textgauge.core.metric import Floats, Metric, Score
+from textgauge.core.result import Result, definitions
 from textgauge.core.spelling import option
+from textgauge.stats.interval import Integers
 
 GateKind = Literal["max_drop", "min", "max"]
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 Limits = Mapping[str, object]
-"""As the user gives them: by the name of a score, or of a metric for all of its scores."""
+"""Limits as the user gives them: by the name of a score, or of a metric for all of its scores."""
 
+WORST_FIRST: tuple[GateVerdict, ...] = ("fail", "inconclusive", "pass")
 _MOST_ROWS_TO_SUGGEST = 100_000_000
 _ROUNDING = 1e-12
 
@@ -53,19 +57,16 @@ class GatedEstimate:
     clusters: int | None = None
     constant: bool = False
     """Whether every row gave the same value, so that the interval only allows for rare rows that the sample missed."""
-    unseen: Sequence[str] = ()
+    unchecked: Sequence[str] = ()
     """A sentence for each kind of row that is missing from the value."""
     faults: Sequence[str] = ()
     """A sentence for each finding that fails the gate whatever the value."""
 
 
-def gates_for(kind: GateKind, limits: Limits, metrics: Iterable[Metric]) -> list[ScoreGate]:
+def gates_for(kind: GateKind, limits: Limits, metrics: Collection[Metric]) -> list[ScoreGate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
-    parts: dict[str, tuple[str, ...]] = {}
-    scores: dict[str, Score] = {}
-    for metric in metrics:
-        parts[metric.label] = metric.score_names
-        scores |= zip(metric.score_names, metric.scores, strict=True)
+    parts = {metric.label: metric.score_names for metric in metrics}
+    scores = {name: score for name, (_, _, score) in definitions(metrics).items()}
     found: dict[str, float] = {}
     for name in sorted(limits, key=scores.__contains__):
         if name not in scores and name not in parts:
@@ -86,9 +87,32 @@ def gated_metrics(*limits: Limits) -> list[str]:
 
 def prerequisites(gate: ScoreGate, gates: Iterable[ScoreGate], metrics: Iterable[Metric]) -> list[str]:
     """The scores without which the gate's means nothing, as `facts.answered`, unless they have gates of their own."""
-    metric, gated = definitions(metrics)[gate.score][0], {one.score for one in gates}
-    scores = zip(metric.score_names, metric.scores, strict=True)
-    return [name for name, score in scores if score.prerequisite and name not in gated]
+    metric, _, _ = definitions(metrics)[gate.score]
+    gated = {one.score for one in gates}
+    return [name for name in prerequisite_scores(metric) if name not in gated]
+
+
+def prerequisite_scores(metric: Metric) -> list[str]:
+    """The names of the metric's scores that are 0 for a row on which its others mean nothing."""
+    return [name for name, score in zip(metric.score_names, metric.scores, strict=True) if score.prerequisite]
+
+
+def row_passes(result: Result, name: str, mark: float, places: Integers) -> Floats:
+    """For the rows at those places: 1 where the score reaches the mark, 0 where it does not, and NaN if unscored.
+
+    A row also fails where a prerequisite is 0. A refusal has no false claim, and so would have a perfect `facts`.
+    """
+    metric, _, score = result.definitions()[name]
+    values = result[name][places]
+    passes = values >= mark if score.higher_is_better else values <= mark
+    for other in prerequisite_scores(metric):
+        passes &= result[other][places] != 0
+    return np.where(np.isnan(values), np.nan, passes)
+
+
+def declared_range(score: Score) -> tuple[float, float]:
+    """A score's least and greatest value, with an infinity where it has none."""
+    return -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
 
 
 def decide(gate: ScoreGate, system: str | None, evidence: GatedEstimate) -> GateEntry:
@@ -105,7 +129,7 @@ def decide(gate: ScoreGate, system: str | None, evidence: GatedEstimate) -> Gate
         sentences.append(f"About {needed:,} rows would decide, if the estimate holds; there are {have}.")
     elif verdict == "inconclusive" and evidence.interval:
         sentences.append("The estimate is so near the limit that no number of rows is likely to decide.")
-    if evidence.unseen and verdict == "pass":
+    if evidence.unchecked and verdict == "pass":
         verdict = "inconclusive"
         sentences.append("But some rows were not checked, so it is inconclusive.")
     subject = gate.score if system is None else f"{gate.score} of {system}"
@@ -115,17 +139,16 @@ def decide(gate: ScoreGate, system: str | None, evidence: GatedEstimate) -> Gate
         "kind": gate.kind,
         "limit": gate.limit,
         "verdict": verdict,
-        "complete": not evidence.unseen,
+        "complete": not evidence.unchecked,
         "rows_needed": needed,
-        "reason": " ".join([subject, *sentences, *evidence.unseen]),
+        "reason": " ".join([subject, *sentences, *evidence.unchecked]),
     }
 
 
 def overall(gates: Iterable[Mapping[str, Any]]) -> GateVerdict | None:
     """The worst of the gates' verdicts. With no gate nothing was checked, so there is none."""
     verdicts = {gate["verdict"] for gate in gates}
-    worst_first: tuple[GateVerdict, ...] = ("fail", "inconclusive", "pass")
-    return next((verdict for verdict in worst_first if verdict in verdicts), None)
+    return next((verdict for verdict in WORST_FIRST if verdict in verdicts), None)
 
 
 def as_limit(given: Any) -> float:
@@ -148,7 +171,7 @@ def _limit(kind: GateKind, name: str, given: object) -> float:
 
 def require_failable(gate: ScoreGate, score: Score, setting: str) -> None:
     """Refuse a gate that passes everything, as a percentage does on a score from 0 to 1. `setting` is for messages."""
-    low, high = -math.inf if score.low is None else score.low, math.inf if score.high is None else score.high
+    low, high = declared_range(score)
     if {"max_drop": gate.limit >= high - low, "min": gate.limit <= low, "max": gate.limit >= high}[gate.kind]:
         raise SettingsError(
             f"The limit of {gate.limit:g} that {setting} sets could never fail, as {gate.score} runs from {low:g} to "
@@ -164,9 +187,12 @@ def _verdict(gate: ScoreGate, evidence: GatedEstimate) -> tuple[GateVerdict, int
     excess = sign * (evidence.value - gate.limit)
     least, most = sorted(sign * (end - gate.limit) for end in evidence.interval)
     slack = _ROUNDING * abs(gate.limit)
-    if most <= slack or least > slack:
-        return "pass" if most <= slack else "fail", None
-    reach, margin = most - excess if excess < 0 else excess - least, max(abs(excess), _ROUNDING)
+    if most <= slack:
+        return "pass", None
+    if least > slack:
+        return "fail", None
+    reach = most - excess if excess < 0 else excess - least
+    margin = max(abs(excess), _ROUNDING)
     if not evidence.constant:
         # An interval narrows with the square root of the rows.
         growth = (reach / margin) ** 2
@@ -186,7 +212,8 @@ def _finding(gate: ScoreGate, evidence: GatedEstimate, verdict: GateVerdict) -> 
     value, ends = evidence.value, evidence.interval
     if gate.kind == "max_drop":
         found = f"{'improved' if value < 0 else 'worsened'} by {abs(value):.4g}" if value else "did not change"
-        ends = ends and ((0 - ends[1], 0 - ends[0]) if value < 0 else ends)
+        if ends and value < 0:
+            ends = 0 - ends[1], 0 - ends[0]  # Negation would print an end of 0 as -0.
         rule = f"the allowed drop of {gate.limit:g}"
         words = {"pass": "is within", "fail": "is beyond", "inconclusive": "is neither clearly within nor beyond"}
     else:

@@ -2,10 +2,11 @@
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
@@ -20,6 +21,7 @@ from textgauge.storage.stored_rows import StoredRows
 
 NO_VALUE = "(none)"
 _ROWS_AT_ONCE = 4096
+_Label = TypeVar("_Label")
 
 
 def label(value: object) -> str:
@@ -38,7 +40,7 @@ def fields(rows: Iterable[Row], names: Sequence[str]) -> Iterator[tuple[Any, ...
 
 
 def field_columns(rows: Iterable[Row], names: Sequence[str]) -> Iterator[list[Any]]:
-    """The same for some thousands of rows at a time, with one sequence for each name."""
+    """These members of `Row` for some thousands of rows at a time, as one list for each name."""
     stored = isinstance(rows, StoredRows)
     remaining: Iterator[Any] = fields(rows, names) if stored else iter(rows)
     getters = [itemgetter(place) if stored else attrgetter(name) for place, name in enumerate(names)]
@@ -61,24 +63,20 @@ def labels(rows: Rows, column: str) -> Iterator[str]:
     return (label(column_value(columns, column)) for (columns,) in fields(rows, ["columns"]))
 
 
-def clusters(rows: Rows, column: str) -> Integers | None:
-    """A number for each row's cluster, the same in every input and process. None if no row has a value.
-
-    A row with no value stands alone.
-    """
-    numbers = np.fromiter((digest(value) if value != NO_VALUE else 0 for value in labels(rows, column)), np.int64)
-    if not numbers.any():
-        return None
-    alone = np.flatnonzero(numbers == 0)
-    numbers[alone] = digest(rows.name) + alone
-    return numbers
+def members(labels: Sequence[_Label]) -> dict[_Label, Integers]:
+    """The places of each label, in the order in which the labels first come."""
+    places = defaultdict(list)
+    for place, name in enumerate(labels):
+        places[name].append(place)
+    return {name: np.array(some, np.int64) for name, some in places.items()}
 
 
 def digest(text: str) -> int:
-    """Unlike `hash`, it is the same in every process, so clusters are summed in the same order."""
+    """A hash that is the same in every process, so that clusters are always summed in the same order."""
     return xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) >> 2
 
 
-def no_such_column(rows: Rows, column: str, flag: str) -> InputError:
+def no_such_column(rows: Rows, column: str, setting: str) -> InputError:
+    """The error for a column in which no row has a value. `setting` is where the user named it."""
     known = [*rows.columns, "question", "source"]
-    return InputError(f"No row of {rows.name} has a value of {column!r} for {flag}. {choices(column, known)}")
+    return InputError(f"No row of {rows.name} has a value of {column!r} for {setting}. {choices(column, known)}")

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from textgauge.analysis.clusters import any_shared, count_clusters, item_clusters, merged
-from textgauge.analysis.row_labels import fields
-from textgauge.analysis.summary import counted, members, score_range, summarise
-from textgauge.analysis.systems import find_systems
+from textgauge.analysis.gates import row_passes
+from textgauge.analysis.row_labels import fields, members
+from textgauge.analysis.summary import counted_ids, find_systems, is_binary, score_range, summarise
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.result import Result
@@ -64,14 +64,15 @@ def require_samples(questions: Integers, pass_at: Sequence[int], metrics: Iterab
 def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int]) -> tuple[dict[str, Any], list[str]]:
     """The `samples` of a summary, whose `rows` count questions, and the warnings about it."""
     slices, warnings = dict(result.slices), []
-    units = merged(questions, result.clusters) if result.cluster else questions
-    if systems := find_systems(result):
-        apart = _pairs(questions, np.unique(systems[1], return_inverse=True)[1])
+    # Merging also numbers them by place and not by hash, so that every process sums them in the same order.
+    units = merged(questions, result.clusters if result.cluster else questions)
+    for column, systems in find_systems(result).items():
+        apart = _pairs(questions, np.unique(systems, return_inverse=True)[1])
         if any_shared(apart) or max(pass_at) == 1:
-            questions, slices = apart, dict([systems]) | slices
+            questions, slices = apart, {column: systems, **slices}
         else:
-            slices.pop(systems[0], None)
-            warnings.append(f"Each {systems[0]} has one answer to a question, so they are taken as its samples.")
+            slices.pop(column, None)
+            warnings.append(f"Each {column} has one answer to a question, so they are taken as its samples.")
     if not (passes := dict(_passes(result))):
         warnings.append("There is no pass@k, since no score is 0 or 1 for every sample. Add judge or exact.")
     voted = [name for name in passes if "references" in result.definitions()[name][0].needs]
@@ -88,7 +89,7 @@ def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int
         shares: dict[Metric, Floats] = {
             _Share(name=f"share{n}"): np.array(some)[:, None] for n, some in enumerate(values.values())
         }
-        found = summarise({}, shares, {}, clusters if any_shared(clusters) else None)
+        found = summarise(shares, clusters if any_shared(clusters) else None)
         return found | {"rows": len(groups), "scores": dict(zip(values, found["scores"].values(), strict=True))}
 
     groups = _grouped(np.arange(len(result)), questions)
@@ -99,17 +100,20 @@ def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int
             for column, labels in slices.items()
         }
     for k in pass_at:
-        short = [g for g in groups if any(np.count_nonzero(~np.isnan(passed[g])) < k for passed in passes.values())]
-        if short:
-            ids = counted([result.ids[group[0]] for group in short], noun="question")
+        if short := [group for group in groups if any(_scored(passed[group]) < k for passed in passes.values())]:
+            ids = counted_ids([result.ids[group[0]] for group in short], noun="question")
             warnings.append(f"pass@{k} leaves out the questions with fewer than {k} scored samples ({ids}).")
     return summary, warnings
 
 
 def pass_at_k(passed: Floats, k: int) -> float:
     """The chance that one or more of k samples, drawn from these without replacement, pass. NaN is unscored."""
-    samples, failures = int(np.count_nonzero(~np.isnan(passed))), int(np.count_nonzero(passed == 0))
+    samples, failures = _scored(passed), int(np.count_nonzero(passed == 0))
     return 1 - comb(failures, k) / comb(samples, k) if samples >= k else nan
+
+
+def _scored(passed: Floats) -> int:
+    return int(np.count_nonzero(~np.isnan(passed)))
 
 
 def _majority(passed: Floats, answers: Integers) -> float:
@@ -126,18 +130,12 @@ def _majority(passed: Floats, answers: Integers) -> float:
 
 def _passes(result: Result) -> Iterator[tuple[str, Floats]]:
     """Each score that has a pass mark or is always 0 or 1, with 1 for a row that passes and NaN for one unscored."""
-    for name, (metric, _, score) in result.definitions().items():
-        values = result[name]
-        binary = score_range(score, values) == (0, 1) and np.isin(values[~np.isnan(values)], (0, 1)).all()
-        if score.pass_mark is None and not binary:
-            continue
-        mark = 0.5 if score.pass_mark is None else score.pass_mark
-        passed = values >= mark if score.higher_is_better else values <= mark
-        # A refusal has no false claim, and so a perfect `facts`.
-        for other, about in zip(metric.score_names, metric.scores, strict=True):
-            if about.prerequisite:
-                passed &= result[other] != 0
-        yield name, np.where(np.isnan(values), nan, passed)
+    every = np.arange(len(result))
+    for name, (_, _, score) in result.definitions().items():
+        if score.pass_mark is not None:
+            yield name, row_passes(result, name, score.pass_mark, every)
+        elif score_range(score, result[name]) == (0, 1) and is_binary(result[name]):
+            yield name, row_passes(result, name, 0.5, every)
 
 
 def _answers(result: Result, questions: Integers) -> Integers:
@@ -157,7 +155,7 @@ def _answers(result: Result, questions: Integers) -> Integers:
 
 
 def _grouped(rows: Integers, questions: Integers) -> list[Integers]:
-    """Those rows, question by question."""
+    """Split the rows into the samples of each question."""
     return [rows[places] for places in members(questions[rows].tolist()).values()]
 
 

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from textgauge.core.metric import Floats
 
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Aggregate = Callable[[Floats, Floats], Floats]
 
 ALPHA = 0.05
@@ -68,6 +69,17 @@ class Estimate:
             return None
         t = _critical(ALPHA / tests, self.freedom)
         return self.value - t * self.below, self.value + t * self.above
+
+    def interval_within(self, least: float, most: float) -> tuple[float, float] | None:
+        """The interval of a score that runs from `least` to `most`. With no spread, it reaches by `unseen_reach`."""
+        if self.below == 0:
+            down, up = unseen_reach(self.value, self.units, least, most, ALPHA)
+            low, high = self.value - down, self.value + up
+        elif ends := self.interval():
+            low, high = ends
+        else:
+            return None
+        return min(max(low, least), self.value), max(min(high, most), self.value)
 
     def p(self, tests: int = 1) -> float | None:
         """The two-sided p-value against a true value of 0, corrected for `tests` of them."""

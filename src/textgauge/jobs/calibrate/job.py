@@ -16,11 +16,10 @@ from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.policy import require_error_limit
 from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
 from textgauge.jobs.calibrate.summary import calibrate_scores
+from textgauge.jobs.load_run import load_run, rescored
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result, require_apart
 from textgauge.jobs.score.evaluation import score_rows
-from textgauge.jobs.score.loading import load_run
-from textgauge.jobs.score.rescoring import rescored
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.render.progress import ProgressDisplay
 from textgauge.render.results import require_page_path, write_page

@@ -8,8 +8,7 @@ import numpy as np
 
 from textgauge.analysis.calibration import Ratings
 from textgauge.analysis.clusters import find_clusters
-from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, no_such_column
-from textgauge.analysis.summary import members
+from textgauge.analysis.row_labels import NO_VALUE, fields, label, labels, members, no_such_column
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Floats
 from textgauge.core.result import Rows

@@ -1,4 +1,4 @@
-"""Choose the metrics of a comparison, and check that every side was scored in the same way."""
+"""Choose the metrics of a comparison, and see that every side is scored with them in the same way."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,16 +8,17 @@ from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_value, parse_spec
-from textgauge.jobs.compare.inputs import Input
+from textgauge.jobs.compare.inputs import ComparedInput
+from textgauge.jobs.load_run import Scoring, rescored
 from textgauge.metrics.registry import as_metrics
 from textgauge.metrics.stored import StoredMetric
 from textgauge.scoring.trust import permitted
 
 
 def common_metrics(
-    inputs: Mapping[str, Input], asked: Sequence[Metric], default: Sequence[str], *, as_stored: bool = False
+    inputs: Mapping[str, ComparedInput], asked: Sequence[Metric], default: Sequence[str], *, as_stored: bool = False
 ) -> tuple[list[Metric], list[str]]:
-    """The metrics, and warnings. Where a side has scores, its signatures say how to score the others.
+    """The metrics to compare, and warnings. Where a side has scores, its signatures say how to score the others.
 
     A metric of an earlier revision is replaced by today's. If every side has the same one, it is kept where
     `as_stored` is set, or where today's would need the user's consent to run.
@@ -35,15 +36,18 @@ def common_metrics(
         listed = "; ".join(f"{name} has {', '.join(has)}" for name, has in held.items())
         raise SettingsError(f"No metric was used on every side: {listed}. Score them with the same metrics.")
     metrics, warnings = [], []
+    all_scored = len(scored) == len(inputs)
     for label in [metric.label for metric in asked] or common:
-        own = [(held[name][label], item.signatures[held[name][label]]) for name, item in scored.items()]
-        metric, signature = min(own, key=lambda pair: isinstance(pair[0], StoredMetric))
-        given, all_stored = _by_label(asked).get(label), len(scored) == len(inputs)
+        own, given = {name: has[label] for name, has in held.items()}, _by_label(asked).get(label)
+        signatures = {name: scored[name].signatures[metric] for name, metric in own.items()}
+        up_to_date = [name for name, metric in own.items() if not isinstance(metric, StoredMetric)]
+        leader = next(iter(up_to_date or own))
+        metric = own[leader]
         if not isinstance(metric, StoredMetric):
-            scores_more = not all_stored or any(isinstance(other, StoredMetric) for other, _ in own)
-            metrics.append(_pinned(permitted(metric, given), signature) if scores_more else metric)
+            scores_more = len(up_to_date) < len(inputs)
+            metrics.append(_pinned(permitted(metric, given), signatures[leader]) if scores_more else metric)
             continue
-        comparable = all_stored and len({text for _, text in own}) == 1
+        comparable = all_scored and len(set(signatures.values())) == 1
         try:
             metrics.append(metric if comparable and as_stored else _updated(metric, given))
         except SettingsError as error:
@@ -56,13 +60,30 @@ def common_metrics(
     return metrics, warnings + [f"{label} is not compared, since not every side has its scores." for label in unshared]
 
 
+def score_alike(
+    inputs: Mapping[str, ComparedInput], score: Scoring, metrics: Sequence[Metric], keep_reasoning: bool
+) -> dict[str, Result]:
+    """Every input's scores. What a metric chooses for the first input, such as a tokeniser, holds for the others."""
+    results, current = {}, {metric.label: metric for metric in metrics if not isinstance(metric, StoredMetric)}
+    for name, item in inputs.items():
+        if isinstance(item, Result):
+            results[name] = rescored(item, score, only=current, trusted=current, keep_reasoning=keep_reasoning)
+        else:
+            results[name] = score(item, list(current.values()))
+        if results[name] is item:
+            continue
+        for settled in results[name].signatures:
+            if settled.label in current and not current[settled.label].pinned:
+                current[settled.label] = settled
+    return results
+
+
 def check_signatures(results: Mapping[str, Result], metrics: Iterable[Metric]) -> list[str]:
     """Refuse scores that were made differently. Only the precision may differ, with a warning."""
-    (first, expected), *others = ((name, _signatures(result)) for name, result in results.items())
     warnings = []
     for label in (metric.label for metric in metrics):
-        for name, found in others:
-            ours, theirs = ({"metric": kind} | keys for kind, keys in map(parse_spec, (expected[label], found[label])))
+        (first, ours), *others = ((name, _signature_keys(result, label)) for name, result in results.items())
+        for name, theirs in others:
             differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
             if ours.get("rescale") == "false" and differing == ["lang"]:
                 continue  # Without a baseline, BERTScore's language only chose the model, which is the same.
@@ -82,8 +103,9 @@ def _by_label(metrics: Iterable[Metric]) -> dict[str, Metric]:
     return {metric.label: metric for metric in metrics}
 
 
-def _signatures(result: Result) -> dict[str, str]:
-    return {metric.label: signature for metric, signature in result.signatures.items()}
+def _signature_keys(result: Result, label: str) -> dict[str, str]:
+    kind, keys = parse_spec(result.signatures[_by_label(result.signatures)[label]])
+    return {"metric": kind, **keys}
 
 
 def _require_as_asked(asked: Metric, name: str, has: Mapping[str, Metric]) -> None:

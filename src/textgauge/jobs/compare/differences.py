@@ -1,11 +1,11 @@
 """How a system's scores differ from the base's: overall, by slice and row by row."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textgauge.analysis.comparison import (
     ComparedRow,
@@ -14,240 +14,180 @@ from textgauge.analysis.comparison import (
     Pairing,
     ScoreDifference,
     Side,
+    SideRows,
     SliceDifference,
 )
+from textgauge.analysis.gates import row_passes
 from textgauge.analysis.row_labels import take
-from textgauge.analysis.summary import score_range
+from textgauge.analysis.summary import is_binary, score_range
 from textgauge.core.metric import Floats, Metric
-from textgauge.core.result import Result
 from textgauge.core.rows import Row
-from textgauge.stats.interval import ALPHA, Integers, changes, finite, jackknife, levels, unseen_reach, widened
+from textgauge.stats.interval import ALPHA, Mask, changes, finite, jackknife, levels, unseen_reach, widened
 
 _QUANTILES = {"min": 0, "p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "max": 1}
 _ROUNDING = 1e-5
 """About the most by which a model's value for a text depends on the rest of its batch, or on the processor."""
 
 
-@dataclass(frozen=True)
-class _SideStatistics:
-    """One side's rows of a pairing, with their statistics under one metric."""
-
-    result: Result
-    signature: str
-    statistics: Floats
-    """Of the whole input."""
-    places: Integers
-    units: Integers
-    usable: NDArray[np.bool_]
-    """Whether each row is scored: where paired, on both sides."""
-
-
-class _RowPair(NamedTuple):
-    """A row's positions in the two inputs, and its scores. Unpaired, it has no base."""
+class _WorstRow(NamedTuple):
+    """A row's positions in the two inputs, and its scores. Unpaired, it has no place in the base."""
 
     base_place: int | None
     new_place: int
-    base: float | None
-    new: float | None
-    delta: float | None
+    before: float
+    after: float
 
 
 def score_differences(
-    pairing: Pairing,
-    results: Mapping[str, Result],
-    metrics: Sequence[Metric],
-    *,
-    systems: int,
-    top: int,
-    pass_marks: Mapping[str, float | None],
+    pairing: Pairing, metrics: Sequence[Metric], *, systems: int, top: int, pass_marks: Mapping[str, float | None]
 ) -> list[ScoreDifference]:
     """The summary's entry for each score of one system. Tests are corrected for the number of `systems`."""
-    found = [
-        one for metric in metrics for one in _metric_differences(pairing, results, metric, systems, top, pass_marks)
-    ]
+    found = [one for metric in metrics for one in _metric_entries(pairing, metric, systems, top, pass_marks)]
     # Each side's texts are read once, for the worst rows of all the scores.
-    pairs = [pair for _, worst in found for pair in worst]
-    bases = take(pairing.base.rows, [pair.base_place for pair in pairs if pair.base_place is not None])
-    news = take(pairing.new.rows, [pair.new_place for pair in pairs])
+    wanted = [row for _, worst in found for row in worst]
+    bases = take(pairing.base.rows, [row.base_place for row in wanted if row.base_place is not None])
+    news = take(pairing.new.rows, [row.new_place for row in wanted])
     for entry, worst in found:
-        entry["worst"] = [_with_texts(pair, bases, news) for pair in worst]
+        for base_place, new_place, before, after in worst:
+            base = None if base_place is None else bases[base_place]
+            entry["worst"].append(compared_row(base, news[new_place], before, after))
     return [entry for entry, _ in found]
 
 
-def overall_differences(
-    pairing: Pairing, results: Mapping[str, Result], metric: Metric, tests: int
-) -> list[Difference]:
-    """For each of the metric's scores, only its difference over all the rows."""
-    samples = _samples(pairing, results, metric)
-    return _differences(samples, [np.flatnonzero(sample.usable) for sample in samples], metric, pairing, tests)
+def metric_differences(pairing: Pairing, metric: Metric, tests: int) -> list[Difference]:
+    """For each of the metric's scores, its values and their difference over the pairing's rows that have it."""
+    scored = pairing.where(partial(_is_scored, metric))
+    entries = _differences(scored, metric, tests)
+    for place, score in enumerate(metric.scores):
+        if score.optional:
+            entries[place] = _differences(scored.where(partial(_has_score, metric, place)), metric, tests)[place]
+    return entries
 
 
-def row_verdicts(
-    pairing: Pairing, results: Mapping[str, Result], name: str, pass_mark: float | None = None
-) -> list[Floats] | None:
-    """For each side's rows: 1 for a pass, 0 for a fail, NaN if unscored. None if the score has no verdict.
+def overall_differences(pairing: Pairing, _: object, metric: Metric, tests: int) -> list[Difference]:  # TEMPORARY
+    return metric_differences(pairing, metric, tests)
 
-    It has one if it has a pass mark, the user's or its own, or if it is 0 or 1 for every row. A row also fails where
-    a prerequisite of the score is 0, as a refusal does under `facts`.
+
+def row_verdicts(pairing: Pairing, name: str, pass_mark: float | None) -> tuple[Floats, Floats] | None:
+    """`row_passes` for every row of the base and of the new side. None if the score has no verdict.
+
+    It has one if it has a pass mark, the user's or its own, or if it is 0 or 1 for every row.
     """
-    sides = pairing.base, pairing.new
-    metric, _, score = results[pairing.new.input].definitions()[name]
-    values = [results[side.input][name][side.places] for side in sides]
+    base, new = pairing.base, pairing.new
+    _, _, score = new.result.definitions()[name]
     if (mark := score.pass_mark if pass_mark is None else pass_mark) is None:
-        if score.high not in (None, 1) or not all(((v == 0) | (v == 1) | np.isnan(v)).all() for v in values):
+        if score.high not in (None, 1) or not (is_binary(base.values(name)) and is_binary(new.values(name))):
             return None
         mark = 0.5
-    required = [other for other, about in zip(metric.score_names, metric.scores, strict=True) if about.prerequisite]
-    verdicts = []
-    for side, own in zip(sides, values, strict=True):
-        passes = own >= mark if score.higher_is_better else own <= mark
-        for other in required:
-            passes &= results[side.input][other][side.places] != 0
-        verdicts.append(np.where(np.isnan(own), np.nan, passes))
-    return verdicts
+    return row_passes(base.result, name, mark, base.places), row_passes(new.result, name, mark, new.places)
 
 
-def unscored_ids(side: Side, results: Mapping[str, Result], score: str) -> list[str]:
-    """Whether the rows have a partner or not. A row that only lacks an optional score is not among them."""
-    result = results[side.input]
-    metric, _, about = result.definitions()[score]
-    values = result.statistics[metric][:, 0] if about.optional else result[score]
-    return [side.ids[i] for i in np.flatnonzero(np.isnan(values[side.places])).tolist()]
+def unscored_ids(side: Side, name: str) -> list[str]:
+    """The ids of the side's unscored rows, paired or not. A row that only lacks an optional score is not among them."""
+    metric, _, score = side.result.definitions()[name]
+    values = side.statistics(metric)[:, 0] if score.optional else side.values(name)
+    return [side.ids[i] for i in np.flatnonzero(np.isnan(values)).tolist()]
+
+
+def compared_row(base: Row | None, new: Row | None, before: float, after: float) -> ComparedRow:
+    """A row's texts and scores for the summary. A side that lacks the row has None for it, and NaN for its score."""
+    row = new or base
+    assert row
+    return {
+        "base": finite(before),
+        "new": finite(after),
+        "delta": finite(after - before),
+        "id": row.id,
+        "question": row.question,
+        "references": list(row.references),
+        "source": row.source,
+        "base_candidate": base.candidate if base else None,
+        "new_candidate": new.candidate if new else None,
+    }
 
 
 def direction(gain: float | None, p: float | None) -> Direction | None:
-    """None where the rows show neither."""
+    """Whether a gain is clearly for the better or for the worse. None where the rows show neither."""
     if gain is None or p is None or p >= ALPHA:
         return None
     return "better" if gain > 0 else "worse"
 
 
-def _metric_differences(
-    pairing: Pairing,
-    results: Mapping[str, Result],
-    metric: Metric,
-    systems: int,
-    top: int,
-    pass_marks: Mapping[str, float | None],
-) -> Iterator[tuple[ScoreDifference, list[_RowPair]]]:
+def _metric_entries(
+    pairing: Pairing, metric: Metric, systems: int, top: int, pass_marks: Mapping[str, float | None]
+) -> Iterator[tuple[ScoreDifference, list[_WorstRow]]]:
     """Each score's entry, and the worst rows that are still to be put in it."""
-    samples = _samples(pairing, results, metric)
-    usable = [np.flatnonzero(sample.usable) for sample in samples]
-    overall = _differences(samples, usable, metric, pairing, systems)
-    tests, slices = systems * sum(map(len, pairing.slices.values())), {}
-    for column, parts in pairing.slices.items():
-        for label, rows in parts.items():
-            kept = [some[sample.usable[some]] for sample, some in zip(samples, rows, strict=True)]
-            slices[column, label] = _differences(samples, kept, metric, pairing, tests)
-    places = [sample.places[rows] for sample, rows in zip(samples, usable, strict=True)]
+    overall = metric_differences(pairing, metric, systems)
+    slices = {
+        key: metric_differences(pairing.only(*rows), metric, systems * len(pairing.slices))
+        for key, rows in pairing.slices.items()
+    }
+    scored = pairing.where(partial(_is_scored, metric))
+    base_places, new_places = scored.before.places, scored.after.places
     for i, (name, score) in enumerate(zip(metric.score_names, metric.scores, strict=True)):
         sign = 1 if score.higher_is_better else -1
-        before, after = (sample.result[name][some] for sample, some in zip(samples, places, strict=True))
-        if pairing.paired:
-            after = _without_rounding(before, after, metric)
-        gain = counted_gain = sign * (after - before if pairing.paired else after)
-        if pairing.paired and (verdicts := row_verdicts(pairing, results, name, pass_marks.get(name))):
-            counted_gain = verdicts[1][pairing.rows[1][usable[1]]] - verdicts[0][pairing.rows[0][usable[0]]]
+        before, after = scored.before.values(name), scored.after.values(name)
         by_slice: list[SliceDifference] = [
             {"column": column, "value": label, **found[i]} for (column, label), found in slices.items()
         ]
-        unscored = [len(unscored_ids(side, results, name)) for side in (pairing.base, pairing.new)]
+        if pairing.paired:
+            after = _without_rounding(before, after, metric)
+            gain = counted_gain = sign * (after - before)
+            if verdicts := row_verdicts(pairing, name, pass_marks.get(name)):
+                passed, passes = verdicts
+                counted_gain = passes[scored.after.rows] - passed[scored.before.rows]
+            # Rows that kept their verdict are shown only to explain a clear fall in which no verdict changed.
+            only_values_fell = overall[i]["change"] == "worse" and not (counted_gain < 0).any()
+            shown = _lowest(gain, (gain if only_values_fell else counted_gain) < 0, top)
+            worst = [_WorstRow(int(base_places[j]), int(new_places[j]), before[j], after[j]) for j in shown]
+        else:
+            shown = _lowest(sign * after, sign * after < np.inf, top)
+            worst = [_WorstRow(None, int(new_places[j]), nan, after[j]) for j in shown]
         entry: ScoreDifference = {
             "system": pairing.new.name,
             "score": name,
             **overall[i],  # type: ignore[typeddict-item]  # Only a gate adds the optional "flips".
             "higher_is_better": score.higher_is_better,
-            "signature": samples[0].signature,
+            "signature": pairing.base.result.signatures[pairing.base.own(metric)],
             "quantiles": {"base": _quantiles(before), "new": _quantiles(after)},
             "shift": _shift(counted_gain) if pairing.paired else None,
             "slices": sorted(by_slice, key=lambda part: (part["change"] is None, sign * (part["delta"] or 0))),
             "worst": [],
-            "unscored": {"base": unscored[0], "new": unscored[1]},
+            "unscored": {"base": len(unscored_ids(pairing.base, name)), "new": len(unscored_ids(pairing.new, name))},
         }
-        # Rows that kept their verdict are shown only to explain a clear fall in which no verdict changed.
-        shown = gain if entry["change"] == "worse" and not (counted_gain < 0).any() else counted_gain
-        worse = np.flatnonzero(shown < (0 if pairing.paired else np.inf))
-        worst = worse[np.argsort(gain[worse], kind="stable")[:top]]
-        yield entry, [_row_pair(j, places, before if pairing.paired else None, after) for j in worst.tolist()]
+        yield entry, worst
 
 
-def _row_pair(index: int, places: Sequence[Integers], before: Floats | None, after: Floats) -> _RowPair:
-    place, new = int(places[1][index]), after[index]
-    if before is None:
-        return _RowPair(None, place, None, finite(new), None)
-    return _RowPair(int(places[0][index]), place, finite(before[index]), finite(new), finite(new - before[index]))
-
-
-def _with_texts(pair: _RowPair, bases: Mapping[int, Row], news: Mapping[int, Row]) -> ComparedRow:
-    row = news[pair.new_place]
-    return {
-        "base": pair.base,
-        "new": pair.new,
-        "delta": pair.delta,
-        "id": row.id,
-        "question": row.question,
-        "references": list(row.references),
-        "source": row.source,
-        "base_candidate": None if pair.base_place is None else bases[pair.base_place].candidate,
-        "new_candidate": row.candidate,
-    }
-
-
-def _samples(pairing: Pairing, results: Mapping[str, Result], metric: Metric) -> list[_SideStatistics]:
-    samples = []
-    for side, rows, units in zip((pairing.base, pairing.new), pairing.rows, pairing.units, strict=True):
-        result, places = results[side.input], side.places[rows]
-        used = result.definitions()[metric.score_names[0]][0]
-        statistics = result.statistics[used]
-        scored = ~np.isnan(statistics[places, 0])
-        samples.append(_SideStatistics(result, result.signatures[used], statistics, places, units, scored))
+def _differences(pairing: Pairing, metric: Metric, tests: int) -> list[Difference]:
+    """Each score's difference over all of the pairing's rows, which must be scored."""
+    before, after = pairing.before.statistics(metric), pairing.after.statistics(metric)
     if pairing.paired:
-        samples[0].usable[:] = samples[1].usable[:] = samples[0].usable & samples[1].usable
-    return samples
-
-
-def _differences(
-    samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
-) -> list[Difference]:
-    """For each of the metric's scores, its values and their difference over those of `rows` that have it."""
-    entries = _joint_differences(samples, rows, metric, pairing, tests)
-    for place in (place for place, score in enumerate(metric.scores) if score.optional):
-        has = [metric.has_score(s.statistics[s.places[some]], place) for s, some in zip(samples, rows, strict=True)]
-        kept = [some[has[0] & has[1] if pairing.paired else own] for some, own in zip(rows, has, strict=True)]
-        entries[place] = _joint_differences(samples, kept, metric, pairing, tests)[place]
-    return entries
-
-
-def _joint_differences(
-    samples: Sequence[_SideStatistics], rows: Sequence[Integers], metric: Metric, pairing: Pairing, tests: int
-) -> list[Difference]:
-    statistics = [sample.statistics[sample.places[some]] for sample, some in zip(samples, rows, strict=True)]
-    if pairing.paired:
-        statistics[1] = _without_rounding(statistics[0], statistics[1], metric)
-    base, new = (
-        jackknife(numbers, metric.aggregate, sample.units[some]) if len(some) else None
-        for numbers, sample, some in zip(statistics, samples, rows, strict=True)
-    )
-    same = pairing.paired and len(rows[0]) > 0 and np.array_equal(statistics[0], statistics[1])
-    ranges = [score_range(score, *statistics) for score in metric.scores]
-    estimates = changes(base, new) if base and new else None
-    if estimates and base and new and not pairing.paired:
-        sides = zip(estimates, levels(base), levels(new), ranges, strict=True)
-        estimates = [widened(change, before, after, *ends) for change, before, after, ends in sides]
-    clusters = min(len(side.units) if side else 0 for side in (base, new)) if pairing.clustered else None
+        after = _without_rounding(before, after, metric)
+    base = jackknife(before, metric.aggregate, pairing.before.clusters) if len(before) else None
+    new = jackknife(after, metric.aggregate, pairing.after.clusters) if len(after) else None
+    ranges = [score_range(score, before, after) for score in metric.scores]
+    estimates, clusters = [], 0
+    if base and new:
+        estimates, clusters = changes(base, new), min(len(base.units), len(new.units))
+        if not pairing.paired:
+            sides = zip(estimates, levels(base), levels(new), ranges, strict=True)
+            estimates = [widened(change, of_base, of_new, *ends) for change, of_base, of_new, ends in sides]
+    same = pairing.paired and np.array_equal(before, after)
     entries: list[Difference] = []
     for i, score in enumerate(metric.scores):
-        estimate = estimates[i] if estimates else None
-        low, high = (estimate and estimate.interval(tests)) or (None, None)
-        if pairing.paired and estimate and (same or estimate.value == estimate.below == 0):
-            # No pair differs. If the texts do, a row outside this sample could still go from pass to fail.
-            (least, most), values = ranges[i], metric.row_values(statistics[0])[:, i]
-            if np.isin(values, (least, most)).all() and not pairing.same_texts(rows[0]):
-                high = unseen_reach(least, estimate.units, least, most, ALPHA / tests)[1]
-                low = -high
-            elif same:
-                low = high = 0.0
-        delta, p = (finite(estimate.value), estimate.p(tests)) if estimate else (None, None)
+        delta = p = low = high = None
+        if estimates:
+            estimate = estimates[i]
+            delta, p = finite(estimate.value), estimate.p(tests)
+            low, high = estimate.interval(tests) or (None, None)
+            if same or (pairing.paired and estimate.value == estimate.below == 0):
+                # No pair differs. If the texts do, a row outside this sample could still go from pass to fail.
+                least, most = ranges[i]
+                if np.isin(metric.row_values(before)[:, i], (least, most)).all() and not _same_texts(pairing):
+                    _, high = unseen_reach(least, estimate.units, least, most, ALPHA / tests)
+                    low = -high
+                elif same:
+                    low = high = 0.0
         entries.append(
             {
                 "delta": delta,
@@ -256,12 +196,30 @@ def _joint_differences(
                 "p": p,
                 "base": finite(base.values[i]) if base else None,
                 "new": finite(new.values[i]) if new else None,
-                "rows": {"base": len(rows[0]), "new": len(rows[1])},
-                "clusters": clusters,
+                "rows": {"base": len(before), "new": len(after)},
+                "clusters": clusters if pairing.clustered else None,
                 "change": direction(delta if score.higher_is_better or delta is None else -delta, p),
             }
         )
     return entries
+
+
+def _is_scored(metric: Metric, rows: SideRows) -> Mask:
+    return ~np.isnan(rows.statistics(metric)[:, 0])
+
+
+def _has_score(metric: Metric, place: int, rows: SideRows) -> Mask:
+    return metric.has_score(rows.statistics(metric), place)
+
+
+def _same_texts(pairing: Pairing) -> bool:
+    return np.array_equal(pairing.base.candidates[pairing.before.rows], pairing.new.candidates[pairing.after.rows])
+
+
+def _lowest(values: Floats, among: Mask, top: int) -> list[int]:
+    """The indexes of the `top` lowest values among some, the lowest first."""
+    indexes = np.flatnonzero(among)
+    return list(indexes[np.argsort(values[indexes], kind="stable")[:top]])
 
 
 def _without_rounding(before: Floats, after: Floats, metric: Metric) -> Floats:

@@ -1,18 +1,22 @@
 """Open and name what is to be compared: results, runs, data files and text files."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.result import Result
+from textgauge.core.files import user_path
+from textgauge.core.result import Result, require_rows
 from textgauge.core.spelling import option
-from textgauge.jobs.score.loading import load_run
-from textgauge.rows import Dataset, read_aligned, read_file
+from textgauge.jobs.load_run import load_run
+from textgauge.rows import Dataset, is_table, read_aligned, read_data, read_file
 from textgauge.rows.aligned import system_names
 
-Input = Result | Dataset
+ComparedInput = Result | Dataset
 """Rows with their scores, or rows that are still to be scored."""
+Input = ComparedInput  # RENAMED
 
 _TEXT_SUFFIXES = ("", ".txt")
 
@@ -29,7 +33,9 @@ class Reading:
     keep_reasoning: bool = False
 
 
-def open_inputs(given: Sequence[Path | Input], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
+def open_inputs(
+    given: Sequence[Path | ComparedInput], reading: Reading, names: Sequence[str | None] = ()
+) -> dict[str, ComparedInput]:
     """Each input by its name in `names`, or else by the shortest part of its path that tells it from the others."""
     paths = [item for item in given if isinstance(item, Path)]
     files = [path for path in paths if not path.is_dir()]
@@ -40,19 +46,23 @@ def open_inputs(given: Sequence[Path | Input], reading: Reading, names: Sequence
             data = _aligned(files, reading)
             return {data.name: data}
     from_paths = iter(system_names([path.absolute() for path in paths]) if paths else ())
-    inputs: dict[str, Input] = {}
+    inputs: dict[str, ComparedInput] = {}
     for place, item in enumerate(given):
-        default = next(from_paths) if isinstance(item, Path) else "base" if place == 0 else "new"
-        if isinstance(item, Path) and item.is_dir() and item.suffix and default == item.stem:
-            default = item.name  # A folder such as v1.2 has no extension to drop.
+        default = "base" if place == 0 else "new"
+        if isinstance(item, Path):
+            default = next(from_paths)
+            if item.is_dir() and default == item.stem:
+                default = item.name  # A folder such as v1.2 has no extension to drop.
         name = (names[place] if names else None) or default
         if isinstance(item, Dataset):
             item.name = name
-        inputs[f"{name}{place}" if name in inputs else name] = _open(item, reading) if isinstance(item, Path) else item
+        while name in inputs:
+            name += str(place)
+        inputs[name] = _open(item, reading) if isinstance(item, Path) else item
     return inputs
 
 
-def _open(path: Path, reading: Reading) -> Input:
+def _open(path: Path, reading: Reading) -> ComparedInput:
     if path.is_dir():
         return load_run(path)
     if reading.references or reading.source:
@@ -66,7 +76,7 @@ def _open(path: Path, reading: Reading) -> Input:
             keep_reasoning=reading.keep_reasoning,
         )
     except InputError as error:
-        if _suffix(path) in _TEXT_SUFFIXES and path.is_file():
+        if Path(path.name.lower().removesuffix(".gz")).suffix in _TEXT_SUFFIXES and path.is_file():
             raise InputError(
                 f"{error} If it holds one text a line, give the references with {option('references')}."
             ) from None
@@ -90,5 +100,29 @@ def _require_text(files: Sequence[Path], reading: Reading) -> None:
         )
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def named_systems(*arguments: Any) -> list[tuple[str | None, Any]]:
+    """Each system with its name, if it has one. An argument is a system, or a list or a dict of them."""
+    named: list[tuple[str | None, Any]] = []
+    for given in arguments:
+        if isinstance(given, Mapping):
+            named += [(str(name), system) for name, system in given.items()]
+        elif isinstance(given, list | tuple) and not is_table(given):
+            named += [(None, system) for system in given]
+        else:
+            named.append((None, given))
+    return named
+
+
+def as_input(given: object, reading: Reading) -> ComparedInput | Path:
+    """One system as `open_inputs` takes it. A table is read here."""
+    if isinstance(given, Dataset):
+        return given
+    if isinstance(given, Result):
+        return require_rows(given)
+    if isinstance(given, str | os.PathLike):
+        return user_path(given)
+    if is_table(given):
+        return read_data(given, columns=reading.columns, keep_reasoning=reading.keep_reasoning)
+    raise InputError(
+        f"Cannot compare a {type(given).__name__}. Pass results of tg.score, the folders of runs, data files or tables."
+    )

@@ -1,32 +1,54 @@
-"""`tg.compare` and `tg.assert_no_regression`."""
+"""`tg.compare`: choose the metrics, pair the rows, score them, decide the gates and write the reports."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, Unpack
 
-from textgauge.analysis.comparison import Comparison
-from textgauge.analysis.gates import Limits
-from textgauge.core.errors import InputError, SettingsError
+import numpy as np
+
+from textgauge.analysis.comparison import (
+    Comparison,
+    ComparisonSummary,
+    Pairing,
+    ScoreDifference,
+    Side,
+    SystemRows,
+)
+from textgauge.analysis.gates import GateEntry, Limits, gated_metrics, gates_for, overall
+from textgauge.analysis.summary import TOO_FEW, too_few
+from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Metric
-from textgauge.core.result import Result, require_rows
+from textgauge.core.result import Result, definitions
+from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
-from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
+from textgauge.core.version import __version__
+from textgauge.jobs.compare.common_metrics import check_signatures, common_metrics, score_alike
+from textgauge.jobs.compare.differences import score_differences
+from textgauge.jobs.compare.gates import decide_drops, decide_flips, flip_gates
+from textgauge.jobs.compare.inputs import ComparedInput, Reading, as_input, named_systems, open_inputs
+from textgauge.jobs.compare.pairing import find_sides, leave_unpaired, pair_by_id
 from textgauge.jobs.compare.preference import PreferenceJudge
-from textgauge.jobs.compare.summary import compare_inputs
+from textgauge.jobs.compare.ranking import ranking, require_rankable
+from textgauge.jobs.load_run import Scoring
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.score.evaluation import score_rows
-from textgauge.metrics.registry import MetricLike, as_metrics
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.render.ci import CIReports
 from textgauge.render.results import require_page_path, write_page
-from textgauge.rows import Dataset, is_table, read_data
+from textgauge.rows import Dataset
+from textgauge.stats.interval import ALPHA
 from textgauge.storage.run import stored_manifest
 from textgauge.storage.stored_rows import StoredRows
+
+_IDS_KEPT = 100
 
 
 @takes_options
@@ -50,6 +72,7 @@ def compare(
     step_summary: AnyPath | None = None,
     report: AnyPath | None = None,
     overwrite: bool = False,
+    vet: Callable[[Metric], Metric] | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """Tell whether systems score worse than a base, and where.
@@ -76,13 +99,15 @@ def compare(
         step_summary: A GitHub job's summary, to which the gates' verdicts and figures are added.
         report: An HTML page to write.
         overwrite: Also replace files that textgauge did not write, or that were changed since.
+        vet: For runs that you do not trust. It is given each metric before that scores any rows here, and returns the
+            metric to use, or raises.
 
     Raises:
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
     """
     runtime_of(options)  # A wrong option is refused before a large input is read.
     chosen, page = as_metrics(() if metrics is None else metrics), optional_path(report)
-    names, systems = zip(*_named([base], *new), strict=True)
+    names, systems = zip(*named_systems([base], *new), strict=True)
     reference_files = [references] if isinstance(references, str | os.PathLike) else list(references or ())
     junit, markdown, step_summary = map(optional_path, (junit, markdown, step_summary))
     gated = max_drop not in (None, {}) or bool(max_flips)
@@ -97,6 +122,8 @@ def compare(
     judge = PreferenceJudge(prefer, options) if prefer else None
 
     def score(data: Dataset, metrics: Sequence[Metric]) -> Result:
+        if vet:
+            metrics = list(map(vet, metrics))
         if not scratch:
             return score_rows(data, metrics, options)
         # Only a stored run keeps the spans that a page shades, and that are the reasons for flips.
@@ -105,7 +132,7 @@ def compare(
 
     with TemporaryDirectory(prefix="textgauge-") if page or max_flips else nullcontext() as scratch:
         comparison = compare_inputs(
-            open_inputs([_system(system, reading) for system in systems], reading, names),
+            open_inputs([as_input(system, reading) for system in systems], reading, names),
             score,
             metrics=chosen,
             max_drop=max_drop,
@@ -150,26 +177,156 @@ def assert_no_regression(
     return comparison
 
 
-def _named(*arguments: Any) -> list[tuple[str | None, Any]]:
-    """Each system with its name, if it has one. An argument is a system, or a list or a dict of them."""
-    named: list[tuple[str | None, Any]] = []
-    for given in arguments:
-        if isinstance(given, Mapping):
-            named += [(str(name), system) for name, system in given.items()]
-        elif isinstance(given, list | tuple) and not is_table(given):
-            named += [(None, system) for system in given]
-        else:
-            named.append((None, given))
-    return named
+def compare_inputs(
+    inputs: Mapping[str, ComparedInput],
+    score: Scoring,
+    *,
+    metrics: Sequence[Metric] = (),
+    max_drop: Limits | float | None = None,
+    max_flips: Limits | None = None,
+    by: Sequence[str] = (),
+    cluster: str | None = None,
+    unpaired: bool = False,
+    baseline: str | None = None,
+    top: int = 5,
+    rank: bool = False,
+    prefer: PreferenceJudge | None = None,
+    as_stored: bool = False,
+    keep_reasoning: bool = False,
+) -> Comparison:
+    """Compare inputs that are already open. The keywords are those of `tg.compare`.
+
+    `score` is called for each input that has no scores, once all that can be checked without them has been. It also
+    scores a run of an earlier revision again, unless `as_stored` is set and all sides are of that revision.
+    """
+    _require_compatible(top, prefer, unpaired, max_flips)
+    limits = max_drop if isinstance(max_drop, Mapping) else {}
+    flip_limits = {key.partition("@")[0].strip(): limit for key, limit in (max_flips or {}).items()}
+    default = gated_metrics(limits, flip_limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
+    metrics, warnings = common_metrics(inputs, metrics, default, as_stored=as_stored)
+    if max_drop is not None and not isinstance(max_drop, Mapping):
+        limits = {name: max_drop for metric in metrics for name in metric.score_names}
+    gates = gates_for("max_drop", limits, metrics)
+    flip_checks = {gate.score: gate for gate in flip_gates(max_flips or {}, metrics)}
+    pass_marks = {name: gate.pass_mark for name, gate in flip_checks.items()}
+
+    by = list(dict.fromkeys(by or _sliced_by(inputs)))
+    cluster = cluster or next((i.cluster for i in inputs.values() if isinstance(i, Result) and i.cluster), None)
+    base, *others = sides = find_sides(inputs, by, cluster, baseline)
+    if rank:
+        require_rankable(sides, metrics)
+    match = leave_unpaired if unpaired else pair_by_id
+    pairings = [match(base, new, by, cluster) for new in others]
+
+    with prefer or nullcontext():
+        results = {}
+        if metrics:
+            results = score_alike(inputs, score, metrics, keep_reasoning)
+            warnings += check_signatures(results, metrics)
+            for side in sides:
+                side.result = results[side.input]
+        preferences = [prefer.judge(pairing, systems=len(pairings), top=top) for pairing in pairings] if prefer else []
+    warnings += _input_warnings(dict(inputs) | results)
+
+    optional = [name for name, (_, _, score) in definitions(metrics).items() if score.optional]
+    absent = {name for name in optional if all(np.isnan(result[name]).all() for result in results.values())}
+    if not isinstance(max_drop, Mapping):
+        # One limit for all scores leaves out those that no row has, such as citations where none cites.
+        gates = [gate for gate in gates if gate.score not in absent]
+    differences: list[ScoreDifference] = []
+    decided: list[GateEntry] = []
+    for pairing in pairings:
+        found = score_differences(pairing, metrics, systems=len(pairings), top=top, pass_marks=pass_marks)
+        differences += found
+        decided += decide_drops(gates, pairing, metrics, found)
+        warnings += pairing.warnings
+        for entry in found:
+            if entry["score"] in flip_checks:
+                gate, entry["flips"] = decide_flips(flip_checks[entry["score"]], pairing)
+                decided.append(gate)
+            if entry["score"] not in absent:
+                warnings += too_few(min(entry["rows"]["base"], entry["rows"]["new"]), entry["clusters"])
+
+    summary: ComparisonSummary = {
+        "verdict": overall(decided),
+        "gates": decided,
+        "base": base.name,
+        "paired": not unpaired,
+        "cluster": cluster,
+        "confidence": 1 - ALPHA / len(pairings),
+        "systems": {pairing.new.name: _row_counts(pairing) for pairing in pairings},
+        "comparisons": differences,
+        "warnings": [],
+        "version": __version__,
+    }
+    if causes := {m.label: {side.name: _causes(side, m) for side in sides} for m in metrics if m.causes}:
+        summary["causes"] = causes
+    if rank:
+        other_pairs = (match(one, other, (), cluster) for one, other in combinations(others, 2))
+        summary["ranking"], more = ranking(pairings, other_pairs, metrics)
+        warnings += more
+    spent = [result.summary.get("usage", {}) for name, result in results.items() if result is not inputs[name]]
+    if prefer:
+        summary["preferences"] = preferences
+        spent.append(prefer.usage)
+        warnings += prefer.warnings
+    if usage := _summed(spent):
+        summary["usage"] = usage
+    summary["warnings"] = list(dict.fromkeys(warnings))
+    return Comparison(summary, results, pairings)
 
 
-def _system(given: object, reading: Reading) -> Input | Path:
-    if isinstance(given, Result):
-        return require_rows(given)
-    if isinstance(given, str | os.PathLike):
-        return user_path(given)
-    if is_table(given):
-        return read_data(given, columns=reading.columns, keep_reasoning=reading.keep_reasoning)
-    raise InputError(
-        f"Cannot compare a {type(given).__name__}. Pass results of tg.score, the folders of runs, data files or tables."
-    )
+def _require_compatible(top: int, prefer: PreferenceJudge | None, unpaired: bool, max_flips: object) -> None:
+    if top < 0:
+        raise SettingsError(f"{option('top', top)} is below 0. Give how many of the worst rows to show, from 0 up.")
+    if prefer and unpaired:
+        raise SettingsError(
+            f"{option('prefer')} sets two outputs for one row side by side. "
+            f"Leave out {option('unpaired', True)}, or {option('prefer')}."
+        )
+    if max_flips and unpaired:
+        raise SettingsError(
+            f"{option('max_flips')} follows each row from the base to the new side, so they must have the same rows. "
+            f"Leave out {option('unpaired', True)}, or gate with {option('max_drop')}."
+        )
+    if max_flips is not None and not isinstance(max_flips, Mapping):
+        raise SettingsError(
+            f"{option('max_flips', max_flips)} names no score. Write it as in {option('max_flips', {'judge': 0})}."
+        )
+
+
+def _summed(usages: Sequence[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for usage in usages:
+        for label, counts in usage.items():
+            totals[label].update(counts)
+    return {label: dict(counts) for label, counts in totals.items()}
+
+
+def _sliced_by(inputs: Mapping[str, ComparedInput]) -> Iterator[str]:
+    """The columns that every result was already sliced by."""
+    slices = [item.slices if isinstance(item, Result) else {} for item in inputs.values()]
+    return (column for column in slices[0] if column != SYSTEM_COLUMN and all(column in some for some in slices))
+
+
+def _input_warnings(inputs: Mapping[str, ComparedInput]) -> Iterator[str]:
+    """What was said as each input was read or scored. The comparison counts its own rows, so that is left out."""
+    for name, item in inputs.items():
+        for text in item.summary["warnings"] if isinstance(item, Result) else item.warnings:
+            if not text.startswith(TOO_FEW):
+                yield f"{name}: {text}" if len(inputs) > 1 else text
+
+
+def _causes(side: Side, metric: Metric) -> dict[str, int]:
+    counts = Counter(side.result.causes[metric.label][place] for place in side.places.tolist())
+    return {cause: counts[cause] for cause in metric.causes}
+
+
+def _row_counts(pairing: Pairing) -> SystemRows:
+    only_base, only_new = pairing.before.left_out, pairing.after.left_out
+    return {
+        "rows": {"base": len(pairing.base.ids), "new": len(pairing.new.ids)},
+        "pairs": len(pairing.after) if pairing.paired else None,
+        "only_in_base": {"rows": len(only_base), "ids": only_base[:_IDS_KEPT]},
+        "only_in_new": {"rows": len(only_new), "ids": only_new[:_IDS_KEPT]},
+    }

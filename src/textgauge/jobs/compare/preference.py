@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 
-from textgauge.analysis.comparison import Pairing, PreferenceEntry, PreferenceRate
+from textgauge.analysis.comparison import Pairing, PreferenceEntry, PreferenceRate, Side
 from textgauge.analysis.observer import Observer
 from textgauge.analysis.row_labels import take
-from textgauge.analysis.summary import counted, too_few
+from textgauge.analysis.summary import counted_ids, too_few
 from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Outcome
 from textgauge.core.rows import Row
@@ -53,10 +52,11 @@ class PreferenceJudge:
         return self._scorers.usage
 
     def judge(self, pairing: Pairing, *, systems: int, top: int) -> PreferenceEntry:
-        """A summary's entry for one system."""
+        """Ask about each pair of one system, and give its entry in the summary."""
         name = pairing.new.name
-        statistics = np.full((len(pairing.rows[0]), 2), np.nan)
-        noted, lost = defaultdict[str, list[str]](list), list[dict[str, Any]]()
+        statistics = np.full((len(pairing.after), 2), np.nan)
+        noted: dict[str, list[str]] = defaultdict(list)
+        lost: list[dict[str, str | None]] = []
         for place, (row, outcome) in enumerate(self._outcomes(pairing)):
             statistics[place] = outcome.statistics or np.nan
             for note in outcome.notes:
@@ -69,8 +69,8 @@ class PreferenceJudge:
                 }
                 lost.append({"id": row.id, **texts, "reason": outcome.details()["reason"] if outcome.details else ""})
         scored = ~np.isnan(statistics[:, 0])
-        points, units = statistics[scored, 0], pairing.units[0][scored]
-        self.warnings += [f"{name}: {note} ({counted(ids)})" for note, ids in noted.items()]
+        points, units = statistics[scored, 0], pairing.after.clusters[scored]
+        self.warnings += [f"{name}: {note} ({counted_ids(ids)})" for note, ids in noted.items()]
         self.warnings += too_few(len(points), len(np.unique(units)) if pairing.clustered else None)
         self.warnings += self._cache.warnings if self._cache else []
         return {
@@ -86,7 +86,7 @@ class PreferenceJudge:
         }
 
     def _outcomes(self, pairing: Pairing) -> Iterator[tuple[Row, Outcome]]:
-        pairs = len(pairing.rows[0])
+        pairs = len(pairing.after)
         with ProgressDisplay(pairs, pairs, warnings=False) if self._progress else nullcontext(Observer()) as observer:
             observer.begin(0, 0)
             self._scorers.settle(row for rows in self._chunks(pairing) for row in rows)
@@ -96,12 +96,12 @@ class PreferenceJudge:
 
     def _chunks(self, pairing: Pairing) -> Iterator[list[Row]]:
         size = _PAIRS_PER_CONCURRENT_CALL * self._metric.concurrency
-        for start in range(0, len(pairing.rows[0]), _PAIRS_READ_AT_ONCE):
-            sides = []
-            for side, paired in zip((pairing.base, pairing.new), pairing.rows, strict=True):
-                places = side.places[paired[start : start + _PAIRS_READ_AT_ONCE]].tolist()
-                sides.append(map(take(side.rows, places).__getitem__, places))
-            rows = list(map(pair_row, *sides))
+        base_places, new_places = pairing.before.places, pairing.after.places
+        for start in range(0, len(new_places), _PAIRS_READ_AT_ONCE):
+            span = slice(start, start + _PAIRS_READ_AT_ONCE)
+            rows = list(
+                map(pair_row, _rows_at(pairing.base, base_places[span]), _rows_at(pairing.new, new_places[span]))
+            )
             yield from (rows[first : first + size] for first in range(0, len(rows), size))
 
 
@@ -122,3 +122,8 @@ def preference_rate(points: Floats, units: Integers, tests: int) -> PreferenceRa
         "p": p,
         "change": direction(lead.value, p),
     }
+
+
+def _rows_at(side: Side, places: Integers) -> list[Row]:
+    rows = take(side.rows, places.tolist())
+    return [rows[place] for place in places.tolist()]

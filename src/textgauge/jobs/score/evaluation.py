@@ -11,7 +11,7 @@ from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
 from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.observer import Observer
-from textgauge.analysis.score_gates import SummaryPlan
+from textgauge.analysis.summary import SummaryPlan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result, Rows

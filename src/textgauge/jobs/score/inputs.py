@@ -27,6 +27,8 @@ def read_input(
     `beside` has the references, sources, questions, ids and columns, each None if it was not given. With `samples`,
     a row may have a list of candidates, and each becomes a row.
     """
+    if isinstance(candidates, Dataset):
+        return candidates, None
     given = {name: value for name, value in beside.items() if value is not None}
     reading, paths = reading_of(options), paths_in(candidates)
     if paths and lines is None:
