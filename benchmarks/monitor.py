@@ -23,7 +23,7 @@ from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 from textgauge.jobs.monitor.alerts import false_alarm_levels
 from textgauge.jobs.monitor.drift import Drift, DriftScorer
-from textgauge.jobs.monitor.passes import default_drop
+from textgauge.jobs.monitor.store_setup import default_drop
 from textgauge.stats.sequential import SPANS, Bins, Sample, find_change
 
 ROWS, WINDOWS, FAULTS_AFTER = 200, 200, (0, 100, 200)

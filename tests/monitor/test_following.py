@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from textgauge.jobs.monitor import passes, scoring
+from textgauge.jobs.monitor import job, scoring
 from textgauge.rows import limits
 from textgauge.storage.monitor import open_store
 
@@ -154,7 +154,7 @@ def test_following_waits_for_a_log_and_prints_a_line_for_each_piece_of_news(logs
             raise KeyboardInterrupt
         steps.pop(0)()
 
-    monkeypatch.setattr(passes.time, "sleep", sleep)
+    monkeypatch.setattr(job.time, "sleep", sleep)
     done = logs.run("--follow")
     assert done.status == 130
     assert [(s["rows"], len(s["alerts"])) for s in map(json.loads, done.out.splitlines())] == [(200, 0), (200, 1)]

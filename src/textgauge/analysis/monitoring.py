@@ -53,16 +53,23 @@ class WindowSize(NamedTuple):
         return f"{self.size // _SECONDS[unit]}{unit}" if self.timed else str(self.size)
 
     def name(self, key: int) -> str:
-        """A window's start, or its number from 1."""
+        """Name a window by its start, or by its number from 1."""
         return iso_time(key * self.size) if self.timed else str(key + 1)
 
 
 class Series(NamedTuple):
-    """One score in one slice."""
+    """One score in one slice, or by default in all rows."""
 
     score: str
-    sliced_by: str
-    slice: str
+    sliced_by: str = ""
+    slice: str = ""
+
+    @classmethod
+    def of_alert(cls, alert: Mapping[str, Any]) -> "Series":
+        return cls(alert["score"], alert["sliced_by"] or "", alert["slice"] or "")
+
+    def __str__(self) -> str:
+        return f"{self.score} for {self.sliced_by}={self.slice}" if self.sliced_by else self.score
 
 
 class Point(NamedTuple):
@@ -76,15 +83,19 @@ class Point(NamedTuple):
 
 
 class AlertRow(TypedDict):
+    """One of the worst rows that an alert names."""
+
     id: str
     log: str
-    """FILE:LINE."""
+    """Where it was logged, as FILE:LINE."""
     row: int
     """Its number in the store, from 1."""
     value: float
 
 
 class Alert(TypedDict):
+    """A score's change for the worse, as the JSON summary and the webhook give it."""
+
     message: str
     id: int
     score: str
@@ -106,8 +117,10 @@ class Alert(TypedDict):
 
 
 class PastAlert(Alert):
+    """An alert, with what has become of it."""
+
     key: int
-    """Of the window that raised it."""
+    """The key of the window that raised it."""
     ended: int | None
     """The key of the window in which it ended."""
     lapsed: bool
@@ -115,6 +128,8 @@ class PastAlert(Alert):
 
 
 class NewestScore(TypedDict):
+    """A score's mean in the newest window, beside the baseline's."""
+
     baseline: float
     window: str | None
     value: float | None
@@ -123,6 +138,8 @@ class NewestScore(TypedDict):
 
 
 class MonitorSummary(TypedDict):
+    """The news of one pass. Its counts are since the last summary, except `total_rows`."""
+
     alerting: bool
     rows: int
     total_rows: int
@@ -153,7 +170,7 @@ class MonitorResult(Displayed):
 
     @property
     def alerts(self) -> list[Alert]:
-        """Those that no earlier pass has given."""
+        """The alerts that no earlier pass has given."""
         return self.summary["alerts"]
 
 
@@ -170,10 +187,9 @@ class MonitorHistory:
     """For each window's key, the times of its earliest and latest row."""
     points: Mapping[Series, Sequence[Point]]
     baselines: Mapping[Series, float]
-    limits: Mapping[str, float]
-    """For each score, how much it may worsen with no alert."""
+    newest: Mapping[str, NewestScore]
     alerts: Sequence[PastAlert]
-    doubts: Sequence[str]
+    inconclusive: Sequence[str]
     """Why the lack of an open alert is not good news."""
 
 
@@ -182,6 +198,6 @@ def iso_time(seconds: float) -> str:
 
 
 def slice_of(row: Row, column: str) -> str:
-    """The label of the row's slice by that column, or by the field of that name."""
+    """Return the label of the row's slice by that column, or by the field of that name."""
     value = column_value(row.columns, column)
     return label(getattr(row, field) if value is None and (field := field_of(column)) else value)[:_LONGEST_LABEL]

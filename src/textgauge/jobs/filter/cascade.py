@@ -11,7 +11,7 @@ from textgauge.core.metric import Metric, Outcome
 from textgauge.core.rows import Row
 from textgauge.rows.logs.record import status_of
 from textgauge.rows.stream_records import Entry
-from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.scoring.scorer_set import ScorerSet, is_outdated
 from textgauge.storage.chunks import Chunk
 
 _STOP_COLUMNS = ("finish_reason", "stop_reason", "done_reason")
@@ -48,8 +48,13 @@ def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> l
 
 
 def signatures_of(scorer_set: ScorerSet) -> dict[str, str]:
-    """By the metric's label."""
+    """Return each metric's signature by its label."""
     return {metric.label: signature for metric, signature in scorer_set.signatures.items()}
+
+
+def are_revisions(then: Sequence[str], now: Sequence[str]) -> bool:
+    """Whether two lists of a policy's signatures differ only because textgauge has changed some of its metrics."""
+    return len(then) == len(now) and all(a == b or is_outdated(a, b) for a, b in zip(then, now, strict=True))
 
 
 @dataclass

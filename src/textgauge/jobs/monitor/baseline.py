@@ -1,11 +1,11 @@
-"""The rows that logs are held against, and which metrics to watch by."""
+"""The rows that logs are held against, and the choice of metrics that suit both them and the logs."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any, get_args
 
 from textgauge.analysis.row_labels import fields, take
@@ -30,17 +30,20 @@ from textgauge.storage.stored_rows import StoredRows
 ROWS_TO_PLAN_BY = 200
 _MOST_ROWS_TO_SCORE = 2000
 
+Plan = list[list[str]]
+"""What a store watches by default: for each metric its name, and then "source" if it must compare with that."""
+
 
 class Baseline:
     """A stored run, or a file of rows. It is the metrics' corpus, so weights such as IDF are the run's own."""
 
-    def __init__(self, path: Path, *, keep_reasoning: bool = False, **reading: Any) -> None:
+    def __init__(self, path: Path, *, keep_reasoning: bool, **reading: Any) -> None:
         """`reading` has the other keywords of `read_file`, for a file."""
         self.path, self.keep_reasoning = path, keep_reasoning
         self._origin = Origin(str(path), keep_reasoning=keep_reasoning)
         self.rows: Rows
         self.metrics: dict[str, Metric] = {}
-        """Those that it was scored with, as they are today."""
+        """The metrics that it was scored with, as they are today."""
         self.signatures: dict[str, str] = {}
         self.replaced: set[str] = set()
         """The metrics that would give its rows other values today."""
@@ -63,11 +66,11 @@ class Baseline:
         return map(self.read_alike, self.rows)
 
     def read_alike(self, row: Row) -> Row:
-        """A stored row, with a model's reasoning kept or set aside as it is in the logs."""
+        """Keep a stored row's reasoning or set it aside, as is done in the logs."""
         return self._origin.to_score(row.as_given())
 
     def described(self) -> dict[str, Any]:
-        """As a store's manifest has it."""
+        """Return its entry for a store's manifest."""
         return {"name": str(self.path), "fingerprint": self.fingerprint, "rows": self.size}
 
     @cached_property
@@ -81,99 +84,101 @@ class Baseline:
 
     @property
     def precision(self) -> Precision:
-        """A signature names the number types that were used, and `fast` may have mixed them."""
+        """The precision that it was scored at. A signature names the number types, and only `fast` mixes them."""
         used = {parse_spec(text)[1].get("precision", "fp32") for text in self.signatures.values()} - {"fp32"}
         return next((name for name in get_args(Precision) if used == {name}), "fast") if used else "fp32"
 
     @cached_property
     def sample(self) -> dict[int, Row]:
-        """By their places, the rows to score where a score is not stored."""
+        """The rows to score where a score is not stored, by their places."""
         places = random.Random(0).sample(range(self.size), min(self.size, _MOST_ROWS_TO_SCORE))
         return {place: self.read_alike(row) for place, row in take(self.rows, places).items()}
 
-    def share_with(self, needs: Sequence[str]) -> float:
-        rows = fields(self.rows, needs) if needs else [()] * self.size
-        return sum(all(value not in (None, ()) for value in row) for row in rows) / int(self.size)
+    def plan_for(self, rows: Sequence[Row], warn: Callable[[str], None]) -> Plan:
+        """Choose what to watch in logs that begin with these rows, where the user has named no metric."""
 
+        def usable(needs: Sequence[str]) -> bool:
+            """Whether the logs have these fields at least half as often as the baseline."""
+            if not needs:
+                return True
+            in_logs = _share_complete([getattr(row, field) for field in needs] for row in rows)
+            return 0 < _share_complete(fields(self.rows, needs)) <= 2 * in_logs
 
-def plan_for(baseline: Baseline, rows: Sequence[Row], warn: Callable[[str], None]) -> list[list[str]]:
-    """What to watch in logs that begin with `rows`: each a name, then "source" if it must compare with that."""
+        plan, compares = [], False
+        for label, metric in (self.metrics or {DEFAULT_METRIC: parse_metric(DEFAULT_METRIC)}).items():
+            needs = self.settled(metric, lambda: rows).needs
+            if reason := _untrusted_reason(metric):
+                warn(f"{label} is not watched, since {reason}")
+            elif usable(needs):
+                plan.append([label])
+                compares |= "references" in needs or "source" in needs
+            elif "against" in settings_of(type(metric)) and usable(["source"]):
+                plan.append([label, "source"])
+                compares = True
+                warn(f"The logs have no references, so {label} compares with the source, in the baseline too.")
+            elif self.metrics:
+                warn(f"{label} is not watched, since the first rows of the logs lack {' or '.join(needs)}.")
+        if not plan and usable(["references"]):
+            raise SettingsError(
+                f"No metric of the baseline {self.path} is used by default. Name one with {option('metrics')}."
+            )
+        if not compares and not usable(["references"]):
+            added = "facts" if usable(["source"]) else Drift.kind
+            plan.append([added] if added == Drift.kind else [added, "source"])
+            warn(f"No metric compares the logs' outputs with a reference, so {added} is watched.")
+        return plan
 
-    def usable(needs: Sequence[str]) -> bool:
-        share = sum(all(getattr(row, field) not in (None, ()) for field in needs) for row in rows) / len(rows)
-        return 0 < baseline.share_with(needs) <= 2 * share
+    def planned_metrics(self, plan: Plan) -> list[Metric]:
+        metrics = []
+        for label, *to_source in plan:
+            # The plan may come from a store, which is trusted no more than a run: it gives a name, and never a spec.
+            metric = self.metric_named(label if label in self.metrics else parse_spec(label)[0])
+            if to_source:
+                pinned = tuple((key, value) for key, value in metric.pinned if key in ("weights", "rev"))
+                metric = replace(metric, against="source", pinned=pinned)  # type: ignore[call-arg]
+            metrics.append(metric)
+        return metrics
 
-    plan, compares = [], False
-    for label, metric in (baseline.metrics or {DEFAULT_METRIC: parse_metric(DEFAULT_METRIC)}).items():
-        needs = settled_for_logs(metric, baseline, rows).needs
-        if reason := _untrusted_reason(metric):
-            warn(f"{label} is not watched, since {reason}")
-        elif usable(needs):
-            plan.append([label])
-            compares |= bool({"references", "source"} & set(needs))
-        elif "against" in settings_of(type(metric)) and usable(["source"]):
-            plan.append([label, "source"])
-            compares = True
-            warn(f"The logs have no references, so {label} compares with the source, in the baseline too.")
-        elif baseline.metrics:
-            warn(f"{label} is not watched, since the first rows of the logs lack {' or '.join(needs)}.")
-    if not plan and usable(["references"]):
-        raise SettingsError(
-            f"No metric of the baseline {baseline.path} is used by default. Name one with {option('metrics')}."
-        )
-    if not compares and not usable(["references"]):
-        plan.append(["facts", "source"] if usable(["source"]) else [Drift.kind])
-        warn(f"No metric compares the logs' outputs with a reference, so {plan[-1][0]} is watched.")
-    return plan
-
-
-def planned_metrics(baseline: Baseline, plan: Sequence[Sequence[str]]) -> list[Metric]:
-    """The metrics of what `plan_for` gave."""
-    metrics = []
-    for label, *to_source in plan:
-        # The plan may come from a store, which is trusted no more than a run: it gives a name, and never a spec.
-        metric = metric_named(baseline, label if label in baseline.metrics else parse_spec(label)[0])
-        pinned = tuple(fact for fact in metric.pinned if fact[0] in ("weights", "rev"))
-        metrics.append(replace(metric, **{"against": "source", "pinned": pinned}) if to_source else metric)  # type: ignore[arg-type]
-    return metrics
-
-
-def settled_for_logs(
-    metric: Metric, baseline: Baseline, rows: Iterable[Row], earlier: str = "", *, in_policy: bool = False
-) -> Metric:
-    """The metric with what it compares with settled for good, so that the logs and the baseline are scored alike.
-
-    That is as in the store's `earlier` signature of it, or else the strictest choice that applies to both sides.
-    """
-    if not (unset := metric.open_setting(streaming=True)):
-        return metric
-    for choice in metric.choices():
-        if format_value(getattr(choice, unset.key)) == parse_spec(earlier)[1].get(unset.key):
-            return choice
-    choices, rows = metric.choices(streaming=True), list(islice(rows, ROWS_TO_PLAN_BY))
-    for choice in choices:
-        if any(map(choice.applies_to, rows)) and any(map(choice.applies_to, baseline)):
-            return choice
-    return choices[0] if in_policy else metric.settled(baseline)
-
-
-def metric_named(baseline: Baseline, spec: str | Metric) -> Metric:
-    """One of the baseline's metrics by its name, or any other by its spec."""
-    if isinstance(spec, Metric):
-        return spec
-    if metric := baseline.metrics.get(spec):
-        if _untrusted_reason(metric):
-            raise SettingsError(f"The baseline's metric {spec} cannot be rebuilt, since {_untrusted_reason(metric)}")
-        return metric
-    kind, settings = parse_spec(spec)
-    if kind != Drift.kind:
+    def metric_named(self, spec: str | Metric) -> Metric:
+        """Find one of the baseline's metrics by its name, or build any other from its spec."""
+        if isinstance(spec, Metric):
+            return spec
+        if metric := self.metrics.get(spec):
+            if reason := _untrusted_reason(metric):
+                raise SettingsError(f"The baseline's metric {spec} cannot be rebuilt, since {reason}")
+            return metric
+        kind, settings = parse_spec(spec)
+        if kind == Drift.kind:
+            if settings.keys() - {"model"}:
+                raise SettingsError(f"Cannot use {spec}: drift has one setting. Write drift, or drift:model=NAME.")
+            return Drift(model=settings.get("model", Drift.model))
         given = parse_metric(spec)
-        stored = baseline.metrics.get(given.label)
+        stored = self.metrics.get(given.label)
         # An endpoint alone stands for the baseline's judge there.
         return stored.allowed_by(given) if isinstance(stored, LLM) and "model" not in settings else given
-    if settings.keys() - {"model"}:
-        raise SettingsError(f"Cannot use {spec}: drift has one setting. Write drift, or drift:model=NAME.")
-    return Drift(model=settings.get("model", Drift.model))
+
+    def settled(
+        self, metric: Metric, first_rows: Callable[[], Sequence[Row]], earlier: str = "", *, in_policy: bool = False
+    ) -> Metric:
+        """Settle for good what the metric compares with, so that the logs and the baseline are scored alike.
+
+        That is as in the store's `earlier` signature of it, or else the strictest choice that applies to both sides.
+        """
+        if not (unset := metric.open_setting(streaming=True)):
+            return metric
+        for choice in metric.choices():
+            if format_value(getattr(choice, unset.key)) == parse_spec(earlier)[1].get(unset.key):
+                return choice
+        choices, rows = metric.choices(streaming=True), first_rows()[:ROWS_TO_PLAN_BY]
+        for choice in choices:
+            if any(map(choice.applies_to, rows)) and any(map(choice.applies_to, self)):
+                return choice
+        return choices[0] if in_policy else metric.settled(self)
+
+
+def _share_complete(rows: Iterable[Sequence[object]]) -> float:
+    """Return the share of these rows of fields in which none is missing."""
+    return fmean(all(value not in (None, ()) for value in row) for row in rows)
 
 
 def _untrusted_reason(metric: Metric) -> str | None:

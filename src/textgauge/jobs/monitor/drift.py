@@ -54,7 +54,7 @@ class DriftScorer(Scorer):
         super().__init__(replace(metric, model=model.name), facts, self._embedder.warnings)
 
     def anchors(self, rows: Sequence[Row]) -> bytes:
-        """The baseline's outputs, in a form to store."""
+        """Embed the baseline's outputs, and return them in a form to store."""
         vectors = self._embed([row.candidate for row in rows]).astype(np.float32)
         np.savez(file := io.BytesIO(), vectors=vectors, keys=np.array([_keys(row) for row in rows], np.int64))
         return file.getvalue()
@@ -76,9 +76,8 @@ class DriftScorer(Scorer):
         cosines = self._vectors @ vector
         # A baseline row has itself, and perhaps other answers to its question, as neighbours. New rows have not.
         other_text, other_question = (self._keys != _keys(row)).T
-        others = next(
-            some for some in (cosines[other_text & other_question], cosines[other_text], cosines) if len(some)
-        )
+        preferred = cosines[other_text & other_question], cosines[other_text], cosines
+        others = next(some for some in preferred if len(some))
         return max(0.0, 1 - float(np.sort(others)[-_NEIGHBOURS:].mean()))
 
     def _embed(self, texts: Sequence[str]) -> Floats:
@@ -92,4 +91,5 @@ class DriftScorer(Scorer):
 
 
 def _keys(row: Row) -> tuple[int, int]:
+    """Hash the row's output, and what it was asked."""
     return digest(row.candidate), digest(f"{row.question or ''}\n{row.source or ''}".strip() or row.candidate)

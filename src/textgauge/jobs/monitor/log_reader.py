@@ -1,15 +1,20 @@
-"""Each line of the logs once, whatever happens to their files.
+"""Find the log files with their rotations, and read each line once, whatever happens to the files.
 
 A line is known by a hash of itself and of every line before it in its file, and the store keeps those hashes. So
 names, inodes and compression do not matter. A file's remembered position only saves hashing it again.
 """
 
+import glob
 import gzip
 import json
 import os
+import re
+import stat
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
@@ -18,8 +23,6 @@ from typing import NamedTuple, cast
 import xxhash
 
 from textgauge.analysis.monitoring import iso_time
-from textgauge.jobs.monitor.log_files import LogFile, open_log
-from textgauge.jobs.monitor.traces import StoredTraces
 from textgauge.rows import limits
 from textgauge.storage.monitor import MonitorStore
 
@@ -27,9 +30,45 @@ _MOST_LINES_IN_A_BATCH = 1024
 _MOST_LINES_ALIKE_BY_CHANCE = 16
 _CHECKED_BYTES = 65_536
 _OTHER_ARCHIVES = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1")
+_ROTATED = r"(?:[._-]\d[\dT._-]*)?(?:\.(?:gz|bz2|xz|zst))?"
+"""What logrotate and Python's handlers add to a file's name."""
+_IN_A_FOLDER = re.compile(rf"[^.].*\.(?:jsonl|ndjson|json|log){_ROTATED}", re.IGNORECASE)
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    _GENERIC_READ, _SHARE_READ_WRITE_DELETE, _OPEN_EXISTING = 0x80000000, 7, 3
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.restype = wintypes.HANDLE
+    _create_file.argtypes = (
+        *(wintypes.LPCWSTR, wintypes.DWORD, wintypes.DWORD, wintypes.LPVOID),
+        *(wintypes.DWORD, wintypes.DWORD, wintypes.HANDLE),
+    )
+
+    def _descriptor(name: str, flags: int) -> int:
+        # Python's own `open` leaves out FILE_SHARE_DELETE, without which nobody can rename or remove the file.
+        handle = _create_file(name, _GENERIC_READ, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+else:
+    _descriptor = os.open
+
+
+class LogFile(NamedTuple):
+    """A file that may hold lines of the logs, as it was when it was found."""
+
+    path: Path
+    status: os.stat_result
+    named: bool
+    """False for a neighbour that is read only if it turns out to be a known log under a new name."""
 
 
 class LogLine(NamedTuple):
+    """A line that is not blank, with the two hashes by which the store knows it."""
+
     number: int
     content: bytes | None
     """None if it is too long to hold."""
@@ -58,22 +97,38 @@ class LineBatch:
     path: Path
     identity: str
     position: FilePosition
-    traces: StoredTraces
-    """What these lines add to their traces, once they have been read."""
     lines: list[LogLine] = field(default_factory=list)
 
     def commit(self, store: MonitorStore) -> None:
-        """Within the transaction that stores the lines' rows, and before the next batch is asked for."""
+        """Mark the lines as read, in the transaction that stores their rows and before the next batch is asked for."""
         store.sql("REPLACE INTO files VALUES (?, ?)", [self.identity, json.dumps(self.position)])
         for line in self.lines:
             store.sql("INSERT OR IGNORE INTO lines VALUES (?, ?)", [line.before, line.through])
-        self.traces.commit()
+
+
+def find_logs(given: Sequence[Path], apart: Sequence[Path]) -> tuple[list[LogFile], list[Path]]:
+    """Return the files, oldest first, and those of `given` that stand for none. A search skips what is `apart`."""
+    found: dict[Path, LogFile] = {}
+    absent = []
+    ours = [path.resolve() for path in apart]
+    for one in given:
+        files = []
+        for path, named in _candidates(one):
+            # A file may be rotated away at any moment.
+            with suppress(OSError):
+                status = path.stat()
+                if stat.S_ISREG(status.st_mode) and (path == one or not any(map(path.resolve().is_relative_to, ours))):
+                    files.append(LogFile(path, status, named))
+        found |= {file.path: file for file in files if file.named or file.path not in found}
+        if not any(file.named for file in files):
+            absent.append(one)
+    return sorted(found.values(), key=lambda file: (file.status.st_mtime_ns, file.path)), absent
 
 
 def new_lines(
     store: MonitorStore, files: Sequence[LogFile], size: int, warn: Callable[[str], None]
 ) -> Iterator[LineBatch]:
-    """Batches of about `size` bytes, as far as the files reached when they were found."""
+    """Give the unread lines in batches of about `size` bytes, as far as the files reached when they were found."""
     known = {identity: FilePosition(*json.loads(text)) for identity, text in store.sql("SELECT * FROM files")}
     for identity in known.keys() - {_identity(log.status) for log in files}:
         store.sql("DELETE FROM files WHERE identity = ?", [identity])
@@ -83,7 +138,7 @@ def new_lines(
         if position.stamp == _stamp(log):
             continue
         try:
-            with open_log(log.path) as file:
+            with open(str(log.path), "rb", opener=_descriptor) as file:
                 # If it has just been rotated, the next search finds both files.
                 if os.path.samestat(os.fstat(file.fileno()), log.status):
                     # Under another name it is a new file, which has been given a deleted one's inode.
@@ -101,6 +156,29 @@ def new_lines(
         store.put("paths", now)
 
 
+def _candidates(given: Path) -> Iterator[tuple[Path, bool]]:
+    """Give each path that a name, a folder or a pattern may stand for, and whether it is named as a log."""
+    is_pattern = not given.exists() and glob.escape(str(given)) != str(given)
+    paths = [Path(name) for name in glob.glob(str(given), recursive=True)] if is_pattern else [given]  # noqa: PTH207
+    beside: dict[Path, list[Path]] = {}
+    for path in paths:
+        if path.is_dir():
+            for folder, inner, names in os.walk(path):
+                # A manifest marks a run or a store.
+                inner[:] = [n for n in inner if n[0] != "." and not Path(folder, n, "manifest.json").exists()]
+                yield from ((Path(folder, name), bool(_IN_A_FOLDER.fullmatch(name))) for name in names)
+        else:
+            beside.setdefault(path.parent, []).append(path)
+    for parent, files in beside.items():
+        own, stems = {file.name for file in files}, tuple({file.name.partition(".")[0] for file in files})
+        yield from ((file, True) for file in files)
+        with suppress(OSError):
+            for other in parent.iterdir():
+                if other.name not in own and other.name.startswith(stems):
+                    cuts = (cut for cut in range(len(other.name)) if other.name[:cut] in own)
+                    yield other, any(re.fullmatch(_ROTATED, other.name[cut:]) for cut in cuts)
+
+
 def _emptied(path: Path) -> str:
     return (
         f"{path} was emptied or rewritten in place before {iso_time(time.time())}, as by logrotate's copytruncate. "
@@ -111,6 +189,7 @@ def _emptied(path: Path) -> str:
 def _batches(
     store: MonitorStore, log: LogFile, file: BufferedReader, start: FilePosition, size: int, warn: Callable[[str], None]
 ) -> Iterator[LineBatch]:
+    """Read one file's new lines. The last batch, which may be empty, records that the file was read to its end."""
     magic = file.peek(8)
     if magic.startswith(_OTHER_ARCHIVES):
         raise OSError("a log must be JSON Lines, plain or gzipped")
@@ -119,7 +198,7 @@ def _batches(
         start = FilePosition()
     file.seek(start.offset)
     end = None if packed else log.status.st_size
-    batch, held = LineBatch(log.path, _identity(log.status), start, StoredTraces(store)), 0
+    batch, held = LineBatch(log.path, _identity(log.status), start), 0
     lead: list[LogLine] = []  # The first lines, for as long as the store knows them.
     new, reached, verified = False, start, start
 
@@ -157,8 +236,8 @@ def _batches(
 
 
 def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterator[tuple[LogLine, FilePosition]]:
-    """The whole lines that are not blank, each with the position after it."""
-    offset, newlines, through = start[:3]
+    """Give the whole lines that are not blank, each with the position after it."""
+    offset, newlines, through = start.offset, start.newlines, start.through
     longest = 4 * limits.MAX_ROW_CHARACTERS
     content, too_long = b"", False
     while (end is None or offset < end) and (piece := file.readline(longest)):
@@ -180,7 +259,7 @@ def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterat
 
 
 def _is_whole(content: bytes) -> bool:
-    """Many a finished file lacks its last line break, and no object's beginning is itself an object."""
+    """Whether a last line without a line break is finished. No object's beginning is itself an object."""
     try:
         return isinstance(json.loads(content.decode(errors="replace")), dict)
     except (ValueError, RecursionError):
@@ -193,7 +272,7 @@ def _has_text(file: BufferedReader, offset: int, end: int) -> bool:
 
 
 def _check(file: BufferedReader, offset: int) -> int:
-    """A hash of the bytes just before `offset`: from the file as it is now, and not from the reader's buffer."""
+    """Hash the bytes just before `offset`, from the file as it is now, and not from the reader's buffer."""
     raw = cast(FileIO, file.raw)
     place = raw.tell()
     raw.seek(max(0, offset - _CHECKED_BYTES))

@@ -24,7 +24,7 @@ _REFUSALS = frozenset(range(400, 500)) - {408, 409, 425, 429}
 
 
 class Webhook:
-    """After a failure it waits, twice as long each time, before it tries again."""
+    """An address to post alerts to. After a failure it waits, twice as long each time, before it tries again."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -38,7 +38,7 @@ class Webhook:
         self._last_refused = 0
 
     def send(self, store: MonitorStore, warn: Callable[[str], None]) -> None:
-        """An alert is marked only after it is taken, so a kill can repeat it and cannot lose it."""
+        """Post the unsent alerts. Each is marked only after it is taken, so a kill can repeat it and cannot lose it."""
         while time.monotonic() >= self._due and (
             alerts := alerts_where(store, f"unsent AND id > {self._last_refused}", _ALERTS_IN_A_POST)
         ):
@@ -62,19 +62,18 @@ class Webhook:
         lines = [alert["message"] for alert in alerts[:_ALERTS_IN_ITS_TEXT]]
         if len(alerts) > len(lines):
             lines.append(f"And {len(alerts) - len(lines)} more.")
-        # Chat services take <...> for a alert_row or a link, and a slice's name is anybody's text.
+        # Chat services take <...> for a mention or a link, and a slice's name is anybody's text.
         text = html.escape("\n".join(lines), quote=False)
         failure = self._post({"text": text, "alerts": alerts})
         # Google Chat refuses a message that has a field which it does not know.
         return self._post({"text": text[:_LONGEST_CHAT_TEXT]}) if failure in _BODY_REFUSALS else failure
 
     def _post(self, body: object) -> int | str | None:
-        """If it failed, the status or the name of the error."""
+        """Return None if the post was taken, and otherwise its status or the name of the error."""
         headers = {"Content-Type": "application/json", "User-Agent": "textgauge"}
+        request = Request(self._url, json.dumps(body).encode(), headers)
         try:
-            build_opener(_NoRedirects).open(
-                Request(self._url, json.dumps(body).encode(), headers), None, _TIMEOUT_SECONDS
-            ).close()
+            build_opener(_NoRedirects).open(request, timeout=_TIMEOUT_SECONDS).close()
         except HTTPError as error:
             error.close()
             return error.code
@@ -84,7 +83,7 @@ class Webhook:
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """urllib would follow with a GET that has no alerts in it, and call that a success."""
+    """Refuses redirects, since urllib would follow with a GET that has no alerts in it, and call that a success."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None

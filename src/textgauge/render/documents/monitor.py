@@ -9,7 +9,6 @@ from textgauge.analysis.monitoring import (
     FAULTS,
     OWN_COLUMN,
     OWN_SCORES,
-    WHOLE,
     MonitorHistory,
     MonitorResult,
     Series,
@@ -50,11 +49,10 @@ def document(monitoring: MonitorResult) -> Document:
 
 def page(history: MonitorHistory, name: str) -> Page:
     run, window = history.rows, history.window
-    alerted = list(dict.fromkeys(_series(alert) for alert in reversed(history.alerts)))
+    alerted = list(dict.fromkeys(Series.of_alert(alert) for alert in reversed(history.alerts)))
     leads = leading(score for score in run.names if score not in FAULTS)
     faults = [score for score in FAULTS if np.nansum(run[score])]
     shown = list(dict.fromkeys([*leads, *(series.score for series in alerted), *faults]))
-    whole = [Series(score, *WHOLE) for score in shown]
     sliced = [series for series in alerted if series.sliced_by]
     sliced += [s for s in sorted(history.points) if s.sliced_by and s.score == leads[0] and s not in sliced]
     more = f" These are {_MOST_SLICE_CHARTS} of {len(sliced):,}." if len(sliced) > _MOST_SLICE_CHARTS else ""
@@ -66,13 +64,13 @@ def page(history: MonitorHistory, name: str) -> Page:
             f"against {history.manifest['baseline']['name']}",
         ],
         verdict=_conclusion(name, history, leads),
-        cards=[Table("", [*_NEWEST_HEADINGS, ""], [_card(history, series) for series in whole], main="value")],
+        cards=[Table("", [*_NEWEST_HEADINGS, ""], [_card(history, score) for score in shown], main="value")],
         warnings=run.summary["warnings"],
         sections=[
             Section(
                 "Trend",
                 "The mean of each window's rows, with its 95% interval. It is red while an alert is open.",
-                [_trend(history, series) for series in whole if series in history.points],
+                [_trend(history, series) for series in map(Series, shown) if series in history.points],
             ),
             Section("Alerts", "The newest come first.", blocks=[_alerts(history)]),
             Section(
@@ -111,14 +109,6 @@ def _news(summary: Entry) -> Iterator[Block]:
         yield Note(["No alert, but inconclusive:", *(f"  {doubt}" for doubt in doubts)] if doubts else ["No alert."])
 
 
-def _series(alert: Entry) -> Series:
-    return Series(alert["score"], alert["sliced_by"] or "", alert["slice"] or "")
-
-
-def _title(series: Series) -> str:
-    return f"{series.score} for {series.sliced_by}={series.slice}" if series.sliced_by else series.score
-
-
 def _tag(alert: Entry) -> str:
     return f"alert {alert['id']}"
 
@@ -130,9 +120,9 @@ def _conclusion(name: str, history: MonitorHistory, leads: Sequence[str]) -> Con
             reasons.append(f"And {len(standing) - _MOST_REASONS:,} more, below.")
         scores = listed(alert["score"] for alert in standing)
         return Conclusion("bad", "Alert", f"“{name}” has moved from its baseline on {scores}.", reasons)
-    if history.doubts:
+    if history.inconclusive:
         headline = f"“{name}” has no open alert, but its rows do not show that all is well."
-        return Conclusion("unsure", "Inconclusive", headline, history.doubts)
+        return Conclusion("unsure", "Inconclusive", headline, history.inconclusive)
     if history.alerts:
         headline = f"Every alert of “{name}” has ended, on {listed(alert['score'] for alert in history.alerts)}."
         return Conclusion("good", "Recovered", headline, [f"The last alert was: {history.alerts[-1]['message']}"])
@@ -140,28 +130,24 @@ def _conclusion(name: str, history: MonitorHistory, leads: Sequence[str]) -> Con
     return Conclusion("good", "No alert", f"“{name}” has raised no alert on {listed(leads)}.", reasons)
 
 
-def _card(history: MonitorHistory, series: Series) -> list[Cell]:
-    key, about = max(history.times), history.manifest["scores"][series.score]
-    point = next((point for point in history.points.get(series, ())[-1:] if point.key == key), None)
-    entry = {
-        "window": history.window.name(key) + (" (still open)" if key > history.closed else ""),
-        "rows": point.rows if point else 0,
-        "value": point.value if point else None,
-        "baseline": history.baselines[series],
-        "max_drop": history.limits[series.score],
-    }
+def _card(history: MonitorHistory, score: str) -> list[Cell]:
+    newest, about = history.newest[score], history.manifest["scores"][score]
+    if max(history.times) > history.closed:
+        newest = newest | {"window": f"{newest['window']} (still open)"}
     remark = "a change either way counts" if about["either_way"] else direction(about["higher_is_better"])
-    badge: Cell = "" if point else Badge("Unscored", "unsure")
-    if any(alert["score"] == series.score and alert["ended"] is None for alert in history.alerts):
+    badge: Cell = ""
+    if not newest["rows"]:
+        remark, badge = "no row scored in this window", Badge("Unscored", "unsure")
+    if any(alert["score"] == score and alert["ended"] is None for alert in history.alerts):
         badge = Badge("Alert", "bad")
-    return [Term(series.score, remark if point else "no row scored in this window"), *_newest(entry), badge]
+    return [Term(score, remark), *_newest(newest), badge]
 
 
 def _trend(history: MonitorHistory, series: Series) -> Chart:
     points, window, keys = history.points[series], history.window, list(history.times)
     ends = [keys[0], max(keys[-1], keys[0] + 1)]
     across = np.array([point.key for point in points], float)
-    alerts = [alert for alert in history.alerts if _series(alert) == series]
+    alerts = [alert for alert in history.alerts if Series.of_alert(alert) == series]
     raised = np.isin(across, [alert["key"] for alert in alerts])
     lasting = np.zeros(len(points), bool)
     for alert in alerts:
@@ -173,13 +159,13 @@ def _trend(history: MonitorHistory, series: Series) -> Chart:
         x, across = Axis.over("window", [0, max(ends[1] + 1, 5)]), across + 1
     values, margins = np.array([(point.value, point.margin) for point in points]).T
     bounds = history.rows.definitions()[series.score][2]
-    low = 0 if series.score in OWN_SCORES else -np.inf if bounds.low is None else bounds.low
-    high = 1 if series.score in (ACCEPTED, *FAULTS) else np.inf if bounds.high is None else bounds.high
-    spans = (values + np.nan_to_num(margins) * [[-1], [1]]).clip(low, high)
+    low, high = (0, 1) if series.score in (ACCEPTED, *FAULTS) else (bounds.low, bounds.high)
+    spans = values + np.nan_to_num(margins) * [[-1], [1]]
+    spans = spans.clip(-np.inf if low is None else low, high)
     scale = Scale.of(values)
     last = "the newest" if points[-1].key == keys[-1] else f"window {window.name(points[-1].key)}, and no score since"
     caption = f"From {scale(values[0])} in the first window to {scale(values[-1])} in {last}. Alerts: {len(alerts)}."
-    return window_trend(_title(series), x, across, values, spans, history.baselines[series], (raised, lasting), caption)
+    return window_trend(str(series), x, across, values, spans, history.baselines[series], (raised, lasting), caption)
 
 
 def _alerts(history: MonitorHistory) -> Table:
@@ -189,7 +175,7 @@ def _alerts(history: MonitorHistory) -> Table:
         rows.append(
             [
                 str(alert["id"]),
-                _title(_series(alert)),
+                str(Series.of_alert(alert)),
                 RowsLink(f"{counted(len(alert['worst']), 'worst row')}", _tag(alert)) if alert["worst"] else "",
                 Badge("Open", "bad") if alert["ended"] is None else ended,
                 Scale.of([alert["baseline"], alert["value"]]).estimate(alert, "delta", "+"),
@@ -201,7 +187,7 @@ def _alerts(history: MonitorHistory) -> Table:
 
 
 def _listing(history: MonitorHistory, scores: Sequence[str], leads: Sequence[str]) -> RowListing:
-    """The rows that the newest alert names come first."""
+    """List the rows that alerts name, the newest alert's first, and then those that scored worst."""
     run, about = history.rows, history.manifest["scores"]
     columns = {
         s: ValueColumn(s, run[s], higher_is_better=about[s]["higher_is_better"]) for s in column_names(scores, leads)
