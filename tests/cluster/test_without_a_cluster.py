@@ -21,8 +21,7 @@ from textgauge.scoring.engine import cut_into_chunks, most_chunks
 from textgauge.scoring.ray import engine
 from textgauge.scoring.ray.connection import ClusterError, connected
 from textgauge.scoring.ray.engine import _prepared_on_driver, _RemoteScorer
-from textgauge.scoring.ray.pool import ActorPool
-from textgauge.scoring.ray.resources import plan_layout
+from textgauge.scoring.ray.pool import ActorPool, plan_workers
 from textgauge.scoring.ray.worker import WorkerReply
 
 ANSWERS = ROOT / "examples" / "answers.jsonl"
@@ -82,7 +81,7 @@ def test_an_llm_stays_on_the_driver_with_one_budget(command, in_process, monkeyp
 def test_an_error_in_a_worker_is_told_in_our_own_words(command, in_process, monkeypatch):
     Path("phrases.txt").write_text("a")
     # The driver has read the file by then, and no worker has.
-    monkeypatch.setattr(engine, "plan_layout", lambda *asked: Path("phrases.txt").unlink() or plan_layout(*asked))
+    monkeypatch.setattr(engine, "plan_workers", lambda *asked: Path("phrases.txt").unlink() or plan_workers(*asked))
     done = command("score", ANSWERS, "-m", "terms:required_file=phrases.txt", *in_process)
     assert (done.status, done.out) == (2, "")
     assert re.fullmatch(r"error: The worker on \S+ cannot score\. .*phrases\.txt.*\n", done.err)
@@ -151,14 +150,14 @@ def test_there_is_a_ticket_for_every_chunk(corpus, characters):
     ],
 )
 def test_the_workers_fill_the_cluster(nodes, asked, workers_cores_gpus_room):
-    layout = plan_layout(nodes, *asked)
-    assert (layout.workers, layout.cores, layout.gpus, layout.room) == workers_cores_gpus_room
+    resources = plan_workers(nodes, *asked)
+    assert (resources.workers, resources.cores, resources.gpus, resources.room) == workers_cores_gpus_room
 
 
 @pytest.mark.parametrize(("asked", "remedy"), [(("cuda", None, None), 'device="cpu"'), (("cpu", None, 17), "threads=")])
 def test_a_worker_that_fits_no_node_is_refused(asked, remedy):
     with pytest.raises(SettingsError, match=remedy):
-        plan_layout(CPUS, *asked)
+        plan_workers(CPUS, *asked)
 
 
 @pytest.mark.parametrize(

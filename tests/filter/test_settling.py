@@ -106,3 +106,15 @@ def test_a_signature_of_an_earlier_revision_works_with_a_warning_and_a_later_one
 def test_a_gold_answer_is_not_the_candidate_of_a_record_that_lost_its_output():
     lost = {"answer": "Paris", "reference": "Paris"}
     assert decided({"accept": ["exact >= 1"]}, [lost | {"output": "Paris"}, lost])[0] == ["accept", "undecided"]
+
+
+def test_a_gate_for_a_request_has_its_own_rows_and_reading():
+    with tg.Gate({"accept": ["json >= 1"]}) as gate:
+        first, second = gate.for_request(), gate.for_request(keep_reasoning=True)
+        assert [one.decision for one in first.decide([RIGHT, BARE])] == ["accept", "undecided"]
+        assert first.check('<think>Five.</think>{"total": 5}', RIGHT["reference"])
+        decision = second.check('<think>Five.</think>{"total": 5}', RIGHT["reference"])
+        assert (decision.id, decision.accepted) == ("1", False)
+        assert [one.summary["rows"] for one in (first, second, gate)] == [3, 1, 0]
+    with pytest.raises(tg.SettingsError, match="closed"):
+        first.check("{}")

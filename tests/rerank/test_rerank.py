@@ -10,7 +10,7 @@ from sacrebleu import sentence_chrf
 from support import TINY, sentences
 
 import textgauge as tg
-from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
+from textgauge.jobs.rerank.choice import CandidatePairs
 from textgauge.metrics.facts.metric import Facts
 from textgauge.rows.candidate_pools import sequence_pools
 

@@ -26,7 +26,7 @@ class Decision:
     """The name of the metric that settled it, or of the last that tried."""
     reason: str
     scores: Mapping[str, float | None]
-    """None where the row is unscored, or was settled before that metric's turn."""
+    """A score is None where the row is unscored, or was settled before that metric's turn."""
     notes: tuple[str, ...] = ()
     escalated: bool = False
     """Whether it was sent on to the LLM."""
@@ -43,7 +43,7 @@ class Decision:
         return self.accepted
 
     def record(self) -> dict[str, Any]:
-        """The input's columns, the scores and the decision. A column in the way of those becomes `original.NAME`."""
+        """Return the input's columns, the scores and the decision. A column in their way becomes `original.NAME`."""
         found = {"decision": self.decision, "stage": self.stage, "reason": self.reason, "notes": list(self.notes)}
         added: dict[str, Any] = {**self.scores, **found}
         moved = make_room(list(self.row), added)
@@ -51,6 +51,8 @@ class Decision:
 
 
 class FilterSummary(TypedDict):
+    """How many rows a policy decided each way."""
+
     rows: int
     accept: int
     reject: int
@@ -73,7 +75,7 @@ class DecisionCounts:
 
     def __init__(self, totals: Mapping[str, int] | None = None) -> None:
         self.totals = Counter(totals or {})
-        """Flat, so that a filter can store them with its progress."""
+        """The counts are flat, so that a filter can store them with its progress."""
 
     def add(self, decisions: Sequence[Decision]) -> None:
         for one in decisions:

@@ -18,13 +18,15 @@ class BestCandidate(NamedTuple):
     """One row's best candidate."""
 
     place: int | None
-    """Among the row's candidates, from 0. None for a row that has none."""
+    """Its place among the row's candidates, from 0, or None if the row has none."""
     scores: list[float | None]
     against: RankedAgainst
     notes: tuple[str, ...]
 
 
 class RerankingSummary(TypedDict):
+    """How the rows were ranked, and which candidates won."""
+
     rows: int
     candidates: int
     pairs: int
@@ -70,7 +72,7 @@ class Reranking(Displayed):
 
 
 def renamed_columns(pools: Pools) -> dict[str, str]:
-    """The output's name for each input column that has the name of one that `rerank` adds."""
+    """Return the output's name for each input column that has the name of one that `rerank` adds."""
     return make_room(pools.columns, [*_ADDED, *pools.unnamed])
 
 

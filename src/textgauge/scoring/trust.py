@@ -15,7 +15,7 @@ def needs_consent(metric: Metric) -> bool:
 
 
 def permitted(stored: Metric, given: Metric | None = None) -> Metric:
-    """The stored metric, ready to score. `given` is the metric of the same label that the user named, as consent."""
+    """Return the stored metric, ready to score. The user consents by naming `given`, a metric of the same label."""
     if _runs_remote_code(stored) and not _runs_remote_code(given):
         consent = option("metrics", f"{stored.kind}:name={stored.label},trust_remote_code=true")
         raise SettingsError(

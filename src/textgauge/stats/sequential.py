@@ -70,7 +70,7 @@ class Change(NamedTuple):
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
-    """One sample of all their rows."""
+    """Make one sample of all their rows."""
     cells: dict[int, float] = {}
     for sample in samples:
         for cell, count in sample.cells.items():
@@ -84,7 +84,7 @@ def share_of_look(look: int) -> float:
 
 
 def find_change(baseline: Sample, recent: Sequence[Sample], sign: int, limit: float, level: float) -> Change | None:
-    """A move in the direction of `sign` that is real at `level`, and whose interval lies beyond `limit`.
+    """Find a move in the direction of `sign` that is real at `level`, and whose interval lies beyond `limit`.
 
     `recent` has a sample for each window, newest first. The shortest span that shows a move is given.
     """

@@ -1,7 +1,7 @@
 """Decide rows stage by stage, so that a costly metric sees only the rows that cheaper ones left open."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from textgauge.analysis.accumulator import Accumulator
@@ -14,22 +14,23 @@ from textgauge.rows.stream_records import Entry
 from textgauge.scoring.scorer_set import ScorerSet, is_outdated
 from textgauge.storage.chunks import Chunk
 
+ROWS_TO_SETTLE_BY = 10_000
+"""How many rows are read ahead, where that is possible, to see what the metrics should compare with."""
 _STOP_COLUMNS = ("finish_reason", "stop_reason", "done_reason")
 
 
 def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> list[Decision]:
-    """A decision for each entry, in order. `scorer_set` holds the policy's `every_metric`, and may hold others."""
+    """Decide each entry, in order. `scorer_set` holds the policy's `every_metric`, and may hold others."""
     labels = [metric.label for metric in policy.every_metric]
-    scorer_set.settle((entry.row for entry in entries if entry.row and not entry.problem), labels)
+    scorer_set.settle(usable_rows(entries), labels)
     metrics = [scorer_set.scorers[label].metric for label in labels]
     names = [name for metric in metrics for name in metric.score_names]
     pending = [_Pending(entry, dict.fromkeys(names)) for entry in entries]
     open_rows = [one for one in pending if not one.entry.problem]
 
     for metric in sorted(metrics[: len(policy.metrics)], key=lambda metric: metric.cost):
-        accept, reject = (
-            [r for r in rules if r.score in metric.score_names] for rules in (policy.accept, policy.reject)
-        )
+        accept = [rule for rule in policy.accept if rule.score in metric.score_names]
+        reject = [rule for rule in policy.reject if rule.score in metric.score_names]
         prerequisites = policy.prerequisites(metric)
         # A row that cannot be accepted any more needs only the metrics that could still reject it.
         every_row = reject or (prerequisites and policy.llm)
@@ -45,6 +46,11 @@ def decide(policy: Policy, scorer_set: ScorerSet, entries: Sequence[Entry]) -> l
         doubtful = [one for one in open_rows if one.verdict == "undecided" and one.may_escalate]
         _escalate(scorer_set, metrics[-1], doubtful)
     return [one.decision() for one in pending]
+
+
+def usable_rows(entries: Iterable[Entry]) -> Iterator[Row]:
+    """Give the rows that could pass: not the records that cannot be read, nor the requests that failed."""
+    return (entry.row for entry in entries if entry.row and not entry.problem)
 
 
 def signatures_of(scorer_set: ScorerSet) -> dict[str, str]:
@@ -70,7 +76,7 @@ class _Pending:
     unmet: list[Rule] = field(default_factory=list)
     """The prerequisites that it has failed, which an LLM cannot overrule."""
     unscored: list[str] = field(default_factory=list)
-    """Why, for each metric that could not score it."""
+    """The cause from each metric that could not score it."""
     verdict: DecisionKind | None = None
     reason: str = ""
     escalated: bool = False
@@ -87,7 +93,7 @@ class _Pending:
             self.verdict, self.reason = "reject", self._reason_for("rejects", met)
 
     def conclude(self, accept: Sequence[Rule]) -> None:
-        """After the last metric, for a row that none rejected."""
+        """Give the verdict on a row that no metric rejected, after the last of them."""
         if self.entry.row and (cause := _why_unfinished(self.entry.row)):
             self.verdict, self.stage = "undecided", TRUNCATED_STAGE
             self.reason = f"{cause}, and only a finished answer is accepted"
@@ -118,7 +124,7 @@ class _Pending:
 
 
 def _why_unfinished(row: Row) -> str | None:
-    """By the `status` that a log's reader gives, a provider's own reason for stopping, or the text itself."""
+    """Say why an answer is unfinished, if its log's `status`, a provider's reason for stopping or its text shows it."""
     reasons = (row.columns[name] for name in _STOP_COLUMNS if name in row.columns)
     if row.columns.get("status") == "truncated" or "truncated" in map(status_of, reasons):
         return "a limit cut the answer off, as its log says"
@@ -128,7 +134,7 @@ def _why_unfinished(row: Row) -> str | None:
 
 
 def _shown(score: float | None, rule: Rule) -> str:
-    """In four digits, unless rounding would carry it across the rule's limit."""
+    """Write a score in four digits, unless rounding would carry it across the rule's limit."""
     if score is None:
         return "absent"
     short = f"{score:.4g}"
@@ -142,13 +148,12 @@ def _score(scorer_set: ScorerSet, metric: Metric, pending: Sequence[_Pending]) -
     rows: list[Row] = [one.entry.row for one in pending if one.entry.row]
     chunk = scorer_set.score(rows, [metric.label])
     outcomes = chunk.outcomes[metric.label]
+    required = [name for name, score in zip(metric.score_names, metric.scores, strict=True) if not score.optional]
     for one, outcome, scores in zip(pending, outcomes, _row_scores(metric, chunk), strict=True):
         one.stage = metric.label
         one.scores |= scores
         one.notes |= dict.fromkeys(outcome.notes)
-        if any(
-            value is None and not score.optional for value, score in zip(scores.values(), metric.scores, strict=True)
-        ):
+        if any(scores[name] is None for name in required):
             causes = [note for note in outcome.notes if "unscored" in note]
             one.unscored += causes or [f"{metric.label}: unscored"]
     return outcomes

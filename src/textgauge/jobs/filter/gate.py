@@ -5,16 +5,16 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from importlib import import_module
 from itertools import islice
 from typing import Any, Self
 
 from textgauge.analysis.filtering import Decision, DecisionCounts, FilterSummary
-from textgauge.analysis.policy import as_policy
+from textgauge.analysis.policy import Policy, as_policy
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.runtime import Precision
-from textgauge.jobs.filter.batches import ROWS_TO_SETTLE_BY
-from textgauge.jobs.filter.cascade import decide, signatures_of
+from textgauge.jobs.filter.cascade import ROWS_TO_SETTLE_BY, decide, signatures_of, usable_rows
 from textgauge.jobs.options import AnyPath, cache_of, runtime_of, warn
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.origin import Origin
@@ -22,6 +22,7 @@ from textgauge.rows.stream_records import EntryReader
 from textgauge.scoring.scorer_set import ScorerSet
 
 _ROWS_AT_ONCE = 64
+_INPUT_NAME = "the row"
 
 
 class Gate:
@@ -39,7 +40,7 @@ class Gate:
 
     def __init__(
         self,
-        policy: AnyPath | Mapping[str, Any],
+        policy: AnyPath | Mapping[str, Any] | Policy,
         *,
         fields: Mapping[str, str] | None = None,
         keep_reasoning: bool = False,
@@ -52,18 +53,15 @@ class Gate:
     ) -> None:
         runtime = runtime_of({"lang": lang, "device": device, "precision": precision, "threads": threads})
         self._policy, self._fields = as_policy(policy), dict(fields or {})
-        self._origin = Origin("the row", keep_reasoning=keep_reasoning)
         self._cache = cache_of({"cache": cache, "cache_limit": cache_limit})
-        requested_columns(self._fields, self._origin)
+        requested_columns(self._fields, Origin(_INPUT_NAME))
         if any(metric.cost for metric in self._policy.metrics):
-            import_module("torch")
+            import_module("torch")  # So that its number of threads is known before a model changes it.
         with _threads_kept():
             self._scorer_set = ScorerSet(self._policy.every_metric, runtime, cache=self._cache)
         self._close = weakref.finalize(self, self._scorer_set.close)
-        self._counts, self._lock = DecisionCounts(), threading.Lock()
-        self._warnings: dict[str, str] = {}
-        self._candidate_column: str | None = None
-        warn(self._new_warnings())
+        self._lock = threading.Lock()
+        warn(self._begin(keep_reasoning))
 
     def check(
         self,
@@ -75,13 +73,14 @@ class Gate:
         **columns: Any,
     ) -> Decision:
         """Decide one text. Other keywords, such as `id`, are its columns."""
-        texts = {"references": list(references) if isinstance(references, tuple) else references}
-        texts |= {"question": question, "source": list(source) if isinstance(source, tuple) else source}
-        row = {"candidate": candidate} | {name: text for name, text in texts.items() if text is not None} | columns
-        return self._decide([row], {})[0]
+        row: dict[str, Any] = {"candidate": candidate}
+        for name, text in {"references": references, "question": question, "source": source}.items():
+            if text is not None:
+                row[name] = list(text) if isinstance(text, tuple) else text
+        return self._decide([row | columns], {})[0]
 
     def decide(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Decision]:
-        """A decision for each row, in order. Rows are dicts, named as in a data file, and are read 64 at a time."""
+        """Decide each row, in order. Rows are dicts, named as in a data file, and are read 64 at a time."""
         if isinstance(rows, str | Mapping):
             raise InputError(f"rows is a {type(rows).__name__}. Pass a list of dicts, or call check for one text.")
         if hasattr(rows, "to_dict") and hasattr(rows, "iloc"):
@@ -96,9 +95,19 @@ class Gate:
     def summary(self) -> FilterSummary:
         """The totals so far, as `textgauge filter --format json` gives them."""
         with self._lock:
-            return self._counts.summary(
-                signatures_of(self._scorer_set), self._warnings.values(), self._scorer_set.usage
-            )
+            scorer_set = self._scorer_set
+            return self._counts.summary(signatures_of(scorer_set), self._warnings.values(), scorer_set.usage)
+
+    def for_request(self, *, keep_reasoning: bool = False) -> Self:
+        """Return a gate for one client's rows, which shares this one's models and LLM budget, and closes with it.
+
+        It has its own row numbers, totals and warnings, and other clients' rows have settled nothing in it.
+        """
+        with self._lock:
+            gate = copy(self)
+            gate._scorer_set = self._scorer_set.for_request()
+        gate._begin(keep_reasoning)
+        return gate
 
     def close(self) -> None:
         """Stop the gate's threads. Its models stay loaded for other calls."""
@@ -111,13 +120,18 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _begin(self, keep_reasoning: bool) -> list[str]:
+        """Start with no row seen, and return the warnings of the policy and its metrics."""
+        self._origin, self._counts = Origin(_INPUT_NAME, keep_reasoning=keep_reasoning), DecisionCounts()
+        self._warnings: dict[str, str] = {}
+        self._candidate_column: str | None = None
+        return self._new_warnings()
+
     def _settle(self, rows: Iterable[object]) -> None:
-        """Rows that can be read twice settle what the metrics compare with before any is decided, as a file's do."""
-        reader = EntryReader(Origin(self._origin.name, keep_reasoning=self._origin.keep_reasoning), self._fields)
+        """Settle what the metrics compare with before any row is decided, as is done for a file."""
+        reader = EntryReader(Origin(_INPUT_NAME, keep_reasoning=self._origin.keep_reasoning), self._fields)
         with self._lock:
-            self._scorer_set.settle(
-                entry.row for entry in map(reader.of_record, rows) if entry.row and not entry.problem
-            )
+            self._scorer_set.settle(usable_rows(map(reader.of_record, rows)))
 
     def _decide(self, rows: Sequence[object], fields: Mapping[str, str]) -> list[Decision]:
         with self._lock, _threads_kept():
@@ -133,7 +147,7 @@ class Gate:
         return decisions
 
     def _new_warnings(self) -> list[str]:
-        """The warnings whose cause has not been told yet."""
+        """Update the summary's warnings, and return those whose cause has not been told yet."""
         lasting = [*self._policy.warnings, *self._scorer_set.warnings, *(self._cache.warnings if self._cache else ())]
         told, self._warnings = self._warnings, dict(zip(lasting, lasting, strict=True)) | self._origin.warnings
         return [message for cause, message in self._warnings.items() if cause not in told]
@@ -141,7 +155,7 @@ class Gate:
 
 @contextmanager
 def _threads_kept() -> Iterator[None]:
-    """A prepared model holds PyTorch to one thread. A gate lives beside its user's own models, so it must not."""
+    """Restore PyTorch's threads, which a prepared model holds to one. A gate lives beside its user's own models."""
     torch = sys.modules.get("torch")
     threads = torch.get_num_threads() if torch else 0
     try:

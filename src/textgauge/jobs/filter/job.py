@@ -4,8 +4,9 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,14 +16,17 @@ from textgauge.analysis.filtering import Decision, DecisionCounts, FilterResult
 from textgauge.analysis.policy import Policy, as_policy
 from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.files import user_path
+from textgauge.core.rows import Row
 from textgauge.core.spelling import option
-from textgauge.jobs.filter.batches import EntrySource, ReadAhead, TableEntries, first_rows
-from textgauge.jobs.filter.cascade import decide, signatures_of
+from textgauge.jobs.filter.batches import ReadAhead
+from textgauge.jobs.filter.cascade import ROWS_TO_SETTLE_BY, are_revisions, decide, signatures_of, usable_rows
 from textgauge.jobs.options import AnyPath, Options, cache_of, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import require_apart
 from textgauge.render.progress import ProgressDisplay
-from textgauge.rows.stream_records import Entry, EntryStream
-from textgauge.scoring.scorer_set import ScorerSet, is_outdated
+from textgauge.rows.in_memory import as_table
+from textgauge.rows.origin import Origin
+from textgauge.rows.stream_records import Entry, EntryReader, EntryStream
+from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.filter_output import STDOUT, CannotResume, FilterOutputs
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".gz")
@@ -57,7 +61,7 @@ def filter(
     _require_json_lines(files)
     is_path, reading = isinstance(data, str | os.PathLike), reading_of(options)
     require_apart(files, [data if is_path else None, policy, options.get("cache")])
-    source = EntryStream(user_path(data), **reading) if is_path else TableEntries(data, options)
+    source = EntryStream(user_path(data), **reading) if is_path else _TableEntries(data, options)
     job = _Filter(as_policy(policy), files["out"], files["rejected"], overwrite, options)
     try:
         return job.run(source, resume=True)
@@ -73,6 +77,26 @@ def is_stdout(path: AnyPath) -> bool:
     return Path(path) in (STDOUT, Path("/dev/stdout"))
 
 
+class _TableEntries:
+    """A table in memory, read as an `EntryStream` reads a file."""
+
+    is_pipe = False
+
+    def __init__(self, data: Any, options: Options) -> None:
+        self._data, self._options = list(data) if isinstance(data, Iterator) else data, options
+        self.origin = Origin("the data", keep_reasoning=options.get("keep_reasoning", False))
+
+    def again(self) -> "_TableEntries":
+        return _TableEntries(self._data, self._options)
+
+    def __iter__(self) -> Iterator[Entry]:
+        reader = EntryReader(self.origin, self._options.get("fields") or {})
+        yield from reader.of_table(as_table(self._data, self.origin))
+
+
+_Source = EntryStream | _TableEntries
+
+
 class _Filter:
     """One call of `filter`, which may take two attempts: to resume, and failing that to start again."""
 
@@ -85,7 +109,7 @@ class _Filter:
     def warn(self, *messages: str) -> None:
         self._warn_by_cause(dict(zip(messages, messages, strict=True)))
 
-    def run(self, source: EntrySource, *, resume: bool) -> FilterResult:
+    def run(self, source: _Source, *, resume: bool) -> FilterResult:
         with ExitStack() as stack:
             ahead = stack.enter_context(closing(ReadAhead(source)))
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
@@ -99,10 +123,13 @@ class _Filter:
 
             policy = _with_budget_left(self._policy, spent["calls"])
             scorer_set = stack.enter_context(ScorerSet(policy.every_metric, self._runtime, cache=self._cache))
-            scorer_set.settle(first_rows(source))
-            settings = [*scorer_set.signatures.values(), *policy.lines]
+            scorer_set.settle(_first_rows(source))
+            signatures = list(scorer_set.signatures.values())
+            settings = [*signatures, *policy.lines]
             if done and settings != before["settings"]:
-                if not _are_revisions(before["settings"], settings, len(scorer_set.signatures)):
+                lines = [text for text in before["settings"] if text.startswith(("accept ", "reject "))]
+                earlier = [text for text in before["settings"] if text not in lines]
+                if lines != policy.lines or not are_revisions(earlier, signatures):
                     raise outputs.conflict("it had another policy, or another precision.")
                 self.warn(
                     f"The first {done:,} rows were decided by an earlier revision of their metrics. Once this has "
@@ -115,9 +142,10 @@ class _Filter:
                 return {key: spent[key] + count for key, count in now.items()}
 
             def store(decisions: Sequence[Decision]) -> None:
-                records = [[one.record() for one in decisions if one.accepted is side] for side in (True, False)]
+                kept = [one.record() for one in decisions if one.accepted]
+                others = [one.record() for one in decisions if not one.accepted]
                 progress = {"settings": settings, "input": input_hash.hexdigest(), "totals": counts.totals}
-                outputs.append(records, progress | {"spent": llm_usage()})
+                outputs.append([kept, others], progress | {"spent": llm_usage()})
 
             store([])
             for batch in _batches(ahead, scorer_set.chunk_characters, counts):
@@ -133,7 +161,7 @@ class _Filter:
         usage = {policy.llm.label: llm_usage()} if policy.llm else scorer_set.usage
         return FilterResult(counts.summary(signatures_of(scorer_set), self._warnings.values(), usage))
 
-    def _report(self, source: EntrySource, decisions: Sequence[Decision], counts: DecisionCounts) -> None:
+    def _report(self, source: _Source, decisions: Sequence[Decision], counts: DecisionCounts) -> None:
         self.warn(*(self._cache.warnings if self._cache else ()))
         self._warn_by_cause(dict(source.origin.warnings))  # A copy, since the reading thread adds to it.
         if unscored := [one for one in decisions if one.unscored]:
@@ -142,7 +170,7 @@ class _Filter:
         if self._display:
             self._display.status(f"Decided {counts.totals['rows']:,} rows, and kept {counts.totals['accept']:,}.")
 
-    def _report_totals(self, source: EntrySource, counts: DecisionCounts) -> None:
+    def _report_totals(self, source: _Source, counts: DecisionCounts) -> None:
         rows = counts.totals["rows"]
         if not rows:
             self.warn("The input has no rows.")
@@ -158,7 +186,7 @@ class _Filter:
             )
 
     def _warn_by_cause(self, messages: Mapping[str, str]) -> None:
-        """Each cause is told once. The summary has its last message, whose count may have grown."""
+        """Tell each cause once. The summary has its last message, whose count may have grown."""
         warn([message for cause, message in messages.items() if cause not in self._warnings])
         self._warnings |= messages
 
@@ -178,11 +206,19 @@ def _require_json_lines(files: Mapping[str, Path]) -> None:
         )
 
 
+def _first_rows(source: _Source) -> Iterator[Row]:
+    """Give the rows that show what metrics should compare with. A pipe can be read only once, so it gives none."""
+    if not source.is_pipe:
+        # The pass that decides the rows meets the same fault, and reports it after the rows before it.
+        with suppress(InputError):
+            yield from usable_rows(islice(source.again(), ROWS_TO_SETTLE_BY))
+
+
 def _skip(ahead: ReadAhead, rows: int) -> xxhash.xxh3_128:
     """Pass over the rows that an earlier attempt decided, and give their hash."""
     input_hash = xxhash.xxh3_128()
     while rows and ahead.wait():
-        rows -= len(batch := ahead.take(rows))
+        rows -= len(batch := ahead.take(rows=rows))
         _add_to_hash(input_hash, batch)
     return input_hash
 
@@ -195,20 +231,11 @@ def _add_to_hash(input_hash: xxhash.xxh3_128, batch: Sequence[Entry]) -> None:
 
 def _batches(ahead: ReadAhead, characters: int, counts: DecisionCounts) -> Iterator[list[Entry]]:
     try:
-        yield from ahead.batches(characters)
+        while ahead.wait():
+            yield ahead.take(characters=characters)
     except InputError as error:
         so_far = f"The outputs hold only the first {counts.totals['rows']:,} rows. Run the command again for the rest."
         raise InputError(f"{error}\n{so_far}") from None
-
-
-def _are_revisions(then: Sequence[str], now: Sequence[str], signatures: int) -> bool:
-    """Whether settings differ only because textgauge has changed a metric. Each is signatures, then policy lines."""
-    if len(then) != len(now) or list(then[signatures:]) != list(now[signatures:]):
-        return False
-    pairs = zip(then[:signatures], now[:signatures], strict=True)
-    return all(
-        old == new or (not old.startswith(("accept ", "reject ")) and is_outdated(old, new)) for old, new in pairs
-    )
 
 
 def _with_budget_left(policy: Policy, spent: int) -> Policy:

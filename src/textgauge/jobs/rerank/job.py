@@ -16,11 +16,10 @@ from textgauge.core.spec import parse_spec
 from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs
-from textgauge.jobs.rerank.choice import choose
-from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
+from textgauge.jobs.rerank.choice import CandidatePairs, choose
 from textgauge.jobs.rerank.reply import Reply, are_replies
 from textgauge.jobs.score.evaluation import score_rows
-from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, listed_metrics
 from textgauge.render import results
 from textgauge.rows import is_table
 from textgauge.rows.candidate_pools import Pools, aligned_pools, read_pools, sequence_pools
@@ -86,6 +85,7 @@ def rerank(
 
 
 def unclear_input() -> SettingsError:
+    """Return the error for arguments that mix the ways to give candidates."""
     return SettingsError(
         f"Give either a data file, with any {option('fields')} or {option('sheet')}, or a text file for each of two "
         f"or more systems as {option('candidates')}, with any {option('references')} or {option('sources')}."
@@ -93,9 +93,9 @@ def unclear_input() -> SettingsError:
 
 
 def _one_metric(given: MetricLike | Sequence[MetricLike]) -> Metric:
-    """Any metric of `score`, or `reply`, which only rerank has."""
+    """Build any metric of `score`, or `reply`, which only rerank has."""
     metrics: list[Metric] = []
-    for item in given if isinstance(given, list | tuple) else [given]:
+    for item in listed_metrics(given):
         is_reply = isinstance(item, str) and parse_spec(item)[0] == Reply.kind
         metrics += [Reply.of_spec(str(item))] if is_reply else as_metrics(item)
     if len(metrics) != 1:

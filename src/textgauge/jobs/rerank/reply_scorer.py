@@ -26,7 +26,7 @@ FLOOR = 0.01
 _TEMPERATURE = 6.0
 """Softens the relevance model, as the sentences that go on from the best one often belong in the answer too."""
 _ORDINARY_NATS = 5.0
-"""For each token. Few fluent replies surprise the default model more."""
+"""The surprise of a token in ordinary prose. Few fluent replies surprise the default model more."""
 _MOST_SENTENCES_THAT_ANSWER = 5
 _KEPT_BY_A_PARAPHRASE = 0.6
 """A reply that has this share of a sentence's words counts as conveying all of it."""
@@ -36,13 +36,14 @@ _NO_MARKUP = str.maketrans("", "", "*`#")
 
 
 class ReplyScorer(Scorer):
+    """Runs the fact checker, a language model and a relevance model on each reply, and multiplies the parts."""
+
     def __init__(self, metric: Reply, corpus: Corpus, runtime: Runtime) -> None:
         with ExitStack() as stack:
             facts = Facts(model=metric.facts_model, against="source")
             self._facts = stack.enter_context(closing(facts.prepare(corpus, runtime)))
-            self._fluency = stack.enter_context(
-                closing(Perplexity(model=metric.fluency_model).prepare(corpus, runtime))
-            )
+            fluency = Perplexity(model=metric.fluency_model)
+            self._fluency = stack.enter_context(closing(fluency.prepare(corpus, runtime)))
             self._relevance = stack.enter_context(closing(RelevanceModel(metric.relevance_model, runtime)))
             self._open = stack.pop_all()
         self.chunk_characters = self._facts.chunk_characters
@@ -60,7 +61,7 @@ class ReplyScorer(Scorer):
         self._open.close()
 
     def _start_relevance(self, rows: Sequence[Row]) -> Callable[[], list[Floats]]:
-        """For each row, the logit that each sentence of its source answers its question. With no question, 0."""
+        """Begin on the logit that each sentence of a row's source answers its question, which is 0 if it has none."""
         asked = [((row.question or "").strip(), _sentences(row.source or "")) for row in rows]
         wait = self._relevance.start_pairs((question, text) for question, texts in asked if question for text in texts)
 
@@ -90,7 +91,7 @@ class ReplyScorer(Scorer):
 
 
 def _plain(text: str) -> str:
-    """Markdown's signs and line breaks would surprise a model of prose."""
+    """Remove Markdown's signs and line breaks, which would surprise a model of prose."""
     lines = (_LIST_MARKER.sub("", line.strip()) for line in text.translate(_NO_MARKUP).splitlines())
     return " ".join(f"{line}." if line[-1].isalnum() else line for line in lines if line)
 

@@ -73,7 +73,7 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
 
 
 def living_nodes() -> dict[str, dict[str, float]]:
-    """Each node's resources, by its id."""
+    """Return each node's resources by its id."""
     return {node["NodeID"]: node["Resources"] for node in _nodes() if node["Alive"]}
 
 
@@ -134,7 +134,7 @@ def _guarded() -> Iterator[None]:
 
 @contextmanager
 def _muted() -> Iterator[None]:
-    """Ray's core writes straight to standard error until it has a log file."""
+    """Discard standard error, which Ray's core writes straight to until it has a log file."""
     sys.stderr.flush()
     kept = os.dup(2)
     try:
@@ -147,7 +147,7 @@ def _muted() -> Iterator[None]:
 
 
 def _require_listening(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
+    """Refuse an address where nothing answers. Ray itself would go on trying for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port

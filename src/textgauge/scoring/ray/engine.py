@@ -15,8 +15,7 @@ from textgauge.core.spelling import option
 from textgauge.rows import Dataset
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks
 from textgauge.scoring.ray.connection import ClusterError, connected, living_nodes
-from textgauge.scoring.ray.pool import ActorPool
-from textgauge.scoring.ray.resources import WorkerResources, plan_layout
+from textgauge.scoring.ray.pool import ActorPool, WorkerResources, plan_workers
 from textgauge.scoring.ray.worker import WorkerReply, WorkerSetup
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.cache import ResultCache
@@ -51,31 +50,31 @@ class RayEngine(Engine):
         own = {metric: scorer for metric, scorer in prepared.items() if metric.cost < COST_OF_AN_LLM}
         chunks = most_chunks(data, min(scorer.chunk_characters for scorer in prepared.values()))
         with connected(self.address, max(available_cores(), (self.workers or 1) * (runtime.threads or 1))):
-            layout = self._layout(runtime, warn, models=any(metric.cost for metric in own))
+            resources = self._resources(runtime, warn, models=any(metric.cost for metric in own))
             setup = WorkerSetup(
                 {scorer.metric.label: (scorer.metric, scorer.corpus_state) for scorer in own.values()},
-                replace(runtime, device=runtime.device if layout.gpus else "cpu", threads=layout.cores),
+                replace(runtime, device=runtime.device if resources.gpus else "cpu", threads=resources.cores),
                 details,
                 str(Path.cwd()),
             )
             # Each metric has a task for each chunk, and one that asks for its signature.
-            with closing(ActorPool(setup, layout, len(own) * (chunks + 1), warn)) as pool:
+            with closing(ActorPool(setup, resources, len(own) * (chunks + 1), warn)) as pool:
                 remote = {metric: _RemoteScorer(scorer, pool) for metric, scorer in own.items()}
                 with ScorerSet(metrics, runtime, data, cache, remote) as scorer_set:
-                    scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * layout.workers
+                    scorer_set.ahead = _CHUNKS_AHEAD_A_WORKER * resources.workers
                     yield scorer_set
 
-    def _layout(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> WorkerResources:
+    def _resources(self, runtime: Runtime, warn: Callable[[str], None], *, models: bool) -> WorkerResources:
         nodes = list(living_nodes().values())
-        layout = plan_layout(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
-        if layout.room < layout.workers:
-            shortage = f"Ray has room for {layout.room} of the {layout.workers} workers"
+        resources = plan_workers(nodes, runtime.device if models else "cpu", self.workers, runtime.threads)
+        if resources.room < resources.workers:
+            shortage = f"Ray has room for {resources.room} of the {resources.workers} workers"
             if self.address is None:
                 raise SettingsError(
                     f"{shortage}, at one GPU each. Lower {option('workers')}, or use {option('device', 'cpu')}."
                 )
             warn(f"{shortage}. The others start if it grows.")
-        return layout
+        return resources
 
 
 class _RemoteScorer(Scorer):
@@ -108,6 +107,6 @@ class _RemoteScorer(Scorer):
 
 
 def _prepared_on_driver(metric: Metric, data: Dataset, runtime: Runtime) -> Scorer:
-    """The metric's settings, signature and what it learns of the whole input. It is closed, and scores nothing."""
+    """Return a closed scorer, for its settings, its signature and what it took from the whole input."""
     with closing(metric.prepare(data, replace(runtime, device="cpu", precision="fp32"))) as scorer:
         return scorer
