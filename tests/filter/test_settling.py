@@ -10,6 +10,7 @@ from fake_llm import FakeLLM, verdict
 
 import textgauge as tg
 from textgauge.core.metric import Metric, Outcome, Score
+from textgauge.jobs.filter.gate import gate_for_request
 from textgauge.metrics.rowwise_scorer import RowScorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::textgauge.TextgaugeWarning")
@@ -110,7 +111,7 @@ def test_a_gold_answer_is_not_the_candidate_of_a_record_that_lost_its_output():
 
 def test_a_gate_for_a_request_has_its_own_rows_and_reading():
     with tg.Gate({"accept": ["json >= 1"]}) as gate:
-        first, second = gate.for_request(), gate.for_request(keep_reasoning=True)
+        first, second = gate_for_request(gate), gate_for_request(gate, keep_reasoning=True)
         assert [one.decision for one in first.decide([RIGHT, BARE])] == ["accept", "undecided"]
         assert first.check('<think>Five.</think>{"total": 5}', RIGHT["reference"])
         decision = second.check('<think>Five.</think>{"total": 5}', RIGHT["reference"])

@@ -98,17 +98,6 @@ class Gate:
             scorer_set = self._scorer_set
             return self._counts.summary(signatures_of(scorer_set), self._warnings.values(), scorer_set.usage)
 
-    def for_request(self, *, keep_reasoning: bool = False) -> Self:
-        """Return a gate for one client's rows, which shares this one's models and LLM budget, and closes with it.
-
-        It has its own row numbers, totals and warnings, and other clients' rows have settled nothing in it.
-        """
-        with self._lock:
-            gate = copy(self)
-            gate._scorer_set = self._scorer_set.for_request()
-        gate._begin(keep_reasoning)
-        return gate
-
     def close(self) -> None:
         """Stop the gate's threads. Its models stay loaded for other calls."""
         with self._lock, _threads_kept():
@@ -151,6 +140,18 @@ class Gate:
         lasting = [*self._policy.warnings, *self._scorer_set.warnings, *(self._cache.warnings if self._cache else ())]
         told, self._warnings = self._warnings, dict(zip(lasting, lasting, strict=True)) | self._origin.warnings
         return [message for cause, message in self._warnings.items() if cause not in told]
+
+
+def gate_for_request(shared: Gate, *, keep_reasoning: bool = False) -> Gate:
+    """Return a gate for one client of a server. It uses the shared gate's models and LLM budget, and closes with it.
+
+    It has its own row numbers, totals and warnings, and other clients' rows have settled nothing in it.
+    """
+    with shared._lock:
+        gate = copy(shared)
+        gate._scorer_set = shared._scorer_set.for_request()
+    gate._begin(keep_reasoning)
+    return gate
 
 
 @contextmanager
