@@ -15,10 +15,18 @@ from scipy import stats
 from workloads import records
 
 import textgauge as tg
-from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean, ranks, spearman, trait_bias
-from textgauge.stats.agreement_intervals import Interval, auc_interval, correlation_interval, mean_interval
-from textgauge.stats.statistic import weighted_sum
-from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
+from textgauge.stats.agreement import (
+    CORRELATIONS,
+    auc,
+    best_threshold,
+    held_out_passes,
+    held_out_share,
+    powered_mean,
+    ranks,
+    spearman,
+    trait_bias,
+)
+from textgauge.stats.statistic import Interval, auc_interval, correlation_interval, mean_interval, weighted_sum
 
 Shape = Callable[[np.ndarray], np.ndarray]
 Table = Iterator[list[object]]

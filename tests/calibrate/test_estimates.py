@@ -6,10 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from textgauge.stats.agreement import CORRELATIONS, auc, powered_mean, spearman
-from textgauge.stats.agreement_intervals import auc_interval, correlation_interval, mean_interval, share_interval
-from textgauge.stats.statistic import weighted_sum
-from textgauge.stats.threshold import best_threshold, held_out_passes, held_out_share
+from textgauge.stats.agreement import (
+    CORRELATIONS,
+    auc,
+    best_threshold,
+    held_out_passes,
+    held_out_share,
+    powered_mean,
+    spearman,
+)
+from textgauge.stats.statistic import auc_interval, correlation_interval, mean_interval, share_interval, weighted_sum
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 tied_pairs = st.lists(st.tuples(st.integers(0, 40), st.integers(-3, 3)), min_size=2, max_size=60).map(

@@ -39,6 +39,8 @@ class Measures(TypedDict, total=False):
 
 
 class Agreement(Measures):
+    """How well one score follows people over some rows."""
+
     rows: int
     unscored: int
     human_mean: NotRequired[Figure]
@@ -53,6 +55,8 @@ class Bias(Figure):
 
 
 class Biases(TypedDict):
+    """A score's bias towards long candidates, and towards each system."""
+
     length: Bias
     systems: dict[str, Bias]
 
@@ -77,6 +81,8 @@ class ThresholdQuality(TypedDict, total=False):
 
 
 class ScoreAgreement(Agreement, ThresholdQuality):
+    """All that was measured of one score, and whether to trust it."""
+
     higher_is_better: bool
     signature: str
     reliability: list[dict[str, Any]]
@@ -98,17 +104,23 @@ class ScoreLead(Measures):
 
 
 class SliceAgreement(TypedDict):
+    """People's mean in one slice, and each score's agreement there."""
+
     rows: int
     human: Figure
     scores: dict[str, Agreement]
 
 
 class MeanAgreement(Measures):
+    """A score's mean agreement over a column's slices. Those in which it is undefined are skipped."""
+
     slices: int
     skipped: int
 
 
 class HumanColumn(TypedDict):
+    """Where the ratings came from, and their mean."""
+
     column: str
     higher_is_better: bool
     mean: Figure
@@ -133,6 +145,8 @@ class PolicyEntry(TypedDict):
 
 
 class CalibrationSummary(TypedDict):
+    """What `calibrate` prints as JSON."""
+
     rows: int
     picked: int
     rated: int
@@ -167,7 +181,7 @@ class Ratings:
     """The characters in each candidate."""
     cluster_name: str | None
     clusters: Integers
-    """By the column `cluster_name`. Without one, the rows of each item are a cluster."""
+    """Each row's cluster by the column `cluster_name`. Without one, the rows of each item are a cluster."""
     included: Integers
     """Every row but those that `review` picked as unusual, which would distort each figure."""
     systems: dict[str, Integers]
@@ -175,6 +189,11 @@ class Ratings:
     slices: dict[str, dict[str, Integers]]
     """The rows of each slice, by column and label."""
     warnings: list[str]
+
+    @property
+    def deciding_measure(self) -> str:
+        """The measure that verdicts rest on. It uses ranks, so that it does not depend on any scale."""
+        return "auc" if self.labels else "spearman"
 
     @cached_property
     def rated(self) -> Integers:
@@ -198,7 +217,6 @@ class Calibration(Plotted):
     """How well each score agrees with people."""
 
     summary: CalibrationSummary
-    """What `calibrate --format json` prints."""
     _scored: Result | None = None
     """The scores. Like `_ratings`, it is None in a copy, which has only the summary."""
     _ratings: Ratings | None = None

@@ -16,16 +16,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import brentq, isotonic_regression
 from scipy.special import ndtri
 
 from textgauge.core.metric import Floats
-from textgauge.stats.interval import ALPHA, Integers
-from textgauge.stats.threshold import SEED
-
-Flags = NDArray[np.bool_]
+from textgauge.stats.agreement import SEED
+from textgauge.stats.interval import ALPHA, Integers, Mask
 
 _PLANNING_ONE_IN = 4
 _STEPS = 100
@@ -45,7 +42,7 @@ class Band:
     low: float
     high: float
 
-    def decide(self, merits: Floats) -> tuple[Flags, Flags]:
+    def decide(self, merits: Floats) -> tuple[Mask, Mask]:
         """Which rows are accepted, and which rejected."""
         scored = np.isfinite(merits)
         return scored & (merits >= self.high), scored & (merits < self.low)
@@ -65,13 +62,13 @@ class _Forecast(NamedTuple):
         return (rows * (limit * self.settled - self.wrong) - worst) / math.sqrt(rows * variance + worst**2)
 
 
-def held_out(clusters: Integers) -> Flags:
+def held_out(clusters: Integers) -> Mask:
     """The rows that test bands, and have no part in planning them."""
     names, members = np.unique(clusters, return_inverse=True)
     return np.asarray(np.random.default_rng(SEED).permutation(len(names))[members] >= len(names) // _PLANNING_ONE_IN)
 
 
-def widest_band(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> Band | None:
+def widest_band(merits: Mapping[str, Floats], good: Mask, clusters: Integers, max_error: float) -> Band | None:
     """The band that settles the most rows, among those shown to keep to `max_error`. Higher merits are better.
 
     Its accepted rows must also keep to it by themselves, as tested: rejections that are right do not excuse bad rows.
@@ -106,7 +103,7 @@ def fewest_clusters(max_error: float) -> int:
     return tested + (tested - 1) // (_PLANNING_ONE_IN - 1)
 
 
-def clusters_needed(merits: Mapping[str, Floats], good: Flags, clusters: Integers, max_error: float) -> int | None:
+def clusters_needed(merits: Mapping[str, Floats], good: Mask, clusters: Integers, max_error: float) -> int | None:
     """An estimate of how many clusters like these would give a band. None if 50 times as many would not."""
     forecasts = [one for name, values in merits.items() for one in _forecasts(name, values, good)]
     count, largest = len(np.unique(clusters)), _largest(clusters)
@@ -138,7 +135,7 @@ def p_below_zero(values: Floats, ceiling: float) -> float:
     return float(np.clip(heights @ np.cosh(_NODES) * width * _NODE_SPACING / np.pi, 0, 1))
 
 
-def _forecasts(name: str, merits: Floats, good: Flags) -> Iterator[_Forecast]:
+def _forecasts(name: str, merits: Floats, good: Mask) -> Iterator[_Forecast]:
     """One score's nested bands. Each also settles the next values from the bottom or the top, whichever are surer."""
     if not (scored := np.isfinite(merits)).any():
         return
@@ -156,7 +153,7 @@ def _forecasts(name: str, merits: Floats, good: Flags) -> Iterator[_Forecast]:
         yield _Forecast(Band(name, low, high), float(settled[step]), float(wrong[step]))
 
 
-def _chances(places: Integers, counts: Integers, good: Flags) -> Floats:
+def _chances(places: Integers, counts: Integers, good: Mask) -> Floats:
     """The chance that a row is good, rising with each distinct merit. It goes by ranks, so any scale will do."""
     steps = isotonic_regression(np.bincount(places, good) / counts, weights=counts).x
     window, middles = 2 * round(1.5 * math.sqrt(len(places))) + 1, counts.cumsum() - counts / 2

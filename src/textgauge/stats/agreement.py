@@ -1,4 +1,4 @@
-"""How scores relate to ratings: Pearson, Spearman, Kendall's tau-b, the AUC, bias, and a mean from few ratings.
+"""How scores relate to ratings: correlations, the AUC, bias, a mean from few ratings, and the best threshold.
 
 A rank statistic is a mean over pairs or triples of rows. Each row's term here is its Hoeffding projection, which
 has the same mean and, to first order, the same variance. So the values are exact, and the errors cost n log n.
@@ -8,7 +8,12 @@ import numpy as np
 
 from textgauge.core.metric import Floats
 from textgauge.stats.interval import Integers
-from textgauge.stats.statistic import Statistic, from_means, weighted_sum
+from textgauge.stats.statistic import Interval, Statistic, from_means, share_interval, weighted_sum
+
+SEED = 0
+# With more folds the repeats are too alike to show how much the choice of threshold varies.
+FOLDS = 4
+REPEATS = 10
 
 
 def pearson(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
@@ -29,6 +34,7 @@ def spearman(x: Floats, y: Floats, clusters: Integers | None = None) -> Statisti
 
 
 def kendall(x: Floats, y: Floats, clusters: Integers | None = None) -> Statistic:
+    """Kendall's tau-b, which allows for ties."""
     a, b = _levels(x), _levels(y)
     return from_means(_cosine, [_projected(sums) for sums in (_concordance(a, b), _untied(a), _untied(b))], clusters)
 
@@ -88,11 +94,48 @@ def powered_mean(scores: Floats, ratings: Floats, clusters: Integers | None = No
         return y + (yf - y * f_rated) / variance * (f_all - f_rated)
 
     variance = f.var(ddof=1) if f.any() else 1.0
-    return from_means(of_means, [rated * 1.0, y, rated * f, y * f, f], clusters)
+    return from_means(of_means, [rated.astype(np.float64), y, np.where(rated, f, 0), y * f, f], clusters)
+
+
+def best_threshold(scores: Floats, good: Floats) -> float:
+    """The threshold from which passing rows is right most often. It lies midway between two scores."""
+    order = np.argsort(scores)
+    return _best(scores[order], good[order])
+
+
+def held_out_passes(scores: Floats, good: Floats, clusters: Integers | None = None) -> Floats:
+    """[repeat, row] of cross-validation: 1 where the row passes a threshold that was chosen without its cluster."""
+    order = np.argsort(scores)
+    scores, good = scores[order], good[order]
+    members = order if clusters is None else np.unique(clusters, return_inverse=True)[1][order]
+    count = members.max(initial=0) + 1
+    generator, passes = np.random.default_rng(SEED), np.full((REPEATS, len(scores)), np.nan)
+    if count < 2:
+        return passes
+    for repeat in passes:
+        folds = generator.permutation(count)[members] % FOLDS
+        chosen = np.array([_best(scores[folds != fold], good[folds != fold]) for fold in range(min(FOLDS, count))])
+        repeat[order] = scores >= chosen[folds]
+    return passes
+
+
+def held_out_share(hits: Floats, among: Floats, clusters: Integers | None = None) -> Interval:
+    """The share of hits among some rows, both [repeat, row], such as right decisions among all.
+
+    Folds share the rows that choose their thresholds, so the variance within a repeat is too small (Bates, Hastie
+    and Tibshirani, arXiv:2104.00673). The variance between repeats is added to it.
+    """
+    repeats = [from_means(np.divide, terms, clusters) for terms in zip(hits, among, strict=True) if terms[1].any()]
+    if not repeats:
+        return Interval(np.nan)
+    variance = np.mean([each.error**2 for each in repeats]) + np.var([each.value for each in repeats])
+    counted = among.any(axis=0)
+    units = int(counted.sum()) if clusters is None else len(np.unique(clusters[counted]))
+    return share_interval(float(hits.sum() / among.sum()), float(variance), units)
 
 
 def standardised(values: Floats) -> Floats:
-    """With mean 0 and variance 1, so that sums of squares lose no digits. Exactly 0 if the values are all equal."""
+    """Scale to mean 0 and variance 1, so that sums of squares lose no digits. Equal values all become exactly 0."""
     if not len(values) or values.min() == values.max():
         return np.zeros(len(values))
     centred = (values - values.mean()) / np.ptp(values)
@@ -104,11 +147,24 @@ def ranks(values: Floats) -> Floats:
     return _balance(_levels(values)) / len(values)
 
 
+def _best(ascending: Floats, good: Floats) -> float:
+    """`best_threshold` for scores that are in order. Of equally good thresholds it takes the middle one."""
+    gains = np.concatenate([[0], (1 - 2 * good).cumsum()])
+    gains[1:-1][ascending[1:] == ascending[:-1]] = -np.inf
+    equals = np.flatnonzero(gains == gains.max())
+    failed = equals[len(equals) // 2]
+    if failed == 0:
+        return float(ascending[0])
+    above = np.nextafter(ascending[failed - 1], np.inf)
+    return float(above if failed == len(ascending) else max(above, ascending[failed - 1 : failed + 1].mean()))
+
+
 def _cosine(xy: Floats, xx: Floats, yy: Floats) -> Floats:
     return np.where((xx > 1e-12) & (yy > 1e-12), np.clip(xy / np.sqrt(xx * yy), -1, 1), np.nan)
 
 
 def _levels(values: Floats | Integers) -> Integers:
+    """Each value's place among the distinct values, from the lowest."""
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -119,6 +175,7 @@ def _balance(levels: Integers, weights: Floats | None = None) -> Floats:
 
 
 def _untied(levels: Integers) -> Floats:
+    """For each row, how many rows have another value."""
     return (len(levels) - np.bincount(levels)[levels]).astype(np.float64)
 
 

@@ -24,8 +24,9 @@ Mask = NDArray[np.bool_]
 Aggregate = Callable[[Floats, Floats], Floats]
 
 ALPHA = 0.05
-FAIR_ROWS, FAIR_CLUSTERS = 200, 30
-"""The fewest rows and clusters at which the intervals are measured to hold the truth as often as they claim."""
+# The fewest rows and clusters at which the intervals are measured to hold the truth as often as they claim.
+FAIR_ROWS = 200
+FAIR_CLUSTERS = 30
 _LEAST_P = 1e-12
 _ROUNDING = 1e-13
 _UNITS_AT_ONCE = 50_000
@@ -98,7 +99,7 @@ class Estimate:
 
 
 def finite(value: float) -> float | None:
-    """None in place of NaN or an infinity, as JSON needs."""
+    """The value, or None in place of NaN or an infinity, as JSON needs."""
     return float(value) if math.isfinite(value) else None
 
 
@@ -111,10 +112,11 @@ def leave_one_out(statistics: Floats, aggregate: Aggregate, units: Integers | No
     total, sizes = statistics.sum(axis=0), np.ones(rows)
     if units is None:
         units = np.arange(rows, dtype=np.int64)
-    elif len((distinct := np.unique(units, return_inverse=True))[0]) < rows:
-        units, members = distinct
-        sizes = np.bincount(members).astype(np.float64)
-        statistics = np.column_stack([np.bincount(members, column) for column in statistics.T])
+    else:
+        distinct, members = np.unique(units, return_inverse=True)
+        if len(distinct) < rows:
+            units, sizes = distinct, np.bincount(members).astype(np.float64)
+            statistics = np.column_stack([np.bincount(members, column) for column in statistics.T])
     values = aggregate(total, np.array([float(rows)]))
     if len(units) < 2:
         return LeftOut(values, units, sizes, np.full((len(units), len(values)), np.nan))
@@ -172,14 +174,17 @@ def unseen_reach(value: float, units: int, least: float, most: float, alpha: flo
 def widened(change: Estimate, base: Estimate, new: Estimate, least: float, most: float) -> Estimate:
     """An unpaired change, with the `unseen_reach` of each side that has no spread, added as in Newcombe (1998)."""
     below, above, t = change.below, change.above, _critical(ALPHA, change.freedom)
-    for side, order in ((base, -1), (new, 1)):
+    for side, subtracted in ((base, True), (new, False)):
         if side.below == 0:
-            down, up = unseen_reach(side.value, side.units, least, most, ALPHA / 2)[::order]
+            down, up = unseen_reach(side.value, side.units, least, most, ALPHA / 2)
+            if subtracted:
+                down, up = up, down
             below, above = math.hypot(below, down / t), math.hypot(above, up / t)
     return replace(change, below=below, above=above)
 
 
 def _estimate(value: float, shares: Floats, scale: float, freedom: float) -> Estimate:
+    """The estimate from each unit's share of the error. What is tiny beside `scale` is taken for rounding."""
     value = 0.0 if abs(value) < _ROUNDING * scale else value
     if not np.isfinite(shares).all():
         return Estimate(value, math.nan, math.nan, len(shares), freedom)
@@ -193,7 +198,8 @@ def _estimate(value: float, shares: Floats, scale: float, freedom: float) -> Est
     clear = max(0.0, 1 - 4 * noise / skew**2) if skew else 0.0
     t = _critical(ALPHA, freedom)
     long, short = (error * (half + math.hypot(1, half)) for half in (t * abs(skew) / 2, -t * abs(skew) * clear / 2))
-    return Estimate(value, *((short, long) if skew > 0 else (long, short)), len(shares), freedom)
+    below, above = (short, long) if skew > 0 else (long, short)
+    return Estimate(value, below, above, len(shares), freedom)
 
 
 # Student's t through Wallace's (1959) transformation to a normal variable. SciPy's would take longer to import than

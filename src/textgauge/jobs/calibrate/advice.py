@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from textgauge.analysis.calibration import Ratings
 from textgauge.core.spelling import option
-from textgauge.jobs.calibrate.measures import Entry
-from textgauge.jobs.calibrate.rated_scores import RatedScores
+from textgauge.jobs.calibrate.measures import Figures, RatedScores
 from textgauge.stats.interval import FAIR_CLUSTERS, FAIR_ROWS
 
 _FAIR_ROWS_OF_A_CLASS = 10
@@ -16,14 +15,9 @@ _SCALES = {"spearman": ("Spearman", 0.0, 0.3, 0.6), "auc": ("AUC", 0.5, 0.7, 0.8
 _USEFULNESS = {"unknown": 0, "distrust": 1, "partly": 2, "trust": 2}
 
 
-def deciding_measure(ratings: Ratings) -> str:
-    """The measure that verdicts rest on. It uses ranks, so that it does not depend on any scale."""
-    return "auc" if ratings.labels else "spearman"
-
-
-def advise(name: str, score: Entry, rated: RatedScores) -> tuple[str, str]:
+def advise(name: str, score: Figures, rated: RatedScores) -> tuple[str, str]:
     """One score's verdict, and the reasons for it."""
-    key = deciding_measure(rated.ratings)
+    key = rated.ratings.deciding_measure
     measure, chance, useful, strong = _SCALES[key]
     rows, interval = len(rated.rows), rated.intervals[key]
     if rows < _FEWEST_ROWS:
@@ -57,20 +51,18 @@ def advise(name: str, score: Entry, rated: RatedScores) -> tuple[str, str]:
     return verdict, " ".join([words, *_on_threshold(name, score), *biases])
 
 
-def recommend(summary: Entry, by_score: Mapping[str, RatedScores]) -> tuple[str, str]:
+def recommend(summary: Figures, by_score: Mapping[str, RatedScores]) -> tuple[str, str]:
     """The score that agrees best with people, however poorly, and what to do. A bias only breaks a tie."""
-    scores, key = summary["scores"], deciding_measure(next(iter(by_score.values())).ratings)
-
-    wins = {
-        (c["better"], c["first" if c["better"] == c["second"] else "second"])
-        for c in summary["comparisons"]
-        if c["better"]
-    }
+    scores, wins = summary["scores"], set()
+    for lead in summary["comparisons"]:
+        if lead["better"]:
+            wins.add((lead["better"], lead["second"] if lead["better"] == lead["first"] else lead["first"]))
 
     def standing(name: str) -> tuple[int, bool, float, bool]:
         # Scores with unscored rows have their agreement on different rows. A win is on the rows that both have.
         score, unbeaten = scores[name], all(loser != name for _, loser in wins)
-        agreement = round(by_score[name].agreement_sign * (score[key]["value"] or 0), 9)
+        rated = by_score[name]
+        agreement = round(rated.agreement_sign * (score[rated.ratings.deciding_measure]["value"] or 0), 9)
         return _USEFULNESS[score["verdict"]], unbeaten, agreement, not any(_biases(score["bias"]))
 
     best, *others = sorted(scores, key=standing, reverse=True)
@@ -94,7 +86,8 @@ def recommend(summary: Entry, by_score: Mapping[str, RatedScores]) -> tuple[str,
     return best, " ".join([opening, f"It{advice.removeprefix(best)}", *ending])
 
 
-def cautions(summary: Entry, ratings: Ratings) -> Iterator[str]:
+def cautions(summary: Figures, ratings: Ratings) -> Iterator[str]:
+    """A warning for each way in which the rated rows are too few for their figures."""
     rated, clusters = summary["rated"], summary["clusters"]
     if rated < FAIR_ROWS:
         yield f"Intervals from fewer than {FAIR_ROWS} rated rows may be too narrow, and there are {rated}."
@@ -112,18 +105,18 @@ def cautions(summary: Entry, ratings: Ratings) -> Iterator[str]:
         if score["unscored"]:
             yield f"{name} has no score for {score['unscored']:,} of the rated rows. Its agreement is over the rest."
     for column, slices in summary.get("by", {}).items():
-        if small := sum(
-            max(score["rows"] for score in part["scores"].values()) < FAIR_ROWS for part in slices.values()
-        ):
+        sizes = [max(score["rows"] for score in part["scores"].values()) for part in slices.values()]
+        if small := sum(size < FAIR_ROWS for size in sizes):
             yield f"{small:,} slices by {column} have fewer than {FAIR_ROWS} rated rows. Their own intervals are rough."
 
 
-def _lacks_threshold(score: Entry) -> bool:
+def _lacks_threshold(score: Figures) -> bool:
     """Whether there are labels, and no threshold on the score decides them better than one label for all."""
     return score.get("baseline_accuracy") is not None and score["threshold"] is None
 
 
-def _on_threshold(name: str, score: Entry) -> Iterator[str]:
+def _on_threshold(name: str, score: Figures) -> Iterator[str]:
+    """For yes/no labels, the sentence that says where to put the threshold, or that none helps."""
     if score.get("baseline_accuracy") is None:
         return
     accuracy, baseline = score["accuracy"], score["baseline_accuracy"]
@@ -136,11 +129,12 @@ def _on_threshold(name: str, score: Entry) -> Iterator[str]:
         )
 
 
-def _biases(bias: Entry) -> Iterator[str]:
+def _biases(bias: Figures) -> Iterator[str]:
+    """A sentence for each bias that was found."""
     if bias["length"]["biased"]:
         yield f"It favours {'long' if bias['length']['value'] > 0 else 'short'} answers more than people do."
     for verb, sign in (("overrates", 1), ("underrates", -1)):
         if names := [name for name, gain in bias["systems"].items() if gain["biased"] and sign * gain["value"] > 0]:
-            yield f"It {verb} the {'systems' if names[1:] else 'system'} {', '.join(names)}."
+            yield f"It {verb} the {'systems' if len(names) > 1 else 'system'} {', '.join(names)}."
     if any(gain["biased"] for gain in bias["systems"].values()):
         yield "Do not rank systems by it alone."

@@ -1,21 +1,32 @@
-"""`tg.calibrate`."""
+"""`tg.calibrate`: read the ratings, score the rows, measure how well the two agree, and write the policy."""
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
-from textgauge.analysis.calibration import Calibration, Ratings
+from textgauge.analysis.calibration import Calibration, CalibrationSummary, Ratings
+from textgauge.analysis.clusters import count_clusters
 from textgauge.analysis.policy_file import kept_part
 from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.files import user_path
 from textgauge.core.result import Result, Rows, require_rows
 from textgauge.core.spelling import option
-from textgauge.jobs.calibrate.policy import require_error_limit
-from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
-from textgauge.jobs.calibrate.summary import calibrate_scores
+from textgauge.core.version import __version__
+from textgauge.jobs.calibrate.advice import advise, cautions, recommend
+from textgauge.jobs.calibrate.measures import (
+    Figures,
+    RatedScores,
+    compare_scores,
+    human_mean,
+    measure_score,
+    measure_slices,
+)
+from textgauge.jobs.calibrate.policy import choose_policy, require_error_limit
+from textgauge.jobs.calibrate.ratings import human_columns, read_ratings, row_values
 from textgauge.jobs.load_run import load_run, rescored
 from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result, require_apart
@@ -24,6 +35,7 @@ from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
 from textgauge.render.progress import ProgressDisplay
 from textgauge.render.results import require_page_path, write_page
 from textgauge.rows import is_table, read_data
+from textgauge.stats.agreement import SEED
 
 FOR_UNSCORED_ROWS = ("fields", "encoding", "sheet", "keep_reasoning", "lang")
 """The shared options that mean nothing for a run, which has been read and scored."""
@@ -89,11 +101,11 @@ def calibrate(
         slices = by if isinstance(by, Mapping) else {str(name): str(name) for name in listed(by)}
         ratings = read_ratings(
             rows,
-            _human_columns(human, rows, count),
+            human_columns(human, rows, count),
             higher_is_better=not human_lower_is_better,
-            cluster=None if cluster is None else _column("cluster", cluster, count),
-            system=None if system is None else _column("system", system, count),
-            by=[_column(name, values, count) for name, values in slices.items()],
+            cluster=None if cluster is None else row_values("cluster", cluster, count),
+            system=None if system is None else row_values("system", system, count),
+            by=[row_values(name, values, count) for name, values in slices.items()],
         )
         if max_error is not None:
             require_error_limit(ratings, max_error)
@@ -131,6 +143,45 @@ def calibrate(
     return calibration
 
 
+def calibrate_scores(
+    scored: Result, ratings: Ratings, names: Sequence[str] = (), max_error: float | None = None
+) -> Calibration:
+    """Calibrate the scores with these names, or else all. With `max_error`, also choose a policy."""
+    if ratings.cluster_name is None and scored.cluster:
+        ratings = replace(ratings, cluster_name=scored.cluster, clusters=scored.clusters)
+    by_score, scores = {}, {}
+    for name in names or scored.names:
+        _, _, definition = scored.definitions()[name]
+        rated = by_score[name] = RatedScores(ratings, scored[name], definition.higher_is_better, ratings.included)
+        figures = scores[name] = measure_score(rated, scored, name)
+        figures["verdict"], figures["advice"] = advise(name, figures, rated)
+    summary: Figures = {
+        "rows": len(ratings.included),
+        "picked": len(scored) - len(ratings.included),
+        "rated": len(ratings.rated),
+        "kind": "labels" if ratings.labels else "ratings",
+        "human": {
+            "column": ratings.name,
+            "higher_is_better": ratings.higher_is_better,
+            "mean": human_mean(ratings, ratings.included).as_dict(),
+        },
+        "cluster": ratings.cluster_name,
+        "clusters": count_clusters(ratings.clusters[ratings.rated]),
+        "scores": scores,
+        "comparisons": list(compare_scores(by_score, ratings)),
+    }
+    for column in ratings.slices:
+        each, means = measure_slices(by_score, ratings, column)
+        summary.setdefault("by", {})[column] = each
+        summary.setdefault("mean_by", {})[column] = means
+    summary["best"], summary["recommendation"] = recommend(summary, by_score)
+    summary["warnings"] = [*scored.summary["warnings"], *ratings.warnings, *cautions(summary, ratings)]
+    if max_error is not None:
+        summary["policy"], more = choose_policy(scored, ratings, list(scores), max_error)
+        summary["warnings"] += more
+    return Calibration(cast(CalibrationSummary, summary | {"seed": SEED, "version": __version__}), scored, ratings)
+
+
 def _refuse_for_run(run: object, given: Mapping[str, object]) -> None:
     if unusable := [name for name in ("out", *FOR_UNSCORED_ROWS) if given.get(name)]:
         raise SettingsError(f"{run} is a run, which is scored already. Leave out {option(unusable[0])}.")
@@ -139,7 +190,9 @@ def _refuse_for_run(run: object, given: Mapping[str, object]) -> None:
 def _chosen_scores(run: Result, wanted: Any) -> list[str]:
     """The names of the run's scores that `metrics` picks, by their own names or their metrics'."""
     known = {name: (name,) for name in run.names} | {metric.label: metric.score_names for metric in run.signatures}
-    given = wanted if isinstance(wanted, list | tuple) else [] if wanted is None else [wanted]
+    if wanted is None:
+        return []
+    given = wanted if isinstance(wanted, list | tuple) else [wanted]
     names = [item if isinstance(item, str) else as_metrics(item)[0].label for item in given]
     for name in names:
         if name not in known:
@@ -157,31 +210,3 @@ def _save_policy(calibration: Calibration, path: Path, overwrite: bool, keeps_ll
         outcome = "was written, and keeps its [llm] table" if keeps_llm else "was written"
     if progress:
         ProgressDisplay().stage(f"{path} {outcome}.")
-
-
-def _human_columns(human: Any, rows: Rows, count: int) -> list[RowValues]:
-    """A list is one rating for each row, unless its items are distinct columns."""
-    if isinstance(human, list | tuple) and human:
-        if all(isinstance(item, RowValues) for item in human):
-            return list(human)
-        if all(isinstance(item, str) and item in rows.columns for item in human) and len(set(human)) == len(human):
-            return list(map(RowValues, human))
-    return [_column("human", human, count)]
-
-
-def _column(name: str, given: Any, rows: int) -> RowValues:
-    if isinstance(given, str):
-        return RowValues(given)
-    values = given.to_numpy() if hasattr(given, "columns") and hasattr(given, "to_numpy") else given
-    for plain in ("to_pylist", "tolist"):
-        values = getattr(values, plain)() if hasattr(values, plain) else values
-    if isinstance(values, Set | Mapping) or not isinstance(values, Iterable):
-        raise InputError(f"{name} is a {type(given).__name__}. Pass a column's name, or a list with an item a row.")
-    items = [item.item() if getattr(item, "ndim", None) == 0 else item for item in values]
-    if len(items) != rows:
-        raise InputError(
-            f"The result has {rows:,} rows but {name} has {len(items):,} items. Give one for each row, "
-            "and None where there is none."
-        )
-    # These are how tables mark what is missing.
-    return RowValues(name, [None if repr(item) in ("nan", "<NA>", "NaT") else item for item in items])

@@ -13,7 +13,7 @@ from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.result import Result
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.core.spelling import option
-from textgauge.jobs.calibrate.measures import Entry
+from textgauge.jobs.calibrate.measures import Figures
 from textgauge.jobs.calibrate.ratings import RowValues, clusters_by
 from textgauge.render.wording import counted
 from textgauge.stats.accept_reject import Band, clusters_needed, fewest_clusters, held_out, widest_band
@@ -38,9 +38,10 @@ def require_error_limit(ratings: Ratings, max_error: float) -> None:
         )
 
 
-def choose_policy(scored: Result, ratings: Ratings, names: Sequence[str], max_error: float) -> tuple[Entry, list[str]]:
-    """The summary's `policy`, and warnings."""
-    require_error_limit(ratings, max_error)
+def choose_policy(
+    scored: Result, ratings: Ratings, names: Sequence[str], max_error: float
+) -> tuple[Figures, list[str]]:
+    """The summary's `policy`, and warnings. `max_error` must have passed `require_error_limit`."""
     definitions, max_error = scored.definitions(), float(max_error)
     unfit = [name for name in names if weighs_by_corpus(scored.signatures[definitions[name][0]])]
     problem = f"A policy cannot use {', '.join(unfit)}, whose weights come from the rows at hand. Set idf_corpus."
@@ -54,14 +55,14 @@ def choose_policy(scored: Result, ratings: Ratings, names: Sequence[str], max_er
     cluster, clusters = _clusters(scored, ratings, rows)
     good, sizes = ratings.quality[rows] == 1, np.unique(clusters, return_counts=True)[1]
     band = widest_band(merits, good, clusters, max_error)
-    policy: Entry = {
+    policy: Figures = {
         "max_error": max_error,
         "confidence": 1 - ALPHA,
         "rows": len(rows),
         "cluster": cluster,
         "clusters": len(sizes),
         "largest_cluster": int(sizes.max()),
-        "score": band and band.score,
+        "score": band.score if band else None,
     }
     if band is None:
         policy["clusters_needed"] = clusters_needed(merits, good, clusters, max_error)
@@ -101,6 +102,7 @@ def _clusters(scored: Result, ratings: Ratings, rows: Integers) -> tuple[str | N
 
 
 def _lines(band: Band, sign: int) -> dict[str, list[str]]:
+    """The band as a policy's accept and reject lines, in the score's own direction."""
     comparisons = (">=", "<") if sign > 0 else ("<=", ">")
     return {
         key: [str(Rule(band.score, comparison, sign * limit + 0.0))] if math.isfinite(limit) else []
@@ -108,7 +110,8 @@ def _lines(band: Band, sign: int) -> dict[str, list[str]]:
     }
 
 
-def _promise(policy: Entry) -> str:
+def _promise(policy: Figures) -> str:
+    """What the policy settles, and how sure that is."""
     counts = policy["held_out"]
     settled = (counts["accept"]["rows"] + counts["reject"]["rows"]) / counts["rows"]
     lines = " and ".join(f"{key} {line}" for key in ("accept", "reject") for line in policy[key])
@@ -119,7 +122,7 @@ def _promise(policy: Entry) -> str:
     )
 
 
-def _shortfall(policy: Entry) -> Iterator[str]:
+def _shortfall(policy: Figures) -> Iterator[str]:
     """Why there is no policy, and what would give one."""
     needed, fewest = policy["clusters_needed"], fewest_clusters(policy["max_error"])
     limit = _percent(policy["max_error"])
@@ -139,7 +142,7 @@ def _shortfall(policy: Entry) -> Iterator[str]:
         )
 
 
-def _cautions(policy: Entry) -> Iterator[str]:
+def _cautions(policy: Figures) -> Iterator[str]:
     if not policy["accept"]:
         yield "The policy has no accept line, so it lets in no row without an LLM."
     rows, wrong = policy["held_out"]["reject"]["rows"], policy["held_out"]["reject"]["wrong"]
@@ -150,7 +153,7 @@ def _cautions(policy: Entry) -> Iterator[str]:
         )
 
 
-def _labelled(policy: Entry) -> str:
+def _labelled(policy: Figures) -> str:
     clusters = f" in {counted(policy['clusters'], 'cluster')} by {policy['cluster']}" if policy["cluster"] else ""
     return f"{counted(policy['rows'], 'labelled row')}{clusters}"
 

@@ -1,6 +1,6 @@
 """Read what people said of each row, and how the rows are grouped, before anything is scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,35 @@ class RowValues:
     values: Sequence[Any] | None = None
 
 
+def human_columns(human: Any, rows: Rows, count: int) -> list[RowValues]:
+    """The ratings that the user gave. A list is one rating for each row, unless its items are distinct columns."""
+    if isinstance(human, list | tuple) and human:
+        if all(isinstance(item, RowValues) for item in human):
+            return list(human)
+        if all(isinstance(item, str) and item in rows.columns for item in human) and len(set(human)) == len(human):
+            return list(map(RowValues, human))
+    return [row_values("human", human, count)]
+
+
+def row_values(name: str, given: Any, rows: int) -> RowValues:
+    """What the user gave for the option `name`: the name of a column, or any sequence with an item a row."""
+    if isinstance(given, str):
+        return RowValues(given)
+    values = given.to_numpy() if hasattr(given, "columns") and hasattr(given, "to_numpy") else given
+    for plain in ("to_pylist", "tolist"):
+        values = getattr(values, plain)() if hasattr(values, plain) else values
+    if isinstance(values, Set | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{name} is a {type(given).__name__}. Pass a column's name, or a list with an item a row.")
+    items = [item.item() if getattr(item, "ndim", None) == 0 else item for item in values]
+    if len(items) != rows:
+        raise InputError(
+            f"The result has {rows:,} rows but {name} has {len(items):,} items. Give one for each row, "
+            "and None where there is none."
+        )
+    # These are how tables mark what is missing.
+    return RowValues(name, [None if repr(item) in ("nan", "<NA>", "NaT") else item for item in items])
+
+
 def read_ratings(
     rows: Rows,
     human: Sequence[RowValues],
@@ -43,7 +72,7 @@ def read_ratings(
     system: RowValues | None = None,
     by: Sequence[RowValues] = (),
 ) -> Ratings:
-    """Several `human` columns, or a list in a cell, are several people's ratings of the row."""
+    """Read and check the ratings. Several `human` columns, or a list in a cell, are several people's."""
     ids, lengths, inputs = [], [], []
     for key, candidate, question, source in fields(rows, ["id", "candidate", "question", "source"]):
         ids.append(key)
@@ -113,6 +142,7 @@ def clusters_by(rows: Rows, column: RowValues, required_for: str = "") -> Intege
 
 
 def _groups(rows: Rows, column: RowValues, required_for: str = "") -> dict[str, Integers]:
+    """The rows of each value. Where it is `required_for` an option, a column with no value is refused."""
     names = labels(rows, column.name) if column.values is None else map(label, map(json_safe, column.values))
     groups = members(list(names))
     if required_for and list(groups) == [NO_VALUE]:
