@@ -238,6 +238,8 @@ def _median_sentence(group: ValueGroup) -> str:
     low, median, high = (f"{value:,.4g}".replace("-", "−") for value in np.quantile(group.values, (0.05, 0.5, 0.95)))
     if group.name:
         return f"Median of {group.name}: {median}."
+    if low == high:
+        return f"Nearly all rows score {median}."
     return f"The median is {median}. The middle 90% of rows lie between {low} and {high}."
 
 

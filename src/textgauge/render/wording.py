@@ -127,8 +127,9 @@ def causes_table(label: str, columns: Mapping[str, Mapping[str, int]]) -> Table:
 def causes_section(tables: Sequence[Table]) -> Section:
     return Section(
         "Causes",
-        "retrieval: the passages lack the answer. generation: they hold it, and the reply is wrong or unsupported. "
-        "refused: they hold it, and the reply declines. off_topic: the reply does not address the question.",
+        "Why rows failed. retrieval: the passages lack the answer. generation: they hold it, and the reply is wrong or "
+        "unsupported. refused: they hold it, and the reply declines. off_topic: the reply does not address the "
+        "question.",
         blocks=tables,
     )
 

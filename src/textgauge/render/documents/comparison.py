@@ -78,7 +78,7 @@ def page(comparison: Comparison, name: str) -> Page:
             causes_section(_causes(summary)),
             Section(
                 "Flips",
-                f"The rows that passed in {base} and fail now.",
+                f"The rows that passed in “{base}” and fail now.",
                 blocks=[tables.worst_rows(summary, entry) for entry in entries if "flips" in entry],
             ),
             Section(
@@ -89,13 +89,13 @@ def page(comparison: Comparison, name: str) -> Page:
             ),
             Section(
                 "Systems",
-                f"Each system's change from {base}. A bar that misses the dashed line is a clear change.",
+                f"Each system's change from “{base}”. A change is clear if its bar does not cross the dashed line.",
                 blocks=[tables.changes(summary, [e for e in best_first if e["score"] == score]) for score in scores],
             ),
             Section(
                 "The LLM's preference",
-                "Each pair was shown in both orders, and is a tie if the answers differed. The rate counts a tie as "
-                "half a win. The dashed line is an even rate.",
+                "The LLM saw each pair in both orders. If it chose differently, that is a tie, which counts as "
+                "half a win. At the dashed line, neither system is preferred.",
                 blocks=_preferences(summary),
             ),
             Section(
@@ -214,7 +214,7 @@ def _conclusion(summary: Entry, score: str | None) -> Conclusion:
     entries = [entry for entry in summary["comparisons"] if entry["score"] == score]
     reasons = [sentence for entry in entries for sentence in _observations(entry, gated=bool(summary["gates"]))]
     reasons += [
-        f"The LLM prefers {e['system']} in {counted(e['wins'])} and the base in {e['losses']:,}, "
+        f"The LLM prefers “{e['system']}” in {counted(e['wins'])} and the base in {e['losses']:,}, "
         f"with {e['ties']:,} tied."
         for e in summary.get("preferences", ())
     ]
@@ -302,7 +302,7 @@ def _observations(entry: Entry, gated: bool) -> Iterator[str]:
         yield f"{subject} cannot be compared, since no row has a score on both sides."
         return
     if not gated:
-        yield f"{subject} is {scale(entry['new'])}, against {scale(entry['base'])}."
+        yield f"{subject} is {scale(entry['new'])}, against {scale(entry['base'])} for the base."
     if shift := entry["shift"]:
         words = {"worse": "worse", "better": "better", "same": "the same"}
         counts = [f"{word} in {counted(shift[key])}" for key, word in words.items() if shift[key]]

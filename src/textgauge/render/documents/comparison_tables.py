@@ -135,7 +135,7 @@ def lost_pairs(summary: Entry, entry: Entry) -> Table:
         lines = [("question", row["question"])] if row["question"] else []
         lines += [(base, row["base_candidate"]), (system, row["new_candidate"]), ("reason", row["reason"])]
         rows += [[row["id"], name, (text or "").strip() or "(empty)"] for name, text in lines]
-    title = f"Rows that {system} lost (in a reason, “the first” answer is that of {base})"
+    title = f"Rows that “{system}” lost. In the LLM's reasons, the first answer is that of “{base}”"
     return Table(title, ["id", "", "text"], rows, grouped=True, quotes_rows=True)
 
 

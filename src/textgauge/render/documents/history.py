@@ -170,8 +170,9 @@ def _trends(summary: Entry, scores: Sequence[str]) -> list[Chart]:
         entry = summary["scores"][score]
         if points := [point for point in entry["points"] if point["value"] is not None]:
             scale = _scale(points)
-            ends = [f"{scale(point['value'])} at {clipped(point['run'])}" for point in (points[0], points[-1])]
-            caption = f"From {ends[0]} to {ends[1]}. Clear changes: {name_list(entry['moved_at']) or 'none'}."
+            ends = [f"{scale(point['value'])} at “{clipped(point['run'])}”" for point in (points[0], points[-1])]
+            moves = name_list(f"“{run}”" for run in entry["moved_at"])
+            caption = f"From {ends[0]} to {ends[1]}. Runs with a clear change: {moves or 'none'}."
             placed = {places[point["run"]]: point for point in points}
             charts.append(run_trend(score, direction(entry["higher_is_better"]), ticks, placed, caption))
     return charts
