@@ -94,7 +94,7 @@ def test_the_command_and_python_agree(command, runs):
     found = tg.history(folder)
     assert json.loads(command("history", *folder.iterdir(), "--format", "json").out) == found.summary
     printed = command("history", folder, "-m", "grade", "--report", "history.html").out
-    assert "grade got worse at c (commit c0ffee0)" in printed
+    assert "grade got worse at “c” (commit c0ffee0)" in printed
     assert "<svg" in Path("history.html").read_text(encoding="utf-8")
     assert found.to_pandas()[["run", "tag.prompt", "change"]].iloc[3].tolist() == ["c", "v4", "worse"]
 

@@ -259,7 +259,7 @@ def test_history_and_flips_name_the_run_and_the_rows(stored, command):
     table = command("history", "first", "second", "<third>", "--report", "history.html").out
     page = Path("history.html").read_text(encoding="utf-8")
     assert verdict(page).startswith("Worse The last clear change was at “<third>”: exact got worse.")
-    assert table.endswith("exact got worse at <third>, by 0.7500 since second.\n") and "<third>" not in page
+    assert table.endswith("exact got worse at “<third>”, by 0.7500 since “second”.\n") and "<third>" not in page
     assert [len(re.findall("M", path)) for path in re.findall(r'class="dots bad large" d="(.*?)"', page)] == [1, 1]
 
     done = command("compare", "first", "<third>", "--max-flips", "exact=2", "--report", "c.html", "--markdown", "c.md")

@@ -17,9 +17,8 @@ from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.version import __version__
 from textgauge.jobs.compare.common_metrics import check_signatures
-from textgauge.jobs.compare.differences import overall_differences
-from textgauge.jobs.compare.pairing import leave_unpaired, pair_by_id
-from textgauge.jobs.compare.systems import sides_of
+from textgauge.jobs.compare.differences import metric_differences
+from textgauge.jobs.compare.pairing import leave_unpaired, pair_by_id, sides_of
 from textgauge.jobs.options import AnyPath, listed, optional_path, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.stored_runs import manifest_of, open_runs, run_paths
@@ -152,7 +151,7 @@ class _RunComparer:
                     f"{later} has other rows than {earlier}, which may explain a change between them."
                 )
             self._warnings += pairing.warnings
-            found = self._made[key] = overall_differences(pairing, self.results, metric, tests)
+            found = self._made[key] = metric_differences(pairing, metric, tests)
             self._warnings += too_few(min(found[0]["rows"]["base"], found[0]["rows"]["new"]), found[0]["clusters"])
         return self._made[key][place]
 

@@ -17,7 +17,7 @@ from textgauge.core.result import Result, require_rows
 from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
 from textgauge.jobs.calibrate.summary import calibrate_scores
-from textgauge.jobs.compare.summary import compare_inputs
+from textgauge.jobs.compare.job import compare_inputs
 from textgauge.jobs.monitor.history import load_history
 from textgauge.jobs.options import AnyPath, listed, warn
 from textgauge.jobs.outputs import check_outputs

@@ -9,13 +9,13 @@ from typing import Any, cast
 from textgauge.analysis.clusters import find_clusters
 from textgauge.analysis.gates import ScoreGate
 from textgauge.analysis.row_labels import no_such_column
-from textgauge.analysis.score_gates import SummaryPlan, conclude
+from textgauge.analysis.summary import SummaryPlan, conclude
 from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.files import user_path
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
 from textgauge.jobs.compare.inputs import Reading, open_inputs
-from textgauge.jobs.compare.systems import MOST_SLICES, slice_labels
+from textgauge.jobs.compare.pairing import MOST_SLICES, slice_labels
 from textgauge.storage.monitor import is_store
 from textgauge.storage.stored_rows import StoredRows
 

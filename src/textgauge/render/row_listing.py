@@ -1,19 +1,21 @@
 """A page's table of rows: each row's numbers, its texts with what was added and left out, and the reasons."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from textgauge.analysis.comparison import Pairing, SideRows
 from textgauge.analysis.explanation import ClaimSummary, claim_summary
-from textgauge.analysis.worst_rows import SelectedRows
+from textgauge.analysis.worst_rows import SelectedRows, worst_first
 from textgauge.core.explanation import Findings, Mark
 from textgauge.core.metric import Details, Floats
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN, Row
-from textgauge.render.wording import CLAIM_BADGES, Scale
+from textgauge.render.wording import CLAIM_BADGES, Scale, counted
 
 MOST_ROWS = 2000
 _MOST_COLUMNS = 6
@@ -170,6 +172,62 @@ def rows_of_one_run(
         if isinstance(system, str) and 0 < len(system) <= _LONGEST_SYSTEM_NAME:
             tags.insert(0, system)
         yield listed_row(place, {"candidate": (selected, place)}, tags)
+
+
+def compared_listing(pairings: Sequence[Pairing], higher: Mapping[str, bool]) -> RowListing:
+    """A comparison's table: a line for each pair, or where it is unpaired, for each row of each side.
+
+    `higher` has the scores to show, the leading one first, and whether higher is better for each.
+    """
+    first, lead = pairings[0], next(iter(higher))
+    if not first.paired:
+        sides = [first.before, *(pairing.after for pairing in pairings)]
+        columns = [ValueColumn(score, _joined(sides, score), higher_is_better=up) for score, up in higher.items()]
+        rows = _compared_rows([[side] for side in sides], columns, lead)
+        return RowListing(columns, columns[:1], rows, "that scored worst")
+
+    before, after = [pairing.before for pairing in pairings], [pairing.after for pairing in pairings]
+    changes = []
+    for score, up in higher.items():
+        with np.errstate(invalid="ignore"):
+            change = _joined(after, score) - _joined(before, score)
+        changes.append(ValueColumn(f"change in {score}", change, higher_is_better=up, change=True))
+    new_name = first.new.name if len(pairings) == 1 else "new"
+    columns = [
+        changes[0],
+        ValueColumn(f"{lead} of {first.base.name}", _joined(before, lead), higher_is_better=higher[lead]),
+        ValueColumn(f"{lead} of {new_name}", _joined(after, lead), higher_is_better=higher[lead]),
+        *changes[1:],
+    ]
+    rows = _compared_rows(list(zip(before, after, strict=True)), changes, lead)
+    unmatched = sum(len(side.left_out) for side in [*before, *after])
+    absent = f"This leaves out {counted(unmatched)} that only one side has." if unmatched else ""
+    return RowListing(columns, changes[:1], rows, "that worsened most", absent)
+
+
+def _joined(sides: Sequence[SideRows], score: str) -> Floats:
+    return np.concatenate([side.values(score) for side in sides])
+
+
+def _compared_rows(parts: Sequence[Sequence[SideRows]], by: Sequence[ValueColumn], lead: str) -> Iterator[ListedRow]:
+    """The lines that are worst by these columns. Each part is consecutive lines, and has the sides that they show."""
+    starts = np.cumsum([0, *(len(part[0]) for part in parts)])
+    lines = {}
+    for place in worst_first([column.merit for column in by])[:MOST_ROWS].tolist():
+        part = np.searchsorted(starts, place, side="right") - 1
+        lines[place] = [(shown.side, int(shown.rows[place - starts[part]])) for shown in parts[part]]
+    # Each input is read once, though it may hold several systems.
+    results, wanted = {}, defaultdict(list)
+    for side, row in chain.from_iterable(lines.values()):
+        results[side.input] = side.result
+        wanted[side.input].append(int(side.places[row]))
+    selected = {name: SelectedRows(result, wanted[name], lead) for name, result in results.items()}
+    for place, line in lines.items():
+        answers = {side.name: (selected[side.input], int(side.places[row])) for side, row in line}
+        # As in the slices' figures, the base's label of a row comes before the other's.
+        labels = {column: each[row] for side, row in reversed(line) for column, each in side.slices.items()}
+        system = list(answers)[-1:] if len(parts) > 1 else []
+        yield listed_row(place, answers, [*system, *labels.values()])
 
 
 def _claim_lists(row: Row, stored: Mapping[str, Details], whose: str) -> Iterator[ClaimList]:

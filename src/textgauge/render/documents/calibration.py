@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from textgauge.analysis.calibration import Calibration, Ratings
+from textgauge.analysis.primary_score import featured_scores
 from textgauge.core.result import Result
 from textgauge.render.charts import Chart, ValueGroup, curve, histogram, precision_section
 from textgauge.render.document import Conclusion, Document, Entry, Note, Page, Section, Table
 from textgauge.render.documents import calibration_tables as tables
-from textgauge.render.documents.shared import leading
 from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
 from textgauge.render.wording import P_VALUE, counted, direction, signatures_of
 from textgauge.stats.agreement import ranks
@@ -74,7 +74,7 @@ def plots(calibration: Calibration) -> list[Chart | Table]:
 
 
 def page(calibration: Calibration, name: str) -> Page:
-    """Made from a summary alone, it has no histograms and no rows."""
+    """A page that is made from a summary alone has no histograms and no rows."""
     summary: Entry = calibration.summary
     scored, ratings, leads = calibration._scored, calibration._ratings, _leading(summary)
     trust, labels = summary["scores"][summary["best"]]["verdict"], summary["kind"] == "labels"
@@ -147,7 +147,7 @@ def page(calibration: Calibration, name: str) -> Page:
 
 def _leading(summary: Entry) -> list[str]:
     """The scores that the charts go into, the best first."""
-    return list(dict.fromkeys([summary["best"], *leading(summary["scores"])]))
+    return list(dict.fromkeys([summary["best"], *featured_scores(summary["scores"])]))
 
 
 def _weakest_first(summary: Entry, column: str, score: str) -> list[str]:

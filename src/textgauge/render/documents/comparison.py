@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 
 from textgauge.analysis.comparison import Comparison, Pairing
-from textgauge.analysis.primary_score import leading_scores
+from textgauge.analysis.primary_score import featured_scores, leading_scores
 from textgauge.core.spelling import option
 from textgauge.render.charts import Chart, ValueGroup, histogram, precision_section
 from textgauge.render.document import Block, Conclusion, Document, Entry, Note, Page, Section, Table, Tone
 from textgauge.render.documents import comparison_tables as tables
-from textgauge.render.documents.comparison_rows import compared_listing, values_of
-from textgauge.render.documents.shared import leading
+from textgauge.render.row_listing import compared_listing
 from textgauge.render.wording import (
     P_VALUE,
     VERDICT_BADGES,
@@ -55,14 +54,14 @@ def plots(comparison: Comparison) -> list[Chart | Table]:
     entries = [entry for entry in summary["comparisons"] if entry["score"] in higher]
     slices = [tables.slices(summary, entry) for entry in entries]
     # A histogram for each of many systems would crowd out the changes.
-    charts = _distributions(comparison, higher) if len(summary["systems"]) == 1 else []
+    charts = _distributions(comparison._pairings, higher) if len(summary["systems"]) == 1 else []
     return [tables.changes(summary, entries), tables.preferences(summary), *slices, *charts]
 
 
 def page(comparison: Comparison, name: str) -> Page:
-    """Made from a summary alone, it has tables in place of the charts and the rows."""
+    """A page that is made from a summary alone has tables in place of the charts and the rows."""
     summary: Entry = comparison.summary
-    results, pairings, base = comparison._results, comparison._pairings, summary["base"]
+    pairings, base = comparison._pairings, summary["base"]
     entries, several, higher = summary["comparisons"], len(summary["systems"]) > 1, _leading(summary)
     detailed = [entry for score in higher for entry in entries if entry["score"] == score]
     scores = list(dict.fromkeys(entry["score"] for entry in entries))
@@ -101,10 +100,10 @@ def page(comparison: Comparison, name: str) -> Page:
             Section(
                 "Distributions",
                 f"How individual rows scored{', and how far each one moved' if summary['paired'] else ''}.",
-                _distributions(comparison, higher),
+                _distributions(pairings, higher),
                 [] if pairings else [tables.quantiles(summary, entry) for entry in detailed],
             ),
-            precision_section(scores, *(partial(_groups, comparison, pairing) for pairing in pairings)),
+            precision_section(scores, *(partial(_groups, pairing) for pairing in pairings)),
             Section(
                 "Slices",
                 "Clear changes come first. Each bar is an interval, widened for the number of slices, and the dashed "
@@ -112,7 +111,7 @@ def page(comparison: Comparison, name: str) -> Page:
                 blocks=[tables.slices(summary, entry) for entry in detailed],
             ),
         ],
-        listing=compared_listing(pairings, results, higher) if results and higher else None,
+        listing=compared_listing(pairings, higher) if pairings and higher else None,
         signatures=_signatures(summary),
         terms=P_VALUE,
     )
@@ -158,7 +157,7 @@ def _detailed(summary: Entry) -> list[str]:
 def _leading(summary: Entry) -> dict[str, bool]:
     """The scores that a page goes into, and whether higher is better for each."""
     higher = {entry["score"]: entry["higher_is_better"] for entry in summary["comparisons"]}
-    return {score: higher[score] for score in leading(higher, summary["gates"])}
+    return {score: higher[score] for score in featured_scores(higher, summary["gates"])}
 
 
 def _signatures(summary: Entry) -> dict[str, str]:
@@ -184,18 +183,20 @@ def _loss(entry: Entry) -> float:
     return float(-entry["delta"] if entry["higher_is_better"] else entry["delta"])
 
 
-def _groups(comparison: Comparison, pairing: Pairing, score: str) -> list[ValueGroup]:
+def _groups(pairing: Pairing, score: str) -> list[ValueGroup]:
     """The new system's values of a score, and then the base's."""
-    before, after = values_of(pairing, comparison._results, score)
-    return [ValueGroup(after, pairing.new.name), ValueGroup(before, pairing.base.name, "base")]
+    return [
+        ValueGroup(pairing.after.values(score), pairing.new.name),
+        ValueGroup(pairing.before.values(score), pairing.base.name, "base"),
+    ]
 
 
-def _distributions(comparison: Comparison, higher: Mapping[str, bool]) -> list[Chart]:
+def _distributions(pairings: Sequence[Pairing], higher: Mapping[str, bool]) -> list[Chart]:
     """Histograms of both sides' scores and, where the rows are paired, of their changes."""
     charts = []
-    for pairing in comparison._pairings:
+    for pairing in pairings:
         for score, higher_is_better in higher.items():
-            new, base = _groups(comparison, pairing, score)
+            new, base = _groups(pairing, score)
             charts += histogram(score, direction(higher_is_better), [new, base])
             if not pairing.paired:
                 continue

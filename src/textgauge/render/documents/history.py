@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from textgauge.analysis.history import History
+from textgauge.analysis.primary_score import featured_scores
 from textgauge.render.charts import Chart, run_trend
 from textgauge.render.document import (
     Cell,
@@ -18,7 +19,6 @@ from textgauge.render.document import (
     Term,
     clipped,
 )
-from textgauge.render.documents.shared import leading
 from textgauge.render.wording import (
     CHANGE_BADGES,
     P_VALUE,
@@ -47,13 +47,13 @@ def document(history: History) -> Document:
 
 
 def plots(history: History) -> list[Chart]:
-    return _trends(history.summary, leading(history.summary["scores"]))
+    return _trends(history.summary, featured_scores(history.summary["scores"]))
 
 
 def page(history: History, name: str) -> Page:
     summary: Entry = history.summary
     runs, scores = summary["runs"], summary["scores"]
-    shown = list(dict.fromkeys([*leading(scores), *(score for score in scores if scores[score]["moved_at"])]))
+    shown = list(dict.fromkeys([*featured_scores(scores), *(score for score in scores if scores[score]["moved_at"])]))
     return Page(
         kind="History",
         subject=name or counted(len(runs), "run"),
@@ -133,8 +133,8 @@ def _moves(summary: Entry, scores: Sequence[str]) -> Iterator[str]:
         points = summary["scores"][score]["points"]
         for point in points:
             if point["change"]:
-                where, size = f"{point['run']}{commits.get(point['run'], '')}", _scale(points)(abs(point["delta"]))
-                yield f"{score} got {point['change']} at {where}, by {size} since {point['since']}."
+                where, size = f"“{point['run']}”{commits.get(point['run'], '')}", _scale(points)(abs(point["delta"]))
+                yield f"{score} got {point['change']} at {where}, by {size} since “{point['since']}”."
 
 
 def _conclusion(summary: Entry, scores: Sequence[str]) -> Conclusion:

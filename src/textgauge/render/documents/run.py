@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from textgauge.analysis.gates import overall
+from textgauge.analysis.primary_score import featured_scores
 from textgauge.analysis.summary import too_few
 from textgauge.analysis.worst_rows import worst_first
 from textgauge.core.result import Result
@@ -11,7 +12,6 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
 from textgauge.render.charts import Chart, ValueGroup, histogram, precision_section
 from textgauge.render.document import Cell, Conclusion, Document, Entry, IntervalBar, Note, Page, Section, Table, Term
-from textgauge.render.documents.shared import leading
 from textgauge.render.row_listing import MOST_ROWS, RowListing, ValueColumn, column_names, rows_of_one_run
 from textgauge.render.wording import (
     VERDICT_BADGES,
@@ -64,14 +64,14 @@ def document(run: Result) -> Document:
 
 def plots(run: Result) -> list[Chart | Table]:
     summary: Entry = run.summary
-    leads = leading(run.names, summary.get("gates", ()))
+    leads = featured_scores(run.names, summary.get("gates", ()))
     slices = [_slices(summary, column, leads, list(parts)) for column, parts in summary.get("by", {}).items()]
     return [*(chart for score in leads for chart in _distribution(run, score, "score of a row")), *slices]
 
 
 def page(run: Result, name: str) -> Page:
     summary: Entry = run.summary
-    leads = leading(run.names, summary.get("gates", ()))
+    leads = featured_scores(run.names, summary.get("gates", ()))
     higher = {score: definition.higher_is_better for score, (_, _, definition) in run.definitions().items()}
     columns = {s: ValueColumn(s, run[s], higher_is_better=higher[s]) for s in column_names(run.names, leads)}
     places = worst_first([columns[score].merit for score in leads])[:MOST_ROWS].tolist()
