@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.metric import Metric, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -18,11 +18,9 @@ from textgauge.rows.labels import as_number
 class UserScore(Metric):
     """A number that the user brings, of which only the direction is known."""
 
-    lower_is_better: bool = setting(False, "For a cost, a latency or a count of errors.")
+    needs = ()
 
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return ()
+    lower_is_better: bool = setting(False, "For a cost, a latency or a count of errors.")
 
     @property
     def scores(self) -> tuple[Score, ...]:

@@ -20,9 +20,6 @@ class BLEURT(PairMetric):
     scorer_path: ClassVar[str] = "textgauge.metrics.bleurt.scorer:BLEURTScorer"
     cost: ClassVar[int] = 1
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
+    scores = (Score(low=None, high=None),)
 
     model: str = setting("BLEURT-20", "A released checkpoint's name, Google's folder or zip, or a PyTorch port.")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(low=None, high=None),)

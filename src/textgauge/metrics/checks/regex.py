@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import regex
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.metric import Metric, Needed, Outcome, Scorer
+from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -84,6 +84,7 @@ class Regex(Metric):
 
     kind: ClassVar[str] = "regex"
     revision: ClassVar[int] = 2
+    needs = ()
 
     pattern: str | None = setting(None, "The expression. In a spec, put double quotes around one that has a comma.")
     pattern_column: str | None = setting(None, "A column with each row's own expression, in place of pattern.")
@@ -96,10 +97,6 @@ class Regex(Metric):
         if self.pattern:
             # Between a spec's quotes, \b is read as JSON's backspace. In a pattern it can only mean a word's edge.
             object.__setattr__(self, "pattern", self.pattern.replace("\b", r"\b"))
-
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return ()
 
     def reads(self, row: Row) -> object:
         return row.candidate, self._pattern_of(row)

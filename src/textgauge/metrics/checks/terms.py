@@ -11,7 +11,7 @@ import xxhash
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
-from textgauge.core.metric import Metric, Needed, Outcome, Score, Scorer
+from textgauge.core.metric import Metric, Outcome, Score, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
@@ -39,6 +39,7 @@ class Terms(Metric):
     kind: ClassVar[str] = "terms"
     revision: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("files_hash",)
+    needs = ()
 
     required: Sequence[str] | None = setting(None, "Phrases that every row must have.")
     forbidden: Sequence[str] | None = setting(None, "Phrases that no row may have.")
@@ -48,10 +49,6 @@ class Terms(Metric):
     forbidden_column: str | None = setting(None, "A column of each row's own forbidden phrases.")
     lowercase: bool = setting(True, "Ignore case.")
     words: bool = setting(True, "Match whole words only, in the scripts that put spaces between them.")
-
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return ()
 
     @property
     def scores(self) -> tuple[Score, ...]:

@@ -41,20 +41,14 @@ class CodeBLEU(PairMetric):
     fact_keys: ClassVar[tuple[str, ...]] = ("grammar",)
     revision: ClassVar[int] = 2
     former_defaults: ClassVar[Mapping[str, object]] = {"fences": False}
+    scores = tuple(Score(part=part) for part in (None, "ngram", "weighted", "syntax", "dataflow"))
+    width = 4 * _ORDERS + 6
+    """Matches and totals for each order of precision and of recall, for subtrees and for edges; two lengths."""
 
     lang: str | None = setting(
         None, f"One of {', '.join(LANGUAGES)}, or auto for each row's. By default, the references' own."
     )
     fences: bool = setting(True, "Where a text has a Markdown code fence, score only the code in the first.")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return tuple(Score(part=part) for part in (None, "ngram", "weighted", "syntax", "dataflow"))
-
-    @property
-    def width(self) -> int:
-        """Matches and totals for each order of precision and of recall, for subtrees and for edges; two lengths."""
-        return 4 * _ORDERS + 6
 
     def aggregate(self, sums: Floats, rows: Floats) -> Floats:
         matches, totals = sums[..., :-2:2], sums[..., 1:-2:2]

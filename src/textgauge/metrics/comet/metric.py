@@ -20,6 +20,7 @@ class COMET(Metric):
     scorer_path: ClassVar[str] = "textgauge.metrics.comet.scorer:COMETScorer"
     cost: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("weights", "head", "config", "precision")
+    scores = (Score(low=None, high=None),)
 
     model: str = setting("Unbabel/wmt22-comet-da", "A hub name, a folder with hparams.yaml, or a .ckpt file.")
     encoder: str | None = setting(
@@ -32,7 +33,3 @@ class COMET(Metric):
         """For any model but the default, whether it needs references is known only once it is prepared."""
         reads_reference = self.model == COMET.model if self.reference is None else self.reference
         return ("source", "references") if reads_reference else ("source",)
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(low=None, high=None),)

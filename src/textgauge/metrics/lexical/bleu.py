@@ -41,6 +41,7 @@ class BLEU(PairMetric):
     fact_keys = ("mecab",)
     revision = 2
     former_defaults: ClassVar[Mapping[str, object]] = {"tokenize": "13a"}
+    scores = (Score(high=100.0),)
 
     tokenize: Literal["13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab", "auto"] | None = setting(
         None, "sacrebleu's tokeniser. By default it follows the references' language; auto chooses for each row."
@@ -49,10 +50,6 @@ class BLEU(PairMetric):
     order: int = setting(4, "The longest n-gram.", low=1, high=10)
     smooth: Literal["exp", "floor", "add-k", "none"] = setting("exp", "What an order with no match counts as.")
     raw: bool = raw_setting("sacrebleu")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(high=100.0),)
 
     @property
     def width(self) -> int:

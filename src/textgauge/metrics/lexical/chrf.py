@@ -24,6 +24,7 @@ class ChrF(PairMetric):
 
     kind = "chrf"
     revision = 2
+    scores = (Score(high=100.0),)
 
     char_order: int = setting(6, "The longest n-gram of characters.", low=1, high=20)
     word_order: int = setting(0, "The longest n-gram of words: 2 for chrF++.", low=0, high=10)
@@ -31,10 +32,6 @@ class ChrF(PairMetric):
     lowercase: bool = setting(False, "Ignore case.")
     whitespace: bool = setting(False, "Count white space as characters.")
     raw: bool = raw_setting("sacrebleu")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(high=100.0),)
 
     @property
     def width(self) -> int:

@@ -106,13 +106,10 @@ class CIDEr(WordMetric):
     kind = "cider"
     fact_keys = ("idf_hash",)
     former_defaults: ClassVar[Mapping[str, object]] = {"tokenize": "none", "lowercase": False}
+    scores = (Score(high=_SCALE),)
 
     lowercase: bool = setting(True, "Ignore case.")
     idf_corpus: str | None = setting(None, "Take the n-grams' weights from this file, one text a line.")
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(high=_SCALE),)
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         weights = NgramWeights(map(LastReferences(self._ngrams_in), self._documents(corpus)))

@@ -31,13 +31,8 @@ _BETWEEN_WORDS = re.compile(r"\s\s+| ")
 class EditRate(PairMetric):
     """A metric whose statistics for a row are its edits and the length of its reference."""
 
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (Score(high=None, higher_is_better=False),)
-
-    @property
-    def width(self) -> int:
-        return 2
+    scores = (Score(high=None, higher_is_better=False),)
+    width = 2
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,7 @@ class ROUGE(PairMetric):
     """
 
     kind = "rouge"
+    scores = tuple(Score(part=part) for part in ("1", "2", "l", "lsum"))
 
     measure: Literal["f1", "precision", "recall"] = setting("f1", "Which side of the overlap is reported.")
     stem: bool = setting(False, "Reduce English words to their Porter stems, as most papers do.")
@@ -62,10 +63,6 @@ class ROUGE(PairMetric):
     tokenize: Literal["unicode", "ascii"] = setting(
         "unicode", "Keep the letters of every script, or only a-z and digits as rouge-score does."
     )
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return tuple(Score(part=part) for part in ("1", "2", "l", "lsum"))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
         warnings = english_only("stems are", self, runtime) if self.stem else []

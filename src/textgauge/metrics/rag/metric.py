@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from textgauge.core.metric import Floats, Metric, Needed, Score
+from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.rows import Row
 from textgauge.core.settings import setting
 from textgauge.rows.passage_ids import passage_ids
@@ -28,30 +28,21 @@ class RAG(Metric):
     causes: ClassVar[tuple[str, ...]] = ("ok", "retrieval", "generation", "refused", "off_topic")
     cost: ClassVar[int] = 2
     fact_keys: ClassVar[tuple[str, ...]] = ("models", "precision")
+    needs = ("question", "source")
+    scores = (
+        Score(pass_mark=0.5),
+        Score(part="relevance", pass_mark=0.5),
+        Score(part="context_recall", optional=True, pass_mark=1.0),
+        Score(part="context_precision", optional=True),
+        Score(part="citations", optional=True, pass_mark=1.0),
+    )
+    width = 2 * len(scores) + 1
+    """Each score or else 0, then whether the row has each, then its cause."""
 
     facts_model: str | None = setting(None, "The model that checks claims, as `model` of `facts`.")
     relevance_model: str = setting(
         "cross-encoder/ms-marco-MiniLM-L6-v2", "A cross-encoder trained on MS MARCO, whose logits run from -11 to 11."
     )
-
-    @property
-    def needs(self) -> tuple[Needed, ...]:
-        return "question", "source"
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return (
-            Score(pass_mark=0.5),
-            Score(part="relevance", pass_mark=0.5),
-            Score(part="context_recall", optional=True, pass_mark=1.0),
-            Score(part="context_precision", optional=True),
-            Score(part="citations", optional=True, pass_mark=1.0),
-        )
-
-    @property
-    def width(self) -> int:
-        """Each score or else 0, then whether the row has each, then its cause."""
-        return 2 * len(self.scores) + 1
 
     def reads(self, row: Row) -> object:
         return row.candidate, row.question, row.passages, row.references, passage_ids(row)

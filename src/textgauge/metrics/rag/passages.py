@@ -11,7 +11,7 @@ import regex
 
 from textgauge.core.rows import Row
 from textgauge.core.segments import Span, sentence_spans
-from textgauge.metrics.text.claims_boilerplate import without_citations
+from textgauge.metrics.text.claims import without_citations
 from textgauge.metrics.text.english_words import words
 from textgauge.metrics.text.markdown import Prose
 from textgauge.rows.passage_ids import passage_ids
