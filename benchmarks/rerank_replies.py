@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import textgauge as tg
-from textgauge.jobs.rerank.reply import EXPONENTS, Reply
+from textgauge.jobs.rerank.reply import EXPONENTS, ReplyMetric
 from textgauge.jobs.rerank.reply_scorer import FLOOR
 from textgauge.metrics.facts.sources import units_of
 
@@ -37,7 +37,7 @@ def read_rows(name: str, harder: bool) -> list[dict]:
     return rows
 
 
-def fit(rows: list[dict], metric: Reply, cache: str | None) -> dict[str, float]:
+def fit(rows: list[dict], metric: ReplyMetric, cache: str | None) -> dict[str, float]:
     """A conditional logit with a ridge penalty, scaled so that the largest exponent is 1.
 
     The best reply should beat all others, and a partial one any that says something false.
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--others", nargs="*", default=[], metavar="SPEC", help="also rerank by these metrics")
     given = parser.parse_args()
     warnings.simplefilter("ignore", tg.TextgaugeWarning)
-    metric = Reply(facts_model=given.facts_model)
+    metric = ReplyMetric(facts_model=given.facts_model)
     if given.part == "fit":
         print("exponents:", fit(read_rows("fit", True), metric, given.cache))
     report("reply", read_rows(given.part, False), metric=metric, cache=given.cache)

@@ -202,7 +202,7 @@ def _batches(
     lead: list[LogLine] = []  # The first lines, for as long as the store knows them.
     new, reached, verified = False, start, start
 
-    def finished(stamp: str) -> Iterator[LineBatch]:
+    def finished(stamp: str) -> LineBatch:
         nonlocal verified
         batch.position = FilePosition(stamp=stamp)
         if not packed and (new or len(lead) > _MOST_LINES_ALIKE_BY_CHANCE or start.offset):
@@ -211,7 +211,7 @@ def _batches(
         if _check(file, verified.offset) != verified.check:
             raise FileNotFoundError
         verified = batch.position
-        yield batch
+        return batch
 
     for line, reached in _lines(gzip.GzipFile(fileobj=file) if packed else file, start, end):  # noqa: B007
         if not new:
@@ -228,11 +228,11 @@ def _batches(
         batch.lines.append(line)
         held += len(line.content or b"")
         if held >= size or len(batch.lines) >= _MOST_LINES_IN_A_BATCH:
-            yield from finished("")
+            yield finished("")
             batch.lines, held = [], 0
     if log.named and end is not None and _has_text(file, reached.offset, end):
         warn(f"{log.path} ends in half a line, which is left until it is finished.")
-    yield from finished(_stamp(log))
+    yield finished(_stamp(log))
 
 
 def _lines(file: BufferedIOBase, start: FilePosition, end: int | None) -> Iterator[tuple[LogLine, FilePosition]]:

@@ -17,9 +17,9 @@ from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, Options, optional_path, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs
 from textgauge.jobs.rerank.choice import CandidatePairs, choose
-from textgauge.jobs.rerank.reply import Reply, are_replies
+from textgauge.jobs.rerank.reply import ReplyMetric, are_replies
 from textgauge.jobs.score.evaluation import score_rows
-from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, listed_metrics
+from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics, listed_metrics, metric_from
 from textgauge.render import results
 from textgauge.rows import is_table
 from textgauge.rows.candidate_pools import Pools, aligned_pools, read_pools, sequence_pools
@@ -75,7 +75,7 @@ def rerank(
     beside = {"questions": questions, "ids": ids, "columns": columns}
     pools = _read(candidates, references, sources, beside, options)
     if named is None and not consensus and are_replies(pools, options.get("lang")):
-        chosen, deciding = Reply(), Reply.kind
+        chosen, deciding = ReplyMetric(), ReplyMetric.kind
     pairs = CandidatePairs(pools, chosen, consensus=consensus)
     reranking = choose(pairs, deciding, lambda: score_rows(pairs, [pairs.metric], options))
     if out:
@@ -96,8 +96,8 @@ def _one_metric(given: MetricLike | Sequence[MetricLike]) -> Metric:
     """Build any metric of `score`, or `reply`, which only rerank has."""
     metrics: list[Metric] = []
     for item in listed_metrics(given):
-        is_reply = isinstance(item, str) and parse_spec(item)[0] == Reply.kind
-        metrics += [Reply.of_spec(str(item))] if is_reply else as_metrics(item)
+        kind, settings = parse_spec(item) if isinstance(item, str) else ("", {})
+        metrics += [metric_from(ReplyMetric, settings)] if kind == ReplyMetric.kind else as_metrics(item)
     if len(metrics) != 1:
         raise SettingsError(f"rerank chooses by one metric, and has {len(metrics)}. Name one, such as chrf.")
     return metrics[0]

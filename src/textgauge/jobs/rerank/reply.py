@@ -1,13 +1,11 @@
 """The score by which `rerank` chooses among replies that have a source and no reference."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
-from textgauge.core.errors import SettingsError, choices
 from textgauge.core.metric import Metric, Needed, Score
 from textgauge.core.rows import Row
-from textgauge.core.settings import setting, settings_of
-from textgauge.core.spec import parse_spec
+from textgauge.core.settings import setting
 from textgauge.metrics.text.language import corpus_language, language_code
 from textgauge.rows.candidate_pools import Pools
 
@@ -16,7 +14,7 @@ EXPONENTS = {"supported": 0.35, "covered": 0.18, "complete": 0.48, "fluent": 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reply(Metric):
+class ReplyMetric(Metric):
     """The product of five parts, each from 0 to 1 and raised to its exponent. It is for English.
 
     supported: `facts` finds the reply's claims in the source, and it makes some.
@@ -37,15 +35,6 @@ class Reply(Metric):
     facts_model: str | None = setting(None, "The model of `facts`. By default, its own default.")
     relevance_model: str = setting("cross-encoder/ms-marco-MiniLM-L6-v2", "Scores a sentence against a question.")
     fluency_model: str = setting("distilgpt2", "A causal language model.")
-
-    @classmethod
-    def of_spec(cls, spec: str) -> Self:
-        """From a spec or a signature."""
-        given: dict[str, Any] = parse_spec(spec)[1]
-        pinned = tuple((key, given.pop(key)) for key in (*cls.fact_keys, "rev") if key in given)
-        if unknown := sorted(given.keys() - settings_of(cls).keys()):
-            raise SettingsError(f"reply has no setting {unknown[0]!r}. {choices(unknown[0], settings_of(cls))}")
-        return cls(**given, pinned=pinned)
 
     @property
     def needs(self) -> tuple[Needed, ...]:

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from textgauge.core.metric import Floats, Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.rerank.reply import EXPONENTS, Reply
+from textgauge.jobs.rerank.reply import EXPONENTS, ReplyMetric
 from textgauge.metrics.facts.metric import Facts
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.perplexity.metric import Perplexity
@@ -38,7 +38,7 @@ _NO_MARKUP = str.maketrans("", "", "*`#")
 class ReplyScorer(Scorer):
     """Runs the fact checker, a language model and a relevance model on each reply, and multiplies the parts."""
 
-    def __init__(self, metric: Reply, corpus: Corpus, runtime: Runtime) -> None:
+    def __init__(self, metric: ReplyMetric, corpus: Corpus, runtime: Runtime) -> None:
         with ExitStack() as stack:
             facts = Facts(model=metric.facts_model, against="source")
             self._facts = stack.enter_context(closing(facts.prepare(corpus, runtime)))

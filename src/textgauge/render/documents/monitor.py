@@ -14,8 +14,9 @@ from textgauge.analysis.monitoring import (
     Series,
     slice_of,
 )
+from textgauge.analysis.primary_score import featured_scores
 from textgauge.analysis.worst_rows import SelectedRows, worst_first
-from textgauge.render.charts import Axis, Chart, TimeAxis, window_trend
+from textgauge.render.charts import Axis, Chart, Layer
 from textgauge.render.document import (
     Badge,
     Block,
@@ -30,12 +31,11 @@ from textgauge.render.document import (
     Table,
     Term,
 )
-from textgauge.render.documents.shared import leading
 from textgauge.render.row_listing import MOST_ROWS, ListedRow, RowListing, ValueColumn, column_names, listed_row
-from textgauge.render.wording import Scale, count, counted, direction, listed
+from textgauge.render.wording import Scale, count, counted, direction, name_list
 
 _MOST_ALERTS_AS_TEXT, _MOST_ROWS_OF_AN_ALERT = 20, 3
-_MOST_REASONS, _MOST_SLICE_CHARTS = 3, 12
+_MOST_REASONS, _MOST_SLICE_CHARTS, _MOST_DOTS = 3, 12, 100
 _LOGGED = {"window": "window", "time": "time", "log": "log line"}
 _NEWEST_HEADINGS = ("score", "newest window", "rows", "value", "baseline", "max drop")
 
@@ -50,7 +50,7 @@ def document(monitoring: MonitorResult) -> Document:
 def page(history: MonitorHistory, name: str) -> Page:
     run, window = history.rows, history.window
     alerted = list(dict.fromkeys(Series.of_alert(alert) for alert in reversed(history.alerts)))
-    leads = leading(score for score in run.names if score not in FAULTS)
+    leads = featured_scores(score for score in run.names if score in history.newest and score not in FAULTS)
     faults = [score for score in FAULTS if np.nansum(run[score])]
     shown = list(dict.fromkeys([*leads, *(series.score for series in alerted), *faults]))
     sliced = [series for series in alerted if series.sliced_by]
@@ -118,16 +118,16 @@ def _conclusion(name: str, history: MonitorHistory, leads: Sequence[str]) -> Con
         reasons = [alert["message"] for alert in standing[:_MOST_REASONS]]
         if len(standing) > _MOST_REASONS:
             reasons.append(f"And {len(standing) - _MOST_REASONS:,} more, below.")
-        scores = listed(alert["score"] for alert in standing)
+        scores = name_list(alert["score"] for alert in standing)
         return Conclusion("bad", "Alert", f"“{name}” has moved from its baseline on {scores}.", reasons)
     if history.inconclusive:
         headline = f"“{name}” has no open alert, but its rows do not show that all is well."
         return Conclusion("unsure", "Inconclusive", headline, history.inconclusive)
     if history.alerts:
-        headline = f"Every alert of “{name}” has ended, on {listed(alert['score'] for alert in history.alerts)}."
+        headline = f"Every alert of “{name}” has ended, on {name_list(alert['score'] for alert in history.alerts)}."
         return Conclusion("good", "Recovered", headline, [f"The last alert was: {history.alerts[-1]['message']}"])
     reasons = ["No change for the worse has been both real and larger than its limit."]
-    return Conclusion("good", "No alert", f"“{name}” has raised no alert on {listed(leads)}.", reasons)
+    return Conclusion("good", "No alert", f"“{name}” has raised no alert on {name_list(leads)}.", reasons)
 
 
 def _card(history: MonitorHistory, score: str) -> list[Cell]:
@@ -144,28 +144,41 @@ def _card(history: MonitorHistory, score: str) -> list[Cell]:
 
 
 def _trend(history: MonitorHistory, series: Series) -> Chart:
-    points, window, keys = history.points[series], history.window, list(history.times)
-    ends = [keys[0], max(keys[-1], keys[0] + 1)]
-    across = np.array([point.key for point in points], float)
-    alerts = [alert for alert in history.alerts if Series.of_alert(alert) == series]
-    raised = np.isin(across, [alert["key"] for alert in alerts])
-    lasting = np.zeros(len(points), bool)
-    for alert in alerts:
-        lasting |= (across >= alert["key"]) & (across < (np.inf if alert["ended"] is None else alert["ended"]))
+    """Draw a series from window to window, with a band for its intervals, its baseline and its alerts."""
+    points, window, baseline = history.points[series], history.window, history.baselines[series]
+    keys, _, values, margins = np.array(points, float).T
+    first, newest = min(history.times), max(history.times)
     if window.timed:
-        x: Axis = TimeAxis.between(*(key * window.size for key in ends))
-        across *= window.size
+        x, xs = Axis.between(first * window.size, max(newest, first + 1) * window.size), keys * window.size
     else:
-        x, across = Axis.over("window", [0, max(ends[1] + 1, 5)]), across + 1
-    values, margins = np.array([(point.value, point.margin) for point in points]).T
-    bounds = history.rows.definitions()[series.score][2]
-    low, high = (0, 1) if series.score in (ACCEPTED, *FAULTS) else (bounds.low, bounds.high)
-    spans = values + np.nan_to_num(margins) * [[-1], [1]]
-    spans = spans.clip(-np.inf if low is None else low, high)
+        x, xs = Axis.over("window", [0, max(newest + 1, 5)]), keys + 1
+    _, _, score = history.rows.definitions()[series.score]
+    low, high = (0, 1) if series.score in (ACCEPTED, *FAULTS) else (score.low, score.high)
+    margins = np.nan_to_num(margins)
+    band = np.append(values - margins, (values + margins)[::-1]).clip(-np.inf if low is None else low, high)
+    y = Axis.over("mean of rows", [*values, *np.quantile(band, (0.02, 0.98)), baseline])
+    few = len(points) <= _MOST_DOTS
+    layers = [
+        Layer("area", "band", np.append(xs, xs[::-1]), band),
+        Layer("lines", "guide level", [x.low, x.high], [baseline, baseline], "baseline"),
+        Layer("lines", "line" if few else "line thin", xs, values),
+    ]
+    if few:
+        layers.append(Layer("dots", "dots new small", xs, values))
+    alerts = [alert for alert in history.alerts if Series.of_alert(alert) == series]
+    raised, lasting = np.isin(keys, [alert["key"] for alert in alerts]), np.zeros(len(points), bool)
+    for alert in alerts:
+        lasting |= (keys >= alert["key"]) & (keys < (np.inf if alert["ended"] is None else alert["ended"]))
+    if raised.any():
+        layers += [
+            Layer("dots", "dots bad small", xs[lasting], values[lasting]),
+            Layer("lines", "alarm", [[at, at] for at in xs[raised]], [[y.low, y.high] for _ in xs[raised]], "alert"),
+            Layer("dots", "dots bad", xs[raised], values[raised]),
+        ]
     scale = Scale.of(values)
-    last = "the newest" if points[-1].key == keys[-1] else f"window {window.name(points[-1].key)}, and no score since"
+    last = "the newest" if points[-1].key == newest else f"window {window.name(points[-1].key)}, and no score since"
     caption = f"From {scale(values[0])} in the first window to {scale(values[-1])} in {last}. Alerts: {len(alerts)}."
-    return window_trend(str(series), x, across, values, spans, history.baselines[series], (raised, lasting), caption)
+    return Chart(str(series), x, y, layers, caption)
 
 
 def _alerts(history: MonitorHistory) -> Table:
