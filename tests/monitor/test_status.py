@@ -38,6 +38,23 @@ def test_two_rows_show_nothing(logs):
     assert (logs()["inconclusive"], page(logs)[0]) == ([], "No alert")
 
 
+def test_an_open_alert_does_not_hide_that_nothing_is_being_scored(logs):
+    logs.write("app.jsonl", [*logs.rows(50, 1), *logs.rows(50, reference=None)])
+    assert [alert["score"] for alert in logs("--window", 50)["alerts"]] == ["unscored"]
+    done = logs.command("monitor", "app.jsonl", "--baseline", "good", "--store", "store")
+    assert "Still open" in done.out and "exact: no row of the newest window was scored" in done.out
+    result = tg.monitor("app.jsonl", baseline="good", store="store")
+    assert result.inconclusive == ["exact: no row of the newest window was scored."]
+
+
+def test_a_few_unscored_rows_are_an_alert_and_not_only_inconclusive(logs):
+    logs.write("app.jsonl", logs.rows(200))
+    assert not logs()["alerting"]
+    logs.write("app.jsonl", logs.rows(5, reference=None))
+    summary = logs()
+    assert summary["alerting"] and summary["inconclusive"]
+
+
 def test_a_window_with_no_scored_row_has_no_value(logs):
     logs.write("app.jsonl", [*logs.rows(50, 1), *logs.rows(50, reference=None)])
     summary = logs("--window", 50, "--max-drop", "unscored=1")

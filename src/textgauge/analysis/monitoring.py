@@ -173,6 +173,11 @@ class MonitorResult(Displayed):
         """The alerts that no earlier pass has given."""
         return self.summary["alerts"]
 
+    @property
+    def inconclusive(self) -> list[str]:
+        """The reasons, if any, why the lack of an alert does not show that all is well."""
+        return self.summary["inconclusive"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class MonitorHistory:

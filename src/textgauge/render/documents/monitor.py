@@ -104,9 +104,10 @@ def _news(summary: Entry) -> Iterator[Block]:
     yield from alerts[:_MOST_ALERTS_AS_TEXT]
     if len(alerts) > _MOST_ALERTS_AS_TEXT:
         yield Note([f"And {len(alerts) - _MOST_ALERTS_AS_TEXT:,} more, which the JSON summary and the report list."])
-    if not alerts:
-        doubts = summary["inconclusive"]
-        yield Note(["No alert, but inconclusive:", *(f"  {doubt}" for doubt in doubts)] if doubts else ["No alert."])
+    if reasons := summary["inconclusive"]:
+        yield Note(["Also inconclusive:" if alerts else "No alert, but inconclusive:", *(f"  {r}" for r in reasons)])
+    elif not alerts:
+        yield Note(["No alert."])
 
 
 def _tag(alert: Entry) -> str:
