@@ -34,6 +34,7 @@ SAME = pairs("""
     Paris, France ~ Paris France ¦ 5′ ~ 5' ¦ 5″ ~ 5" ¦ 5'' ~ 5” ¦ 5'10" ~ 5′ 10″ ¦ 5'10" ~ 5'10 ¦ f′(x) ~ f'(x)
     "42" ~ 42 ¦ '42' ~ 42 ¦ “Apollo 13” ~ ‘Apollo 13’ ¦ 'Ocean's 11' ~ Oceans 11 ¦ ``Apollo 13'' ~ Apollo 13
     "5'" ~ 5' ¦ 'Plan B' ~ plan b ¦ Guns N' Roses ~ Guns N Roses ¦ the dogs' ~ dogs ¦ 1'000 ~ 1000 ¦ ["b","5"] ~ b 5
+    ''fewer than 10'' ~ fewer than 10
 """)
 DIFFERENT = pairs("""
     -5 ~ 5 ¦ −5 ~ 5 ¦ 1.5 ~ 15 ¦ 1,5 ~ 15 ¦ 3/4 ~ 34 ¦ 3:30 ~ 330 ¦ .5 ~ 5 ¦ 10 ~ 1 ¦ 100 ~ 1.00

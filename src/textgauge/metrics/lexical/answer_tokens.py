@@ -61,7 +61,7 @@ _SYMBOL = r"""
 # What stands before a quotation mark that closes: one that opened, and no other since.
 _IN_DOUBLE_QUOTES = rf"""(?: (?<!\S)" | (?<!{_ALPHANUMERIC})"(?![\s,]|\.\s) ) [^"]*?"""
 _IN_SINGLE_QUOTES = rf"""
-    (?: `` | (?<!\S)'(?!\d0s) | (?<![{_ALPHANUMERIC}'\s])'(?![\s,]|\.\s) ) (?:[^']|(?<=\p{{L}})'(?=\p{{L}}))*?
+    (?: `` | (?<!\S)''?(?!\d0s) | (?<![{_ALPHANUMERIC}'\s])'(?![\s,]|\.\s) ) (?:[^']|(?<=\p{{L}})'(?=\p{{L}}))*?
 """
 _PRIME = rf"""
     (?=["'′]) (?<=[\w)])
