@@ -7,7 +7,7 @@ import numpy as np
 
 from textgauge.core.explanation import Against, Findings, Mark, Similarities
 from textgauge.core.rows import Row
-from textgauge.core.segments import word_spans
+from textgauge.core.segments import find_words, word_spans
 from textgauge.metrics.text.spans import Evidence, Words, listed_spans, spelling
 
 _METHOD = "By exact word overlap, with no model: a word matches if the other text has it, in either case."
@@ -32,12 +32,9 @@ def word_overlap(row: Row, against: Against = "reference") -> Findings:
     )
 
 
-def _words(text: str) -> list[str]:
-    return [text[start:end] for start, end in word_spans(text)]
-
-
 def _shades(text: str, other: str) -> Sequence[Mark]:
-    known = set(map(spelling, _words(other)))
+    """A mark on each word of the text, which scores 1 if the other text has that word."""
+    known = set(map(spelling, find_words(other)))
     return [Mark(start, end, float(spelling(text[start:end]) in known)) for start, end in word_spans(text)]
 
 
@@ -50,7 +47,7 @@ def _listed(text: str, shades: Sequence[Mark]) -> list[Mark]:
 
 
 def _similarities(candidate: str, target: str, most: int) -> Similarities | None:
-    rows, columns = _words(candidate), _words(target)
+    rows, columns = find_words(candidate), find_words(target)
     if max(len(rows), len(columns)) > most:
         return None
     first, second = (np.array([spelling(word) for word in words], dtype=object) for words in (rows, columns))
