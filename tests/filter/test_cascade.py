@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -85,7 +86,8 @@ def test_check_takes_one_text_and_decide_a_table_with_named_fields():
         assert gate.check("Paris", "Paris") and not gate.check(None, "Paris")
         assert gate.check("Paris").reason == "exact: unscored: no reference"
         frame = pd.DataFrame({"reply": [{"text": "a"}, {"text": "b"}], "gold": ["a", None]})
-        assert [one.decision for one in gate.decide(frame)] == ["accept", "undecided"]
+        for table in frame, pa.Table.from_pandas(frame):
+            assert [one.decision for one in gate.decide(table)] == ["accept", "undecided"]
         with pytest.raises(tg.InputError, match="list of dicts"):
             gate.decide({"candidate": "a"})
     with pytest.raises(tg.SettingsError, match="closed"):

@@ -17,6 +17,7 @@ from textgauge.core.runtime import Precision
 from textgauge.jobs.filter.cascade import ROWS_TO_SETTLE_BY, decide, signatures_of, usable_rows
 from textgauge.jobs.options import AnyPath, cache_of, runtime_of, warn
 from textgauge.rows.column_roles import requested_columns
+from textgauge.rows.in_memory import as_table, is_table
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader
 from textgauge.scoring.scorer_set import ScorerSet
@@ -80,11 +81,12 @@ class Gate:
         return self._decide([row | columns], {})[0]
 
     def decide(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Decision]:
-        """Decide each row, in order. Rows are dicts, named as in a data file, and are read 64 at a time."""
+        """Decide each row, in order. Rows are a table or dicts, named as in a data file, and go 64 at a time."""
         if isinstance(rows, str | Mapping):
             raise InputError(f"rows is a {type(rows).__name__}. Pass a list of dicts, or call check for one text.")
-        if hasattr(rows, "to_dict") and hasattr(rows, "iloc"):
-            rows = rows.to_dict("records")
+        # Iterating over a data frame or an Arrow table gives its columns. A dataset, which has features, gives rows.
+        if is_table(rows) and not isinstance(rows, Sequence) and not hasattr(rows, "features"):
+            rows = [record for _, record in as_table(rows, self._origin).records]
         if isinstance(rows, Sequence) and len(rows) > _ROWS_AT_ONCE:
             self._settle(islice(rows, ROWS_TO_SETTLE_BY))
         remaining = iter(rows)

@@ -19,10 +19,10 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.spec import format_spec, parse_spec, split_items
 from textgauge.core.spelling import option
 from textgauge.jobs.filter.cascade import are_revisions, decide
+from textgauge.jobs.load_run import load_run
 from textgauge.jobs.monitor.baseline import Baseline
 from textgauge.jobs.monitor.drift import Drift, DriftScorer
 from textgauge.jobs.monitor.windows import LoggedRow
-from textgauge.jobs.score.loading import load_run
 from textgauge.metrics.column import Column
 from textgauge.rows.stream_records import Entry
 from textgauge.scoring.scorer_set import ScorerSet, is_outdated
