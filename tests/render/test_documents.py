@@ -4,6 +4,7 @@ import html
 import io
 import pickle
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 import textgauge as tg
+from textgauge.analysis.training import TrainingResult
 from textgauge.core.explanation import Mark
 from textgauge.render.ci import GITHUB_LIMIT_BYTES, as_markdown, job_summary
 from textgauge.render.document import Table
@@ -112,3 +114,9 @@ def test_a_shortened_text_keeps_its_worst_mark_and_counts_what_it_hides(edges, c
 def test_a_page_rounds_thresholds_and_nothing_else():
     said = "Accept rouge.1 >= 0.81318681318 and reject < -12345.678901 on 1,234,567 rows of v1.234567."
     assert rounded(said) == "Accept rouge.1 >= 0.8132 and reject < -12350 on 1,234,567 rows of v1.234567."
+
+
+def test_a_trained_model_is_offered_in_pythons_own_spelling():
+    held_out = {"measure": "accuracy", "rows": 40, "figures": {"trained": 0.9}, "helped": True}
+    training = TrainingResult(folder=Path("my-judge"), summary={"task": "judge", "held_out": held_out})
+    assert str(training).endswith('Use it with: metrics="judge:model=my-judge"')

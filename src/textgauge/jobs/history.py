@@ -176,8 +176,9 @@ def _score_history(score: str, comparer: _RunComparer) -> ScoreHistory:
         if earlier and not comparer.comparable(earlier[0], name, metric):
             earlier = []
         changes = {other: comparer.difference(other, name, score, tests) for other in earlier}
+        # The change that is reported is a clear one if there is any, and otherwise that from the run before.
         since = next((other for other in earlier if changes[other]["change"]), earlier[0] if earlier else None)
-        change = changes.get(since or "")
+        change = changes[since] if since else None
         points.append(
             {
                 "run": name,
@@ -186,11 +187,11 @@ def _score_history(score: str, comparer: _RunComparer) -> ScoreHistory:
                 "high": figures["high"],
                 "signature": result.signatures[metric],
                 "since": since,
-                "delta": change and change["delta"],
-                "delta_low": change and change["low"],
-                "delta_high": change and change["high"],
-                "p": change and change["p"],
-                "change": change and change["change"],
+                "delta": change["delta"] if change else None,
+                "delta_low": change["low"] if change else None,
+                "delta_high": change["high"] if change else None,
+                "p": change["p"] if change else None,
+                "change": change["change"] if change else None,
             }
         )
         if figures["value"] is not None:

@@ -15,8 +15,8 @@ from textgauge.core.files import user_path
 from textgauge.core.printable import printable
 from textgauge.core.result import Result, require_rows
 from textgauge.core.spelling import option
+from textgauge.jobs.calibrate.job import calibrate_scores
 from textgauge.jobs.calibrate.ratings import RowValues, read_ratings
-from textgauge.jobs.calibrate.summary import calibrate_scores
 from textgauge.jobs.compare.job import compare_inputs
 from textgauge.jobs.monitor.history import load_history
 from textgauge.jobs.options import AnyPath, listed, warn

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from textgauge.core.metric import Floats
 from textgauge.render.document import Entry, Section
@@ -15,7 +15,6 @@ from textgauge.render.document import Entry, Section
 # SVG paths are drawn on a square of this side, which a page stretches to any width.
 _SIDE = 1000
 _CELLS = 70
-_MOST_DOTS = 100
 _MOST_NAMED_RUNS = 3
 _DAY = 86_400
 _CLOCK_STEPS = (1, 10, 60, 300, 900, *(n * 3600 for n in (1, 3, 6, 12)), *(n * _DAY for n in (1, 3, 7, 28, 91, 365)))
@@ -59,9 +58,6 @@ class Axis:
     def place(self, values: ArrayLike, length: float = _SIDE) -> Floats:
         """Where the values lie on a line of that length. What lies beyond an end is put at that end."""
         return np.asarray(np.interp(np.asarray(values, dtype=float), (self.low, self.high), (0, length)))
-
-
-TimeAxis = Axis  # RENAMED
 
 
 class Layer(NamedTuple):
@@ -178,41 +174,6 @@ def run_trend(title: str, about: str, names: Sequence[str], points: Mapping[int,
         if moved.any():
             layers.append(Layer("dots", f"dots {tone} large", across[moved], values[moved, 0], f"clearly {change}"))
     return Chart(title, x, Axis.over(about, values), layers, caption)
-
-
-def window_trend(
-    title: str,
-    x: Axis,
-    across: Floats,
-    values: Floats,
-    ends: Floats,
-    baseline: float,
-    alerts: tuple[NDArray[np.bool_], NDArray[np.bool_]],
-    caption: str,
-) -> Chart:
-    """A monitor's score from window to window, with a band for its intervals.
-
-    `ends` has the intervals' low ends, then their high ends. `alerts` marks the windows in which an alert was raised,
-    then those in which one was open.
-    """
-    y = Axis.over("mean of rows", [*values, *np.quantile(ends, (0.02, 0.98)), baseline])
-    lows, highs = ends
-    raised, standing = alerts
-    few = len(across) <= _MOST_DOTS
-    layers = [
-        Layer("area", "band", np.append(across, across[::-1]), np.append(lows, highs[::-1])),
-        Layer("lines", "guide level", [x.low, x.high], [baseline, baseline], "baseline"),
-        Layer("lines", "line" if few else "line thin", across, values),
-    ]
-    if few:
-        layers.append(Layer("dots", "dots new small", across, values))
-    if raised.any():
-        layers += [
-            Layer("dots", "dots bad small", across[standing], values[standing]),
-            Layer("lines", "alarm", [[at, at] for at in across[raised]], [[y.low, y.high]] * raised.sum(), "alert"),
-            Layer("dots", "dots bad", across[raised], values[raised]),
-        ]
-    return Chart(title, x, y, layers, caption)
 
 
 def _with_ends(figures: Sequence[Entry]) -> Floats:

@@ -76,7 +76,7 @@ def explanation_html(explanation: Explanation, *, whole_page: bool = False) -> s
     from textgauge.render.html import render
 
     draw = explanation.findings.similarities
-    matrix = draw and draw(_MOST_TOKENS_IN_A_PAGE)
+    matrix = draw(_MOST_TOKENS_IN_A_PAGE) if draw else None
     return render(
         "explanation.html",
         whole_page=whole_page,

@@ -41,12 +41,11 @@ _MOST_TABLE_ROWS = 40
 class Card(NamedTuple):
     """One row of a table, shown large."""
 
-    title: str
+    name: Term
     figure: Number
     badges: list[Badge]
     details: Sequence[tuple[str, Cell]]
     """Pairs of a heading and a cell, for the other columns."""
-    remark: str
 
 
 def render(template: str, **values: Any) -> str:
@@ -75,14 +74,14 @@ def document_html(document: Document) -> str:
 
 
 def page_html(page: Page) -> str:
-    """One file of a few megabytes at most, in which only its own style and script may run."""
+    """A whole report: one file of a few megabytes at most, in which only its own style and script may run."""
     sections = [section._replace(blocks=without_empty(section.blocks)) for section in page.sections]
     signatures = {score.partition(".")[0]: signature for score, signature in page.signatures.items()}
     html = render(
         "report.html",
         page=page,
         sections=[section for section in sections if section.charts or section.blocks],
-        listed=page.listing and _listed(page.listing),
+        listed=_listed(page.listing) if page.listing else None,
         rows_at_a_time=_ROWS_AT_A_TIME,
         signatures=signatures,
         purposes={label: _purpose(signature) or page.terms.get(label, "") for label, signature in signatures.items()},
@@ -111,7 +110,7 @@ def _with_controls_spelt(html: str) -> str:
 
 
 def _listed(listing: RowListing) -> dict[str, Any]:
-    """As many of the rows as there is room for, drawn and sorted."""
+    """Draw as many of the rows as there is room for, and gather what the page says about them."""
     rows: list[ListedRow] = []
     drawn, size = [], 0
     for row in listing.rows:
@@ -144,7 +143,7 @@ def _kind(part: object) -> str:
 
 
 def _columns(table: Table) -> list[int]:
-    """The order to draw them in: the labels, then the main figure with its badge and bar, so that a phone shows it."""
+    """The columns' order: the labels, and then the main figure with its badge and bar, so that a phone shows it."""
     columns = list(range(len(table.headings)))
     if table.main_column is None:
         return columns
@@ -159,15 +158,15 @@ def _cards(table: Table) -> Iterator[Card]:
         figure = next(cell for heading, cell in cells if heading == table.main and isinstance(cell, Number))
         badges = [cell for cell in rest if isinstance(cell, Badge)]
         details = [(h, cell) for h, cell in cells if h != table.main and cell and isinstance(cell, str | Number)]
-        title, remark = name if isinstance(name, Term) else (str(name), "")
-        yield Card(title, figure, badges, details, remark)
+        yield Card(name if isinstance(name, Term) else Term(str(name), ""), figure, badges, details)
 
 
 def _bar_places(bar: IntervalBar, rows: Sequence[Sequence[Cell]]) -> list[float]:
-    """The guide, the low end, the value and the high end, in percent of the cell. Empty if there is no value."""
+    """Where the guide, the low end, the value and the high end lie, in percent of the cell. Empty with no value."""
     bars = [bar, *(cell for row in rows for cell in row if isinstance(cell, IntervalBar) and cell.axis == bar.axis)]
     numbers = np.array([[one.guide, one.low, one.value, one.high] for one in bars], dtype=float)
-    own = np.where(np.isfinite(numbers[0]), numbers[0], numbers[0, 2])
+    # A bar with no interval has its value for both ends.
+    own = np.where(np.isfinite(numbers[0]), numbers[0], np.nan if bar.value is None else bar.value)
     if not np.isfinite(own).all():
         return []
     known = numbers[np.isfinite(numbers)]

@@ -132,7 +132,8 @@ def listed_row(
 
     `answers` has, by the system's name, its selected rows and this row's place in its result.
     """
-    texts, reasons, causes, claims, notes = [], [], [], [], []
+    texts, reasons, causes, notes = [], [], [], []
+    claims: list[ClaimList] = []
     for name, (selected, own) in answers.items():
         row, result = selected.rows[own], selected.result
         marked_by, found = selected.findings(own)

@@ -96,9 +96,6 @@ def name_list(names: Iterable[str]) -> str:
     return "".join(distinct)
 
 
-listed = name_list  # RENAMED
-
-
 def gate_line(gate: Entry) -> str:
     return f"{gate['verdict'].upper()}: {gate['reason']}"
 
