@@ -255,3 +255,37 @@ def test_only_the_score_that_missed_its_gate_is_gone_into(command, tmp_path, row
     printed = command("compare", "old.csv", "new.csv", "--max-drop", "rouge=0.1", "--max-drop", "rouge.l=0.9").out
     assert [line.split()[0] for line in printed.splitlines() if "worsened most" in line] == ["rouge.2"]
     assert "a log" in printed
+
+
+def test_systems_whose_names_collide_are_all_compared():
+    base, named, second, third = (rated(NOISE[0] + shift) for shift in range(4))
+    found = tg.compare(base, {"new3": named}, second, third).summary["comparisons"]
+    assert [entry["delta"] for entry in found] == pytest.approx([1, 2, 3])
+
+
+def test_vet_sees_a_runs_metrics_before_they_score_other_rows():
+    def refuse(metric):
+        raise tg.SettingsError(f"{metric.label} is not allowed")
+
+    run, rows = tg.score(["a"], ["a"], "chrf"), [{"candidate": "b", "reference": "a"}]
+    with pytest.raises(tg.SettingsError, match="chrf is not allowed"):
+        tg.compare(run, rows, vet=refuse)
+    assert first(run, rows, vet=lambda metric: metric)["delta"] == -100
+
+
+def test_limits_that_name_no_score_are_refused(tmp_path):
+    run = rated(NOISE[0])
+    for call in (
+        lambda: tg.score(["a"], ["a"], min={1: 0.5}),
+        lambda: tg.compare(run, run, max_drop={1: 0.5}),
+        lambda: tg.compare(run, run, max_flips={1: 0}),
+        lambda: tg.report(run, min=0.5, out=tmp_path / "page.html"),
+    ):
+        with pytest.raises(tg.SettingsError, match="names no score"):
+            call()
+
+
+def test_a_stored_run_is_not_sliced_by_a_column_that_it_lacks(tmp_path):
+    rated([0, 1], columns={"topic": ["a", "b"]}, out=tmp_path)
+    with pytest.raises(tg.InputError, match="Did you mean 'topic'"):
+        tg.load_run(tmp_path, by="tpoic")

@@ -63,8 +63,17 @@ class GatedEstimate:
     """A sentence for each finding that fails the gate whatever the value."""
 
 
+def checked_limits(name: str, given: object) -> Limits:
+    """What the user gave for the option `name`, which must be limits by the names of scores, or None."""
+    if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
+        example = {"judge": 0} if name == "max_flips" else {"chrf": 50}
+        raise SettingsError(f"{option(name, given)} names no score. Write it as in {option(name, example)}.")
+    return given or {}
+
+
 def gates_for(kind: GateKind, limits: Limits, metrics: Collection[Metric]) -> list[ScoreGate]:
     """A gate for each score that `limits` names. A score's own limit comes before its metric's."""
+    limits = checked_limits(kind, limits)
     parts = {metric.label: metric.score_names for metric in metrics}
     scores = {name: score for name, (_, _, score) in definitions(metrics).items()}
     found: dict[str, float] = {}
@@ -80,7 +89,7 @@ def gates_for(kind: GateKind, limits: Limits, metrics: Collection[Metric]) -> li
     return gates
 
 
-def gated_metrics(*limits: Limits) -> list[str]:
+def gated_metrics(*limits: Iterable[str]) -> list[str]:
     """The metrics that the limits name. They are scored where the user set gates and named no metric."""
     return list(dict.fromkeys(name.partition(".")[0] for some in limits for name in some))
 

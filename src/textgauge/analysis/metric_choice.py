@@ -1,4 +1,4 @@
-"""Choose metrics for an input from its columns, the lengths of its texts and their language: `-m auto`."""
+"""Choose metrics for an input from its columns, the lengths of its texts and their language, for the metric `auto`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -35,13 +35,13 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Texts:
+class _Sample:
     """One field's texts in a sample of the rows. It is false where most rows have none."""
 
     texts: Sequence[str]
 
     @classmethod
-    def of(cls, rows: Sequence[Row], field: Callable[[Row], str | None], least: float = 0.5) -> "_Texts":
+    def of(cls, rows: Sequence[Row], field: Callable[[Row], str | None], least: float = 0.5) -> "_Sample":
         texts = [text for text in map(field, rows) if text and text.strip()]
         return cls(texts if len(texts) >= least * len(rows) else [])
 
@@ -50,7 +50,7 @@ class _Texts:
 
     @property
     def words(self) -> int:
-        """The median. Scripts without spaces count a word for each character."""
+        """The median number of words. Scripts without spaces count a word for each character."""
         return round(median(len(find_words(text[:_CHARACTERS_READ])) for text in self.texts)) if self else 0
 
     @property
@@ -64,17 +64,16 @@ class _Texts:
 def choose_metrics(data: Dataset, lang: str | None = None) -> list[Choice]:
     """The metrics that suit the rows, the most telling first. `lang` is the candidates' language, if it is known."""
     rows = sample_rows(data)
-    candidates = _Texts.of(rows, lambda row: row.candidate, least=0)
-    references = _Texts.of(rows, lambda row: next(iter(row.references), None))
-    questions, sources = _Texts.of(rows, lambda row: row.question), _Texts.of(rows, lambda row: row.source)
+    candidates = _Sample.of(rows, lambda row: row.candidate, least=0)
+    references = _Sample.of(rows, lambda row: next(iter(row.references), None))
+    questions, sources = _Sample.of(rows, lambda row: row.question), _Sample.of(rows, lambda row: row.source)
     # One prompt for every row is an instruction, such as "Summarise this".
     if len(rows) > 1 and len(set(questions.texts)) == 1 and len(set(references.texts or sources.texts)) > 1:
-        questions = _Texts([])
+        questions = _Sample([])
     if (references or candidates).mostly(_is_json):
-        what = (
-            "references are JSON, so each field is compared" if references else "candidates are JSON, which must parse"
-        )
-        return [Choice("json", f"the {what}.")]
+        if references:
+            return [Choice("json", "the references are JSON, so each field is compared.")]
+        return [Choice("json", "the candidates are JSON, which must parse.")]
     if references.mostly(_CODE.search):
         return [Choice("codebleu", "the references are code. To score by tests, add column:name=YOUR_COLUMN.")]
     language = language_code(lang) if lang else references.language or candidates.language or questions.language or "en"
@@ -86,13 +85,13 @@ def choose_metrics(data: Dataset, lang: str | None = None) -> list[Choice]:
     return found or [Choice("perplexity", "there is no reference and no source, so only fluency can be scored.")]
 
 
-def _is_translation(sources: _Texts, texts: _Texts, language: str) -> bool:
-    """A source in another language that is far longer than the text is being summarised."""
+def _is_translation(sources: _Sample, texts: _Sample, language: str) -> bool:
+    """Whether the sources are in another language. One that is far longer than the text is being summarised."""
     original = sources.language
     return (original not in (None, language) or original == MIXED) and sources.words <= 4 * texts.words
 
 
-def _for_translations(references: _Texts) -> Iterator[Choice]:
+def _for_translations(references: _Sample) -> Iterator[Choice]:
     why = "the sources are in another language, so these are translations"
     if references:
         yield Choice("bertscore", f"{why}, and it compares their meaning with the references'.")
@@ -101,7 +100,7 @@ def _for_translations(references: _Texts) -> Iterator[Choice]:
         yield Choice("bertscore:against=source,lang=mul", f"{why}, with no references to compare them with.")
 
 
-def _against_sources(sources: _Texts, questions: _Texts, references: _Texts, language: str) -> Iterator[Choice]:
+def _against_sources(sources: _Sample, questions: _Sample, references: _Sample, language: str) -> Iterator[Choice]:
     if language == "en" and sources.language in (None, "en"):
         yield Choice("facts", "the rows have sources, so each claim is checked against its source.")
         if questions:
@@ -113,7 +112,7 @@ def _against_sources(sources: _Texts, questions: _Texts, references: _Texts, lan
 
 
 def _against_references(
-    references: _Texts, candidates: _Texts, questions: _Texts, sources: _Texts, language: str
+    references: _Sample, candidates: _Sample, questions: _Sample, sources: _Sample, language: str
 ) -> Iterator[Choice]:
     words = references.words
     length = f"about {words} {'word' if words == 1 else 'words'} long"
@@ -137,7 +136,7 @@ def _against_references(
 
 
 def _is_json(text: str) -> bool:
-    """A bare number or a list of numbers is more likely an answer."""
+    """Whether it is a JSON object, or a list of them. A bare number or a list of numbers is more likely an answer."""
     with suppress(ValueError):
         value = parse(text, fences=True)
         return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, dict) for v in value))

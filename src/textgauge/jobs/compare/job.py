@@ -12,15 +12,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from textgauge.analysis.comparison import (
-    Comparison,
-    ComparisonSummary,
-    Pairing,
-    ScoreDifference,
-    Side,
-    SystemRows,
-)
-from textgauge.analysis.gates import GateEntry, Limits, gated_metrics, gates_for, overall
+from textgauge.analysis.comparison import Comparison, ComparisonSummary, Pairing, ScoreDifference, SystemRows
+from textgauge.analysis.gates import GateEntry, Limits, checked_limits, gated_metrics, gates_for, overall
 from textgauge.analysis.summary import TOO_FEW, too_few
 from textgauge.core.errors import SettingsError
 from textgauge.core.files import user_path
@@ -32,12 +25,12 @@ from textgauge.core.version import __version__
 from textgauge.jobs.compare.common_metrics import check_signatures, common_metrics, score_alike
 from textgauge.jobs.compare.differences import score_differences
 from textgauge.jobs.compare.gates import decide_drops, decide_flips, flip_gates
-from textgauge.jobs.compare.inputs import ComparedInput, Reading, as_input, named_systems, open_inputs
+from textgauge.jobs.compare.inputs import ComparedInput, named_systems, open_systems
 from textgauge.jobs.compare.pairing import find_sides, leave_unpaired, pair_by_id
 from textgauge.jobs.compare.preference import PreferenceJudge
 from textgauge.jobs.compare.ranking import ranking, require_rankable
 from textgauge.jobs.load_run import Scoring
-from textgauge.jobs.options import AnyPath, Options, listed, optional_path, reading_of, runtime_of, takes_options, warn
+from textgauge.jobs.options import AnyPath, Options, listed, optional_path, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import check_outputs, keeping_result
 from textgauge.jobs.score.evaluation import score_rows
 from textgauge.metrics.registry import DEFAULT_METRIC, MetricLike, as_metrics
@@ -116,9 +109,6 @@ def compare(
         require_page_path(page)
     files = [systems, reference_files, sources, metrics, prefer, options.get("cache")]
     check_outputs({"junit": junit, "markdown": markdown, "report": report}, files, overwrite, step_summary)
-    reading = Reading(
-        references=list(map(user_path, reference_files)), source=optional_path(sources), **reading_of(options)
-    )
     judge = PreferenceJudge(prefer, options) if prefer else None
 
     def score(data: Dataset, metrics: Sequence[Metric]) -> Result:
@@ -132,7 +122,7 @@ def compare(
 
     with TemporaryDirectory(prefix="textgauge-") if page or max_flips else nullcontext() as scratch:
         comparison = compare_inputs(
-            open_inputs([as_input(system, reading) for system in systems], reading, names),
+            open_systems(systems, names, list(map(user_path, reference_files)), optional_path(sources), options),
             score,
             metrics=chosen,
             max_drop=max_drop,
@@ -144,7 +134,7 @@ def compare(
             top=top,
             rank=rank,
             prefer=judge,
-            keep_reasoning=reading.keep_reasoning,
+            keep_reasoning=options.get("keep_reasoning", False),
         )
         warn(comparison.summary["warnings"])
         with keeping_result(comparison):
@@ -200,14 +190,17 @@ def compare_inputs(
     scores a run of an earlier revision again, unless `as_stored` is set and all sides are of that revision.
     """
     _require_compatible(top, prefer, unpaired, max_flips)
-    limits = max_drop if isinstance(max_drop, Mapping) else {}
-    flip_limits = {key.partition("@")[0].strip(): limit for key, limit in (max_flips or {}).items()}
-    default = gated_metrics(limits, flip_limits) or ([] if prefer and max_drop in (None, {}) else [DEFAULT_METRIC])
+    max_flips = checked_limits("max_flips", max_flips)
+    limits = checked_limits("max_drop", max_drop) if isinstance(max_drop, Mapping) else {}
+    default = gated_metrics(limits, [key.partition("@")[0].strip() for key in max_flips])
+    only_preference = prefer is not None and max_drop in (None, {})
+    if not (default or only_preference):
+        default = [DEFAULT_METRIC]
     metrics, warnings = common_metrics(inputs, metrics, default, as_stored=as_stored)
     if max_drop is not None and not isinstance(max_drop, Mapping):
         limits = {name: max_drop for metric in metrics for name in metric.score_names}
     gates = gates_for("max_drop", limits, metrics)
-    flip_checks = {gate.score: gate for gate in flip_gates(max_flips or {}, metrics)}
+    flip_checks = {gate.score: gate for gate in flip_gates(max_flips, metrics)}
     pass_marks = {name: gate.pass_mark for name, gate in flip_checks.items()}
 
     by = list(dict.fromkeys(by or _sliced_by(inputs)))
@@ -259,8 +252,10 @@ def compare_inputs(
         "warnings": [],
         "version": __version__,
     }
-    if causes := {m.label: {side.name: _causes(side, m) for side in sides} for m in metrics if m.causes}:
-        summary["causes"] = causes
+    for metric in metrics:
+        if metric.causes:
+            causes = {side.name: metric.count_causes(side.statistics(metric)) for side in sides}
+            summary.setdefault("causes", {})[metric.label] = causes
     if rank:
         other_pairs = (match(one, other, (), cluster) for one, other in combinations(others, 2))
         summary["ranking"], more = ranking(pairings, other_pairs, metrics)
@@ -289,13 +284,10 @@ def _require_compatible(top: int, prefer: PreferenceJudge | None, unpaired: bool
             f"{option('max_flips')} follows each row from the base to the new side, so they must have the same rows. "
             f"Leave out {option('unpaired', True)}, or gate with {option('max_drop')}."
         )
-    if max_flips is not None and not isinstance(max_flips, Mapping):
-        raise SettingsError(
-            f"{option('max_flips', max_flips)} names no score. Write it as in {option('max_flips', {'judge': 0})}."
-        )
 
 
 def _summed(usages: Sequence[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:
+    """What each metric spent in all, from what it spent on each input."""
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for usage in usages:
         for label, counts in usage.items():
@@ -315,11 +307,6 @@ def _input_warnings(inputs: Mapping[str, ComparedInput]) -> Iterator[str]:
         for text in item.summary["warnings"] if isinstance(item, Result) else item.warnings:
             if not text.startswith(TOO_FEW):
                 yield f"{name}: {text}" if len(inputs) > 1 else text
-
-
-def _causes(side: Side, metric: Metric) -> dict[str, int]:
-    counts = Counter(side.result.causes[metric.label][place] for place in side.places.tolist())
-    return {cause: counts[cause] for cause in metric.causes}
 
 
 def _row_counts(pairing: Pairing) -> SystemRows:

@@ -7,7 +7,6 @@ from contextlib import nullcontext
 import numpy as np
 
 from textgauge.analysis.comparison import Pairing, PreferenceEntry, PreferenceRate, Side
-from textgauge.analysis.observer import Observer
 from textgauge.analysis.row_labels import take
 from textgauge.analysis.summary import counted_ids, too_few
 from textgauge.core.errors import SettingsError
@@ -20,7 +19,7 @@ from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of
 from textgauge.metrics.llm.metric import LLM
 from textgauge.metrics.llm.preference import Preference, pair_row
 from textgauge.metrics.registry import MetricLike, as_metrics
-from textgauge.render.progress import ProgressDisplay
+from textgauge.render.progress import Observer, ProgressDisplay
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.stats.interval import ALPHA, Integers, jackknife, levels
 
@@ -49,6 +48,7 @@ class PreferenceJudge:
 
     @property
     def usage(self) -> dict[str, dict[str, int]]:
+        """The calls and tokens that were spent so far."""
         return self._scorers.usage
 
     def judge(self, pairing: Pairing, *, systems: int, top: int) -> PreferenceEntry:
@@ -95,6 +95,7 @@ class PreferenceJudge:
                 observer.advance(len(rows), len(rows))
 
     def _chunks(self, pairing: Pairing) -> Iterator[list[Row]]:
+        """The pairs as rows for the LLM, a few for each concurrent call at a time."""
         size = _PAIRS_PER_CONCURRENT_CALL * self._metric.concurrency
         base_places, new_places = pairing.before.places, pairing.after.places
         for start in range(0, len(new_places), _PAIRS_READ_AT_ONCE):

@@ -10,7 +10,6 @@ import numpy as np
 from textgauge.analysis.accumulator import Accumulator
 from textgauge.analysis.clusters import find_clusters, row_keys
 from textgauge.analysis.gates import ScoreGate
-from textgauge.analysis.observer import Observer
 from textgauge.analysis.summary import SummaryPlan
 from textgauge.core.errors import InputError, StorageError, choices
 from textgauge.core.metric import Metric
@@ -19,7 +18,7 @@ from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
 from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of
-from textgauge.render.progress import ProgressDisplay
+from textgauge.render.progress import Observer, ProgressDisplay
 from textgauge.rows import Dataset, column_value, find_column
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, scored_chunks
 from textgauge.scoring.scorer_set import ScorerSet, require_named_apart
@@ -31,7 +30,7 @@ from textgauge.storage.stored_rows import StoredRows
 
 
 def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:
-    """`evaluate` under a job's shared options. It issues no warnings, unless `on_warning` does."""
+    """Call `evaluate` under a job's shared options. It issues no warnings, unless `on_warning` does."""
     display = ProgressDisplay(len(data), data.characters, warnings=False) if options.get("progress") else nullcontext()
     with display as observer:
         return evaluate(data, metrics, runtime_of(options), cache=cache_of(options), observer=observer, **keywords)
@@ -166,6 +165,7 @@ def _require_usable(data: Dataset, metrics: Sequence[Metric]) -> None:
 
 
 def _slice_columns(data: Dataset, by: Sequence[str]) -> list[str]:
+    """The columns that `by` names, after the systems' where there are several files of candidates."""
     found = [SYSTEM_COLUMN] if data.systems else []
     for name in by:
         column = find_column(name, data.columns)

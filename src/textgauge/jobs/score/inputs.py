@@ -58,17 +58,19 @@ def read_input(
 
 
 def _holds_lists_of_texts(items: list[Any]) -> bool:
-    """A list of dicts, in contrast, is one chat."""
+    """Whether some item is a list of samples. A list of dicts, in contrast, is one chat."""
     return any(isinstance(item, list) and item and isinstance(item[0], str) for item in map(plain_value, items))
 
 
 def _shallow(table: Any) -> Any:
+    """A cheap copy of a table that its owner could change in place. Other kinds of table cannot be changed."""
     if type(table).__module__.startswith("pandas"):
         return table.copy(deep=False)
     return copy(table) if isinstance(table, list) else table
 
 
 def _frame_of_table(table: Any, data: Dataset) -> Any:
+    """The user's own table as a DataFrame, where its records are the rows one for one."""
     # A streamed dataset has no length, and one record may have given several rows.
     if not isinstance(table, Sized) or len(table) != len(data):
         return _frame_of_rows(data)
@@ -76,7 +78,7 @@ def _frame_of_table(table: Any, data: Dataset) -> Any:
 
 
 def _frame_of_rows(data: Dataset) -> Any:
-    """The fields under their own names, and then the other columns."""
+    """A DataFrame with the rows' fields under their own names, and then the other columns."""
     fields = ["id", "candidate", *(name for name in ("references", "question", "source") if name in data.fields)]
     records = [{**{name: getattr(row, name) for name in fields}, **_apart(row.columns, fields)} for row in data]
     return require("pandas", extra="pandas").DataFrame(records)

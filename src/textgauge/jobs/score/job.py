@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Unpack
 
-from textgauge.analysis.gates import gated_metrics, gates_for
+from textgauge.analysis.gates import checked_limits, gated_metrics, gates_for
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.extras import require
 from textgauge.core.metric import Metric
@@ -89,7 +89,7 @@ def score(
         TextgaugeError: With the cause and its remedy. The summary's warnings are issued as `TextgaugeWarning`.
     """
     lang = runtime_of(options).lang
-    least, most, ks = _limits("min", min), _limits("max", max), _sample_counts(pass_at)
+    least, most, ks = checked_limits("min", min), checked_limits("max", max), _sample_counts(pass_at)
     default = gated_metrics(least, most) or ["judge" if ks else DEFAULT_METRIC]
     asked = listed_metrics(default if metrics is None else metrics)
     # What can be refused without the rows is, before a large input is read.
@@ -155,12 +155,6 @@ def _sample_counts(given: int | Sequence[int]) -> list[int]:
         if not isinstance(k, Integral) or k < 1:
             raise SettingsError(f"{option('pass_at', k)} is not a number of samples. Give a whole number from 1 up.")
     return sorted(set(map(int, counts)))
-
-
-def _limits(name: str, given: object) -> Mapping[str, object]:
-    if given is not None and not isinstance(given, Mapping):
-        raise SettingsError(f"{option(name, given)} names no score. Write it as in {option(name, {'chrf': 50})}.")
-    return given or {}
 
 
 def _engine(name: str, address: str | None, workers: int | None) -> Engine:
