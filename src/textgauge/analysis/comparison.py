@@ -271,14 +271,6 @@ class Pairing:
     def new(self) -> Side:
         return self.after.side
 
-    @property
-    def rows(self) -> tuple[Integers, Integers]:  # TEMPORARY
-        return self.before.rows, self.after.rows
-
-    @property
-    def left_out(self) -> tuple[Sequence[str], Sequence[str]]:  # TEMPORARY
-        return self.before.left_out, self.after.left_out
-
     def only(self, before: Integers | Mask, after: Integers | Mask) -> "Pairing":
         """The pairing of some of the rows of each side, without slices."""
         return replace(self, before=self.before.only(before), after=self.after.only(after), slices={})
@@ -294,9 +286,8 @@ class Comparison(Plotted):
     """How each system's scores differ from the base's, and what the gates decide."""
 
     summary: ComparisonSummary
-    _results: Mapping[str, Result] = field(default_factory=dict)
-    """Each input's scores, by its name. Like `_pairings`, it is empty in a copy, which has only the summary."""
     _pairings: Sequence[Pairing] = ()
+    """Each system's rows beside the base's, with their scores. It is empty in a copy, which has only the summary."""
 
     @property
     def verdict(self) -> GateVerdict | None:

@@ -64,10 +64,6 @@ def metric_differences(pairing: Pairing, metric: Metric, tests: int) -> list[Dif
     return entries
 
 
-def overall_differences(pairing: Pairing, _: object, metric: Metric, tests: int) -> list[Difference]:  # TEMPORARY
-    return metric_differences(pairing, metric, tests)
-
-
 def row_verdicts(pairing: Pairing, name: str, pass_mark: float | None) -> tuple[Floats, Floats] | None:
     """`row_passes` for every row of the base and of the new side. None if the score has no verdict.
 

@@ -268,7 +268,7 @@ def compare_inputs(
     if usage := _summed(spent):
         summary["usage"] = usage
     summary["warnings"] = list(dict.fromkeys(warnings))
-    return Comparison(summary, results, pairings)
+    return Comparison(summary, pairings)
 
 
 def _require_compatible(top: int, prefer: PreferenceJudge | None, unpaired: bool, max_flips: object) -> None:
