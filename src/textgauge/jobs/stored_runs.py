@@ -14,7 +14,7 @@ from textgauge.core.errors import InputError, SettingsError, StorageError
 from textgauge.core.files import user_path
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
-from textgauge.jobs.compare.inputs import Reading, open_inputs
+from textgauge.jobs.compare.inputs import open_systems
 from textgauge.jobs.compare.pairing import MOST_SLICES, slice_labels
 from textgauge.storage.monitor import is_store
 from textgauge.storage.stored_rows import StoredRows
@@ -57,7 +57,7 @@ def open_runs(runs: Sequence[Path | Result], stores: Mapping[Path, Result] = {})
             opened[place], names[place] = stores[path], path.resolve().name
         elif is_store(path):
             raise StorageError(f"{path} is a monitor's store, which has a page of its own. Give it alone.")
-    return cast(dict[str, Result], open_inputs(opened, Reading(), names))
+    return cast(dict[str, Result], open_systems(opened, names))
 
 
 def manifest_of(run: Result) -> Mapping[str, Any]:
