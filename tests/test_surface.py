@@ -16,7 +16,7 @@ from enum import EnumType
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args, get_type_hints
+from typing import Literal, get_args, get_origin, get_type_hints
 from unittest.mock import patch
 
 import pytest
@@ -35,9 +35,8 @@ from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.metrics.registry import all_metrics
 from textgauge.rows.column_names import ALIASES
-from textgauge.server.access import Access
+from textgauge.server.admission import Access, ServerLimits
 from textgauge.server.app import make_app
-from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 
@@ -129,6 +128,8 @@ def python():
 
 
 def words_of(kind):
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
     return list(kind) if isinstance(kind, EnumType) else [word for part in get_args(kind) for word in words_of(part)]
 
 
@@ -160,7 +161,7 @@ def settings():
     yield from (f"column {alias} is {field}" for field, aliases in ALIASES.items() for alias in (field, *aliases))
     yield from (f"textgauge.toml {key}" for key in (*config.KEYS, *config.GATES))
     yield from (f"policy {key}" for key in policy._KEYS)
-    yield from (f"promptfoo {key}" for key in _promptfoo._Config.model_fields)
+    yield from (f"promptfoo {key}" for key in _promptfoo._SETTINGS)
 
 
 def routes():

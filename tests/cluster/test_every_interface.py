@@ -23,9 +23,8 @@ from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.metrics.built_in import BUILT_IN
 from textgauge.metrics.registry import as_metrics
-from textgauge.server.access import Access
+from textgauge.server.admission import Access, ServerLimits
 from textgauge.server.app import make_app
-from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 

@@ -12,7 +12,7 @@ import yaml
 
 from textgauge.analysis.policy import policy_of
 from textgauge.cli.main import app
-from textgauge.cli.mcp import SKILL
+from textgauge.cli.servers import SKILL
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.metrics.registry import as_metrics
 

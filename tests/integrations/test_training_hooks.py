@@ -76,10 +76,10 @@ def test_a_seq2seq_evaluation_scores_what_the_model_generated(tokenizer, tmp_pat
     assert found["eval_chrf"] > 0
 
 
-def decoder(tokenizer, folder, rows, **options):
+def decoder(tokenizer, folder, rows, side="left", **options):
     torch.manual_seed(0)
     tokenizer = copy.deepcopy(tokenizer)
-    tokenizer.padding_side = "left"
+    tokenizer.padding_side = side
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), pad_token_id=0, eos_token_id=1, **sizes)
     model = transformers.LlamaForCausalLM(config)
@@ -113,6 +113,29 @@ def test_a_decoders_answer_is_scored_without_its_prompt(tokenizer, tmp_path):
         decoder(tokenizer, tmp_path, rows).evaluate()
 
 
+@pytest.mark.parametrize("opening", [[], [1]], ids=["bare", "after a special token"])
+def test_a_right_padded_decoders_prompt_is_not_taken_for_its_answer(tokenizer, tmp_path, opening):
+    rows = [
+        {"input_ids": opening + tokenizer.encode(question), "labels": tokenizer.encode(answer)}
+        for question, answer in zip(QUESTIONS, ANSWERS, strict=True)
+    ]
+    with pytest.raises(tg.InputError, match="include_for_metrics"):
+        decoder(tokenizer, tmp_path, rows, side="right").evaluate()
+
+
+def test_an_encoder_decoder_needs_no_inputs(tokenizer, tmp_path):
+    options = {"predict_with_generate": True, "generation_max_length": 8}
+    hook = TrainerMetrics(tokenizer, "chrf")
+    alone = seq2seq(tokenizer, tmp_path, hook, **options).evaluate()
+    assert alone["eval_chrf"] > 0
+    with_inputs = seq2seq(tokenizer, tmp_path, hook, include_for_metrics=["inputs"], **options).evaluate()
+    assert alone["eval_chrf"] == with_inputs["eval_chrf"]
+    # One that is made of two BERTs starts with [CLS], and not with padding.
+    bert = transformers.AutoTokenizer.from_pretrained(TINY)
+    outputs, labels = (np.array(bert(texts).input_ids) for texts in (["a cat", "a dog"], ["a cat", "a cow"]))
+    assert TrainerMetrics(bert, "exact")(transformers.EvalPrediction(outputs, labels)) == {"exact": 0.5}
+
+
 @pytest.mark.parametrize("included", [[], ["inputs"]])
 def test_a_decoder_that_was_shown_its_labels_is_not_scored(tokenizer, tmp_path, included):
     pairs = [(tokenizer.encode(q), tokenizer.encode(a)) for q, a in zip(QUESTIONS, ANSWERS, strict=True)]
@@ -141,7 +164,7 @@ def test_logits_are_refused_with_the_setting_to_change(tokenizer, tmp_path):
 
 
 def test_padding_in_predictions_is_not_text_and_no_value_is_nan(tokenizer):
-    ids = np.array([[5, 6, 1, -100], [7, 0, -100, -100]])
+    ids = np.array([[0, 5, 6, 1, -100], [0, 7, 0, -100, -100]])
     hook = TrainerMetrics(tokenizer, ["exact", tg.Function(lambda candidate: None, name="none")])
     found = hook(transformers.EvalPrediction((ids, np.zeros(2)), np.array([[5, 6], [8, -100]])))
     assert found["exact"] == 0.5

@@ -1,5 +1,7 @@
 """Token ids, pinned to those of the tokenizers that bert_score was tuned with."""
 
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from support import TINY
 
 from textgauge.models.encoder.packed import Packed
 from textgauge.models.encoder.windows import DISCARDED, windows
-from textgauge.models.loading.pool import get_model
+from textgauge.models.loading.pool import get_model, unload_models
 
 
 @pytest.mark.parametrize(
@@ -53,3 +55,19 @@ def test_windows_keep_each_token_once_with_context_on_both_sides(length):
     )
     assert not any(some[:61].any() for some in marks[1:])
     assert not any(some[-61:].any() for some in marks[:-1])
+
+
+def test_a_remembered_hash_follows_a_vocabulary_that_is_changed_in_place(tmp_path):
+    folder = shutil.copytree(get_model(TINY).folder, tmp_path / "model")
+    (folder / "tokenizer.json").unlink(missing_ok=True)
+
+    def config_hash():
+        unload_models()
+        return get_model(str(folder)).config_hash
+
+    before = config_hash()
+    assert config_hash() == before
+    # No sample text has this token, so only the vocabulary shows the change.
+    vocabulary = folder / "vocab.txt"
+    vocabulary.write_bytes(vocabulary.read_bytes().replace(b"[unused7]", b"[retired]"))
+    assert config_hash() != before

@@ -14,8 +14,8 @@ from textgauge.core.errors import ModelError
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.registry import as_metrics
+from textgauge.server.admission import ServerLimits
 from textgauge.server.lifecycle import answering, listen, url_of
-from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 

@@ -155,7 +155,7 @@ def test_values_that_json_should_not_hold_come_back_as_strict_json(served, route
 
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_client_that_sends_all_of_a_large_body_first_still_hears_why(served, monkeypatch, chunked):
-    monkeypatch.setattr("textgauge.server.middleware._LINGER_SECONDS", 120)
+    monkeypatch.setattr("textgauge.server.exchange._LINGER_SECONDS", 120)
     server, blocks = served(size=1000), [b" " * 500] * 4 + [b" " * 1_000_000] * 8
     connection = http.client.HTTPConnection(server.base_url.host, server.base_url.port)
     connection.request("POST", "/v1/score", blocks if chunked else b"".join(blocks), JSON | {"Connection": "close"})

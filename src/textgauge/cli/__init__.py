@@ -1,1 +1,1 @@
-"""The `textgauge` command. Each subcommand parses, calls one workflow and prints."""
+"""The `textgauge` command. Each subcommand parses, calls one job and prints."""

@@ -1,18 +1,18 @@
 """`textgauge calibrate`."""
 
-import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import GATE_INCONCLUSIVE, printed_if_report_fails, stoppable
 from textgauge.cli.options import SummaryFormat, option
+from textgauge.cli.output import GATE_INCONCLUSIVE, print_result
 
 
-@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
+@options.takes(*options.SCORING)
 def calibrate(
     context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file with ratings, or a stored run of one.")],
@@ -37,46 +37,42 @@ def calibrate(
     policy_out: Annotated[
         Path | None, option(metavar="FILE", help="Write those thresholds as a policy. Its llm table is kept.")
     ] = None,
-    report: Annotated[
-        Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
-    ] = None,
-    format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = SummaryFormat.TABLE,
+    report: options.Report = None,
+    format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = "table",
     out: Annotated[Path | None, option(metavar="RUN", help="Store the scores in this folder, or resume it.")] = None,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Tell which metrics agree with people, and how well.
 
     The exit status is 3 if no thresholds can be shown to keep to --max-error.
     """
-    shared, typed = options.shared(context), options.typed(context)
+    typed = options.typed(context)
 
     from textgauge.jobs.calibrate import job
     from textgauge.jobs.calibrate.ratings import RowValues
-    from textgauge.render import results
 
     if data.is_dir():
         # textgauge.toml says how to read and score a data file, and must not stand in the way of a run.
         metrics = metrics if "metrics" in typed else None
         for name in job.FOR_UNSCORED_ROWS:
-            if ("columns" if name == "fields" else name) not in typed:
+            if name not in typed:
                 del shared[name]
 
-    with stoppable("Run the same command to resume." if out else ""):
-        with printed_if_report_fails(format):
-            calibration = job.calibrate(
-                data,
-                list(map(RowValues, human)),
-                metrics=metrics or None,
-                cluster=cluster,
-                system=system,
-                by=by or (),
-                human_lower_is_better=human_lower_is_better,
-                max_error=max_error,
-                policy_out=policy_out,
-                report=report,
-                out=out,
-                **shared,
-            )
-        results.write(calibration, sys.stdout, format)
+    call = partial(
+        job.calibrate,
+        data,
+        list(map(RowValues, human)),
+        metrics=metrics or None,
+        cluster=cluster,
+        system=system,
+        by=by or (),
+        human_lower_is_better=human_lower_is_better,
+        max_error=max_error,
+        policy_out=policy_out,
+        report=report,
+        out=out,
+        **shared,
+    )
+    calibration = print_result(call, format, "Run the same command to resume." if out else "")
     if max_error is not None and not calibration.policy:
         raise typer.Exit(GATE_INCONCLUSIVE)

@@ -1,18 +1,18 @@
 """`textgauge compare`."""
 
-import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import exit_by, printed_if_report_fails, stoppable
-from textgauge.cli.options import SummaryFormat, option, pairs
+from textgauge.cli.options import SummaryFormat, Texts, option, pairs
+from textgauge.cli.output import exit_by, print_result
 
 
-@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
+@options.takes(*options.SCORING)
 def compare(
     context: typer.Context,
     systems: Annotated[
@@ -22,15 +22,14 @@ def compare(
     references: options.References = None,
     sources: options.Source = None,
     metrics: Annotated[
-        list[str] | None,
+        Texts,
         option("-m", "--metric", metavar="SPEC", help="Default: those of the runs, or of the gates, or bertscore."),
     ] = None,
     max_drop: Annotated[
-        list[str] | None,
-        option("--max-drop", metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X."),
+        Texts, option("--max-drop", metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X.")
     ] = None,
     max_flips: Annotated[
-        list[str] | None,
+        Texts,
         option(
             "--max-flips",
             metavar="SCORE=N",
@@ -51,46 +50,41 @@ def compare(
     ] = None,
     rank: Annotated[bool, Option("--rank", help="Put all the systems in order, and test every pair.")] = False,
     top: Annotated[int, Option("--top", metavar="N", help="How many of the rows that worsened most to give.")] = 5,
-    format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = SummaryFormat.TABLE,
+    format: Annotated[SummaryFormat, Option(help="json has every slice, and whole texts.")] = "table",
     junit: options.JUnit = None,
     markdown: options.Markdown = None,
-    report: Annotated[
-        Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
-    ] = None,
-    **_: object,
+    report: options.Report = None,
+    **shared: Any,
 ) -> None:
     """Tell whether systems score worse than a base, and where.
 
     Exit status: 0 done or passed, 1 a gate failed, 2 could not run, 3 a gate is inconclusive.
     """
-    shared = options.shared(context)
-    if (references or sources) and "columns" not in options.typed(context):
+    if (references or sources) and "fields" not in options.typed(context):
         del shared["fields"]  # Those of textgauge.toml are for data files.
 
     from textgauge.jobs.compare import job
-    from textgauge.render import results
 
-    with stoppable("" if shared["cache"] else "With --cache DIR, the rows scored so far are kept."):
-        with printed_if_report_fails(format):
-            comparison = job.compare(
-                *systems,
-                references=references,
-                sources=sources,
-                metrics=metrics or None,
-                max_drop=pairs("--max-drop", max_drop),
-                max_flips=pairs("--max-flips", max_flips),
-                prefer=prefer,
-                by=by or (),
-                cluster=cluster,
-                unpaired=unpaired,
-                baseline=baseline,
-                rank=rank,
-                top=top,
-                junit=junit,
-                markdown=markdown,
-                step_summary=options.step_summary(),
-                report=report,
-                **shared,
-            )
-        results.write(comparison, sys.stdout, format)
-    exit_by(comparison.summary)
+    call = partial(
+        job.compare,
+        *systems,
+        references=references,
+        sources=sources,
+        metrics=metrics or None,
+        max_drop=pairs("--max-drop", max_drop),
+        max_flips=pairs("--max-flips", max_flips),
+        prefer=prefer,
+        by=by or (),
+        cluster=cluster,
+        unpaired=unpaired,
+        baseline=baseline,
+        rank=rank,
+        top=top,
+        junit=junit,
+        markdown=markdown,
+        step_summary=options.step_summary(),
+        report=report,
+        **shared,
+    )
+    remedy = "" if shared["cache"] else "With --cache DIR, the rows scored so far are kept."
+    exit_by(print_result(call, format, remedy).summary)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+from textgauge.core.decoding import read_toml
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.files import user_path
 from textgauge.core.runtime import Precision
-from textgauge.core.toml import read_toml
 
 DEFAULT_FILE = Path("textgauge.toml")
 _KINDS = {
@@ -36,8 +36,8 @@ KEYS: dict[str, type] = {
     "keep_reasoning": bool,
     "cluster": str,
 }
-GATES = {"max_drop": "max_drop", "max_flips": "max_flips", "min": "minimum", "max": "maximum"}
-"""Each table of limits, and the parameter of the command that it fills."""
+GATES = ("max_drop", "max_flips", "min", "max")
+"""The keys that hold a table of limits."""
 _CHOICES = {"format": ("table", "json", "jsonl", "csv"), "precision": get_args(Precision)}
 _TRUSTED = {"trust_remote_code": "that model's code", "base_url": "that endpoint with your texts"}
 
@@ -50,7 +50,7 @@ def read_config(given: Path | None) -> dict[str, Any]:
         return {}
     found = read_toml(path)
     options = {key: _option(path, key, value) for key, value in found.items() if key not in GATES}
-    options |= {GATES[key]: list(_limits(path, key, value)) for key, value in found.items() if key in GATES}
+    options |= {key: list(_limits(path, key, value)) for key, value in found.items() if key in GATES}
     if "cache" in options:
         options["cache"] = path.parent / user_path(options["cache"])
     # A file that came with a checkout must not be able to run that checkout's code, or to send texts and keys away.
@@ -78,11 +78,13 @@ def _option(path: Path, key: str, value: Any) -> Any:
 def _is_of(kind: type, value: Any) -> bool:
     if kind in (int, float):
         return type(value) in (int, kind) and 0 < value < 1e18
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return type(value) is kind and all(isinstance(item, str) for item in items)
+    if type(value) is kind and kind in (list, dict):
+        return all(isinstance(item, str) for item in (value.values() if kind is dict else value))
+    return type(value) is kind
 
 
 def _limits(path: Path, key: str, table: Any) -> Iterator[str]:
+    """A table of limits as the command line gives them: SCORE=X."""
     remedy = f"Give a table of numbers, as in {key} = {{chrf = 1}}."
     if not isinstance(table, dict):
         raise SettingsError(f"{path} has {key} = {reprlib.repr(table)}. {remedy}")

@@ -1,16 +1,16 @@
 """`textgauge explain`."""
 
 import os
-import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import stoppable
-from textgauge.cli.options import SummaryFormat, option
+from textgauge.cli.options import SummaryFormat, Texts, option
+from textgauge.cli.output import print_result
 from textgauge.core.errors import SettingsError
 
 
@@ -18,7 +18,7 @@ from textgauge.core.errors import SettingsError
 def explain(
     context: typer.Context,
     texts: Annotated[
-        list[str] | None,
+        Texts,
         Argument(metavar="[CANDIDATE REFERENCE...]", help="The texts. Of several references, the closest is shown."),
     ] = None,
     source: Annotated[str | None, option(metavar="TEXT", help="What the candidate must be faithful to.")] = None,
@@ -28,18 +28,17 @@ def explain(
     row_id: Annotated[str | None, option("--id", metavar="ID", help="That row's id.")] = None,
     system: Annotated[str | None, option(metavar="NAME", help="That row's system, if the run has several.")] = None,
     metrics: options.Metrics = None,
-    format: Annotated[SummaryFormat, Option(help="json gives each span's offsets.")] = SummaryFormat.TABLE,
+    format: Annotated[SummaryFormat, Option(help="json gives each span's offsets.")] = "table",
     out: Annotated[
         Path | None, option(metavar="FILE", help="Also write a page (.html) or the token similarity matrix (.png).")
     ] = None,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Show what a candidate added, and what it left out."""
-    shared, typed = options.shared(context), options.typed(context)
+    typed = options.typed(context)
     del shared["progress"]
 
     from textgauge.jobs.explain import job
-    from textgauge.render import results
 
     texts = texts or []
     if run and row_id is not None and not (texts or files or source or question):
@@ -52,18 +51,18 @@ def explain(
         # Unlike Path.is_file, os.path.isfile takes a text of any length.
         if not files and text and os.path.isfile(text) and not text.isalpha():  # noqa: PTH113
             raise SettingsError(f"{text} names a file, and its name would be scored. To read the file, add --files.")
-    with stoppable():
-        explanation = job.explain(
-            texts[0] if texts else None,
-            texts[1:] or None,
-            metrics or None,
-            question=question,
-            source=source,
-            files=files,
-            run=run,
-            id=row_id,
-            system=system,
-            out=out,
-            **shared,
-        )
-        results.write(explanation, sys.stdout, format)
+    call = partial(
+        job.explain,
+        texts[0] if texts else None,
+        texts[1:] or None,
+        metrics or None,
+        question=question,
+        source=source,
+        files=files,
+        run=run,
+        id=row_id,
+        system=system,
+        out=out,
+        **shared,
+    )
+    print_result(call, format)

@@ -2,28 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import stoppable
 from textgauge.cli.options import SummaryFormat, option
+from textgauge.cli.output import stoppable
 
 
-@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
+@options.takes(*options.SCORING)
 def filter(
-    context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file of any format that `score` reads, or -.")],
     policy: options.RequiredPolicy,
     out: Annotated[Path, option(metavar="FILE", help="For the accepted rows, as JSON Lines; or -.")],
     rejected: Annotated[Path, option(metavar="FILE", help="For all other rows, each with its reason.")],
-    format: Annotated[SummaryFormat, Option(help="The summary's form.")] = SummaryFormat.TABLE,
-    **_: object,
+    format: Annotated[SummaryFormat, Option(help="The summary's form.")] = "table",
+    **shared: Any,
 ) -> None:
     """Keep the rows that a policy accepts, and set the rest aside."""
-    shared = options.shared(context)
 
     from textgauge.jobs.filter import job
     from textgauge.render import results

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,20 +11,19 @@ from textgauge.cli import options
 
 @options.takes(*options.READING, "lang")
 def init(
-    context: typer.Context,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The file of answers that CI is to watch.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the two files if they exist.")] = False,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Choose metrics and gates for a file, and write textgauge.toml and a CI workflow."""
-    shared = options.shared(context)
     from textgauge.jobs.init import init as job
 
-    made = job(data, **shared)
+    made = job(data, overwrite=overwrite, **shared)
     for spec, reason in made["metrics"].items():
         print(f"{spec}: {reason}")
     for name, rows in made["max_flips"].items():
-        print(f"Gate: {f'at most {rows:,} of the rows' if rows else 'no row'} may go from pass to fail on {name}.")
+        allowed = f"at most {rows:,} of the rows" if rows else "no row"
+        print(f"Gate: {allowed} may go from pass to fail on {name}.")
     for name, limit in made["max_drop"].items():
         print(f"Gate: {name} must be shown to worsen by at most {limit:g}.")
     if not (made["max_flips"] or made["max_drop"]):

@@ -18,22 +18,17 @@ from textgauge.cli import (
     calibrate,
     compare,
     explain,
-    export,
     filter,
-    history,
     init,
-    mcp,
     metrics,
     monitor,
-    report,
     rerank,
-    review,
     score,
-    serve,
+    servers,
+    stored_runs,
     train,
 )
-from textgauge.cli.exit_status import COULD_NOT_RUN, READER_LEFT
-from textgauge.cli.streams import guarded_streams
+from textgauge.cli.output import COULD_NOT_RUN, READER_LEFT, guarded_streams
 from textgauge.core.errors import TextgaugeError, TextgaugeWarning
 from textgauge.core.printable import printable, printable_line
 from textgauge.core.spelling import as_flag, spelling
@@ -45,16 +40,16 @@ app.command()(init.init)
 app.command()(explain.explain)
 app.command()(compare.compare)
 app.command()(calibrate.calibrate)
-app.command()(report.report)
-app.command()(history.history)
-app.command()(export.export)
+app.command()(stored_runs.report)
+app.command()(stored_runs.history)
+app.command()(stored_runs.export)
 app.command()(rerank.rerank)
-app.command()(review.review)
+app.command()(stored_runs.review)
 app.command()(train.train)
 app.command()(filter.filter)
 app.command()(monitor.monitor)
-app.command()(serve.serve)
-app.command()(mcp.mcp)
+app.command()(servers.serve)
+app.command()(servers.mcp)
 app.command()(metrics.metrics)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(
     bert_score.bert_score

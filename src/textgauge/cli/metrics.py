@@ -7,14 +7,12 @@ from typing import Annotated
 
 import typer
 
-from textgauge.cli.options import SummaryFormat
+from textgauge.cli.options import SummaryFormat, Texts
 
 
 def metrics(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="The metrics to describe in full.")
-    ] = None,
-    format: Annotated[SummaryFormat, typer.Option(help="json always gives every detail.")] = SummaryFormat.TABLE,
+    names: Annotated[Texts, typer.Argument(metavar="[NAME]...", help="The metrics to describe in full.")] = None,
+    format: Annotated[SummaryFormat, typer.Option(help="json always gives every detail.")] = "table",
 ) -> None:
     """List the metrics, or give one's scores and settings."""
     from textgauge.metrics.registry import all_metrics, metric_class
@@ -23,7 +21,9 @@ def metrics(
     # A score's name or a whole spec leads to its metric too.
     chosen = [metric_class(re.split("[.:]", name)[0].lower()) for name in names or ()] or all_metrics().values()
     described = {metric.kind: describe(metric) for metric in chosen}
-    if format is SummaryFormat.JSON:
+    if format == "json":
         print(json.dumps(described, indent=2))
+    elif names:
+        write_details(described, sys.stdout)
     else:
-        (write_details if names else write_list)(described, sys.stdout)
+        write_list(described, sys.stdout)

@@ -3,14 +3,14 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import GATE_FAILED, stoppable
-from textgauge.cli.options import SummaryFormat, option, pairs
+from textgauge.cli.options import SummaryFormat, Texts, option, pairs
+from textgauge.cli.output import GATE_FAILED, stoppable
 
 if TYPE_CHECKING:
     from textgauge.analysis.monitoring import MonitorResult
@@ -28,13 +28,13 @@ def monitor(
     window: Annotated[
         str | None, option(metavar="ROWS|TIME", help="Rows in a window, or a time such as 15m, 1h or 1d. Default: 200.")
     ] = None,
-    by: Annotated[list[str] | None, option("--by", metavar="COLUMN", help="Also watch each of its values.")] = None,
+    by: Annotated[Texts, option("--by", metavar="COLUMN", help="Also watch each of its values.")] = None,
     metrics: Annotated[
-        list[str] | None, option("-m", "--metric", metavar="SPEC", help="A metric, or drift. Default: the baseline's.")
+        Texts, option("-m", "--metric", metavar="SPEC", help="A metric, or drift. Default: the baseline's.")
     ] = None,
     policy: options.Policy = None,
     max_drop: Annotated[
-        list[str] | None,
+        Texts,
         option("--max-drop", metavar="SCORE=X", help="Alert only beyond X. Default: a tenth of a standard deviation."),
     ] = None,
     webhook: Annotated[
@@ -45,23 +45,23 @@ def monitor(
         float | None,
         option(metavar="DAYS", help="Remove stored texts after so many days. Scores stay. Default: never."),
     ] = None,
-    format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = SummaryFormat.TABLE,
+    format: Annotated[SummaryFormat, Option(help="With --follow, json is one object a line.")] = "table",
     precision: Annotated[
         str | None, option(metavar="fp32|fast|bf16|fp16|int8", help="Default: that of the baseline.")
     ] = None,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Alert when production logs score worse than a baseline.
 
     The exit status is 1 if there is an alert. With --policy, the share of rows accepted is watched too.
     """
-    shared, typed = options.shared(context), options.typed(context)
+    typed = options.typed(context)
 
     from textgauge.jobs.monitor import job
     from textgauge.render import results
 
     def show(result: "MonitorResult") -> None:
-        if follow and format == SummaryFormat.JSON:
+        if follow and format == "json":
             print(json.dumps(result.summary, ensure_ascii=False))
         else:
             results.write(result, sys.stdout, format)
@@ -88,6 +88,7 @@ def monitor(
             keep=keep,
             follow=follow,
             on_result=show,
+            precision=precision,
             **shared,
         )
     if result.alerting:

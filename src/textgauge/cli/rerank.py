@@ -1,25 +1,25 @@
 """`textgauge rerank`."""
 
-import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import stoppable
-from textgauge.cli.options import Format, option
+from textgauge.cli.options import Format, Paths, option
+from textgauge.cli.output import print_result
 
 
-@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
+@options.takes(*options.SCORING)
 def rerank(
     context: typer.Context,
     data: Annotated[
         Path | None, Argument(metavar="[DATA]", help="A data file whose rows hold `candidates`, a list; or -.")
     ] = None,
     candidates: Annotated[
-        list[Path] | None,
+        Paths,
         option("-c", "--candidates", metavar="FILE", help="One system's texts, one a line. Repeat it for each system."),
     ] = None,
     references: options.References = None,
@@ -36,33 +36,33 @@ def rerank(
         Option(help="jsonl and csv give each row; table and json summarise. Default: jsonl, or table with --out."),
     ] = None,
     out: Annotated[Path | None, option(metavar="FILE", help="Write the rows to this .jsonl or .csv file.")] = None,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Choose the best of each row's candidates.
 
     They are compared with the row's reference, or else with each other (minimum Bayes risk). English rows that have
     only a source get the reply that is the most supported, relevant, complete and fluent.
     """
-    shared, typed = options.shared(context), options.typed(context)
+    typed = options.typed(context)
 
     from textgauge.jobs.rerank import job
-    from textgauge.render import results
 
     # A team's columns and format are for rows with one candidate, and for their summary.
-    if "columns" not in typed:
+    if "fields" not in typed:
         shared["fields"] = {field: name for field, name in shared["fields"].items() if data and field != "candidate"}
-    shown = format if format and "format" in typed else Format.TABLE if out else Format.JSONL
+    if format is None or "format" not in typed:
+        format = "table" if out else "jsonl"
     if bool(data) == bool(candidates):
         raise job.unclear_input()
-    with stoppable("" if shared["cache"] else "With --cache DIR, a stopped run keeps its work."):
-        reranking = job.rerank(
-            data or candidates,
-            references or None,
-            metrics or None,
-            sources=source,
-            score=score,
-            consensus=consensus,
-            out=out,
-            **shared,
-        )
-        results.write(reranking, sys.stdout, shown)
+    call = partial(
+        job.rerank,
+        data or candidates,
+        references or None,
+        metrics or None,
+        sources=source,
+        score=score,
+        consensus=consensus,
+        out=out,
+        **shared,
+    )
+    print_result(call, format, "" if shared["cache"] else "With --cache DIR, a stopped run keeps its work.")

@@ -1,29 +1,24 @@
 """`textgauge score`."""
 
 import sys
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import exit_by, printed_if_report_fails, stoppable
-from textgauge.cli.options import Format, option, pairs
+from textgauge.cli.options import Format, Paths, Texts, option, pairs
+from textgauge.cli.output import exit_by, print_result
 from textgauge.core.errors import SettingsError
 
 
-class EngineName(StrEnum):
-    LOCAL = "local"
-    RAY = "ray"
-
-
-@options.takes(*options.READING, *options.RUNTIME, *options.CACHE, "overwrite", "config", "quiet")
+@options.takes(*options.SCORING)
 def score(
     context: typer.Context,
     data: Annotated[
-        list[Path] | None,
+        Paths,
         Argument(
             metavar="DATA",
             help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file, gzipped or not; or -. "
@@ -31,7 +26,7 @@ def score(
         ),
     ] = None,
     candidates: Annotated[
-        list[Path] | None,
+        Paths,
         option(
             "-c", "--candidates", metavar="FILE", help="Generated texts, one a line. Repeat it for several systems."
         ),
@@ -39,7 +34,7 @@ def score(
     references: options.References = None,
     sources: options.Source = None,
     metrics: Annotated[
-        list[str] | None,
+        Texts,
         option(
             "-m",
             "--metric",
@@ -49,11 +44,11 @@ def score(
     ] = None,
     by: options.By = None,
     cluster: options.Cluster = None,
-    minimum: Annotated[
-        list[str] | None, option("--min", metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")
+    min: Annotated[
+        Texts, option("--min", metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")
     ] = None,
-    maximum: Annotated[
-        list[str] | None, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
+    max: Annotated[
+        Texts, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
     ] = None,
     pass_at: Annotated[
         list[int] | None,
@@ -61,26 +56,23 @@ def score(
     ] = None,
     junit: options.JUnit = None,
     markdown: options.Markdown = None,
-    format: Annotated[Format, Option(help="table and json summarise; jsonl and csv give each row.")] = Format.TABLE,
+    format: Annotated[Format, Option(help="table and json summarise; jsonl and csv give each row.")] = "table",
     out: Annotated[Path | None, option(metavar="RUN", help="Store the run in this folder, or resume it.")] = None,
-    tags: Annotated[
-        list[str] | None, option("--tag", metavar="KEY=VALUE", help="A label to store with the run.")
-    ] = None,
+    tags: Annotated[Texts, option("--tag", metavar="KEY=VALUE", help="A label to store with the run.")] = None,
     join: Annotated[
-        list[Path] | None,
-        option(metavar="FILE", help="Add its columns, such as references, to the rows of the same id."),
+        Paths, option(metavar="FILE", help="Add its columns, such as references, to the rows of the same id.")
     ] = None,
-    engine: Annotated[EngineName, Option(help="ray shares the rows among Ray's workers.")] = EngineName.LOCAL,
+    engine: Annotated[Literal["local", "ray"], Option(help="ray shares the rows among Ray's workers.")] = "local",
     address: Annotated[
         str | None, option(metavar="HOST:PORT|auto", help="The Ray cluster to join. Default: start one here.")
     ] = None,
     workers: Annotated[
         int | None, option(metavar="N", min=1, help="Ray workers, each with --threads cores. Default: all that fit.")
     ] = None,
-    **_: object,
+    **shared: Any,
 ) -> None:
     """Score generated text against its references."""
-    shared, typed = options.shared(context), options.typed(context)
+    typed = options.typed(context)
     if data and (candidates or references or sources):
         raise SettingsError(
             f"Both the data file {data[0]} and -c, -r or -s were given. Use one or the other; for several text files, "
@@ -90,37 +82,37 @@ def score(
         raise SettingsError("There is nothing to score. Give a data file, or -c candidates.txt -r references.txt.")
     if "tags" in typed and not out:
         raise SettingsError("--tag labels a stored run. Add --out RUN, or leave it out.")
-    if candidates and "columns" not in typed:
+    if candidates and "fields" not in typed:
         shared["fields"] = None  # textgauge.toml's columns are for data files.
 
     from textgauge.jobs.score.job import score as job
     from textgauge.render import results
 
-    with stoppable("Run the same command to resume." if out else "With --out RUN, a stopped run can resume."):
-        with printed_if_report_fails(format):
-            result = job(
-                data or candidates,
-                references or None,
-                metrics or None,
-                sources=sources,
-                join=join or None,
-                lines=not data,
-                by=by or (),
-                cluster=cluster,
-                min=pairs("--min", minimum),
-                max=pairs("--max", maximum),
-                pass_at=pass_at or (),
-                out=out,
-                tags=pairs("--tag", tags),
-                junit=junit,
-                markdown=markdown,
-                step_summary=options.step_summary(),
-                engine=engine.value,
-                address=address,
-                workers=workers,
-                **shared,
-            )
-        results.write(result, sys.stdout, format)
-        if format in (Format.JSONL, Format.CSV):
-            results.write_gates(result, sys.stderr)
+    call = partial(
+        job,
+        data or candidates,
+        references or None,
+        metrics or None,
+        sources=sources,
+        join=join or None,
+        lines=not data,
+        by=by or (),
+        cluster=cluster,
+        min=pairs("--min", min),
+        max=pairs("--max", max),
+        pass_at=pass_at or (),
+        out=out,
+        tags=pairs("--tag", tags),
+        junit=junit,
+        markdown=markdown,
+        step_summary=options.step_summary(),
+        engine=engine,
+        address=address,
+        workers=workers,
+        **shared,
+    )
+    remedy = "Run the same command to resume." if out else "With --out RUN, a stopped run can resume."
+    result = print_result(call, format, remedy)
+    if format in ("jsonl", "csv"):
+        results.write_gates(result, sys.stderr)
     exit_by(result.summary)

@@ -1,28 +1,21 @@
 """`textgauge train`."""
 
-import sys
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from textgauge.cli import options
-from textgauge.cli.exit_status import stoppable
-from textgauge.cli.options import SummaryFormat, option
+from textgauge.cli.options import SummaryFormat, Texts, option
+from textgauge.cli.output import print_result
 
 
-class Task(StrEnum):
-    JUDGE = "judge"
-    RATING = "rating"
-    FACTS = "facts"
-
-
+@options.takes(*options.READING, "device", "threads", "config", "quiet")
 def train(
-    context: Context,
     data: Annotated[Path, Argument(metavar="DATA", help="Rows as `score` reads them, with labels or ratings.")],
     task: Annotated[
-        Task,
+        Literal["judge", "rating", "facts"],
         Option(
             help="judge: right and wrong answers. rating: quality on any scale. facts: faithfulness to a source.",
             show_default=False,
@@ -30,7 +23,7 @@ def train(
     ],
     out: Annotated[Path, option(metavar="MODEL", help="The folder for the model. The same command resumes.")],
     human: Annotated[
-        list[str] | None,
+        Texts,
         option(
             metavar="COLUMN", help="The labels or ratings. Repeat it for each person. Default: rating, human or label."
         ),
@@ -50,35 +43,26 @@ def train(
     ] = None,
     epochs: Annotated[int | None, option(metavar="N", help="The most passes over the rows.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides the split and the order of the rows.")] = 0,
-    format: Annotated[SummaryFormat, Option(help="How to print the result.")] = SummaryFormat.TABLE,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    keep_reasoning: options.KeepReasoning = False,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    config: options.Config = None,
-    quiet: options.Quiet = False,
+    format: Annotated[SummaryFormat, Option(help="How to print the result.")] = "table",
+    **shared: Any,
 ) -> None:
     """Train a metric on your own labels or ratings."""
-    shared = options.shared(context)
 
     from textgauge.jobs.train.job import train
-    from textgauge.render.results import write
 
-    with stoppable("Run the same command to resume."):
-        result = train(
-            data,
-            task=task.value,
-            out=out,
-            human=human,
-            cluster=cluster,
-            validation=validation,
-            base=base,
-            rubric=rubric,
-            synthetic=synthetic,
-            epochs=epochs,
-            seed=seed,
-            **shared,
-        )
-    write(result, sys.stdout, format)
+    call = partial(
+        train,
+        data,
+        task=task,
+        out=out,
+        human=human,
+        cluster=cluster,
+        validation=validation,
+        base=base,
+        rubric=rubric,
+        synthetic=synthetic,
+        epochs=epochs,
+        seed=seed,
+        **shared,
+    )
+    print_result(call, format, "Run the same command to resume.")

@@ -49,7 +49,8 @@ class _CompatBERTScore(BERTScore):
     def scores(self) -> tuple[Score, ...]:
         if not self.every_layer:
             return super().scores
-        return tuple(replace(s, part=f"{s.part}.{n}") for n in range((self.layer or 0) + 1) for s in BERTScore().scores)
+        layers = range((self.layer or 0) + 1)
+        return tuple(replace(score, part=f"{score.part}.{layer}") for layer in layers for score in BERTScore().scores)
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> scorer.BERTScoreScorer:
         return scorer.BERTScoreScorer(self, corpus, runtime, weights=self.token_weights, every_layer=self.every_layer)
@@ -96,7 +97,7 @@ class BERTScorer:
         self._lang, self._idf, self._use_fast_tokenizer = lang, idf, use_fast_tokenizer
         self._rescale_with_baseline = rescale_with_baseline
         self._model_type = os.fspath(model_type) if model_type else defaults.default_model((lang or "").lower())
-        self.device = "auto" if device is None else f"cuda:{device}" if isinstance(device, int) else str(device)
+        self.device = f"cuda:{device}" if isinstance(device, int) else str(device or "auto")
         model = get_model(self._model_type)
         self._num_layers = defaults.tuned_layer(model) if num_layers is None else num_layers
         self._metric = _CompatBERTScore(

@@ -1,12 +1,17 @@
-"""Users' bytes as text: a byte-order mark decides, else the encoding that they name, else UTF-8."""
+"""Users' bytes as text, or as TOML: a byte-order mark decides, else the encoding that they name, else UTF-8."""
 
 import codecs
+import tomllib
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
 import webencodings
 
-from textgauge.core.errors import InputError
+from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.spelling import option
+
+_MOST_TOML_BYTES = 1_000_000
 
 
 def decode_blocks(
@@ -36,6 +41,22 @@ def decode_blocks(
 def decode(content: bytes, name: str) -> str:
     """The text of bytes whose encoding the user cannot name, such as a file of settings or the body of a request."""
     return "".join(decode_blocks([content], name, remedy="Save it as UTF-8."))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file of settings, with `_` for `-` in its keys."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_TOML_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(content) > _MOST_TOML_BYTES:
+        raise SettingsError(f"{path} is over {_MOST_TOML_BYTES:,} bytes. Give a file of settings.")
+    try:
+        table = tomllib.loads(decode(content, str(path)))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not TOML: {error}. Mend that place.") from error
+    return {key.replace("-", "_"): value for key, value in table.items()}
 
 
 def _named(name: str) -> webencodings.Encoding:

@@ -1,7 +1,9 @@
 """Failures that the user can mend. Each message gives the cause, in the user's own values, and then the remedy."""
 
+import importlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from types import ModuleType
 
 from textgauge.core.printable import printable
 
@@ -29,6 +31,10 @@ class StorageError(TextgaugeError):
     """A folder that textgauge writes to cannot be used."""
 
 
+class MissingExtraError(TextgaugeError, ImportError):
+    """A feature needs a package that the base install leaves out."""
+
+
 class TextgaugeWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
 
@@ -42,3 +48,14 @@ def choices(given: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(given.lower(), names, n=1)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     return f"{hint}Choose from: {', '.join(names)}."
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import an optional dependency, or raise an error that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise MissingExtraError(
+            f"This needs {package}, which cannot be imported ({error}). Run: pip install 'textgauge[{extra}]'"
+        ) from error

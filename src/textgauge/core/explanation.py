@@ -12,12 +12,12 @@ from textgauge.core.rows import Row
 from textgauge.core.segments import Span
 
 Against = Literal["reference", "source"]
-Side = Literal["candidate", "target"]
+TextRole = Literal["candidate", "target"]
 """The target is the text that the candidate was compared with: one of the references, or the source."""
-Verdict = Literal["supported", "contradicted", "unsupported"]
+ClaimVerdict = Literal["supported", "contradicted", "unsupported"]
 
 
-class Mark(NamedTuple):
+class ScoredSpan(NamedTuple):
     """A piece of a text, and how well the other text matches it."""
 
     start: int
@@ -28,10 +28,10 @@ class Mark(NamedTuple):
 class Claim(NamedTuple):
     """A sentence of one text, checked against the other."""
 
-    side: Side
+    side: TextRole
     start: int
     end: int
-    verdict: Verdict
+    verdict: ClaimVerdict
     score: float
     evidence: Span | None = None
     """The part of the other text that decided it."""
@@ -53,16 +53,16 @@ class Findings:
     against: Against = "reference"
     reference: int = 0
     """Which of the row's references is the target."""
-    unsupported: Sequence[Mark] = ()
+    unsupported: Sequence[ScoredSpan] = ()
     """Parts of the candidate, worst first."""
-    missing: Sequence[Mark] = ()
+    missing: Sequence[ScoredSpan] = ()
     """Parts of the target, worst first."""
     claims: Sequence[Claim] = ()
     method: str = ""
     """A sentence that tells the reader what the shades and the scores mean."""
-    candidate_shades: Sequence[Mark] = ()
+    candidate_shades: Sequence[ScoredSpan] = ()
     """The score by which to colour each word or claim, in the text's order, none overlapping."""
-    target_shades: Sequence[Mark] = ()
+    target_shades: Sequence[ScoredSpan] = ()
     similarities: Callable[[int], Similarities | None] | None = field(default=None, compare=False)
     """Given the most tokens a side to draw, the matrix, or None if a text has more. The scorer may have closed."""
 
@@ -79,25 +79,25 @@ class Findings:
         return cls(
             against=against,
             reference=reference,
-            unsupported=_marks(faults, "candidate"),
-            missing=_marks(faults, "target"),
+            unsupported=_spans(faults, "candidate"),
+            missing=_spans(faults, "target"),
             claims=claims,
             method=method,
-            candidate_shades=_marks(claims, "candidate"),
-            target_shades=_marks(claims, "target"),
+            candidate_shades=_spans(claims, "candidate"),
+            target_shades=_spans(claims, "target"),
         )
 
     @classmethod
     def of_details(cls, details: Details) -> "Findings":
-        """What a run stored. The listed spans stand in for the shades."""
-        unsupported, missing = ([Mark(**mark) for mark in details[key]] for key in ("unsupported", "missing"))
+        """Rebuild the findings that a run stored. The listed spans stand in for the shades."""
+        unsupported, missing = ([ScoredSpan(**span) for span in details[key]] for key in ("unsupported", "missing"))
         return cls(
             against=details["against"],
             reference=details["reference"],
             unsupported=unsupported,
             missing=missing,
             claims=[
-                Claim(**{**claim, "evidence": claim["evidence"] and tuple(claim["evidence"])})
+                Claim(**{**claim, "evidence": tuple(claim["evidence"]) if claim["evidence"] else None})
                 for claim in details.get("claims", ())
             ],
             candidate_shades=sorted(unsupported),
@@ -105,9 +105,9 @@ class Findings:
         )
 
     def details(self) -> Details:
-        """For `Outcome.details`: values that JSON can hold, and none of the texts but a claim's reason."""
+        """What a run stores, as `Outcome.details`: values that JSON can hold, and no text but a claim's reason."""
 
-        def plain(items: Sequence[Mark] | Sequence[Claim]) -> list[dict[str, object]]:
+        def plain(items: Sequence[ScoredSpan] | Sequence[Claim]) -> list[dict[str, object]]:
             return [item._asdict() | {"score": round(float(item.score), 4)} for item in items]
 
         return {
@@ -131,8 +131,13 @@ class Explains(Protocol):
     """
 
     def explain(self, row: Row) -> Findings:
-        """Called with no chunk under way, for a row that has every field that the metric needs."""
+        """Give a row's reasons. It is called with no chunk under way, for a row that has every field needed."""
 
 
-def _marks(claims: Iterable[Claim], side: Side) -> list[Mark]:
-    return [Mark(claim.start, claim.end, claim.score) for claim in claims if claim.side == side]
+def _spans(claims: Iterable[Claim], side: TextRole) -> list[ScoredSpan]:
+    return [ScoredSpan(claim.start, claim.end, claim.score) for claim in claims if claim.side == side]
+
+
+Mark = ScoredSpan  # RENAMED
+Side = TextRole  # RENAMED
+Verdict = ClaimVerdict  # RENAMED

@@ -39,6 +39,7 @@ def require_replaceable(path: Path, overwrite: bool = False, record: Path | None
 
 
 def refusal(path: Path, *, changed: bool) -> StorageError:
+    """The error for a file that must not be replaced."""
     cause = "has been changed since textgauge wrote it" if changed else "was not written by this version of textgauge"
     return StorageError(
         f"{path} {cause}, so it was left as it is. Choose another name, or replace it with {option('overwrite', True)}."
@@ -120,6 +121,7 @@ def is_stream(path: Path) -> bool:
 
 
 def open_stream(path: Path) -> IO[bytes]:
+    """Open a path for which `is_stream` holds."""
     # Opening our own output by its name would start a second position in it, and the two would overlap.
     own = _own_descriptor(path)
     return os.fdopen(os.dup(own), "wb") if own else path.open("ab")
@@ -160,6 +162,7 @@ def recorded_checksums(path: Path, record: Path | None = None) -> list[str]:
 
 
 def record_checksums(path: Path, checksums: Sequence[str], record: Path | None = None) -> None:
+    """Note that a file with any of these checksums is as textgauge wrote it."""
     record = record or record_of(path)
     entries = _read_record(record) | {_target(path).name: list(dict.fromkeys(checksums))}
     # A record that a power cut loses costs only a refusal.
@@ -193,7 +196,7 @@ def _read_record(record: Path) -> dict[str, list[str]]:
 
 
 def _target(path: Path) -> Path:
-    """A link stays a link, and the file that it leads to is replaced."""
+    """The file to replace, which for a link is the one that it leads to."""
     return Path(os.path.realpath(path))
 
 

@@ -23,12 +23,12 @@ def printable_line(text: str) -> str:
 
 
 def printable_cell(text: str) -> str:
-    """For CSV, whose cells keep their tabs and line breaks."""
+    """Escape the control characters of a CSV cell, which keeps its tabs and line breaks."""
     return _DATA_CONTROL.sub(_spelt, text)
 
 
 def printable_output(text: str) -> str:
-    """For all that the command prints. JSON keeps its meaning, and colours and progress bars still work."""
+    """Make any of the command's output safe. JSON keeps its meaning, and colours and progress bars still work."""
     if not text.isprintable():
         text = _STREAM_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return _without_commands(text)

@@ -35,7 +35,7 @@ _WRAPPED_ANSWER = re.compile(
 
 
 def may_hold_reasoning(text: str) -> bool:
-    """A quick test, which can be given many texts joined together."""
+    """Whether the text has any marker of reasoning. It is quick, and can be given many texts joined together."""
     return "assistantfinal" in text or (("<" in text or "[" in text or "◁" in text) and bool(_MARKER.search(text)))
 
 

@@ -1,21 +1,20 @@
-"""What scoring gives back: each row's scores, and their summary."""
+"""What scoring gives back: each row's scores and their summary, and the bases that make any result show itself."""
 
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textgauge.core.display import Plotted
-from textgauge.core.errors import InputError, choices
-from textgauge.core.extras import require
+from textgauge.core.errors import InputError, choices, require
 from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
 _INTERNAL = ("rows", "signatures", "statistics", "slices", "keys", "cluster", "clusters", "input_frame", "definitions")
 """The members of `Result` that are for textgauge's own jobs."""
@@ -71,6 +70,33 @@ class Rows(Protocol):
         """The names of the other columns."""
 
     def __iter__(self) -> Iterator[Row]: ...
+
+
+class Displayed:
+    """A result that prints as the command's tables, and shows as HTML in a notebook. A dataclass needs repr=False.
+
+    Its methods hold the only imports from `core` upwards, made on first use.
+    """
+
+    def __repr__(self) -> str:
+        from textgauge.render import results
+
+        return results.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from textgauge.render import results
+
+        return results.as_html(self)
+
+
+class Plotted(Displayed):
+    """A result that also has charts."""
+
+    def plot(self) -> "Figure":
+        """Draw each score's value, change or agreement with its interval. It needs the extra `plot`."""
+        from textgauge.render import results
+
+        return cast("Figure", results.plot(self))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -152,6 +178,7 @@ class Result(Plotted):
         return own.rename(columns={name: _free_name(name, own.columns) for name in added}).assign(**added)
 
     def definitions(self) -> dict[str, tuple[Metric, int, Score]]:
+        """For each score's name: its metric, its place among that metric's scores, and its range and direction."""
         return definitions(self.signatures)
 
     def _reason_columns(self) -> dict[str, Sequence[str | None]]:
@@ -177,7 +204,7 @@ def _free_name(name: str, taken: Container[str]) -> str:
 
 
 def require_rows(result: Result) -> Result:
-    """The result, for a job that goes on from its rows."""
+    """Return the result if it still has its rows, for a job that goes on from them."""
     if "rows" not in vars(result):
         raise InputError(
             "A result that was pickled or copied has lost its rows. Store it with tg.score(..., out=FOLDER), and "

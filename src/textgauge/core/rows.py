@@ -1,14 +1,46 @@
 """The one shape that every input takes before a metric sees it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Protocol
-
-from textgauge.core.passages import JoinedPassages
+from typing import Any, Protocol, Self
 
 SYSTEM_COLUMN = "system"
 """The column that tells rows apart when several systems are scored against the same references."""
+_SEPARATOR = "\n\n"
+
+
+class JoinedPassages(str):
+    """A source that was given as a list of passages: their text joined by blank lines, which remembers the list."""
+
+    lengths: tuple[int | None, ...]
+    """Each passage's length. A null in the list adds no text and has None, so later passages keep their numbers."""
+
+    @classmethod
+    def of(cls, passages: Sequence[str | None]) -> Self:
+        text = _SEPARATOR.join(passage for passage in passages if passage is not None)
+        return cls.restored(text, (None if passage is None else len(passage) for passage in passages))
+
+    @classmethod
+    def restored(cls, text: str, lengths: Iterable[int | None]) -> Self:
+        """Rebuild it from the joined text and its `lengths`, as a run stores them."""
+        joined = cls(text)
+        joined.lengths = tuple(lengths)
+        return joined
+
+    @property
+    def passages(self) -> list[str | None]:
+        found: list[str | None] = []
+        start = 0
+        for length in self.lengths:
+            found.append(None if length is None else self[start : start + length])
+            start += 0 if length is None else length + len(_SEPARATOR)
+        return found
+
+
+def source_as_given(source: str | None) -> str | list[str | None] | None:
+    """The source for writing a row out again: a list, if it came as one."""
+    return source.passages if isinstance(source, JoinedPassages) else source
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -42,6 +42,7 @@ class Setting:
 
     @property
     def accepts(self) -> str:
+        """The values that it takes, in a few words."""
         return "|".join(self.words) or _KINDS[self.kind]
 
     def convert(self, value: object, metric: str) -> object:
@@ -70,7 +71,9 @@ class Setting:
         if self.kind is tuple:
             return _texts(value)
         if self.words:
-            return {word: word for word in self.words}[str(value).lower()]
+            if (word := str(value).lower()) not in self.words:
+                raise ValueError(value)
+            return word
         numbers = {int: Integral, float: Real}.get(self.kind, ())
         if value == "" or isinstance(value, bool) or not isinstance(value, (str, numbers)):
             raise ValueError(value)
@@ -84,7 +87,10 @@ class Setting:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    given = split_items(value) if isinstance(value, str) else list(value) if isinstance(value, Iterable) else []
+    """A list setting's items, from a spec's `a|b` or from any collection of texts."""
+    if not isinstance(value, Iterable):
+        raise ValueError(value)
+    given = split_items(value) if isinstance(value, str) else list(value)
     if not all(isinstance(item, str) for item in given) or not any(map(str.strip, given)):
         raise ValueError(value)
     texts = [item.strip() for item in given if item.strip()]
@@ -113,7 +119,9 @@ def settings_of(metric: type) -> dict[str, Setting]:
 def _described(field: dataclasses.Field[Any], hint: Any, metric: type) -> Setting:
     options = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
     words = get_args(options[0]) if get_origin(options[0]) is Literal else ()
-    kind = str if words else tuple if options[0] == Sequence[str] else options[0]
+    kind = str if words else options[0]
+    if kind == Sequence[str]:
+        kind = tuple
     optional = type(None) in options
     readable = kind in _KINDS and all(word == str(word).lower() for word in words)
     # A signature leaves out what is None, which then comes back as the default.

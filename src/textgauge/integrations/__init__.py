@@ -1,24 +1,17 @@
 """Hooks for other tools. The names below are public; the modules are not."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from textgauge.integrations._promptfoo import get_assert
     from textgauge.integrations._reward import Reward
     from textgauge.integrations._trainer import TrainerMetrics
 
-# Imported on first use, since promptfoo starts a process for each assertion.
-_LAZY = {"Reward": "_reward", "TrainerMetrics": "_trainer", "get_assert": "_promptfoo"}
-
 __all__ = ["Reward", "TrainerMetrics", "get_assert"]
 
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+# Each is imported on first use, since promptfoo starts a process for each assertion.
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__, submod_attrs={"_promptfoo": ["get_assert"], "_reward": ["Reward"], "_trainer": ["TrainerMetrics"]}
+)

@@ -1,26 +1,20 @@
-"""A Python assertion for promptfoo."""
+"""A Python assertion for promptfoo. It starts a process for each, so this imports as little as it can."""
 
 import json
 import os
 import re
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from http.client import HTTPException
-from typing import Any, Self
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing import Any, Literal, get_args
 
 import textgauge as tg
 from textgauge.analysis.gates import ScoreGate, gated_metrics, require_failable
 from textgauge.core.errors import SettingsError, TextgaugeError, TextgaugeWarning, choices
 from textgauge.core.metric import Metric, Score
-from textgauge.core.passages import source_as_given
 from textgauge.core.result import definitions
-from textgauge.core.rows import Row
+from textgauge.core.rows import Row, source_as_given
 from textgauge.core.runtime import Precision
 from textgauge.core.spelling import as_field, spelling
 from textgauge.integrations._fields import with_outputs
@@ -29,52 +23,35 @@ from textgauge.rows import read_data
 from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold
 
 _LOCAL_ONLY = {"keep_reasoning", "lang", "device", "precision", "threads"}
+_GATE_KINDS: tuple[Literal["min", "max"], ...] = ("min", "max")
 _TOKEN = "TEXTGAUGE_TOKEN"
 _THIS_MACHINE = re.compile(r"https?://(localhost|127[.\d]+|\[::1\])(:|/|$)", re.IGNORECASE)
 _SECONDS = 120
 _WAITS = (1, 2, 4, 8)
-"""Between attempts at a server that is busy or still loading."""
+"""The seconds between attempts at a server that is busy or still loading."""
 
 
-class _Config(BaseModel):
-    """An assertion's `config`. Each description is an example, for the message about a wrong value."""
+def _is_limits(value: object) -> bool:
+    return isinstance(value, dict) and _is_texts(list(value)) and {int, float}.issuperset(map(type, value.values()))
 
-    model_config = ConfigDict(extra="forbid", strict=True)
 
-    min: dict[str, float] = Field({}, description="{chrf: 40}")
-    max: dict[str, float] = Field({}, description="{wer: 0.2}")
-    metrics: list[str] = Field([], description="[judge, chrf]")
-    fields: dict[str, str] = Field({}, description="{references: ideal}")
-    server: str = Field("", pattern="^https?://", description="http://127.0.0.1:8000")
-    keep_reasoning: bool = Field(False, description="true")
-    lang: str | None = Field(None, description="de")
-    device: str = Field("auto", description="cpu")
-    precision: Precision = Field("fp32", description="fast")
-    threads: int | None = Field(None, description="2")
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
-    @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Self:
-        if "server" in given and (local := sorted(_LOCAL_ONLY.intersection(given))):
-            raise SettingsError(
-                f"config sets {local[0]}, which the server decides. Give it to `textgauge serve` instead."
-            )
-        try:
-            config = cls.model_validate(dict(given))
-        except ValidationError as error:
-            if (key := str(error.errors()[0]["loc"][0])) not in cls.model_fields:
-                raise SettingsError(
-                    f"config has an unknown setting {key!r}. {choices(key, cls.model_fields)}"
-                ) from None
-            example = cls.model_fields[key].description
-            raise SettingsError(f"config has {key}: {given[key]!r}. Write it as in {key}: {example}.") from None
-        if not config.gates:
-            raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
-        return config
 
-    @property
-    def gates(self) -> list[ScoreGate]:
-        least = [ScoreGate("min", name, limit) for name, limit in self.min.items()]
-        return least + [ScoreGate("max", name, limit) for name, limit in self.max.items()]
+_SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "min": (_is_limits, "{chrf: 40}"),
+    "max": (_is_limits, "{wer: 0.2}"),
+    "metrics": (_is_texts, "[judge, chrf]"),
+    "fields": (lambda value: isinstance(value, dict) and _is_texts([*value, *value.values()]), "{references: ideal}"),
+    "server": (lambda value: str(value).startswith(("http://", "https://")), "http://127.0.0.1:8000"),
+    "keep_reasoning": (lambda value: isinstance(value, bool), "true"),
+    "lang": (lambda value: isinstance(value, str | None), "de"),
+    "device": (lambda value: isinstance(value, str), "cpu"),
+    "precision": (lambda value: value in get_args(Precision), "fast"),
+    "threads": (lambda value: value is None or type(value) is int, "2"),
+}
+"""For each key of an assertion's `config`: the test of its value, and an example for the message about a wrong one."""
 
 
 def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,22 +60,37 @@ def get_assert(output: Any, context: Mapping[str, Any]) -> dict[str, Any]:
     The score is 1 or 0, as promptfoo averages it with other assertions'. The metrics' values are the named scores.
     """
     text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+    config = context.get("config") or {}
     try:
-        config = _Config.read(context.get("config") or {})
-        test, fields = with_outputs(context.get("vars") or {}, context.get("prompt"), text, config.fields)
-        metrics = config.metrics or gated_metrics(config.min, config.max)
+        _check_config(config)
+        gates = [ScoreGate(kind, name, float(x)) for kind in _GATE_KINDS for name, x in config.get(kind, {}).items()]
+        test, fields = with_outputs(context.get("vars") or {}, context.get("prompt"), text, config.get("fields", {}))
+        metrics = config.get("metrics") or gated_metrics(config.get("min", {}), config.get("max", {}))
         # A row's notes go into the reason, and promptfoo shows no warnings.
         with spelling(as_field), warnings.catch_warnings(action="ignore", category=TextgaugeWarning):
-            if config.server:
+            if "server" in config:
                 (row,) = read_data([test], columns=fields, name="the test")
-                record = _ask(config.server, row, metrics)
+                record = _ask(config["server"], row, metrics)
             else:
-                options = config.model_dump(include=_LOCAL_ONLY)
+                options = {key: value for key, value in config.items() if key in _LOCAL_ONLY}
                 record = next(tg.score([test], metrics=metrics, fields=fields, **options).records())
-        _require_failable(config.gates, metrics)
-        return _grade(record, config.gates)
+        _require_failable(gates, metrics)
+        return _grade(record, gates)
     except TextgaugeError as error:
         return {"pass": False, "score": 0.0, "reason": f"textgauge could not score this: {error}"}
+
+
+def _check_config(config: Mapping[str, Any]) -> None:
+    if "server" in config and (local := sorted(_LOCAL_ONLY.intersection(config))):
+        raise SettingsError(f"config sets {local[0]}, which the server decides. Give it to `textgauge serve` instead.")
+    for key, value in config.items():
+        if key not in _SETTINGS:
+            raise SettingsError(f"config has an unknown setting {key!r}. {choices(str(key), _SETTINGS)}")
+        is_valid, example = _SETTINGS[key]
+        if not is_valid(value):
+            raise SettingsError(f"config has {key}: {value!r}. Write it as in {key}: {example}.")
+    if not any(map(config.get, _GATE_KINDS)):
+        raise SettingsError("config sets no limit, so nothing could fail. Add one, as in min: {judge: 0.5}.")
 
 
 def _require_failable(gates: Sequence[ScoreGate], metrics: Sequence[str]) -> None:
@@ -114,6 +106,11 @@ def _require_failable(gates: Sequence[ScoreGate], metrics: Sequence[str]) -> Non
 
 
 def _ask(server: str, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
+    """Have a running server score the row, and return its record."""
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+    from urllib.request import ProxyHandler, Request, build_opener
+
     # The server would take these names for fields a second time.
     columns = {k: v for k, v in row.columns.items() if not field_of(k) and fold(k) not in (ANSWER, MESSAGES)}
     texts = {
@@ -149,6 +146,7 @@ def _ask(server: str, row: Row, metrics: Sequence[str]) -> dict[str, Any]:
 
 
 def _grade(record: Mapping[str, Any], gates: Sequence[ScoreGate]) -> dict[str, Any]:
+    """promptfoo's result for a row's record."""
     reasons = {name: text for name, text in record.items() if name.endswith((".cause", ".reason"))}
     scores = {name: value for name, value in record.items() if name not in ("id", "notes", *reasons)}
     met: list[str] = []

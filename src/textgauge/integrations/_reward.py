@@ -54,7 +54,7 @@ class Reward:
         self._score = named_score(score or self._metric.label, metrics, "score")
         self._higher_is_better = self._metric.scores[self._metric.score_names.index(self._score)].higher_is_better
         self._lowest: float | None = None
-        """Of the latest batch that had a score. A process may be sent only the unscored completions of a prompt."""
+        """The lowest reward in the latest batch that had one. A process may get only a prompt's unscored rows."""
         self._fields, self._keep_reasoning = dict(fields or {}), keep_reasoning
         self._options = ScoringOptions(device=device, precision=precision, threads=threads, lang=lang)
         runtime_of(self._options)  # A mistake should show now, and not at the first step.
@@ -103,7 +103,7 @@ class Reward:
             )
 
     def _unscored(self, row: Row) -> float | None:
-        """TRL adds None to a completion's other rewards as 0, which is the best that a negated score can be."""
+        """An unscored row's reward. TRL adds up None as 0, which is the best that a negated score can be."""
         another_task = any(getattr(row, field) in (None, ()) for field in self._metric.needs)
         if another_task or self._lowest is None or (self._higher_is_better and self._lowest >= 0):
             return None

@@ -15,7 +15,7 @@ from textgauge.scoring.scorer_set import require_named_apart
 
 Ids = NDArray[np.integer[Any]]
 """A row of token ids for each example. The Trainer writes -100 for padding, and for labels that are masked."""
-Rows = Iterable[Ids]
+_IdRows = Iterable[Ids]
 
 _SAW_THE_LABELS = (
     "The evaluation's inputs hold their labels, so the model was shown the answers and did not generate them. "
@@ -64,16 +64,15 @@ class TrainerMetrics:
         values = {name: found["value"] for name, found in result.summary["scores"].items()}
         return {name: math.nan if value is None else value for name, value in values.items()}
 
-    def _split(self, outputs: Ids, labels: Ids | None, inputs: Ids | None) -> tuple[Rows | None, Rows]:
+    def _split(self, outputs: Ids, labels: Ids | None, inputs: Ids | None) -> tuple[_IdRows | None, _IdRows]:
         """What the model was given, if that is known, and what it generated."""
         if labels is not None and (labels[:, 0] < 0).all() and (inputs is None or self._holds(inputs, labels)):
             return self._split_at_labels(outputs, labels, inputs)
         if inputs is None:
-            # Only a decoder-only model needs its padding on the left.
-            if getattr(self._tokenizer, "padding_side", None) == "left":
+            if not self._from_encoder_decoder(outputs):
                 raise InputError(
-                    "A decoder-only model's predictions begin with its prompts, and nothing says where those end. "
-                    'Set include_for_metrics=["inputs"] in the training arguments.'
+                    "The predictions may begin with their prompts, as a decoder-only model's do, and nothing says "
+                    'where those end. Set include_for_metrics=["inputs"] in the training arguments.'
                 )
             return None, outputs
         pairs = [(a[self._is_token(a)], b[self._is_token(b)]) for a, b in zip(inputs, outputs, strict=True)]
@@ -85,8 +84,19 @@ class TrainerMetrics:
             raise InputError(_SAW_THE_LABELS)
         return inputs, [output[len(given) :] for given, output in pairs]
 
-    def _split_at_labels(self, outputs: Ids, labels: Ids, inputs: Ids | None) -> tuple[Rows, Rows]:
-        """For labels that are masked where the prompt stands."""
+    def _from_encoder_decoder(self, outputs: Ids) -> bool:
+        """Whether every prediction begins with the start token of an encoder-decoder, and so holds no prompt."""
+        tokenizer = getattr(self._tokenizer, "tokenizer", self._tokenizer)  # A processor holds one.
+        start = int(outputs[0, 0])
+        # Only a decoder-only model needs its padding on the left.
+        if tokenizer.padding_side == "left" or (outputs[:, 0] != start).any():
+            return False
+        # A prompt may begin with a special token too. But its tokenizer leaves a text open, for the model to go on.
+        closes_texts = tokenizer.encode("a")[-1] != tokenizer.encode("a", add_special_tokens=False)[-1]
+        return start == tokenizer.pad_token_id or (closes_texts and start in tokenizer.all_special_ids)
+
+    def _split_at_labels(self, outputs: Ids, labels: Ids, inputs: Ids | None) -> tuple[_IdRows, _IdRows]:
+        """The prompts and the answers, where the labels are masked in the prompt's place."""
         ends = (labels >= 0).argmax(axis=1)
         prompts = [row[:end] for row, end in zip(outputs, ends, strict=True)]
         answers = [row[end:] for row, end in zip(outputs, ends, strict=True)]
@@ -108,7 +118,7 @@ class TrainerMetrics:
     def _is_token(self, ids: Ids) -> NDArray[np.bool_]:
         return np.asarray((ids >= 0) & (ids != self._tokenizer.pad_token_id))
 
-    def _decode(self, rows: Rows | None) -> list[str] | None:
+    def _decode(self, rows: _IdRows | None) -> list[str] | None:
         if rows is None:
             return None
         texts = self._tokenizer.batch_decode([row[row >= 0].tolist() for row in rows], skip_special_tokens=True)

@@ -27,7 +27,7 @@ _PASS_OR_FAIL = ("exact", "contains", "json")
 _FLIPS_OF_A_MODEL = 0.02
 """The share of rows that may flip where a model gives the verdict, since it errs on a few that were only reworded."""
 _USUAL_DROP, _USELESS_DROP = 0.05, 0.5
-"""As shares of a score's greatest value."""
+"""The usual limit on a drop, and one too wide to be worth a gate, as shares of a score's greatest value."""
 _WORKFLOW_TEXT = Template("""\
 name: textgauge
 on: pull_request
@@ -129,7 +129,7 @@ def _gates(metrics: Sequence[Metric], items: int) -> dict[str, dict[str, float]]
 def _config_lines(
     chosen: Sequence[Choice], settings: Mapping[str, object], tables: Mapping[str, Mapping[str, object]]
 ) -> Iterator[str]:
-    """TOML, whose strings, numbers and booleans are written as JSON's are."""
+    """The lines of `textgauge.toml`, whose strings, numbers and booleans are written as JSON's are."""
     yield "metrics = ["
     yield from (f"    {_value(spec)},  # {reason}" for spec, reason in chosen)
     yield "]"

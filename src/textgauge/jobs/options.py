@@ -50,7 +50,7 @@ class ReadingOptions(TypedDict, total=False):
 
 
 class Options(ScoringOptions, ReadingOptions, total=False):
-    """For a job that reads rows and scores them."""
+    """The options of a job that reads rows and scores them."""
 
 
 _DEFAULTS_AND_HELP = {
@@ -73,7 +73,10 @@ def takes_options(job: Callable[_P, _R]) -> Callable[_P, _R]:
     *own, rest = inspect.signature(job).parameters.values()
     types = get_args(rest.annotation)[0].__annotations__
     shared = {name: about for name, about in _DEFAULTS_AND_HELP.items() if name in types}
-    added = [rest.replace(name=n, kind=rest.KEYWORD_ONLY, default=shared[n][0], annotation=types[n]) for n in shared]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=types[name])
+        for name, (default, _) in shared.items()
+    ]
     signature = inspect.signature(job).replace(parameters=[*own, *added])
 
     @wraps(job)
@@ -91,6 +94,7 @@ def takes_options(job: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def runtime_of(options: RuntimeOptions) -> Runtime:
+    """The runtime that the options ask for. It refuses a wrong value."""
     return Runtime(
         device=str(options.get("device") or Runtime.device),
         precision=options.get("precision", Runtime.precision),
@@ -120,7 +124,9 @@ def optional_path(given: AnyPath | None) -> Path | None:
 
 def listed(names: str | Sequence[str] | None) -> Sequence[str]:
     """One name, several or none, as a list."""
-    return [names] if isinstance(names, str) else () if names is None else list(names)
+    if names is None:
+        return ()
+    return [names] if isinstance(names, str) else list(names)
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -1,4 +1,11 @@
-"""The limits on an input's size, for every reader, and the messages for input past them."""
+"""The limits on an input's size, and `Limit`, by which the server and the MCP tools set lower ones for a request.
+
+A reader stops as soon as it passes a limit, so its message gives a place. A request is known whole, so it gets a count.
+"""
+
+from dataclasses import dataclass
+
+from textgauge.core.errors import InputError
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 16_000_000
@@ -32,3 +39,21 @@ DOCUMENT_TOO_LARGE = (
     f"this format is read whole, and the file exceeds the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. "
     "Save it as JSONL, one row on each line, which has no size limit."
 )
+
+
+class TooLarge(InputError):
+    """A request is past a `Limit`. The message quotes none of its texts."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The most of something that a request may hold, and what to do about more."""
+
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, count: int, subject: str) -> None:
+        """Refuse a count that is too high. `subject` starts the sentence that it ends, as in "The request has"."""
+        if count > self.most:
+            raise TooLarge(f"{subject} {count:,} {self.unit}, and the limit is {self.most:,}. {self.remedy}")

@@ -13,11 +13,8 @@ from textgauge.core.version import __version__
 from textgauge.render import results
 from textgauge.render.html import environment, policy_hash
 from textgauge.server import prometheus, schemas
-from textgauge.server.bodies import encoded
-from textgauge.server.exchange import exchange
-from textgauge.server.limits import EXPLAINED_CHARACTERS
-from textgauge.server.middleware import Middleware
-from textgauge.server.refusal import Refusal
+from textgauge.server.admission import EXPLAINED_CHARACTERS, Refusal
+from textgauge.server.exchange import Middleware, exchange
 from textgauge.server.service import Service
 from textgauge.server.state import State
 
@@ -37,6 +34,7 @@ _SECURED: dict[str, Any] = {"security": [{"token": []}]}
 
 
 def make_app(state: State) -> FastAPI:
+    """The routes of a server in that state."""
     # Swagger's and ReDoc's pages run scripts from another site, which would be handed the token.
     app = FastAPI(title="textgauge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     secured = _SECURED if state.access.token else {}
@@ -114,7 +112,7 @@ def make_app(state: State) -> FastAPI:
 
 
 def _json(answer: object) -> Response:
-    return Response(encoded(answer), media_type="application/json")
+    return Response(schemas.encoded(answer), media_type="application/json")
 
 
 def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -126,14 +124,14 @@ def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def _schema(asked: type[BaseModel], labels: list[str]) -> dict[str, Any]:
-    """With the names of this server's metrics, which is how a client learns them."""
+    """A request's schema, with the names of this server's metrics, which is how a client learns them."""
     schema = asked.model_json_schema()
     if names := schema["properties"].get("metrics"):
         names["anyOf"][0]["items"] = {"type": "string", "enum": labels}
     return schema
 
 
-def _page(*, needs_token: bool, most_characters: int = EXPLAINED_CHARACTERS) -> tuple[str, str]:
+def _page(*, needs_token: bool, most_characters: int) -> tuple[str, str]:
     """The HTML of the page at `/`, and a Content-Security-Policy under which only its own script runs.
 
     `most_characters` is the server's limit on any request.

@@ -13,8 +13,7 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.scoring.outcomes import start_outcomes
 from textgauge.scoring.scorer_set import score_isolating_failures
-from textgauge.server.limits import work_of
-from textgauge.server.refusal import client_left
+from textgauge.server.admission import client_left, work_of
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ class _StartedBatch(NamedTuple):
 
 
 class Batcher:
-    """Any thread may give it work. It never waits for more rows: a batch is what came while the last ones ran."""
+    """A thread that scores for any other. It never waits for more rows: a batch is what came while the last ran."""
 
     def __init__(self, scored: Callable[[str, Sequence[Outcome]], None]) -> None:
         """`scored` is called with the metric's label and the outcomes of each batch."""
@@ -79,7 +78,7 @@ class Batcher:
         self._thread.start()
 
     def score(self, rows: Sequence[Row], scorer: Scorer, left: threading.Event) -> Future[list[Outcome]]:
-        """Once `left` is set, the rows that have not been begun are skipped."""
+        """Queue rows for the scorer. Once `left` is set, those that have not been begun are skipped."""
         request, first = _Request(left, scorer, len(rows)), 0
         if not rows:
             request.future.set_result([])
@@ -91,6 +90,7 @@ class Batcher:
         return self._add(request)
 
     def alone(self, call: Callable[[], T], left: threading.Event) -> Future[T]:
+        """Queue a call that is made with no batch under way."""
         return self._add(_Call(left, call))
 
     def close(self) -> None:
@@ -133,7 +133,7 @@ class Batcher:
         return lambda: None
 
     def _take(self, scorer: Scorer) -> list[_Piece]:
-        """Requests give a piece each in turn, so that a small request does not wait for the whole of a large one."""
+        """Fill a batch with a piece of each request in turn, so that a small one does not wait behind a large one."""
         requests = deque(item for item in self._waiting if isinstance(item, _Request) and item.scorer is scorer)
         begun = sum(piece.work for batch in self._under_way if batch.scorer is scorer for piece in batch.pieces)
         chunk = scorer.chunk_characters
@@ -169,7 +169,7 @@ class Batcher:
             self._deliver(batch.scorer, batch.pieces, outcomes)
 
     def _retry_apart(self, pieces: list[_Piece]) -> None:
-        """Whatever made the batch fail then reaches only the request that it came from."""
+        """Score a failed batch again a request at a time, so that the failure reaches only the one that caused it."""
 
         def retry(request: _Request) -> None:
             own = [piece for piece in pieces if piece.request is request]

@@ -1,26 +1,84 @@
-"""One POST, from its headers to its answer. The cheapest checks come first, and parsing comes last."""
+"""A request from its headers to its answer: the check of access, the queue, the body, and the one shape of errors."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TypeVar
 
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.errors import InputError, SettingsError, TextgaugeError
 from textgauge.core.spelling import as_field, as_flag, spelling
 from textgauge.rows.limits import TOO_DEEP
-from textgauge.server.limits import BODY_SECONDS, Ticket
-from textgauge.server.refusal import Refusal, client_left
+from textgauge.server.admission import Refusal, Ticket, client_left
+from textgauge.server.schemas import encoded
 from textgauge.server.service import Service
 from textgauge.server.state import State
 
 T = TypeVar("T")
 
+BODY_SECONDS = 30
+_LINGER_SECONDS = 2
+_log = logging.getLogger(__name__)
 _SET_AT_START = ("keep_reasoning", "lang", "device", "precision", "threads", "cache")
 
 
+class Middleware:
+    """What every request passes through, around the routes. `paths` are those that the counts may name."""
+
+    def __init__(self, app: ASGIApp, state: State, paths: Collection[str]) -> None:
+        self._app, self._state, self._paths = app, state, paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, unread = time.perf_counter(), True
+        route = scope["path"] if scope["path"] in self._paths else "other"
+
+        async def receiving() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = message.get("more_body", False)
+            return message
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._state.meters.answered(route, message["status"], time.perf_counter() - began)
+                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+            await send(message)
+
+        try:
+            self._state.access.check(scope["path"], Headers(scope=scope))
+            return await self._app(scope, receiving, sending)
+        except Exception as error:
+            refusal = _response(error)
+        await sending({"type": "http.response.start", "status": refusal.status_code, "headers": refusal.raw_headers})
+        await send({"type": "http.response.body", "body": refusal.body, "more_body": True})
+        # A connection that is closed on a client that is still sending is reset, and the refusal is lost with it.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while unread:
+                    await receiving()
+        await send({"type": "http.response.body"})
+
+
+def _response(error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return Response(encoded({"error": str(error)}), error.status, error.headers, "application/json")
+    known = isinstance(error, TextgaugeError)
+    message = str(error) if known else "This is a fault in textgauge. Please report it with the server's log."
+    _log.error("error: %s", message, exc_info=None if known else error)
+    return _response(Refusal(500, message))
+
+
 async def exchange(state: State, queue: str, request: Request, work: Callable[[Service, bytes], T]) -> T:
-    """`work` runs in a thread, so that a large body or answer does not hold up the other connections."""
+    """Answer one POST. The cheapest checks come first, and parsing comes last.
+
+    `work` runs in a thread, so that a large body or answer does not hold up the other connections.
+    """
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refusal(415, "The body must be JSON. Send the header Content-Type: application/json.")
     announced = int(request.headers.get("content-length", 0))
@@ -69,6 +127,7 @@ async def _read(request: Request, ticket: Ticket, most: int) -> bytes:
 
 
 async def _watch(request: Request, ticket: Ticket) -> None:
+    """Tell the ticket when the client leaves."""
     while (await request.receive())["type"] != "http.disconnect":
         pass
     ticket.left.set()

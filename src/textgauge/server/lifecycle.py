@@ -21,9 +21,8 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Runtime
 from textgauge.jobs.options import warn
-from textgauge.server.access import TOKEN_VARIABLE, Access
+from textgauge.server.admission import TOKEN_VARIABLE, Access, ServerLimits
 from textgauge.server.app import make_app
-from textgauge.server.limits import ServerLimits
 from textgauge.server.service import ServedMetrics
 from textgauge.server.state import State
 

@@ -21,8 +21,7 @@ from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.scoring.scorer_set import score_isolating_failures
-from textgauge.server.limits import work_of
-from textgauge.server.refusal import client_left
+from textgauge.server.admission import client_left, work_of
 
 _BATCH_CHARACTERS = 20_000
 _POLL_SECONDS = 0.1
@@ -30,12 +29,12 @@ _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 
 
 def runs_in_any_process(metric: Metric) -> bool:
-    """A user's own code may keep state, or load a model of its own, so it stays in the server's process."""
+    """Whether a child may score with it. A user's own code may keep state or load a model, so it stays here."""
     return metric.cost == 0 and metric.kind != "function" and type(metric).__module__.startswith("textgauge.")
 
 
 class ProcessPool:
-    """Any thread may use it. A process is started when none is idle, and is kept."""
+    """Child processes that any thread may score with. One is started when none is idle, and is kept."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._cores = replace(runtime, threads=1), runtime.cores
@@ -45,10 +44,10 @@ class ProcessPool:
         self._lock = threading.Lock()
         self._idle: list[subprocess.Popen[bytes]] = []
         self.busy: dict[subprocess.Popen[bytes], threading.Event] = {}
-        """Each with the event that is set once its client has left."""
+        """The children that are at work, each with the event that is set once its client has left."""
 
     def score(self, rows: Sequence[Row], scorer: Scorer, left: threading.Event) -> list[Outcome] | None:
-        """None if a child would score differently, because a file that the metric reads has changed."""
+        """The rows' outcomes, or None if a child would score differently since a file of the metric has changed."""
         started: deque[Future[list[Outcome] | None]] = deque()
         found = []
         for batch, work in _batches(rows):
@@ -110,15 +109,16 @@ class ProcessPool:
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[tuple[list[Row], int]]:
-    """Each with its characters to compare, which pass the limit only where it is a single row."""
+    """Cut the rows into batches, each given with its work, which passes the limit only for a single row."""
     batch: list[Row] = []
     work = 0
     for row in rows:
-        if batch and work + work_of(row) > _BATCH_CHARACTERS:
+        more = work_of(row)
+        if batch and work + more > _BATCH_CHARACTERS:
             yield batch, work
             batch, work = [], 0
         batch.append(row)
-        work += work_of(row)
+        work += more
     yield batch, work
 
 
@@ -149,14 +149,15 @@ def serve() -> None:
             metric, signature, runtime, rows = pickle.load(sys.stdin.buffer)
             if (key := (metric.label, signature)) not in scorers:
                 scorers[key] = _prepared(metric, signature, runtime)
-            scorer = scorers[key]
-            reply: object
-            try:
-                reply = scorer and list(map(_picklable, score_isolating_failures(scorer, rows, None)))
-            except TextgaugeError as error:
-                reply = error
-            replies.write(pickle.dumps(reply))
+            replies.write(pickle.dumps(_reply(scorers[key], rows)))
             replies.flush()
+
+
+def _reply(scorer: Scorer | None, rows: Sequence[Row]) -> list[Outcome] | TextgaugeError | None:
+    try:
+        return list(map(_picklable, score_isolating_failures(scorer, rows, None))) if scorer else None
+    except TextgaugeError as error:
+        return error
 
 
 def _picklable(outcome: Outcome) -> Outcome:

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 
 from textgauge.core.metric import Outcome
 from textgauge.core.version import __version__
-from textgauge.server.limits import Queue
+from textgauge.server.admission import Queue
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -42,12 +42,14 @@ class Meters:
             watch(name, queue)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
+        """Count a response."""
         self._requests.labels(route, str(status)).inc()
         # Quick refusals would make an overloaded server look fast.
         if status == 200:
             self._seconds.labels(route).observe(seconds)
 
     def scored(self, label: str, outcomes: Sequence[Outcome]) -> None:
+        """Count a batch of one metric."""
         self._batches.labels(label).observe(len(outcomes))
         self._unscored.labels(label).inc(sum(outcome.statistics is None for outcome in outcomes))
 

@@ -1,12 +1,22 @@
-"""The bodies of requests and responses, as OpenAPI gives them. Rows are checked by the readers that check files."""
+"""The bodies of requests and responses: their shapes, as OpenAPI gives them, and their bytes.
 
-from typing import Annotated, Any, Literal
+Rows are checked by the readers that check files.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+import json
+from typing import Annotated, Any, Literal, Self
 
-from textgauge.rows.limits import MAX_CANDIDATES
-from textgauge.server.limits import MOST_ROWS
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
+from textgauge.core.decoding import decode
+from textgauge.rows.dataset import repaired
+from textgauge.rows.formats.json import parse_values
+from textgauge.rows.limits import MAX_CANDIDATES, TOO_DEEP
+from textgauge.rows.origin import Origin
+from textgauge.rows.values import is_too_deep, json_safe
+from textgauge.server.admission import MOST_ROWS
+
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _TEXT = {"type": ["string", "null"]}
 _TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
 _FIELDS = {"id": {"type": ["string", "number", "null"]}, "references": _TEXTS, "question": _TEXT, "source": _TEXTS}
@@ -40,6 +50,21 @@ class RequestBody(BaseModel):
     fields: dict[_Name, _Path] = Field(
         {}, max_length=10, description='Where a field is in a row, as in {"candidate": "reply.text"}.'
     )
+
+    @classmethod
+    def parse(cls, body: bytes, origin: Origin) -> Self:
+        """Read it as a file's JSON is read: the answer 1.50 keeps its spelling, and a repeated key is refused."""
+        values, keys = parse_values(decode(body, origin.name), origin, None), ", ".join(cls.model_fields)
+        if len(values) != 1 or not isinstance(values[0], dict):
+            raise origin.error(f"the body must be one JSON object, with the keys {keys}.")
+        if is_too_deep(values[0]):
+            raise origin.error(TOO_DEEP)
+        try:
+            return cls.model_validate(values[0])
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            place = ".".join(map(str, first["loc"]))[:200]
+            raise origin.error(f"{first['msg']}. The keys are {keys}.", place) from None
 
 
 class ScoreRequest(RequestBody):
@@ -143,3 +168,12 @@ class DecidedRow(_Open):
 class GateResponse(_Open):
     rows: list[DecidedRow]
     summary: dict[str, Any]
+
+
+def encoded(answer: object) -> bytes:
+    """An answer as JSON that a strict parser takes: no NaN, and no half of a character."""
+    try:
+        return _STRICT.encode(answer).encode()
+    except (ValueError, TypeError):
+        # Few answers need mending, and looking through each would take longer than writing it.
+        return repaired(_STRICT.encode(json_safe(answer))).encode()

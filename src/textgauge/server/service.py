@@ -1,6 +1,7 @@
 """What each route does, with no HTTP. Every call blocks, in a thread of its request's own."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,16 +17,17 @@ from textgauge.jobs.filter.cascade import decide
 from textgauge.jobs.rerank.choice import rerank_prepared
 from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
 from textgauge.jobs.score.evaluation import score_prepared
+from textgauge.rows import read_data
 from textgauge.rows.candidate_columns import split_candidates, table_pools
 from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_roles import requested_columns
+from textgauge.rows.logs import LOG_KEYS
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import Entry, EntryReader
 from textgauge.rows.table import RecordTable
 from textgauge.scoring.scorer_set import require_named_apart
 from textgauge.server import schemas
-from textgauge.server.bodies import column_names, parse
-from textgauge.server.limits import CANDIDATES, ServerLimits, Ticket, work_of
+from textgauge.server.admission import CANDIDATES, COLUMN_NAMES, ServerLimits, Ticket, work_of
 from textgauge.server.shared_scorers import SharedScorerSet
 
 _REQUEST = "The request"
@@ -50,6 +52,7 @@ class ServedMetrics:
 
     @property
     def every_metric(self) -> list[Metric]:
+        """The metrics to load: those that a request may name, and the policy's."""
         gating = self.policy.every_metric if self.policy else ()
         return [*self.metrics, *(metric for metric in gating if metric not in self.metrics)]
 
@@ -66,7 +69,7 @@ class Service:
         self._warnings_at_start = len(scorer_set.warnings)
 
     def score(self, body: bytes) -> dict[str, Any]:
-        asked = parse(body, schemas.ScoreRequest, self._origin)
+        asked = schemas.ScoreRequest.parse(body, self._origin)
         labels, rows = self._labels(asked.metrics), self._rows(asked.rows, asked.fields)
         self._accept(rows)
         self._scorer_set.settle(rows, labels)
@@ -74,14 +77,14 @@ class Service:
         return {"rows": list(result.records()), "summary": result.summary}
 
     def explain(self, body: bytes) -> Explanation:
-        asked = parse(body, schemas.ExplainRequest, self._origin)
+        asked = schemas.ExplainRequest.parse(body, self._origin)
         labels, (row,) = self._labels(asked.metrics), self._rows([asked.row], asked.fields)
         self._accept([row], explaining=True)
         self._scorer_set.settle([row], labels)
         return replace(explain_prepared(row, self._scorer_set, labels, self._scorer_set.alone), warnings=self._warnings)
 
     def rerank(self, body: bytes) -> dict[str, Any]:
-        asked = parse(body, schemas.RerankRequest, self._origin)
+        asked = schemas.RerankRequest.parse(body, self._origin)
         scorers = self._scorer_set.scorers
         metrics = [m if len(m.choices()) > 1 else scorers[m.label].metric for m in self._served.metrics]
         score = named_score(metrics[0].label if asked.score is None else asked.score, metrics, "The key score")
@@ -95,7 +98,7 @@ class Service:
         return {"rows": list(reranking.records()), "summary": reranking.summary}
 
     def gate(self, body: bytes) -> dict[str, Any]:
-        policy, asked = self._served.policy, parse(body, schemas.GateRequest, self._origin)
+        policy, asked = self._served.policy, schemas.GateRequest.parse(body, self._origin)
         assert policy
         entries = self._entries(asked.rows, asked.fields)
         self._accept(entry.row for entry in entries if entry.row)
@@ -116,20 +119,32 @@ class Service:
         return list(dict.fromkeys(asked or offered))
 
     def _entries(self, records: _Records, fields: Mapping[str, str], *, as_file: bool = False) -> list[Entry]:
-        """Only `as_file` is a lone `answer` the candidate. At a gate it may be the gold one of a row with no output."""
-        names, reader = column_names(records), EntryReader(self._origin, fields)
+        """Read each record alone, so that a bad one costs only itself.
+
+        A lone `answer` is the candidate only with `as_file`. At a gate it may be the gold one of a row with no output.
+        """
+        names, reader = _column_names(records), EntryReader(self._origin, fields)
         if as_file:
             reader.settle(names)
         return [reader.of_record(record, f"row {number}") for number, record in enumerate(records, 1)]
 
     def _rows(self, records: _Records, fields: Mapping[str, str]) -> list[Row]:
+        """The rows of a request that fails as a whole if any record is bad."""
+        names = _column_names(records)
+        if names and not fields and LOG_KEYS.isdisjoint(names) and all(len(one) == len(names) for one in records):
+            # Records with the same keys are a table, which is read a column at a time and so several times as fast.
+            table = {name: [record[name] for record in records] for name in names}
+            with suppress(InputError):  # The message for a single record, below, suits a request better.
+                data = read_data(table, keep_reasoning=self._served.keep_reasoning, name=_REQUEST)
+                self._origin.warnings |= {warning: warning for warning in data.warnings}
+                return list(data)
         entries = self._entries(records, fields, as_file=True)
         if unreadable := next((entry for entry in entries if not entry.row), None):
             raise InputError(unreadable.problem)
         return [entry.row for entry in entries if entry.row]
 
     def _pools(self, records: _Records, fields: Mapping[str, str]) -> Pools:
-        table = RecordTable(column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
+        table = RecordTable(_column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
         named, others = split_candidates(fields)
         pools = table_pools(table, named, requested_columns(others, self._origin), self._origin)
         return Pools(pools, self._origin, columns=table.columns, unnamed=others)
@@ -141,6 +156,14 @@ class Service:
         self._ticket.hold(work)
 
 
+def _column_names(records: _Records) -> list[str]:
+    names = list({name: None for record in records for name in record})
+    COLUMN_NAMES.check(sum(map(len, names)), "The names of the rows' columns have")
+    return names
+
+
 class _Rows(list[Row]):
+    """A request's rows, as a result holds them."""
+
     name = _REQUEST
     columns = ()

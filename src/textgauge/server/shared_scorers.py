@@ -10,16 +10,15 @@ from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.scoring.engine import COST_OF_AN_LLM
 from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.server.admission import client_left, work_of
 from textgauge.server.batcher import Batcher
-from textgauge.server.limits import work_of
 from textgauge.server.processes import ProcessPool, runs_in_any_process
-from textgauge.server.refusal import client_left
 from textgauge.storage.chunks import Chunk
 
 T = TypeVar("T")
 
 _SMALL_REQUEST = 2000
-"""In characters to compare. The slowest metric without a model, TER, takes a fraction of a second on so many."""
+"""The most characters to compare in this process. TER, the slowest with no model, takes a fraction of a second."""
 _WARM_UP = Row(
     id="1",
     candidate="The shop sent the parcel on Monday, and the courier left it with a neighbour two days later, at noon.",
@@ -96,7 +95,7 @@ class SharedScorerSet(ScorerSet):
         return outcomes
 
     def _ask(self, label: str, rows: Sequence[Row]) -> list[Outcome]:
-        """A chunk at a time, so that other requests get their turns, and a client that left costs little more."""
+        """Ask an LLM a chunk at a time, so that other requests get turns, and a client that left costs little more."""
         size = 1 + len(rows) * self.scorers[label].chunk_characters // (1 + sum(map(work_of, rows)))
         outcomes: list[Outcome] = []
         for first in range(0, len(rows), size):

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from textgauge.core.runtime import Runtime
-from textgauge.server.access import Access
-from textgauge.server.limits import Queue, ServerLimits
+from textgauge.server.admission import Access, Queue, Refusal, ServerLimits
 from textgauge.server.prometheus import Meters
-from textgauge.server.refusal import Refusal
 from textgauge.server.service import ServedMetrics
 from textgauge.server.shared_scorers import SharedScorerSet
 

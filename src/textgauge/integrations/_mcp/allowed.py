@@ -9,8 +9,8 @@ from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
-from textgauge.jobs.limits import Limit
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
+from textgauge.rows.limits import Limit
 from textgauge.scoring.scorer_set import require_named_apart
 
 # Both are lists of what is allowed, so that a metric or a setting added later is closed until someone opens it.

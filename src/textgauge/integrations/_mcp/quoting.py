@@ -11,8 +11,8 @@ from pathlib import PurePath
 
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
-from textgauge.jobs.limits import TooLarge
 from textgauge.rows import Dataset
+from textgauge.rows.limits import TooLarge
 
 _ASK = "The operator can allow it, by starting the server with --quote-files."
 _WHY = (

@@ -22,10 +22,10 @@ from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
 from textgauge.jobs.compare.summary import compare_inputs
 from textgauge.jobs.explain.job import explain_pair
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.limits import Limit
 from textgauge.jobs.score.evaluation import evaluate
 from textgauge.jobs.stored_runs import slice_run
 from textgauge.rows import Dataset, from_sequences, read_data
+from textgauge.rows.limits import Limit
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader
 from textgauge.scoring.scorer_set import ScorerSet

@@ -23,19 +23,22 @@ class BertConfig:
     epsilon: float
     activation: str
     padding_id: int | None
-    """Where positions are counted from it, as in RoBERTa."""
+    """The padding token's id, for a model that counts positions from it, as RoBERTa does."""
 
 
 @dataclass(frozen=True)
 class DebertaConfig(BertConfig):
-    """DeBERTa-v3 has no positions, only distances."""
+    """The settings of DeBERTa-v3, which has no positions, only distances."""
 
     buckets: int
     farthest: int
 
 
 def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
-    """None unless our encoder computes what the model's own code would. ValueError for a value that cannot be."""
+    """The settings for our encoder, or None unless it computes what the model's own code would.
+
+    It raises ValueError for a value that no model can have.
+    """
     kind = config.get("model_type")
     distilled = kind == "distilbert"
     activation = _ACTIVATIONS.get(str(config.get("activation" if distilled else "hidden_act", "gelu")))
@@ -70,12 +73,9 @@ def _require_sizes(config: Mapping[str, Any], least: Mapping[str, int]) -> None:
 
 
 def _deberta_config(config: Mapping[str, Any], activation: str) -> DebertaConfig | None:
-    """None unless it is laid out as the v3 models are."""
-    terms, width, heads = (
-        config.get("pos_att_type") or (),
-        config.get("hidden_size", 0),
-        config.get("num_attention_heads", 24),
-    )
+    """A DeBERTa's settings, or None unless it is laid out as the v3 models are."""
+    terms = config.get("pos_att_type") or ()
+    width, heads = config.get("hidden_size", 0), config.get("num_attention_heads", 24)
     if not (
         all(config.get(key) for key in ("relative_attention", "share_att_key"))
         and sorted(terms.split("|") if isinstance(terms, str) else terms) == ["c2p", "p2c"]

@@ -36,8 +36,10 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def unfit(folder: Path, fault: str) -> ModelError:
+    """The error for weights that are not what the model's configuration describes."""
     return ModelError(f"The weights in {folder} do not fit its config.json: {fault}. Download or save the model again.")
 
 
 def first_line(error: BaseException) -> str:
+    """The start of a library's message, to quote as a cause."""
     return str(error).strip().partition("\n")[0][:_LONGEST_CAUSE].rstrip(".")

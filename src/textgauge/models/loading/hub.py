@@ -1,4 +1,4 @@
-"""Find a model's folder: on this disk if it is there, and on the Hugging Face hub only if it is not."""
+"""Models' names on the Hugging Face hub, and their folders: on this disk if they are there, or else downloaded."""
 
 import errno
 import re
@@ -10,13 +10,42 @@ from huggingface_hub import constants
 from textgauge.core.errors import ModelError
 from textgauge.core.files import user_path
 from textgauge.models.bleurt.forms import original_at, port_of
-from textgauge.models.loading.catalog import name_and_revision, spellings
 from textgauge.models.loading.weights import weight_files
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?")
 _VOCABULARY = re.compile(r"tokenizer\.json|vocab\.(txt|json)|.*\.model")
 _SMALL_FILE = re.compile(r"[^/]*(\.json|\.txt|\.model|\.codes|\.spm|\.tokenizer)")
 _SECONDS_TO_ANSWER = 15
+
+# The hub moved its oldest models into organisations. Both names still work there.
+_ORGANISATIONS = {
+    "google-bert": r"bert-(base|large)-[\w-]+",
+    "FacebookAI": r"(xlm-)?roberta-(base|large)(-mnli)?|xlm-mlm-[\w-]+",
+    "openai-community": r"roberta-(base|large)-openai-detector|gpt2(-\w+)?",
+    "distilbert": r"distil(bert|roberta|gpt2)[\w-]*",
+    "albert": r"albert-\w+-v[12]",
+    "xlnet": r"xlnet-\w+-cased",
+    "google-t5": r"t5-\w+",
+}
+
+# By `weights_hash`, so that a copy is known in any folder and a fine-tuned model is not taken for its base.
+KNOWN_WEIGHTS = {
+    "1159273ddd9328db": "roberta-large",
+    "95e46c29f648d072": "roberta-base",
+    "0bb6e4de801e8130": "distilroberta-base",
+    "2a3f10f3954f0aec": "distilbert-base-uncased",
+    "a6356af749f4eed5": "bert-base-uncased",
+    "eef3d10985bac587": "bert-base-multilingual-cased",
+    "74ddd846b15f2436": "bert-base-chinese",
+    "d5a27b92e885dac8": "xlm-roberta-base",
+    "bc67455f0cddde79": "google/bert_uncased_L-2_H-128_A-2",
+    "279b72faf9f32ccb": "albert-base-v2",
+    "68adee9d4a33d11f": "facebook/bart-base",
+    "bcfe780c8593df25": "t5-small",
+}
+
+# The built-in trained models need exactly these weights, so a later upload to their repository must not reach them.
+_PINNED_REVISIONS = {"MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"}
 
 
 class DownloadError(ModelError):
@@ -63,6 +92,28 @@ def is_hub_name(name: str) -> bool:
     return bool(_REPOSITORY.fullmatch(name)) and not name.lower().endswith((".zip", ".ckpt"))
 
 
+def name_and_revision(name: str) -> tuple[str, str | None]:
+    """A hub name and its branch, tag or commit, from `name@revision`. None stands for the latest."""
+    repository, _, revision = name.partition("@")
+    return repository, revision or _PINNED_REVISIONS.get(repository)
+
+
+def spellings(name: str) -> list[str]:
+    """The hub names of the same model, `name` first."""
+    short = short_name(name)
+    moved = [f"{owner}/{short}" for owner, pattern in _ORGANISATIONS.items() if re.fullmatch(pattern, short)]
+    return list(dict.fromkeys([name, short, *moved]))
+
+
+def short_name(name: str) -> str:
+    """A hub name without its organisation, where the hub knows it by both."""
+    owner, _, rest = name.partition("/")
+    for known, pattern in _ORGANISATIONS.items():
+        if owner.lower() == known.lower() and re.fullmatch(pattern, rest):
+            return rest
+    return name
+
+
 def _cached(name: str, first_absent: Callable[[Path], str | None]) -> tuple[Path | None, str]:
     """A whole copy on this disk, or else the file that is missing."""
     absent = "config.json"
@@ -79,7 +130,10 @@ def _repository(name: str) -> Path:
 
 
 def _snapshots(repository: str, revision: str | None) -> list[Path]:
-    """The copies in the hub's cache that may be that revision. A cache that was filled by commit names no branch."""
+    """The copies in the hub's cache that may be that revision.
+
+    huggingface_hub's own look-up is slow to import, and misses a cache that was filled by commit and names no branch.
+    """
     folder = _repository(repository)
     if (ref := folder / "refs" / (revision or "main")).is_file():
         snapshot = folder / "snapshots" / ref.read_text(encoding="ascii").strip()
@@ -88,6 +142,7 @@ def _snapshots(repository: str, revision: str | None) -> list[Path]:
 
 
 def _first_absent(folder: Path, with_weights: bool) -> str | None:
+    """The name of the first file that a model needs and the folder lacks."""
     for path in [folder / "config.json", *(weight_files(folder) if with_weights else ())]:
         if not path.is_file():
             return path.name

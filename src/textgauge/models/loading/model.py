@@ -15,10 +15,10 @@ from textgauge.core.errors import ModelError
 from textgauge.models.bleurt.forms import port_settings
 from textgauge.models.bleurt.tokenizer import BleurtTokenizer
 from textgauge.models.loading.bert_config import bert_config
-from textgauge.models.loading.catalog import KNOWN_WEIGHTS, short_name, spellings
 from textgauge.models.loading.errors import reading
-from textgauge.models.loading.tokenizer import MEND_TOKENIZER, Tokenizer
-from textgauge.models.loading.weights import read_json
+from textgauge.models.loading.hub import KNOWN_WEIGHTS, short_name, spellings
+from textgauge.models.loading.tokenizer import MEND_TOKENIZER, Tokenizer, sample_texts
+from textgauge.models.loading.weights import read_json, remembered_hash, stamps
 
 if TYPE_CHECKING:
     from textgauge.models.encoder.base import Encoder
@@ -68,21 +68,30 @@ class Model:
 
     @cached_property
     def config_hash(self) -> str:
-        """Of all but the weights that decides the states: the tokenizer, and the architecture's settings."""
+        """A hash of all that decides the states but the weights: the tokenizer, and the architecture's settings."""
         settings = {key: value for key, value in self.config.items() if not _SAYS_NOTHING_OF_STATES.fullmatch(key)}
+        architecture = asdict(self.bert) if self.bert else settings
+
+        def work_out() -> str:
+            described = [self.tokenizer.behaviour(), architecture]
+            return xxhash.xxh3_64_hexdigest(json.dumps(described, sort_keys=True).encode())
+
         with reading(self.folder, MEND_TOKENIZER):
-            described = [self.tokenizer.behaviour(), asdict(self.bert) if self.bert else settings]
-        return xxhash.xxh3_64_hexdigest(json.dumps(described, sort_keys=True).encode())[:8]
+            # Listing a large vocabulary takes as long as loading it, so the files that hold it stand in for it.
+            samples = [self.tokenizer.wrap(ids).tolist() for ids in self.tokenizer.encode(sample_texts())]
+            known = [samples, self.tokenizer.limit, self.tokenizer.markers, architecture]
+            return remembered_hash([stamps(self.folder), self.config.get("model_type"), *known], work_out)[:8]
 
     @cached_property
     def as_classifier(self) -> "Model":
+        """The same model, for transformers to run with its head."""
         whole = copy(self)
         whole.classifies, whole.bert = True, None
         return whole
 
     @cached_property
     def as_bleurt(self) -> "Model":
-        """For a port that was saved as a plain BERT, under a name that does not tell."""
+        """The same model as a BLEURT, for a port that was saved as a plain BERT under a name that does not tell."""
         port = Model(self.given, self.folder, self.weights_hash, trust_remote_code=False)
         port.reconfigure({"model_type": "bleurt"})
         return port

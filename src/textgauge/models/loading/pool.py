@@ -3,12 +3,11 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from textgauge.models.loading.hub import locate
 from textgauge.models.loading.model import Model
-from textgauge.models.loading.weights import weights_hash
+from textgauge.models.loading.weights import stamps, weights_hash
 
 T = TypeVar("T")
 
@@ -32,13 +31,8 @@ def shared(kind: str, key: Hashable, load: Callable[[], T]) -> T:
 def get_model(name: str, trust_remote_code: bool = False) -> Model:
     """The model at a path or a hub name. A folder whose files have changed is read again."""
     folder = locate(name, with_code=trust_remote_code)
-    key = (name, folder.resolve(), stamps(folder), trust_remote_code)
+    key = (name, stamps(folder), trust_remote_code)
     return shared("model", key, lambda: Model(name, folder, weights_hash(folder), trust_remote_code))
-
-
-def stamps(folder: Path) -> Hashable:
-    """What changes when a file in the folder does."""
-    return tuple(sorted((path.name, path.stat().st_mtime_ns) for path in folder.iterdir() if path.is_file()))
 
 
 def unload_models() -> None:

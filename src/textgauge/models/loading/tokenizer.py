@@ -32,15 +32,18 @@ _RESERVED = re.compile(r"<\S+>|\[\S+\]")
 
 
 def with_types(ids: Ids, types: Ids | int) -> Ids:
-    """Types ride in the high bits, so that batching, hashing and slicing keep them with their tokens."""
+    """Put each token's type in its id's high bits, so that batching, hashing and slicing keep the two together."""
     return split_types(ids)[0] | np.left_shift(types, _TYPE_SHIFT, dtype=np.int64)
 
 
 def split_types(ids: Ids) -> tuple[Ids, Ids]:
+    """The plain ids and their types: the inverse of `with_types`."""
     return ids & (1 << _TYPE_SHIFT) - 1, ids >> _TYPE_SHIFT
 
 
 class PairLayout(NamedTuple):
+    """How a tokenizer makes one input of two texts."""
+
     around: tuple[Ids, Ids, Ids]
     """The special tokens before, between and after two texts."""
     types: tuple[int, int]
@@ -176,6 +179,7 @@ def _load(folder: Path, settings: Mapping[str, Any], class_name: str, trust_remo
 
 
 def length_limit(settings: Mapping[str, Any], config: Mapping[str, Any], most: int | None = None) -> int:
+    """The most tokens that a model reads at once, by its tokenizer's settings and its configuration."""
     stated = [settings.get("model_max_length"), config.get("max_position_embeddings") or config.get("n_positions")]
     # transformers saves "no limit" as 1e30, or as -1.
     length, positions = (int(n) if n and 0 < n < 10**7 else None for n in stated)

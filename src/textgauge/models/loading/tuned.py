@@ -53,7 +53,9 @@ def _changed(read: Callable[[], Parameters], up: Tensor, down: Tensor) -> Parame
 
 
 def head_of(tensors: Mapping[str, Tensor], activation: str) -> Head:
-    return Head({name[5:]: tensor for name, tensor in tensors.items() if name.startswith("head.")}, activation)
+    """The head among a trained model's tensors."""
+    own = {name.removeprefix("head."): tensor for name, tensor in tensors.items() if name.startswith("head.")}
+    return Head(own, activation)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pickle
 import re
 import weakref
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,8 @@ import xxhash
 
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
-from textgauge.core.machine import home
-from textgauge.models.loading.errors import is_out_of_memory, reading
+from textgauge.core.runtime import home
+from textgauge.models.loading.errors import is_out_of_memory, reading, unfit
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,12 +24,13 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 _Read = Callable[[str], "Tensor"]
 _TYPES = {
-    **{"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool"},
-    **{"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"},
-    **{
-        f"{letter}{bits}": f"{kind}{bits}" for letter, kind in (("I", "int"), ("U", "uint")) for bits in (8, 16, 32, 64)
-    },
-}
+    "F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool",
+    "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2",
+    "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
+    "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
+}  # fmt: skip
+"""PyTorch's name for each of safetensors' types."""
+WORDS = "embeddings.word_embeddings.weight"
 
 # Saving a model again adds or drops these, and leaves its hidden states as they were.
 NOT_THE_BODY = re.compile(
@@ -78,6 +79,57 @@ class Weights:
 
     def __getitem__(self, name: str) -> "Tensor":
         return self._readers[name](name)
+
+
+class Checkpoint:
+    """The weights that our encoder reads, with their shapes checked before any is used.
+
+    They go by their names in the bare model, whatever prefix and spelling they were saved with.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._weights = Weights(path)
+        prefix = next((name.removesuffix(WORDS) for name in self._weights.names if name.endswith(WORDS)), "")
+        self._saved_as = {
+            name.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): name
+            for name in self._weights.names
+        }
+
+    def which(self, layers: Sequence[str]) -> str | None:
+        """The first of these layers that it has."""
+        return next((name for name in layers if f"{name}.weight" in self._saved_as), None)
+
+    def matrix(self, name: str, least_rows: int = 1) -> Shape:
+        """The shape of a weight that decides the shapes of others."""
+        shape = self._shape(name)
+        if len(shape) != 2 or shape[0] < least_rows or not shape[1]:
+            raise unfit(self._weights.folder, f"{name} has the shape {shape}, and not {least_rows} rows")
+        return shape
+
+    def layer(self, name: str, shape: Shape) -> tuple[str, str]:
+        """The names of a layer's weight, which has this shape, and of its bias."""
+        return self.require(f"{name}.weight", shape), self.require(f"{name}.bias", shape[:1])
+
+    def require(self, name: str, shape: Shape) -> str:
+        """Return the name of a weight, if it has this shape."""
+        if self._shape(name) != shape:
+            raise unfit(self._weights.folder, f"{name} has the shape {self._shape(name)}, and not {shape}")
+        return name
+
+    def raw(self, name: str) -> "Tensor":
+        """A weight in the type that it was saved in."""
+        tensor = self._weights[self._saved_as[name]].detach()
+        if not tensor.is_floating_point():
+            raise unfit(self._weights.folder, f"{name} is in {tensor.dtype}, with nothing to say how it was quantised")
+        return tensor
+
+    def __getitem__(self, name: str) -> "Tensor":
+        return self.raw(name).float()
+
+    def _shape(self, name: str) -> Shape:
+        if name not in self._saved_as:
+            raise unfit(self._weights.folder, f"there is no {name}")
+        return self._weights.shapes[self._saved_as[name]]
 
 
 def _open_safetensors(path: Path) -> tuple[dict[str, Shape], _Read]:
@@ -148,14 +200,28 @@ def _open_pickle(path: Path) -> tuple[dict[str, Shape], _Read]:
 
 def weights_hash(folder: Path) -> str:
     """A hash of every weight that makes the hidden states, whatever the file format and the tensors' names."""
-    stamps = [
-        (str(path.resolve()), (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in weight_files(folder)
-    ]
-    memo = home() / "hashes-v1" / xxhash.xxh3_128_hexdigest(repr(stamps).encode())
+    key = [(str(path.resolve()), *_stamp(path)) for path in weight_files(folder)]
+    return remembered_hash(key, lambda: _hash_tensors(Weights(folder)))
+
+
+def stamps(folder: Path) -> Hashable:
+    """A value that stands for the folder's files, and changes whenever one of them does."""
+    files = sorted((path.name, *_stamp(path)) for path in folder.iterdir() if path.is_file())
+    return str(folder.resolve()), *files
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    state = path.stat()
+    return state.st_size, state.st_mtime_ns, state.st_ctime_ns
+
+
+def remembered_hash(key: Sequence[object], work_out: Callable[[], str]) -> str:
+    """A hash of 16 digits that is slow to work out, kept on disk. `key` must change whenever the hash could."""
+    memo = home() / "hashes-v1" / xxhash.xxh3_128_hexdigest(repr(key).encode())
     with suppress(OSError, ValueError):
         if re.fullmatch(r"[0-9a-f]{16}", known := memo.read_text(encoding="ascii")):
             return known
-    found = _hash_tensors(Weights(folder))
+    found = work_out()
     with suppress(OSError), replacing(memo) as temporary:
         temporary.write_text(found, encoding="ascii")
     return found

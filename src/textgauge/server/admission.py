@@ -1,23 +1,80 @@
-"""How much a request may ask for, and how much the server holds at once."""
+"""Which requests the server takes: who may send one, how much it may ask for, and how many are held at once."""
 
+import hmac
+import ipaddress
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from textgauge.core.rows import Row
-from textgauge.jobs.limits import Limit
-from textgauge.server.refusal import Refusal
+from textgauge.rows.limits import Limit
 
+TOKEN_VARIABLE = "TEXTGAUGE_TOKEN"
+_OPEN_PATHS = ("/", "/health", "/ready")
 MOST_ROWS = 1000
 CANDIDATES = Limit(10_000, "candidates", "Send fewer rows at a time.")
-"""In one reranking. Under consensus, it limits the pairs of candidates too."""
+"""The limit on one reranking. Under consensus, it limits the pairs of candidates too."""
 EXPLAINED_CHARACTERS = 20_000
 """An explanation has the models to itself, and matches every word with every other."""
 COLUMN_NAMES = Limit(20_000, "characters", "Leave out the columns that no metric reads.")
-"""Of the distinct names of a request's columns. The readers remember names, and compare them with each other."""
-BODY_SECONDS = 30
+"""The limit on a request's distinct column names, which the readers remember and compare with each other."""
 _RETRY = {"Retry-After": "1"}
+
+
+class Refusal(Exception):
+    """The one way in which a request fails: an HTTP status, and a message with the cause and then the remedy."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+def client_left() -> Refusal:
+    """The refusal of a request whose client has gone. Its status is nginx's, and shows only in the counts."""
+    return Refusal(499, "The client closed the connection.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """Who may use the server: whoever has its token, or with no token any program, but no page of another site."""
+
+    token: str | None = field(default=None, repr=False)
+    any_name: bool = False
+    """Whether programs may reach a server that has no token by a name other than localhost."""
+
+    def check(self, path: str, headers: Mapping[str, str]) -> None:
+        if self.token is None:
+            self._check_site(headers.get("host", "localhost").lower(), headers.get("origin"))
+        elif path not in _OPEN_PATHS:
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            if not hmac.compare_digest(given.strip().encode(), self.token.encode()) or scheme.lower() != "bearer":
+                raise Refusal(
+                    401,
+                    "The token is missing or wrong. Send the server's, as Authorization: Bearer TOKEN.",
+                    {"WWW-Authenticate": "Bearer"},
+                )
+
+    def _check_site(self, host: str, origin: str | None) -> None:
+        remedy = f"Or start the server with a token in {TOKEN_VARIABLE}."
+        # A browser says which page a POST comes from.
+        if origin is not None and origin.lower().partition("://")[2] != host:
+            raise Refusal(403, f"A page of another site may not use this server. Use its own page. {remedy}")
+        # A site can point its own name at this machine (DNS rebinding), and its pages then pass for ours.
+        if (origin is not None or not self.any_name) and not _is_fixed(host):
+            raise Refusal(403, f"This server does not answer to {host!r}. Use localhost or its address. {remedy}")
+
+
+@lru_cache(maxsize=16)
+def _is_fixed(host: str) -> bool:
+    """Whether no name server decides where a Host header leads."""
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost"
+    return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +94,12 @@ class ServerLimits:
 
     @property
     def queued_characters(self) -> int:
-        """So that the largest request leaves room for others."""
+        """The most characters in a queue. The largest request leaves room for others."""
         return 2 * self.size
 
     @property
     def arriving_bytes(self) -> int:
-        """Of all the bodies that are not yet whole."""
+        """The most bytes in all the bodies that are not yet whole."""
         return 64 * self.size
 
     @property
@@ -113,6 +170,7 @@ class Queue:
             ticket.queued = True
 
     def grow(self, ticket: Ticket, characters: int) -> None:
+        """Count a request as this large, if that is more than before and there is room."""
         with self._lock:
             more = max(0, characters - ticket.characters)
             if ticket.queued:
