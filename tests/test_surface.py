@@ -27,7 +27,6 @@ from textgauge.analysis import policy
 from textgauge.cli import bert_score, config
 from textgauge.cli.main import app
 from textgauge.core.metric import Metric
-from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.integrations import _promptfoo
 from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
@@ -178,9 +177,7 @@ def routes():
 
 
 def tools():
-    for tool in asyncio.run(
-        Server(Tools(AllowedMetrics([]), AllowedFiles(Path()), Runtime(), None, None)).list_tools()
-    ):
+    for tool in asyncio.run(Server(Tools(AllowedMetrics([]), AllowedFiles(Path()))).list_tools()):
         yield f"mcp {tool.name}"
         yield from fields(f"mcp {tool.name}", tool.input_schema)
 

@@ -71,9 +71,7 @@ def through_the_server(specs, policy, rows):
 
 def through_mcp(specs, rows):
     async def score():
-        async with Client(
-            Server(Tools(AllowedMetrics(as_metrics(specs)), AllowedFiles(Path(), True), Runtime(), None, None))
-        ) as client:
+        async with Client(Server(Tools(AllowedMetrics(as_metrics(specs)), AllowedFiles(Path(), True)))) as client:
             return await client.call_tool("score", {"data": "rows.jsonl", "top": len(rows)})
 
     return [{"id": row["id"], **row["scores"]} for row in asyncio.run(score()).structured_content["worst"]]

@@ -18,9 +18,8 @@ from support import TINY, Length, sentences, write_rows
 import textgauge as tg
 from textgauge.analysis.policy import policy_of
 from textgauge.core.explanation import Claim, Findings
-from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
-from textgauge.integrations._mcp import tools
+from textgauge.integrations._mcp import allowed, tools
 from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.server import Server
 from textgauge.metrics.registry import all_metrics, as_metrics
@@ -45,15 +44,8 @@ def content(result):
 
 
 def server(root, metrics=("chrf",), policy=None, quote_files=False):
-    return Server(
-        tools.Tools(
-            AllowedMetrics(as_metrics(metrics)),
-            AllowedFiles(root, quote_files),
-            Runtime(),
-            policy and policy_of(policy),
-            None,
-        )
-    )
+    menu, folder = AllowedMetrics(as_metrics(metrics)), AllowedFiles(root, quote_files)
+    return Server(tools.Tools(menu, folder, policy and policy_of(policy)))
 
 
 def call(server, tool, **arguments):
@@ -168,9 +160,7 @@ def test_an_explanation_gives_only_the_doubtful_claims_with_their_evidence(root,
         Claim("candidate", 0, 8, "contradicted", 0.01, (0, 6), "50 where the source has 15"),
         Claim("candidate", 9, 14, "supported", 0.9),
     ]
-    monkeypatch.setattr(
-        "textgauge.jobs.explain.job.word_overlap", lambda *_: Findings.of_claims(claims, against="source")
-    )
+    monkeypatch.setattr("textgauge.jobs.explain.word_overlap", lambda *_: Findings.of_claims(claims, against="source"))
     texts = {"candidate": "Take 50. Rest.", "source": "Use 15 and rest."}
     (claim,) = call(server(root), "explain", **texts, metrics=["chrf:against=source"])["claims"]
     assert list(claim.values()) == ["candidate", "Take 50.", "contradicted", "Use 15", "50 where the source has 15"]
@@ -218,7 +208,7 @@ def test_results_stay_short_and_say_what_they_leave_out(root):
     ],
 )
 def test_bad_calls_are_told_the_cause(root, monkeypatch, tool, arguments, words):
-    monkeypatch.setattr(tools, "ROW_LIMIT", replace(tools.ROW_LIMIT, most=3))
+    monkeypatch.setattr(allowed, "ROW_LIMIT", replace(allowed.ROW_LIMIT, most=3))
     with pytest.raises(Refused, match=words):
         call(server(root), tool, **arguments)
 

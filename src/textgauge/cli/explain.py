@@ -38,7 +38,7 @@ def explain(
     typed = options.typed(context)
     del shared["progress"]
 
-    from textgauge.jobs.explain import job
+    from textgauge.jobs import explain as job
 
     texts = texts or []
     if run and row_id is not None and not (texts or files or source or question):

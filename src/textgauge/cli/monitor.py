@@ -53,7 +53,8 @@ def monitor(
 ) -> None:
     """Alert when production logs score worse than a baseline.
 
-    The exit status is 1 if there is an alert. With --policy, the share of rows accepted is watched too.
+    The exit status is 1 if there is an alert. Otherwise it is 0, even where the summary says that the rows are
+    inconclusive. With --policy, the share of rows accepted is watched too.
     """
     typed = options.typed(context)
 

@@ -80,12 +80,10 @@ def mcp(
 
     rules = read_policy(policy) if policy else None
     warn(rules.warnings if rules else ())
-    tools = Tools(
-        AllowedMetrics(as_metrics(metrics or ())),
-        AllowedFiles(root, quote_files),
-        runtime_of(shared),
-        rules,
-        cache_of(shared),
-    )
+    del shared["progress"]
+    # The operator's mistakes should show now, and not at the agent's first call.
+    runtime_of(shared)
+    cache_of(shared)
+    tools = Tools(AllowedMetrics(as_metrics(metrics or ())), AllowedFiles(root, quote_files), rules, **shared)
     with stoppable():
         Server(tools).run()

@@ -24,8 +24,8 @@ from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bertscore.weighting import TokenWeights
 from textgauge.models.loading.pool import get_model
 from textgauge.models.loading.tokenizer import Ids
+from textgauge.render.plots import plot_similarities
 from textgauge.render.progress import ProgressDisplay
-from textgauge.render.similarity_plot import plot_similarities
 from textgauge.rows import Dataset, from_sequences
 
 __all__ = ["BERTScorer", "plot_example", "score"]

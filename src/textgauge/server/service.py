@@ -12,10 +12,9 @@ from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
-from textgauge.jobs.explain.job import explain_prepared
+from textgauge.jobs.explain import explain_prepared
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.rerank.choice import rerank_prepared
-from textgauge.jobs.rerank.pairs_to_score import CandidatePairs
+from textgauge.jobs.rerank.choice import CandidatePairs, rerank_prepared
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows import read_data
 from textgauge.rows.candidate_columns import split_candidates, table_pools

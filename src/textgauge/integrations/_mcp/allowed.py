@@ -1,6 +1,8 @@
-"""What an agent may name. Its arguments can come from text that it read, so they are not trusted."""
+"""What an agent may name, and what a reply may quote. Its arguments can come from text that it read."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,8 @@ from textgauge.core.metric import Metric
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
-from textgauge.rows.limits import Limit
+from textgauge.rows import Dataset
+from textgauge.rows.limits import Limit, TooLarge
 from textgauge.scoring.scorer_set import require_named_apart
 
 # Both are lists of what is allowed, so that a metric or a setting added later is closed until someone opens it.
@@ -27,9 +30,21 @@ _OPEN_SETTINGS = frozenset(
         "raw squad formats tolerance rules layout"
     ).split()
 )
-SCORE_IT_FIRST = "Run `textgauge score FILE --out RUN`, and give that folder."
-_FILE_BYTES = Limit(100_000_000, "bytes", SCORE_IT_FIRST)
+_SCORE_IT_FIRST = "Run `textgauge score FILE --out RUN`, and give that folder."
+_FILE_BYTES = Limit(100_000_000, "bytes", _SCORE_IT_FIRST)
+ROW_LIMIT = Limit(10_000, "rows", _SCORE_IT_FIRST)
+CHARACTER_LIMIT = Limit(10_000_000, "characters", _SCORE_IT_FIRST)
 _ASK = "Only the operator can give it, by starting the server with -m."
+_ASK_TO_QUOTE = "The operator can allow it, by starting the server with --quote-files."
+_WHY = (
+    "A file is quoted only if it is plainly rows to evaluate, and is read without columns or references_file. "
+    f"{_ASK_TO_QUOTE}"
+)
+WITHHELD = f"Texts, ids and warnings are left out. {_WHY}"
+# With these, the numbers would tell what the file says.
+_REVEALING_METRICS = ("regex", "terms", "column")
+_TABLES = {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
+_PLACE = re.compile(r", ((?:line|row|item) [0-9,]+):")
 
 
 class AllowedMetrics:
@@ -102,3 +117,35 @@ class AllowedFiles:
         if path.is_file():
             _FILE_BYTES.check(path.stat().st_size, f"{given[:200]} has")
         return path
+
+
+def is_plainly_rows(name: str, data: Dataset) -> bool:
+    """Whether a reply may quote a file whose own columns named the generated text.
+
+    With `columns` or `references_file`, any file can be read as rows, a file of passwords too. Even without them, one
+    JSON object of settings can pass for a row, or for texts by id. Such files get numbers alone.
+    """
+    return bool(_TABLES.intersection(Path(name.lower()).suffixes)) or (len(data) > 1 and bool(data.fields))
+
+
+def require_numbers_only(metrics: Sequence[Metric], offered: Sequence[Metric], by: str | None) -> None:
+    """Refuse the options that would reveal a file which may not be quoted."""
+    asked = [metric.kind for metric in metrics if metric.kind in _REVEALING_METRICS and metric not in offered]
+    if by or asked:
+        raise SettingsError(f"{'by' if by else asked[0]} would show what a file holds. Leave it out. {_WHY}")
+
+
+@contextmanager
+def errors_withheld(names: Sequence[str], withhold: bool) -> Iterator[None]:
+    """Replace a reader's message, which quotes what it could not read, with one that gives only the place."""
+    try:
+        yield
+    except InputError as error:
+        if not withhold or isinstance(error, TooLarge):
+            raise
+        place = f" at {found[1]}" if (found := _PLACE.search(str(error))) else ""
+        raise InputError(
+            f"{' or '.join(names)} cannot be used as rows{place}. A data file needs columns such as candidate and "
+            "reference, or their names in columns. A text file needs a references_file with as many lines. The full "
+            f"message may quote the file, so only the command `textgauge score` gives it. {_ASK_TO_QUOTE}"
+        ) from None

@@ -2,30 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from textgauge.analysis.comparison import Comparison
 from textgauge.analysis.explanation import Explanation
-from textgauge.analysis.filtering import Decision, DecisionKind
-from textgauge.analysis.policy import Policy
+from textgauge.analysis.filtering import Decision, FilterSummary
 from textgauge.analysis.primary_score import leading_score
 from textgauge.analysis.row_labels import take
 from textgauge.analysis.summary import too_few
 from textgauge.analysis.worst_rows import worst_first
 from textgauge.core.result import Result
 from textgauge.core.rows import Row
-from textgauge.core.version import __version__
-from textgauge.integrations._mcp.quoting import WITHHELD
-from textgauge.jobs.filter.cascade import signatures_of
-from textgauge.scoring.scorer_set import ScorerSet
+from textgauge.integrations._mcp.allowed import WITHHELD
 
 MOST_ITEMS = 20
 MOST_CHARACTERS = 400
-Reply = dict[str, Any]
+ToolReply = dict[str, Any]
 
 
 def brief(value: Any) -> Any:
-    """With texts and lists cut, where they say so, and numbers rounded."""
+    """The value with its numbers rounded, and its texts and lists cut. Each says how much it leaves out."""
     if isinstance(value, Mapping):
         return {clipped(key): brief(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -40,8 +36,8 @@ def clipped(text: str, most: int = MOST_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]} [{len(text) - most:,} more characters]"
 
 
-def scored(result: Result, top: int, quote: bool = True) -> Reply:
-    """Rows and slices are ranked by the first metric's leading score. Without `quote`, a row is given by its number."""
+def scored(result: Result, top: int, quote: bool = True) -> ToolReply:
+    """The reply of `score`, ranked by the first metric's leading score. Without `quote`, a row has only numbers."""
     summary, known = result.summary, result.definitions()
     lead = leading_score(next(iter(result.signatures)))
     sign = 1 if known[lead][2].higher_is_better else -1
@@ -75,16 +71,15 @@ def scored(result: Result, top: int, quote: bool = True) -> Reply:
     }
 
 
-def compared(comparison: Comparison, leading: Sequence[str], quote: bool = True) -> Reply:
-    """Rows and slices are those of the gate that fared worst, or else of the first leading score."""
+def compared(comparison: Comparison, leading: Sequence[str], quote: bool = True) -> ToolReply:
+    """The reply of `compare`, with the rows of the gate that fared worst, or else of the first leading score."""
     summary = comparison.summary
     gates = sorted(summary["gates"], key=lambda gate: ("fail", "inconclusive", "pass").index(gate["verdict"]))
     entries = summary["comparisons"]
-    lead = next(
-        entry
-        for entry in entries
-        if (_pick(entry, "system score") == _pick(gates[0], "system score") if gates else entry["score"] in leading)
-    )
+    if gates:
+        lead = next(entry for entry in entries if _pick(entry, "system score") == _pick(gates[0], "system score"))
+    else:
+        lead = next(entry for entry in entries if entry["score"] in leading)
     return {
         "verdict": summary["verdict"],
         "gates": [_pick(gate, "verdict reason") for gate in gates],
@@ -100,7 +95,8 @@ def compared(comparison: Comparison, leading: Sequence[str], quote: bool = True)
     }
 
 
-def explained(found: Explanation) -> Reply:
+def explained(found: Explanation) -> ToolReply:
+    """The reply of `explain`."""
     summary = found.summary
     unsupported = [
         _pick(claim, "side text verdict")
@@ -116,11 +112,12 @@ def explained(found: Explanation) -> Reply:
     }
 
 
-def judged(result: Result) -> Reply:
+def judged(result: Result) -> ToolReply:
+    """The reply of `judge`."""
     (metric,) = result.signatures
     threshold = getattr(metric, "threshold", 0.5)
     chances = result[leading_score(metric)].tolist()
-    verdicts = ["unscored" if math.isnan(p) else "correct" if p >= threshold else "wrong" for p in chances]
+    verdicts = [_verdict(chance, threshold) for chance in chances]
     return {
         **{verdict: verdicts.count(verdict) for verdict in ("correct", "wrong", "unscored")},
         "rows": [
@@ -133,29 +130,34 @@ def judged(result: Result) -> Reply:
     }
 
 
-def decided(decisions: Sequence[Decision], scorer_set: ScorerSet, policy: Policy) -> Reply:
-    verdicts = [one.decision for one in decisions]
+def decided(decisions: Sequence[Decision], summary: FilterSummary) -> ToolReply:
+    """The reply of `gate`."""
     return {
-        **{verdict: verdicts.count(verdict) for verdict in get_args(DecisionKind)},
+        **_pick(summary, "accept reject undecided"),
         "rows": [_pick(vars(one), "id decision stage reason scores") | _nonempty(notes=one.notes) for one in decisions],
-        "signatures": signatures_of(scorer_set),
-        "version": __version__,
-        **_nonempty(usage=scorer_set.usage),
-        "warnings": [*policy.warnings, *scorer_set.warnings],
+        **_pick(summary, "signatures version"),
+        **_nonempty(usage=summary.get("usage")),
+        "warnings": summary["warnings"],
     }
 
 
-def _reasons(result: Result, place: int) -> Reply:
+def _verdict(chance: float, threshold: float) -> str:
+    if math.isnan(chance):
+        return "unscored"
+    return "correct" if chance >= threshold else "wrong"
+
+
+def _reasons(result: Result, place: int) -> ToolReply:
     return _nonempty(**{label: texts[place] for label, texts in result.reasons.items()})
 
 
-def _texts(row: Row) -> Reply:
+def _texts(row: Row) -> ToolReply:
     return {"candidate": row.candidate} | _nonempty(reference="".join(row.references[:1]), question=row.question)
 
 
-def _pick(entry: Mapping[str, Any], keys: str) -> Reply:
+def _pick(entry: Mapping[str, Any], keys: str) -> ToolReply:
     return {key: entry[key] for key in keys.split()}
 
 
-def _nonempty(**values: Any) -> Reply:
+def _nonempty(**values: Any) -> ToolReply:
     return {key: value for key, value in values.items() if value}

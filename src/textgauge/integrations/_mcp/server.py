@@ -1,7 +1,8 @@
-"""The tools on the official SDK."""
+"""Offer the tools through the official MCP SDK."""
 
 import inspect
 import threading
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -10,10 +11,10 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from textgauge.core.errors import TextgaugeError, choices
+from textgauge.core.errors import TextgaugeError, TextgaugeWarning, choices
 from textgauge.core.spelling import as_field, spelling
 from textgauge.core.version import __version__
-from textgauge.integrations._mcp.replies import Reply, brief, clipped
+from textgauge.integrations._mcp.replies import ToolReply, brief, clipped
 from textgauge.integrations._mcp.tools import Tools
 from textgauge.rows.values import list_in_cell
 
@@ -22,7 +23,7 @@ _ARGUMENT_NAMES = {"fields": "columns", "references": "references_file"}
 
 
 class Server(MCPServer[Any]):
-    """It loads no model until a tool needs one."""
+    """The MCP server. It loads no model until a tool needs one."""
 
     def __init__(self, tools: Tools) -> None:
         super().__init__("textgauge", version=__version__, instructions=_instructions(tools), log_level="WARNING")
@@ -46,12 +47,16 @@ class Server(MCPServer[Any]):
             arguments = arguments | {"references": [text]}
         return await super().call_tool(name, arguments, context)
 
-    def _guarded(self, tool: Callable[..., Reply]) -> Callable[..., Reply]:
+    def _guarded(self, tool: Callable[..., ToolReply]) -> Callable[..., ToolReply]:
+        """The tool, made to wait for its turn, and to cut its reply or its error short."""
+
         @wraps(tool)
-        def call(**arguments: Any) -> Reply:
+        def call(**arguments: Any) -> ToolReply:
             try:
-                with self._one_at_a_time, spelling(_as_argument):
-                    reply: Reply = brief(tool(**arguments))
+                # A reply holds its own warnings.
+                quiet = warnings.catch_warnings(action="ignore", category=TextgaugeWarning)
+                with self._one_at_a_time, quiet, spelling(_as_argument):
+                    reply: ToolReply = brief(tool(**arguments))
             except (TextgaugeError, OSError) as error:
                 raise ToolError(clipped(str(error), _MOST_ERROR_CHARACTERS)) from error
             return reply

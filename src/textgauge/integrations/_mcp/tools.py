@@ -8,34 +8,24 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+import textgauge as tg
 from textgauge.analysis.gates import gated_metrics
-from textgauge.analysis.policy import Policy, policy_of
+from textgauge.analysis.policy import Policy
 from textgauge.analysis.primary_score import leading_score
-from textgauge.core.errors import SettingsError
+from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
-from textgauge.core.runtime import Runtime
-from textgauge.integrations._mcp import quoting, replies
-from textgauge.integrations._mcp.allowed import SCORE_IT_FIRST, AllowedFiles, AllowedMetrics
-from textgauge.integrations._mcp.replies import MOST_ITEMS, Reply
-from textgauge.jobs.compare.inputs import Input, Reading, open_inputs
-from textgauge.jobs.compare.summary import compare_inputs
-from textgauge.jobs.explain.job import explain_pair
-from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.score.evaluation import evaluate
-from textgauge.jobs.stored_runs import slice_run
-from textgauge.rows import Dataset, from_sequences, read_data
+from textgauge.integrations._mcp import allowed, replies
+from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
+from textgauge.integrations._mcp.replies import MOST_ITEMS, ToolReply
+from textgauge.jobs.filter.gate import gate_for_request
+from textgauge.jobs.options import RuntimeOptions
+from textgauge.rows import Dataset, read_aligned, read_data, read_file
 from textgauge.rows.limits import Limit
-from textgauge.rows.origin import Origin
-from textgauge.rows.stream_records import EntryReader
-from textgauge.scoring.scorer_set import ScorerSet
-from textgauge.storage.cache import ResultCache
 
-ROW_LIMIT = Limit(10_000, "rows", SCORE_IT_FIRST)
-_CHARACTER_LIMIT = Limit(10_000_000, "characters", SCORE_IT_FIRST)
-_GATE_LIMIT = Limit(_CHARACTER_LIMIT.most, "characters", "Send fewer at a time.")
 _MOST_METRICS = 8
 _MOST_WORST = 10
+_SENT_CHARACTERS = Limit(allowed.CHARACTER_LIMIT.most, "characters", "Send less at a time.")
 
 
 class Row(BaseModel):
@@ -69,18 +59,15 @@ KeepReasoning = Annotated[
 
 
 class Tools:
-    """One thread at a time may use them."""
+    """Each tool checks what the agent asks for, calls the public job, and cuts its result down.
+
+    One thread at a time may use them. `options` are the operator's runtime and cache, as `tg.score` takes them.
+    """
 
     def __init__(
-        self,
-        menu: AllowedMetrics,
-        folder: AllowedFiles,
-        runtime: Runtime,
-        policy: Policy | None,
-        cache: ResultCache | None,
+        self, menu: AllowedMetrics, folder: AllowedFiles, policy: Policy | None = None, **options: Any
     ) -> None:
-        self.menu, self.folder, self.policy = menu, folder, policy
-        self._runtime, self._cache = runtime, cache
+        self.menu, self.folder, self.policy, self._options = menu, folder, policy, options
 
     def score(
         self,
@@ -91,7 +78,7 @@ class Tools:
         columns: Columns = None,
         references_file: ReferencesFile = None,
         keep_reasoning: KeepReasoning = False,
-    ) -> Reply:
+    ) -> ToolReply:
         """Score generated texts, or summarise a stored run. Gives each score with its 95% interval, and the worst rows.
 
         Choose metrics by the question. Is a short answer right: judge. Is it faithful to a source: facts. Does it mean
@@ -99,17 +86,16 @@ class Tools:
         json, regex:pattern=..., terms:required=a|b. An unscored row is null, which is not 0.
         """
         chosen, slices = self.menu.named(metrics or ()), [by] if by else []
-        inputs, quote = self._open({"data": data}, columns, references_file, keep_reasoning)
+        (rows,), quote = self._open({"data": data}, columns, references_file, keep_reasoning, slices)
+        if isinstance(rows, Result):
+            if chosen:
+                raise SettingsError("A run has its scores already. Leave metrics out, or give its data file.")
+            return replies.scored(rows, top)
         if not quote:
-            quoting.require_numbers_only(chosen, self.menu.defaults, by)
-        item = inputs["data"]
-        if isinstance(item, Dataset):
-            with quoting.errors_withheld([str(item.name)], not quote):
-                return replies.scored(self._evaluate(item, chosen or self.menu.defaults, slices), top, quote)
-        if chosen:
-            raise SettingsError("A run has its scores already. Leave metrics out, or give its data file.")
-        slice_run(item, slices)
-        return replies.scored(item, top)
+            allowed.require_numbers_only(chosen, self.menu.defaults, by)
+        with allowed.errors_withheld([rows.name], not quote):
+            result = tg.score(rows, metrics=chosen or self.menu.defaults, by=slices, **self._options)
+        return replies.scored(result, top, quote)
 
     def explain(
         self,
@@ -119,24 +105,27 @@ class Tools:
         question: str | None = None,
         metrics: Metrics = None,
         keep_reasoning: KeepReasoning = False,
-    ) -> Reply:
+    ) -> ToolReply:
         """Show what one text added (unsupported) and left out (missing), against its references or its source.
 
         The metric facts checks each sentence, and finds wrong numbers and negations. bertscore finds differing words.
         """
         chosen = self.menu.named(metrics or ()) or self.menu.defaults
-        data = from_sequences(
-            [candidate], [references], questions=[question], sources=[source], keep_reasoning=keep_reasoning
+        _SENT_CHARACTERS.check(_characters([candidate, references, source, question]), "The texts have")
+        options = {key: value for key, value in self._options.items() if key in RuntimeOptions.__annotations__}
+        found = tg.explain(
+            candidate, references, chosen, question=question, source=source, keep_reasoning=keep_reasoning, **options
         )
-        return replies.explained(explain_pair(_limited(data), chosen, self._runtime))
+        return replies.explained(found)
 
-    def judge(self, rows: FewRows, keep_reasoning: KeepReasoning = False) -> Reply:
+    def judge(self, rows: FewRows, keep_reasoning: KeepReasoning = False) -> ToolReply:
         """Tell whether each candidate's final answer agrees with a reference, by a local model. Give the question too.
 
         It is for questions that have a right answer, and gives the reason for each verdict. For more rows, use score
         with the metric judge.
         """
-        return replies.judged(self._evaluate(_dataset(rows, "rows", keep_reasoning), self.menu.named(["judge"])))
+        data = _limited(read_data(_records(rows), name="rows", keep_reasoning=keep_reasoning))
+        return replies.judged(tg.score(data, metrics=self.menu.named(["judge"]), **self._options))
 
     def compare(
         self,
@@ -151,30 +140,45 @@ class Tools:
         columns: Columns = None,
         references_file: ReferencesFile = None,
         keep_reasoning: KeepReasoning = False,
-    ) -> Reply:
+    ) -> ToolReply:
         """Tell whether new scores worse than base on the same rows, paired by id, and where.
 
         delta is new minus base. change is better, worse, or null where the rows show neither. With max_drop, the
         verdict is pass, fail or inconclusive, and inconclusive is not a pass.
         """
         chosen = self.menu.named(metrics or ())
-        inputs, quote = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
-        stored = any(isinstance(item, Result) for item in inputs.values())
+        sides, quote = self._open({"base": base, "new": new}, columns, references_file, keep_reasoning)
+        stored = [metric for side in sides if isinstance(side, Result) for metric in side.signatures]
         if not (chosen or stored):
             chosen = self.menu.named(gated_metrics(max_drop or {})) or self.menu.defaults
         if not quote:
-            quoting.require_numbers_only(chosen, self.menu.defaults, by)
-        with quoting.errors_withheld(list(inputs), not quote):
-            comparison = compare_inputs(
-                inputs,
-                self._evaluate_as_run if stored else self._evaluate,
-                metrics=chosen,
-                max_drop=max_drop,
-                by=[by] if by else [],
-                top=top if quote else 0,
-            )
-        used = [metric for item in inputs.values() if isinstance(item, Result) for metric in item.signatures]
-        return replies.compared(comparison, [leading_score(metric) for metric in chosen or used], quote)
+            allowed.require_numbers_only(chosen, self.menu.defaults, by)
+        scoring_as_run = False
+
+        def confined(metric: Metric) -> Metric:
+            nonlocal scoring_as_run
+            metric, scoring_as_run = self.menu.confined(metric), True
+            return metric
+
+        try:
+            with allowed.errors_withheld(["base", "new"], not quote):
+                comparison = tg.compare(
+                    *sides,
+                    metrics=chosen,
+                    max_drop=max_drop,
+                    by=by or (),
+                    top=top if quote else 0,
+                    vet=confined if stored else None,
+                    **self._options,
+                )
+        except SettingsError as error:
+            if not scoring_as_run:
+                raise
+            raise SettingsError(
+                "These rows cannot be scored here as the run was. Score them with `textgauge score --out`, and "
+                f"compare the two runs. The cause: {error}"
+            ) from None
+        return replies.compared(comparison, [leading_score(metric) for metric in chosen or stored], quote)
 
     def gate(
         self,
@@ -183,31 +187,29 @@ class Tools:
         reject: Annotated[list[str] | None, Field(description='Lines of which one rejects: ["facts < 0.05"].')] = None,
         metrics: Metrics = None,
         keep_reasoning: KeepReasoning = False,
-    ) -> Reply:
+    ) -> ToolReply:
         """Decide whether each text may be used: accept, reject or undecided. Only accept is a pass.
 
         Where the server has a policy, give only rows. Otherwise give accept lines, and metrics if they need settings.
         """
-        reader = EntryReader(Origin("rows", keep_reasoning=keep_reasoning))
-        entries = [reader.of_record(_record(row), f"row {number}") for number, row in enumerate(rows, 1)]
-        _GATE_LIMIT.check(sum(entry.row.characters for entry in entries if entry.row), "The rows have")
-        if self.policy and (accept or reject or metrics):
-            raise SettingsError("This server decides by its operator's policy. Give only rows.")
+        _SENT_CHARACTERS.check(_characters(_records(rows)), "The rows have")
         if self.policy:
-            scorer_set = self._policy_scorers.for_request()
-            return replies.decided(decide(self.policy, scorer_set, entries), scorer_set, self.policy)
+            if accept or reject or metrics:
+                raise SettingsError("This server decides by its operator's policy. Give only rows.")
+            gate = gate_for_request(self._operators_gate, keep_reasoning=keep_reasoning)
+            return replies.decided(list(gate.decide(_records(rows))), gate.summary)
         if not accept:
             raise SettingsError('This server has no policy. Give accept lines, such as ["facts >= 0.8"].')
         named = dict.fromkeys(re.split(r"[^\w+-]", line.strip())[0] for line in (*accept, *(reject or ())))
-        policy = policy_of({"metrics": self.menu.named(metrics or named), "accept": accept, "reject": reject or []})
-        with ScorerSet(policy.every_metric, self._runtime, cache=self._cache) as scorer_set:
-            return replies.decided(decide(policy, scorer_set, entries), scorer_set, policy)
+        policy = {"metrics": self.menu.named(metrics or named), "accept": accept, "reject": reject or []}
+        with tg.Gate(policy, keep_reasoning=keep_reasoning, **self._options) as gate:
+            return replies.decided(list(gate.decide(_records(rows))), gate.summary)
 
     @cached_property
-    def _policy_scorers(self) -> ScorerSet:
-        """It lasts as long as the server, so that the policy's budget of LLM calls does too."""
+    def _operators_gate(self) -> "tg.Gate":
+        """The gate of the operator's policy. It lasts as long as the server, so that its budget of LLM calls does."""
         assert self.policy
-        return ScorerSet(self.policy.every_metric, self._runtime, cache=self._cache)
+        return tg.Gate(self.policy, **self._options)
 
     def _open(
         self,
@@ -215,53 +217,56 @@ class Tools:
         columns: dict[str, str] | None,
         references: str | None,
         keep_reasoning: bool,
-    ) -> tuple[dict[str, Input], bool]:
-        """The inputs by name, and whether a reply may quote them."""
-        paths: dict[str, Path] = {name: self.folder.path(item) for name, item in given.items() if isinstance(item, str)}
-        if (columns or references) and not paths:
+        by: Sequence[str] = (),
+    ) -> tuple[list[Dataset | Result], bool]:
+        """Read the arguments that hold data, and tell whether a reply may quote them. A run is sliced `by` columns."""
+        if (columns or references) and not any(isinstance(item, str) for item in given.values()):
             raise SettingsError("columns and references_file are for files. Leave them out.")
-        reading = Reading(
-            references=[self.folder.path(references)] if references else (),
-            columns=columns or {},
-            keep_reasoning=keep_reasoning,
-        )
-        opened: dict[str, Input] = {}
+        if columns and references:
+            raise SettingsError("columns is for data files, and references_file for text files. Use one kind.")
+        reference_file = self.folder.path(references) if references else None
+        opened: list[Dataset | Result] = []
+        plain = not (columns or references)
         for name, item in given.items():
             if isinstance(item, list):
-                opened[name] = _dataset(item, name, keep_reasoning)
-                continue
-            with quoting.errors_withheld([item], paths[name].is_file() and not self.folder.quote_files):
-                opened[name] = open_inputs([paths[name]], reading, [name])[name]
-        plain = not (columns or references) and all(
-            quoting.is_plainly_rows(path.name, data)
-            for name, path in paths.items()
-            if isinstance(data := opened[name], Dataset)
-        )
+                opened.append(_limited(read_data(_records(item), name=name, keep_reasoning=keep_reasoning)))
+            elif (path := self.folder.path(item)).is_file():
+                with allowed.errors_withheld([item], not self.folder.quote_files):
+                    data = _read(path, columns or {}, reference_file, keep_reasoning)
+                opened.append(_limited(data))
+                plain = plain and allowed.is_plainly_rows(path.name, data)
+            elif references:
+                raise SettingsError("references_file is for text files, and a run holds its own. Leave it out.")
+            else:
+                opened.append(tg.load_run(path, by))
         return opened, plain or self.folder.quote_files
 
-    def _evaluate(self, data: Dataset, metrics: Sequence[Metric], by: Sequence[str] = ()) -> Result:
-        return evaluate(_limited(data), metrics, self._runtime, by=by, cache=self._cache)
 
-    def _evaluate_as_run(self, data: Dataset, metrics: Sequence[Metric]) -> Result:
-        confined = [self.menu.confined(metric) for metric in metrics]
-        try:
-            return self._evaluate(data, confined)
-        except SettingsError as error:
-            raise SettingsError(
-                f"These rows cannot be scored here as the run was. Score them with `textgauge score --out`, and "
-                f"compare the two runs. The cause: {error}"
-            ) from None
+def _read(path: Path, columns: dict[str, str], references: Path | None, keep_reasoning: bool) -> Dataset:
+    if references:
+        return read_aligned([path], [references], keep_reasoning=keep_reasoning)
+    try:
+        return read_file(path, columns=columns, keep_reasoning=keep_reasoning)
+    except InputError as error:
+        if path.suffix.lower() not in ("", ".txt"):
+            raise
+        raise InputError(f"{error} If it holds one text a line, give a references_file.") from None
 
 
-def _record(row: Row) -> dict[str, Any]:
-    return row.model_dump(exclude_unset=True)
-
-
-def _dataset(rows: Sequence[Row], name: str, keep_reasoning: bool) -> Dataset:
-    return read_data([_record(row) for row in rows], name=name, keep_reasoning=keep_reasoning)
+def _records(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    return [row.model_dump(exclude_unset=True) for row in rows]
 
 
 def _limited(data: Dataset) -> Dataset:
-    ROW_LIMIT.check(len(data), f"{data.name} has")
-    _CHARACTER_LIMIT.check(data.characters, f"{data.name} has")
+    allowed.ROW_LIMIT.check(len(data), f"{data.name} has")
+    allowed.CHARACTER_LIMIT.check(data.characters, f"{data.name} has")
     return data
+
+
+def _characters(value: object) -> int:
+    """The length of a text, or of all the texts in nested lists and dicts."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, str):
+        return len(value)
+    return sum(map(_characters, value)) if isinstance(value, list) else 0
