@@ -78,9 +78,8 @@ def _option(path: Path, key: str, value: Any) -> Any:
 def _is_of(kind: type, value: Any) -> bool:
     if kind in (int, float):
         return type(value) in (int, kind) and 0 < value < 1e18
-    if type(value) is kind and kind in (list, dict):
-        return all(isinstance(item, str) for item in (value.values() if kind is dict else value))
-    return type(value) is kind
+    items = list(value.values()) if isinstance(value, dict) else value
+    return type(value) is kind and (not isinstance(items, list) or all(isinstance(item, str) for item in items))
 
 
 def _limits(path: Path, key: str, table: Any) -> Iterator[str]:

@@ -73,6 +73,7 @@ def monitor(
     # A team's metrics, encoding and limits are for its test sets, and the logs may have other scores.
     if "encoding" not in typed:
         del shared["encoding"]
+    shared["precision"] = precision
     limits = pairs("--max-drop", max_drop)
     with stoppable("Run the same command to go on."):
         result = job.monitor(
@@ -89,7 +90,6 @@ def monitor(
             keep=keep,
             follow=follow,
             on_result=show,
-            precision=precision,
             **shared,
         )
     if result.alerting:

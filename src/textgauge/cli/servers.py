@@ -1,7 +1,7 @@
 """The commands that answer other programs: `serve` over HTTP, and `mcp` for agents."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Option
 
@@ -32,7 +32,7 @@ def serve(
         require(module, extra="serve")
 
     from textgauge.analysis.policy import read_policy
-    from textgauge.jobs.options import runtime_of
+    from textgauge.jobs.options import RuntimeOptions, runtime_of
     from textgauge.metrics.registry import DEFAULT_METRIC, as_metrics
     from textgauge.server import lifecycle
     from textgauge.server.admission import ServerLimits
@@ -43,9 +43,10 @@ def serve(
     gate = read_policy(policy) if policy else None
     default = gate.metrics if gate and gate.metrics else DEFAULT_METRIC
     served = ServedMetrics(as_metrics(metrics or default), gate, shared["keep_reasoning"])
+    runtime = runtime_of(cast(RuntimeOptions, shared))
     limits = ServerLimits(size=round(max_body * 10**6), requests=max_queue)
     with stoppable():
-        lifecycle.serve(served, limits, runtime_of(shared), host, port, no_token=no_token, quiet=not shared["progress"])
+        lifecycle.serve(served, limits, runtime, host, port, no_token=no_token, quiet=not shared["progress"])
 
 
 # There is no --config: an agent's working folder may hold a textgauge.toml that the operator did not write.
@@ -75,15 +76,15 @@ def mcp(
     from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
     from textgauge.integrations._mcp.server import Server
     from textgauge.integrations._mcp.tools import Tools
-    from textgauge.jobs.options import cache_of, runtime_of, warn
+    from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of, warn
     from textgauge.metrics.registry import as_metrics
 
     rules = read_policy(policy) if policy else None
     warn(rules.warnings if rules else ())
     del shared["progress"]
     # The operator's mistakes should show now, and not at the agent's first call.
-    runtime_of(shared)
-    cache_of(shared)
+    runtime_of(cast(ScoringOptions, shared))
+    cache_of(cast(ScoringOptions, shared))
     tools = Tools(AllowedMetrics(as_metrics(metrics or ())), AllowedFiles(root, quote_files), rules, **shared)
     with stoppable():
         Server(tools).run()
