@@ -20,7 +20,7 @@ from textgauge.metrics.facts.calibration import Calibration, doubts
 from textgauge.metrics.facts.metric import DEFAULT_FACTS
 from textgauge.metrics.facts.tokens import Vocabulary
 from textgauge.metrics.judge.layout import TASK, lay_out
-from textgauge.metrics.judge.marks import preselect
+from textgauge.metrics.judge.marks import mark_answer, preselect
 from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
 from textgauge.metrics.judge.rules import Text, decide
@@ -72,7 +72,8 @@ def plain_judge() -> Peer:
         for row in rows:
             answer = Text(row.candidate, row.question).shown
             references = [Text(text, row.question, is_reference=True) for text in preselect(answer, row.references, 2)]
-            inputs.append(lay_out(tuned.tokenizer, [(row.question, answer, text.shown) for text in references]))
+            marked = [mark_answer(row.question, answer, text.shown, TASK.inputs) for text in references]
+            inputs.append(lay_out(tuned.tokenizer, marked, TASK.inputs))
         chances = in_batches([one for some in inputs for one in some], lambda one: len(one.ids), run)
         return np.maximum.reduceat(chances, np.cumsum([0, *map(len, inputs[:-1])]))
 

@@ -20,6 +20,7 @@ from textgauge.jobs.train.learner import Learner
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.splitting import split
 from textgauge.metrics.judge.layout import lay_out
+from textgauge.metrics.judge.marks import mark_answer
 from textgauge.metrics.lexical.squad import normalise
 from textgauge.models.loading.pool import get_model
 from textgauge.models.loading.tokenizer import split_types
@@ -70,7 +71,7 @@ def test_it_learns_from_labels_and_equals_transformers_with_the_changes_merged(c
     ]
     for i, layer in enumerate(layers):
         layer.weight += tensors[f"{i}.up"] @ tensors[f"{i}.down"]
-    (one,) = lay_out(get_model(TINY).tokenizer, [("What is 1 plus 7?", "Well, 8 or 9", "8")])
+    (one,) = lay_out(get_model(TINY).tokenizer, [mark_answer("What is 1 plus 7?", "Well, 8 or 9", "8", 2)], 2)
     ids, types = (torch.from_numpy(part)[None] for part in split_types(one.ids))
     x, signals = plain(ids, token_type_ids=types)[0][0, 0], torch.tensor(one.signals)
     hidden = torch.tanh(tensors["head.hidden.weight"] @ torch.cat([x, signals]) + tensors["head.hidden.bias"])

@@ -1,12 +1,32 @@
 """A model's inputs as tokens: two texts as one input, in which no text can spell a separator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from textgauge.models.loading.tokenizer import Ids, Tokenizer, with_types
+
+TypedSpans = Sequence[tuple[int, int, int]]
+"""The start, end and token type of spans of a text. A later span overrides an earlier."""
+
+
+class MarkedText(NamedTuple):
+    """A text whose tokens are to tell a trained model, by their types, what was found in the other text."""
+
+    text: str
+    usual: int
+    """The type of the tokens outside the spans."""
+    spans: TypedSpans = ()
+
+
+class PairInput(NamedTuple):
+    """All that a model with a head is given for one pair of texts, and the notes on what was done to them."""
+
+    ids: Ids
+    signals: Sequence[float]
+    notes: tuple[str, ...]
 
 
 class ClaimInput(NamedTuple):
@@ -47,6 +67,25 @@ def plain_ids(tokenizer: Tokenizer, texts: list[str]) -> list[Ids]:
     return [Plain.of(ids, tokenizer).ids for ids in tokenizer.encode(texts)]
 
 
+def marked_tokens(tokenizer: Tokenizer, texts: Sequence[MarkedText]) -> list[Plain]:
+    """Each text's tokens with their types. Every distinct text is tokenised once, all in one call."""
+    distinct = list(dict.fromkeys(one.text for one in texts))
+    encoded = {}
+    for text, (ids, ends) in zip(distinct, tokenizer.encode_with_ends(distinct), strict=True):
+        plain = Plain.of(ids, tokenizer)
+        # A token's type is that of its last character, since its first may be the space before a word.
+        encoded[text] = plain, ends[plain.origins] - 1
+
+    def typed(text: str, usual: int, spans: TypedSpans) -> Plain:
+        plain, last_characters = encoded[text]
+        types = np.full(len(text) + 1, int(usual), dtype=np.int64)
+        for start, end, mark in spans:
+            types[start:end] = int(mark)
+        return Plain(with_types(plain.ids, types[last_characters]), plain.origins)
+
+    return [typed(*one) for one in texts]
+
+
 def distinct_inputs(inputs: Sequence[Ids]) -> tuple[list[int], list[int]]:
     """An index of each distinct input, and for every input its place among those."""
     keys = [ids.tobytes() for ids in inputs]
@@ -64,6 +103,13 @@ def join_pair(tokenizer: Tokenizer, first: Ids, second: Ids) -> Ids:
     """The model's own layout of a pair, token types included."""
     (before, between, after), (one, two) = tokenizer.pair_layout
     return np.concatenate([before, with_types(first, one), between, with_types(second, two), after])
+
+
+def join_marked(tokenizer: Tokenizer, pairs: Iterable[tuple[Ids, Ids]], types: tuple[int, int]) -> list[Ids]:
+    """Each pair as one input whose tokens keep their types. `types` are for the special tokens of each half."""
+    before, between, after = tokenizer.pair_layout.around
+    before, between, after = with_types(before, types[0]), with_types(between, types[0]), with_types(after, types[1])
+    return [np.concatenate([before, first, between, second, after]) for first, second in pairs]
 
 
 def cut_pair(first: Ids, second: Ids, room: int) -> tuple[Ids, Ids]:

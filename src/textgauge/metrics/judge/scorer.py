@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from textgauge.core.errors import InputError
@@ -13,39 +14,21 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import STREAMING, Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.facts.metric import Facts
-from textgauge.metrics.judge.judgement import Judgement, by_key_points, by_model, by_rule
-from textgauge.metrics.judge.marks import preselect
-from textgauge.metrics.judge.matching import Context
+from textgauge.metrics.judge.judgement import AnswerCheck, BeforeTheModel, Judgement, KeyPointCheck
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
-from textgauge.metrics.judge.rules import Text, decide
-from textgauge.metrics.text.language import language_notes
+from textgauge.metrics.worker_pool import SharedWork
 
 if TYPE_CHECKING:
-    from textgauge.metrics.judge.reader import AnswerReader
+    from textgauge.models.classifier import Classifier
     from textgauge.models.loading.model import Model
 
 _CHUNK_CHARACTERS_A_CORE, _MOST_CHUNK_CHARACTERS = 64_000, 400_000
-
-
-@dataclass
-class _Case:
-    """One row, and its verdicts so far."""
-
-    question: str
-    candidate: Text
-    verdicts: list[Judgement] = field(default_factory=list)
-    undecided: list[tuple[int, Text]] = field(default_factory=list)
-    """The references that a model must read, with their places in the row."""
-
-    @property
-    def best(self) -> Judgement | None:
-        return max(self.verdicts, key=lambda verdict: verdict.probability, default=None)
-
-
-_Pending = Sequence[tuple[_Case, int, Text]]
+_LEAST_ROWS_FOR_A_WORKER = 16
 
 
 class JudgeScorer(Scorer):
+    """Gives each row the best verdict against any of its references."""
+
     metric: Judge
 
     def __init__(self, metric: Judge, corpus: Corpus, runtime: Runtime) -> None:
@@ -56,17 +39,21 @@ class JudgeScorer(Scorer):
         else:
             manifest = json.loads((DEFAULT_JUDGE / "textgauge-model.json").read_bytes())
         rules = bool(manifest.get("rules", not metric.model)) if metric.rules is None else metric.rules
-        # Any other model learnt from whole replies.
-        self._reads_final_answers = bool(manifest.get("rules"))
+        self._layout: int | None = manifest.get("inputs")
+        self._cores_are_free = True
+        """Until a model starts on the CPU, which has a use for all of them."""
         warnings: Sequence[str] = ()
         if rules:
             weights = self._model.weights_hash if metric.model else manifest["checksum"]
             facts = {"weights": weights, "facts": str(Facts.revision), "precision": runtime.precision}
         else:
-            facts, warnings = self._reader.classifier.facts, self._reader.classifier.warnings
+            facts, warnings = self._classifier.facts, self._classifier.warnings
         super().__init__(
             replace(metric, rules=rules, trust_remote_code=metric.trust_remote_code or None), facts, warnings
         )
+        before_the_model = BeforeTheModel(self.metric, runtime.lang, self._layout, bool(manifest.get("rules")))
+        self._prepare = SharedWork(before_the_model, runtime, least_items=_LEAST_ROWS_FOR_A_WORKER)
+        self._open.callback(self._prepare.close)
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         wait = self._start(rows)
@@ -82,89 +69,76 @@ class JudgeScorer(Scorer):
 
     @cached_property
     def _model(self) -> "Model":
-        from textgauge.metrics.judge.reader import open_judge
+        from textgauge.metrics.judge.layout import open_judge
 
         return open_judge(self.metric.model or str(DEFAULT_JUDGE), bool(self.metric.trust_remote_code))
 
     @cached_property
-    def _reader(self) -> "AnswerReader":
-        from textgauge.metrics.judge.reader import AnswerReader
+    def _classifier(self) -> "Classifier":
+        from textgauge.models.classifier import Classifier
 
-        reader = AnswerReader(self._model, self._runtime)
-        self._open.callback(reader.classifier.close)
-        return reader
+        self._note_device()
+        return self._open.enter_context(closing(Classifier(self._model, self._runtime)))
 
     @cached_property
     def _facts(self) -> Scorer:
-        scorer = Facts(against="reference").prepare(STREAMING, self._runtime)
-        self._open.callback(scorer.close)
-        return scorer
+        self._note_device()
+        return self._open.enter_context(closing(Facts(against="reference").prepare(STREAMING, self._runtime)))
+
+    def _note_device(self) -> None:
+        from textgauge.models.device.hardware import choose_device
+
+        self._cores_are_free = choose_device(self._runtime.device).type != "cpu"
 
     def _start(self, rows: Sequence[Row]) -> Callable[[], list[Judgement | None]]:
-        cases = [self._apply_rules(row) for row in rows]
-        short: list[tuple[_Case, int, Text]] = []
-        long: list[tuple[_Case, int, Text]] = []
-        for case in cases:
-            for place, reference in case.undecided:
-                (long if self.metric.rules and reference.has_key_points else short).append((case, place, reference))
-        waits = [begin(some) for begin, some in ((self._read, short), (self._check_key_points, long)) if some]
+        """The call returned gives each row's best verdict, or None where it has no text to judge."""
+        texts = [((row.question or "") if self.metric.question else "", row.candidate, row.references) for row in rows]
+        # Waiting here costs the device nothing, since it still has the previous chunk.
+        prepared = self._prepare.start(texts, share=self._cores_are_free)()
+        answers = self._check_answers([check for row in prepared for check in row.answer_checks])
+        key_points = self._check_key_points([check for row in prepared for check in row.key_point_checks])
 
         def finish() -> list[Judgement | None]:
-            for wait in waits:
-                wait()
-            return [case.best for case in cases]
+            by_model, by_key_points = iter(answers()), iter(key_points())
+            for row in prepared:
+                row.verdicts.extend(islice(by_model, len(row.answer_checks)))
+                row.verdicts.extend(islice(by_key_points, len(row.key_point_checks)))
+            return [max(row.verdicts, key=lambda verdict: verdict.probability, default=None) for row in prepared]
 
         return finish
 
-    def _apply_rules(self, row: Row) -> _Case:
-        question = (row.question or "") if self.metric.question else ""
-        case = _Case(question, Text(row.candidate, question))
-        context = Context(question, self.metric.tolerance, row.candidate, self._runtime.lang)
-        undecided: dict[str, tuple[int, Text]] = {}
-        for place, text in enumerate(row.references if row.candidate.strip() else ()):
-            if not text.strip() or text.strip() in undecided:
-                continue
-            reference = Text(text, question, is_reference=True)
-            if ruling := self.metric.rules and decide(case.candidate, reference, context):
-                case.verdicts.append(by_rule(ruling, case.candidate, reference, place))
-                if ruling.comparison.agrees:
-                    return case
-            else:
-                undecided[text.strip()] = (place, reference)
-        chosen = preselect(self._seen(case.candidate), [*undecided], self.metric.shortlist)
-        case.undecided = [undecided[text] for text in chosen]
-        return case
+    def _check_answers(self, checks: Sequence[AnswerCheck]) -> Callable[[], list[Judgement]]:
+        if not checks:
+            return list
+        from scipy.special import expit
 
-    def _seen(self, text: Text) -> str:
-        return text.shown if self._reads_final_answers else text.original
+        from textgauge.metrics.judge.layout import lay_out
 
-    def _read(self, pending: _Pending) -> Callable[[], None]:
-        triples = [(case.question, self._seen(case.candidate), self._seen(text).strip()) for case, _, text in pending]
-        wait = self._reader.start(triples)
+        inputs = lay_out(self._model.tokenizer, [check.answer for check in checks], self._layout)
+        wait = self._classifier.start([one.ids for one in inputs], [one.signals for one in inputs])
 
-        def finish() -> None:
-            for (case, place, reference), (probability, notes) in zip(pending, wait(), strict=True):
-                foreign = language_notes(
-                    question=case.question, candidate=case.candidate.shown, reference=reference.shown
-                )
-                case.verdicts.append(by_model(probability, (*notes, *foreign), case.candidate, reference, place))
+        def finish() -> list[Judgement]:
+            logits = wait()
+            # A model has one logit, or those of "wrong" and "right".
+            probabilities = expit(logits[:, -1] - logits[:, :-1].sum(axis=1)).tolist()
+            return list(map(AnswerCheck.judgement, checks, probabilities, [one.notes for one in inputs]))
 
         return finish
 
-    def _check_key_points(self, pending: _Pending) -> Callable[[], None]:
-        wait = self._facts.start(
-            [
-                Row(id=str(i), candidate=case.candidate.whole, references=(text.whole,), question=case.question or None)
-                for i, (case, _, text) in enumerate(pending)
-            ]
-        )
+    def _check_key_points(self, checks: Sequence[KeyPointCheck]) -> Callable[[], list[Judgement]]:
+        if not checks:
+            return list
+        rows = [
+            Row(id=str(i), candidate=check.candidate, references=(check.reference,), question=check.question or None)
+            for i, check in enumerate(checks)
+        ]
+        wait = self._facts.start(rows)
 
-        def finish() -> None:
-            for (case, place, reference), outcome in zip(pending, wait(), strict=True):
-                found = Findings.of_details(outcome.details()) if outcome.details else Findings()
-                case.verdicts.append(by_key_points(found, outcome.notes, case.candidate, reference, place))
+        def judgement(check: KeyPointCheck, outcome: Outcome) -> Judgement:
+            found = Findings.of_details(outcome.details()) if outcome.details else Findings()
+            return check.judgement(found, outcome.notes)
 
-        return finish
+        return lambda: list(map(judgement, checks, wait()))
 
     def _outcome(self, row: Row, verdict: Judgement | None) -> Outcome:
         if not row.candidate.strip():

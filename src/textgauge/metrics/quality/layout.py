@@ -12,11 +12,19 @@ from textgauge.core.runtime import Runtime
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.rating_outcomes import cut_note
 from textgauge.metrics.text.english_words import words
-from textgauge.metrics.text.token_marks import Input, Marked, join_marked, marked_tokens
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tokenizer import Ids
 from textgauge.models.loading.tuned import Task, Tuned
-from textgauge.models.pair_inputs import cut_pair, join_pair, pair_room, plain_ids
+from textgauge.models.pair_inputs import (
+    MarkedText,
+    PairInput,
+    cut_pair,
+    join_marked,
+    join_pair,
+    marked_tokens,
+    pair_room,
+    plain_ids,
+)
 
 COMPANION = "roberta-large"
 # Raw BERTScore keeps to a narrow band.
@@ -57,44 +65,45 @@ class Layout:
         self._tokenizer, self._marks = model.tokenizer, design.marks
         self.companion = BERTScore(model=design.companion).prepare(STREAMING, runtime) if design.companion else None
 
-    def start(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], Callable[[], list[Input]]]:
+    def start(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], Callable[[], list[PairInput]]]:
         """The tokens at once, so that the model can begin, and the call that waits for the whole inputs."""
         rows = [Row(id="", candidate=candidate, references=(reference,)) for candidate, reference in pairs]
         wait = self.companion.start(rows) if self.companion and rows else None
-        tokens = [self._tokens(*pair) for pair in pairs]
+        tokens, notes = self._tokens(pairs)
 
-        def finish() -> list[Input]:
-            similar = [o.statistics or (0, 0, 0) for o in wait()] if wait else [()] * len(pairs)
-            return [
-                Input(ids, [*_signals(*pair), *(_spread(value) for value in values)], notes)
-                for pair, (ids, notes), values in zip(pairs, tokens, similar, strict=True)
-            ]
+        def finish() -> list[PairInput]:
+            signals = [_signals(*pair) for pair in pairs]
+            if wait:
+                for some, outcome in zip(signals, wait(), strict=True):
+                    some.extend(map(_spread, outcome.statistics or (0, 0, 0)))
+            return list(map(PairInput, tokens, signals, notes))
 
-        return [ids for ids, _ in tokens], finish
+        return tokens, finish
 
     def close(self) -> None:
         if self.companion:
             self.companion.close()
 
-    def _tokens(self, candidate: str, reference: str) -> tuple[Ids, tuple[str, ...]]:
+    def _tokens(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[Ids], list[tuple[str, ...]]]:
+        """Each pair's tokens, the reference's first, and its notes on what was cut."""
         tokenizer = self._tokenizer
-        sides = (
-            (reference, candidate, TokenType.REFERENCE, TokenType.MISSING),
-            (candidate, reference, TokenType.CANDIDATE, TokenType.ADDED),
-        )
         if self._marks:
-            whole = [
-                marked_tokens(tokenizer, text, usual, _absent(text, other, mark)).ids
-                for text, other, usual, mark in sides
-            ]
+            texts = []
+            for candidate, reference in pairs:
+                texts.append(_marked(reference, candidate, TokenType.REFERENCE, TokenType.MISSING))
+                texts.append(_marked(candidate, reference, TokenType.CANDIDATE, TokenType.ADDED))
+            whole = [plain.ids for plain in marked_tokens(tokenizer, texts)]
         else:
-            whole = plain_ids(tokenizer, [reference, candidate])
-        first, second = cut_pair(whole[0], whole[1], pair_room(tokenizer))
-        kept = {"reference": len(first) == len(whole[0]), "candidate": len(second) == len(whole[1])}
-        notes = tuple(cut_note(role, tokenizer.limit) for role in kept if not kept[role])
+            whole = plain_ids(tokenizer, [text for candidate, reference in pairs for text in (reference, candidate)])
+        halves, notes = [], []
+        for wanted, said in zip(whole[::2], whole[1::2], strict=True):
+            first, second = cut_pair(wanted, said, pair_room(tokenizer))
+            was_cut = {"reference": len(first) < len(wanted), "candidate": len(second) < len(said)}
+            halves.append((first, second))
+            notes.append(tuple(cut_note(role, tokenizer.limit) for role in was_cut if was_cut[role]))
         if self._marks:
-            return join_marked(tokenizer, first, second, (TokenType.REFERENCE, TokenType.CANDIDATE)), notes
-        return join_pair(tokenizer, first, second), notes
+            return join_marked(tokenizer, halves, (TokenType.REFERENCE, TokenType.CANDIDATE)), notes
+        return [join_pair(tokenizer, first, second) for first, second in halves], notes
 
 
 def closest(candidate: str, references: Sequence[str]) -> str:
@@ -104,14 +113,14 @@ def closest(candidate: str, references: Sequence[str]) -> str:
     return max(references, key=lambda reference: math.prod(_shares(_grams(candidate, 4), _grams(reference, 4))))
 
 
-def _absent(text: str, other: str, mark: TokenType) -> Marked:
-    """Words beyond the number of times that the other text has them."""
-    left, marked = Counter(word.key for word in words(other)), []
+def _marked(text: str, other: str, usual: TokenType, absent: TokenType) -> MarkedText:
+    """Mark as absent the words beyond the number of times that the other text has them."""
+    left, spans = Counter(word.key for word in words(other)), []
     for word in words(text):
         left[word.key] -= 1
         if left[word.key] < 0:
-            marked.append((word.start, word.end, int(mark)))
-    return marked
+            spans.append((word.start, word.end, absent))
+    return MarkedText(text, usual, spans)
 
 
 def _signals(candidate: str, reference: str) -> list[float]:

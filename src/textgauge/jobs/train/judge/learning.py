@@ -18,8 +18,8 @@ from textgauge.jobs.train.learner import Example, Learner
 from textgauge.jobs.train.loop import Schedule, fit
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.splitting import flat
-from textgauge.metrics.judge.layout import TASK, Triple, lay_out
-from textgauge.metrics.judge.marks import Mark, preselect
+from textgauge.metrics.judge.layout import TASK, lay_out
+from textgauge.metrics.judge.marks import MarkedAnswer, TokenType, mark_answer, preselect
 from textgauge.metrics.judge.metric import Judge
 from textgauge.metrics.judge.rules import Text
 from textgauge.models.loading.model import Model
@@ -61,7 +61,7 @@ def learn(
             learner.begin(start.tensors, activation := start.head.activation)
         else:
             head, activation = new_head(base, learner.width, (0.7 * linear).tolist(), 0.25, job.seed)
-            marks = mark_embeddings(learner, [mark.is_in_reference for mark in Mark])
+            marks = mark_embeddings(learner, [mark.is_in_reference for mark in TokenType])
             learner.begin(learner.no_change(job.seed) | head | marks, activation)
 
         def error() -> float:
@@ -90,12 +90,12 @@ def learn(
 
 def examples_of(base: Model, layout: int, rules: bool, cases: Sequence[Case], references: int) -> list[list[Example]]:
     """For each case, an example for each of its likeliest references, from the texts that scoring would show."""
-    triples: list[list[Triple]] = []
+    triples: list[list[MarkedAnswer]] = []
     for case in cases:
         answer = Text(case.candidate, case.question).shown if rules else case.candidate
         chosen = preselect(answer, case.references, references)
         shown = [Text(text, case.question, is_reference=True).shown if rules else text for text in chosen]
-        triples.append([(case.question, answer, text) for text in shown])
+        triples.append([mark_answer(case.question, answer, text, layout) for text in shown])
     inputs = iter(lay_out(base.tokenizer, flat(triples), layout))
     return [
         [Example(one.ids, one.signals, float(case.label or 0)) for one in islice(inputs, len(some))]
