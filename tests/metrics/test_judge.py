@@ -1,14 +1,20 @@
 """The built-in judge, as a user meets it."""
 
 import json
+import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 from support import DATA, signature
 
 import textgauge as tg
+from textgauge.core import runtime
+from textgauge.core.rows import STREAMING, Row
+from textgauge.metrics import worker_pool
 from textgauge.metrics.judge.choices import find_choices
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
+from textgauge.metrics.judge.scorer import JudgeScorer
 
 FRANCE = "What is the capital of France?"
 PLANETS = "Which planet is largest?\nA) Mars\nB) Jupiter\nC) Venus\nD) Earth"
@@ -58,6 +64,48 @@ def test_the_cases_that_judges_get_wrong():
     missed = [row["id"] for row, chance in zip(rows, result["judge"], strict=True) if (chance >= 0.5) != row["expect"]]
     assert len(missed) <= 0.05 * len(rows), missed
     assert all(result.reasons["judge"])
+
+
+@pytest.fixture
+def eager_workers(monkeypatch):
+    monkeypatch.setattr(runtime, "available_cores", lambda: 2)
+    monkeypatch.setattr(worker_pool, "_SECONDS_TO_DOUBLE", 1e-5)
+
+
+def tiny_judge():
+    return closing(tg.Judge(model=str(DATA / "judge-v1"), rules=True).prepare(STREAMING, runtime.Runtime(device="cpu")))
+
+
+def everything_found(scorer, cases):
+    rows = [Row(id="", question=case[0], references=(case[1],), candidate=case[2]) for case in cases]
+    return [(outcome.statistics, outcome.notes, outcome.details()) for outcome in scorer.start(rows)()]
+
+
+def test_rows_that_workers_prepare_for_a_gpu_get_the_same_verdicts(eager_workers, monkeypatch):
+    with tiny_judge() as scorer:
+        everything_found(scorer, CASES[:4])
+        expected = everything_found(scorer, CASES * 3)
+    monkeypatch.setattr(JudgeScorer, "_note_device", lambda _: None)
+    with tiny_judge() as scorer:
+        assert everything_found(scorer, CASES * 3) == expected
+        # From here on, this process only waits for what the worker delivers.
+        deadline = time.monotonic() + 60
+
+        def leave_to_the_worker(pool, piece):
+            while piece.results is None:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            return piece.results
+
+        monkeypatch.setattr(worker_pool.WorkerPool, "_finish", leave_to_the_worker)
+        assert everything_found(scorer, CASES * 3) == expected
+
+
+def test_a_model_on_the_cpu_keeps_the_cores_from_workers(eager_workers, monkeypatch):
+    monkeypatch.setattr(worker_pool.WorkerPool, "_start_worker", lambda _: pytest.fail("a worker was started"))
+    with tiny_judge() as scorer:
+        everything_found(scorer, CASES[:4])
+        assert len(everything_found(scorer, CASES * 3)) == 3 * len(CASES)
 
 
 def test_a_reference_of_several_sentences_needs_every_key_point():

@@ -1,13 +1,21 @@
 """A scorer for metrics that need no model, and measure each row apart from the others."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.worker_pool import Batched as Batched
 from textgauge.metrics.worker_pool import SharedWork
+
+
+@dataclass(frozen=True)
+class Batched:
+    """A measure that takes many rows in one call. A row's outcome must not depend on the others."""
+
+    of_rows: Callable[[Sequence[Row]], list[Outcome]]
+
 
 Measure = Callable[[Row], Outcome] | Batched
 

@@ -34,14 +34,6 @@ T = TypeVar("T")
 Work = Callable[[Sequence[S]], Iterable[T]]
 """Gives one result for each item, in order."""
 
-
-@dataclass(frozen=True)
-class Batched:
-    """A measure that takes many rows in one call. A row's outcome must not depend on the others."""
-
-    of_rows: Callable[[Sequence[Row]], list[Outcome]]
-
-
 _SECONDS_TO_DOUBLE = 0.25
 """The number of processes doubles after each such stretch of work, which is about what starting a worker costs."""
 _PIECES_PER_CORE = 3

@@ -25,7 +25,6 @@ class FirstTokenReader(EncoderSession):
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
         super().__init__(model, model.layers, runtime)
-        self.leaves_cores_free = self._device.type != "cpu"
 
     def start(self, texts: Sequence[Ids]) -> Callable[[], Tensor]:
         """Begin on one or more inputs within the model's limit. The call returned gives [input, value] in float64."""
@@ -48,7 +47,6 @@ class Classifier:
         self._head = model.head if isinstance(model, Tuned) else shared("head", model, lambda: saved_head(model))
         self._reader = FirstTokenReader(model if self._head else model.as_classifier, runtime)
         self.warnings, self.chunk_characters = self._reader.warnings, self._reader.chunk_characters
-        self.leaves_cores_free = self._reader.leaves_cores_free
         head = {} if isinstance(model, Tuned) else {"head": shared("head hash", model, lambda: head_hash(model))}
         self.facts = {
             "weights": model.weights_hash,
