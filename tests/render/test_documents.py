@@ -14,7 +14,7 @@ from matplotlib import pyplot
 
 import textgauge as tg
 from textgauge.analysis.training import TrainingResult
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.render.ci import GITHUB_LIMIT_BYTES, as_markdown, job_summary
 from textgauge.render.document import Table
 from textgauge.render.documents.calibration_tables import rounded
@@ -98,7 +98,7 @@ def test_a_job_summary_keeps_within_githubs_limit_and_says_so():
 def test_a_shortened_text_keeps_its_worst_mark_and_counts_what_it_hides(edges, chance):
     text = "".join(map(chr, range(0x100, 0x100 + 30_000)))
     edges.sort()
-    marks = [Mark(start, end, 0) for start, end in zip(edges[::2], edges[1::2], strict=False)]
+    marks = [ScoredSpan(start, end, 0) for start, end in zip(edges[::2], edges[1::2], strict=False)]
     chance.shuffle(marks)
     pieces = marked_text("candidate", text, "ins", marks).pieces
     rebuilt = "".join(" " * piece.characters if isinstance(piece, Gap) else piece[0] for piece in pieces)

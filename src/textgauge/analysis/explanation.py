@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from textgauge.core.display import Displayed
-from textgauge.core.explanation import Against, Claim, Findings, Mark, Verdict
+from textgauge.core.explanation import Against, Claim, ClaimVerdict, Findings, ScoredSpan
 from textgauge.core.files import user_path
 from textgauge.core.metric import Score
 from textgauge.core.rows import Row
 from textgauge.core.version import __version__
 
 
-class ScoredSpan(NamedTuple):
+class QuotedSpan(NamedTuple):
     """Whole words of a text: `text` is its characters from `start` to `end`."""
 
     text: str
@@ -42,7 +42,7 @@ class ClaimSummary(SpanSummary):
 
     side: str
     """The text that makes the claim: `candidate`, `reference` or `source`."""
-    verdict: Verdict
+    verdict: ClaimVerdict
     evidence: QuoteSummary | None
     reason: str | None
 
@@ -94,14 +94,14 @@ class Explanation(Displayed):
         return self.findings.target(self.row)
 
     @property
-    def unsupported(self) -> list[ScoredSpan]:
+    def unsupported(self) -> list[QuotedSpan]:
         """What the candidate added, worst first."""
-        return [ScoredSpan(**span) for span in self.summary["unsupported"]]
+        return [QuotedSpan(**span) for span in self.summary["unsupported"]]
 
     @property
-    def missing(self) -> list[ScoredSpan]:
+    def missing(self) -> list[QuotedSpan]:
         """What the candidate left out, worst first."""
-        return [ScoredSpan(**span) for span in self.summary["missing"]]
+        return [QuotedSpan(**span) for span in self.summary["missing"]]
 
     @cached_property
     def summary(self) -> ExplanationSummary:
@@ -156,7 +156,7 @@ def claim_summary(claim: Claim, row: Row, findings: Findings) -> ClaimSummary:
     }
 
 
-def _spans(text: str, marks: Sequence[Mark]) -> list[SpanSummary]:
+def _spans(text: str, marks: Sequence[ScoredSpan]) -> list[SpanSummary]:
     return [{**_quote(text, start, end), "score": round(float(score), 4)} for start, end, score in marks]
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from textgauge.analysis.explanation import Explanation, SpanSummary
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.core.extras import require
 from textgauge.core.outputs import require_writable
 from textgauge.core.printable import printable
@@ -134,13 +134,13 @@ def _shaded_texts(explanation: Explanation) -> dict[str, list[_Stretch]]:
     }
 
 
-def _stretches(text: str, shades: Sequence[Mark], listed: Sequence[Mark]) -> list[_Stretch]:
+def _stretches(text: str, shades: Sequence[ScoredSpan], listed: Sequence[ScoredSpan]) -> list[_Stretch]:
     """Cut the whole text at each end of a mark. Neither the shades nor the listed spans overlap among themselves."""
     shade_from = {mark.start: mark for mark in shades}
     rank_from = {mark.start: rank for rank, mark in enumerate(listed, 1)}
     borders = {0, *rank_from, *(mark.end for mark in listed)}
     found: list[_Stretch] = []
-    shade = Mark(0, 0, 0)
+    shade = ScoredSpan(0, 0, 0)
     for start, end in pairwise(sorted({len(text), *borders, *shade_from, *(mark.end for mark in shades)})):
         if start in borders:
             found.append(_Stretch([], rank_from.get(start)))

@@ -11,7 +11,7 @@ import numpy as np
 from textgauge.analysis.comparison import Pairing, SideRows
 from textgauge.analysis.explanation import ClaimSummary, claim_summary
 from textgauge.analysis.worst_rows import SelectedRows, worst_first
-from textgauge.core.explanation import Findings, Mark
+from textgauge.core.explanation import Findings, ScoredSpan
 from textgauge.core.metric import Details, Floats
 from textgauge.core.result import Result
 from textgauge.core.rows import SYSTEM_COLUMN, Row
@@ -249,7 +249,7 @@ def _claim_lists(row: Row, stored: Mapping[str, Details], whose: str) -> Iterato
         yield ClaimList(f"{label}{whose}", shown[:faulty], shown[faulty:], len(claims) - len(shown))
 
 
-def marked_text(label: str, text: str, element: str = "", marks: Sequence[Mark] = ()) -> MarkedText:
+def marked_text(label: str, text: str, element: str = "", marks: Sequence[ScoredSpan] = ()) -> MarkedText:
     """Cut a text at its marks, of which the worst come first. Of a long text, only some parts are kept."""
     pieces: list[TextPiece | Gap] = []
     done = 0
@@ -263,7 +263,7 @@ def marked_text(label: str, text: str, element: str = "", marks: Sequence[Mark] 
     return MarkedText(label, pieces, element)
 
 
-def _parts_to_show(length: int, marks: Sequence[Mark]) -> list[tuple[int, int]]:
+def _parts_to_show(length: int, marks: Sequence[ScoredSpan]) -> list[tuple[int, int]]:
     """A long text keeps its worst marks with the words around them, and then as much of its start as fits."""
     if length <= _MOST_CHARACTERS:
         return [(0, length)]

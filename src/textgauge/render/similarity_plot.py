@@ -1,1 +1,0 @@
-from textgauge.render.plots import plot_similarities  # noqa: F401  MOVED
