@@ -22,7 +22,7 @@ from .core.version import __version__ as __version__
 from .jobs.calibrate.job import calibrate as calibrate
 from .jobs.compare.job import assert_no_regression as assert_no_regression
 from .jobs.compare.job import compare as compare
-from .jobs.explain.job import explain as explain
+from .jobs.explain import explain as explain
 from .jobs.export.job import export as export
 from .jobs.filter.gate import Gate as Gate
 from .jobs.filter.job import filter as filter

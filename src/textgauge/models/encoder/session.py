@@ -31,6 +31,8 @@ class EncoderSession:
     def __init__(self, model: Model, depth: int, runtime: Runtime) -> None:
         self._device = device = choose_device(runtime.device)
         self._model = model
+        self.leaves_cores_free = device.type != "cpu"
+        """Whether other processes can prepare inputs without slowing the encoder."""
         self._scheduler = Scheduler(device, runtime)
         try:
             with working_on(device):
