@@ -133,7 +133,7 @@ class _Filter:
                     raise outputs.conflict("it had another policy, or another precision.")
                 self.warn(
                     f"The first {done:,} rows were decided by an earlier revision of their metrics. Once this has "
-                    "finished, run the same command to decide them again."
+                    "finished, run the filter again to decide them anew."
                 )
             self.warn(*policy.warnings, *scorer_set.warnings)
 
@@ -234,7 +234,7 @@ def _batches(ahead: ReadAhead, characters: int, counts: DecisionCounts) -> Itera
         while ahead.wait():
             yield ahead.take(characters=characters)
     except InputError as error:
-        so_far = f"The outputs hold only the first {counts.totals['rows']:,} rows. Run the command again for the rest."
+        so_far = f"The outputs hold only the first {counts.totals['rows']:,} rows. Run the filter again for the rest."
         raise InputError(f"{error}\n{so_far}") from None
 
 

@@ -109,7 +109,7 @@ class ActorPool:
                     raise ClusterError(
                         f"Ray's workers were lost {losses} times in a row ({cause}). Check that each node has "
                         f"textgauge, and memory for its workers' models; fewer {option('workers')} need less. With "
-                        f"{option('out')}, the same command resumes."
+                        f"{option('out')}, a second try resumes the run."
                     ) from error
                 self._warn("A worker was lost. The workers start again, and score the rows that were under way.")
             except Exception as error:
@@ -117,7 +117,7 @@ class ActorPool:
                 cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
                 raise ClusterError(
                     f"Ray Data {ray.__version__} stopped ({cause}). Check with `ray status` that the cluster has free "
-                    f"CPUs or GPUs. With {option('out')}, the same command resumes, with or without Ray."
+                    f"CPUs or GPUs. With {option('out')}, a second try resumes the run, with or without Ray."
                 ) from error
             else:
                 del self._open[reply.number]
