@@ -12,7 +12,7 @@ from rows.logs_support import archive, chat, completion, expired, export, harnes
 
 from textgauge.core.errors import InputError
 from textgauge.rows import limits
-from textgauge.rows.formats.lines import bounded_lines
+from textgauge.rows.formats.bytes_and_lines import bounded_lines
 from textgauge.rows.origin import Origin
 from textgauge.rows.stream_records import EntryReader, EntryStream
 

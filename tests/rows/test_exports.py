@@ -12,8 +12,8 @@ import pytest
 import textgauge as tg
 from textgauge.core.errors import InputError
 from textgauge.rows import from_sequences, read_aligned, read_file
-from textgauge.rows.labels import as_number
 from textgauge.rows.stream_records import EntryStream
+from textgauge.rows.values import as_number
 
 DATA = Path(__file__).parents[1] / "data" / "inputs"
 WHEN, PASSAGES = "When does the pool open?", "The pool opens at 7 am.\n\nTowels are free."
@@ -223,6 +223,17 @@ def test_an_error_cell_is_never_taken_for_an_empty_one(tmp_path):
     for row in rows:
         with pytest.raises(ValueError, match="is a spreadsheet's error"):
             as_number(row.columns["rating"])
+
+
+def test_error_cells_and_percentages_of_an_xls_sheet():
+    with pytest.raises(InputError, match=r"row 3: cannot use 'reference' .* #N/A"):
+        read_file(DATA / "cells.xls", sheet="bad")
+    rows = list(read_file(DATA / "cells.xls", sheet="rated"))
+    assert [(row.references, row.columns["rating"]) for row in rows] == [
+        (("15.5%",), "#DIV/0!"),
+        (("0.5",), "#N/A"),
+        (("25%",), None),
+    ]
 
 
 def test_error_cells_and_percentages_of_an_opendocument_sheet(tmp_path):

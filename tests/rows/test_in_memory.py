@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -85,10 +86,11 @@ def test_a_dataset_of_splits_is_refused():
         read_data(splits)
 
 
-def test_lines_of_json_are_spooled_once(read, monkeypatch):
+@pytest.mark.parametrize("saved", [list, json.dumps], ids=["lines", "document"])
+def test_json_is_spooled_once(read, monkeypatch, saved):
     made = []
     monkeypatch.setattr(spool, "SpooledTemporaryFile", lambda size: made.append(size) or io.BytesIO())
-    assert len(read([{"response": "a", "retrieved_contexts": ["s"]}] * 3000)) == 3000
+    assert len(read(saved([{"response": "a", "retrieved_contexts": ["s"]}] * 3000))) == 3000
     assert len(made) == 1
 
 
@@ -108,6 +110,14 @@ def test_several_candidates_a_record_are_samples_of_its_id(write):
         found = [(row.id, row.candidate, *row.references) for row in data]
         assert (found, data.warnings) == ([("1", "4", "4"), ("1", "5", "4"), ("2", "", "7")], ())
     assert len(read_data([write(records, "a.jsonl"), write(records, "b.jsonl")], samples=True)) == 6
+
+
+def test_files_that_share_ids_keep_their_warnings(write):
+    data = read_data([write([{"output": "half \ud83d"}], "a.jsonl"), write([{"output": "b"}], "b.jsonl")])
+    assert [(row.id, row.candidate) for row in data] == [("a.jsonl:1", "half \ufffd"), ("b.jsonl:1", "b")]
+    repaired, renamed = data.warnings
+    assert "lone surrogate" in repaired
+    assert "FILE:ID" in renamed
 
 
 def test_a_late_key_also_counts_among_several_files_and_in_a_join(write):

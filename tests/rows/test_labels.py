@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textgauge.rows.labels import as_number
+from textgauge.rows.values import as_number
 
 READINGS = {
     1: [True, np.True_, "TRUE", "Yes", "Y", " pass ", "Passed", "correct", "👍", "👍🏽", "✔️", "thumbs_up", "100%"],

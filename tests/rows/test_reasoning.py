@@ -6,9 +6,8 @@ from textgauge.core.reasoning import answer_of
 from textgauge.rows import from_sequences, read_aligned, read_data
 from textgauge.rows.candidate_pools import read_pools
 from textgauge.rows.stream_records import EntryStream
-from textgauge.storage.chunks import ANSWERS
+from textgauge.storage.chunks import ANSWERS, StoredRows
 from textgauge.storage.run import read_chunks, stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 THOUGHT = "<think>\nMaybe Lyon. No.\n</think>\n\nParis"
 

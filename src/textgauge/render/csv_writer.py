@@ -14,6 +14,7 @@ def write_csv(rows: Iterable[Iterable[object]], file: TextIO, line_end: str = "\
 
 
 def write_excel_csv(rows: Iterable[Iterable[object]], file: IO[bytes]) -> None:
+    """Write CSV as Excel does."""
     # Without the byte-order mark, Excel reads UTF-8 in the machine's own code page.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
     write_csv(rows, text, "\r\n")

@@ -24,6 +24,10 @@ CANDIDATES = "candidates"
 AS_JSON = "json:"
 """Before a column's name, this asks for its objects and lists as JSON text."""
 
+_MOST_NAMES_SHOWN = 30
+
+IMAGE_ID = "image_id"
+
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
@@ -102,3 +106,8 @@ def leading_column(steps: list[str], columns: Sequence[str]) -> tuple[str, list[
         if (column := find_column(".".join(steps[:length]), columns)) is not None:
             return column, steps[length:]
     return None
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:_MOST_NAMES_SHOWN]) or "none"
+    return shown if len(names) <= _MOST_NAMES_SHOWN else f"{shown} and {len(names) - _MOST_NAMES_SHOWN} more"

@@ -5,10 +5,13 @@ import random
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -18,10 +21,10 @@ from textgauge.core.passages import JoinedPassages
 from textgauge.core.reasoning import may_hold_reasoning
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.rows import limits
-from textgauge.rows.batches import RowBatch, compact_json, row_batches
 from textgauge.rows.origin import Origin
-from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Spool
+from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Batched, Spool, batched, rough_size
 
+IDS_REPEAT = "ids repeat"
 REPAIRED = "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs."
 
 IN_MEMORY_ROOM = 64 << 20
@@ -29,6 +32,57 @@ IN_MEMORY_ROOM = 64 << 20
 
 _LONGEST_ESCAPE = len("\\u0000")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+_MEMBERS = [field.name for field in fields(Row)]
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    """Consecutive rows as one sequence for each field, so that they are checked and stored without a call for each."""
+
+    id: Sequence[str]
+    candidate: Sequence[str]
+    references: Sequence[tuple[str, ...]]
+    question: Sequence[str | None]
+    source: Sequence[str | None]
+    columns: Sequence[Mapping[str, Any]]
+    original: Sequence[tuple[str, ...]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "RowBatch":
+        return cls(**{name: list(map(attrgetter(name), rows)) for name in _MEMBERS})
+
+    def take(self, places: Sequence[int]) -> "RowBatch":
+        return RowBatch(**{name: list(map(getattr(self, name).__getitem__, places)) for name in _MEMBERS})
+
+    def identities(self) -> Iterator[int]:
+        """A hash of each row's id and system, which together should name one row."""
+        if any(self.columns):
+            return map(hash, zip(self.id, [str(one.get(SYSTEM_COLUMN)) for one in self.columns], strict=True))
+        return map(hash, zip(self.id, repeat(str(None))))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        # Filling each slot for all the rows takes a third of the time of a frozen dataclass's __init__.
+        rows = list(map(object.__new__, repeat(Row, len(self.id))))
+        for name in _MEMBERS:
+            deque(map(getattr(Row, name).__set__, rows, getattr(self, name)), maxlen=0)
+        return rows
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+
+def row_batches(rows: Iterable[Row]) -> Iterable[RowBatch]:
+    if isinstance(rows, Batched):
+        return rows.batches
+    return (RowBatch.of(batch) for batch, _ in batched(rows, row_size))
+
+
+def row_size(row: Row) -> int:
+    """About how many characters a row holds, its other columns included."""
+    return row.characters + rough_size(row.columns)
 
 
 class Dataset:
@@ -72,7 +126,7 @@ class Dataset:
             raise origin.error(f"there are no rows. Give at least one text to score.{origin.assumed()}")
         if unique_ids and (place := inventory.first_repeat()) is not None:
             repeated = self._take([place])[0].id
-            origin.warn(f"ids repeat, such as {repeated!r}. Every row is kept, but an id no longer names one row.")
+            origin.warn(f"{IDS_REPEAT}, such as {repeated!r}. Every row is kept, but an id no longer names one row.")
         self.name = origin.name
         self.sizes = np.concatenate(inventory.sizes)
         self.characters = int(self.sizes.sum())
@@ -91,7 +145,7 @@ class Dataset:
         return self._length
 
     def __iter__(self) -> Iterator[Row]:
-        return chain.from_iterable(batch.rows for batch in self._spool)
+        return chain.from_iterable(self._spool)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -110,10 +164,13 @@ class Dataset:
         """A sample of up to `count` rows, in order. It is the same on every call."""
         return self._take(sorted(random.Random(0).sample(range(len(self)), min(count, len(self)))))
 
+    def batches(self) -> Iterable[RowBatch]:
+        return self._spool or row_batches(self)
+
     def _take(self, places: Sequence[int]) -> list[Row]:
         taken: list[Row] = []
         start = 0
-        for batch in self._spool or row_batches(self):
+        for batch in self.batches():
             here = places[len(taken) : bisect_left(places, start + len(batch.id))]
             taken += batch.take([place - start for place in here]).rows
             start += len(batch.id)
@@ -148,9 +205,9 @@ class _Inventory:
             size += sum(map(len, chain.from_iterable(batch.original)))
 
         count = len(batch.id)
-        self.columns.update(dict.fromkeys(chain.from_iterable(batch.columns)) if has_columns else {})
-        systems = [str(one.get(SYSTEM_COLUMN)) for one in batch.columns] if has_columns else repeat("None", count)
-        self.keys.extend(map(hash, zip(batch.id, systems, strict=True)))
+        if has_columns:
+            self.columns.update(dict.fromkeys(chain.from_iterable(batch.columns)))
+        self.keys.extend(batch.identities())
         sizes = _lengths(batch.candidate, count) + _lengths(map("".join, batch.references), count)
         if any(batch.references):
             self.fields.add("references")
@@ -179,6 +236,7 @@ class _Inventory:
 
 
 def repaired_row(row: Row) -> Row:
+    """The row with `repaired` texts, in its other columns too."""
     if not _has_surrogate(text := _as_json(row)):
         return row
     key, candidate, references, question, source, columns, *original = json.loads(repaired(text))
@@ -194,14 +252,16 @@ def repaired(text: str) -> str:
 
 
 def _has_surrogate(text: str) -> bool:
-    try:
-        return not text.isascii() and not text.encode()
-    except UnicodeEncodeError:
-        return True
+    if not text.isascii():
+        try:
+            text.encode()  # This is several times as quick as a search.
+        except UnicodeEncodeError:
+            return True
+    return False
 
 
 def _as_json(row: Row) -> str:
-    """Stored runs are resumed by the hash of this form, so it must not change."""
+    """The row as JSON. Stored runs are resumed by the hash of this form, so it must not change."""
     texts = row.id, row.candidate, row.references, row.question, row.source
     return compact_json((*texts, dict(row.columns), *row.original))
 

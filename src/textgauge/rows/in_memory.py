@@ -1,6 +1,5 @@
 """Tables that a Python program holds: data frames, Arrow tables, datasets, lists of dicts and dicts of lists."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from textgauge.core.errors import InputError
 from textgauge.rows import limits
-from textgauge.rows.column_names import field_of
-from textgauge.rows.column_roles import listed
+from textgauge.rows.column_names import field_of, listed
 from textgauge.rows.logs import log_records
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import BatchedRecords, ColumnBatch, Record, RecordTable
+from textgauge.rows.records import ColumnBatch, Record, RecordTable, require_distinct_names, require_equal_lengths
+from textgauge.rows.spool import Batched
 from textgauge.rows.values import BadValue
 
 # A batch's texts are joined to be checked, and each may have a million characters.
@@ -39,24 +38,22 @@ def as_table(data: Any, origin: Origin) -> RecordTable:
         return table_of_columns(_columns_of(data, origin), origin)
     if not is_sequence(data):
         raise origin.error(f"a {type(data).__name__} is not a table. Pass a path, a DataFrame or a list of dicts.")
-    records = list(_records_of(data, origin))
-    return RecordTable(list({name: None for _, record in records for name in record}), records)
+    return RecordTable.of(list(_records_of(data, origin)))
 
 
 def table_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin) -> RecordTable:
-    if len(lengths := set(map(len, columns.values()))) > 1:
-        each = ", ".join(f"{name!r} has {len(column)}" for name, column in columns.items())
-        raise origin.error(f"the columns differ in length: {each}. Give each one value for every row.")
+    require_equal_lengths(columns, origin)
+    length = max(map(len, columns.values()), default=0)
 
     def batch(start: int) -> ColumnBatch:
         cells = {name: column[start : start + _BATCH_ROWS] for name, column in columns.items()}
         return ColumnBatch({name: _plain_values(some, start + 1, origin) for name, some in cells.items()}, start + 1)
 
-    return RecordTable(list(columns), BatchedRecords(map(batch, range(0, max(lengths, default=0), _BATCH_ROWS))))
+    return RecordTable(list(columns), Batched(map(batch, range(0, length, _BATCH_ROWS))))
 
 
 def column_names(table: Any) -> list[Any] | None:
-    """None if it is neither a dict nor a table that names its columns."""
+    """The names of a dict's or a table's columns. None for anything else."""
     names = table.keys() if hasattr(table, "keys") else getattr(table, "column_names", getattr(table, "columns", None))
     return None if names is None else list(names)
 
@@ -76,6 +73,7 @@ def as_column(name: str, values: Any) -> list[Any]:
 
 
 def is_sequence(value: Any) -> bool:
+    """Whether it holds items in order, and is not itself one text."""
     scalar = isinstance(value, str | bytes | Set | Mapping) or getattr(value, "ndim", 1) == 0
     return not scalar and (isinstance(value, Iterable) or hasattr(value, "__getitem__"))
 
@@ -98,6 +96,7 @@ def plain_value(value: Any, depth: int = 1) -> Any:
 
 
 def plain_record(record: Mapping[Any, Any], origin: Origin, place: str) -> dict[str, Any]:
+    """A record with texts for keys, and a `plain_value` for each."""
     try:
         return {str(key): plain_value(value) for key, value in record.items()}
     except BadValue as error:
@@ -112,8 +111,7 @@ def _plain_values(cells: Sequence[Any], first: int, origin: Origin) -> Sequence[
 
 def _columns_of(table: Any, origin: Origin) -> dict[str, list[Any]]:
     names = column_names(table) or []
-    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
-        raise origin.error(f"there is more than one column {listed(repeated)}. Give each column its own name.")
+    require_distinct_names(map(str, names), origin)
     # A slice of a Hugging Face dataset decodes all of its columns at once.
     whole = table[:] if hasattr(table, "features") and hasattr(table, "column_names") else table
     columns = {str(name): as_column(f"the column {name!r}", whole[name]) for name in names}

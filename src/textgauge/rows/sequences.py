@@ -8,12 +8,12 @@ from typing import Any
 
 from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
-from textgauge.rows.aligned import read_aligned
 from textgauge.rows.column_roles import Roles
 from textgauge.rows.dataset import IN_MEMORY_ROOM, Dataset
 from textgauge.rows.in_memory import as_column, column_names, is_sequence, table_of_columns
 from textgauge.rows.origin import Origin
-from textgauge.rows.records import RowBuilder
+from textgauge.rows.row_builder import RowBuilder
+from textgauge.rows.separate_files import read_aligned
 from textgauge.rows.values import BadValue, NotText
 
 _ARGUMENTS = {

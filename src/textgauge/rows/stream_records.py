@@ -16,20 +16,25 @@ from textgauge.core.errors import InputError
 from textgauge.core.rows import Row
 from textgauge.core.spelling import field_option, option
 from textgauge.rows import limits
-from textgauge.rows.byte_streams import STDIN, open_blocks, origin_of, suffix_of
 from textgauge.rows.column_names import MESSAGES, field_of, fold
-from textgauge.rows.column_roles import Roles, answer_taken_as, assign_roles, requested_columns
+from textgauge.rows.column_roles import (
+    Roles,
+    answer_taken_as,
+    assign_roles,
+    requested_columns,
+    table_names,
+    usable_names,
+)
 from textgauge.rows.dataset import REPAIRED, repaired, repaired_row
-from textgauge.rows.files import open_table
-from textgauge.rows.formats.exports import table_names, usable_names
+from textgauge.rows.formats.bytes_and_lines import STDIN, bounded_lines, open_blocks, origin_of, suffix_of
+from textgauge.rows.formats.detection import JSONL_SUFFIXES, open_table
 from textgauge.rows.formats.json import NOT_AN_OBJECT, parse_values
-from textgauge.rows.formats.lines import bounded_lines
 from textgauge.rows.in_memory import plain_record
 from textgauge.rows.logs import log_records
 from textgauge.rows.logs.record import Logged
 from textgauge.rows.origin import Origin
-from textgauge.rows.records import RowBuilder
-from textgauge.rows.table import RecordTable
+from textgauge.rows.records import RecordTable, TableOptions
+from textgauge.rows.row_builder import RowBuilder
 from textgauge.rows.values import is_too_deep, json_safe, members
 
 _SHAPES_REMEMBERED = 256
@@ -226,8 +231,8 @@ class EntryStream:
                 for line, text in enumerate(bounded_lines(pieces), 1):
                     yield from self._reader.of_line(text, line)
             else:
-                requested = self._reader.requested
-                with open_table(self._path, self.origin, requested, self._encoding, self._sheet, blocks=whole) as table:
+                options = TableOptions(requested=self._reader.requested, encoding=self._encoding, sheet=self._sheet)
+                with open_table(self._path, self.origin, options, whole) as table:
                     yield from self._reader.of_table(table)
 
     def _keys_ahead(self) -> list[str]:
@@ -246,7 +251,7 @@ class EntryStream:
         first = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0].rstrip()
         if suffix == ".json" or self._sheet is not None or _DOCUMENT_START.match(first):
             return False
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in JSONL_SUFFIXES:
             # The first line may be the bad one, as in a log that was cut from a longer one.
             return first.startswith(b"{") or bool(_OBJECT_LINE.search(head))
         return bool(_OBJECT_LINE.match(first))

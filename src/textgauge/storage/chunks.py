@@ -1,13 +1,18 @@
 """The Parquet files of a run or of a monitor's store. Each holds a chunk: rows, and each metric's outcomes for them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from textgauge.core.metric import Floats, Outcome
+import numpy as np
+
+from textgauge.core.errors import StorageError
+from textgauge.core.metric import Details, Floats, Outcome
 from textgauge.core.passages import JoinedPassages
+from textgauge.core.reasoning import answer_of
 from textgauge.core.rows import Row
 
 if TYPE_CHECKING:
@@ -18,6 +23,12 @@ ANSWERS = "reasoning:answers"
 """The column of what was scored where reasoning was set aside: the candidate's answer, and then the references'."""
 PASSAGE_LENGTHS = "source:passage_lengths"
 """The column that cuts a source back into the list of passages that it was given as."""
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_FIELDS = tuple(field.name for field in fields(Row))
+_SCORED_TEXTS = frozenset(("candidate", "references", "original"))
 
 
 @dataclass(frozen=True)
@@ -81,3 +92,176 @@ def read_table(path: Path, names: Sequence[str] | None = None) -> "pa.Table | No
             return pq.ParquetFile(file, page_checksum_verification=True).read(wanted, use_threads=False)
     except (pa.ArrowException, OSError, ValueError):
         return None
+
+
+class Numbers(NamedTuple):
+    """Consecutive rows, scored, without their texts."""
+
+    ids: Sequence[str]
+    statistics: Mapping[str, Floats]
+    """By the metric's label: [row, statistic], NaN where the row is unscored."""
+    notes: Mapping[str, Sequence[Sequence[str]]]
+
+
+class StoredRows:
+    """Every method raises a `StorageError` at a chunk that is absent or damaged."""
+
+    def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
+        self.path, self.manifest = path, manifest
+        self.name = str(path)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple({name: None for (columns,) in self.fields(["columns"]) for name in columns})
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(_row, self.fields(_FIELDS))
+
+    def fields(self, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+        """For each row, these members of `Row`."""
+        for table in self._tables(_columns_of(names)):
+            yield from _values(table, names)
+
+    @cached_property
+    def of_first_release(self) -> bool:
+        """Whether the run dates from before reasoning was set aside."""
+        return ANSWERS not in self.read(0, ["id", ANSWERS]).column_names
+
+    @cached_property
+    def scored_with_reasoning(self) -> bool:
+        """Whether it is of the first release, and has some reasoning. Its scores are then outdated."""
+        if not self.of_first_release:
+            return False
+        rows = self.fields(["candidate", "references"])
+        return any(answer_of(text) != text for candidate, references in rows for text in (candidate, *references))
+
+    def take(self, places: Iterable[int]) -> dict[int, Row]:
+        """The rows at a few places, counted from 0."""
+        return {place: _row(next(_values(one, _FIELDS))) for place, one in self._at(places, _columns_of(_FIELDS))}
+
+    def details(self, places: Iterable[int]) -> dict[int, dict[str, Details]]:
+        """The reasons stored for the rows at a few places, by the label of each metric that gave any."""
+        columns = {label: f"details:{label}" for label in self.manifest["metrics"]}
+        return {
+            place: {label: json.loads(text) for label, name in columns.items() if (text := one[name][0].as_py())}
+            for place, one in self._at(places, ["id", *columns.values()])
+        }
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Each chunk's rows and outcomes. Every column is read, so damage anywhere in a file is found."""
+        labels = list(self.manifest["metrics"])
+        outcomes = [f"{kind}:{label}" for label in labels for kind in ("statistics", "notes", "details")]
+        for table in self._tables([*_columns_of(_FIELDS), *outcomes], check_all=True):
+            yield Chunk(list(map(_row, _values(table, _FIELDS))), {label: _outcomes(table, label) for label in labels})
+
+    def numbers(self, widths: Mapping[str, int]) -> Iterator[Numbers]:
+        """Each chunk's outcomes, given how many statistics each metric has."""
+        for table in self._tables(["id", *(f"{kind}:{label}" for label in widths for kind in ("statistics", "notes"))]):
+            statistics = {}
+            for label, width in widths.items():
+                column = table[f"statistics:{label}"].combine_chunks()
+                scored = column.is_valid().to_numpy(zero_copy_only=False)
+                flat = column.flatten().to_numpy(zero_copy_only=False)
+                if len(flat) != scored.sum() * width:
+                    raise StorageError(f"The run {self.path} holds another revision of {label}. Score its rows again.")
+                statistics[label] = np.full((len(table), width), np.nan)
+                statistics[label][scored] = flat.reshape(-1, width)
+            notes = {label: _notes(table[f"notes:{label}"].combine_chunks()) for label in widths}
+            yield Numbers(table["id"].to_pylist(), statistics, notes)
+
+    def unreadable(self, rows: int) -> StorageError:
+        return StorageError(
+            f"The run {self.path} is unfinished or damaged: {rows:,} of its {self.manifest['input']['rows']:,} rows "
+            "can be read. Run the command that made it again, and it will resume."
+        )
+
+    def table(self, start: int, names: Sequence[str], *, check_all: bool = False) -> "pa.Table":
+        """These columns of the chunk that has `start` rows before it. `check_all` reads the others too."""
+        import pyarrow as pa
+
+        table = self.read(start, None if check_all else names)
+        for name in set(names) - set(table.column_names):
+            if not self._may_lack(name, start):
+                raise self.unreadable(start)
+            table = table.append_column(name, pa.nulls(len(table), pa.float64()))
+        return table.select(list(names))
+
+    def read(self, start: int, names: Sequence[str] | None) -> "pa.Table":
+        """Those of these columns that the chunk has, or all."""
+        table = read_table(chunk_file(self.path, start), names)
+        if table is None or not 0 < len(table) <= self.manifest["input"]["rows"] - start:
+            raise self.unreadable(start)
+        return table
+
+    def _may_lack(self, name: str, start: int) -> bool:
+        """Whether the column is newer than the chunk may be. It is then read as all null."""
+        return name in (ANSWERS, PASSAGE_LENGTHS) or name.startswith("details:")
+
+    def _tables(self, names: Sequence[str], *, check_all: bool = False) -> Iterator["pa.Table"]:
+        start = 0
+        while start < self.manifest["input"]["rows"]:
+            table = self.table(start, names, check_all=check_all)
+            start += len(table)
+            yield table
+
+    def _at(self, places: Iterable[int], names: Sequence[str]) -> Iterator[tuple[int, "pa.Table"]]:
+        """Each place, with a table of its one row. Of the chunks in between, only the ids are read."""
+        wanted, start = list(places), 0
+        if not wanted:
+            return
+        for ids in self._tables(["id"]):
+            if here := [place for place in wanted if start <= place < start + len(ids)]:
+                table = self.table(start, names)
+                yield from ((place, table.slice(place - start, 1)) for place in here)
+            if (start := start + len(ids)) > max(wanted):
+                return
+
+
+def _outcomes(table: "pa.Table", label: str) -> list[Outcome]:
+    outcomes = []
+    stored = (table[f"{kind}:{label}"].to_pylist() for kind in ("statistics", "notes", "details"))
+    for statistics, notes, details in zip(*stored, strict=True):
+        outcome = Outcome.of(statistics, notes)
+        outcomes.append(replace(outcome, details=partial(json.loads, details)) if details else outcome)
+    return outcomes
+
+
+def _notes(column: "pa.ListArray") -> Sequence[Sequence[str]]:
+    # Most chunks have no note, and need no list for each row.
+    notes: Sequence[Sequence[str]] = column.to_pylist() if len(column.flatten()) else [()] * len(column)
+    return notes
+
+
+def _columns_of(names: Sequence[str]) -> list[str]:
+    """The stored columns that these members of `Row` are made from."""
+    texts = [] if _SCORED_TEXTS.isdisjoint(names) else ["candidate", "references", ANSWERS]
+    passages = [PASSAGE_LENGTHS] if "source" in names else []
+    return [*(name for name in names if name not in _SCORED_TEXTS), *texts, *passages]
+
+
+def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    lists: dict[str, Any] = {
+        name: [()] * len(table) if name == "original" else table[name].to_pylist() for name in names
+    }
+    if ANSWERS in table.column_names and table[ANSWERS].null_count < len(table):
+        stored = (table[name].to_pylist() for name in ("candidate", "references", ANSWERS))
+        for place, (candidate, references, answers) in enumerate(zip(*stored, strict=True)):
+            if answers:
+                scored = {"candidate": answers[0], "references": answers[1:], "original": (candidate, *references)}
+                for name in scored.keys() & lists.keys():
+                    lists[name][place] = scored[name]
+    if "source" in lists and table[PASSAGE_LENGTHS].null_count < len(table):
+        lists["source"] = [
+            text if text is None or lengths is None else JoinedPassages.restored(text, lengths)
+            for text, lengths in zip(lists["source"], table[PASSAGE_LENGTHS].to_pylist(), strict=True)
+        ]
+    if "references" in lists:
+        lists["references"] = map(tuple, lists["references"])
+    if "columns" in lists:
+        # One call for the chunk takes a third of the time of one for each row.
+        lists["columns"] = json.loads(f"[{','.join(lists['columns'])}]")
+    return zip(*lists.values(), strict=True)
+
+
+def _row(values: Sequence[Any]) -> Row:
+    return Row(**dict(zip(_FIELDS, values, strict=True)))

@@ -15,9 +15,8 @@ from textgauge.core.errors import StorageError
 from textgauge.core.files import replacing
 from textgauge.core.metric import Floats
 from textgauge.storage.cache import SQLITE_DAMAGE
-from textgauge.storage.chunks import Chunk, chunk_file, chunk_starts, chunk_table, read_table, write_table
+from textgauge.storage.chunks import Chunk, StoredRows, chunk_file, chunk_starts, chunk_table, read_table, write_table
 from textgauge.storage.folder import Folder
-from textgauge.storage.stored_rows import StoredRows
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -13,9 +13,8 @@ from textgauge.core.files import replacing
 from textgauge.core.metric import Floats
 from textgauge.core.spec import parse_spec
 from textgauge.core.spelling import option
-from textgauge.storage.chunks import Chunk, chunk_file, chunk_starts, chunk_table, write_table
+from textgauge.storage.chunks import Chunk, StoredRows, chunk_file, chunk_starts, chunk_table, write_table
 from textgauge.storage.folder import MANIFEST, Folder
-from textgauge.storage.stored_rows import StoredRows
 
 FORMAT_VERSION = 1
 

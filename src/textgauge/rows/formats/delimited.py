@@ -9,13 +9,11 @@ from itertools import chain, islice
 
 from textgauge.core.errors import InputError
 from textgauge.rows import limits
-from textgauge.rows.batches import batched
-from textgauge.rows.byte_streams import peek
+from textgauge.rows.formats.bytes_and_lines import peek, split_lines
 from textgauge.rows.formats.grid import HEADER_SEARCH_ROWS, Header, find_header, grid_table, note_titles
-from textgauge.rows.formats.lines import split_lines
 from textgauge.rows.origin import Origin
-from textgauge.rows.spool import ITEM_BYTES, Spool
-from textgauge.rows.table import RecordTable
+from textgauge.rows.records import RecordTable
+from textgauge.rows.spool import Spool, batched
 
 _DELIMITERS = ",\t;|"
 _HEADER_CHARACTERS = 100_000
@@ -35,7 +33,7 @@ def large_cells() -> Iterator[None]:
 
 
 def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str, str], *, usual: str) -> RecordTable:
-    """`usual` is the delimiter that the file's name suggests. The table must be read inside `large_cells`."""
+    """Read a table inside `large_cells`. `usual` is the delimiter that the file's name suggests."""
     start, pieces = peek(pieces, "")
     # Excel for Mac ends rows with CR but breaks lines inside cells with LF, so the first line end decides.
     ends_with_cr = re.match(r"[^\r\n]*\r+[^\r\n]", start)
@@ -60,7 +58,7 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
     first = header.position + 1
     if delimiter == "\t" and not head[header.position].startswith('"'):
         # Only the whole file shows whether its quotes enclose cells or belong to the texts.
-        kept = Spool((some, sum(map(len, some)) + ITEM_BYTES * len(some)) for some in batched(body, len))
+        kept = Spool(batched(body, len))
         body = chain.from_iterable(kept)
         if not _is_quoted_tsv(kept, origin):
             return grid_table(
@@ -73,11 +71,13 @@ def read_delimited(pieces: Iterator[str], origin: Origin, requested: Mapping[str
 
 def _rank(header: Header) -> tuple[int, ...]:
     """A sort key for delimiters: by the known names in the header, or else by the earliest line that is split."""
-    fields, width, position = header
-    return (fields, width) if fields else (0, width > 1, -position, width)
+    if header.fields:
+        return header.fields, header.width
+    return 0, header.width > 1, -header.position, header.width
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:
+    """The cells of a line that may be a title or a header, however it is quoted."""
     line = line[:_HEADER_CHARACTERS].replace("\r", " ").replace("\n", " ")
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
@@ -85,6 +85,7 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
 def _quoted_rows(
     lines: Iterable[str], delimiter: str, origin: Origin, first: int = 1, *, spaced: bool = False
 ) -> Iterator[tuple[str, list[str]]]:
+    """Each row's place and cells, where quotes wrap cells. `first` is the first line's number."""
     start = first
     size = 0
 
@@ -138,6 +139,7 @@ def _is_quoted_tsv(batches: Iterable[list[str]], origin: Origin) -> bool:
 
 
 def _parses_with_quotes(lines: Iterable[str], origin: Origin) -> bool:
+    """Whether TSV whose lines differ in their number of tabs is to be read with quotes around cells."""
     doubtful = None
     wraps_lines = False
     try:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
-from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold, holds_candidates
-from textgauge.rows.column_roles import listed
+from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold, holds_candidates, listed
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordTable
+from textgauge.rows.records import Record, RecordTable
 from textgauge.rows.values import ErrorCell
 
 HEADER_SEARCH_ROWS = 50

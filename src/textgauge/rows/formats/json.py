@@ -2,22 +2,26 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 from textgauge.rows import limits
-from textgauge.rows.batches import batched
-from textgauge.rows.column_names import ANSWER, MESSAGES, field_of, fold
-from textgauge.rows.column_roles import listed
-from textgauge.rows.formats.exports import document_rows
-from textgauge.rows.formats.lines import BOM, line_batches
+from textgauge.rows.column_names import ANSWER, IMAGE_ID, MESSAGES, field_of, fold, listed, path_steps
+from textgauge.rows.formats.bytes_and_lines import BOM, line_batches, whole_text
 from textgauge.rows.logs import LOG_KEYS, is_log, log_records
 from textgauge.rows.logs.record import Logged
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import BatchedRecords, RecordBatch, RecordTable, spooled
-from textgauge.rows.values import BadValue, SpelledFloat, is_too_deep
+from textgauge.rows.records import (
+    Record,
+    RecordBatch,
+    RecordTable,
+    TableOptions,
+    require_equal_lengths,
+)
+from textgauge.rows.spool import ITEM_BYTES, Batched, Spool
+from textgauge.rows.values import BadValue, SpelledFloat, at, is_too_deep, items, members
 
 NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
 
@@ -41,7 +45,7 @@ class LateColumn(Exception):
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        repeated = next(key for key, value in pairs if members.pop(key, pairs) is pairs)
+        repeated = next(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
         raise BadValue(f"an object has the key {repeated!r} twice. Rename or remove one.")
     return members
 
@@ -49,61 +53,47 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=SpelledFloat, object_pairs_hook=_unique_keys, strict=False)
 
 
-def read_json(
-    pieces: Iterator[str],
-    origin: Origin,
-    *,
-    named_lines: bool,
-    roots: Iterable[str],
-    several: bool = False,
-    bare_texts: bool = False,
-    one_pass: bool = False,
-) -> RecordTable:
-    """Read JSONL or a JSON document.
-
-    `named_lines` says that the file's name promises JSONL. `roots` are the columns that the user asked for.
-
-    `several` says that each row has a list of candidates, and `bare_texts` that a row may be a text and no object.
-    With `one_pass`, the first lines are trusted to have every key, and reading a later one may raise `LateColumn`.
-    """
+def read_json(pieces: Iterator[str], origin: Origin, options: TableOptions, *, named_lines: bool) -> RecordTable:
+    """Read JSONL or a JSON document. `named_lines` says that the file's name promises JSONL."""
     head = ""
     for piece in pieces:
         head += piece
         if len(head) > limits.MAX_ROW_CHARACTERS or _SECOND_LINE.search(head[-len(piece) - 16 :]):
             break
-    first_line = re.compile(r"[^\r\n]*").match(head, _skip(head, 0))
-    line = first_line[0].rstrip() if first_line else ""
+    line = re.split(r"[\r\n]", head[_skip(head, 0) :], maxsplit=1)[0].rstrip()
     whole_object = line.startswith("{") and line.endswith("}") and _SECOND_LINE.search(head)
     pieces = chain([head], pieces)
     if whole_object or (named_lines and line.startswith("{") and len(line) > limits.MAX_ROW_CHARACTERS):
-        return (_streamed_table if one_pass else _spooled_table)(_record_batches(pieces, origin, bare_texts))
-    values = _document_values(_whole(pieces, origin), origin, {fold(root) for root in roots}, several, named_lines)
-    return table_of_records(_records(values, origin, bare_texts))
+        batches = _records_of_lines(pieces, origin, options.bare_texts)
+        return _streamed_table(batches) if options.one_pass else _spooled_table(batches)
+
+    values = parse_values(whole_text(_with_values_limited(pieces, origin), origin), origin, None)
+    if len(values) != 1 or not isinstance(values[0], dict):
+        rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
+    elif is_log(values[0]):
+        return RecordTable.of(list(_records([("", values[0])], origin, bare_texts=False)))
+    else:
+        rows = _rows_of_export(values[0], origin) or _rows_of_object(values[0], origin, options, named_lines)
+    numbered = ((f"row {number}", row) for number, row in enumerate(rows, 1))
+    return RecordTable.of(list(_records(numbered, origin, options.bare_texts)))
 
 
-def table_of_records(records: Iterable[tuple[str, dict[str, Any], int]]) -> RecordTable:
-    """The table of records that each come with a place and a rough size."""
-    return _spooled_table(
-        (RecordBatch((place, record) for place, record, _ in some), sum(map(itemgetter(2), some)))
-        for some in batched(records, itemgetter(2))
-    )
-
-
-def _spooled_table(batches: Iterable[tuple[RecordBatch, int]]) -> RecordTable:
-    # Any row may bring a new key, and roles depend on all of the keys, so the records wait until the last is seen.
+def _spooled_table(sized_batches: Iterable[tuple[RecordBatch, int]]) -> RecordTable:
+    """Any line may bring a new key, and roles depend on all of the keys, so the records wait for the last line."""
     columns: dict[str, None] = {}
 
     def noted() -> Iterator[tuple[RecordBatch, int]]:
-        for records, size in batches:
+        for records, size in sized_batches:
             columns.update(dict.fromkeys(records.keys()))
             yield records, size
 
-    kept = spooled(noted())
-    return RecordTable(list(columns), kept)
+    kept = Spool(noted())
+    return RecordTable(list(columns), Batched(kept))
 
 
 def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> RecordTable:
-    batches = map(itemgetter(0), sized_batches)
+    """The table whose columns are the keys of its first lines. A later line with another key raises `LateColumn`."""
+    batches = (records for records, _ in sized_batches)
     first = next(filter(None, batches), RecordBatch())
     columns = dict.fromkeys(first.keys())
 
@@ -114,30 +104,26 @@ def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> RecordT
                 raise LateColumn
             yield records
 
-    return RecordTable(list(columns), BatchedRecords(checked()))
+    return RecordTable(list(columns), Batched(checked()))
 
 
-def _as_row(value: Any) -> Any:
-    return value if isinstance(value, dict) else {"references" if isinstance(value, list) else "candidate": value}
-
-
-def _records(
-    values: Iterable[tuple[str, Any, int]], origin: Origin, bare_texts: bool
-) -> Iterator[tuple[str, dict[str, Any], int]]:
-    for place, given, size in values:
-        value = _as_row(given) if bare_texts else given
+def _records(values: Iterable[tuple[str, Any]], origin: Origin, bare_texts: bool) -> Iterator[Record]:
+    """A record for each value at its place, or any number for an object of a log."""
+    for place, value in values:
         if not isinstance(value, dict):
-            raise origin.error(NOT_AN_OBJECT, place)
-        if size > limits.MAX_NESTING and is_too_deep(value):
+            if not bare_texts:
+                raise origin.error(NOT_AN_OBJECT, place)
+            value = {"references" if isinstance(value, list) else "candidate": value}
+        if is_too_deep(value):
             raise origin.error(limits.TOO_DEEP, place)
         if (logged := log_records(value, origin, place)) is None:
-            yield place, value, size
+            yield place, value
         else:
-            yield from ((place, record, size // len(logged)) for record in logged)
+            yield from ((place, record) for record in logged)
 
 
-def _record_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[RecordBatch, int]]:
-    """The records of some lines at a time, with their size."""
+def _records_of_lines(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> Iterator[tuple[RecordBatch, int]]:
+    """The records of some lines at a time, with their rough size in bytes."""
     first, is_plain = 1, True
     for lines in line_batches(pieces, origin):
         # A log would be parsed twice.
@@ -145,13 +131,13 @@ def _record_batches(pieces: Iterable[str], origin: Origin, bare_texts: bool) -> 
             records = RecordBatch([(f"line {number}", record) for number, record in enumerate(objects, first)])
         else:
             values = (
-                (f"line {number}", value, len(line))
+                (f"line {number}", value)
                 for number, line in enumerate(lines, first)
                 for value in parse_values(line, origin, number)
             )
-            records = RecordBatch((place, record) for place, record, _ in _records(values, origin, bare_texts))
-            is_plain = bool(records) and not isinstance(records[0][1], Logged)
-        yield records, sum(map(len, lines))
+            records = RecordBatch(_records(values, origin, bare_texts))
+            is_plain = any(not isinstance(record, Logged) for _, record in records[:1])
+        yield records, sum(map(len, lines)) + ITEM_BYTES * len(records)
         first += len(lines)
 
 
@@ -168,23 +154,6 @@ def _plain_objects(lines: list[str]) -> list[dict[str, Any]] | None:
     if may_be_deep and is_too_deep(objects, limits.MAX_NESTING + 1):
         return None
     return objects if LOG_KEYS.isdisjoint(chain.from_iterable(objects)) or not any(map(is_log, objects)) else None
-
-
-def _document_values(
-    text: str, origin: Origin, roots: set[str], several: bool, named_lines: bool
-) -> Iterator[tuple[str, Any, int]]:
-    values = parse_values(text, origin, None)
-    if len(values) == 1 and isinstance(values[0], dict):
-        if is_log(values[0]):
-            return iter([("", values[0], len(text))])
-        rows = document_rows(values[0], origin) or _rows_of_object(values[0], origin, roots, several)
-        if rows == values and not named_lines and not roots and _is_by_id(values[0]):
-            origin.warn("read as texts by id, as SQuAD's predictions are.")
-            rows = [{"id": key, "candidate": text} for key, text in values[0].items()]
-    else:
-        rows = [row for value in values for row in (value if isinstance(value, list) else [value])]
-    size = max(len(text) // max(len(rows), 1), limits.MAX_NESTING + 1)
-    return ((f"row {number}", row, size) for number, row in enumerate(rows, 1))
 
 
 def parse_values(text: str, origin: Origin, line: int | None) -> list[Any]:
@@ -220,26 +189,23 @@ def _remedy(text: str, fault: int) -> str:
 
 
 def _skip(text: str, start: int) -> int:
+    """The position after any white space and byte-order marks."""
     gap = _GAP.match(text, start)
     return gap.end() if gap else start
 
 
-def _whole(pieces: Iterable[str], origin: Origin) -> str:
-    kept = []
-    size = values = 0
+def _with_values_limited(pieces: Iterable[str], origin: Origin) -> Iterator[str]:
+    values = 0
     for piece in pieces:
-        size += len(piece.encode(errors="replace"))
         values += most_values(piece)
         if values > limits.MAX_DOCUMENT_VALUES:
             raise origin.error(limits.TOO_MANY_VALUES)
-        if size > limits.MAX_DOCUMENT_BYTES:
-            raise origin.error(limits.DOCUMENT_TOO_LARGE)
-        kept.append(piece)
-    return "".join(kept)
+        yield piece
 
 
-def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str], several: bool) -> list[Any]:
+def _rows_of_object(document: dict[str, Any], origin: Origin, options: TableOptions, named_lines: bool) -> list[Any]:
     """The rows of a lone object: it is one row, or holds a column under each key, or wraps its rows."""
+    roots = {fold(name) for path in options.requested.values() for name in (path, path_steps(path)[0])}
 
     def is_row(value: Any) -> bool:
         return isinstance(value, dict) and any(
@@ -252,9 +218,10 @@ def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str], s
         is_chat = any(fold(key) == MESSAGES and isinstance(value[0], dict) for key, value in lists.items())
         in_columns = not is_chat and not any(fold(key) in roots for key in tables)
         # One row's candidates are a list, so it takes a list of lists to make a column of them.
-        if several and not any(fold(key) in roots and isinstance(value[0], list) for key, value in lists.items()):
-            in_columns = False
-        return (_rows_of_columns(document, origin) if in_columns else None) or [document]
+        if options.candidate_lists:
+            in_columns &= any(fold(key) in roots and isinstance(value[0], list) for key, value in lists.items())
+        rows = _rows_of_columns(document, origin) if in_columns else None
+        return rows or [document]
     names, data = lists.get("columns", []), lists.get("data", [])
     if names and data and all(isinstance(cells, list) and len(cells) == len(names) for cells in data):
         return [dict(zip(map(str, names), cells, strict=True)) for cells in data]
@@ -266,6 +233,9 @@ def _rows_of_object(document: dict[str, Any], origin: Origin, roots: set[str], s
         return lists[tables[0]]
     if document and all(map(is_row, document.values())):
         return [row if "id" in map(fold, row) else {"id": key, **row} for key, row in document.items()]
+    if not named_lines and not roots and _is_by_id(document):
+        origin.warn("read as texts by id, as SQuAD's predictions are.")
+        return [{"id": key, "candidate": text} for key, text in document.items()]
     return [document]
 
 
@@ -277,14 +247,48 @@ def _is_by_id(document: dict[str, Any]) -> bool:
 
 
 def _rows_of_columns(document: dict[str, Any], origin: Origin) -> list[Any] | None:
+    """The rows of an object that holds a column under each key. None if it is not one."""
     columns = list(document.values())
     if all(isinstance(column, list) for column in columns):
-        if len(set(map(len, columns))) > 1:
-            lengths = ", ".join(f"{name!r} has {len(column)}" for name, column in document.items())
-            raise origin.error(f"the columns differ in length: {lengths}. Give each one value for every row.")
+        require_equal_lengths(document, origin)
         return [dict(zip(document, cells, strict=True)) for cells in zip(*columns, strict=True)]
     # By default pandas writes each column as an object keyed by the index.
     keyed = all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns)
     if keyed and all(key.isdigit() for key in columns[0]):
         return [{name: column[key] for name, column in document.items()} for key in columns[0]]
     return None
+
+
+def _rows_of_export(document: dict[str, Any], origin: Origin) -> list[Any]:
+    """The rows of a document in the format of SQuAD, COCO or DeepEval. Any other has none."""
+    for title, read in (
+        ("SQuAD's questions and answers", _squad_gold),
+        ("COCO's captions, grouped by image", _coco_annotations),
+        ("a DeepEval test run", _deepeval_run),
+    ):
+        if rows := list(read(document)):
+            origin.warn(f"read as {title}.")
+            return rows
+    return []
+
+
+def _squad_gold(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for article in items(document.get("data")):
+        for paragraph in items(at(article, "paragraphs")):
+            for asked in items(at(paragraph, "qas")):
+                # The right answer to a question that cannot be answered is the empty text.
+                answers = [at(answer, "text") for answer in items(at(asked, "answers"))] or [""]
+                texts = {"question": at(asked, "question"), "source": at(paragraph, "context"), "references": answers}
+                yield {"id": at(asked, "id"), **texts, "title": at(article, "title")}
+
+
+def _coco_annotations(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    captions: dict[str, list[Any]] = {}
+    for annotation in map(members, items(document.get("annotations"))):
+        if IMAGE_ID in annotation and "caption" in annotation:
+            captions.setdefault(str(annotation[IMAGE_ID]), []).append(annotation["caption"])
+    return ({IMAGE_ID: image, "captions": texts} for image, texts in captions.items())
+
+
+def _deepeval_run(document: dict[str, Any]) -> list[Any]:
+    return items(at(document.get("testRunData", document), "testCases"))

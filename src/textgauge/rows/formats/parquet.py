@@ -1,15 +1,13 @@
 """Parquet files, a batch at a time."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 from textgauge.core.errors import TextgaugeError
 from textgauge.rows import limits
-from textgauge.rows.column_roles import listed
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordTable
+from textgauge.rows.records import Record, RecordTable, require_distinct_names
 from textgauge.rows.values import is_too_deep
 
 # A text that is stored once is unpacked for every row of a batch, before any limit can be checked.
@@ -23,8 +21,7 @@ def read_parquet(file: IO[bytes], origin: Origin) -> RecordTable:
     with _explained(origin):
         parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         names = parquet.schema_arrow.names
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise origin.error(f"there is more than one column {listed(repeated)}. Give each column its own name.")
+    require_distinct_names(names, origin)
     # pandas stores an unnamed index as a column of its own.
     names = [name for name in names if not name.startswith("__index_level_")]
     return RecordTable(names, _records(parquet, names, origin))
@@ -57,6 +54,7 @@ def _refuse_oversized_groups(metadata: Any, origin: Origin) -> None:
 
 @contextmanager
 def _explained(origin: Origin) -> Iterator[None]:
+    """Turn Arrow's errors into one that names the file."""
     import pyarrow as pa
 
     try:

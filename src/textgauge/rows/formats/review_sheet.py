@@ -12,7 +12,7 @@ import xxhash
 
 from textgauge.rows.column_names import field_of, holds_candidates
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordTable
+from textgauge.rows.records import Record, RecordTable
 
 CHECK = "textgauge_check"
 Cell = str | int | float | None

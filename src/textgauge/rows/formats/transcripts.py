@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordTable
+from textgauge.rows.records import Record, RecordTable
 
 _STYLES = {
     "an sclite transcript": re.compile(r"(?P<text>.*)\((?P<id>[^\s()]{1,200}+)\)\s*+"),
@@ -19,23 +19,25 @@ _ID = re.compile(
 )
 
 
-class Keyed(NamedTuple):
+class TranscriptIds(NamedTuple):
     """The style and the ids of a file's first lines, supposing that it is a transcript."""
 
     style: str
     ids: frozenset[str]
     has_texts: bool
+    """Whether most lines hold more than their id."""
 
 
-def keyed(lines: Sequence[str], suffix: str) -> Keyed | None:
-    """None unless nearly all of the lines have what looks like an id, and most of those differ."""
+def transcript_ids(lines: Sequence[str], suffix: str) -> TranscriptIds | None:
+    """The lines' ids, if nearly all of them have what looks like one, and most of those differ."""
     filled = list(filter(str.strip, lines))
     for style, pattern in _STYLES.items():
         matches = filter(None, map(pattern.fullmatch, filled))
         found = [match for match in matches if suffix == ".trn" or _is_id(match)]
         ids = frozenset(match["id"] for match in found)
         if len(found) >= 0.9 * len(filled) and len(ids) > len(found) / 2:
-            return Keyed(style, ids, 2 * sum(bool(match["text"].strip()) for match in found) >= len(found))
+            with_text = [match for match in found if match["text"].strip()]
+            return TranscriptIds(style, ids, has_texts=len(with_text) >= len(found) / 2)
     return None
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from textgauge.core.rows import SYSTEM_COLUMN
-from textgauge.rows import limits
+from textgauge.rows.formats.bytes_and_lines import whole_text
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import Record, RecordTable
+from textgauge.rows.records import Record, RecordTable
 
 _START = re.compile(r"(?:<[?!][^>]*>\s*)*+<(?:mteval|(?:src|ref|tst)set|dataset|doc)\b", re.IGNORECASE)
 # The SGML has bare & and < in its texts, so no XML parser takes it.
@@ -29,16 +29,17 @@ def read_wmt(pieces: Iterator[str], origin: Origin) -> RecordTable:
     origin.warn("read as WMT's SGML or XML. A segment's id is DOCUMENT/SEGMENT.")
     shared: dict[str, Record] = {}
     outputs: dict[str, dict[str, str]] = {}
-    for place, field, attributes, key, text in _segments(_whole(pieces, origin), origin):
+    for place, field, attributes, key, text in _segments(whole_text(pieces, origin), origin):
         document = {name: attributes[name] for name in DOCUMENT_COLUMNS if name in attributes}
-        record = shared.setdefault(key, (place, {"id": key, **document}))[1]
+        _, record = shared.setdefault(key, (place, {"id": key, **document}))
         if field == "references":
             record.setdefault(field, []).append(text)
         elif field == "source":
             record[field] = text
-        elif key in (texts := outputs.setdefault(attributes.get("system") or attributes.get("sysid") or "", {})):
-            raise origin.error(f"the segment {key!r} occurs again for one system. Keep one.", place)
         else:
+            texts = outputs.setdefault(attributes.get("system") or attributes.get("sysid") or "", {})
+            if key in texts:
+                raise origin.error(f"the segment {key!r} occurs again for one system. Keep one.", place)
             texts[key] = text
 
     def of_systems(key: str) -> list[dict[str, Any]]:
@@ -47,7 +48,7 @@ def read_wmt(pieces: Iterator[str], origin: Origin) -> RecordTable:
         return [{"candidate": texts.get(key)} for texts in outputs.values()] or [{}]
 
     records = [(place, record | own) for key, (place, record) in shared.items() for own in of_systems(key)]
-    return RecordTable(list({name: None for _, record in records for name in record}), records)
+    return RecordTable.of(records)
 
 
 def _segments(markup: str, origin: Origin) -> Iterator[tuple[str, str, dict[str, str], str, str]]:
@@ -57,18 +58,20 @@ def _segments(markup: str, origin: Origin) -> Iterator[tuple[str, str, dict[str,
     line, counted = 1, 0
     tags = _TAG.finditer(markup)
     for tag in tags:
-        name = tag[2].lower()
-        if tag[1]:
+        closes, name, written_attributes = tag[1], tag[2].lower(), tag[3]
+        if closes:
             around.pop(name, None)
             continue
-        own = {key.lower(): _unescaped("".join(value)) for key, *value in _ATTRIBUTE.findall(tag[3])}
+        own = {key.lower(): _unescaped("".join(value)) for key, *value in _ATTRIBUTE.findall(written_attributes)}
         if name != "seg":
-            around[name] = own | ({"doc": own.get("docid") or own.get("id") or ""} if name == "doc" else {})
+            if name == "doc":
+                own["doc"] = own.get("docid") or own.get("id") or ""
+            around[name] = own
             number = 0
             continue
         line, counted = line + markup.count("\n", counted, tag.start()), tag.start()
         place = f"line {line}"
-        end = tag if tag[3].endswith("/") else next(tags, None)
+        end = tag if written_attributes.endswith("/") else next(tags, None)
         if end is None or (end is not tag and end[0].lower() != "</seg>"):
             raise origin.error("a <seg> is not closed. Add </seg>, or copy the file again if it was cut short.", place)
         attributes = {key: value for element in around.values() for key, value in element.items()}
@@ -83,12 +86,3 @@ def _segments(markup: str, origin: Origin) -> Iterator[tuple[str, str, dict[str,
 
 def _unescaped(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-
-
-def _whole(pieces: Iterator[str], origin: Origin) -> str:
-    kept, size = [], 0
-    for piece in pieces:
-        if (size := size + len(piece)) > limits.MAX_DOCUMENT_BYTES:
-            raise origin.error(limits.DOCUMENT_TOO_LARGE)
-        kept.append(piece)
-    return "".join(kept)

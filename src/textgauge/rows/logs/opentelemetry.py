@@ -4,14 +4,13 @@ import base64
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from textgauge.rows.chat import ASSISTANT, text_of, turn_of
-from textgauge.rows.logs.openinference import as_gen_ai
 from textgauge.rows.logs.record import Logged, Notes, calls_tool, flat_record, question_of, status_of, utc
-from textgauge.rows.logs.trace_sources import joined, result_text, tool_results
-from textgauge.rows.values import at, items, members
+from textgauge.rows.values import at, items, json_safe, members
 
 KEYS = ("resourceSpans", "start_time", "resourceMetrics", "resourceLogs", "resource_metrics", "severity_number")
 """Every object that this module reads has one of these keys."""
@@ -23,6 +22,23 @@ _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
 _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+
+_KIND = "openinference.span.kind"
+_OPERATIONS = {"LLM": "chat", "RETRIEVER": "retrieval", "RERANKER": "rerank", "TOOL": "execute_tool"}
+_ITEM = re.compile(
+    r"(llm\.(?:input_messages|output_messages|prompts|choices)|retrieval\.documents|reranker\.output_documents)"
+    r"\.([0-9]{1,6})\.(?:message|prompt|completion|document)\.(.+)"
+)
+_PART = re.compile(r"contents\.([0-9]{1,6})\.message_content\.(.+)")
+_WHOLE_BODIES = ("input.value", "input.mime_type", "output.value", "output.mime_type", "llm.prompts")
+_HIDDEN = "__REDACTED__"
+
+Traces = dict[str, list[Any]]
+"""By a trace's id, its passages, each after the time at which its span ended. The trace seen last comes last."""
+
+MOST_TRACES = 10_000
+_MOST_PASSAGES = 100
+"""The most kept for one trace. A batch job may be one trace, whose source would grow with every answer."""
 
 
 class _Span(NamedTuple):
@@ -199,3 +215,93 @@ def _value(wrapped: Any) -> Any:
     if kind == "kvlistValue":
         return _unpacked(at(value, "values"))
     return _integer(value) if kind == "intValue" else value
+
+
+def as_gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
+    """The attributes under their gen_ai names. Those already so named are kept, as are other kinds of span."""
+    if (operation := _OPERATIONS.get(str(attributes.get(_KIND)).upper())) is None:
+        return attributes
+    attributes = {name: value for name, value in attributes.items() if value != _HIDDEN}
+    listed: dict[str, dict[int, dict[str, Any]]] = {}
+    others = {}
+    for name, value in attributes.items():
+        if match := _ITEM.match(name):
+            listed.setdefault(match[1], {}).setdefault(int(match[2]), {})[match[3]] = value
+        elif name not in _WHOLE_BODIES:
+            others[name] = value
+
+    def first_of(*names: str) -> list[dict[str, Any]]:
+        found = next((listed[name] for name in names if name in listed), {})
+        return [_with_content(found[index]) for index in sorted(found)]
+
+    translated: dict[str, Any] = {"gen_ai.operation.name": operation}
+    if operation == "chat":
+        prompts = attributes.get("llm.prompts")
+        asked = [{"content": prompts}] if prompts else _plain(attributes, "input")
+        translated |= {
+            "gen_ai.input.messages": first_of("llm.input_messages", "llm.prompts") or asked,
+            "gen_ai.output.messages": first_of("llm.output_messages", "llm.choices") or _plain(attributes, "output"),
+            "gen_ai.response.model": attributes.get("llm.model_name"),
+            "gen_ai.response.finish_reasons": [reason] if (reason := attributes.get("llm.finish_reason")) else None,
+        }
+    elif operation == "execute_tool":
+        translated["gen_ai.tool.call.result"] = attributes.get("output.value")
+    else:
+        translated["gen_ai.retrieval.documents"] = first_of("retrieval.documents", "reranker.output_documents")
+    return {name: value for name, value in translated.items() if value not in (None, [])} | others
+
+
+def _with_content(item: dict[str, Any]) -> dict[str, Any]:
+    """A message has its `content` whole or in numbered parts, and a prompt or a completion has a `text`."""
+    parts: dict[int, dict[str, Any]] = {}
+    for name, value in item.items():
+        if match := _PART.match(name):
+            parts.setdefault(int(match[1]), {})[match[2]] = value
+    return {"content": [parts[index] for index in sorted(parts)] or item.get("text")} | item
+
+
+def _plain(attributes: dict[str, Any], side: str) -> list[dict[str, Any]]:
+    """The span's input or output as a message, if it is plain text. JSON is a whole request or response."""
+    value = attributes.get(f"{side}.value")
+    return [{"content": value}] if value and attributes.get(f"{side}.mime_type", "text/plain") == "text/plain" else []
+
+
+def joined(traces: Traces, trace_id: Any, end: float | None, own: Sequence[str]) -> list[str]:
+    """Add a span's passages to its trace, and give all those that the trace had when the span ended."""
+    # An id of zeros means that there is no trace.
+    if not isinstance(trace_id, str) or not trace_id.strip("0"):
+        return list(dict.fromkeys(own))
+    try:
+        # Not `get`, so that a subclass can look for the trace elsewhere.
+        known = traces[trace_id]
+    except KeyError:
+        known = []
+    earlier = dict.fromkeys(text for time, text in known if time is None or end is None or time <= end)
+    if new := [text for text in dict.fromkeys(own) if text not in earlier]:
+        traces.pop(trace_id, None)
+        traces[trace_id] = [*known, *([end, text] for text in new)][-_MOST_PASSAGES:]
+        if len(traces) > MOST_TRACES:
+            del traces[next(iter(traces))]
+    return [*earlier, *new]
+
+
+def tool_results(messages: Sequence[Any]) -> Iterator[str]:
+    for message in messages:
+        parts = items(at(message, "parts") or at(message, "content"))
+        if responses := [part for part in parts if at(part, "type") == "tool_call_response"]:
+            # Earlier versions of the conventions called it `result`.
+            yield from (result_text(part.get("response", part.get("result"))) for part in responses)
+        elif at(message, "role") in ("tool", "function"):
+            yield result_text(text_of(parts) if parts else at(message, "content"))
+
+
+def result_text(result: Any) -> str:
+    """In one spelling, as a tool's span and the message that carries its result may encode it differently."""
+    if isinstance(result, str) and result.startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            # Numbers stay as they are written, in quotes if need be.
+            parsed = json.loads(result, parse_float=lambda text: float(text) if repr(float(text)) == text else text)
+            return parsed if isinstance(parsed, str) else json.dumps(parsed, ensure_ascii=False)
+    if result is None or isinstance(result, str):
+        return result or ""
+    return json.dumps(json_safe(result), ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Files of candidates, references and sources whose rows are matched by id, by question or by position."""
+"""Match the rows of separate files of candidates, references and sources: by id, by question or by position."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,15 +7,14 @@ from itertools import chain
 from textgauge.core.errors import InputError
 from textgauge.core.rows import SYSTEM_COLUMN, Row
 from textgauge.core.spelling import option
-from textgauge.rows.column_names import ANSWER, find_column, make_room
-from textgauge.rows.column_roles import assign_roles, listed
-from textgauge.rows.formats.exports import IMAGE_ID, table_names
+from textgauge.rows.column_names import ANSWER, IMAGE_ID, find_column, listed, make_room
+from textgauge.rows.column_roles import assign_roles, table_names
+from textgauge.rows.dataset import row_size
 from textgauge.rows.formats.wmt import DOCUMENT_COLUMNS
 from textgauge.rows.origin import Origin
-from textgauge.rows.records import RowBuilder
-from textgauge.rows.spool import IndexedSpool
-from textgauge.rows.table import RecordTable
-from textgauge.rows.text_files import AS_LINES, TextLines
+from textgauge.rows.records import RecordTable
+from textgauge.rows.row_builder import RowBuilder
+from textgauge.rows.spool import ITEM_BYTES, Spool
 from textgauge.rows.values import as_references
 
 _STAND_INS = {
@@ -24,16 +23,9 @@ _STAND_INS = {
     "source": ("source", "question", "candidate", "references"),
 }
 """For each role of a file, the fields that its texts may come from, best first."""
-_TEXT_COLUMNS = (
-    "text",
-    "translation",
-    "caption",
-    "summary",
-    "transcript",
-    "transcription",
-    "sentence",
-    "generated_text",
-)
+_TEXT_COLUMNS = "text translation caption summary transcript transcription sentence generated_text".split()
+
+AS_LINES = "If each of its lines is a text, rename it to .txt."
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class FileRows:
     """The rows of one file, or of one of the systems in it."""
 
     origin: Origin
-    rows: IndexedSpool[Row]
+    rows: Spool[Row]
     places: Sequence[int]
     """The indexes in `rows` of this system's rows."""
     ids: Sequence[str] | None
@@ -49,16 +41,20 @@ class FileRows:
     """The hash of each row's question, if every row has one."""
     system: str | None = None
     is_plain: bool = False
+    """Whether the file is plain text, where blank lines at the end may be no rows."""
     may_be_partly_answered: bool = False
     """Whether ids with no candidate are left out, as COCO's annotations cover far more images than results do."""
 
 
-def read_texts(file: TextLines | RecordTable, role: str, origin: Origin) -> list[FileRows]:
-    """The file's texts in the field `role`: a set for each system of a file of candidates, and otherwise one."""
-    if isinstance(file, TextLines):
-        rows = IndexedSpool(_in_role(Row(id="", candidate=text), "candidate", role) for text in file.texts)
-        return [FileRows(origin, rows, range(len(rows)), None, None, is_plain=True)]
-    records, field, has_ids = _table_rows(file, role, origin)
+def rows_of_lines(lines: Iterable[str], role: str, origin: Origin) -> FileRows:
+    """The rows of a file of plain text, with each line in the field `role`."""
+    rows = _spooled(_in_role(Row(id="", candidate=line), "candidate", role) for line in lines)
+    return FileRows(origin, rows, range(len(rows)), None, None, is_plain=True)
+
+
+def rows_of_table(table: RecordTable, role: str, origin: Origin) -> list[FileRows]:
+    """A data file's rows, with its texts in the field `role`. There is one set for each system that it holds."""
+    records, field, has_ids = _table_rows(table, role, origin)
     ids, questions, systems = [], [], []
 
     def noted() -> Iterator[Row]:
@@ -68,12 +64,11 @@ def read_texts(file: TextLines | RecordTable, role: str, origin: Origin) -> list
             systems.append(str(row.columns.get(SYSTEM_COLUMN)))
             yield _in_role(row, field, role)
 
-    rows = IndexedSpool(noted())
-    groups: dict[str | None, list[int]] = {None: list(range(len(rows)))}
-    if len(set(ids)) < len(set(zip(ids, systems, strict=True))) == len(ids) and field == role:
-        groups = {}
-        for place, system in enumerate(systems):
-            groups.setdefault(system, []).append(place)
+    rows = _spooled(noted())
+    systems_share_ids = field == role and len(set(ids)) < len(set(zip(ids, systems, strict=True))) == len(ids)
+    groups: dict[str | None, list[int]] = {}
+    for place, system in enumerate(systems):
+        groups.setdefault(system if systems_share_ids else None, []).append(place)
     return [
         FileRows(
             origin,
@@ -82,10 +77,10 @@ def read_texts(file: TextLines | RecordTable, role: str, origin: Origin) -> list
             [ids[place] for place in places] if has_ids else None,
             [questions[place] for place in places] if all(questions) else None,
             system,
-            may_be_partly_answered=IMAGE_ID in file.columns,
+            may_be_partly_answered=IMAGE_ID in table.columns,
         )
-        for system, places in groups.items()
-    ][: None if role == "candidate" else 1]
+        for system, places in (groups or {None: []}).items()
+    ]
 
 
 def matched_rows(
@@ -108,7 +103,8 @@ def matched_rows(
             columns |= own.columns
             if systems:
                 moved = {} if file.system else make_room(list(columns), [SYSTEM_COLUMN])
-                columns = {moved.get(name, name): v for name, v in columns.items()} | {SYSTEM_COLUMN: systems[index]}
+                columns = {moved.get(name, name): value for name, value in columns.items()}
+                columns[SYSTEM_COLUMN] = systems[index]
             yield Row(
                 id=key or str(number),
                 candidate=own.candidate,
@@ -135,8 +131,12 @@ def _table_rows(table: RecordTable, role: str, origin: Origin) -> tuple[Iterable
     roles = assign_roles(names, {}, origin, unanswered=role != "candidate" or not find_column(ANSWER, names))
     field = next((name for name in _STAND_INS[role] if name in roles.paths or (name == "candidate" and roles.chat)), "")
     # One person's translation can be scored against another's. Beside another column, it could be that one's answer.
-    if not field and set(names) <= {"id", *roles.paths.get("references", ()), *DOCUMENT_COLUMNS}:
-        field = "references" if "references" in roles.paths else ""
+    if (
+        not field
+        and "references" in roles.paths
+        and set(names) <= {"id", *roles.paths["references"], *DOCUMENT_COLUMNS}
+    ):
+        field = "references"
     if not field:
         column = next(filter(None, (find_column(name, names) for name in _TEXT_COLUMNS)), None)
         if column is None:
@@ -153,6 +153,7 @@ def _table_rows(table: RecordTable, role: str, origin: Origin) -> tuple[Iterable
 
 
 def _in_role(row: Row, field: str, role: str) -> Row:
+    """The row with the texts of `field` put in the field `role`."""
     if field == role:
         return row
     texts = row.references if field == "references" else (getattr(row, field),)
@@ -205,6 +206,7 @@ def _in_order_of(file: FileRows, files: Sequence[FileRows]) -> Sequence[int]:
 
 
 def _by_id(files: Sequence[FileRows], candidates: Sequence[FileRows]) -> Iterator[tuple[str, list[int | None]]]:
+    """Each id that the first file or a candidate has, and its place in each file."""
     indexes = list(map(_places_by_id, files))
     answered = indexes[-len(candidates) :]
     for file, index in zip(files, indexes, strict=True):
@@ -234,3 +236,7 @@ def _places_by_id(file: FileRows) -> dict[str, int]:
 
 def _first(texts: Iterable[str | None]) -> str | None:
     return next((text for text in texts if text is not None), None)
+
+
+def _spooled(rows: Iterable[Row]) -> Spool[Row]:
+    return Spool((row, row_size(row) + ITEM_BYTES) for row in rows)

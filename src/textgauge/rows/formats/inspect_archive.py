@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from textgauge.rows import limits
-from textgauge.rows.formats.json import most_values, parse_values, table_of_records
+from textgauge.rows.formats.json import most_values, parse_values
 from textgauge.rows.logs.inspect_ai import note_header, sample_record
 from textgauge.rows.logs.record import Notes
 from textgauge.rows.origin import Origin
-from textgauge.rows.table import RecordTable
+from textgauge.rows.records import Record, RecordTable
 from textgauge.rows.values import is_too_deep
 
 # A log that is still being written has only the second.
@@ -37,12 +37,12 @@ def read_archive(file: IO[bytes], origin: Origin) -> RecordTable | None:
         samples = sorted((name for name in entries if re.fullmatch(r"samples/.+\.json", name, re.DOTALL)), key=_order)
         note_header(header, len(samples), Notes(origin, ""))
 
-        def records() -> Iterator[tuple[str, dict[str, Any], int]]:
+        def records() -> Iterator[Record]:
             for name in samples:
                 sample = _member(archive, file, entries[name], origin)
-                yield name, sample_record(sample, header, Notes(origin, name)), entries[name].file_size
+                yield name, sample_record(sample, header, Notes(origin, name))
 
-        return table_of_records(records())
+        return RecordTable.of(records())
 
 
 def _order(name: str) -> tuple[str, str]:
@@ -52,6 +52,7 @@ def _order(name: str) -> tuple[str, str]:
 
 
 def _member(archive: zipfile.ZipFile, file: IO[bytes], entry: zipfile.ZipInfo, origin: Origin) -> dict[str, Any]:
+    """The JSON object in one member of the archive, if it is within the limits."""
     if entry.file_size > limits.MAX_DOCUMENT_BYTES:
         raise origin.error(limits.SAMPLE_TOO_LARGE, entry.filename)
     try:
