@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,7 +34,7 @@ _SCORED_TEXTS = frozenset(("candidate", "references", "original"))
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows, scored."""
+    """Consecutive rows, with what each metric found for them."""
 
     rows: Sequence[Row]
     outcomes: Mapping[str, Sequence[Outcome]]
@@ -82,7 +83,7 @@ def write_table(path: Path, table: "pa.Table") -> None:
 
 
 def read_table(path: Path, names: Sequence[str] | None = None) -> "pa.Table | None":
-    """Those of these columns that the file has, or all. None if the file is absent or damaged."""
+    """Read those of the named columns that the file has, or all. None if the file is absent or damaged."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -95,7 +96,7 @@ def read_table(path: Path, names: Sequence[str] | None = None) -> "pa.Table | No
 
 
 class Numbers(NamedTuple):
-    """Consecutive rows, scored, without their texts."""
+    """The outcomes of consecutive rows, without their texts."""
 
     ids: Sequence[str]
     statistics: Mapping[str, Floats]
@@ -104,7 +105,10 @@ class Numbers(NamedTuple):
 
 
 class StoredRows:
-    """Every method raises a `StorageError` at a chunk that is absent or damaged."""
+    """The one reader of stored chunks. It reads the folder whenever rows are wanted, and only the columns that are.
+
+    Every method raises a `StorageError` at a chunk that is absent or damaged.
+    """
 
     def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
         self.path, self.manifest = path, manifest
@@ -112,15 +116,19 @@ class StoredRows:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
+        """The names of the input's other columns."""
         return tuple({name: None for (columns,) in self.fields(["columns"]) for name in columns})
 
     def __iter__(self) -> Iterator[Row]:
-        return map(_row, self.fields(_FIELDS))
+        return chain.from_iterable(map(_rows, self._tables(_columns_of(_FIELDS))))
 
     def fields(self, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
         """For each row, these members of `Row`."""
-        for table in self._tables(_columns_of(names)):
-            yield from _values(table, names)
+        return chain.from_iterable(zip(*columns, strict=True) for columns in self.field_columns(names))
+
+    def field_columns(self, names: Sequence[str]) -> Iterator[list[list[Any]]]:
+        """For each chunk, a list of values for each of these members of `Row`."""
+        return (list(_field_columns(table, names).values()) for table in self._tables(_columns_of(names)))
 
     @cached_property
     def of_first_release(self) -> bool:
@@ -137,7 +145,7 @@ class StoredRows:
 
     def take(self, places: Iterable[int]) -> dict[int, Row]:
         """The rows at a few places, counted from 0."""
-        return {place: _row(next(_values(one, _FIELDS))) for place, one in self._at(places, _columns_of(_FIELDS))}
+        return {place: _rows(one)[0] for place, one in self._at(places, _columns_of(_FIELDS))}
 
     def details(self, places: Iterable[int]) -> dict[int, dict[str, Details]]:
         """The reasons stored for the rows at a few places, by the label of each metric that gave any."""
@@ -152,7 +160,7 @@ class StoredRows:
         labels = list(self.manifest["metrics"])
         outcomes = [f"{kind}:{label}" for label in labels for kind in ("statistics", "notes", "details")]
         for table in self._tables([*_columns_of(_FIELDS), *outcomes], check_all=True):
-            yield Chunk(list(map(_row, _values(table, _FIELDS))), {label: _outcomes(table, label) for label in labels})
+            yield Chunk(_rows(table), {label: _outcomes(table, label) for label in labels})
 
     def numbers(self, widths: Mapping[str, int]) -> Iterator[Numbers]:
         """Each chunk's outcomes, given how many statistics each metric has."""
@@ -170,6 +178,7 @@ class StoredRows:
             yield Numbers(table["id"].to_pylist(), statistics, notes)
 
     def unreadable(self, rows: int) -> StorageError:
+        """The error for a folder of which only so many rows can be read."""
         return StorageError(
             f"The run {self.path} is unfinished or damaged: {rows:,} of its {self.manifest['input']['rows']:,} rows "
             "can be read. Run the command that made it again, and it will resume."
@@ -239,15 +248,18 @@ def _columns_of(names: Sequence[str]) -> list[str]:
     return [*(name for name in names if name not in _SCORED_TEXTS), *texts, *passages]
 
 
-def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    lists: dict[str, Any] = {
-        name: [()] * len(table) if name == "original" else table[name].to_pylist() for name in names
-    }
+def _field_columns(table: "pa.Table", names: Sequence[str]) -> dict[str, list[Any]]:
+    """Each of these members of `Row`, as a list of its values in a stored table."""
+    lists = {name: _stored_values(table, name) for name in names}
     if ANSWERS in table.column_names and table[ANSWERS].null_count < len(table):
         stored = (table[name].to_pylist() for name in ("candidate", "references", ANSWERS))
         for place, (candidate, references, answers) in enumerate(zip(*stored, strict=True)):
             if answers:
-                scored = {"candidate": answers[0], "references": answers[1:], "original": (candidate, *references)}
+                scored = {
+                    "candidate": answers[0],
+                    "references": tuple(answers[1:]),
+                    "original": (candidate, *references),
+                }
                 for name in scored.keys() & lists.keys():
                     lists[name][place] = scored[name]
     if "source" in lists and table[PASSAGE_LENGTHS].null_count < len(table):
@@ -255,13 +267,24 @@ def _values(table: "pa.Table", names: Sequence[str]) -> Iterator[tuple[Any, ...]
             text if text is None or lengths is None else JoinedPassages.restored(text, lengths)
             for text, lengths in zip(lists["source"], table[PASSAGE_LENGTHS].to_pylist(), strict=True)
         ]
-    if "references" in lists:
-        lists["references"] = map(tuple, lists["references"])
-    if "columns" in lists:
-        # One call for the chunk takes a third of the time of one for each row.
-        lists["columns"] = json.loads(f"[{','.join(lists['columns'])}]")
-    return zip(*lists.values(), strict=True)
+    return lists
 
 
-def _row(values: Sequence[Any]) -> Row:
-    return Row(**dict(zip(_FIELDS, values, strict=True)))
+def _stored_values(table: "pa.Table", name: str) -> list[Any]:
+    if name == "original":
+        return [()] * len(table)
+    column = table[name].combine_chunks()
+    if column.null_count == len(column):
+        return [None] * len(column)
+    if name == "references":
+        # Arrow is several times as slow at making a list for each row.
+        texts, counts = iter(column.flatten().to_pylist()), column.value_lengths().to_pylist()
+        return list(zip(texts)) if set(counts) == {1} else [tuple(islice(texts, count)) for count in counts]
+    # One call to parse the chunk's JSON takes a third of the time of one for each row.
+    values: list[Any] = json.loads(f"[{','.join(column.to_pylist())}]") if name == "columns" else column.to_pylist()
+    return values
+
+
+def _rows(table: "pa.Table") -> list[Row]:
+    columns = _field_columns(table, _FIELDS).values()
+    return [Row(**dict(zip(_FIELDS, values, strict=True))) for values in zip(*columns, strict=True)]
