@@ -193,7 +193,9 @@ def _specs_for_sheet(run: Result) -> Iterator[str]:
         # Scoring these again would need the user's consent, code that is gone, or all of the run's rows.
         if needs_consent(metric) or isinstance(metric, Column | Function | StoredMetric) or weighs_by_corpus(signature):
             for name, score in zip(metric.score_names, metric.scores, strict=True):
-                yield format_spec(Column.kind, {"name": name, "lower_is_better": not score.higher_is_better or None})
+                yield format_spec(
+                    Column.kind, {"name": name, "lower_is_better": None if score.higher_is_better else True}
+                )
         else:
             given = {key: getattr(metric, key) for key in settings_of(type(metric))}
             usual = {key: known.default for key, known in settings_of(type(metric)).items()} | {"name": metric.kind}
@@ -221,6 +223,7 @@ def _thresholds(run: Result, names: Sequence[str], given: Any) -> list[tuple[str
 
 
 def _in_turn(queues: Iterable[Iterator[T]]) -> Iterator[T]:
+    """One item of each queue in turn, until all are empty."""
     return (item for turn in zip_longest(*queues) for item in turn if item is not None)
 
 
@@ -229,8 +232,14 @@ def _ascending(values: Floats) -> Iterator[int]:
     return map(int, np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))])
 
 
+def _higher_is_better(run: Result, name: str) -> bool:
+    _, _, score = run.definitions()[name]
+    return score.higher_is_better
+
+
 def _merit(run: Result, name: str) -> Floats:
-    return run[name] if run.definitions()[name][2].higher_is_better else -run[name]
+    """The score's values, turned so that higher is better."""
+    return run[name] if _higher_is_better(run, name) else -run[name]
 
 
 def _unscored(run: Result, names: Sequence[str]) -> RankedRows:
@@ -240,7 +249,7 @@ def _unscored(run: Result, names: Sequence[str]) -> RankedRows:
 
 
 def _lowest(run: Result, name: str) -> RankedRows:
-    end = "lowest" if run.definitions()[name][2].higher_is_better else "highest"
+    end = "lowest" if _higher_is_better(run, name) else "highest"
     return ((place, f"{end} {name}") for place in _ascending(_merit(run, name)))
 
 
@@ -249,7 +258,7 @@ def _nearest(run: Result, name: str, threshold: float) -> RankedRows:
 
 
 def _disagreeing(run: Result, names: Sequence[str]) -> RankedRows:
-    """Scales differ, so a row's scores are compared by the share of rows that each puts below it."""
+    """The rows whose scores differ most. Scales differ, so a score counts by the share of rows that it puts lower."""
     shares = np.full((len(names), len(run)), np.nan)
     for share, name in zip(shares, names, strict=True):
         merit = _merit(run, name)

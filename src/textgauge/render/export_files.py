@@ -20,12 +20,16 @@ _ROWS_IN_A_SHEET = 1_048_575
 
 
 class ExportTable(NamedTuple):
+    """A table that is made a batch at a time, as it is written."""
+
     schema: pa.Schema
     batches: Iterable[Sequence[Any]]
     """Each has the values of every column, in the schema's order."""
 
 
 class Written(NamedTuple):
+    """What was written to one file."""
+
     rows: int
     warnings: list[str]
 
@@ -33,7 +37,7 @@ class Written(NamedTuple):
 def write_tables(
     tables: Mapping[str, ExportTable], folder: Path, format: str, overwrite: bool = False
 ) -> dict[str, Written]:
-    """What was written, by file name. An earlier export is replaced only once every new file is complete."""
+    """Write each table to a file of its name. An earlier export is replaced only once every new file is complete."""
     write = _write_csv if format == "csv" else _write_parquet
     writers = {folder / f"{name}.{format}": partial(write, table) for name, table in tables.items()}
     try:

@@ -1,4 +1,9 @@
-"""Readers that turn files, tables in memory and Python sequences into checked rows."""
+"""Readers that turn files, tables in memory and Python sequences into checked rows.
+
+`formats/`, `logs/` and `in_memory.py` give records, `column_roles.py` finds their fields, `row_builder.py`
+makes each a `Row`, and `dataset.py` checks and keeps them. The ways in are `data_files.py`, `separate_files.py`,
+`sequences.py`, `candidate_pools.py` and, where a bad record must cost only itself, `stream_records.py`.
+"""
 
 from textgauge.rows.column_names import column_value, find_column
 from textgauge.rows.data_files import read_data, read_file

@@ -1,4 +1,4 @@
-"""Tables whose records each hold several candidates, in a list or in a series of columns."""
+"""Rows that each hold several candidates: in a list, in a series of columns, or in a file for each system."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +48,7 @@ class Pool:
 
 
 def split_candidates(columns: Mapping[str, str]) -> tuple[str | None, dict[str, str]]:
-    """Of the user's choice of columns: the one for `candidates`, if any, and the others."""
+    """Split the user's choice of columns into the one for `candidates`, if any, and the others."""
     named = next((path for name, path in columns.items() if fold(name) == CANDIDATES), None)
     return named, {name: path for name, path in columns.items() if fold(name) != CANDIDATES}
 
@@ -63,6 +63,7 @@ def sample_rows(table: RecordTable, named: str | None, requested: Mapping[str, s
 
 
 def table_pools(table: RecordTable, named: str | None, requested: Mapping[str, str], origin: Origin) -> Iterator[Pool]:
+    """A pool for each record. `named` is the user's column of candidates, or several with commas between."""
     if not table.columns:
         return
     paths = _paths(table.columns, named, origin)
@@ -71,14 +72,10 @@ def table_pools(table: RecordTable, named: str | None, requested: Mapping[str, s
     emptied = (
         (place, {k: v for k, v in record.items() if k not in paths} | {CANDIDATES: ""}) for place, record in others
     )
-    rest = RecordTable(
-        [*(name for name in table.columns if name not in (*paths, CANDIDATES)), CANDIDATES],
-        emptied,
-        table.flat,
-        table.verbatim,
-    )
+    columns = [name for name in table.columns if name not in (*paths, CANDIDATES)]
+    rest = replace(table, columns=[*columns, CANDIDATES], records=emptied)
     rows = table_rows(rest, {**requested, "candidate": CANDIDATES}, origin)
-    found = None
+    has_rows = has_candidates = False
     for row, (place, record) in zip(rows, whole, strict=True):
         values = [column_value(record, path) for path in paths]
         try:
@@ -89,19 +86,23 @@ def table_pools(table: RecordTable, named: str | None, requested: Mapping[str, s
                 each = field_option(CANDIDATES, "choices.0.text,choices.1.text")
                 problem += f" Give texts, or point to each, as in {each}."
             raise origin.error(problem, place) from None
-        found = found or bool(texts)
+        has_rows = True
+        has_candidates |= bool(texts)
         kept = {
             name: json_safe(value) if name in row.columns else _as_read(name, value, table.flat and name not in paths)
             for name, value in record.items()
         }
-        yield Pool(row, texts, kept | ({paths[0]: texts} if len(paths) == 1 and paths[0] in record else {}))
-    if found is False:
+        if len(paths) == 1 and paths[0] in record:
+            kept[paths[0]] = texts
+        yield Pool(row, texts, kept)
+    if has_rows and not has_candidates:
         raise origin.error(
             f"no row has a candidate in {listed(paths)}. Name their column with {field_option(CANDIDATES)}."
         )
 
 
 def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[str]:
+    """The one column that holds a list of candidates, or the several that hold one each."""
     if named is not None:
         return locate(CANDIDATES, named, columns, origin)
     whole = find_column(CANDIDATES, columns)
@@ -120,6 +121,7 @@ def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[st
 
 
 def as_list(value: Any, *, flat: bool) -> list[Any]:
+    """A cell's candidates. With `flat`, a list may be spelled out as text."""
     if isinstance(value, list):
         return value
     if flat and (items := list_in_cell(value)) is not None:
@@ -148,7 +150,7 @@ def _as_read(name: str, value: Any, flat: bool) -> Any:
 
 
 class Pools:
-    """An input that was read once, to its end, and can be iterated any number of times."""
+    """An input of pools that was read once, to its end, and can be iterated any number of times."""
 
     def __init__(
         self,
@@ -181,6 +183,7 @@ class Pools:
 
 
 def _packed(pool: Pool, origin: Origin) -> Row:
+    """The pool as a row for a dataset to keep, with all but the row's fields in a column that has no name."""
     answers = [origin.to_score(Row(id="", candidate=text)).candidate for text in pool.candidates]
     changed = None if answers == list(pool.candidates) else answers
     return replace(pool.row, columns={"": [pool.row.columns, pool.candidates, changed, pool.record]})
@@ -194,7 +197,7 @@ def read_pools(
     sheet: str | None = None,
     keep_reasoning: bool = False,
 ) -> Pools:
-    """Like `read_file`. `columns` may also map `candidates`, to a list or to several columns."""
+    """The pools of a data file or a table. `columns` may also map `candidates`, to a list or to several columns."""
     origin = input_origin(path, keep_reasoning=keep_reasoning)
     given = {"candidate" if fold(name) == CANDIDATES else name: column for name, column in columns.items()}
     requested = requested_columns(given, origin)
@@ -213,8 +216,9 @@ def aligned_pools(
     encoding: str | None = None,
     keep_reasoning: bool = False,
 ) -> Pools:
-    """Each line of the text files is a row, with one candidate from each file."""
+    """The pools of separate files, with one candidate from each file."""
     data = read_aligned(candidates, references, source, encoding=encoding, keep_reasoning=True)
+    # The systems' rows are interleaved.
     lines = zip(*[iter(data)] * (len(data.systems) or 1), strict=True)
     rows = ((replace(line[0], candidate="", columns={}), [row.candidate for row in line]) for line in lines)
     return _of_rows(rows, data, keep_reasoning)
@@ -230,7 +234,7 @@ def sequence_pools(
     columns: Any,
     keep_reasoning: bool = False,
 ) -> Pools:
-    """`candidates[i]` is a sequence of texts. One flat sequence of texts is a single row."""
+    """The pools of Python's sequences. `candidates[i]` is a sequence of texts, and one flat sequence is one row."""
     lists = [item.as_py() if hasattr(item, "as_py") else item for item in as_column(CANDIDATES, candidates)]
     single = bool(lists) and not any(map(is_sequence, lists))
     lists = [lists] if single else lists

@@ -27,6 +27,7 @@ class Turn(NamedTuple):
 
 
 def turn_of(message: Any) -> Turn:
+    """Read one message, in any provider's shape."""
     content = at(message, "parts") or at(message, "content")
     parts = content if isinstance(content, list) else [content]
     thoughts = [part for part in (message, *parts) if _is_reasoning(part)]
@@ -76,10 +77,12 @@ def prompt_of(turns: list[Turn]) -> str | None:
 
 
 def transcript(turns: list[Turn]) -> str | None:
+    """The `joined_turns`, if they are within the limit on a text."""
     return as_text(joined_turns(turns))
 
 
 def joined_turns(turns: Sequence[Turn]) -> str | None:
+    """One turn's text, or several turns with their roles."""
     if len(turns) <= 1:
         return turns[0].text if turns else None
     return "\n\n".join(f"{turn.role}: {turn.text or turn.refusal}" for turn in turns)

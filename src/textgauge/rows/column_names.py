@@ -44,11 +44,13 @@ def field_of(name: str) -> str | None:
 
 
 def reference_number(name: str) -> int | None:
+    """The number in a name such as `reference_2`."""
     match = re.fullmatch(r"ref(?:erences?)?(\d{1,6})", fold(name))
     return int(match[1]) if match else None
 
 
 def candidate_number(name: str) -> int | None:
+    """The number in a name such as `candidate_2`."""
     match = re.fullmatch(r"candidates?(\d{1,6})", fold(name))
     return int(match[1]) if match else None
 
@@ -109,5 +111,6 @@ def leading_column(steps: list[str], columns: Sequence[str]) -> tuple[str, list[
 
 
 def listed(names: Sequence[str]) -> str:
+    """The names in quotes for a message, and only the first of many."""
     shown = ", ".join(repr(name[:60]) for name in names[:_MOST_NAMES_SHOWN]) or "none"
     return shown if len(names) <= _MOST_NAMES_SHOWN else f"{shown} and {len(names) - _MOST_NAMES_SHOWN} more"

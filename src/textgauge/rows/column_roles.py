@@ -28,7 +28,7 @@ from textgauge.rows.origin import Origin
 from textgauge.rows.records import RecordTable, rereadable
 from textgauge.rows.values import members, parsed_cell
 
-_COLUMNS = {
+_TOOLS_COLUMNS = {
     "Ragas's older columns": {"references": "ground_truths"},
     "COCO's results": {"candidate": "caption", "id": IMAGE_ID},
     "COCO's annotations": {"references": "captions", "id": IMAGE_ID},
@@ -41,11 +41,13 @@ _INPUTS, _OUTPUTS, _EXPECTED = ("inputs",), ("outputs",), ("referenceoutputs", "
 _OBJECT_COLUMNS = ("inputs", "outputs", "referenceoutputs", "answers")
 _TEXT_KEYS = (ANSWER, "text", "content", "result")
 _RETRIEVED = frozenset(map(fold, RETRIEVED))
-_SPECIAL = _RETRIEVED.union(_OBJECT_COLUMNS)
+_NEED_A_LOOK = _RETRIEVED.union(_OBJECT_COLUMNS)
 
 
 @dataclass(frozen=True)
 class Roles:
+    """Where a table has each field of a row."""
+
     paths: Mapping[str, Sequence[str]]
     """The columns or dotted paths of each field that the file has. Only references can have several."""
     chat: str | None
@@ -83,7 +85,7 @@ def assign_roles(
     for field in ALIASES:
         if field not in paths and (found := [column for column in free if field_of(column) == field]):
             paths[field] = _without_clash(field, found, origin)
-    for field, path in export_paths(columns, paths, origin).items():
+    for field, path in _tools_paths(columns, paths, origin).items():
         if field not in as_json and (field not in requested or path.startswith(f"{paths[field][0]}.")):
             paths[field] = [path]
 
@@ -101,12 +103,14 @@ def assign_roles(
         if has_candidate or not stream:
             origin.warn(answer_taken_as(role, answer))
     elif not has_candidate:
-        plain_files = f"{option('candidates')} and {option('references')} for files of plain text"
-        other = "the name 'candidate' for it" if stream else plain_files
-        if "references" in paths and not stream:
-            other = f"{option('join')} to add it from another file"
         if any(map(holds_candidates, columns)):
-            other = f"`textgauge rerank` to choose among several a row, or {option('pass_at', 1)} to score them all"
+            other = f"textgauge rerank to choose among several a row, or {option('pass_at', 1)} to score them all"
+        elif stream:
+            other = "the name 'candidate' for it"
+        elif "references" in paths:
+            other = f"{option('join')} to add it from another file"
+        else:
+            other = f"{option('candidates')} and {option('references')} for files of plain text"
         raise origin.error(
             f"no column holds the candidate. The columns are {listed(columns)}. "
             f"Name it with {field_option('candidate')}, or use {other}.{origin.assumed()}"
@@ -115,6 +119,7 @@ def assign_roles(
 
 
 def answer_taken_as(role: str, column: str) -> str:
+    """The warning that a column called `answer`, which could be either, was read as the candidate or the references."""
     other = "references" if role == "candidate" else "candidate"
     return f"column {column!r} was taken as the {role}. If it holds the {other}, give {field_option(other, column)}."
 
@@ -133,6 +138,7 @@ def locate(field: str, path: str, columns: Sequence[str], origin: Origin) -> lis
 
 
 def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:
+    """The columns to read, of those whose names stand for one field. Only numbered references may be several."""
     found = [column for name in RETRIEVED if (column := find_column(name, found))] or found
     # A plain `reference` beside `reference_2` is the first of a series.
     numbered = {1 if (number := reference_number(name)) is None else number: name for name in found}
@@ -156,8 +162,8 @@ def table_names(table: RecordTable, requested: Mapping[str, str]) -> tuple[Recor
 def usable_names(
     columns: Sequence[str], records: Callable[[], Iterable[Mapping[str, Any]]], requested: Mapping[str, str]
 ) -> tuple[str, ...]:
-    """What may give a field: the columns, and the keys of the objects that a tool groups values in."""
-    if _SPECIAL.isdisjoint(map(fold, columns)):
+    """The names that may give a field: the columns, and the keys of the objects that a tool groups values in."""
+    if _NEED_A_LOOK.isdisjoint(map(fold, columns)):
         return tuple(columns)
     # DeepEval writes both of its columns of passages, even if one was never filled in.
     unused = [name for name in _unsettled_sources(columns, requested) if all(r.get(name) is None for r in records())]
@@ -171,10 +177,10 @@ def usable_names(
     return tuple(dict.fromkeys(chain((name for name in columns if name not in unused), inner)))
 
 
-def export_paths(names: Sequence[str], known: Mapping[str, Sequence[str]], origin: Origin) -> dict[str, str]:
+def _tools_paths(names: Sequence[str], known: Mapping[str, Sequence[str]], origin: Origin) -> dict[str, str]:
     """The columns that a tool's format gives, for the fields that are not `known` from the usual names."""
     formats = {"LangSmith's or Azure AI's columns": _grouped_paths(names, known)}
-    for title, wanted in _COLUMNS.items():
+    for title, wanted in _TOOLS_COLUMNS.items():
         found = {field: column for field, name in wanted.items() if (column := find_column(name, names))}
         if len(found) == len(wanted) and next(iter(wanted)) not in known:
             formats[title] = {field: column for field, column in found.items() if field not in known}
@@ -199,6 +205,7 @@ def _unsettled_sources(columns: Sequence[str], requested: Mapping[str, str]) -> 
 
 
 def _grouped_paths(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """The path of each field in the groups of LangSmith or Azure AI, but for fields that are `known` elsewhere."""
     if fold(known.get("candidate", _OUTPUTS)[0].partition(".")[0]) not in (*_INPUTS, *_OUTPUTS):
         return {}
     # Azure AI's scores are a level deeper, as in `outputs.f1.f1_score`.
@@ -211,7 +218,9 @@ def _grouped_paths(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> 
         keys = sorted(inside, key=lambda key: fold(key) not in _RETRIEVED)
         named = [inside[key] for want in wanted for key in keys if want in (field_of(key), fold(key))]
         rest = list(inside.values()) or whole
-        return next(iter(named), rest[0] if only and len(rest) == 1 else None)
+        if named:
+            return named[0]
+        return rest[0] if only and len(rest) == 1 else None
 
     has_outputs = any(group in _OUTPUTS for group, _, _ in split)
     candidate = (
@@ -229,7 +238,10 @@ def _grouped_paths(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> 
     # A run's id is new in every experiment, and its example's is not.
     example = find_column("example_id", names) or find_column("reference_example_id", names)
     # Where the user named a whole group, its text is meant.
-    open_fields = [field for field, path in paths.items() if path and path.startswith(f"{known.get(field, [''])[0]}.")]
-    found = {field: path for field, path in paths.items() if path and (field not in known or field in open_fields)}
+    found = {
+        field: path
+        for field, path in paths.items()
+        if path and (field not in known or path.startswith(f"{known[field][0]}."))
+    }
     return found | ({"id": example} if example else {})
 from textgauge.rows.column_names import listed  # noqa: F401  MOVED

@@ -23,7 +23,7 @@ class Origin:
     missing: set[str] = field(default_factory=set, init=False)
     """The causes of the warnings that say that rows are absent."""
     traces: dict[str, list[Any]] = field(default_factory=dict, init=False, repr=False)
-    """What the spans so far have retrieved, by their trace's id. See `logs/trace_sources.py`."""
+    """What the spans so far have retrieved, by their trace's id. See `logs/opentelemetry.py`."""
     _counts: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     def to_score(self, row: Row) -> Row:
@@ -37,6 +37,7 @@ class Origin:
         return row
 
     def error(self, problem: str, place: str = "") -> InputError:
+        """An error that names the input, and the place in it if there is one."""
         return InputError(self._located(problem, place))
 
     def assumed(self) -> str:
@@ -56,8 +57,9 @@ class Origin:
         """Like `warn`, and also say how often it happened."""
         earlier, first = self._counts.get(event, (0, place))
         self._counts[event] = earlier + 1, first
-        more = f" and {earlier:,} more" if first else f"{earlier + 1:,} times"
-        self.warnings[event] = self._located(event, first + more if earlier else first)
+        if earlier:
+            place = f"{first} and {earlier:,} more" if first else f"{earlier + 1:,} times"
+        self.warnings[event] = self._located(event, place)
 
     def lacks(self, event: str, place: str = "") -> None:
         """Like `count`, for a sign that rows which should have been scored are not in the input."""

@@ -13,7 +13,7 @@ _PRINTED_NUMBERS = re.compile(r"\[[\d\s]*\]")
 
 
 class PassageIds(NamedTuple):
-    """Each is None where the row lacks the column, or where that holds something other than ids."""
+    """A row's ids of passages. Each is None where the column is absent, or holds something other than ids."""
 
     retrieved: tuple[str, ...] | None
     """In the order of `Row.passages`. A null among them is the empty text."""
@@ -21,7 +21,7 @@ class PassageIds(NamedTuple):
 
 
 def passage_ids(row: Row) -> PassageIds:
-    """From the columns that Ragas has for them. The id 7 equals the id "7"."""
+    """Read them from the columns that Ragas has for them. The id 7 equals the id "7"."""
     return PassageIds(*(_ids(column_value(row.columns, f"{which}_context_ids")) for which in PassageIds._fields))
 
 

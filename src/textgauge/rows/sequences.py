@@ -80,7 +80,7 @@ def from_sequences(
 
 
 def paths_in(given: object) -> list[Path]:
-    """Empty unless it is a path or a list of them. A string is a text, since a model may have written it."""
+    """The paths in an argument that is a path or a list of them. A string is a text: a model may have written it."""
     items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     return list(map(user_path, items)) if all(isinstance(item, os.PathLike) for item in items) else []
 

@@ -182,16 +182,18 @@ class EntryReader:
         return self._numbered(dict(value) if isinstance(value, Mapping) else {"unreadable": value}, None, str(error))
 
     def _numbered(self, record: dict[str, Any], row: Row | None, problem: str) -> Entry:
+        """The next entry, with the checks and repairs that a dataset gives its rows."""
+        number = self._next
         self._next += 1
         record = json_safe(record)
         text = json.dumps(record, ensure_ascii=False)
         if row and len(text) > limits.MAX_ROW_CHARACTERS:
-            row, problem = None, str(self.origin.error(limits.ROW_TOO_LONG, f"row {self._next - 1}"))
+            row, problem = None, str(self.origin.error(limits.ROW_TOO_LONG, f"row {number}"))
         if (mended := repaired(text)) != text:
             record = json.loads(mended)
             if row:
-                self.origin.warn(REPAIRED, f"row {self._next - 1}")
-        return Entry(self._next - 1, record, row and repaired_row(row), repaired(problem), len(text))
+                self.origin.warn(REPAIRED, f"row {number}")
+        return Entry(number, record, repaired_row(row) if row else None, repaired(problem), len(text))
 
 
 class EntryStream:
@@ -247,6 +249,7 @@ class EntryStream:
         return list(keys)
 
     def _has_lines(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes is JSONL, whose lines can be read as they come."""
         suffix = suffix_of(self._path)
         first = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0].rstrip()
         if suffix == ".json" or self._sheet is not None or _DOCUMENT_START.match(first):

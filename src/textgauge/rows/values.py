@@ -1,4 +1,4 @@
-"""Single values, from any format, as texts or as something that JSON can hold."""
+"""Single values, from any format, as texts, ids, numbers, or something that JSON can hold."""
 
 import ast
 import datetime
@@ -104,6 +104,7 @@ def as_source(value: Any) -> str | None:
 
 
 def is_passage(value: Any) -> bool:
+    """Whether it is an object that holds a passage's text."""
     return any(key in members(value) for key in _PASSAGE_KEYS)
 
 
@@ -120,14 +121,17 @@ def at(value: Any, *keys: str) -> Any:
 
 
 def items(value: Any) -> list[Any]:
+    """The value if it is a list, and otherwise an empty one."""
     return value if isinstance(value, list) else []
 
 
 def members(value: Any) -> dict[str, Any]:
+    """The value if it is an object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def json_safe(value: Any) -> Any:
+    """The value in types that JSON can hold. NaN and infinity become None."""
     if isinstance(value, str):
         return str.__str__(value)
     if value is None or isinstance(value, int):
@@ -148,6 +152,7 @@ def json_safe(value: Any) -> Any:
 
 
 def is_too_deep(value: Any, levels: int = limits.MAX_NESTING) -> bool:
+    """Whether a list or an object is nested more than so many levels."""
     level = [value]
     for _ in range(levels):
         level = [
@@ -202,6 +207,7 @@ def _is_pandas_null(value: Any) -> bool:
 
 
 def _spelled(value: Any) -> str | None:
+    """The text for a value that is not a plain string."""
     if value is None or _is_pandas_null(value):
         return None
     if isinstance(value, ErrorCell):

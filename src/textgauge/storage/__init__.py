@@ -1,1 +1,1 @@
-"""What textgauge keeps on disk for users: run folders and the result cache."""
+"""What textgauge keeps on disk for users: runs, monitors' stores, the files of a filter, and the result cache."""

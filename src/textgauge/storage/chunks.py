@@ -168,8 +168,9 @@ class StoredRows:
             statistics = {}
             for label, width in widths.items():
                 column = table[f"statistics:{label}"].combine_chunks()
-                scored = column.is_valid().to_numpy(zero_copy_only=False)
-                flat = column.flatten().to_numpy(zero_copy_only=False)
+                # Arrow's own `to_numpy` imports pandas, which takes longer than reading most runs.
+                scored = np.from_dlpack(column.is_valid().cast("uint8")) == 1
+                flat = np.from_dlpack(column.flatten())
                 if len(flat) != scored.sum() * width:
                     raise StorageError(f"The run {self.path} holds another revision of {label}. Score its rows again.")
                 statistics[label] = np.full((len(table), width), np.nan)

@@ -81,7 +81,8 @@ class FilterOutputs:
             self._files = self._files or [self._open(*one) for one in zip(self._paths, self._sizes, strict=True)]
             for path, file, some in zip(self._paths, self._files, records, strict=True):
                 lines = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in some)
-                lines = lines if path in self._checksums else printable_output(lines)
+                if path not in self._checksums:
+                    lines = printable_output(lines)
                 # A lone surrogate becomes a JSON escape.
                 content = lines.encode(errors="backslashreplace")
                 if content and (checksum := self._checksums.get(path)):
@@ -99,6 +100,7 @@ class FilterOutputs:
                     temporary.write_text(json.dumps(stored | {"ends": list(map(_end_of, self._paths, sizes))}), "utf-8")
 
     def finish(self) -> None:
+        """Record the files as whole, so that there is nothing to resume."""
         with self._writing():
             for path, checksum in self._checksums.items():
                 record_checksums(path, [checksum.hexdigest()])
@@ -166,7 +168,7 @@ def _is_progress_file(path: Path) -> bool:
 
 
 def _read_checksum(file: IO[bytes], size: int) -> xxhash.xxh3_128:
-    """Of the file's next `size` bytes."""
+    """The checksum of the file's next `size` bytes."""
     checksum = xxhash.xxh3_128()
     while block := file.read(min(size, 1 << 20)):
         checksum.update(block)

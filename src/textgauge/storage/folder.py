@@ -19,7 +19,7 @@ _CLUTTER = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
 class Folder:
-    """Each kind of folder is a subclass. Nothing is ever written into a folder that holds something else."""
+    """A folder of one kind, which a subclass describes. Nothing is ever written into one that holds something else."""
 
     noun: ClassVar[str]
     """What messages call it, such as `run`."""
@@ -46,7 +46,7 @@ class Folder:
             yield self.read_manifest()
 
     def read_manifest(self) -> dict[str, Any] | None:
-        """None where new work may start. A folder that is damaged, newer or of another kind is refused."""
+        """The manifest, or None where new work may start. A damaged, newer or foreign folder is refused."""
         try:
             if self.is_empty():
                 return None
@@ -69,7 +69,7 @@ class Folder:
         return manifest
 
     def write_manifest(self, entries: Mapping[str, Any]) -> dict[str, Any]:
-        """Gives the whole manifest, which begins with its format."""
+        """Write the manifest, which begins with the folder's format, and give all of it."""
         manifest = {"format": self.format, "version": self.version, "textgauge": __version__, **entries}
         with self.writing(), replacing(self.path / MANIFEST) as temporary:
             temporary.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
@@ -84,6 +84,7 @@ class Folder:
         return write_errors(f"the {self.noun} {self.path}")
 
     def foreign(self) -> StorageError:
+        """The error for a folder that holds something else."""
         return StorageError(
             f"{self.path} exists and is not a textgauge {self.noun}. "
             f"Give {option(self.path_option)} a new or empty folder."
@@ -93,7 +94,7 @@ class Folder:
         return StorageError(f"{cause} Restore it, or choose another {option(self.path_option)}.")
 
     def cannot_resume(self, cause: str) -> StorageError:
-        """`cause` ends the sentence "The run PATH was made ..."."""
+        """The error for work that differs from the stored. `cause` ends the sentence "The run PATH was made ..."."""
         return StorageError(
             f"The {self.noun} {self.path} was made {cause}\n"
             f"Choose another {option(self.path_option)}, or delete the folder to start again."

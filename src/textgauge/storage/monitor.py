@@ -44,13 +44,16 @@ _INDEXES = (
 
 
 class _StoreFolder(Folder):
-    noun, path_option, format, version = "monitor store", "store", "textgauge-monitor", FORMAT_VERSION
+    noun = "monitor store"
+    path_option = "store"
+    format = "textgauge-monitor"
+    version = FORMAT_VERSION
     required_keys = ("baseline", "window", "by", "plan", "metrics", "scores")
     own_files = (_DATABASE, f"{_DATABASE}-journal")
 
 
 class MonitorStore:
-    """As `open_store` gives it. `manifest` is empty until `write_manifest` has been called."""
+    """A monitor's store, as `open_store` gives it. `manifest` is empty until `write_manifest` has been called."""
 
     def __init__(self, folder: Folder, manifest: dict[str, Any], database: sqlite3.Connection) -> None:
         self._folder, self.path, self.manifest = folder, folder.path, manifest
@@ -70,12 +73,16 @@ class MonitorStore:
     def get(self, key: str, default: Any = None) -> Any:
         """A value of the table `state`, which holds bytes or JSON."""
         found = self.sql("SELECT value FROM state WHERE key = ?", [key]).fetchone()
-        return default if found is None else found[0] if isinstance(found[0], bytes) else json.loads(found[0])
+        if found is None:
+            return default
+        (value,) = found
+        return value if isinstance(value, bytes) else json.loads(value)
 
     def put(self, key: str, value: Any) -> None:
         self.sql("REPLACE INTO state VALUES (?, ?)", [key, value if isinstance(value, bytes) else json.dumps(value)])
 
     def add(self, key: str, count: int) -> int:
+        """Raise a count in the table `state`, and give its new value."""
         total: int = self.get(key, 0) + count
         self.put(key, total)
         return total
@@ -85,7 +92,7 @@ class MonitorStore:
         self.manifest = self._folder.write_manifest(manifest)
 
     def append(self, chunk: Chunk, values: Mapping[str, Floats]) -> None:
-        """Within a transaction. The last chunk is written again until it is full, so a trickle makes few files."""
+        """Store rows, within a transaction. The last chunk is rewritten until full, so a trickle makes few files."""
         import pyarrow as pa
 
         start, table = self.get("chunk", 0), chunk_table(chunk, values)
@@ -116,7 +123,7 @@ class MonitorStore:
         return CommittedRows(self.path, self.manifest | {"input": {"rows": self.get("rows", 0)}})
 
     def _write(self, start: int, table: "pa.Table") -> int:
-        """Gives the file's size."""
+        """Write a chunk to disk, and give its size in bytes."""
         target = chunk_file(self.path, start)
         with self._folder.writing():
             with replacing(target) as temporary:
@@ -144,7 +151,7 @@ class CommittedRows(StoredRows):
         return _StoreFolder(self.path).damaged(f"{chunk_file(self.path, rows)} is absent or damaged.")
 
     def _may_lack(self, name: str, start: int) -> bool:
-        """A later revision of a metric may also have added a score."""
+        """Also allow for a score that a later revision of its metric added."""
         return super()._may_lack(name, start) or any(
             start < revision["rows"] and name in self.manifest["metrics"][label]["scores"]
             for revision in self.manifest.get("revisions", ())
@@ -159,7 +166,7 @@ def is_store(path: Path) -> bool:
 
 @contextmanager
 def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
-    """One process at a time may write, and any number may read."""
+    """Open a store, which one process at a time may write and any number may read."""
     folder = _StoreFolder(path)
     with ExitStack() as stack:
         manifest = (stack.enter_context(folder.locked()) if to_write else folder.read_manifest()) or {}
@@ -187,4 +194,4 @@ def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
 
 
 def no_rows(path: Path) -> StorageError:
-    return StorageError(f"The store {path} has no rows yet. Run `textgauge monitor` on logs that have some.")
+    return StorageError(f"The store {path} has no rows yet. Monitor logs that have some.")

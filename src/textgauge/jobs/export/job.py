@@ -1,4 +1,4 @@
-"""`tg.export`."""
+"""`tg.export`: write stored runs as tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One flat, typed column for each of the user's. A run keeps them as JSON, and a CSV file gave them all as text."""
+"""Give each of the user's columns a type. A run keeps them as JSON, and a CSV file gave them all as text."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime
+from itertools import count
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -25,6 +26,8 @@ def utc(text: str) -> datetime:
 
 
 class ColumnType(NamedTuple):
+    """A type of column, and the function that gives a stored value that type."""
+
     arrow: pa.DataType
     read: Callable[[Any], Any]
 
@@ -43,6 +46,8 @@ _TYPES = (
 
 
 class UserColumn(NamedTuple):
+    """One of the user's columns, or one key of the objects in it."""
+
     path: tuple[str, ...]
     column_type: ColumnType
 
@@ -63,12 +68,13 @@ def user_columns(rows: Iterable[Mapping[str, Any]]) -> list[UserColumn]:
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Power BI and DuckDB take `Topic` and `topic` for one name, so the second becomes `topic_2`."""
+    """The names, made to differ. Power BI and DuckDB take `Topic` and `topic` for one, so the second is `topic_2`."""
     found: dict[str, str] = {}
     for given in names:
-        name, number = given.strip() or "column", 1
-        while (unique := name if number == 1 else f"{name}_{number}").casefold() in found:
-            number += 1
+        unique = name = given.strip() or "column"
+        numbers = count(2)
+        while unique.casefold() in found:
+            unique = f"{name}_{next(numbers)}"
         found[unique.casefold()] = unique
     return list(found.values())
 
@@ -100,8 +106,8 @@ class _ValueKinds:
 
 
 def _kind_of(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return "object" if isinstance(value, dict) else "text"
+    if isinstance(value, dict):
+        return "object"
     text = str(value)
     if text.lower() in ("true", "false"):
         return "yes/no"

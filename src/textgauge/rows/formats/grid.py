@@ -14,6 +14,8 @@ HEADER_SEARCH_ROWS = 50
 
 
 class Header(NamedTuple):
+    """A row that may name the columns."""
+
     fields: int
     """How many fields the header names. It is 0 if the candidate is not among them."""
     width: int
@@ -57,6 +59,7 @@ def grid_table(rows: Iterator[tuple[str, Sequence[Any]]], origin: Origin) -> Rec
 
 
 def note_titles(rows: Iterable[Sequence[Any]], origin: Origin) -> None:
+    """Warn of any rows above the header that are not blank."""
     if count := sum(not all(map(_is_blank, cells)) for cells in rows):
         origin.warn(f"skipped {count} title {'row' if count == 1 else 'rows'} above the header.")
 
@@ -99,7 +102,7 @@ def _records(
 
 
 def _is_unfilled(cell: Any, column: str) -> bool:
-    """A formula that was filled down past the last row gives errors there."""
+    """Whether a cell is blank, or the error of a formula that was filled down past the last row."""
     return _is_blank(cell) or (isinstance(cell, ErrorCell) and not field_of(column))
 
 

@@ -94,6 +94,7 @@ def _check(record: Mapping[str, Any]) -> str:
 
 
 def _pieces(value: Cell, typed: bool) -> list[Cell]:
+    """A value as guarded cells that each fit in a sheet."""
     if not isinstance(value, str):
         return [value]
     text = _escaped(value)
@@ -116,6 +117,7 @@ def _unescaped(text: str) -> str:
 
 
 def _guarded(text: str, typed: bool) -> str:
+    """The text with an apostrophe before it, where it needs one to stay a text."""
     exposed = not typed or text.startswith("'") or text.isspace()
     return f"'{text}" if exposed and _at_risk(text) else text
 
@@ -125,7 +127,7 @@ def _unguarded(text: str) -> str:
 
 
 def _at_risk(text: str) -> bool:
-    """Whether, less its leading apostrophes, it would be taken for a blank, a formula or a value."""
+    """Whether a spreadsheet would take the text, less its leading apostrophes, for a blank, a formula or a value."""
     text = text.lstrip("'")
     if _SAFE_INTEGER.fullmatch(text):
         return False

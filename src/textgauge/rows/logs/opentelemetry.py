@@ -1,4 +1,7 @@
-"""OpenTelemetry spans that follow the conventions for generative AI, or OpenInference's."""
+"""OpenTelemetry spans that follow the conventions for generative AI, or OpenInference's.
+
+An answer's source is what the earlier spans of its trace retrieved, and what their tools returned.
+"""
 
 import base64
 import json
@@ -23,17 +26,17 @@ _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
-_KIND = "openinference.span.kind"
-_OPERATIONS = {"LLM": "chat", "RETRIEVER": "retrieval", "RERANKER": "rerank", "TOOL": "execute_tool"}
-_ITEM = re.compile(
+_INFERENCE_KIND = "openinference.span.kind"
+_INFERENCE_OPERATIONS = {"LLM": "chat", "RETRIEVER": "retrieval", "RERANKER": "rerank", "TOOL": "execute_tool"}
+_INFERENCE_ITEM = re.compile(
     r"(llm\.(?:input_messages|output_messages|prompts|choices)|retrieval\.documents|reranker\.output_documents)"
     r"\.([0-9]{1,6})\.(?:message|prompt|completion|document)\.(.+)"
 )
-_PART = re.compile(r"contents\.([0-9]{1,6})\.message_content\.(.+)")
+_INFERENCE_PART = re.compile(r"contents\.([0-9]{1,6})\.message_content\.(.+)")
 _WHOLE_BODIES = ("input.value", "input.mime_type", "output.value", "output.mime_type", "llm.prompts")
 _HIDDEN = "__REDACTED__"
 
-Traces = dict[str, list[Any]]
+_Traces = dict[str, list[Any]]
 """By a trace's id, its passages, each after the time at which its span ended. The trace seen last comes last."""
 
 MOST_TRACES = 10_000
@@ -42,6 +45,8 @@ _MOST_PASSAGES = 100
 
 
 class _Span(NamedTuple):
+    """One span, from either encoding."""
+
     attributes: dict[str, Any]
     resource: dict[str, Any]
     id: Any
@@ -59,7 +64,7 @@ def is_span(value: dict[str, Any]) -> bool:
 
 
 def is_other_signal(value: dict[str, Any]) -> bool:
-    """Metrics and log events, which an exporter may write to the same file."""
+    """Whether it holds metrics or log events, which an exporter may write to the same file."""
     exported = "resourceMetrics" in value or "resourceLogs" in value or "resource_metrics" in value
     return exported or ("severity_number" in value and "observed_timestamp" in value)
 
@@ -70,28 +75,31 @@ def no_records(value: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 
 def export_records(export: dict[str, Any], notes: Notes) -> Iterator[Logged]:
-    """OTLP's JSON encoding."""
-    spans = [
-        _Span(
-            attributes=as_gen_ai(_unpacked(at(span, "attributes"))),
-            resource=resource,
-            id=_hex(at(span, "spanId")),
-            trace_id=_hex(at(span, "traceId")),
-            end=utc(nanoseconds // 1000 / 1e6) if (nanoseconds := _integer(at(span, "endTimeUnixNano"))) else None,
-            error=_error(at(span, "status", "code"), at(span, "status", "message")),
-        )
-        for group in items(export["resourceSpans"])
-        for resource in [_unpacked(at(group, "resource", "attributes"))]
-        for scope in items(at(group, "scopeSpans"))
-        for span in items(at(scope, "spans"))
-    ]
+    """The records of an export in OTLP's JSON encoding."""
+    spans = []
+    for group in items(export["resourceSpans"]):
+        resource = _unpacked(at(group, "resource", "attributes"))
+        for scope in items(at(group, "scopeSpans")):
+            spans += [_exported_span(span, resource) for span in items(at(scope, "spans"))]
     return _joined_records(spans, notes)
 
 
+def _exported_span(span: Any, resource: dict[str, Any]) -> _Span:
+    nanoseconds = _integer(at(span, "endTimeUnixNano"))
+    return _Span(
+        attributes=_as_gen_ai(_unpacked(at(span, "attributes"))),
+        resource=resource,
+        id=_hex(at(span, "spanId")),
+        trace_id=_hex(at(span, "traceId")),
+        end=utc(nanoseconds // 1000 / 1e6) if nanoseconds else None,
+        error=_error(at(span, "status", "code"), at(span, "status", "message")),
+    )
+
+
 def span_records(printed: dict[str, Any], notes: Notes) -> Iterator[Logged]:
-    """A span as the Python SDK prints it."""
+    """The records of one span, as the Python SDK prints it."""
     span = _Span(
-        attributes=as_gen_ai(members(printed["attributes"])),
+        attributes=_as_gen_ai(members(printed["attributes"])),
         resource=members(at(printed, "resource", "attributes")),
         id=_hex(at(printed, "context", "span_id")),
         trace_id=_hex(at(printed, "context", "trace_id")),
@@ -109,15 +117,15 @@ def _joined_records(spans: Sequence[_Span], notes: Notes) -> Iterator[Logged]:
     sources = {}
     for place in sorted(range(len(spans)), key=lambda place: ends[place] or 0):
         own = _passages(spans[place], contents[place])
-        sources[place] = joined(notes.origin.traces, spans[place].trace_id, ends[place], own)
+        sources[place] = _add_to_trace(notes.origin.traces, spans[place].trace_id, ends[place], own)
     for place, span in enumerate(spans):
         yield from _records(span, contents[place], sources[place], notes)
 
 
 def _passages(span: _Span, content: dict[str, list[Any]]) -> list[str]:
     documents = [text_of([document]) for document in content[_DOCUMENTS]]
-    result = "" if span.error else result_text(span.attributes.get(_TOOL_RESULT))
-    return [text for text in (*documents, result, *tool_results(content[_INPUT] + content[_OUTPUT])) if text]
+    result = "" if span.error else _result_text(span.attributes.get(_TOOL_RESULT))
+    return [text for text in (*documents, result, *_tool_results(content[_INPUT] + content[_OUTPUT])) if text]
 
 
 def _records(span: _Span, content: dict[str, list[Any]], source: list[str], notes: Notes) -> Iterator[Logged]:
@@ -205,6 +213,7 @@ def _integer(value: Any) -> int | None:
 
 
 def _unpacked(pairs: Any) -> dict[str, Any]:
+    """OTLP's list of keys and typed values, as a dict."""
     return {str(at(pair, "key")): _value(at(pair, "value")) for pair in items(pairs)}
 
 
@@ -217,15 +226,15 @@ def _value(wrapped: Any) -> Any:
     return _integer(value) if kind == "intValue" else value
 
 
-def as_gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
-    """The attributes under their gen_ai names. Those already so named are kept, as are other kinds of span."""
-    if (operation := _OPERATIONS.get(str(attributes.get(_KIND)).upper())) is None:
+def _as_gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
+    """OpenInference's attributes under OpenTelemetry's gen_ai names. Those of any other span stay as they are."""
+    if (operation := _INFERENCE_OPERATIONS.get(str(attributes.get(_INFERENCE_KIND)).upper())) is None:
         return attributes
     attributes = {name: value for name, value in attributes.items() if value != _HIDDEN}
     listed: dict[str, dict[int, dict[str, Any]]] = {}
     others = {}
     for name, value in attributes.items():
-        if match := _ITEM.match(name):
+        if match := _INFERENCE_ITEM.match(name):
             listed.setdefault(match[1], {}).setdefault(int(match[2]), {})[match[3]] = value
         elif name not in _WHOLE_BODIES:
             others[name] = value
@@ -252,10 +261,10 @@ def as_gen_ai(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_content(item: dict[str, Any]) -> dict[str, Any]:
-    """A message has its `content` whole or in numbered parts, and a prompt or a completion has a `text`."""
+    """The item with its `content`, which a message may have in numbered parts, and a prompt has as `text`."""
     parts: dict[int, dict[str, Any]] = {}
     for name, value in item.items():
-        if match := _PART.match(name):
+        if match := _INFERENCE_PART.match(name):
             parts.setdefault(int(match[1]), {})[match[2]] = value
     return {"content": [parts[index] for index in sorted(parts)] or item.get("text")} | item
 
@@ -266,7 +275,7 @@ def _plain(attributes: dict[str, Any], side: str) -> list[dict[str, Any]]:
     return [{"content": value}] if value and attributes.get(f"{side}.mime_type", "text/plain") == "text/plain" else []
 
 
-def joined(traces: Traces, trace_id: Any, end: float | None, own: Sequence[str]) -> list[str]:
+def _add_to_trace(traces: _Traces, trace_id: Any, end: float | None, own: Sequence[str]) -> list[str]:
     """Add a span's passages to its trace, and give all those that the trace had when the span ended."""
     # An id of zeros means that there is no trace.
     if not isinstance(trace_id, str) or not trace_id.strip("0"):
@@ -285,18 +294,18 @@ def joined(traces: Traces, trace_id: Any, end: float | None, own: Sequence[str])
     return [*earlier, *new]
 
 
-def tool_results(messages: Sequence[Any]) -> Iterator[str]:
+def _tool_results(messages: Sequence[Any]) -> Iterator[str]:
     for message in messages:
         parts = items(at(message, "parts") or at(message, "content"))
         if responses := [part for part in parts if at(part, "type") == "tool_call_response"]:
             # Earlier versions of the conventions called it `result`.
-            yield from (result_text(part.get("response", part.get("result"))) for part in responses)
+            yield from (_result_text(part.get("response", part.get("result"))) for part in responses)
         elif at(message, "role") in ("tool", "function"):
-            yield result_text(text_of(parts) if parts else at(message, "content"))
+            yield _result_text(text_of(parts) if parts else at(message, "content"))
 
 
-def result_text(result: Any) -> str:
-    """In one spelling, as a tool's span and the message that carries its result may encode it differently."""
+def _result_text(result: Any) -> str:
+    """A tool's result in one spelling, as its span and the message that carries it may encode it differently."""
     if isinstance(result, str) and result.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):
             # Numbers stay as they are written, in quotes if need be.

@@ -34,7 +34,7 @@ def export_records(export: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 
 def result_records(result: dict[str, Any], notes: Notes) -> Iterator[Logged]:
-    yield _record(result, {SYSTEM_COLUMN: _system(result, True)}, notes)
+    yield _record(result, {SYSTEM_COLUMN: _system(result, with_prompt=True)}, notes)
 
 
 def _results(export: dict[str, Any]) -> list[Any]:
@@ -52,7 +52,7 @@ def _record(result: dict[str, Any], system: dict[str, str], notes: Notes) -> Log
     variables, output = members(result.get("vars") or at(result, "testCase", "vars")), at(result, "response", "output")
     failed = result.get("failureReason") == _ERROR or output is None
     error = at(result, "response", "error") or (result.get("error") if failed else None)
-    text = output if isinstance(output, str) else "" if output is None else json.dumps(output, ensure_ascii=False)
+    text = output if isinstance(output, str | None) else json.dumps(output, ensure_ascii=False)
     fields = {field_of(name): value for name, value in reversed(variables.items())}
     asserted = [
         at(assertion, "value")
@@ -65,7 +65,7 @@ def _record(result: dict[str, Any], system: dict[str, str], notes: Notes) -> Log
         # A result's own id is new in every evaluation, so two runs would not pair by it.
         "id": fields.get("id", result.get("testIdx", result.get("id"))),
         "question": fields.get("question") or question_of(parsed_cell(prompt)) or prompt,
-        **notes.answer(Turn("", text), at(result, "response", "finishReason"), error=error_text(error)),
+        **notes.answer(Turn("", text or ""), at(result, "response", "finishReason"), error=error_text(error)),
         "references": fields.get("references", answer),
         "source": fields.get("source"),
         **system,

@@ -44,6 +44,7 @@ class Notes:
         self.origin.count(event, self.place)
 
     def first(self, answers: list[Any]) -> Any:
+        """The first of a response's answers, with a warning if it has several."""
         if len(answers) > 1:
             self.count("a response has several answers. The first was read.")
         return answers[0] if answers else None
@@ -71,13 +72,13 @@ def calls_tool(turn: Turn, ending: Any) -> bool:
 
 
 def flat_record(own: Mapping[str, Any], others: Mapping[str, Any]) -> Logged:
-    """A name among the log's `others` that a reader would confuse with one of our `own` becomes `original.NAME`."""
+    """Our `own` columns, and the log's `others`. One that would be confused with ours becomes `original.NAME`."""
     moved = make_room(list(others), own)
     return Logged({**own, **{moved.get(name, name): value for name, value in others.items()}})
 
 
 def question_of(prompt: Any, instructions: Any = None) -> str | None:
-    """A text, or the turns that have text, written as those of a chat row are."""
+    """The question in a prompt, which is a text or a list of messages, written as a chat row's turns are."""
     messages = [{"content": prompt}] if isinstance(prompt, str) else items(prompt)
     turns = map(turn_of, ({"role": "system", "content": instructions}, *messages))
     return joined_turns([turn for turn in turns if turn.text])
