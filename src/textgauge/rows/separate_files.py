@@ -89,7 +89,8 @@ def read_aligned(
             # The systems in one file have the same references and sources.
             found[role] += sets if role == "candidate" else sets[:1]
     systems = systems if len(systems) > 1 else []
-    return Dataset(matched_rows(*found.values(), systems), whole, systems=systems, parts=origins)
+    rows = matched_rows(found["candidate"], found["references"], found["source"], systems)
+    return Dataset(rows, whole, systems=systems, parts=origins)
 
 
 def read_lines(path: str | Path, *, encoding: str | None = None) -> Iterator[str]:
