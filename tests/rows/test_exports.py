@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import struct
 import zipfile
 from pathlib import Path
 
@@ -234,6 +235,12 @@ def test_error_cells_and_percentages_of_an_xls_sheet():
         (("0.5",), "#N/A"),
         (("25%",), None),
     ]
+
+
+def test_an_xls_file_that_holds_part_of_an_archive_is_read(read):
+    end_of_archive = b"PK\x05\x06" + struct.pack("<4H2LH", 0, 0, 1, 1, 46, 0, 0)
+    content = (DATA / "cells.xls").read_bytes() + end_of_archive.rjust(512, b"\0")
+    assert [row.candidate for row in read(content, "book.xls", sheet="rated")] == ["a", "b", "c"]
 
 
 def test_error_cells_and_percentages_of_an_opendocument_sheet(tmp_path):

@@ -104,7 +104,7 @@ def _open_rows(
         table = stack.enter_context(open_table(data, origin, own))
         for other, other_origin in to_join:
             other_table = stack.enter_context(open_table(other, other_origin, shared))
-            table = stack.enter_context(joined(table, origin, other_table, other_origin, requested))
+            table = joined(table, origin, other_table, other_origin, requested)
         if options.get("samples"):
             yield sample_rows(table, candidates, requested, origin)
         else:

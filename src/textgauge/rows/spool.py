@@ -101,19 +101,15 @@ def seekable_copy(blocks: Iterable[bytes]) -> Iterator[IO[bytes]]:
         _discard(file)
 
 
-def no_temporary_space(what: str, cause: object) -> StorageError:
-    return StorageError(
-        f"Cannot keep a copy of {what} in the temporary folder: {cause}. "
-        "Free some space there, or set TMPDIR to a folder with more room."
-    )
-
-
 def _write(file: IO[bytes], data: bytes) -> int:
     try:
         file.write(data)
         file.flush()
     except OSError as error:
-        raise no_temporary_space("the input", error.strerror or error) from error
+        raise StorageError(
+            f"Cannot keep a copy of the input in the temporary folder: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to a folder with more room."
+        ) from error
     return len(data)
 
 

@@ -52,7 +52,12 @@ def read_workbook(file: IO[bytes], origin: Origin, options: TableOptions) -> Rec
 
     best, name, rows = Header(0, 0, 0), "", []
     with _explained(origin):
-        with CalamineWorkbook.from_filelike(_prepared(file, origin)) as book:
+        # Its start decides, since an .xls file may hold an archive too.
+        file.seek(0)
+        is_xls = file.read(len(_XLS_MAGIC)) == _XLS_MAGIC
+        file = file if is_xls else _amended_archive(file, origin)
+        file.seek(0)
+        with CalamineWorkbook.from_filelike(file) as book:
             sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
             names = [meta.name for meta in sorted(sheets, key=lambda meta: meta.visible != SheetVisibleEnum.Visible)]
             for tried in names if options.sheet is None else [_named_sheet(options.sheet, names, origin)]:
@@ -64,8 +69,7 @@ def read_workbook(file: IO[bytes], origin: Origin, options: TableOptions) -> Rec
                     break
         if not rows:
             return RecordTable([], [])
-        file.seek(0)
-        if file.read(len(_XLS_MAGIC)) == _XLS_MAGIC:
+        if is_xls:
             _amend_xls_cells(rows, file, name)
     if options.sheet is None and len(names) > 1:
         origin.warn(f"read the sheet {name!r}, of {listed(names)}. Choose another with {option('sheet')}.")
@@ -109,16 +113,14 @@ def _explained(origin: Origin) -> Iterator[None]:
         ) from None
 
 
-def _prepared(file: IO[bytes], origin: Origin) -> IO[bytes]:
-    """The workbook, if it is within the limits. A zipped one gets texts for the cells that calamine would misread."""
-    if zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
-            if amended := _checked_and_amended(archive, origin):
-                file = io.BytesIO()
-                with zipfile.ZipFile(file, "w") as copy:
-                    for name in dict.fromkeys(archive.namelist()):
-                        copy.writestr(name, amended.get(name) or _member(archive, name))
-    file.seek(0)
+def _amended_archive(file: IO[bytes], origin: Origin) -> IO[bytes]:
+    """A zipped workbook, if it is within the limits, with texts for the cells that calamine would misread."""
+    with zipfile.ZipFile(file) as archive:
+        if amended := _checked_and_amended(archive, origin):
+            file = io.BytesIO()
+            with zipfile.ZipFile(file, "w") as copy:
+                for name in dict.fromkeys(archive.namelist()):
+                    copy.writestr(name, amended.get(name) or _member(archive, name))
     return file
 
 
