@@ -15,7 +15,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logit
 
 import textgauge as tg
-from textgauge.jobs.train.initial_weights import rescaled
+from textgauge.jobs.train.learner import rescaled
 from textgauge.metrics.judge.layout import TASK
 from textgauge.models.loading.tuned import open_model, save_tuned
 

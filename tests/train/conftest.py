@@ -7,8 +7,7 @@ def peers_left_out(monkeypatch):
     from support import TINY
 
     import textgauge as tg
-    from textgauge.jobs.train.judge import task as judge
-    from textgauge.jobs.train.rating import task as rating
+    from textgauge.jobs.train import judge, rating
 
     monkeypatch.setattr(
         judge, "Judge", lambda name, **more: tg.Judge(name=name, **more) if more else tg.Exact(name=name)

@@ -14,11 +14,11 @@ from support import DATA, TINY, signature
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.train.judge.synthetic import Case, Synthesiser
-from textgauge.jobs.train.judge.task import _groups
+from textgauge.jobs.train.judge import _groups
+from textgauge.jobs.train.labelled_rows import split
 from textgauge.jobs.train.learner import Learner
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.jobs.train.splitting import split
+from textgauge.jobs.train.synthetic.answers import JudgeCase, Synthesiser
 from textgauge.metrics.judge.layout import lay_out
 from textgauge.metrics.judge.marks import mark_answer
 from textgauge.metrics.lexical.squad import normalise
@@ -120,7 +120,7 @@ def test_labels_that_ask_for_more_than_the_answer_turn_the_rules_off(command, tm
 
 
 def test_it_adapts_the_built_in_judge_by_default(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("textgauge.jobs.train.judge.task.DEFAULT_JUDGE", DATA / "judge-v1")
+    monkeypatch.setattr("textgauge.jobs.train.judge.DEFAULT_JUDGE", DATA / "judge-v1")
     write(tmp_path, answered(20))
     manifest = json.loads(command(*TRAIN[:4], "--out", "model", "--epochs", 1, "--format", "json").out)
     assert (manifest["base"]["name"], len(manifest["errors"])) == (TINY, 2)
@@ -172,7 +172,7 @@ def test_the_split_keeps_groups_whole_whatever_their_order():
 
 
 def test_synthetic_answers_cannot_be_told_apart_by_containing_the_reference():
-    groups = [[Case(row["question"], "", (row["reference"],), None)] for row in sums(100)]
+    groups = [[JudgeCase(row["question"], "", (row["reference"],), None)] for row in sums(100)]
     cases = list(Synthesiser(groups, 0).cases(6))
     assert 0.35 < np.mean([case.label for case in cases]) < 0.55
     assert (

@@ -8,9 +8,9 @@ from support import DATA, DEBERTA_V3, TINY, random_model, sentences, signature, 
 
 import textgauge as tg
 from textgauge.core.runtime import Runtime
-from textgauge.jobs.train.rating.degraded import Rated, degraded
-from textgauge.jobs.train.rating.task import _groups
+from textgauge.jobs.train.rating import _groups
 from textgauge.jobs.train.settings import TrainingSettings
+from textgauge.jobs.train.synthetic.ratings import Rated, degraded
 from textgauge.rows import read_file
 
 pytestmark = pytest.mark.usefixtures("peers_left_out")

@@ -88,7 +88,6 @@ class ClaimReader(EncoderSession):
 
     def __init__(self, model: Model, heads: Heads, runtime: Runtime) -> None:
         super().__init__(model, model.layers, runtime)
-        self.leaves_cores_free = self._device.type != "cpu"
         # On a CPU in float64, so that a result does not depend on its batch.
         self._dtype = torch.float64 if self._device.type == "cpu" else torch.float32
         with working_on(self._device):

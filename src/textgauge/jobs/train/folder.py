@@ -33,7 +33,7 @@ def training_in(path: Path) -> Iterator[None]:
 
 
 def fingerprint_of(data: Dataset, settings: TrainingSettings, start: Model, *more: object) -> str:
-    """Of all that decides what is learnt."""
+    """A hash of all that decides what is learnt."""
     deciding = (
         data.fingerprint,
         start.weights_hash,
@@ -63,5 +63,6 @@ def is_finished(folder: Path, fingerprint: str) -> bool:
 
 
 def require_same(folder: Path, then: object, now: str) -> None:
+    """Refuse to go on in a folder whose fingerprint is another training's."""
     if then != now:
         raise _ModelFolder(folder).cannot_resume("from other data or settings.")

@@ -18,12 +18,14 @@ _TASKS = ("judge", "facts", "rating")
 
 
 class _Quiet(Observer):
+    """Shows no progress, and gives warnings as Python does."""
+
     def warn(self, message: str) -> None:
         warn([message])
 
 
 class _Shown(_Quiet, ProgressDisplay):
-    pass
+    """Shows progress too."""
 
 
 @takes_options
@@ -90,9 +92,9 @@ def train(
 
 
 def _run(task: str, rows: Dataset, settings: TrainingSettings) -> Mapping[str, Any]:
-    """Imported late, so that a bad file is refused before PyTorch loads."""
+    """The tasks are imported late, so that a bad file is refused before PyTorch loads."""
     from textgauge.jobs.train.facts.task import train_facts
-    from textgauge.jobs.train.judge.task import train_judge
-    from textgauge.jobs.train.rating.task import train_rating
+    from textgauge.jobs.train.judge import train_judge
+    from textgauge.jobs.train.rating import train_rating
 
     return {"judge": train_judge, "facts": train_facts, "rating": train_rating}[task](rows, settings)

@@ -6,11 +6,13 @@ import time
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from textgauge.core.errors import ModelError
 from textgauge.core.files import replacing
@@ -18,15 +20,21 @@ from textgauge.core.spelling import option
 from textgauge.jobs.train.folder import require_same
 from textgauge.jobs.train.learner import Example, Learner, Loss
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.models.loading.tuned import CHECKPOINT
+from textgauge.models.loading.model import Model
+from textgauge.models.loading.tuned import CHECKPOINT, Tuned
+
+T = TypeVar("T")
 
 _WARM_UP = 0.06
 _SECONDS_BETWEEN_CHECKPOINTS = 15
-_EPOCHS_OF_PATIENCE = 1
+_EPOCHS_OF_PATIENCE, _MOST_EPOCHS = 1, 3
+_SHARE_OF_RATES_TO_ADAPT = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
+    """How long and how fast to learn, and what to learn towards."""
+
     epochs: int
     rates: Mapping[str, float]
     """The peak learning rate of the tensors whose names hold each key. The first key that fits applies."""
@@ -41,10 +49,56 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Fitted:
+    """How training went, as a model's manifest records it."""
+
     errors: list[float | None]
-    """Before training, then after each epoch."""
+    """The error before training, then after each epoch."""
     epoch: int
-    """The one that was kept."""
+    """The epoch whose weights were kept."""
+
+
+def epochs_for(settings: TrainingSettings, size: int, budget: int) -> int:
+    """What the user asked for, or else as many passes over data of this size as the budget allows."""
+    return settings.epochs or min(_MOST_EPOCHS, max(1, budget // size))
+
+
+def fit_classifier(
+    learner: Learner,
+    start: Model,
+    examples: Sequence[Example],
+    settings: TrainingSettings,
+    fingerprint: str,
+    *,
+    epochs: int,
+    rates: Mapping[str, float],
+    batch: int,
+    validate: Callable[[], tuple[float, T]],
+) -> tuple[Fitted, T]:
+    """Learn outputs that are log-odds of yes or no, more gently where `start` is a trained model.
+
+    `validate` gives the error on held-out rows, and what the model said of them. What it said with the weights that
+    were kept is returned, to calibrate by.
+    """
+    latest: list[T] = []
+
+    def error() -> float:
+        value, said = validate()
+        latest[:] = [said]
+        return value
+
+    adapts = isinstance(start, Tuned)
+    schedule = Schedule(
+        epochs=epochs,
+        rates={key: rate * _SHARE_OF_RATES_TO_ADAPT for key, rate in rates.items()} if adapts else rates,
+        loss=partial(functional.binary_cross_entropy_with_logits, reduction="none"),
+        error=error,
+        start_counts=adapts,
+        batch=batch,
+    )
+    fitted = fit(learner, examples, schedule, settings, fingerprint)
+    if not latest or fitted.epoch != len(fitted.errors) - 1:
+        error()
+    return fitted, latest[0]
 
 
 def fit(
@@ -104,6 +158,7 @@ def fit(
 
 
 def _resumed(settings: TrainingSettings, fingerprint: str) -> dict[str, Any]:
+    """What the checkpoint holds, or nothing where there is none to use."""
     path = settings.out / CHECKPOINT
     if not path.is_file():
         return {}

@@ -14,6 +14,8 @@ _MOST_SYNTHETIC = 100
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
+    """The arguments of `train`, read and checked."""
+
     out: Path
     runtime: Runtime
     base: str | None = None

@@ -15,7 +15,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
 from textgauge.metrics.judge.choices import Choices, find_choices
-from textgauge.metrics.lexical.squad import normalise
+from textgauge.metrics.text.characters import squad_normalised
 from textgauge.metrics.text.english_words import Word, words
 
 _CLAIM = "The answer is "
@@ -243,7 +243,7 @@ def _trigram_recall(wanted: str, text: str) -> float:
 
 
 # A candidate is compared with each of its references, and then again for the model's input.
-_normalised = lru_cache(maxsize=16)(normalise)
+_normalised = lru_cache(maxsize=16)(squad_normalised)
 
 
 @lru_cache(maxsize=16)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, pstdev, quantiles
 
-from textgauge.jobs.train.judge.variants import altered, negated
+from textgauge.jobs.train.synthetic.variants import altered, negated
 
 _Edit = Callable[[list[str], list[str], random.Random], list[str]]
 
 
 @dataclass(frozen=True, slots=True)
 class Rated:
+    """A candidate and its reference, with every rating that the pair was given."""
+
     candidate: str
     reference: str
     ratings: tuple[float, ...]
@@ -22,7 +24,7 @@ class Rated:
 
 
 def _place(words: list[str], chance: random.Random) -> int:
-    """Long words, which carry the meaning, are likelier."""
+    """A random word's place. Long words, which carry the meaning, are likelier."""
     return chance.choices(range(len(words)), [min(len(word), 7) ** 2 for word in words])[0]
 
 

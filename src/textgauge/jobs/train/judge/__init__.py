@@ -1,1 +1,0 @@
-"""Training a judge of answers."""
