@@ -250,3 +250,15 @@ def test_a_message_names_a_requests_key_or_else_the_servers_flag(served):
     answer = server.ask("score", rows=[{"candidate": "<think>hm</think>a", "reference": "a"}]).json()
     assert "use the server's --keep-reasoning" in answer["summary"]["warnings"][0]
     assert '"fields": {"candidate": "NAME"}' in server.ask("score", rows=[{"text": "a"}]).json()["error"]
+
+
+def test_records_get_the_same_answer_whether_or_not_they_share_their_keys(served):
+    rows = [
+        {"id": 7, "output": "<think>hm</think>a b", "reference": ["a b", "c"], "topic": None},
+        {"id": None, "output": None, "reference": "a", "topic": "x"},
+        {"id": "z", "output": 1.5, "reference": None, "topic": "y"},
+    ]
+    server = served("chrf", "exact")
+    alike = server.ask("score", rows=rows).json()
+    assert [(row["id"], row["exact"]) for row in alike["rows"]] == [("7", 1), ("2", 0), ("z", None)]
+    assert server.ask("score", rows=[*rows[:2], rows[2] | {"extra": 1}]).json() == alike

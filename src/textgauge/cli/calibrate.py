@@ -12,22 +12,14 @@ from textgauge.cli.options import SummaryFormat, option
 from textgauge.cli.output import GATE_INCONCLUSIVE, print_result
 
 
-@options.takes(*options.SCORING)
+@options.takes(*options.CALIBRATING, *options.GROUPING, "report", *options.SCORING)
 def calibrate(
     context: typer.Context,
     data: Annotated[Path, Argument(metavar="DATA", help="A data file with ratings, or a stored run of one.")],
     human: Annotated[
-        list[str], option("--human", metavar="COLUMN", help="Ratings or yes/no labels. Repeat it for several people.")
+        list[str], option(metavar="COLUMN", help="Ratings or yes/no labels. Repeat it for several people.")
     ],
     metrics: options.Metrics = None,
-    human_lower_is_better: Annotated[
-        bool, Option("--human-lower-is-better", help="The ratings count faults, or yes marks a bad row.")
-    ] = False,
-    cluster: options.Cluster = None,
-    system: Annotated[
-        str | None, option("--system", metavar="COLUMN", help="Which system wrote each row. Default: system.")
-    ] = None,
-    by: options.By = None,
     max_error: Annotated[
         float | None,
         option(
@@ -37,7 +29,6 @@ def calibrate(
     policy_out: Annotated[
         Path | None, option(metavar="FILE", help="Write those thresholds as a policy. Its llm table is kept.")
     ] = None,
-    report: options.Report = None,
     format: Annotated[SummaryFormat, Option(help="json also has every slice and curve.")] = "table",
     out: Annotated[Path | None, option(metavar="RUN", help="Store the scores in this folder, or resume it.")] = None,
     **shared: Any,
@@ -63,13 +54,8 @@ def calibrate(
         data,
         list(map(RowValues, human)),
         metrics=metrics or None,
-        cluster=cluster,
-        system=system,
-        by=by or (),
-        human_lower_is_better=human_lower_is_better,
         max_error=max_error,
         policy_out=policy_out,
-        report=report,
         out=out,
         **shared,
     )

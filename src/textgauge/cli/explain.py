@@ -24,7 +24,7 @@ def explain(
     source: Annotated[str | None, option(metavar="TEXT", help="What the candidate must be faithful to.")] = None,
     question: Annotated[str | None, option(metavar="TEXT", help="What was asked.")] = None,
     files: Annotated[bool, Option("--files", help="The texts are given as files, each read whole.")] = False,
-    run: Annotated[Path | None, option("--run", metavar="RUN", help="Explain a row of this stored run.")] = None,
+    run: Annotated[Path | None, option(metavar="RUN", help="Explain a row of this stored run.")] = None,
     row_id: Annotated[str | None, option("--id", metavar="ID", help="That row's id.")] = None,
     system: Annotated[str | None, option(metavar="NAME", help="That row's system, if the run has several.")] = None,
     metrics: options.Metrics = None,

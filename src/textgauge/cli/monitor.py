@@ -28,18 +28,16 @@ def monitor(
     window: Annotated[
         str | None, option(metavar="ROWS|TIME", help="Rows in a window, or a time such as 15m, 1h or 1d. Default: 200.")
     ] = None,
-    by: Annotated[Texts, option("--by", metavar="COLUMN", help="Also watch each of its values.")] = None,
+    by: Annotated[Texts, option(metavar="COLUMN", help="Also watch each of its values.")] = None,
     metrics: Annotated[
         Texts, option("-m", "--metric", metavar="SPEC", help="A metric, or drift. Default: the baseline's.")
     ] = None,
     policy: options.Policy = None,
     max_drop: Annotated[
-        Texts,
-        option("--max-drop", metavar="SCORE=X", help="Alert only beyond X. Default: a tenth of a standard deviation."),
+        Texts, option(metavar="SCORE=X", help="Alert only beyond X. Default: a tenth of a standard deviation.")
     ] = None,
     webhook: Annotated[
-        str | None,
-        option(metavar="URL", envvar="TEXTGAUGE_WEBHOOK", help="Post alerts here, as JSON."),
+        str | None, option(metavar="URL", envvar="TEXTGAUGE_WEBHOOK", help="Post alerts here, as JSON.")
     ] = None,
     keep: Annotated[
         float | None,

@@ -18,11 +18,15 @@ from textgauge.core.spelling import as_flag
 
 _Command = Callable[..., None]
 
+GROUPING = ("by", "cluster")
+COMPARING = ("max_drop", "max_flips", "unpaired", "baseline", "rank")
+CALIBRATING = ("human_lower_is_better", "system")
 READING = ("columns", "encoding", "sheet", "keep_reasoning")
 RUNTIME = ("lang", "device", "precision", "threads")
 CACHE = ("cache", "cache_limit")
 SCORING = (*READING, *RUNTIME, *CACHE, "overwrite", "config", "quiet")
 """The shared options of a command that reads rows and scores them."""
+_LIMITS = {"min", "max", "max_drop", "max_flips"}
 _OUTPUTS = ("out", "junit", "markdown", "report", "rejected", "policy_out")
 
 SummaryFormat = Literal["table", "json"]
@@ -56,28 +60,10 @@ Metrics = Annotated[
     option("-m", "--metric", metavar="SPEC", help="name[:key=value,...]; see `textgauge metrics`. Default: bertscore."),
 ]
 References = Annotated[
-    Paths,
-    option("-r", "--references", metavar="FILE", help="References, one a line. Repeat it for several a row."),
+    Paths, option("-r", "--references", metavar="FILE", help="References, one a line. Repeat it for several a row.")
 ]
 Source = Annotated[Path | None, option("-s", "--sources", metavar="FILE", help="Source texts, one a line.")]
 By = Annotated[Texts, option("--by", metavar="COLUMN", help="Also give the results for each of its values.")]
-Cluster = Annotated[
-    str | None,
-    option(
-        "--cluster",
-        metavar="COLUMN",
-        help="Rows with the same value are not independent. "
-        "Default: those with the same id, or question, source and references.",
-    ),
-]
-JUnit = Annotated[Path | None, option("--junit", metavar="FILE", help="Write each gate as a JUnit XML test case.")]
-Markdown = Annotated[
-    Path | None,
-    option("--markdown", metavar="FILE", help="Write a Markdown summary. It quotes the worst rows."),
-]
-Report = Annotated[
-    Path | None, option("--report", metavar="FILE", help="Write an HTML page, as `textgauge report` does.")
-]
 _POLICY = option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
 Policy = Annotated[Path | None, _POLICY]
 RequiredPolicy = Annotated[Path, _POLICY]
@@ -91,6 +77,42 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no wa
 class _SharedOptions:
     """The options that `takes` can add to a command."""
 
+    by: By = None
+    cluster: Annotated[
+        str | None,
+        option(
+            metavar="COLUMN",
+            help="Rows with the same value are not independent. "
+            "Default: those with the same id, or question, source and references.",
+        ),
+    ] = None
+    min: Annotated[Texts, option(metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")] = None
+    max: Annotated[Texts, option(metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")] = None
+    max_drop: Annotated[
+        Texts, option(metavar="SCORE=X", help="Pass only if the score is shown to worsen by at most X.")
+    ] = None
+    max_flips: Annotated[
+        Texts,
+        option(
+            metavar="SCORE=N", help="Fail if more than N rows went from pass to fail. SCORE@X=N passes rows from X."
+        ),
+    ] = None
+    unpaired: Annotated[bool, Option("--unpaired", help="The sides have different rows, as in a live test.")] = False
+    baseline: Annotated[str | None, option(metavar="NAME", help="The system to compare with. Default: the first.")] = (
+        None
+    )
+    rank: Annotated[bool, Option("--rank", help="Put all the systems in order, and test every pair.")] = False
+    human_lower_is_better: Annotated[
+        bool, Option("--human-lower-is-better", help="The ratings count faults, or yes marks a bad row.")
+    ] = False
+    system: Annotated[str | None, option(metavar="COLUMN", help="Which system wrote each row. Default: system.")] = None
+    junit: Annotated[Path | None, option(metavar="FILE", help="Write each gate as a JUnit XML test case.")] = None
+    markdown: Annotated[
+        Path | None, option(metavar="FILE", help="Write a Markdown summary. It quotes the worst rows.")
+    ] = None
+    report: Annotated[Path | None, option(metavar="FILE", help="Write an HTML page, as `textgauge report` does.")] = (
+        None
+    )
     columns: Annotated[
         Texts, option("--column", metavar="FIELD=NAME", help="Where a field is, as in candidate=reply.text.")
     ] = None
@@ -136,6 +158,8 @@ def takes(*names: str) -> Callable[[_Command], _Command]:
                 _limit_libraries(given["threads"], quiet=given["quiet"])
             if "columns" in given:
                 given["fields"] = pairs("--column", given.pop("columns"))
+            for name in _LIMITS.intersection(names):
+                given[name] = pairs(as_flag(name, None), given[name])
             if "quiet" in given:
                 given["progress"] = not given.pop("quiet")
             command(**given)
@@ -170,12 +194,6 @@ def _require_config_kept(config: Path | None, given: dict[str, Any]) -> None:
             raise SettingsError(f"{as_flag(name, config)} is also an input, which would be lost. Name another file.")
 
 
-def step_summary() -> Path | None:
-    """The file that GitHub Actions shows on a job's page."""
-    named = os.environ.get("GITHUB_STEP_SUMMARY")
-    return Path(named) if named else None
-
-
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     """The values of a flag that is written KEY=VALUE."""
     found: dict[str, str] = {}
@@ -187,3 +205,8 @@ def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
             raise SettingsError(f"{flag} names {key} twice, in {key}={found[key]} and {item}. Keep one.")
         found[key] = value
     return found
+
+
+def step_summary() -> str | None:
+    """The file that GitHub Actions shows on a job's page."""
+    return os.environ.get("GITHUB_STEP_SUMMARY")

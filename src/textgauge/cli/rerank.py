@@ -26,7 +26,7 @@ def rerank(
     source: options.Source = None,
     metrics: options.Metrics = None,
     score: Annotated[
-        str | None, option("--score", metavar="SCORE", help="Which of the metric's scores decides, as in rouge.2.")
+        str | None, option(metavar="SCORE", help="Which of the metric's scores decides, as in rouge.2.")
     ] = None,
     consensus: Annotated[
         bool, Option("--consensus", help="Compare candidates with each other, even beside a reference.")

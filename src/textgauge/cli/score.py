@@ -14,7 +14,7 @@ from textgauge.cli.output import exit_by, print_result
 from textgauge.core.errors import SettingsError
 
 
-@options.takes(*options.SCORING)
+@options.takes(*options.GROUPING, "min", "max", "junit", "markdown", *options.SCORING)
 def score(
     context: typer.Context,
     data: Annotated[
@@ -42,20 +42,10 @@ def score(
             help="name[:key=value,...], see `textgauge metrics`; or auto, to choose by the data. Default: bertscore.",
         ),
     ] = None,
-    by: options.By = None,
-    cluster: options.Cluster = None,
-    min: Annotated[
-        Texts, option("--min", metavar="SCORE=X", help="Pass only if the score is shown to be at least X.")
-    ] = None,
-    max: Annotated[
-        Texts, option("--max", metavar="SCORE=X", help="Pass only if the score is shown to be at most X.")
-    ] = None,
     pass_at: Annotated[
         list[int] | None,
-        option("--pass-at", metavar="K", min=1, help="With several samples a question: pass@K and majority accuracy."),
+        option(metavar="K", min=1, help="With several samples a question: pass@K and majority accuracy."),
     ] = None,
-    junit: options.JUnit = None,
-    markdown: options.Markdown = None,
     format: Annotated[Format, Option(help="table and json summarise; jsonl and csv give each row.")] = "table",
     out: Annotated[Path | None, option(metavar="RUN", help="Store the run in this folder, or resume it.")] = None,
     tags: Annotated[Texts, option("--tag", metavar="KEY=VALUE", help="A label to store with the run.")] = None,
@@ -96,15 +86,9 @@ def score(
         sources=sources,
         join=join or None,
         lines=not data,
-        by=by or (),
-        cluster=cluster,
-        min=pairs("--min", min),
-        max=pairs("--max", max),
         pass_at=pass_at or (),
         out=out,
         tags=pairs("--tag", tags),
-        junit=junit,
-        markdown=markdown,
         step_summary=options.step_summary(),
         engine=engine,
         address=address,

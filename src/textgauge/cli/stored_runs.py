@@ -15,7 +15,9 @@ from textgauge.cli.output import print_result, stoppable
 from textgauge.core.printable import printable
 
 
-@options.takes("overwrite", "config", "quiet")
+@options.takes(
+    *options.CALIBRATING, *options.GROUPING, "min", "max", *options.COMPARING, "overwrite", "config", "quiet"
+)
 def report(
     context: typer.Context,
     runs: Annotated[
@@ -25,67 +27,23 @@ def report(
         ),
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
-    by: options.By = None,
-    cluster: options.Cluster = None,
-    min: Annotated[
-        Texts, option("--min", metavar="SCORE=X", help="One run: it passes if shown to score at least X.")
-    ] = None,
-    max: Annotated[
-        Texts, option("--max", metavar="SCORE=X", help="One run: it passes if shown to score at most X.")
-    ] = None,
-    max_drop: Annotated[
-        Texts, option("--max-drop", metavar="SCORE=X", help="Comparison: it passes if shown to worsen by at most X.")
-    ] = None,
-    max_flips: Annotated[
-        Texts,
-        option(
-            "--max-flips", metavar="SCORE=N", help="Comparison: it fails if more than N rows went from pass to fail."
-        ),
-    ] = None,
-    unpaired: Annotated[bool, Option("--unpaired", help="Comparison: the runs have different rows.")] = False,
-    baseline: Annotated[
-        str | None, option("--baseline", metavar="NAME", help="Comparison: the base. Default: the first.")
-    ] = None,
-    rank: Annotated[bool, Option("--rank", help="Comparison: put all the systems in order.")] = False,
-    human: Annotated[
-        Texts, option("--human", metavar="COLUMN", help="Calibrate against these ratings or yes/no labels.")
-    ] = None,
-    human_lower_is_better: Annotated[
-        bool, Option("--human-lower-is-better", help="Calibration: the ratings count faults.")
-    ] = False,
-    system: Annotated[
-        str | None, option("--system", metavar="COLUMN", help="Calibration: who wrote each row. Default: system.")
-    ] = None,
+    human: Annotated[Texts, option(metavar="COLUMN", help="Calibrate against these ratings or yes/no labels.")] = None,
     **shared: Any,
 ) -> None:
     """Write stored runs as one HTML page.
 
-    It shows a run, a comparison, a calibration or a monitor's trend, and needs no model.
+    It shows a run, a comparison, a calibration or a monitor's trend, and needs no model. One run takes the options of
+    score, several take those of compare, and --human those of calibrate.
     The exit status is 0 whatever the verdict. To gate as well, use compare --report.
     """
-
     from textgauge.jobs import report as job
 
-    given: dict[str, Any] = {
-        "by": by,
-        "cluster": cluster,
-        "min": pairs("--min", min),
-        "max": pairs("--max", max),
-        "max_drop": pairs("--max-drop", max_drop),
-        "max_flips": pairs("--max-flips", max_flips),
-        "unpaired": unpaired,
-        "baseline": baseline,
-        "rank": rank,
-        "human": human,
-        "human_lower_is_better": human_lower_is_better,
-        "system": system,
-    }
     # textgauge.toml has defaults for every kind of page. Only those that suit this one are passed on.
     typed = options.typed(context)
-    wanted = typed.union(job.PAGE_OPTIONS[job.page_kind(runs, typed)])
-    keywords = {key: value for key, value in given.items() if key in wanted}
+    wanted = {*job.PAGE_OPTIONS[job.page_kind(runs, typed)], *typed, "overwrite"}
+    keywords = {key: value for key, value in (shared | {"human": human}).items() if key in wanted}
     with stoppable():
-        print(job.report(runs, out=out, overwrite=shared["overwrite"], **keywords))
+        print(job.report(runs, out=out, **keywords))
 
 
 def history(
@@ -94,9 +52,7 @@ def history(
         Texts, option("-m", "--metric", metavar="NAME", help="A metric or score to follow. Default: all.")
     ] = None,
     format: Annotated[SummaryFormat, Option(help="json also has each change's interval.")] = "table",
-    report: Annotated[
-        Path | None, option("--report", metavar="FILE", help="Write an HTML page with trend charts.")
-    ] = None,
+    report: Annotated[Path | None, option(metavar="FILE", help="Write an HTML page with trend charts.")] = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -111,12 +67,8 @@ def export(
     out: Annotated[Path, option(metavar="DIR", help="The folder for the tables. An earlier export there is replaced.")],
     format: Annotated[Literal["parquet", "csv"], Option(help="parquet keeps types and whole texts.")] = "parquet",
     by: options.By = None,
-    min: Annotated[
-        Texts, option("--min", metavar="SCORE=X", help="A row has passed if its score is at least X.")
-    ] = None,
-    max: Annotated[
-        Texts, option("--max", metavar="SCORE=X", help="A row has passed if its score is at most X.")
-    ] = None,
+    min: Annotated[Texts, option(metavar="SCORE=X", help="A row has passed if its score is at least X.")] = None,
+    max: Annotated[Texts, option(metavar="SCORE=X", help="A row has passed if its score is at most X.")] = None,
     overwrite: options.Overwrite = False,
     quiet: options.Quiet = False,
 ) -> None:

@@ -1,8 +1,9 @@
 """The one shape that every input takes before a metric sees it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice
+from operator import attrgetter
 from typing import Any, Protocol, Self
 
 SYSTEM_COLUMN = "system"
@@ -68,6 +69,10 @@ class Row:
             return tuple(passage or "" for passage in self.source.passages)
         return (self.source,) if self.source else ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Rows go to other processes in their thousands, and a frozen dataclass's own way is several times as slow.
+        return _row_of, _row_values(self)
+
     def as_given(self) -> "Row":
         """The row with its texts as they came, reasoning included."""
         if not self.original:
@@ -78,6 +83,14 @@ class Row:
     def characters(self) -> int:
         """How much text the row holds, as a measure of work and memory."""
         return len(self.candidate) + sum(map(len, self.references)) + len(self.question or "") + len(self.source or "")
+
+
+_ROW_FIELDS = tuple(one.name for one in fields(Row))
+_row_values = attrgetter(*_ROW_FIELDS)
+
+
+def _row_of(*values: Any) -> Row:
+    return Row(**dict(zip(_ROW_FIELDS, values, strict=True)))
 
 
 class Corpus(Protocol):
