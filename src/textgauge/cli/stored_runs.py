@@ -41,7 +41,8 @@ def report(
     # textgauge.toml has defaults for every kind of page. Only those that suit this one are passed on.
     typed = options.typed(context)
     wanted = {*job.PAGE_OPTIONS[job.page_kind(runs, typed)], *typed, "overwrite"}
-    keywords = {key: value for key, value in (shared | {"human": human}).items() if key in wanted}
+    shared["human"] = human
+    keywords = {key: value for key, value in shared.items() if key in wanted}
     with stoppable():
         print(job.report(runs, out=out, **keywords))
 
