@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,11 +41,12 @@ def fields(rows: Iterable[Row], names: Sequence[str]) -> Iterator[tuple[Any, ...
 
 def field_columns(rows: Iterable[Row], names: Sequence[str]) -> Iterator[list[Any]]:
     """These members of `Row` for some thousands of rows at a time, as one list for each name."""
-    stored = isinstance(rows, StoredRows)
-    remaining: Iterator[Any] = fields(rows, names) if stored else iter(rows)
-    getters = [itemgetter(place) if stored else attrgetter(name) for place, name in enumerate(names)]
+    if isinstance(rows, StoredRows):
+        yield from rows.field_columns(names)
+        return
+    remaining = iter(rows)
     while some := list(islice(remaining, _ROWS_AT_ONCE)):
-        yield [list(map(getter, some)) for getter in getters]
+        yield [list(map(attrgetter(name), some)) for name in names]
 
 
 def take(rows: Rows, places: Iterable[int]) -> dict[int, Row]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -115,19 +114,3 @@ def _require_text(files: Sequence[Path], reading: Mapping[str, Any]) -> None:
             f"{option('sheet')} and {option('fields')} are for data files, and {text_options} for text files. "
             "Use one kind."
         )
-
-
-# TEMPORARY, to the end of the file
-Input = ComparedInput
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    references: Sequence[Path] = ()
-    columns: Mapping[str, str] = field(default_factory=dict)
-    keep_reasoning: bool = False
-
-
-def open_inputs(given: Sequence[object], reading: Reading, names: Sequence[str | None] = ()) -> dict[str, Input]:
-    options: ReadingOptions = {"fields": reading.columns, "keep_reasoning": reading.keep_reasoning}
-    return open_systems(given, names, reading.references, None, options)

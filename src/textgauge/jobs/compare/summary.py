@@ -1,1 +1,0 @@
-from textgauge.jobs.compare.job import compare_inputs  # noqa: F401  MOVED
