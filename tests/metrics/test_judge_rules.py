@@ -11,8 +11,7 @@ import sympy
 
 import textgauge as tg
 from textgauge.metrics.judge.matching import Context
-from textgauge.metrics.judge.rules import Text, decide
-from textgauge.metrics.judge.voting import same_answers
+from textgauge.metrics.judge.rules import Text, decide, same_answers
 
 RIGHT, WRONG, UNDECIDED = True, False, None
 GASES = "Which are noble gases?\nA) neon\nB) oxygen\nC) argon\nD) 0.5"

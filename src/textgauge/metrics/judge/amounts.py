@@ -72,6 +72,8 @@ _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth":
 
 @dataclass(frozen=True, slots=True)
 class Amount:
+    """A number as it was written: its value, how precise that is, and its unit."""
+
     value: Fraction
     step: Fraction = Fraction(0)
     """The value of its last written digit, or 0 for a fraction or formula, which is exact."""
@@ -79,9 +81,9 @@ class Amount:
     """What its scale word multiplied it by."""
     unit: str = ""
     is_integer: bool = False
-    """Written in digits alone, as a count is."""
+    """Whether it is written in digits alone, as a count is."""
     is_rounded: bool = False
-    """Said to be approximate, or written with a power of ten."""
+    """Whether it is said to be approximate, or written with a power of ten."""
     error: Fraction = Fraction(0)
     """The share of its value by which evaluating or converting it may have moved it."""
 
@@ -94,12 +96,13 @@ class Amount:
 
 
 def scale_of(word: str) -> int:
+    """What a word such as "million" or "bn" multiplies by."""
     word = word.lower()
     return _MONEY_SCALES.get(word) or next(size for words, size in _SCALES.items() if compiled(words).fullmatch(word))
 
 
 def in_digits(text: str) -> str:
-    """With the numbers that English spells out as digits."""
+    """The text with digits for the numbers that it spells out in English."""
     spelt = rf"(?i)\b(one|two|three|four|five|seven|nine)[ -]({'|'.join(_PARTS)})s?\b"
     text = compiled(spelt).sub(lambda match: f"{match[1]}/{_PARTS[match[2].lower()]}", text)
     for numeral in reversed([numeral for numeral in numerals(text) if numeral.spelt]):
@@ -112,7 +115,7 @@ def in_digits(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def read_amount(text: str, decimal_comma: bool = False) -> Amount | None:
-    """None unless the whole tidy text is one amount. `decimal_comma` settles 1,500 and 1.500 the continental way."""
+    """The amount that a whole tidy text is, or None. `decimal_comma` reads 1,500 and 1.500 the continental way."""
     if len(text) > _LONGEST:
         return None
     # Accounts put a loss in brackets.
@@ -136,11 +139,11 @@ def read_amount(text: str, decimal_comma: bool = False) -> Amount | None:
 
 
 def _unit(match: "regex.Match[str]") -> str | None:
+    """The amount's unit or currency, which may be empty. None where what follows the number is no unit."""
     unit: str = match["unit"].strip(" -")
     if _PERCENT.match(unit):
-        return (
-            "%" if _PERCENT.fullmatch(unit) or compiled(r"%(?: [a-z]{3,}){1,2}(?<!more|less)").fullmatch(unit) else None
-        )
+        is_share = _PERCENT.fullmatch(unit) or compiled(r"%(?: [a-z]{3,}){1,2}(?<!more|less)").fullmatch(unit)
+        return "%" if is_share else None
     if unit and not (_UNIT.fullmatch(unit) and _SHORT_UNIT.match(match["unit"]) and not _NO_UNIT.search(unit)):
         return None
     if match["unit"].lstrip()[:1] in ("-", "/", "*") and len(unit) < 4:
@@ -153,7 +156,7 @@ def _unit(match: "regex.Match[str]") -> str | None:
 
 
 def _number(match: "regex.Match[str]", decimal_comma: bool) -> tuple[Fraction, Fraction] | None:
-    """Its value and the value of its last digit, before any power of ten."""
+    """The amount's value and the value of its last digit, before any power of ten."""
     if match["under"]:
         under = int(match["under"])
         return (int(match["whole"] or 0) + Fraction(int(match["over"]), under), Fraction(0)) if under else None
@@ -163,10 +166,10 @@ def _number(match: "regex.Match[str]", decimal_comma: bool) -> tuple[Fraction, F
     if not match["digits"]:
         return Fraction(1), Fraction(0)
     digits = compiled("[ ']").sub("", match["digits"])
-    for group, point in [(",", "."), (".", ",")][:: -1 if decimal_comma else 1]:
-        if parts := compiled(rf"(\d*|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}(\d+))?").fullmatch(
-            digits
-        ):
+    english, continental = (",", "."), (".", ",")
+    for group, point in (continental, english) if decimal_comma else (english, continental):
+        written = rf"(\d*|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}(\d+))?"
+        if parts := compiled(written).fullmatch(digits):
             decimals = parts[2] or ""
             # "1577.00" is how a sum of money or a spreadsheet writes a whole number.
             places = 0 if decimals == "00" and len(parts[1]) > 1 else len(decimals)

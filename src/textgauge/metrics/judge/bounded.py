@@ -42,7 +42,7 @@ _CLOCK = _Clock()
 
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """For one comparison with all its parts. It ends early, and quietly, once it has used its CPU time."""
+    """Hold one comparison with all its parts. It ends early, and quietly, once it has used its CPU time."""
     _CLOCK.deadline = time.thread_time() + _CPU_SECONDS
     try:
         with suppress(OutOfTimeError):
@@ -52,17 +52,19 @@ def time_limit() -> Iterator[None]:
 
 
 def check_time() -> None:
+    """Leave the `time_limit` that is in force, if its time is up."""
     if time.thread_time() > _CLOCK.deadline:
         raise OutOfTimeError
 
 
-class _Worker:
+class _Child:
     """One child process for all the threads of this one. It stops when its input closes."""
 
     def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
+        """Start afresh, as a forked process must: the child and the lock are its parent's."""
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
 
@@ -111,16 +113,16 @@ class _Worker:
         return self._process.stdout.readline()
 
 
-_WORKER = _Worker()
-atexit.register(_WORKER.stop)
+_CHILD = _Child()
+atexit.register(_CHILD.stop)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_WORKER.forget)
+    os.register_at_fork(after_in_child=_CHILD.forget)
 
 
 @lru_cache(maxsize=4096)
 def bounded(function: str, *arguments: object) -> Any:
     """The result of `module.function` in this package, or None if it fails or passes a limit. Values go as JSON."""
-    return _WORKER.ask(json.dumps([function, arguments]))
+    return _CHILD.ask(json.dumps([function, arguments]))
 
 
 def serve() -> None:
@@ -140,21 +142,26 @@ def serve() -> None:
             print(ascii(error), file=replies, flush=True)
             return
         print(_READY, end="", file=replies, flush=True)
-        _limit(True)
+        _start_timer()
         began = time.process_time()
         try:
             result = work(*arguments)
         except Exception:
             result = None
-        _limit(False)
+        _stop_timer()
         print(json.dumps([result, time.process_time() - began]), file=replies, flush=True)
 
 
-def _limit(running: bool) -> None:
-    """By CPU time where the system can count it, so that a busy machine gives the same verdicts."""
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS * running)
-    elif running:
+def _start_timer() -> None:
+    """End this process after a while: of CPU time where the system counts it, so that load changes no verdict."""
+    if sys.platform == "win32":
         faulthandler.dump_traceback_later(_WALL_SECONDS, exit=True)
     else:
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
+
+
+def _stop_timer() -> None:
+    if sys.platform == "win32":
         faulthandler.cancel_dump_traceback_later()
+    else:
+        signal.setitimer(signal.ITIMER_PROF, 0)

@@ -11,7 +11,9 @@ from textgauge.metrics.text.english_words import words
 
 _LABEL = regex.compile(r"(?<!\S)\(?([A-Za-z])(?:\)|[.:](?=\s))\s*")
 _LETTERED = regex.compile(
-    r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|([A-Za-z])\)|([A-Z])(?:[.:](?=\s)|\.?$))\s*(.*)", regex.DOTALL
+    r"(?:(?i:option|choice) )?(?:\((?P<letter>[A-Za-z])\)|(?P<letter>[A-Za-z])\)"
+    r"|(?P<initial>(?P<letter>[A-Z]))(?:[.:](?=\s)|\.?$))\s*(?P<text>.*)",
+    regex.DOTALL,
 )
 _LETTER = regex.compile(
     r"""(?<=[(\[{*])[A-Za-z](?=[)\]}*])
@@ -27,6 +29,8 @@ _USUAL_LETTERS = ascii_uppercase[:10]
 
 @dataclass(frozen=True)
 class Choices:
+    """A multiple-choice question, and the letter of its right option."""
+
     stem: str
     """The question without its options."""
     options: dict[str, str]
@@ -41,32 +45,35 @@ class Choices:
 
 
 def find_choices(question: str, reference: str) -> Choices | None:
-    """None unless the reference is an option: by its letter, its text, or both."""
+    """The question's options, if the reference is one of them: by its letter, its text, or both."""
     stem, options = split_options(question)
     reference = reference.strip()
-    keys = [word.key for word in words(reference)]
     lettered = _LETTERED.fullmatch(reference.upper() if options and len(reference) == 1 else reference)
-    letter = (lettered[1] or lettered[2] or lettered[3]).upper() if lettered else None
+    letter = lettered["letter"].upper() if lettered else None
     # "E. coli" may be the text of option A.
-    if lettered and letter in options and not (lettered[4] and reference in options.values()):
+    if lettered and letter in options and not (lettered["text"] and reference in options.values()):
         return Choices(stem, options, letter)
-    for same in (lambda text: text == reference, lambda text: keys and [w.key for w in words(text)] == keys):
-        if right := next((key for key, text in options.items() if same(text)), None):
-            return Choices(stem, options, right)
+    same = [key for key, text in options.items() if text == reference]
+    if not same and options and (keys := _keys(reference)):
+        same = [key for key, text in options.items() if _keys(text) == keys]
+    if same:
+        return Choices(stem, options, same[0])
     # With no options to go by, "J. Smith" is a name.
-    if lettered and letter and letter in _USUAL_LETTERS and not (lettered[3] and lettered[4]):
-        return Choices(question, dict.fromkeys(_USUAL_LETTERS, "") | {letter: lettered[4]}, letter)
+    if lettered and letter and letter in _USUAL_LETTERS and not (lettered["initial"] and lettered["text"]):
+        return Choices(question, dict.fromkeys(_USUAL_LETTERS, "") | {letter: lettered["text"]}, letter)
     return None
+
+
+def _keys(text: str) -> list[str | float]:
+    return [word.key for word in words(text)]
 
 
 @lru_cache(maxsize=64)
 def split_options(question: str) -> tuple[str, dict[str, str]]:
-    """The last run of labels from A on, taking labels at the starts of lines where there are such."""
+    """The question's stem and its options: the last run of labels from A on, at the starts of lines if any is."""
     labels = list(_LABEL.finditer(question))
-    for candidates in (
-        [m for m in labels if question[max(0, m.start() - 8) : m.start()].rstrip(" \t")[-1:] in "\n"],
-        labels,
-    ):
+    line_openers = [m for m in labels if question[max(0, m.start() - 8) : m.start()].rstrip(" \t")[-1:] in ("", "\n")]
+    for candidates in (line_openers, labels):
         runs: list[list[regex.Match[str]]] = [[]]
         for match in candidates:
             place = ascii_uppercase.index(match[1].upper())

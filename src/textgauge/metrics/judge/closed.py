@@ -45,7 +45,7 @@ _LONGEST_REFUSAL, _SHORT_REFERENCE = 300, 6
 
 
 def compare_options(answer: str, reference: str, context: Context) -> AnswerMatch | None:
-    """Where the reference is one or more options, by letter or by text."""
+    """Compare the options that an answer picks, where the reference is one or more, by letter or by text."""
     options = split_options(context.question)[1]
     if not options and not _OPENS_WITH_LETTER.match(reference):
         return None
@@ -57,7 +57,9 @@ def compare_options(answer: str, reference: str, context: Context) -> AnswerMatc
     answer = bare(answer)
     texts = {letter: bare(tidy(text)) for letter, text in options.items()}
     named = {letter for letter, text in texts.items() if text_key(text) == text_key(answer)}
-    said = _letters(answer, options) if len(answer.strip("()")) == 1 or not named else named & wanted or named
+    said = (named & wanted) or named
+    if not said or len(answer.strip("()")) == 1:
+        said = _letters(answer, options)
     if not said and (first := _LETTER_FIRST.fullmatch(answer)) and not _ANOTHER_LETTER.search(first["rest"]):
         said = {first["letter"].upper()} & {*(options or "ABCDEFGHIJ")}
     if not said and len(wanted) == 1 and compiled(r"\d").search(answer):
@@ -70,18 +72,19 @@ def compare_options(answer: str, reference: str, context: Context) -> AnswerMatc
     hedged = len(said) > 1 and " or " in answer
     if said == wanted and not hedged:
         return AnswerMatch(True, "options")
-    return AnswerMatch(
-        False, "options", f"it picks {(' or ' if hedged else ', ').join(sorted(said))}, not {', '.join(sorted(wanted))}"
-    )
+    picked = (" or " if hedged else ", ").join(sorted(said))
+    return AnswerMatch(False, "options", f"it picks {picked}, not {', '.join(sorted(wanted))}")
 
 
 def _letters(text: str, options: dict[str, str]) -> set[str]:
+    """The options' letters, where the text is nothing but such letters."""
     match = _LETTERS.fullmatch(text)
     letters = [letter.upper() for letter in match.captures("letter")] if match else []
     return {*letters} if {*letters} <= {*options, *"ABCDEFGHIJ"} and len({*letters}) == len(letters) else set()
 
 
 def compare_yes_or_no(answer: str, reference: str) -> AnswerMatch | None:
+    """Compare two answers that each open with yes or no, in any of the large languages."""
     said, wanted = _POLAR.fullmatch(answer), _POLAR.fullmatch({"T": "true", "F": "false"}.get(reference, reference))
     if not (said and wanted) or _REVERSAL.search(said["rest"] or "") or is_refusal(answer):
         return None
@@ -101,7 +104,7 @@ def is_refusal(text: str) -> bool:
 
 
 def compare_refusal(reference: str) -> AnswerMatch | None:
-    """For a reply that declines to answer."""
+    """Whether declining to answer agrees with this reference."""
     if is_refusal(reference) or _UNANSWERABLE.fullmatch(bare(reference)):
         return AnswerMatch(True, "refusals", "the reference has no answer either")
     # "None", or a longer reference, may itself say that nothing is known.

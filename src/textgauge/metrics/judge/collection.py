@@ -21,6 +21,8 @@ _MATRIX = regex.compile(r"[(\[]?\\begin\{([pb]?matrix|array)\}(?:\{[lcr]+\})?(.*
 
 @dataclass(frozen=True, slots=True)
 class Collection:
+    """The parts of an answer, and the brackets around them."""
+
     items: Sequence[str]
     brackets: str = ""
     """Such as "[)" or "{}". A vector or matrix has "<>", and a bare list none."""
@@ -28,6 +30,16 @@ class Collection:
     @property
     def is_several(self) -> bool:
         return len(self.items) > 1 or bool(self.brackets)
+
+    @property
+    def is_sequence(self) -> bool:
+        """Whether its brackets say that the order counts."""
+        return self.brackets not in ("", "{}")
+
+    @property
+    def holds_brackets(self) -> bool:
+        """Whether any of its parts is itself a tuple, interval or set."""
+        return any(read_collection(item).brackets for item in self.items)
 
     @property
     def written(self) -> str:
@@ -75,11 +87,12 @@ def _items(text: str) -> list[str]:
 
 
 def names_in(items: Sequence[str]) -> list[str]:
+    """The left side of each item that is an equation."""
     return [sides[0] for item in items if len(sides := split(item, "=")) > 1]
 
 
 def _as_tuples(items: list[str]) -> list[str]:
-    """Where "x = 1, y = 2 or x = 3, y = 4" gives several solutions."""
+    """Group the items of an answer such as "x = 1, y = 2 or x = 3, y = 4" into its solutions."""
     names = names_in(items)
     width = len({*names})
     if not 1 < width < len(items) or names != names[:width] * (len(items) // width) or len(names) != len(items):
@@ -88,7 +101,7 @@ def _as_tuples(items: list[str]) -> list[str]:
 
 
 def _as_interval(text: str) -> Collection | None:
-    """For an inequality in one letter, such as 0 < x <= 1."""
+    """The interval that an inequality in one letter gives, such as 0 < x <= 1."""
     signs, sides = compiled(INEQUALITY).findall(text), split(text, INEQUALITY)
     letters = [
         i for i, side in enumerate(sides) if compiled(r"[a-zA-Z]|\\[a-z]+(?<!\\pi|\\infty)|\p{Greek}").fullmatch(side)
@@ -103,4 +116,5 @@ def _as_interval(text: str) -> Collection | None:
         signs, sides, place = signs[::-1], sides[::-1], len(sides) - 1 - place
     if len(signs) == 1:
         signs, sides = ([*signs, "<"], [*sides, r"\infty"]) if place else (["<", *signs], [r"-\infty", *sides])
-    return Collection([sides[0], sides[2]], "(["[len(signs[0]) > 1] + ")]"[len(signs[1]) > 1])
+    opening, closing = "(" if signs[0] in ("<", ">") else "[", ")" if signs[1] in ("<", ">") else "]"
+    return Collection([sides[0], sides[2]], opening + closing)

@@ -47,7 +47,7 @@ _OTHER_READINGS = [
     (regex.compile(r"(?<=/\d+) ?(?=[a-zA-Z]\b|[(√π]|\\?(?:pi|sqrt))"), r" \\cdot "),
     (regex.compile(r"(?<=\d),(?=\d{3}(?:,\d{3})*(?: ?[/}π\\]|$(?<=/[\d, ]+)))"), ""),
 ]
-_IN_A_BASE = regex.compile(r"\(?(\d[\dA-F]*)\)?(?:_\{?(\d+)\}?)?")
+_IN_A_BASE = regex.compile(r"\(?(?P<digits>\d[\dA-F]*)\)?(?:_\{?(?P<base>\d+)\}?)?")
 _BOUNDS_AN_INTEGER = regex.compile(rf"\b[kmn] ?(?:{INEQUALITY})|(?:{INEQUALITY}) ?[kmn]\b")
 _INFINITY = regex.compile(r"(?i)\+? ?(?:\\infty|\binfinity\b|\binf\b)")
 _REALS = regex.compile(r"(?i)\\mathbb ?\{?R\}?|all real numbers")
@@ -55,7 +55,7 @@ _NOTHING = regex.compile(r"(?i)\\emptyset|\\?\{ ?\\?\}|\[\]|(?:the )?empty set|n
 
 
 def compare(answer: str, reference: str, context: Context, depth: int = 0) -> AnswerMatch | None:
-    """For two tidy answers. None where no rule can tell."""
+    """Compare two tidy answers. None where no rule can tell."""
     if max(len(answer), len(reference)) > _LONGEST or depth > _DEEPEST:
         return None
     answer, reference = _normalised(answer), _normalised(reference)
@@ -66,18 +66,18 @@ def compare(answer: str, reference: str, context: Context, depth: int = 0) -> An
     if _is_name(answer) or _is_name(reference):
         return None
     check_time()
-    if (
-        "_" in answer + reference
-        and (ours := _IN_A_BASE.fullmatch(answer))
-        and (theirs := _IN_A_BASE.fullmatch(reference))
-    ):
-        return AnswerMatch(True, "numbers") if ours[1] == theirs[1] and not (ours[2] and theirs[2]) else None
+    if "_" in answer + reference:
+        said_in_base, wanted_in_base = _IN_A_BASE.fullmatch(answer), _IN_A_BASE.fullmatch(reference)
+        if said_in_base and wanted_in_base:
+            one_omits_its_base = not (said_in_base["base"] and wanted_in_base["base"])
+            same_digits = said_in_base["digits"] == wanted_in_base["digits"]
+            return AnswerMatch(True, "numbers") if same_digits and one_omits_its_base else None
     for pattern, replacement in _OTHER_READINGS:
         if pattern.search(answer) or pattern.search(reference):
             other = compare(pattern.sub(replacement, answer), pattern.sub(replacement, reference), context, depth + 1)
             if other and other.agrees:
                 return other
-    found = compare_dates(answer, reference, context) or compare_times(answer, reference, context)
+    found = compare_dates(answer, reference) or compare_times(answer, reference, context)
     found = found or compare_numbers(answer, reference, context)
     # "3,5" is a number or a list.
     if found and (found.agrees or found.kind != "numbers" or "," not in answer or "," not in reference):
@@ -106,33 +106,29 @@ def text_key(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _normalised(text: str) -> str:
+    """The answer without an option's letter or an aside, and with one spelling for infinity and the special sets."""
     text = _OPTION_LETTER.sub("", bare(text))
     if text.endswith(")") or " for " in text or r"\in" in text:
         text = bare(_ASIDE.sub("", compiled(r" \((or [^()]*)\)$").sub(r" \1", text)))
     text = _INFINITY.sub(r"\\infty", text) if "inf" in text.lower() else text
-    return r"(-\infty, \infty)" if _REALS.fullmatch(text) else r"\emptyset" if _NOTHING.fullmatch(text) else text
+    if _REALS.fullmatch(text):
+        return r"(-\infty, \infty)"
+    return r"\emptyset" if _NOTHING.fullmatch(text) else text
 
 
 def _compare_collections(said: Collection, wanted: Collection, context: Context, depth: int) -> AnswerMatch | None:
-    for one, other in ((said, wanted), (wanted, said)):
-        # "x = (1, 2)" names what the other side gives without a name.
-        if (
-            not one.is_several
-            and len(sides := split(one.items[0], EQUALS)) == 2
-            and read_collection(sides[1]).is_several
-        ):
-            named = read_collection(sides[1])
-            return _compare_collections(*((named, other) if one is said else (other, named)), context, depth)
-    sequences = [side.brackets not in ("", "{}") for side in (said, wanted)]
-    if sequences[0] != sequences[1]:
-        # One tuple or interval, against a list of such.
-        loose = wanted if sequences[0] else said
-        if any(read_collection(item).brackets for item in loose.items):
-            said, wanted = (Collection([s.written]) if s is not loose else s for s in (said, wanted))
-            sequences = [False, False]
-    ordered = any(sequences) or (
-        "{}" not in (said.brackets, wanted.brackets) and bool(_ASKS_FOR_ORDER.search(context.question))
-    )
+    if named := _without_name(said):
+        return _compare_collections(named, wanted, context, depth)
+    if named := _without_name(wanted):
+        return _compare_collections(said, named, context, depth)
+    # One tuple or interval, against a list of such, is a list of one.
+    if said.is_sequence and not wanted.is_sequence and wanted.holds_brackets:
+        said = Collection([said.written])
+    elif wanted.is_sequence and not said.is_sequence and said.holds_brackets:
+        wanted = Collection([wanted.written])
+    brackets = {said.brackets, wanted.brackets}
+    any_sequence = said.is_sequence or wanted.is_sequence
+    ordered = any_sequence or ("{}" not in brackets and bool(_ASKS_FOR_ORDER.search(context.question)))
     names = [names_in(side.items) for side in (said, wanted)]
     # Parts that have names go by them. The x_1 and x_2 of an equation's roots are no such names.
     letters = [{name.partition("_")[0] for name in some} for some in names]
@@ -144,20 +140,29 @@ def _compare_collections(said: Collection, wanted: Collection, context: Context,
     elif min(map(len, letters)) > 1 and len(said.items) == len(wanted.items):
         ordered = True
     found = _compare_items(said.items, wanted.items, ordered, context, depth)
-    brackets = {said.brackets, wanted.brackets}
-    # Round and square brackets can also be two ways to write a pair.
-    is_pair = "<>" in brackets or (brackets == {"()", "[]"} and _ASKS_FOR_PAIR.search(context.question))
-    if found and found.agrees and all(sequences) and len(brackets) == len(said.items) == 2 and not is_pair:
-        return AnswerMatch(False, "intervals", f"the ends are {said.brackets}, not {wanted.brackets}")
-    if found and not found.agrees and len(said.items) != len(wanted.items):
+    if not found:
+        return None
+    if found.agrees:
+        # Round and square brackets can also be two ways to write a pair.
+        is_pair = "<>" in brackets or (brackets == {"()", "[]"} and _ASKS_FOR_PAIR.search(context.question))
+        if said.is_sequence and wanted.is_sequence and len(brackets) == len(said.items) == 2 and not is_pair:
+            return AnswerMatch(False, "intervals", f"the ends are {said.brackets}, not {wanted.brackets}")
+        return None if any_sequence and "{}" in brackets else found
+    if len(said.items) != len(wanted.items):
         # The answer may give more than was asked, the reference its working, or either the same set another way.
         every = " ".join([*said.items, *wanted.items])
         several_names = any(len({*some}) > 1 for some in names) and min(len(said.items), len(wanted.items)) == 1
         if several_names or compiled(rf"{INEQUALITY}|\\ne|\\in\b|dots|\.\.\.").search(every):
             return None
-    if found and found.agrees and any(sequences) and "{}" in (said.brackets, wanted.brackets):
-        return None
     return found
+
+
+def _without_name(collection: Collection) -> Collection | None:
+    """The parts of an answer such as "x = (1, 2)", which names what the other side may give without a name."""
+    if collection.is_several or len(sides := split(collection.items[0], EQUALS)) != 2:
+        return None
+    named = read_collection(sides[1])
+    return named if named.is_several else None
 
 
 def _compare_items(
@@ -165,6 +170,11 @@ def _compare_items(
 ) -> AnswerMatch | None:
     kind = "ordered lists" if ordered else "sets"
     inner = replace(context, question="")
+
+    def repeats_a_wanted_item(item: str) -> bool:
+        results = (compare(item, other, inner, depth) for other in wanted[:_MOST_UNMATCHED])
+        return any(result and result.agrees for result in results)
+
     if ordered and len(said) == len(wanted):
         pairs = [(a, b) for a, b in zip(said, wanted, strict=True) if bare(a) != bare(b)]
         results = []
@@ -174,12 +184,14 @@ def _compare_items(
                 return AnswerMatch(False, kind, f"it has {quoted(a)} in place of {quoted(b)}")
         if all(results) and len(results) == len(pairs):
             return AnswerMatch(True, kind)
-    extra, missing = [], [(text_key(bare(item)), item) for item in wanted]
+    extra, lacking, unsure = [], list(wanted), False
+    keys = [text_key(bare(item)) for item in wanted]
     for item in said:
-        key = text_key(bare(item))
-        place = next((i for i, (other, _) in enumerate(missing) if other == key), None)
-        extra.append(item) if place is None else missing.pop(place)
-    lacking, unsure = [item for _, item in missing], False
+        if (key := text_key(bare(item))) in keys:
+            place = keys.index(key)
+            del keys[place], lacking[place]
+        else:
+            extra.append(item)
     if max(len(extra), len(lacking)) > _MOST_UNMATCHED:
         return None
     for item in [*extra]:
@@ -200,14 +212,7 @@ def _compare_items(
     elif unsure:
         return None
     # "1/2 or 0.5" gives one answer twice.
-    elif (
-        not lacking
-        and not ordered
-        and all(
-            any((result := compare(item, other, inner, depth)) and result.agrees for other in wanted[:_MOST_UNMATCHED])
-            for item in extra
-        )
-    ):
+    elif not (lacking or ordered) and all(map(repeats_a_wanted_item, extra)):
         return AnswerMatch(True, kind) if len(wanted) == 1 else None
     faults = [f"it {verb} {quoted(', '.join(items))}" for verb, items in (("lacks", lacking), ("adds", extra)) if items]
     return AnswerMatch(False, kind, " and ".join(faults))
@@ -223,7 +228,7 @@ def _is_value(text: str) -> bool:
 
 
 def _compare_relations(answer: str, reference: str, context: Context, depth: int) -> AnswerMatch | None:
-    """For "x = 5" against "5" or "y = 5", and for two equations."""
+    """Compare "x = 5" with "5" or "y = 5", or two equations."""
     said, wanted = ([side for side in split(text, EQUALS) if side] for text in (answer, reference))
     if (said, wanted) == ([answer], [reference]) or not (said and wanted):
         return None
@@ -288,7 +293,7 @@ def _compare_formulas(answer: str, reference: str, *, equations: bool = False) -
 
 
 def _compare_renamed(said: Formula, wanted: Formula) -> AnswerMatch | None:
-    """For formulas that may call the same things by other letters."""
+    """Compare formulas that may call the same things by other letters."""
     ours, theirs = sorted(said.letters - wanted.letters), sorted(wanted.letters - said.letters)
     if not len(ours) == len(theirs) <= _MOST_RENAMED or len(wanted.letters) < 2:
         return None
@@ -297,9 +302,14 @@ def _compare_renamed(said: Formula, wanted: Formula) -> AnswerMatch | None:
         agrees = bounded("formulas.equal", said.renamed(dict(zip(ours, order, strict=True))), wanted.latex, rounded)
         if agrees is False:
             continue
-        # T_c may be T_2, but m_1 is not m_2, and whether m is M is for the model to say.
-        pairs = [(a.partition(SUBSCRIPT), b.partition(SUBSCRIPT)) for a, b in zip(ours, order, strict=True)]
-        if agrees and all(a[0] == b[0] and not (a[2].isdigit() and b[2].isdigit()) for a, b in pairs):
-            return AnswerMatch(True, "formulas", "apart from subscripts") if len(wanted.letters) > 2 else None
+        if agrees and len(wanted.letters) > 2 and all(map(_differ_in_subscript_alone, ours, order)):
+            return AnswerMatch(True, "formulas", "apart from subscripts")
         return None
     return AnswerMatch(False, "formulas", "their values differ, however their letters are paired")
+
+
+def _differ_in_subscript_alone(first: str, second: str) -> bool:
+    """T_c may be T_2, but m_1 is not m_2, and whether m is M is for the model to say."""
+    letter, _, subscript = first.partition(SUBSCRIPT)
+    other_letter, _, other_subscript = second.partition(SUBSCRIPT)
+    return letter == other_letter and not (subscript.isdigit() and other_subscript.isdigit())

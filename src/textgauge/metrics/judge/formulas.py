@@ -20,7 +20,7 @@ _GROWING = (sympy.Pow, sympy.exp, sympy.factorial, sympy.gamma, sympy.binomial, 
 
 
 def value(latex: str) -> str | None:
-    """A real constant: as a fraction if it is one, and else to 60 digits."""
+    """The value of a real constant: as a fraction if it is one, and else to 60 digits."""
     found = _at(_parse(latex), {})
     if found.is_Rational:
         return str(found) if _bits(found) < _BITS_TO_RETURN else None
@@ -66,16 +66,23 @@ def _parse(latex: str) -> Any:
 
 
 def _values(first: Any, second: Any) -> list[tuple[Any, Any]]:
-    """Letters stand for positive numbers, at half the points whole ones, unless an absolute value asks for more."""
+    """Both formulas' values at the same fixed points.
+
+    Letters stand for positive numbers, at half the points whole ones, unless an absolute value asks for more.
+    """
     symbols = sorted(first.free_symbols | second.free_symbols, key=str)
-    chance, found, signed = random.Random(1), [], first.has(sympy.Abs) != second.has(sympy.Abs)
-    signed = signed and not any(not p.exp.is_Integer for side in (first, second) for p in side.atoms(sympy.Pow))
+    chance, found = random.Random(1), []
+    powers = first.atoms(sympy.Pow) | second.atoms(sympy.Pow)
+    signed = first.has(sympy.Abs) != second.has(sympy.Abs) and all(power.exp.is_Integer for power in powers)
     for i in range(_MOST_DRAWS):
         point = {}
         for symbol in symbols:
             whole = sympy.Integer(2 * chance.randint(1, 12) + i // 2 % 2)
             number = whole if i % 2 else sympy.Float(chance.uniform(0.1, 0.9), _DIGITS)
-            point[symbol] = sympy.I if symbol.name == "i" else -number if signed and chance.random() < 0.5 else number
+            if symbol.name == "i":
+                point[symbol] = sympy.I
+            else:
+                point[symbol] = -number if signed and chance.random() < 0.5 else number
         try:
             pair = (_at(first, point), _at(second, point))
         except ArithmeticError:
@@ -89,7 +96,7 @@ def _values(first: Any, second: Any) -> list[tuple[Any, Any]]:
 
 
 def _at(expression: Any, point: dict[Any, Any]) -> Any:
-    """From the leaves up, so that a tower of powers is refused before it is worked out."""
+    """The value at a point, from the leaves up, so that a tower of powers is refused before it is worked out."""
     if expression.is_Symbol:
         return point[expression]
     if expression.is_Number and expression.is_finite:

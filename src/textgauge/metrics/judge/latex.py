@@ -31,10 +31,23 @@ _WORD = regex.compile(
     r"|\.\.|\d \(?\d+(?:\)|\b(?<!\(\d+))|\d\.\d+\.|\d_"
     r"|(?<!\\[a-zA-Z]*|_\{[^{}]*)[a-zA-Z]\d"
 )
+# "1946-47" is a range or a score, and no subtraction.
+_NO_ARITHMETIC = regex.compile(r"[\d.]+(?: ?- ?[\d.]+)+|\d+/\d+/\d+|0\w+|\d+[a-z]+\d\w*")
+_REWRITES = [
+    (r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)", r"\1{\2}"),
+    (r"(?<=\d) x (?=\d)", r"\\cdot "),
+    (r"(?<=\d)[eE]([-+]?\d+)\b", r"\\cdot 10^{\1}"),
+    (r"\\?\blg\b", r"\\log_{10}"),
+    (r"\\log *_(\d)", r"\\log_{\1}"),
+    (r"\\frac *(\w) *(\w)", r"\\frac{\1}{\2}"),
+    (r"(\\(?:sqrt|frac)) *([a-zA-Z\d])", r"\1{\2}"),
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Formula:
+    """A formula in the LaTeX that the parser reads, with each variable named in a `\\variable`."""
+
     latex: str
     letters: frozenset[str]
     """Its variables, without the constants e and i."""
@@ -46,28 +59,13 @@ class Formula:
 
 @lru_cache(maxsize=1024)
 def read_formula(text: str) -> Formula | None:
-    """None where the tidy text has words, or notation that would not be read whole."""
-    # "1946-47" is a range or a score, and no subtraction.
-    if not 0 < len(text) <= _LONGEST or compiled(r"[\d.]+(?: ?- ?[\d.]+)+|\d+/\d+/\d+|0\w+|\d+[a-z]+\d\w*").fullmatch(
-        text
-    ):
+    """The formula that a tidy text is. None where it has words, or notation that would not be read whole."""
+    if not 0 < len(text) <= _LONGEST or _NO_ARITHMETIC.fullmatch(text):
         return None
     # The parser's time grows steeply with the depth of brackets.
     if max(accumulate((character in "({[") - (character in ")}]") for character in text)) > _DEEPEST:
         return None
-    text = compiled(r"\p{Greek}").sub(_greek_command, text).replace("√", r"\sqrt ").replace("°", r"^\circ ")
-    text = compiled(rf"(?<![\\a-zA-Z])({FUNCTIONS}|pi|{_GREEK})(?![a-zA-Z]{{2}})").sub(
-        r"\\\1 ", text.replace("**", "^")
-    )
-    while (braced := compiled(rf"(?P<head>\^|\\sqrt) *{_GROUP}").sub(_braced, text)) != text:
-        text = braced
-    text = compiled(r"(\^|\\sqrt) *(-?\d+(?:\.\d+)?|-[a-z]|\\pi)").sub(r"\1{\2}", text)
-    text = compiled(r"(?<=\d)[eE]([-+]?\d+)\b").sub(
-        r"\\cdot 10^{\1}", compiled(r"(?<=\d) x (?=\d)").sub(r"\\cdot ", text)
-    )
-    text = compiled(r"\\log *_(\d)").sub(r"\\log_{\1}", compiled(r"\\?\blg\b").sub(r"\\log_{10}", text))
-    text = compiled(r"\\frac *(\w) *(\w)").sub(r"\\frac{\1}{\2}", text)
-    text = compiled(r"(\\(?:sqrt|frac)) *([a-zA-Z\d])").sub(r"\1{\2}", text)
+    text = _in_latex(text)
     if _WORD.search(text):
         return None
     letters = set()
@@ -86,6 +84,18 @@ def read_formula(text: str) -> Formula | None:
     # The parser would take 2(3) for a mixed number.
     text = compiled(r"(?<=(?<![_^]|\\log_\d*)\d|\)) *(?=\()|(?<=\)) *(?=\d|\\frac)").sub(r"\\cdot ", text)
     return Formula(text, frozenset(letters), bool(compiled(r"\.\d{2}").search(text)))
+
+
+def _in_latex(text: str) -> str:
+    """The formula with LaTeX's commands and braces for what plain text writes without them."""
+    text = compiled(r"\p{Greek}").sub(_greek_command, text)
+    text = text.replace("√", r"\sqrt ").replace("°", r"^\circ ").replace("**", "^")
+    text = compiled(rf"(?<![\\a-zA-Z])({FUNCTIONS}|pi|{_GREEK})(?![a-zA-Z]{{2}})").sub(r"\\\1 ", text)
+    while (braced := compiled(rf"(?P<head>\^|\\sqrt) *{_GROUP}").sub(_braced, text)) != text:
+        text = braced
+    for pattern, replacement in _REWRITES:
+        text = compiled(pattern).sub(replacement, text)
+    return text
 
 
 def _braced(match: "regex.Match[str]") -> str:

@@ -9,6 +9,8 @@ _LONGEST_QUOTE = 80
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """What a rule may need beside the two answers."""
+
     question: str = ""
     tolerance: float | None = None
     """The relative difference to allow between numbers, in place of the default for measurements."""
@@ -24,6 +26,8 @@ class Context:
 
 @dataclass(frozen=True, slots=True)
 class AnswerMatch:
+    """Whether two answers agree, as a rule compared them."""
+
     agrees: bool
     kind: str
     """What the two answers were compared as, such as "numbers"."""
@@ -32,6 +36,7 @@ class AnswerMatch:
 
 
 def quoted(text: str) -> str:
+    """The text on one line and in quotes, without its middle if it is long."""
     text = " ".join(text.split())
     half = _LONGEST_QUOTE // 2
     return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:half]} … {text[-half:]}"'

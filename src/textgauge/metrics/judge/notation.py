@@ -6,10 +6,10 @@ from functools import cache, lru_cache
 import regex
 
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|sqrt|exp|log|ln"
-"""For a pattern: the functions that plain text writes without a backslash."""
+"""A pattern for the functions that plain text writes without a backslash."""
 
 compiled = cache(regex.compile)
-"""For a pattern written where it is used. The module's own functions take longer to look one up than to match it."""
+"""Compiles a pattern that is written where it is used. `regex` takes longer to look one up than to match it."""
 
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "₀₁₂₃₄₅₆₇₈₉"
 _SYMBOLS = str.maketrans(
@@ -55,7 +55,7 @@ _BRACKET = r"\\begin|\\end|[()\[\]{}]"
 
 @lru_cache(maxsize=1024)
 def tidy(text: str) -> str:
-    """Without delimiters, emphasis and spacing, and with LaTeX's names for signs."""
+    """The text without delimiters, emphasis and spacing, and with LaTeX's names for signs."""
     if _PLAIN.fullmatch(text):
         return text
     if not text.isascii():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Context as DecimalContext
 from fractions import Fraction
+from typing import Literal
 
 import regex
 
@@ -28,13 +29,14 @@ _NEXT_PART = regex.compile(r"(?<=[a-z]),? (?:and )?(?=\d)")
 
 
 def compare_numbers(answer: str, reference: str, context: Context) -> AnswerMatch | None:
-    """For two tidy answers that are each a number, a quantity or a formula without variables."""
+    """Compare two tidy answers that are each a number, a quantity or a formula without variables."""
     if not all(read_amount(text) or _constant(text) or _parts(text) for text in (reference, answer)):
         return None
     found = None
     ambiguous = compiled(r"\d[.,]\d{3}(?!\d)").search(f"{answer} {reference}") and context.has_decimal_comma
-    for commas in [(False, False), *([(True, False), (False, True)] if ambiguous else [])]:
-        said, wanted = _amount(answer, commas[0]), _amount(reference, commas[1])
+    decimal_commas = [(False, False), (True, False), (False, True)] if ambiguous else [(False, False)]
+    for in_answer, in_reference in decimal_commas:
+        said, wanted = _amount(answer, in_answer), _amount(reference, in_reference)
         if said and wanted and (comparison := _compare(said, wanted, context)):
             if comparison.agrees:
                 return comparison
@@ -55,7 +57,7 @@ def _constant(text: str) -> tuple[str, str] | None:
 
 
 def _parts(text: str) -> list[Amount]:
-    """Of a quantity such as "1 hour and 30 minutes"."""
+    """The parts of a quantity such as "1 hour and 30 minutes", or none."""
     parts = [read_amount(part) for part in _NEXT_PART.split(text, 3)]
     units = {part.unit for part in parts if part and part.unit}
     return [part for part in parts if part] if 1 < len(parts) == len(units) else []
@@ -65,19 +67,19 @@ def _amount(text: str, decimal_comma: bool) -> Amount | None:
     if amount := read_amount(text, decimal_comma):
         return amount
     if parts := _parts(text):
-        converted = [_in_unit(part, parts[-1].unit) for part in parts]
-        if all(isinstance(part, Amount) for part in converted):
-            return replace(parts[-1], value=sum((p.value for p in converted if isinstance(p, Amount)), Fraction(0)))
+        converted = [amount for part in parts if isinstance(amount := _in_unit(part, parts[-1].unit), Amount)]
+        if len(converted) == len(parts):
+            return replace(parts[-1], value=sum((part.value for part in converted), Fraction(0)))
     if (constant := _constant(text)) and (value := bounded("formulas.value", constant[0])):
-        return Amount(Fraction(value), unit=constant[1], error=_EVALUATED * ("." in value))
+        return Amount(Fraction(value), unit=constant[1], error=_EVALUATED if "." in value else Fraction(0))
     return None
 
 
-def _in_unit(amount: Amount, unit: str) -> Amount | bool:
-    """False if a unit is unknown, and True if the two measure different things."""
+def _in_unit(amount: Amount, unit: str) -> Amount | Literal["unknown", "incompatible"]:
+    """The amount in another unit, unless a unit is unknown or the two measure different things."""
     zero, one = (bounded("units.convert", value, amount.unit, unit) for value in (0, 1))
     if not isinstance(one, float):
-        return one is not None
+        return "unknown" if one is None else "incompatible"
     factor, offset = Fraction(f"{one - zero:.14g}"), Fraction(f"{zero:.14g}")
     # Hours become minutes exactly, but whoever turns miles into kilometres, or months into days, rounds.
     ratio = max(factor, 1 / factor)
@@ -92,9 +94,9 @@ def _compare(said: Amount, wanted: Amount, context: Context) -> AnswerMatch | No
         if said.is_money and wanted.is_money:
             return AnswerMatch(False, kind, f"the currency is {said.unit}, not {wanted.unit}")
         converted = _in_unit(said, wanted.unit)
-        if converted is False:
+        if converted == "unknown":
             return None
-        if converted is True:
+        if not isinstance(converted, Amount):
             # Physicists leave out constants, as in MeV for MeV/c^2, so equal numbers may still agree.
             if _allowance(said, wanted, context) is not None and compiled(r"[/^ ]").search(said.unit + wanted.unit):
                 return None
@@ -105,8 +107,9 @@ def _compare(said: Amount, wanted: Amount, context: Context) -> AnswerMatch | No
             return AnswerMatch(True, kind, ", ".join(filter(None, [how, allowed])))
     if _may_differ_in_scale_alone(said, wanted, context):
         return None
-    signs = said.value == -wanted.value
-    return AnswerMatch(False, kind, "the sign differs" if signs else f"{_shown(said)} is not {_shown(wanted)}")
+    if said.value == -wanted.value:
+        return AnswerMatch(False, kind, "the sign differs")
+    return AnswerMatch(False, kind, f"{_shown(said)} is not {_shown(wanted)}")
 
 
 def _readings(said: Amount, wanted: Amount, context: Context) -> Iterator[tuple[Amount, str]]:
@@ -118,14 +121,12 @@ def _readings(said: Amount, wanted: Amount, context: Context) -> Iterator[tuple[
         for radians, factor in ((said, _DEGREES_A_RADIAN), (wanted, 1 / _DEGREES_A_RADIAN)):
             if not radians.unit and (radians.error or (radians.step < 1 and said.unit != wanted.unit)):
                 yield replace(said.times(factor), error=_CONVERTED), "as an angle"
-    for word in _ASKS_FOR_SCALE.findall(context.question) if 1 in (said.scale, wanted.scale) else ():
+    for word in _ASKS_FOR_SCALE.findall(context.question):
         if wanted.scale == 1:
             yield said.times(Fraction(1, scale_of(word))), f"in {word}"
         if said.scale == 1:
             yield said.times(Fraction(scale_of(word))), f"in {word}"
-    if bool(said.unit) != bool(wanted.unit) and not (
-        said.is_money or wanted.is_money or "%" in said.unit + wanted.unit
-    ):
+    if _one_lacks_a_unit(said, wanted) and "%" not in said.unit + wanted.unit:
         for unit in _ASKS_FOR_UNIT.findall(context.question)[-2:]:
             converted = _in_unit(replace(said, unit=said.unit or unit), wanted.unit or unit)
             if isinstance(converted, Amount):
@@ -145,7 +146,10 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
     if gap <= wanted.step / 2 and said.step < wanted.step:
         # 5.4 is not 5, nor is 1/6 0.2, unless something says that the reference was rounded.
         is_count = wanted.is_integer and wanted.scale == 1
-        most = _PERCENT * bool(size > 20 and (said.unit or wanted.unit)) if is_count else _ONE_DIGIT
+        if not is_count:
+            most = _ONE_DIGIT
+        else:
+            most = _PERCENT if size > 20 and (said.unit or wanted.unit) else Fraction(0)
         if gap <= most * size or wanted.is_rounded or _ASKS_TO_ROUND.search(context.question):
             return "to the reference's precision"
     if context.tolerance is not None:
@@ -167,11 +171,17 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
 
 
 def _may_differ_in_scale_alone(said: Amount, wanted: Amount, context: Context) -> bool:
-    """As "1.5" and "1500 m" may, or "5" and "5 million", where nothing says what the bare number counts."""
-    lacks_unit = bool(said.unit) != bool(wanted.unit) and not (said.is_money or wanted.is_money)
+    """Whether they are like "1.5" and "1500 m", or "5" and "5 million", and nothing gives the bare one's scale."""
     lacks_scale = (said.scale == 1) != (wanted.scale == 1) and (not context.question or wanted.step < 1)
-    factors = [Fraction(1000) ** power for power in (-3, -2, -1, 1, 2, 3) if lacks_unit or lacks_scale]
-    return any(_allowance(said.times(factor), wanted, context) is not None for factor in factors)
+    if not (lacks_scale or _one_lacks_a_unit(said, wanted)):
+        return False
+    scaled = (said.times(Fraction(1000) ** power) for power in (-3, -2, -1, 1, 2, 3))
+    return any(_allowance(amount, wanted, context) is not None for amount in scaled)
+
+
+def _one_lacks_a_unit(said: Amount, wanted: Amount) -> bool:
+    """Whether one has a unit that is no currency, and the other has none."""
+    return bool(said.unit) != bool(wanted.unit) and not (said.is_money or wanted.is_money)
 
 
 def _shown(amount: Amount) -> str:

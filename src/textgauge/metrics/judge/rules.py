@@ -1,5 +1,6 @@
-"""What can be settled about a row without a model, and what the model must read otherwise."""
+"""What can be settled without a model: whether an answer agrees with a reference, or with another sample."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -10,10 +11,16 @@ from textgauge.core.segments import Span, sentence_spans
 from textgauge.metrics.judge.bounded import time_limit
 from textgauge.metrics.judge.closed import compare_options, compare_refusal, compare_yes_or_no, is_refusal
 from textgauge.metrics.judge.compare import compare
-from textgauge.metrics.judge.final_answer import Answer, marked_answer, without_next_question
+from textgauge.metrics.judge.final_answer import (
+    Answer,
+    marked_answer,
+    stated_values,
+    stops_short,
+    unmarked_answer,
+    without_next_question,
+)
 from textgauge.metrics.judge.matching import AnswerMatch, Context
 from textgauge.metrics.judge.notation import bare, compiled, tidy
-from textgauge.metrics.judge.prose import stated_values, stops_short, unmarked_answer
 
 _LONGEST_WHOLE, _SHORT_REPLY, _OPENING, _CLOSING = 2000, 600, 1000, 3000
 _WORDS_OF_A_SENTENCE, _WORDS_OF_A_STATEMENT, _WORDS_OF_A_PARAGRAPH = 3, 4, 9
@@ -35,6 +42,7 @@ class Text:
 
     @cached_property
     def answer(self) -> Answer | None:
+        """The final answer, whether the text marks it or only states it."""
         if self.marked:
             return self.marked
         found = unmarked_answer(self.whole, self._question)
@@ -45,22 +53,25 @@ class Text:
 
     @property
     def span(self) -> Span:
-        """Of the final answer, or else of the whole text."""
+        """Where the final answer is, or else the whole text."""
         return (self.answer.start, self.answer.end) if self.answer else (0, len(self.whole))
 
     @cached_property
     def forms(self) -> list[str]:
         """The tidy texts that may be the whole answer."""
-        whole = [] if self.marked or len(self.whole) > _LONGEST_WHOLE else [self.whole]
+        texts = [] if self.marked or len(self.whole) > _LONGEST_WHOLE else [self.whole]
+        if self.answer:
+            texts.append(self.answer.text)
         # Tags or a JSON field may hold several sentences, with a conclusion of their own.
-        inner = unmarked_answer(self.marked.text, self._question) if self.marked and ". " in self.marked.text else None
-        return list(dict.fromkeys(map(tidy, (*whole, *(found.text for found in (self.answer, inner) if found)))))
+        if self.marked and ". " in self.marked.text and (inner := unmarked_answer(self.marked.text, self._question)):
+            texts.append(inner.text)
+        return list(dict.fromkeys(map(tidy, texts)))
 
     @cached_property
     def shown(self) -> str:
-        """What the model reads."""
+        """The part of the text that the model reads."""
         text = self.whole
-        if self.answer and (self._is_reference and self.answer.place != "in bold"):
+        if self.answer and self._is_reference and self.answer.place != "in bold":
             text = self.answer.text
         elif self.marked and self.marked.delimited:
             text = ", ".join([*self.marked.earlier[-2:], self.marked.text])
@@ -82,6 +93,8 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
+    """What a rule decided, and the two texts that it compared."""
+
     comparison: AnswerMatch
     found: str | None
     """The candidate's answer as it was compared. None where it gives none."""
@@ -89,7 +102,7 @@ class Ruling:
 
 
 def decide(candidate: Text, reference: Text, context: Context) -> Ruling | None:
-    """None where no rule has read both answers whole."""
+    """Compare the final answers by the rules. None where no rule has read both whole."""
     if candidate.whole.strip() == reference.whole.strip():
         return Ruling(AnswerMatch(True, "text"), candidate.whole, reference.whole)
     if not candidate.marked and stops_short(candidate.whole):
@@ -101,6 +114,32 @@ def decide(candidate: Text, reference: Text, context: Context) -> Ruling | None:
         if candidate.answer and reference.answer:
             return _decide_by_value(candidate.forms[-1], reference.forms[-1], context)
     return None
+
+
+def same_answers(candidates: Sequence[str], question: str | None = None) -> list[int | None]:
+    """For each sample, the index of the first with an equal answer. None where it is empty, refuses or stops short."""
+    context = Context(question or "", tolerance=0.0)
+    firsts: list[tuple[int, Text]] = []
+    known: dict[str, int] = {}
+    groups: list[int | None] = []
+    for index, candidate in enumerate(candidates):
+        text = Text(candidate, context.question)
+        answer = text.forms[-1] if text.answer else text.whole.strip()
+        if not answer or is_refusal(answer) or (not text.marked and stops_short(text.whole)):
+            groups.append(None)
+            continue
+        if answer not in known:
+            known[answer] = next((first for first, other in firsts if _is_same_answer(text, other, context)), index)
+            if known[answer] == index:
+                firsts.append((index, text))
+        groups.append(known[answer])
+    return groups
+
+
+def _is_same_answer(one: Text, other: Text, context: Context) -> bool:
+    """It is checked both ways round, since a reference may be a rounding of an answer, and not the reverse."""
+    rulings = (decide(*pair, context) for pair in ((one, other), (other, one)))
+    return all(ruling and ruling.comparison.agrees for ruling in rulings)
 
 
 def _decide(said: str, wanted: str, context: Context) -> Ruling | None:
@@ -123,13 +162,15 @@ def _with_earlier_boxes(ruling: Ruling, candidate: Text, wanted: str, context: C
 
 
 def _decide_by_value(said: str, wanted: str, context: Context) -> Ruling | None:
-    """Where either is a sentence that states one value, apart from those that it repeats from the question."""
+    """Decide where either is a sentence that states one value, apart from those that it repeats from the question."""
     given = {*_NUMBER.findall(context.question)}
     readings = stated_values(said)
     if ruling := _decide_by_reading(readings, said, wanted, given, context):
         return ruling
     # Only a reference that leads up to its value is read for that alone: "Smith in 1990" also names someone.
-    for values in stated_values(wanted) if _LEADS_UP.search(wanted) else ():
+    if not _LEADS_UP.search(wanted):
+        return None
+    for values in stated_values(wanted):
         new = [value for value in values if not _repeats(value, given)]
         if len(new) == 1 and _VALUE.search(new[0]) and not _FALLS.search(f"{said} {wanted}"):
             is_sentence = len(wanted.split()) > _WORDS_OF_A_STATEMENT and len(said.split()) > _WORDS_OF_A_STATEMENT
@@ -154,5 +195,6 @@ def _decide_by_reading(
 
 
 def _repeats(value: str, given: set[str]) -> bool:
+    """Whether a value holds only numbers that the question gave."""
     numbers = _NUMBER.findall(value)
     return bool(numbers) and {*numbers} <= given and not compiled(r"[\\=/^]").search(value)

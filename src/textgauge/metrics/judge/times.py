@@ -24,7 +24,8 @@ _RATIO = regex.compile(r"\d{1,20}(?:\.\d{1,20})?(?: ?: ?\d{1,20}(?:\.\d{1,20})?)
 _HALF_A_DAY = 12 * 3600
 
 
-def compare_dates(answer: str, reference: str, context: Context) -> AnswerMatch | None:
+def compare_dates(answer: str, reference: str) -> AnswerMatch | None:
+    """Compare two answers that are each a whole date."""
     if not (DATE.fullmatch(answer) and DATE.fullmatch(reference)):
         return None
     said, wanted = (bounded("dates.days", text) for text in (answer, reference))
@@ -38,6 +39,7 @@ def compare_dates(answer: str, reference: str, context: Context) -> AnswerMatch 
 
 
 def compare_times(answer: str, reference: str, context: Context) -> AnswerMatch | None:
+    """Compare times of day and durations, or else ratios, which are written alike."""
     if not compiled(r"(?i):|\d ?[ap]\.?m").search(answer + reference):
         return None
     said, wanted = _CLOCK.fullmatch(answer), _CLOCK.fullmatch(reference)
@@ -50,6 +52,10 @@ def compare_times(answer: str, reference: str, context: Context) -> AnswerMatch 
             return None
         if not gap or "ratio" not in context.question:
             return AnswerMatch(not gap, "times", f"they are {float(abs(gap)):g} s apart" if gap else "")
+    return _compare_ratios(answer, reference, context)
+
+
+def _compare_ratios(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     for ratio, other in ((answer, reference), (reference, answer)):
         if ratio.count(":") == 1 and _RATIO.fullmatch(ratio) and (amount := read_amount(other)) and not amount.unit:
             over, under = (Fraction(part.strip()) for part in ratio.split(":"))
@@ -68,7 +74,6 @@ def compare_times(answer: str, reference: str, context: Context) -> AnswerMatch 
 def _seconds(clock: "regex.Match[str]") -> Fraction:
     hours = int(clock["hours"])
     if clock["half"]:
-        hours = hours % 12 + 12 * (clock["half"].lower() == "p")
-    return ((int(clock["days"] or 0) * 24 + hours) * 60 + int(clock["minutes"] or 0)) * 60 + Fraction(
-        clock["seconds"] or 0
-    )
+        hours = hours % 12 + (12 if clock["half"].lower() == "p" else 0)
+    minutes = (int(clock["days"] or 0) * 24 + hours) * 60 + int(clock["minutes"] or 0)
+    return minutes * 60 + Fraction(clock["seconds"] or 0)
