@@ -12,7 +12,7 @@ from pathlib import Path
 from judge_made import PHRASES, Row, figures, formulas, row, terms
 
 from textgauge.core.segments import sentences
-from textgauge.metrics.judge.choices import find_choices
+from textgauge.metrics.judge.closed_answers import find_choices
 from textgauge.metrics.judge.marks import preselect
 from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.rules import Text, decide

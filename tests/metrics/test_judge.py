@@ -12,7 +12,7 @@ import textgauge as tg
 from textgauge.core import runtime
 from textgauge.core.rows import STREAMING, Row
 from textgauge.metrics import worker_pool
-from textgauge.metrics.judge.choices import find_choices
+from textgauge.metrics.judge.closed_answers import find_choices
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE
 from textgauge.metrics.judge.scorer import JudgeScorer
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
-from textgauge.analysis.observer import Observer
 from textgauge.analysis.training import TrainingResult
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.files import user_path
@@ -11,7 +10,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
 from textgauge.jobs.options import AnyPath, ReadingOptions, listed, optional_path, reading_of, takes_options, warn
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.render.progress import ProgressDisplay
+from textgauge.render.progress import Observer, ProgressDisplay
 from textgauge.rows import Dataset, read_data
 
 _TASKS = ("judge", "facts", "rating")

@@ -27,7 +27,8 @@ from textgauge.jobs.train.synthetic.ratings import Rated, degraded
 from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bleurt.metric import BLEURT
 from textgauge.metrics.facts.metric import BASE_MODEL
-from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, TokenType, closest, design_of
+from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, design_of
+from textgauge.metrics.quality.marks import TokenType, closest
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
 from textgauge.models.head import saved_head
 from textgauge.models.loading.model import Model

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from textgauge.analysis.observer import Observer
 from textgauge.core.errors import SettingsError
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
+from textgauge.render.progress import Observer
 from textgauge.rows import Dataset
 
 _MOST_SYNTHETIC = 100

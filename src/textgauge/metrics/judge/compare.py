@@ -188,8 +188,8 @@ def _compare_items(
     keys = [text_key(bare(item)) for item in wanted]
     for item in said:
         if (key := text_key(bare(item))) in keys:
-            place = keys.index(key)
-            del keys[place], lacking[place]
+            del lacking[keys.index(key)]
+            keys.remove(key)
         else:
             extra.append(item)
     if max(len(extra), len(lacking)) > _MOST_UNMATCHED:
@@ -211,8 +211,8 @@ def _compare_items(
             return None
     elif unsure:
         return None
-    # "1/2 or 0.5" gives one answer twice.
     elif not (lacking or ordered) and all(map(repeats_a_wanted_item, extra)):
+        # "1/2 or 0.5" gives one answer twice.
         return AnswerMatch(True, kind) if len(wanted) == 1 else None
     faults = [f"it {verb} {quoted(', '.join(items))}" for verb, items in (("lacks", lacking), ("adds", extra)) if items]
     return AnswerMatch(False, kind, " and ".join(faults))

@@ -158,13 +158,12 @@ def _delimited(text: str, start: int) -> Iterator[Answer]:
     if "</" in text or "<|" in text:
         for match in _TAG.finditer(text, start):
             if match["inner"].strip(" .\n"):
-                yield Answer(match["inner"], *match.span("inner"), "in tags", delimited=True)
+                yield Answer(match["inner"], match.start("inner"), match.end("inner"), "in tags", delimited=True)
     if fields := _last_matches(_FIELD, _FIELD_NAME, text, start):
         match = max(reversed(fields), key=lambda field: bool(field["final"]))
         value = _unescaped(match["inner"])
-        yield Answer(
-            _as_list(value) if match["nested"] else value, *match.span("inner"), "in a JSON field", delimited=True
-        )
+        value = _as_list(value) if match["nested"] else value
+        yield Answer(value, match.start("inner"), match.end("inner"), "in a JSON field", delimited=True)
     if boxes := [box for box in _last_matches(_BOX, _BOX_NAME, text, start) if box["inner"].strip()]:
         yield _last_boxes(text, boxes)
 
@@ -246,13 +245,13 @@ def unmarked_answer(text: str, question: str) -> Answer | None:
         inside = [match for match in bold if start <= match.start() < end]
         context = text[start:end] if end == spans[-1][1] else text
         if len(inside) == 1 and not _QUALIFIED.search(context.replace(inside[0][0], "")):
-            return Answer(inside[0][1], *inside[0].span(1), "in bold")
+            return Answer(inside[0][1], inside[0].start(1), inside[0].end(1), "in bold")
     if len(spans) == 1 and not offset:
         return Answer(text[slice(*spans[0])], *spans[0], "as the whole reply")
     if line := _LAST_LINE.search(text, offset):
         introduction = text[: line.start("answer")].rstrip(": \n*").rpartition("\n")[2]
         if not _QUALIFIED.search(introduction[-100:]):
-            return Answer(line["answer"], *line.span("answer"), "on the last line")
+            return Answer(line["answer"], line.start("answer"), line.end("answer"), "on the last line")
     for start, end in reversed(spans[-3:]):
         if _CONCLUDES.match(text, start):
             return Answer(text[start:end], start, end, "in the conclusion")

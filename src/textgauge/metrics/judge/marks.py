@@ -14,7 +14,7 @@ from anyascii import anyascii
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
-from textgauge.metrics.judge.choices import Choices, find_choices
+from textgauge.metrics.judge.closed_answers import Choices, find_choices
 from textgauge.metrics.text.characters import squad_normalised
 from textgauge.metrics.text.english_words import Word, words
 

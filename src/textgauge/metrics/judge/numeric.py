@@ -67,7 +67,7 @@ def _amount(text: str, decimal_comma: bool) -> Amount | None:
     if amount := read_amount(text, decimal_comma):
         return amount
     if parts := _parts(text):
-        converted = [amount for part in parts if isinstance(amount := _in_unit(part, parts[-1].unit), Amount)]
+        converted = [one for part in parts if isinstance(one := _in_unit(part, parts[-1].unit), Amount)]
         if len(converted) == len(parts):
             return replace(parts[-1], value=sum((part.value for part in converted), Fraction(0)))
     if (constant := _constant(text)) and (value := bounded("formulas.value", constant[0])):
@@ -146,10 +146,9 @@ def _allowance(said: Amount, wanted: Amount, context: Context) -> str | None:
     if gap <= wanted.step / 2 and said.step < wanted.step:
         # 5.4 is not 5, nor is 1/6 0.2, unless something says that the reference was rounded.
         is_count = wanted.is_integer and wanted.scale == 1
-        if not is_count:
-            most = _ONE_DIGIT
-        else:
-            most = _PERCENT if size > 20 and (said.unit or wanted.unit) else Fraction(0)
+        most = Fraction(0) if is_count else _ONE_DIGIT
+        if is_count and size > 20 and (said.unit or wanted.unit):
+            most = _PERCENT
         if gap <= most * size or wanted.is_rounded or _ASKS_TO_ROUND.search(context.question):
             return "to the reference's precision"
     if context.tolerance is not None:

@@ -9,7 +9,7 @@ import regex
 
 from textgauge.core.segments import Span, sentence_spans
 from textgauge.metrics.judge.bounded import time_limit
-from textgauge.metrics.judge.closed import compare_options, compare_refusal, compare_yes_or_no, is_refusal
+from textgauge.metrics.judge.closed_answers import compare_options, compare_refusal, compare_yes_or_no, is_refusal
 from textgauge.metrics.judge.compare import compare
 from textgauge.metrics.judge.final_answer import (
     Answer,

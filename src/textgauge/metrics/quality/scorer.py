@@ -9,10 +9,11 @@ from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
 from textgauge.core.spelling import option
-from textgauge.metrics.quality.layout import TASK, Layout, closest, design_of
+from textgauge.metrics.quality.layout import TASK, Layout, design_of
+from textgauge.metrics.quality.marks import closest
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
 from textgauge.metrics.rating_outcomes import best_of
-from textgauge.metrics.text.language import language_notes, language_warnings
+from textgauge.metrics.text.language import language_warnings
 from textgauge.models.classifier import FirstTokenReader
 from textgauge.models.loading.tuned import Tuned, open_model
 
@@ -32,7 +33,7 @@ class QualityScorer(Scorer):
         if model.manifest["against"] == "source" and metric.against != "source":
             raise SettingsError(f"{metric.model} was trained to rate against the source. Add against=source.")
         self._head = model.head
-        self._layout = Layout(model, design_of(model), runtime)
+        self._layout = Layout(model, design_of(model), runtime, metric.against)
         try:
             self._reader = FirstTokenReader(model, runtime)
         except BaseException:
@@ -51,23 +52,16 @@ class QualityScorer(Scorer):
 
     def start(self, rows: Sequence[Row]) -> Callable[[], list[Outcome]]:
         pairs = [(row.candidate.strip(), closest(row.candidate, self.metric.targets(row)).strip()) for row in rows]
-        tokens, laid_out = self._layout.start(pairs)
+        tokens, laid_out = self._layout.start(pairs, share=self._reader.leaves_cores_free)
         read = self._reader.start(tokens)
 
         def finish() -> list[Outcome]:
             inputs = laid_out()
             values = self._head(read(), torch.tensor([one.signals for one in inputs], dtype=torch.float64))[:, 0]
-            return [
-                best_of([value], (*one.notes, *self._language_notes(*pair)))
-                for value, one, pair in zip(values.tolist(), inputs, pairs, strict=True)
-            ]
+            return [best_of([value], one.notes) for value, one in zip(values.tolist(), inputs, strict=True)]
 
         return finish
 
     def close(self) -> None:
         self._reader.close()
         self._layout.close()
-
-    def _language_notes(self, candidate: str, target: str) -> list[str]:
-        """Only the built-in model and those adapted from it are known to be for English."""
-        return language_notes(candidate=candidate, **{self.metric.against: target}) if self._layout.companion else []

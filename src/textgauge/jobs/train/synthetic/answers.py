@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from textgauge.core.segments import Span, sentences
 from textgauge.jobs.train.synthetic.variants import altered, negated, reworded
-from textgauge.metrics.judge.choices import Choices, find_choices
+from textgauge.metrics.judge.closed_answers import Choices, find_choices
 from textgauge.metrics.judge.marks import find_marks, preselect
 from textgauge.metrics.text.english_words import words
 from textgauge.metrics.text.numerals import numerals

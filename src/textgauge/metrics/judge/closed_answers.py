@@ -1,14 +1,36 @@
-"""Answers from a closed set: option letters, yes or no, and refusals."""
+"""Answers from a closed set: the options of a multiple-choice question, yes or no, and refusals.
 
+Trained models depend on how a question's options are found, since their inputs mark them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
+from string import ascii_uppercase
 
 import regex
 
-from textgauge.metrics.judge.choices import find_choices, split_options
 from textgauge.metrics.judge.compare import compare, text_key
 from textgauge.metrics.judge.matching import AnswerMatch, Context
 from textgauge.metrics.judge.notation import bare, compiled, tidy
+from textgauge.metrics.text.english_words import words
 
+_LABEL = regex.compile(r"(?<!\S)\(?([A-Za-z])(?:\)|[.:](?=\s))\s*")
+_LETTERED = regex.compile(
+    r"(?:(?i:option|choice) )?(?:\((?P<letter>[A-Za-z])\)|(?P<letter>[A-Za-z])\)"
+    r"|(?P<initial>(?P<letter>[A-Z]))(?:[.:](?=\s)|\.?$))\s*(?P<text>.*)",
+    regex.DOTALL,
+)
+_LETTER = regex.compile(
+    r"""(?<=[(\[{*])[A-Za-z](?=[)\]}*])
+    | (?<=^\W{0,3}|(?i:option|choice|letter|answer:|answer\ is)\ )[a-z](?=\W{0,3}$|[).,])
+    | (?<![\w'’.°/\\^-])(?:[B-HJ-Z]|[AI](?!\ (?!(?:is|was|and|or|but|because|seems|fits|would|should|as)\b)[a-z\d]|['’])
+        |(?<=(?i:option|choice|letter|answer)\ )[AI])(?![\w/^]|['’]\w|[-.]\w)
+      (?<!\b(?<!(?i:option|choice|answer)\ )I(?=\ (?:was|would|should)))
+    """,
+    regex.VERBOSE,
+)
+_USUAL_LETTERS = ascii_uppercase[:10]
 _ONE = r"(?:(?i:options?|choices?|letter|选项) ?)?[(\[]?(?P<letter>[A-Za-z])[)\]]?"
 _LETTERS = regex.compile(
     rf"{_ONE}(?:(?:, ?(?:and |or )?| ?[&/和] ?| and | or | )(?:{_ONE}))*(?:选项)?"
@@ -44,6 +66,69 @@ _GOES_ON = regex.compile(r"(?i)[.!?;:\n]\s*\S|\b(?:but|though|however|probably|g
 _LONGEST_REFUSAL, _SHORT_REFERENCE = 300, 6
 
 
+@dataclass(frozen=True)
+class Choices:
+    """A multiple-choice question, and the letter of its right option."""
+
+    stem: str
+    """The question without its options."""
+    options: dict[str, str]
+    """Each letter's text, which is empty where it is not known."""
+    right: str
+
+    def letters_in(self, text: str) -> Iterator[tuple[str, int]]:
+        """Each letter that names an option, and where it stands."""
+        for match in _LETTER.finditer(text):
+            if match[0].upper() in self.options:
+                yield match[0].upper(), match.start()
+
+
+def find_choices(question: str, reference: str) -> Choices | None:
+    """The question's options, if the reference is one of them: by its letter, its text, or both."""
+    stem, options = split_options(question)
+    reference = reference.strip()
+    lettered = _LETTERED.fullmatch(reference.upper() if options and len(reference) == 1 else reference)
+    letter = lettered["letter"].upper() if lettered else None
+    # "E. coli" may be the text of option A.
+    if lettered and letter in options and not (lettered["text"] and reference in options.values()):
+        return Choices(stem, options, letter)
+    same = [key for key, text in options.items() if text == reference]
+    if not same and options and (keys := _keys(reference)):
+        same = [key for key, text in options.items() if _keys(text) == keys]
+    if same:
+        return Choices(stem, options, same[0])
+    # With no options to go by, "J. Smith" is a name.
+    if lettered and letter and letter in _USUAL_LETTERS and not (lettered["initial"] and lettered["text"]):
+        return Choices(question, dict.fromkeys(_USUAL_LETTERS, "") | {letter: lettered["text"]}, letter)
+    return None
+
+
+def _keys(text: str) -> list[str | float]:
+    return [word.key for word in words(text)]
+
+
+@lru_cache(maxsize=64)
+def split_options(question: str) -> tuple[str, dict[str, str]]:
+    """The question's stem and its options: the last run of labels from A on, at the starts of lines if any is."""
+    labels = list(_LABEL.finditer(question))
+    line_openers = [m for m in labels if question[max(0, m.start() - 8) : m.start()].rstrip(" \t")[-1:] in ("", "\n")]
+    for candidates in (line_openers, labels):
+        runs: list[list[regex.Match[str]]] = [[]]
+        for match in candidates:
+            place = ascii_uppercase.index(match[1].upper())
+            if place == 0:
+                runs.append([match])
+            elif place == len(runs[-1]):
+                runs[-1].append(match)
+        if run := next((run for run in reversed(runs) if len(run) > 1), None):
+            ends = [match.start() for match in run[1:]] + [len(question)]
+            texts = [
+                question[m.end() : end].strip().partition("\n")[0].strip() for m, end in zip(run, ends, strict=True)
+            ]
+            return question[: run[0].start()].strip(), dict(zip(ascii_uppercase, texts, strict=False))
+    return question, {}
+
+
 def compare_options(answer: str, reference: str, context: Context) -> AnswerMatch | None:
     """Compare the options that an answer picks, where the reference is one or more, by letter or by text."""
     options = split_options(context.question)[1]
@@ -61,7 +146,7 @@ def compare_options(answer: str, reference: str, context: Context) -> AnswerMatc
     if not said or len(answer.strip("()")) == 1:
         said = _letters(answer, options)
     if not said and (first := _LETTER_FIRST.fullmatch(answer)) and not _ANOTHER_LETTER.search(first["rest"]):
-        said = {first["letter"].upper()} & {*(options or "ABCDEFGHIJ")}
+        said = {first["letter"].upper()} & {*(options or _USUAL_LETTERS)}
     if not said and len(wanted) == 1 and compiled(r"\d").search(answer):
         # Only an exact match picks an option, since its neighbours may be close.
         exact = Context(tolerance=0.0)
@@ -80,7 +165,7 @@ def _letters(text: str, options: dict[str, str]) -> set[str]:
     """The options' letters, where the text is nothing but such letters."""
     match = _LETTERS.fullmatch(text)
     letters = [letter.upper() for letter in match.captures("letter")] if match else []
-    return {*letters} if {*letters} <= {*options, *"ABCDEFGHIJ"} and len({*letters}) == len(letters) else set()
+    return {*letters} if {*letters} <= {*options, *_USUAL_LETTERS} and len({*letters}) == len(letters) else set()
 
 
 def compare_yes_or_no(answer: str, reference: str) -> AnswerMatch | None:
