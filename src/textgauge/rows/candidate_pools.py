@@ -79,7 +79,7 @@ def table_pools(table: RecordTable, named: str | None, requested: Mapping[str, s
     for row, (place, record) in zip(rows, whole, strict=True):
         values = [column_value(record, path) for path in paths]
         try:
-            texts = candidate_texts(as_list(values[0], flat=table.flat) if len(paths) == 1 else _trimmed(values))
+            texts = _candidate_texts(_as_list(values[0], flat=table.flat) if len(paths) == 1 else _trimmed(values))
         except BadValue as error:
             problem = f"cannot use {listed(paths)} as the candidates: {error}"
             if isinstance(error, NotText):
@@ -108,8 +108,9 @@ def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[st
     whole = find_column(CANDIDATES, columns)
     series = sorted((number, name) for name in columns if (number := candidate_number(name)) is not None)
     if whole and series:
+        _, first = series[0]
         raise origin.error(
-            f"both {whole!r} and {series[0][1]!r} hold candidates. Choose with {field_option(CANDIDATES, whole)}."
+            f"both {whole!r} and {first!r} hold candidates. Choose with {field_option(CANDIDATES, whole)}."
         )
     if not whole and not series:
         raise origin.error(
@@ -120,7 +121,7 @@ def _paths(columns: Sequence[str], named: str | None, origin: Origin) -> list[st
     return [whole] if whole else [name for _, name in series]
 
 
-def as_list(value: Any, *, flat: bool) -> list[Any]:
+def _as_list(value: Any, *, flat: bool) -> list[Any]:
     """A cell's candidates. With `flat`, a list may be spelled out as text."""
     if isinstance(value, list):
         return value
@@ -136,7 +137,7 @@ def _trimmed(cells: list[Any]) -> list[Any]:
     return cells[: max((place + 1 for place, cell in enumerate(cells) if cell is not None), default=0)]
 
 
-def candidate_texts(values: Sequence[Any]) -> list[str]:
+def _candidate_texts(values: Sequence[Any]) -> list[str]:
     if len(values) > limits.MAX_CANDIDATES:
         raise BadValue(f"there are {len(values):,}, and the limit is {limits.MAX_CANDIDATES:,} a row. Keep fewer.")
     return [as_text(value) or "" for value in values]
@@ -245,7 +246,7 @@ def sequence_pools(
 
     def texts(index: int) -> list[Any]:
         try:
-            return as_list(plain_value(lists[index]), flat=False)
+            return _as_list(plain_value(lists[index]), flat=False)
         except BadValue as error:
             raise InputError(f"Cannot use candidates[{index}]: {error}") from None
 
@@ -258,7 +259,7 @@ def _of_rows(rows: Iterable[tuple[Row, Sequence[Any]]], data: Dataset, keep_reas
     def pools() -> Iterator[Pool]:
         for number, (row, values) in enumerate(rows, 1):
             try:
-                texts = candidate_texts(values)
+                texts = _candidate_texts(values)
             except BadValue as error:
                 raise origin.error(f"cannot use the candidates: {error}", f"row {number}") from None
             yield Pool(row, texts, {**row.columns, CANDIDATES: texts})

@@ -99,6 +99,7 @@ def column_value(columns: Mapping[str, Any], path: str) -> Any:
 
 
 def path_steps(path: str) -> list[str]:
+    """The keys and indexes in a dotted path."""
     return re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
 
 

@@ -75,6 +75,7 @@ class RowBatch:
 
 
 def row_batches(rows: Iterable[Row]) -> Iterable[RowBatch]:
+    """The rows in batches: those that their reader made, or else new ones."""
     if isinstance(rows, Batched):
         return rows.batches
     return (RowBatch.of(batch) for batch, _ in batched(rows, row_size))

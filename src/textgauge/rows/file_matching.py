@@ -116,6 +116,7 @@ def matched_rows(
 
 
 def unequal_lengths(names: Sequence[str], counts: Sequence[int]) -> InputError:
+    """The error for files that are matched by position and have these different numbers of rows."""
     other = next(index for index, count in enumerate(counts) if count != counts[0])
     return InputError(
         f"{names[0]} has {counts[0]} {'line' if counts[0] == 1 else 'lines'} but {names[other]} has {counts[other]}. "

@@ -108,6 +108,7 @@ def require_equal_lengths(columns: Mapping[str, Sequence[Any]], origin: Origin) 
 
 
 def record_batches(records: Iterable[Record]) -> Iterable[Records]:
+    """The records in batches: those that their reader made, or else new ones."""
     if isinstance(records, Batched):
         return records.batches
     return (RecordBatch(batch) for batch, _ in batched(records, _characters))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -26,8 +26,8 @@ from textgauge.rows.column_roles import (
     usable_names,
 )
 from textgauge.rows.dataset import REPAIRED, repaired, repaired_row
-from textgauge.rows.formats.bytes_and_lines import STDIN, bounded_lines, open_blocks, origin_of, suffix_of
-from textgauge.rows.formats.detection import JSONL_SUFFIXES, open_table
+from textgauge.rows.formats.bytes_and_lines import STDIN, bounded_lines, open_blocks, suffix_of
+from textgauge.rows.formats.detection import JSONL_SUFFIXES, input_origin, is_path, open_table
 from textgauge.rows.formats.json import NOT_AN_OBJECT, parse_values
 from textgauge.rows.in_memory import plain_record
 from textgauge.rows.logs import log_records
@@ -196,52 +196,57 @@ class EntryReader:
         return Entry(number, record, repaired_row(row) if row else None, repaired(problem), len(text))
 
 
+@dataclass
 class EntryStream:
-    """The entries of a file of any format, or of a pipe. JSON Lines come as they are written."""
+    """The entries of a file of any format, a pipe or a table in memory. JSON Lines come as they are written."""
 
-    def __init__(
-        self,
-        path: Path,
-        columns: Mapping[str, str],
-        encoding: str | None,
-        sheet: str | None,
-        *,
-        keep_reasoning: bool = False,
-    ) -> None:
-        self._path, self._columns, self._encoding, self._sheet = path, columns, encoding, sheet
-        self.origin = origin_of(path, keep_reasoning=keep_reasoning)
-        self.is_pipe = str(path) == STDIN or not path.is_file()
-        self._reader = EntryReader(self.origin, columns)
+    data: Any
+    """A path, or a table."""
+    columns: Mapping[str, str]
+    encoding: str | None
+    sheet: str | None
+    keep_reasoning: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data, Iterator):
+            self.data = list(self.data)  # So that it can be read again.
+        self.origin = input_origin(self.data, keep_reasoning=self.keep_reasoning)
+        self.is_pipe = is_path(self.data) and (str(self.data) == STDIN or not Path(self.data).is_file())
+        self._reader = EntryReader(self.origin, self.columns)
 
     def again(self) -> "EntryStream":
-        """The same file from its start."""
-        return EntryStream(
-            self._path, self._columns, self._encoding, self._sheet, keep_reasoning=self.origin.keep_reasoning
-        )
+        """The same input from its start."""
+        return replace(self)
 
     def __iter__(self) -> Iterator[Entry]:
-        with open_blocks(self._path, self.origin, live=self.is_pipe) as blocks:
+        if not is_path(self.data):
+            yield from self._of_table()
+            return
+        with open_blocks(self.data, self.origin, live=self.is_pipe) as blocks:
             head = b""
             for block in blocks:
                 head += block
                 if b"\n" in head.lstrip() or len(head) > limits.MAX_ROW_CHARACTERS:
                     break
             whole = chain([head], blocks)
-            if self._has_lines(head):
-                pieces = decode_blocks(whole, self.origin.name, self._encoding, "surrogateescape")
-                self._reader.all_keys = None if self.is_pipe else self._keys_ahead
-                for line, text in enumerate(bounded_lines(pieces), 1):
-                    yield from self._reader.of_line(text, line)
-            else:
-                options = TableOptions(requested=self._reader.requested, encoding=self._encoding, sheet=self._sheet)
-                with open_table(self._path, self.origin, options, whole) as table:
-                    yield from self._reader.of_table(table)
+            yield from self._of_lines(whole) if self._has_lines(head) else self._of_table(whole)
+
+    def _of_lines(self, blocks: Iterator[bytes]) -> Iterator[Entry]:
+        self._reader.all_keys = None if self.is_pipe else self._keys_ahead
+        pieces = decode_blocks(blocks, self.origin.name, self.encoding, "surrogateescape")
+        for line, text in enumerate(bounded_lines(pieces), 1):
+            yield from self._reader.of_line(text, line)
+
+    def _of_table(self, blocks: Iterator[bytes] | None = None) -> Iterator[Entry]:
+        options = TableOptions(requested=self._reader.requested, encoding=self.encoding, sheet=self.sheet)
+        with open_table(self.data, self.origin, options, blocks) as table:
+            yield from self._reader.of_table(table)
 
     def _keys_ahead(self) -> list[str]:
         """Read ahead for the keys of a record that has a candidate beside its `answer`, or else of the last one."""
         keys: dict[str, Any] = {}
-        with open_blocks(self._path, self.origin) as blocks, suppress(InputError):
-            for text in bounded_lines(decode_blocks(blocks, self.origin.name, self._encoding, "replace")):
+        with open_blocks(self.data, self.origin) as blocks, suppress(InputError):
+            for text in bounded_lines(decode_blocks(blocks, self.origin.name, self.encoding, "replace")):
                 with suppress(ValueError, RecursionError):
                     keys = members(json.loads(text))
                 if _candidate_column(list(keys)):
@@ -250,9 +255,9 @@ class EntryStream:
 
     def _has_lines(self, head: bytes) -> bool:
         """Whether a file that starts with these bytes is JSONL, whose lines can be read as they come."""
-        suffix = suffix_of(self._path)
+        suffix = suffix_of(self.data)
         first = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0].rstrip()
-        if suffix == ".json" or self._sheet is not None or _DOCUMENT_START.match(first):
+        if suffix == ".json" or self.sheet is not None or _DOCUMENT_START.match(first):
             return False
         if suffix in JSONL_SUFFIXES:
             # The first line may be the bad one, as in a log that was cut from a longer one.

@@ -194,4 +194,5 @@ def open_store(path: Path, *, to_write: bool = False) -> Iterator[MonitorStore]:
 
 
 def no_rows(path: Path) -> StorageError:
+    """The error for a store that has nothing to show yet."""
     return StorageError(f"The store {path} has no rows yet. Monitor logs that have some.")

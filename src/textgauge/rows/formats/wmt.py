@@ -21,6 +21,7 @@ DOCUMENT_COLUMNS = ("doc", "domain", "genre", "origlang")
 
 
 def is_wmt(start: str) -> bool:
+    """Whether a file that starts with this text is a test set's SGML or XML."""
     return bool(_START.match(start)) and "<seg" in start.lower()
 
 

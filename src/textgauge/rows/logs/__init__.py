@@ -22,6 +22,7 @@ LOG_KEYS = frozenset(("custom_id", "filtered_resps", "eval", "results", "provide
 
 
 def is_log(value: dict[str, Any]) -> bool:
+    """Whether the object is in the format of any of these logs."""
     return any(matches(value) for matches, _ in _FORMATS)
 
 

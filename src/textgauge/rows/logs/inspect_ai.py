@@ -22,6 +22,7 @@ def log_records(log: dict[str, Any], notes: Notes) -> Iterator[Logged]:
 
 
 def note_header(header: Any, samples: int, notes: Notes) -> None:
+    """Refuse a log that has no samples, and warn of one that did not finish."""
     if not samples:
         raise notes.origin.error("this Inspect log has no samples. Run the task again without --no-log-samples.")
     if (status := at(header, "status") or "started") != "success":

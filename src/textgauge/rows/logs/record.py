@@ -68,6 +68,7 @@ def status_of(ending: Any) -> str | None:
 
 
 def calls_tool(turn: Turn, ending: Any) -> bool:
+    """Whether the turn itself, or the reason why it ended, says that it calls a tool."""
     return turn.calls_tool or status_of(ending) == "empty"
 
 
@@ -85,6 +86,7 @@ def question_of(prompt: Any, instructions: Any = None) -> str | None:
 
 
 def error_text(error: Any) -> str | None:
+    """The message of an error that a log gives as an object or as a text."""
     return str(at(error, "message") or at(error, "code") or error) if error else None
 
 
