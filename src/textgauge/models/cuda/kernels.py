@@ -6,7 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from textgauge.models.cuda.split import BALANCE, TAIL
-from textgauge.models.encoder.attention import PLAIN, Attend, Rule
+from textgauge.models.encoder.attention import Attend, Rule, dot_product
 from textgauge.models.encoder.relative_attention import RelativeAttention
 
 _SPLIT_BLOCK = 1024
@@ -34,7 +34,7 @@ def split(x: Tensor, gelu: bool = False) -> Tensor:
 def attention(bounds: Tensor) -> Attend:
     """Attention with no padding. `bounds` [2, row] has the first row of each row's text, and the one after its last."""
 
-    def attend(qkv: Tensor, rule: Rule = PLAIN) -> Tensor:
+    def attend(qkv: Tensor, rule: Rule = dot_product) -> Tensor:
         rows, _, heads, size = qkv.shape
         out = qkv.new_empty(rows, heads, size)
         relative = rule.distances() if isinstance(rule, RelativeAttention) else None

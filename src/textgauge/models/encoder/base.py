@@ -59,8 +59,10 @@ class Encoder(ABC):
     """The embedding of each token type, where training may replace it."""
     settled = False
     """Whether its kernels are final, so that a GPU may fuse the passes around them and record graphs."""
+    bf16_attention = False
+    """Whether our own encoder computes attention in bf16 on a CPU."""
     cpu_batch_tokens = 768
-    int8_batch_tokens = 256
+    int8_batch_tokens = 512
     """Fewer would wait on reading the weights, and more would push the passes around each product out of cache."""
 
     @abstractmethod

@@ -14,11 +14,11 @@ from torch.nn import functional
 from textgauge.models.cuda.fused import FusedPasses, checked_passes
 from textgauge.models.cuda.graphs import Graphs, graph_rows
 from textgauge.models.device.transfer import to_device
-from textgauge.models.encoder.attention import PLAIN, Rule
+from textgauge.models.encoder.attention import Rule, dot_product
 from textgauge.models.encoder.base import Encoder, Linear, filler_rows
 from textgauge.models.encoder.float_kernels import FloatKernel, Kernel, Parameters
 from textgauge.models.encoder.packed import Packed
-from textgauge.models.encoder.passes import PLAIN_PASSES, LayerNorm, Passes
+from textgauge.models.encoder.passes import BF16_ATTENTION, PLAIN_PASSES, LayerNorm, Passes
 from textgauge.models.encoder.relative_attention import Distances, RelativeAttention
 from textgauge.models.loading.bert_config import DebertaConfig
 from textgauge.models.loading.checkpoint import WORDS, Checkpoint
@@ -95,7 +95,7 @@ class Bert(Encoder):
             self._blocks.append(
                 _Block(
                     qkv=self._product((width, width), query, key, value),
-                    rule=self._relative(query, key, model) if relative else PLAIN,
+                    rule=self._relative(query, key, model) if relative else dot_product,
                     out=self._product((width, width), out),
                     attention_norm=self._norm(attention_norm),
                     up=self._product((inner, width), up),
@@ -146,6 +146,8 @@ class Bert(Encoder):
             yield x
 
     def _passes(self) -> Passes:
+        if self.bf16_attention:
+            return BF16_ATTENTION
         fusable = self.device.type == "cuda" and self.settled and self.depth and not torch.is_grad_enabled()
         return self._checked_passes if fusable else PLAIN_PASSES
 

@@ -16,6 +16,9 @@ Parameters = tuple[Tensor, Tensor | None]
 Kernel = Callable[[Tensor], Tensor]
 """Rows [n, in] to a new tensor [n, out], of any floating type."""
 
+Product = Callable[[Tensor, Tensor], Tensor]
+"""Two matrices x and y to `x @ y.T`."""
+
 _ROWS_WORTH_PACKING = 640
 
 
@@ -43,9 +46,9 @@ class FloatKernel:
         return _onednn_linear(x, self._weight, self._bias)
 
 
-def onednn_product() -> Callable[[Tensor, Tensor], Tensor] | None:
-    """`x @ y.T` in fp32 on the CPU, where oneDNN is quicker at it than PyTorch's own product."""
-    return (lambda x, y: _onednn_linear(x, y, None)) if _onednn_works(torch.float32) else None
+def onednn_product(dtype: torch.dtype) -> Product | None:
+    """The product in that type on the CPU, where oneDNN is quicker at it than PyTorch's own."""
+    return (lambda x, y: _onednn_linear(x, y, None)) if _onednn_works(dtype) else None
 
 
 def _onednn_pack(weight: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textgauge.models.encoder.attention import Attend, plan_attention
+from textgauge.models.encoder.attention import Attend, bf16_runs, plan_attention
 from textgauge.models.encoder.base import Linear
 from textgauge.models.loading.tokenizer import Ids
 
@@ -43,4 +43,11 @@ class Passes:
         return norm(y.float().add_(residual))
 
 
-PLAIN_PASSES = Passes()
+class _Bf16Attention(Passes):
+    """The same steps with attention in bf16, for a CPU that has that type."""
+
+    def attention(self, lengths: Ids, bounds: Tensor) -> Attend:
+        return bf16_runs(lengths.tolist())
+
+
+PLAIN_PASSES, BF16_ATTENTION = Passes(), _Bf16Attention()

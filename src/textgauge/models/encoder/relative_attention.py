@@ -6,9 +6,10 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import pad
 
-from textgauge.models.encoder.float_kernels import onednn_product
+from textgauge.models.encoder.attention import dot_product
+from textgauge.models.encoder.float_kernels import Product, onednn_product
 from textgauge.models.loading.bert_config import DebertaConfig
 
 # A block of tokens meets only as many distances as the text and the block are long, where a whole text meets twice
@@ -45,43 +46,49 @@ class RelativeAttention:
     def __init__(self, distances: Callable[[], Distances]) -> None:
         self.distances = cache(distances)
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None) -> Tensor:
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, padding: Tensor | None) -> Tensor:
         length = query.shape[2]
         padded = length + -length % _LENGTH_STEP
-        plain = query.is_cpu and query.dtype == torch.float32 and attn_mask is None and not torch.is_grad_enabled()
-        if plain and _LEAST_BY_HEAD <= padded <= self.distances().longest and (product := onednn_product()):
-            texts = zip(query, key, value, strict=True)
+        in_blocks = query.is_cpu and not torch.is_grad_enabled()
+        product = onednn_product(query.dtype) if in_blocks else None
+        if product and _LEAST_BY_HEAD <= padded <= self.distances().longest:
+            real = [length] * len(query) if padding is None else padding.isfinite().sum((1, 2, 3)).tolist()
+            texts = zip(query, key, value, real, strict=True)
             return torch.stack([_by_head(*text, padded, self.distances(), product) for text in texts])
         keys, queries = self.distances().tables(query.dtype)
         # A GPU pays for each call, and gradients for each write into a part of a tensor.
-        block = _BLOCK if query.is_cpu and not torch.is_grad_enabled() else length
+        block = _BLOCK if in_blocks else length
         blocks = [slice(start, min(start + block, length)) for start in range(0, length, block)]
         bias = torch.cat([_by_distance(query, keys, rows) for rows in blocks], dim=2)
         for rows in blocks:
             bias[..., rows] += _by_distance(key, queries, rows).transpose(2, 3)
-        if attn_mask is not None:
-            bias = bias.masked_fill(~attn_mask, -torch.inf)
-        return scaled_dot_product_attention(query, key, value, attn_mask=bias, scale=self.distances().scale)
+        return dot_product(query, key, value, bias if padding is None else bias + padding, self.distances().scale)
 
 
 def _by_head(
-    query: Tensor, key: Tensor, value: Tensor, padded: int, distances: Distances, product: Callable[..., Tensor]
+    query: Tensor, key: Tensor, value: Tensor, real: int, padded: int, distances: Distances, product: Product
 ) -> Tensor:
-    """One text's attention, [head, token, size]. One head's scores stay in the cache, which halves the time."""
+    """The attention [head, token, size] of one text with `real` tokens before its padding.
+
+    One head's scores stay in the cache, which halves the time.
+    """
     length, middle = query.shape[1], distances.longest
     query, key, value = (pad(x, (0, 0, 0, padded - length)).contiguous() for x in (query, key, value))
-    heads = zip(query, key, value.transpose(1, 2).contiguous(), *distances.tables(torch.float32), strict=True)
+    heads = zip(query, key, value.transpose(1, 2).contiguous(), *distances.tables(query.dtype), strict=True)
     attended = []
     for queries, keys, values, for_queries, for_keys in heads:
         scores = product(queries * distances.scale, keys)
         for start in range(0, padded, _BLOCK):
             count = min(_BLOCK, padded - start)
             rows, reach = slice(start, start + count), slice(middle - start - count, middle - start + padded)
-            for tokens, table, target in ((queries, for_queries, scores), (keys, for_keys, scores.T)):
-                # As in `_by_distance`, each row starts one distance earlier.
-                by_distance = product(tokens[rows], table[reach])
-                target[rows].add_(by_distance.as_strided((count, padded), (padded + count - 1, 1), count - 1))
-        scores[:, length:] = -torch.inf
+            # As in `_by_distance`, each row starts one distance earlier.
+            of_queries, of_keys = (
+                product(tokens[rows], table[reach]).as_strided((count, padded), (padded + count - 1, 1), count - 1)
+                for tokens, table in ((queries, for_queries), (keys, for_keys))
+            )
+            scores[rows].add_(of_queries)
+            scores[:, rows].add_(of_keys.T.contiguous())
+        scores[:, real:] = -torch.inf
         attended.append(product(scores.softmax(1), values))
     return torch.stack(attended)[:, :length]
 

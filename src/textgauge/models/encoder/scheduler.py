@@ -54,6 +54,14 @@ def plan_batches(lengths: Sequence[int], budget: int, streams: int, most_texts: 
     return batches
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving each block's tensors back to the system, which can slow an encoder by a third.
+
+    It keeps free memory up to twice the largest allocation that it has freed, where that is under 32 MiB.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 class Scheduler:
     """Runs batches in the background, until it is closed.
 
@@ -68,6 +76,8 @@ class Scheduler:
         on_cpu = device.type == "cpu"
         self.streams = runtime.cores if on_cpu else 1
         self._executor = ThreadPoolExecutor(self.streams, "textgauge", initializer=use_one_thread) if on_cpu else None
+        if on_cpu:
+            _keep_freed_memory()
 
     def submit(self, jobs: Sequence[Job]) -> Callable[[], None]:
         """Queue the jobs' batches, and return the call after which their results may be used."""

@@ -20,7 +20,7 @@ from textgauge.models.encoder.float_kernels import FloatKernel, Kernel
 from textgauge.models.precision.int8 import Int8Kernel, weight_levels
 
 # Raise it when the format, the quantiser, the sample text or the check changes. Older files are then not read.
-_VERSION = 1
+_VERSION = 2
 _FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -33,6 +33,7 @@ class Plan:
     types: Sequence[str]
     quantised: Mapping[int, Mapping[str, Tensor]] = field(default_factory=dict)
     """For each product in int8, by its index."""
+    bf16_attention: bool = False
 
     @property
     def name(self) -> str:
@@ -42,6 +43,7 @@ class Plan:
         return self.goal + seven_bits + (f"-{count}of{len(self.types)}" if count < len(self.types) else "")
 
     def apply(self, encoder: Encoder) -> None:
+        encoder.bf16_attention = self.bf16_attention
         if self.goal == "int8":
             encoder.cpu_batch_tokens = encoder.int8_batch_tokens
         for i, (product, kind) in enumerate(zip(encoder.products, self.types, strict=True)):
@@ -71,7 +73,7 @@ def plan_file(identity: Sequence[object]) -> Path:
 def save_plan(path: Path, plan: Plan) -> None:
     """Processes that prepare the same model at once write the same plan, so none needs to wait for another."""
     tensors = {f"{i}.{part}": tensor for i, parts in plan.quantised.items() for part, tensor in parts.items()}
-    choice = json.dumps([plan.goal, plan.types])
+    choice = json.dumps([plan.goal, plan.types, plan.bf16_attention])
     with replacing(path) as temporary:
         try:
             save_file(tensors, temporary, {"choice": choice, "checksum": _checksum(choice, tensors)})
@@ -92,8 +94,8 @@ def load_plan(path: Path) -> Plan | None:
     for name, tensor in tensors.items():
         index, part = name.split(".")
         quantised.setdefault(int(index), {})[part] = tensor
-    goal, types = json.loads(notes["choice"])
-    return Plan(goal, types, quantised)
+    goal, types, bf16_attention = json.loads(notes["choice"])
+    return Plan(goal, types, quantised, bf16_attention)
 
 
 def _checksum(choice: str, tensors: Mapping[str, Tensor]) -> str:

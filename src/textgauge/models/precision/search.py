@@ -1,6 +1,7 @@
 """Find how much of a model can run in a cheap type, by trying it against fp32 on the built-in sample text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -31,8 +32,10 @@ _BATCHES = 4
 _ROWS_KEPT_OF_A_BATCH = 16
 
 
-def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler: Scheduler) -> Plan:
-    """A plan within the bound with the worst products in the type `spare`.
+def fit(
+    encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler: Scheduler, *, bf16_attention: bool
+) -> Plan:
+    """A plan within the bound with the worst products in the type `spare`, and attention in bf16 if asked and able.
 
     Where even half of them are not enough, the plan is fp32 throughout. The encoder is left in any state.
     """
@@ -55,10 +58,11 @@ def fit(encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler
         if len(spared) > count / 2 or not len(sample.pairs):
             break
         types = [spare if i in spared else goal for i in range(count)]
-        plan = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
-        plan.apply(encoder)
-        if sample.within(_EXACT_BOUND if goal == "split" else _CHEAP_BOUND, sample.vectors(encoder), exact):
-            return plan
+        plain = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
+        for plan in [replace(plain, bf16_attention=True), plain] if bf16_attention else [plain]:
+            plan.apply(encoder)
+            if sample.within(_EXACT_BOUND if goal == "split" else _CHEAP_BOUND, sample.vectors(encoder), exact):
+                return plan
     return Plan("fp32", ["fp32"] * count)
 
 

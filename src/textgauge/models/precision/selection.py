@@ -76,14 +76,15 @@ def _prepare(
     cheaper: list[tuple[int, Encoder]] = []
     names: list[str] = []
     spare = "fp32"
+    bf16_attention = bool(model.bert) and asked in ("fast", "int8") and "bf16" in goals
     # Finest first, so that a type can fall back on the one above it only if that one has passed.
     for goal in reversed(goals):
         encoder = build()
         identity = [model.weights_hash, model.config_hash, len(encoder.products), exact.depth]
-        path = plan_file([*identity, exact.device.type, goal, spare])
+        path = plan_file([*identity, exact.device.type, goal, spare, bf16_attention])
         plan = load_plan(path)
         if plan is None:
-            plan = fit(encoder, model.tokenizer, goal, spare, scheduler)
+            plan = fit(encoder, model.tokenizer, goal, spare, scheduler, bf16_attention=bf16_attention)
             try:
                 save_plan(path, plan)
             except OSError as error:
@@ -99,6 +100,8 @@ def _prepare(
             spare = goal if plan.name == goal else spare
         elif goal == asked:
             warnings.append(_over_the_bound(model, asked))
+    if any(encoder.bf16_attention for _, encoder in cheaper):
+        names.append("attn16")
     unloaded = None
     if cheaper and model.bert and exact.device.type == "cpu":
         unloaded = build()
