@@ -13,8 +13,8 @@ from scipy.stats import mannwhitneyu, spearmanr
 from workloads import records
 
 import textgauge as tg
+from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 LABELLED = ("ragtruth", "summedits", "wice", "refchecker", "d2t_eval")
 _DEMETR_KINDS = {"ne_replaced": "name", "numbers_replaced": "number", "gender": "pronoun", "negation": "negation"}

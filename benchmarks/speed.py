@@ -10,7 +10,7 @@ from matmul import best_gflops
 from peers import PEERS
 from workloads import Pairs, speed_workloads
 
-from textgauge.core.machine import available_cores
+from textgauge.core.runtime import available_cores
 from textgauge.models.loading.pool import get_model
 
 REFERENCE = "bert_score"

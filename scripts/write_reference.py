@@ -14,8 +14,7 @@ from typer.main import get_command
 
 from textgauge.cli.main import app
 from textgauge.core.spec import format_value
-from textgauge.metrics.built_in import BUILT_IN
-from textgauge.metrics.registry import metric_class
+from textgauge.metrics.registry import BUILT_IN, metric_class
 from textgauge.render.catalogue import describe
 from textgauge.render.wording import score_range
 

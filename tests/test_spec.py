@@ -10,8 +10,7 @@ import textgauge as tg
 from textgauge.core.metric import Scorer
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
-from textgauge.metrics.built_in import BUILT_IN
-from textgauge.metrics.registry import metric_class, parse_metric
+from textgauge.metrics.registry import BUILT_IN, metric_class, parse_metric
 
 AWKWARD = st.text(st.sampled_from(list(',=:"|\\ \n\b\0\udcffabn1é')), max_size=12)
 VALUES = {

@@ -21,8 +21,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.server import Server
 from textgauge.integrations._mcp.tools import Tools
-from textgauge.metrics.built_in import BUILT_IN
-from textgauge.metrics.registry import as_metrics
+from textgauge.metrics.registry import BUILT_IN, as_metrics
 from textgauge.server.admission import Access, ServerLimits
 from textgauge.server.app import make_app
 from textgauge.server.service import ServedMetrics

@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from support import TINY, scored, sentences, table
 
 import textgauge as tg
-from textgauge.core.machine import available_cores
 from textgauge.core.rows import STREAMING, Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.runtime import Runtime, available_cores
 from textgauge.models.encoder.bert import Bert
 from textgauge.models.encoder.scheduler import plan_batches
 from textgauge.models.matching import Embedded, mean_best_cosines, nearest

@@ -19,7 +19,7 @@ import pyarrow.compute
 import pyarrow.parquet  # noqa: F401
 
 import textgauge.jobs.monitor.job
-import textgauge.metrics.lexical.exact
+import textgauge.metrics.lexical.short_answers
 import textgauge.render.documents.monitor
 import textgauge.render.terminal  # noqa: F401
 from textgauge.cli.main import launch

@@ -10,7 +10,7 @@ import pytest
 import textgauge as tg
 from textgauge.core.metric import Outcome, Score
 from textgauge.metrics.checks.regex import Regex
-from textgauge.metrics.lexical.exact import Exact
+from textgauge.metrics.lexical.short_answers import Exact
 from textgauge.metrics.rowwise_scorer import RowScorer
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from textgauge.core.decoding import read_toml
 from textgauge.core.errors import InputError
-from textgauge.core.toml import read_toml
 from textgauge.rows import read_aligned, read_lines
 
 CZECH = "Příliš žluťoučký kůň"

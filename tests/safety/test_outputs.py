@@ -11,7 +11,7 @@ import pytest
 from support import DATA
 
 import textgauge as tg
-from textgauge.analysis.policy_file import write_policy
+from textgauge.analysis.policy import write_policy
 from textgauge.core import outputs
 from textgauge.jobs.filter import batches
 from textgauge.storage import filter_output

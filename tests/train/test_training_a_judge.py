@@ -21,7 +21,7 @@ from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.synthetic.answers import JudgeCase, Synthesiser
 from textgauge.metrics.judge.layout import lay_out
 from textgauge.metrics.judge.marks import mark_answer
-from textgauge.metrics.lexical.squad import normalise
+from textgauge.metrics.text.characters import squad_normalised
 from textgauge.models.loading.pool import get_model
 from textgauge.models.loading.tokenizer import split_types
 from textgauge.rows import read_file
@@ -176,7 +176,10 @@ def test_synthetic_answers_cannot_be_told_apart_by_containing_the_reference():
     cases = list(Synthesiser(groups, 0).cases(6))
     assert 0.35 < np.mean([case.label for case in cases]) < 0.55
     assert (
-        np.mean([(normalise(case.references[0]) in normalise(case.candidate)) == case.label for case in cases]) < 0.75
+        np.mean(
+            [(squad_normalised(case.references[0]) in squad_normalised(case.candidate)) == case.label for case in cases]
+        )
+        < 0.75
     )
 
 

@@ -10,15 +10,13 @@ import numpy as np
 
 from textgauge.analysis.clusters import find_clusters, item_clusters, row_keys
 from textgauge.analysis.row_labels import label
-from textgauge.analysis.score_gates import SummaryPlan, conclude
-from textgauge.analysis.summary import counted
+from textgauge.analysis.summary import SummaryPlan, conclude, counted_ids
 from textgauge.core.metric import Floats, Metric, Outcome
 from textgauge.core.result import Result, Rows
 from textgauge.core.version import __version__
 from textgauge.rows import column_value
 from textgauge.stats.interval import Integers
-from textgauge.storage.chunks import Chunk
-from textgauge.storage.stored_rows import Numbers, StoredRows
+from textgauge.storage.chunks import Chunk, Numbers, StoredRows
 
 
 class Accumulator:
@@ -69,7 +67,7 @@ class Accumulator:
         for row_id, notes in compress(zip(self._ids, self._notes, strict=True), self._notes):
             for note in notes:
                 ids[note].append(row_id)
-        return [f"{note} ({counted(rows)})" for note, rows in ids.items()]
+        return [f"{note} ({counted_ids(rows)})" for note, rows in ids.items()]
 
     def result(
         self,

@@ -7,12 +7,11 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
-from textgauge.analysis.policy_file import write_policy
-from textgauge.core.display import Plotted
+from textgauge.analysis.policy import write_policy
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.files import user_path
 from textgauge.core.metric import Floats
-from textgauge.core.result import Result
+from textgauge.core.result import Plotted, Result
 from textgauge.core.spec import parse_spec
 from textgauge.core.spelling import option
 from textgauge.metrics.function import Function

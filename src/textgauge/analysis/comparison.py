@@ -10,10 +10,9 @@ import numpy as np
 from textgauge.analysis.clusters import item_clusters
 from textgauge.analysis.gates import GateEntry, GateVerdict
 from textgauge.analysis.row_labels import fields
-from textgauge.core.display import Plotted
-from textgauge.core.extras import require
+from textgauge.core.errors import require
 from textgauge.core.metric import Floats, Metric
-from textgauge.core.result import Result, Rows
+from textgauge.core.result import Plotted, Result, Rows
 from textgauge.stats.interval import Integers, Mask
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
-from textgauge.core.display import Displayed
 from textgauge.core.explanation import Against, Claim, ClaimVerdict, Findings, ScoredSpan
 from textgauge.core.files import user_path
 from textgauge.core.metric import Score
+from textgauge.core.result import Displayed
 from textgauge.core.rows import Row
 from textgauge.core.version import __version__
 

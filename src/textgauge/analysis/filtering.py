@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
-from textgauge.core.display import Displayed
+from textgauge.core.result import Displayed
 from textgauge.core.version import __version__
 from textgauge.rows.column_names import make_room
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
 from textgauge.analysis.comparison import Direction
-from textgauge.core.display import Plotted
-from textgauge.core.extras import require
+from textgauge.core.errors import require
+from textgauge.core.result import Plotted
 
 if TYPE_CHECKING:
     import pandas

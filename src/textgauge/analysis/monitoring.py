@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypedDict
 
 from textgauge.analysis.row_labels import label
-from textgauge.core.display import Displayed
 from textgauge.core.errors import SettingsError
-from textgauge.core.result import Result
+from textgauge.core.result import Displayed, Result
 from textgauge.core.rows import Row
 from textgauge.core.spelling import option
 from textgauge.rows import column_value

@@ -14,13 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from textgauge.core import outputs
-from textgauge.core.decoding import decode
+from textgauge.core.decoding import decode, read_toml
 from textgauge.core.errors import SettingsError, choices
 from textgauge.core.files import replacing, user_path
 from textgauge.core.metric import Metric
 from textgauge.core.result import definitions
 from textgauge.core.settings import settings_of
-from textgauge.core.toml import read_toml
 from textgauge.metrics.registry import as_metrics, metric_class
 from textgauge.scoring.scorer_set import require_named_apart
 

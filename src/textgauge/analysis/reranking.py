@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from textgauge.core.display import Displayed
-from textgauge.core.passages import source_as_given
+from textgauge.core.result import Displayed
+from textgauge.core.rows import source_as_given
 from textgauge.rows.candidate_pools import Pools
 from textgauge.rows.column_names import field_of, make_room
 

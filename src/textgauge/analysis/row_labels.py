@@ -17,7 +17,7 @@ from textgauge.core.rows import Row
 from textgauge.rows import column_value, find_column
 from textgauge.rows.column_names import field_of
 from textgauge.stats.interval import Integers
-from textgauge.storage.stored_rows import StoredRows
+from textgauge.storage.chunks import StoredRows
 
 NO_VALUE = "(none)"
 _ROWS_AT_ONCE = 4096

@@ -20,7 +20,7 @@ from textgauge.core.errors import SettingsError
 from textgauge.core.metric import Floats, Metric
 from textgauge.core.result import Result
 from textgauge.core.spelling import option
-from textgauge.metrics.judge.voting import same_answers
+from textgauge.metrics.judge.rules import same_answers
 from textgauge.stats.interval import Integers
 
 _NO_ANSWER = -1

@@ -13,7 +13,7 @@ from textgauge.core.metric import Floats, Metric, Score
 from textgauge.core.result import Result, Summary
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.rows.column_names import fold
-from textgauge.rows.multiple_files import FILE_COLUMN
+from textgauge.rows.data_files import FILE_COLUMN
 from textgauge.stats.interval import FAIR_CLUSTERS, FAIR_ROWS, Integers, jackknife, levels
 
 TOO_FEW = "Intervals from fewer than"
@@ -119,9 +119,6 @@ def counted_ids(ids: Sequence[str], noun: str = "row") -> str:
     """How many rows there are, and the first of their ids, as in `2 rows: ids 4, 7`."""
     shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if len(ids) > _IDS_SHOWN else "")
     return f"1 {noun}: id {shown}" if len(ids) == 1 else f"{len(ids):,} {noun}s: ids {shown}"
-
-
-counted = counted_ids  # RENAMED
 
 
 def too_few(rows: int, clusters: int | None) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textgauge.core.display import Displayed
+from textgauge.core.result import Displayed
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from textgauge.core.metric import Floats
 from textgauge.core.result import Result
 from textgauge.metrics.text.word_overlap import word_overlap
 from textgauge.stats.interval import Integers
-from textgauge.storage.stored_rows import StoredRows
+from textgauge.storage.chunks import StoredRows
 
 OVERLAP = "word overlap"
 

@@ -136,8 +136,3 @@ class Explains(Protocol):
 
 def _spans(claims: Iterable[Claim], side: TextRole) -> list[ScoredSpan]:
     return [ScoredSpan(claim.start, claim.end, claim.score) for claim in claims if claim.side == side]
-
-
-Mark = ScoredSpan  # RENAMED
-Side = TextRole  # RENAMED
-Verdict = ClaimVerdict  # RENAMED

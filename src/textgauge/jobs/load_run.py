@@ -20,8 +20,8 @@ from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, replacement
 from textgauge.rows import Dataset, find_column
 from textgauge.scoring.trust import permitted
+from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 Scoring = Callable[[Dataset, Sequence[Metric]], Result]
 """Scores rows with metrics, as `evaluate` does once it is given a runtime."""

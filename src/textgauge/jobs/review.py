@@ -14,19 +14,17 @@ import numpy as np
 from textgauge.analysis.gates import as_limit
 from textgauge.analysis.primary_score import leading_score, named_score
 from textgauge.analysis.row_labels import take
-from textgauge.core.errors import SettingsError, choices
-from textgauge.core.extras import require
+from textgauge.core.errors import SettingsError, choices, require
 from textgauge.core.metric import Floats
-from textgauge.core.passages import source_as_given
 from textgauge.core.result import Result, require_rows
-from textgauge.core.rows import Row
+from textgauge.core.rows import Row, source_as_given
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec
 from textgauge.core.spelling import option
 from textgauge.jobs.calibrate.policy import weighs_by_corpus
+from textgauge.jobs.load_run import load_run
 from textgauge.jobs.options import AnyPath, listed, optional_path, warn
 from textgauge.jobs.outputs import check_outputs
-from textgauge.jobs.score.loading import load_run
 from textgauge.metrics.column import Column
 from textgauge.metrics.function import Function
 from textgauge.metrics.stored import StoredMetric

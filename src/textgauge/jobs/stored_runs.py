@@ -16,8 +16,8 @@ from textgauge.core.result import Result
 from textgauge.core.spelling import option
 from textgauge.jobs.compare.inputs import open_systems
 from textgauge.jobs.compare.pairing import MOST_SLICES, slice_labels
+from textgauge.storage.chunks import StoredRows
 from textgauge.storage.monitor import is_store
-from textgauge.storage.stored_rows import StoredRows
 
 
 def run_paths(arguments: Iterable[Any], also: tuple[type, ...] = ()) -> list[Any]:

@@ -11,7 +11,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.corpus_columns import check_column
 from textgauge.metrics.rowwise_scorer import RowScorer
 from textgauge.rows import column_value
-from textgauge.rows.labels import as_number
+from textgauge.rows.values import as_number
 
 
 @dataclass(frozen=True, kw_only=True)

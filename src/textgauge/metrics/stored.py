@@ -10,7 +10,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import metric_class, parse_metric
-from textgauge.storage.stored_rows import StoredRows
+from textgauge.storage.chunks import StoredRows
 
 
 def is_outdated(signature: str) -> bool:

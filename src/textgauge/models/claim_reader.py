@@ -20,7 +20,6 @@ from textgauge.models.encoder.session import EncoderSession
 from textgauge.models.head import Head
 from textgauge.models.loading.model import Model
 from textgauge.models.pair_inputs import ClaimInput, distinct_inputs
-from textgauge.models.pair_inputs import ClaimInput as Input  # noqa: F401  MOVED
 
 
 class Logits(NamedTuple):

@@ -9,9 +9,8 @@ from rich.console import Console
 from rich.text import Text
 
 from textgauge.analysis.explanation import Explanation, SpanSummary
-from textgauge.core.errors import InputError, SettingsError
+from textgauge.core.errors import InputError, SettingsError, require
 from textgauge.core.explanation import ScoredSpan
-from textgauge.core.extras import require
 from textgauge.core.outputs import require_writable
 from textgauge.core.printable import printable
 from textgauge.render.document import Cell, Table

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from textgauge.core.errors import InputError, StorageError, TextgaugeWarning
+from textgauge.core.errors import InputError, StorageError, TextgaugeWarning, require
 from textgauge.core.explanation import Similarities
-from textgauge.core.extras import require
 from textgauge.core.metric import Floats
 from textgauge.core.outputs import write_output
 from textgauge.core.printable import printable

@@ -244,4 +244,3 @@ def _grouped_paths(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> 
         if path and (field not in known or path.startswith(f"{known[field][0]}."))
     }
     return found | ({"id": example} if example else {})
-from textgauge.rows.column_names import listed  # noqa: F401  MOVED

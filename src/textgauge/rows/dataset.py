@@ -17,9 +17,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from textgauge.core.passages import JoinedPassages
 from textgauge.core.reasoning import may_hold_reasoning
-from textgauge.core.rows import SYSTEM_COLUMN, Row
+from textgauge.core.rows import SYSTEM_COLUMN, JoinedPassages, Row
 from textgauge.rows import limits
 from textgauge.rows.origin import Origin
 from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Batched, Spool, batched, rough_size

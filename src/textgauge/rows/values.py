@@ -15,7 +15,7 @@ from uuid import UUID
 
 import numpy as np
 
-from textgauge.core.passages import JoinedPassages
+from textgauge.core.rows import JoinedPassages
 from textgauge.rows import limits
 
 _PASSAGE_KEYS = ("text", "content", "page_content", "pageContent", "passage", "chunk", "snippet", "context", "document")

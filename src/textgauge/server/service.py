@@ -17,13 +17,12 @@ from textgauge.jobs.filter.cascade import decide
 from textgauge.jobs.rerank.choice import CandidatePairs, rerank_prepared
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows import read_data
-from textgauge.rows.candidate_columns import split_candidates, table_pools
-from textgauge.rows.candidate_pools import Pools
+from textgauge.rows.candidate_pools import Pools, split_candidates, table_pools
 from textgauge.rows.column_roles import requested_columns
 from textgauge.rows.logs import LOG_KEYS
 from textgauge.rows.origin import Origin
+from textgauge.rows.records import RecordTable
 from textgauge.rows.stream_records import Entry, EntryReader
-from textgauge.rows.table import RecordTable
 from textgauge.scoring.scorer_set import require_named_apart
 from textgauge.server import schemas
 from textgauge.server.admission import CANDIDATES, COLUMN_NAMES, ServerLimits, Ticket, work_of

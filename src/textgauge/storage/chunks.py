@@ -12,9 +12,8 @@ import numpy as np
 
 from textgauge.core.errors import StorageError
 from textgauge.core.metric import Details, Floats, Outcome
-from textgauge.core.passages import JoinedPassages
 from textgauge.core.reasoning import answer_of
-from textgauge.core.rows import Row
+from textgauge.core.rows import JoinedPassages, Row
 
 if TYPE_CHECKING:
     import pyarrow as pa

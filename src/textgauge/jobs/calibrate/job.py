@@ -10,7 +10,7 @@ from typing import Any, Unpack, cast
 
 from textgauge.analysis.calibration import Calibration, CalibrationSummary, Ratings
 from textgauge.analysis.clusters import count_clusters
-from textgauge.analysis.policy_file import kept_part
+from textgauge.analysis.policy import kept_part
 from textgauge.core.errors import InputError, SettingsError, choices
 from textgauge.core.files import user_path
 from textgauge.core.result import Result, Rows, require_rows

@@ -15,9 +15,8 @@ from textgauge.core.result import Rows
 from textgauge.core.rows import SYSTEM_COLUMN
 from textgauge.core.spelling import option
 from textgauge.rows import column_value, find_column
-from textgauge.rows.column_roles import listed
-from textgauge.rows.labels import as_number
-from textgauge.rows.values import json_safe
+from textgauge.rows.column_names import listed
+from textgauge.rows.values import as_number, json_safe
 from textgauge.stats.interval import Integers
 
 _MOST_SYSTEMS = 100

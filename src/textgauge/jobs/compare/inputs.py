@@ -12,7 +12,7 @@ from textgauge.core.spelling import option
 from textgauge.jobs.load_run import load_run
 from textgauge.jobs.options import ReadingOptions, reading_of
 from textgauge.rows import Dataset, is_table, read_aligned, read_data, read_file
-from textgauge.rows.aligned import system_names
+from textgauge.rows.separate_files import system_names
 
 ComparedInput = Result | Dataset
 """Rows with their scores, or rows that are still to be scored."""

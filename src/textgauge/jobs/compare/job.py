@@ -38,8 +38,8 @@ from textgauge.render.ci import CIReports
 from textgauge.render.results import require_page_path, write_page
 from textgauge.rows import Dataset
 from textgauge.stats.interval import ALPHA
+from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 _IDS_KEPT = 100
 

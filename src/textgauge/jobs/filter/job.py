@@ -23,9 +23,7 @@ from textgauge.jobs.filter.cascade import ROWS_TO_SETTLE_BY, are_revisions, deci
 from textgauge.jobs.options import AnyPath, Options, cache_of, reading_of, runtime_of, takes_options, warn
 from textgauge.jobs.outputs import require_apart
 from textgauge.render.progress import ProgressDisplay
-from textgauge.rows.in_memory import as_table
-from textgauge.rows.origin import Origin
-from textgauge.rows.stream_records import Entry, EntryReader, EntryStream
+from textgauge.rows.stream_records import Entry, EntryStream
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.storage.filter_output import STDOUT, CannotResume, FilterOutputs
 
@@ -61,7 +59,7 @@ def filter(
     _require_json_lines(files)
     is_path, reading = isinstance(data, str | os.PathLike), reading_of(options)
     require_apart(files, [data if is_path else None, policy, options.get("cache")])
-    source = EntryStream(user_path(data), **reading) if is_path else _TableEntries(data, options)
+    source = EntryStream(user_path(data) if is_path else data, **reading)
     job = _Filter(as_policy(policy), files["out"], files["rejected"], overwrite, options)
     try:
         return job.run(source, resume=True)
@@ -77,26 +75,6 @@ def is_stdout(path: AnyPath) -> bool:
     return Path(path) in (STDOUT, Path("/dev/stdout"))
 
 
-class _TableEntries:
-    """A table in memory, read as an `EntryStream` reads a file."""
-
-    is_pipe = False
-
-    def __init__(self, data: Any, options: Options) -> None:
-        self._data, self._options = list(data) if isinstance(data, Iterator) else data, options
-        self.origin = Origin("the data", keep_reasoning=options.get("keep_reasoning", False))
-
-    def again(self) -> "_TableEntries":
-        return _TableEntries(self._data, self._options)
-
-    def __iter__(self) -> Iterator[Entry]:
-        reader = EntryReader(self.origin, self._options.get("fields") or {})
-        yield from reader.of_table(as_table(self._data, self.origin))
-
-
-_Source = EntryStream | _TableEntries
-
-
 class _Filter:
     """One call of `filter`, which may take two attempts: to resume, and failing that to start again."""
 
@@ -109,7 +87,7 @@ class _Filter:
     def warn(self, *messages: str) -> None:
         self._warn_by_cause(dict(zip(messages, messages, strict=True)))
 
-    def run(self, source: _Source, *, resume: bool) -> FilterResult:
+    def run(self, source: EntryStream, *, resume: bool) -> FilterResult:
         with ExitStack() as stack:
             ahead = stack.enter_context(closing(ReadAhead(source)))
             ahead.wait()  # An input that cannot be read is refused before a model loads or an output is touched.
@@ -161,7 +139,7 @@ class _Filter:
         usage = {policy.llm.label: llm_usage()} if policy.llm else scorer_set.usage
         return FilterResult(counts.summary(signatures_of(scorer_set), self._warnings.values(), usage))
 
-    def _report(self, source: _Source, decisions: Sequence[Decision], counts: DecisionCounts) -> None:
+    def _report(self, source: EntryStream, decisions: Sequence[Decision], counts: DecisionCounts) -> None:
         self.warn(*(self._cache.warnings if self._cache else ()))
         self._warn_by_cause(dict(source.origin.warnings))  # A copy, since the reading thread adds to it.
         if unscored := [one for one in decisions if one.unscored]:
@@ -170,7 +148,7 @@ class _Filter:
         if self._display:
             self._display.status(f"Decided {counts.totals['rows']:,} rows, and kept {counts.totals['accept']:,}.")
 
-    def _report_totals(self, source: _Source, counts: DecisionCounts) -> None:
+    def _report_totals(self, source: EntryStream, counts: DecisionCounts) -> None:
         rows = counts.totals["rows"]
         if not rows:
             self.warn("The input has no rows.")
@@ -206,7 +184,7 @@ def _require_json_lines(files: Mapping[str, Path]) -> None:
         )
 
 
-def _first_rows(source: _Source) -> Iterator[Row]:
+def _first_rows(source: EntryStream) -> Iterator[Row]:
     """Give the rows that show what metrics should compare with. A pipe can be read only once, so it gives none."""
     if not source.is_pipe:
         # The pass that decides the rows meets the same fault, and reports it after the rows before it.

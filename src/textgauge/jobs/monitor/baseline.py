@@ -24,8 +24,8 @@ from textgauge.metrics.stored import replacement
 from textgauge.rows import read_file
 from textgauge.rows.origin import Origin
 from textgauge.scoring.trust import needs_consent
+from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 ROWS_TO_PLAN_BY = 200
 _MOST_ROWS_TO_SCORE = 2000

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from textgauge.analysis.monitoring import OWN_COLUMN
-from textgauge.rows.logs.trace_sources import MOST_TRACES
+from textgauge.rows.logs.opentelemetry import MOST_TRACES
 from textgauge.storage.chunks import ANSWERS
 from textgauge.storage.monitor import MonitorStore
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from textgauge.analysis.reranking import BestCandidate, RankedAgainst, Reranking, RerankingSummary, renamed_columns
-from textgauge.analysis.summary import counted
+from textgauge.analysis.summary import counted_ids
 from textgauge.core.errors import InputError, SettingsError
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result, definitions
@@ -170,7 +170,7 @@ def choose(pairs: CandidatePairs, score: str, score_pairs: Callable[[], Result])
         choices.append(choice := _best_of(pool, pairs.way(pool), found, higher_is_better))
         for note in choice.notes:
             noted[note].append(pool.row.id)
-    warnings += [f"{note} ({counted(ids)})" for note, ids in noted.items()]
+    warnings += [f"{note} ({counted_ids(ids)})" for note, ids in noted.items()]
     for old, new in renamed_columns(pools).items():
         warnings.append(f"The input's column {old!r} is called {new!r} in the output.")
     wins = Counter(choice.place for choice in choices if choice.place is not None)

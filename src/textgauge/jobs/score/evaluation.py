@@ -24,9 +24,8 @@ from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, scored_chunks
 from textgauge.scoring.scorer_set import ScorerSet, require_named_apart
 from textgauge.stats.interval import Integers
 from textgauge.storage.cache import ResultCache
-from textgauge.storage.chunks import Chunk
+from textgauge.storage.chunks import Chunk, StoredRows
 from textgauge.storage.run import open_run, read_manifest, stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 
 def score_rows(data: Dataset, metrics: Sequence[Metric], options: ScoringOptions, **keywords: Any) -> Result:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.extras import require
+from textgauge.core.errors import InputError, SettingsError, require
 from textgauge.core.spelling import option
 from textgauge.jobs.options import ReadingOptions, reading_of
 from textgauge.rows import Dataset, from_sequences, is_table, read_data

@@ -5,8 +5,7 @@ from numbers import Integral
 from typing import Any, Literal, Unpack
 
 from textgauge.analysis.gates import checked_limits, gated_metrics, gates_for
-from textgauge.core.errors import SettingsError, choices
-from textgauge.core.extras import require
+from textgauge.core.errors import SettingsError, choices, require
 from textgauge.core.metric import Metric
 from textgauge.core.result import Result
 from textgauge.core.spelling import option

@@ -72,12 +72,12 @@ def grouped(
 ) -> list[tuple[str, list[T]]]:
     """The groups of items that share any of their keys, for `split`. A group takes the least of its items' names."""
     groups = defaultdict(list)
-    for item, number in zip(items, linked(keys), strict=True):
+    for item, number in zip(items, _linked(keys), strict=True):
         groups[number].append(item)
     return [(min(map(name_of, group)), group) for group in groups.values()]
 
 
-def linked(keys: Sequence[Sequence[Hashable]]) -> list[int]:
+def _linked(keys: Sequence[Sequence[Hashable]]) -> list[int]:
     """A number for each item, the same for all that share a key, directly or through others."""
     places: dict[Hashable, int] = {}
     links = [(i, len(keys) + places.setdefault(key, len(places))) for i, some in enumerate(keys) for key in some]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textgauge.core.explanation import Against, Findings, Mark, Similarities
+from textgauge.core.explanation import Against, Findings, ScoredSpan, Similarities
 from textgauge.core.metric import Floats
 from textgauge.core.segments import Span, word_spans
 from textgauge.metrics.text.spans import Evidence, Words, listed_spans
@@ -126,11 +126,13 @@ def similarities(texts: Sequence[Matched], vectors: Sequence[Floats], floor: flo
     return Similarities(np.clip((vectors[0] @ vectors[1].T - floor) / (1 - floor), 0, 1), rows, columns)
 
 
-def _shades(side: WordMatches) -> list[Mark]:
-    return [Mark(*place, shade) for place, shade in zip(side.words.places, side.shades.clip(0).tolist(), strict=True)]
+def _shades(side: WordMatches) -> list[ScoredSpan]:
+    return [
+        ScoredSpan(*place, shade) for place, shade in zip(side.words.places, side.shades.clip(0).tolist(), strict=True)
+    ]
 
 
-def _listed(own: WordMatches, other: WordMatches) -> list[Mark]:
+def _listed(own: WordMatches, other: WordMatches) -> list[ScoredSpan]:
     words, weights = own.words, LEFT_OVER
     if not other.words.places:
         return listed_spans(words, own.shades, Evidence(words.sizes))

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from textgauge.core.extras import require
+from textgauge.core.errors import require
 from textgauge.metrics.codebleu.languages import LANGUAGES, Language
 
 if TYPE_CHECKING:

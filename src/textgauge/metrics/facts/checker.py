@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.core.segments import Span, word_spans
 from textgauge.metrics.facts.layout import Pair
 
@@ -15,7 +15,7 @@ _LONGEST_GAP = 4
 
 class Reasons(NamedTuple):
     evidence: Span | None
-    words: Sequence[Mark] = ()
+    words: Sequence[ScoredSpan] = ()
     """Those of the claim that are most at fault, where the model can tell."""
 
 
@@ -60,14 +60,14 @@ def worst_of(claims: Sequence[CheckedClaim], notes: tuple[str, ...] = ()) -> Che
     return Checked(claims, min((claim.support for claim in claims), default=1.0), notes=notes)
 
 
-def as_words(text: str, claim: Span, tokens: Iterable[Mark]) -> list[Mark]:
+def as_words(text: str, claim: Span, tokens: Iterable[ScoredSpan]) -> list[ScoredSpan]:
     """Marked tokens of a claim as runs of whole words, each with its lowest score."""
-    tokens, runs = list(tokens), list[Mark]()
+    tokens, runs = list(tokens), list[ScoredSpan]()
     for first, last in word_spans(text[slice(*claim)]):
         start, end = claim[0] + first, claim[0] + last
         if scores := [token.score for token in tokens if token.start < end and start < token.end]:
             if runs and start - runs[-1].end <= _LONGEST_GAP:
-                runs[-1] = Mark(runs[-1].start, end, min(runs[-1].score, *scores))
+                runs[-1] = ScoredSpan(runs[-1].start, end, min(runs[-1].score, *scores))
             else:
-                runs.append(Mark(start - (text[start - 1 : start] in ("$", "€", "£")), end, min(scores)))
+                runs.append(ScoredSpan(start - (text[start - 1 : start] in ("$", "€", "£")), end, min(scores)))
     return runs

@@ -19,10 +19,9 @@ from textgauge.metrics.facts.evidence import Excerpt, Source, ended, split_evenl
 from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.facts.tokens import NO_TOKENS, Keys, Tokens, Vocabulary, among, bigrams, concatenated
 from textgauge.metrics.text.claims import Sentence, claims_of
-from textgauge.models.claim_reader import Input
 from textgauge.models.loading.tokenizer import Ids, with_types
 from textgauge.models.loading.tuned import Task
-from textgauge.models.pair_inputs import Plain
+from textgauge.models.pair_inputs import ClaimInput, Plain
 
 TASK = Task(
     "facts", inputs=1, check=lambda manifest: [float(manifest["calibration"][key]) for key in ("slope", "intercept")]
@@ -125,8 +124,8 @@ class Window:
     """The number of each unit of the source that is shown, and where its tokens are."""
 
     @property
-    def input(self) -> Input:
-        return Input(self.ids, self.starts)
+    def input(self) -> ClaimInput:
+        return ClaimInput(self.ids, self.starts)
 
 
 def prepare(pairs: Sequence[Pair], vocabulary: Vocabulary) -> list[Prepared]:

@@ -7,19 +7,19 @@ import numpy as np
 from scipy.special import softmax
 
 from textgauge.core.errors import ModelError
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker, Reasons, as_words, worst_of
 from textgauge.metrics.facts.layout import Pair, Prepared, prepare
 from textgauge.metrics.facts.tokens import Vocabulary
-from textgauge.models.claim_reader import ClaimReader, Heads, Input
+from textgauge.models.claim_reader import ClaimReader, Heads
 from textgauge.models.head import head_hash
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.pool import shared
 from textgauge.models.loading.tokenizer import Ids
 from textgauge.models.loading.weights import Weights
-from textgauge.models.pair_inputs import Plain, join_pair, plain_ids
+from textgauge.models.pair_inputs import ClaimInput, Plain, join_pair, plain_ids
 
 # The models were trained on these prompts, word for word.
 _FOR_A_QUESTION = (
@@ -50,7 +50,9 @@ class LettuceDetectChecker(Checker):
         prepared = prepare(pairs, self._vocabulary)
         answers = [Plain.of(ids, self._tokenizer) for ids in self._tokenizer.encode([pair.text for pair in pairs])]
         halves = [self._halves(*each) for each in zip(pairs, prepared, answers, strict=True)]
-        inputs = [Input(join_pair(self._tokenizer, prompt, answer)) for some in halves for prompt, answer, _ in some]
+        inputs = [
+            ClaimInput(join_pair(self._tokenizer, prompt, answer)) for some in halves for prompt, answer, _ in some
+        ]
         wait, after = self._reader.start(inputs), len(self._tokenizer.pair_layout.around[2])
 
         def finish() -> list[Checked]:
@@ -96,12 +98,14 @@ def _claim(pair: Pair, prepared: Prepared, number: int, offsets: Ids, supports: 
     """A claim is as well supported as its worst token."""
     start, end = span = prepared.claims[number].span
     inside = (offsets[:, 0] < end) & (offsets[:, 1] > start)
-    rejected = [Mark(int(a), int(b), p) for a, b, p in np.column_stack([offsets, supports])[inside].tolist() if p < 0.5]
+    rejected = [
+        ScoredSpan(int(a), int(b), p) for a, b, p in np.column_stack([offsets, supports])[inside].tolist() if p < 0.5
+    ]
     reasons = partial(_reasons, pair.text, prepared, number, rejected)
     return CheckedClaim(span, float(supports[inside].min(initial=1.0)), False, reasons)
 
 
-def _reasons(text: str, pair: Prepared, claim: int, rejected: Sequence[Mark]) -> Reasons:
+def _reasons(text: str, pair: Prepared, claim: int, rejected: Sequence[ScoredSpan]) -> Reasons:
     evidence = pair.source.best_span(pair.claim_query(claim), range(len(pair.source.units)))
     return Reasons(evidence, as_words(text, pair.claims[claim].span, rejected))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from textgauge.core.errors import InputError, SettingsError
-from textgauge.core.explanation import Against, Claim, Findings, Mark, Side, Verdict
+from textgauge.core.explanation import Against, Claim, ClaimVerdict, Findings, ScoredSpan, TextRole
 from textgauge.core.metric import Outcome, Scorer
 from textgauge.core.rows import Corpus, Row
 from textgauge.core.runtime import Runtime
@@ -200,21 +200,23 @@ def _settled(pair: Pair, checked: Checked) -> Checked:
 
 
 def _described(
-    side: Side, checked: CheckedClaim, text: str, other: str, *, blamed: bool = False
-) -> tuple[Claim, Sequence[Mark]]:
+    side: TextRole, checked: CheckedClaim, text: str, other: str, *, blamed: bool = False
+) -> tuple[Claim, Sequence[ScoredSpan]]:
     """The claim with its verdict, and its words that are at fault."""
     evidence, words = checked.reasons()
     checked = checked._replace(span=_with_emphasis(text, *checked.span))
     if checked.support >= 0.5 and not blamed:
         return Claim(side, *checked.span, "supported", checked.support, evidence), ()
-    verdict: Verdict = "contradicted" if checked.contradicted and checked.support < 0.5 else "unsupported"
+    verdict: ClaimVerdict = "contradicted" if checked.contradicted and checked.support < 0.5 else "unsupported"
     finding = "may not support" if checked.support >= 0.5 else _FINDINGS[verdict]
     worst = sorted(sorted(words, key=lambda mark: mark.score)[:_MOST_QUOTED])
     quotes = (text[start:end] for start, end, _ in worst)
     quoted = ", ".join(f'"{quote}"' for quote in quotes if len(quote) <= _LONGEST_QUOTE)
     reason = f"the {other} {finding} {quoted}" if quoted else None
     claim = Claim(side, *checked.span, verdict, checked.support, evidence, reason)
-    return claim, [word._replace(score=checked.support) for word in words] or [Mark(*checked.span, checked.support)]
+    return claim, [word._replace(score=checked.support) for word in words] or [
+        ScoredSpan(*checked.span, checked.support)
+    ]
 
 
 def _with_emphasis(text: str, start: int, end: int) -> Span:

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from scipy.special import expit
 
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.facts.calibration import Calibration, claims_something, doubts
@@ -108,7 +108,7 @@ class TrainedChecker(Checker):
         words = np.concatenate([reading.words for reading in readings])
         least = min(_LEAST_DOUBT, words.max() - _MARGIN_BELOW_WORST)
         tokens = zip(token_spans(claim, self._vocabulary), words.tolist(), strict=True)
-        marked = (Mark(*span, float(expit(-doubt))) for span, doubt in tokens if span and doubt >= least)
+        marked = (ScoredSpan(*span, float(expit(-doubt))) for span, doubt in tokens if span and doubt >= least)
         return Reasons(evidence, as_words(text, claim.span, marked))
 
 

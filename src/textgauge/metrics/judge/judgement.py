@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
 
-from textgauge.core.explanation import Findings, Mark
+from textgauge.core.explanation import Findings, ScoredSpan
 from textgauge.core.metric import Details
 from textgauge.core.segments import Span
 from textgauge.metrics.judge.marks import MarkedAnswer, mark_answer, preselect
@@ -36,7 +36,7 @@ class Judgement(NamedTuple):
     def findings(self, threshold: float) -> Findings:
         if isinstance(self.basis, Findings):
             return replace(self.basis, reference=self.place)
-        said, wanted = ([Mark(*span, self.probability)] for span in self.basis)
+        said, wanted = ([ScoredSpan(*span, self.probability)] for span in self.basis)
         wrong = self.probability < threshold
         return Findings(
             reference=self.place,

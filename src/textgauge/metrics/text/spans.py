@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from textgauge.core.explanation import Mark
+from textgauge.core.explanation import ScoredSpan
 from textgauge.core.metric import Floats
 from textgauge.core.segments import UNSPACED, Span, sentence_spans
 
@@ -77,7 +77,7 @@ class Evidence(NamedTuple):
     short: float = 0.0
 
 
-def listed_spans(words: Words, match: Floats, *kinds: Evidence, paired: Container[int] = ()) -> list[Mark]:
+def listed_spans(words: Words, match: Floats, *kinds: Evidence, paired: Container[int] = ()) -> list[ScoredSpan]:
     """The sentences, or runs of words within one, for which any kind of evidence is enough. The worst come first.
 
     `match` says how well the other text matches each word, up to 1, and gives the spans their scores. No span
@@ -94,7 +94,7 @@ def listed_spans(words: Words, match: Floats, *kinds: Evidence, paired: Containe
             added = _WORDS_ADDED_TO_A_SENTENCE if run == inside else _WORDS_ADDED_TO_A_PART
             score = (weights[run] @ match[run] + _MIDDLING * added) / (weights[run].sum() + added)
             start, end = sentence if run == inside else (words.places[run[0]][0], words.places[run[-1]][1])
-            marks.append(Mark(start, end, float(score)))
+            marks.append(ScoredSpan(start, end, float(score)))
     return [mark._replace(score=max(mark.score, 0.0)) for mark in sorted(marks, key=lambda mark: mark.score)]
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from textgauge.core.explanation import Against, Findings, Mark, Similarities
+from textgauge.core.explanation import Against, Findings, ScoredSpan, Similarities
 from textgauge.core.rows import Row
 from textgauge.core.segments import find_words, word_spans
 from textgauge.metrics.text.spans import Evidence, Words, listed_spans, spelling
@@ -32,13 +32,13 @@ def word_overlap(row: Row, against: Against = "reference") -> Findings:
     )
 
 
-def _shades(text: str, other: str) -> Sequence[Mark]:
+def _shades(text: str, other: str) -> Sequence[ScoredSpan]:
     """A mark on each word of the text, which scores 1 if the other text has that word."""
     known = set(map(spelling, find_words(other)))
-    return [Mark(start, end, float(spelling(text[start:end]) in known)) for start, end in word_spans(text)]
+    return [ScoredSpan(start, end, float(spelling(text[start:end]) in known)) for start, end in word_spans(text)]
 
 
-def _listed(text: str, shades: Sequence[Mark]) -> list[Mark]:
+def _listed(text: str, shades: Sequence[ScoredSpan]) -> list[ScoredSpan]:
     """Spans of the words that the other text lacks. One runs over short shared words; a long one takes its sentence."""
     words = Words(text, [(shade.start, shade.end) for shade in shades])
     shared = np.array([shade.score for shade in shades])

@@ -17,7 +17,7 @@ from safetensors.numpy import save
 
 from textgauge.core.errors import ModelError, StorageError
 from textgauge.core.files import replacing
-from textgauge.core.machine import home
+from textgauge.core.runtime import home
 from textgauge.models.bleurt.bundle import Variable, read_index
 from textgauge.models.bleurt.tokenizer import read_vocabulary
 from textgauge.models.loading.errors import first_line

@@ -20,9 +20,9 @@ from textgauge.models.comet.head import Estimator, Pooling
 from textgauge.models.loading.errors import first_line, reading
 from textgauge.models.loading.hub import DownloadError, hub_file, is_hub_name, locate
 from textgauge.models.loading.model import Model
-from textgauge.models.loading.pool import shared, stamps
+from textgauge.models.loading.pool import shared
 from textgauge.models.loading.tokenizer import MEND_TOKENIZER, Tokenizer
-from textgauge.models.loading.weights import load_pickle, named_tensors, weights_hash
+from textgauge.models.loading.weights import load_pickle, named_tensors, stamps, weights_hash
 
 _READS_REFERENCE = {"regression_metric": True, "referenceless_regression_metric": False}
 _RELEASED = re.compile(r"((wmt|eamt)\d\d-comet[\w-]*|XCOMET-\w+)(@.+)?")
@@ -172,7 +172,7 @@ def get_comet(files: CometFiles, encoder: str | None) -> CometModel:
     beside = files.folder / named
     # pathlib's test raises for a name that is too long to be a file's.
     folder = _encoder_folder(encoder or (str(beside) if os.path.isdir(beside) else named), files.name)  # noqa: PTH112
-    key = (files.name, files.reads_reference, repr(settings), stamp, folder.resolve(), stamps(folder))
+    key = (files.name, files.reads_reference, repr(settings), stamp, stamps(folder))
     try:
         return shared("model", key, lambda: CometModel(files, settings, named_tensors(tensors), folder))
     except KeyError as error:

@@ -21,11 +21,10 @@ from textgauge.models.encoder.packed import Packed
 from textgauge.models.encoder.passes import BF16_ATTENTION, PLAIN_PASSES, LayerNorm, Passes
 from textgauge.models.encoder.relative_attention import Distances, RelativeAttention
 from textgauge.models.loading.bert_config import DebertaConfig
-from textgauge.models.loading.checkpoint import WORDS, Checkpoint
 from textgauge.models.loading.errors import unfit
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tokenizer import Ids, sample_texts, split_types
-from textgauge.models.loading.weights import Shape
+from textgauge.models.loading.weights import WORDS, Checkpoint, Shape
 
 # A block's parts in a checkpoint: query, key, value, attention's output and norm, then up, down and norm.
 _BERT_PARTS = (

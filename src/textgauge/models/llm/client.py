@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeVar
 
-from textgauge.core.errors import ModelError, SettingsError
-from textgauge.core.extras import require
+from textgauge.core.errors import ModelError, SettingsError, require
 from textgauge.models.llm import protocol
 from textgauge.models.llm.endpoint import Endpoint
 from textgauge.models.llm.pacing import Call, Concurrency, Pacing, asked_pause, backoff, stretched

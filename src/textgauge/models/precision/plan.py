@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from textgauge.core.files import replacing
-from textgauge.core.machine import home
+from textgauge.core.runtime import home
 from textgauge.models.cuda.split import SplitKernel
 from textgauge.models.encoder.base import Encoder, Linear
 from textgauge.models.encoder.float_kernels import FloatKernel, Kernel

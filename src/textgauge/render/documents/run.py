@@ -28,7 +28,7 @@ from textgauge.render.wording import (
     usage_note,
 )
 from textgauge.stats.interval import FAIR_ROWS
-from textgauge.storage.stored_rows import StoredRows
+from textgauge.storage.chunks import StoredRows
 
 _HEADLINES = {
     "pass": "“{name}” is within every limit that was set, on {scores}.",

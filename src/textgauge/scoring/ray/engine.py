@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from textgauge.core.errors import SettingsError
-from textgauge.core.machine import available_cores
 from textgauge.core.metric import Metric, Outcome, Scorer
 from textgauge.core.rows import Row
-from textgauge.core.runtime import Runtime
+from textgauge.core.runtime import Runtime, available_cores
 from textgauge.core.spelling import option
 from textgauge.rows import Dataset
 from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, most_chunks

@@ -3,33 +3,32 @@
 import random
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from dataclasses import asdict
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from textgauge.core.errors import InputError
 from textgauge.core.metric import Floats
 from textgauge.jobs.train.facts.cases import Case
 from textgauge.jobs.train.facts.lessons import NOT_KNOWN, Lesson, lessons_of
-from textgauge.jobs.train.initial_weights import mark_embeddings, new_head, trainable_base
-from textgauge.jobs.train.learner import Example, Learner, Loss
-from textgauge.jobs.train.loop import Schedule, fit
+from textgauge.jobs.train.learner import Example, Learner, Loss, new_head, trainable_base
+from textgauge.jobs.train.loop import epochs_for, fit_classifier
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.metrics.facts.calibration import Calibration, doubts, fit_calibration, log_loss
 from textgauge.metrics.facts.layout import TASK, Label, Mark, Output, Window, prepare, windows
 from textgauge.metrics.facts.tokens import Vocabulary
-from textgauge.models.claim_reader import Heads, Input, Logits, by_input
+from textgauge.models.claim_reader import Heads, Logits, by_input
 from textgauge.models.head import label_names, saved_head
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tuned import Tuned, save_tuned
+from textgauge.models.pair_inputs import ClaimInput
 
 _RATES = {"head.hidden": 1e-4, "head.out": 5e-4, "tokens": 1e-3, "types": 5e-4, "": 5e-4}
-_SHARE_OF_RATES_TO_ADAPT = 0.3
-_LESSONS_IN_ALL, _MOST_EPOCHS = 3000, 3
+_LESSONS_IN_ALL = 3000
 _LEAST_BATCH, _MOST_BATCH, _STEPS_WANTED = 8, 32, 500
 _ROWS_A_READING = 500
 _LABEL_NOISE = 0.005
@@ -52,7 +51,7 @@ class ClaimLearner(Learner):
         self._scheduler.map(work, self._batches([len(window.ids) for window in inputs]), gradients=True)
         return [found[i] for i in range(len(inputs))]
 
-    def _logits(self, inputs: Sequence[Input]) -> tuple[Tensor, Tensor]:
+    def _logits(self, inputs: Sequence[ClaimInput]) -> tuple[Tensor, Tensor]:
         return Heads.of(self.tensors, self._head)(self._encoder([one.ids for one in inputs])[:, 0], inputs)
 
     def _summed_loss(self, examples: Sequence[Example], loss: Loss) -> Tensor:
@@ -69,7 +68,7 @@ class ClaimLearner(Learner):
                 np.array([lesson.target for lesson in lessons]),
             )
         )
-        claims, tokens = self._logits([Input(lesson.ids, lesson.starts) for lesson in lessons])
+        claims, tokens = self._logits([ClaimInput(lesson.ids, lesson.starts) for lesson in lessons])
         chances = claims.softmax(1)
         # An answer of many claims counts for more than one of a single claim, but not in proportion.
         by_claim = owned @ _surprise((chances * allowed).sum(1)) / owned.sum(1).sqrt()
@@ -100,39 +99,33 @@ def learn(
         raise InputError("The answers claim too little to learn from. Add answers that state facts from their sources.")
     faithful = np.array([case.faithful for case in validation], dtype=float)
     prior = Calibration.of(start.manifest) if isinstance(start, Tuned) else Calibration()
-    found: list[Floats] = []
 
     with closing(ClaimLearner(base, settings.runtime)) as learner:
-        if isinstance(start, Tuned):
-            learner.begin(start.tensors, activation := start.head.activation)
-        else:
-            heads, activation = _new_heads(base, learner.width, settings.seed)
-            marks = mark_embeddings(learner, [mark >= Mark.QUESTION for mark in Mark])
-            learner.begin(learner.no_change(settings.seed) | heads | marks, activation)
+        heads = partial(_new_heads, base, learner.width, settings.seed)
+        learner.begin_from(start, heads, [mark >= Mark.QUESTION for mark in Mark], settings.seed)
 
-        def error() -> float:
+        def validate() -> tuple[float, list[Floats]]:
             read = iter(learner.read([window for some in checks for window in some]))
-            each = (map(doubts, some, list(islice(read, len(some)))) for some in checks)
-            found[:] = [np.concatenate([np.zeros(0), *row]) for row in each]
-            return log_loss(fit_calibration(found, faithful, prior), found, faithful)
+            by_row = [np.concatenate([np.zeros(0), *(doubts(window, next(read)) for window in row)]) for row in checks]
+            return log_loss(fit_calibration(by_row, faithful, prior), by_row, faithful), by_row
 
-        share = _SHARE_OF_RATES_TO_ADAPT if isinstance(start, Tuned) else 1
-        schedule = Schedule(
-            epochs=settings.epochs or min(_MOST_EPOCHS, max(1, _LESSONS_IN_ALL // len(lessons))),
-            rates={key: rate * share for key, rate in _RATES.items()},
-            loss=lambda outputs, targets: functional.binary_cross_entropy_with_logits(
-                outputs, targets, reduction="none"
-            ),
-            error=error,
-            start_counts=isinstance(start, Tuned),
+        fitted, found = fit_classifier(
+            learner,
+            start,
+            lessons,
+            settings,
+            record["fingerprint"],
+            epochs=epochs_for(settings, len(lessons), _LESSONS_IN_ALL),
+            rates=_RATES,
             batch=min(_MOST_BATCH, max(_LEAST_BATCH, len(lessons) // _STEPS_WANTED)),
+            validate=validate,
         )
-        fitted = fit(learner, lessons, schedule, settings, record["fingerprint"])
-        if not found or fitted.epoch != len(fitted.errors) - 1:
-            error()
-    training = {"examples": len(lessons), "errors": fitted.errors, "epoch": fitted.epoch}
-    calibration = {"calibration": fit_calibration(found, faithful, prior)._asdict()}
-    save_tuned(settings.out, TASK, base, learner.tensors, activation, {**record, **training, **calibration})
+    learnt = {
+        "examples": len(lessons),
+        **asdict(fitted),
+        "calibration": fit_calibration(found, faithful, prior)._asdict(),
+    }
+    save_tuned(settings.out, TASK, base, learner.tensors, learner.activation, {**record, **learnt})
 
 
 def _new_heads(base: Model, width: int, seed: int) -> tuple[dict[str, Tensor], str]:

@@ -1,6 +1,5 @@
 """`train --task facts`: read the cases, split them by source, train, and report on rows that took no part."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,8 @@ from textgauge.jobs.train.facts.cases import Case, spans_of
 from textgauge.jobs.train.facts.learning import learn
 from textgauge.jobs.train.facts.planting import Planter
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
-from textgauge.jobs.train.labels import cluster_labels, human_values
+from textgauge.jobs.train.labelled_rows import cluster_labels, flat, grouped, shares_of_yes, split
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.jobs.train.splitting import flat, linked, split
 from textgauge.metrics.facts.layout import TASK, Pair
 from textgauge.metrics.facts.metric import DEFAULT_FACTS, Facts
 from textgauge.models.loading.tuned import is_tuned, open_model
@@ -63,18 +61,14 @@ def _groups(data: Dataset, settings: TrainingSettings) -> list[tuple[str, list[C
         raise InputError(
             f"No row of {data.name} has a source. Add them, or use {option('fields', {'source': 'NAME'})}."
         )
-    labels = human_values(data, settings, required=False)
-    labelled = any(labels)
+    votes = shares_of_yes(data, settings, yes="a faithful answer", no="one that is not")
+    labelled = any(vote is not None for vote in votes)
     cases, keys = [], []
-    for row, values, cluster in zip(data, labels, cluster_labels(data, settings), strict=True):
-        if wrong := [value for value in values if value not in (0, 1)]:
-            raise InputError(
-                f"{data.name}, row with id {row.id}: the label {wrong[0]:g} is not yes or no. Give 1 for a faithful "
-                f"answer and 0 for one that is not, or use {option('task', 'rating')}."
-            )
+    for row, given, cluster in zip(data, votes, cluster_labels(data, settings), strict=True):
         spans = spans_of(row, data.name)
         marked = any(span.is_wrong for span in spans)
-        vote = float(np.mean(values)) if values else 0.5 if labelled else 1.0
+        unlabelled = 0.5 if labelled else 1.0
+        vote = unlabelled if given is None else given
         if (marked or vote != 0.5) and row.candidate.strip() and (row.source or "").strip():
             pair = Pair(row.candidate, row.source or "", row.question or "")
             cases.append(Case(pair, vote > 0.5 and not marked, spans))
@@ -87,10 +81,7 @@ def _groups(data: Dataset, settings: TrainingSettings) -> list[tuple[str, list[C
         settings.observer.stage(
             f"{data.name} has no labels, so all answers count as faithful. Name any with {option('human')}."
         )
-    groups = defaultdict(list)
-    for case, part in zip(cases, linked(keys), strict=True):
-        groups[part].append(case)
-    return [(min(case.pair.evidence for case in some), some) for some in groups.values()]
+    return grouped(cases, keys, lambda case: case.pair.evidence)
 
 
 def _has_errors(cases: Sequence[Case]) -> bool:

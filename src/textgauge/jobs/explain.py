@@ -31,9 +31,8 @@ from textgauge.render.explanation import require_savable
 from textgauge.rows import Dataset, from_sequences, read_lines
 from textgauge.scoring.scorer_set import ScorerSet
 from textgauge.scoring.trust import needs_consent
-from textgauge.storage.chunks import Chunk
+from textgauge.storage.chunks import Chunk, StoredRows
 from textgauge.storage.run import read_chunks, stored_manifest
-from textgauge.storage.stored_rows import StoredRows
 
 _IDS_SEARCHED_FOR_A_HINT = 10_000
 

@@ -1,1 +1,0 @@
-from textgauge.render.progress import Observer  # noqa: F401  MOVED

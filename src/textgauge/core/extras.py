@@ -1,4 +1,0 @@
-from textgauge.core.errors import (
-    MissingExtraError,  # noqa: F401  MOVED
-    require,  # noqa: F401  MOVED
-)

@@ -1,1 +1,0 @@
-from textgauge.core.decoding import read_toml  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.jobs.rerank.choice import CandidatePairs  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.metrics.registry import BUILT_IN  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.metrics.judge.rules import same_answers  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.metrics.lexical.error_rates import CER  # noqa: F401  MOVED

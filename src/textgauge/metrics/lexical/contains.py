@@ -1,1 +1,0 @@
-from textgauge.metrics.lexical.short_answers import Contains  # noqa: F401  MOVED

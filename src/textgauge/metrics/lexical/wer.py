@@ -1,1 +1,0 @@
-from textgauge.metrics.lexical.error_rates import WER  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.rows.values import as_number  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.rows.logs.opentelemetry import MOST_TRACES  # noqa: F401  MOVED

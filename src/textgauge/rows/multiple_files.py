@@ -1,1 +1,0 @@
-from textgauge.rows.data_files import FILE_COLUMN  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from textgauge.rows.records import RecordTable  # noqa: F401  MOVED
