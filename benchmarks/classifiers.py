@@ -16,9 +16,10 @@ from workloads import records
 import textgauge as tg
 from textgauge.core.rows import Row
 from textgauge.metrics.facts import layout as facts_layout
-from textgauge.metrics.facts.calibration import Calibration, doubts
+from textgauge.metrics.facts.calibration import ClaimCalibration, claim_features
 from textgauge.metrics.facts.metric import DEFAULT_FACTS
 from textgauge.metrics.facts.tokens import Vocabulary
+from textgauge.metrics.facts.trained import TASK as FACTS_TASK
 from textgauge.metrics.judge.layout import TASK, lay_out
 from textgauge.metrics.judge.marks import mark_answer, preselect
 from textgauge.metrics.judge.matching import Context
@@ -91,15 +92,15 @@ def for_the_model(rows: list[dict]) -> list[dict]:
 
 
 def plain_facts() -> Peer:
-    tuned = open_model(str(DEFAULT_FACTS), facts_layout.TASK)
+    tuned = open_model(str(DEFAULT_FACTS), FACTS_TASK)
     states_of, vocabulary = plain_encoder(tuned), Vocabulary(tuned.tokenizer)
-    heads, calibration = Heads.of(tuned.tensors, tuned.head), Calibration.of(tuned.manifest)
+    heads, calibration = Heads.of(tuned.tensors, tuned.head), ClaimCalibration.of(tuned.manifest)
 
     def run(windows: list[facts_layout.Window]) -> torch.Tensor:
         found = []
         for window, states in zip(windows, states_of([window.ids for window in windows]), strict=True):
             (logits,) = by_input(*heads(states[: len(window.ids)], [window.input]), [window.input])
-            found.append(calibration.log_support(doubts(window, logits)).sum())
+            found.append(calibration.log_support(claim_features(window, logits)).sum())
         return torch.tensor(found)
 
     def score(rows: Sequence[Row]) -> np.ndarray:

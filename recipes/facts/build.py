@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+from itertools import cycle, islice
 from pathlib import Path
 
 import public
@@ -33,8 +34,14 @@ def build(data: Path) -> tuple[list[Row], list[Row]]:
         for make in makers:
             training += make([row for row in rows if not is_kept_back(row)], rng)
     rng.shuffle(kept)
-    parts = (side for some in public.by(kept, "set") for side in public.by(some, "human"))
-    return training, [row for part in parts for row in part[:MOST_TO_CALIBRATE]]
+    return training, [row for some in public.by(kept, "set") for row in balanced(some)]
+
+
+def balanced(rows: list[Row]) -> list[Row]:
+    """As many rows of each label, so that the calibration does not learn how often each set is unfaithful."""
+    sides = public.by(rows, "human")
+    count = min(max(map(len, sides)), MOST_TO_CALIBRATE)
+    return [row for side in sides for row in islice(cycle(side), count)]
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ from textgauge.jobs.train.loop import Schedule, epochs_for, fit_classifier
 from textgauge.jobs.train.settings import TrainingSettings
 from textgauge.jobs.train.synthetic.answers import JudgeCase, Synthesiser
 from textgauge.metrics.judge.layout import TASK, lay_out
-from textgauge.metrics.judge.marks import MarkedAnswer, TokenType, mark_answer, preselect
+from textgauge.metrics.judge.marks import JudgeTokenType, MarkedAnswer, mark_answer, preselect
 from textgauge.metrics.judge.matching import Context
 from textgauge.metrics.judge.metric import DEFAULT_JUDGE, Judge
 from textgauge.metrics.judge.rules import Text, decide
@@ -159,7 +159,7 @@ def _learn(
 
     with closing(Learner(base, settings.runtime)) as learner:
         head = partial(new_head, base, learner.width, (0.7 * linear).tolist(), 0.25, settings.seed)
-        learner.begin_from(start, head, [mark.is_in_reference for mark in TokenType], settings.seed)
+        learner.begin_from(start, head, [mark.is_in_reference for mark in JudgeTokenType], settings.seed)
 
         def validate() -> tuple[float, Floats]:
             best = np.maximum.reduceat(learner.predict(flat(checks)), firsts)

@@ -28,7 +28,7 @@ from textgauge.metrics.bertscore.metric import BERTScore
 from textgauge.metrics.bleurt.metric import BLEURT
 from textgauge.metrics.facts.metric import BASE_MODEL
 from textgauge.metrics.quality.layout import COMPANION, TASK, Design, Layout, design_of
-from textgauge.metrics.quality.marks import TokenType, closest
+from textgauge.metrics.quality.marks import QualityTokenType, closest
 from textgauge.metrics.quality.metric import DEFAULT_QUALITY, Quality
 from textgauge.models.head import saved_head
 from textgauge.models.loading.model import Model
@@ -132,7 +132,7 @@ def _learn(
             tensors, activation = new_head(base, learner.width, linear.tolist(), trust, settings.seed)
             tensors |= learner.no_change(settings.seed)
             if design.marks:
-                tensors |= learner.mark_embeddings([mark >= TokenType.CANDIDATE for mark in TokenType])
+                tensors |= learner.mark_embeddings([mark >= QualityTokenType.CANDIDATE for mark in QualityTokenType])
         learner.begin(tensors, activation)
         if rates_already:
             sample = real[:: max(1, len(real) // _ROWS_TO_FIND_THE_SCALE)]

@@ -14,12 +14,16 @@ _LONGEST_GAP = 4
 
 
 class Reasons(NamedTuple):
+    """Why a claim got its verdict: its best evidence in the source, and its words at fault."""
+
     evidence: Span | None
     words: Sequence[ScoredSpan] = ()
     """Those of the claim that are most at fault, where the model can tell."""
 
 
 class CheckedClaim(NamedTuple):
+    """A model's verdict on one claim."""
+
     span: Span
     support: float
     """The probability that the evidence supports it."""
@@ -31,6 +35,8 @@ class CheckedClaim(NamedTuple):
 
 @dataclass(frozen=True)
 class Checked:
+    """A model's verdicts on one text."""
+
     claims: Sequence[CheckedClaim]
     """Without the sentences that claim nothing."""
     supported: float
@@ -41,6 +47,8 @@ class Checked:
 
 
 class Checker(ABC):
+    """A fact-checking model, for the length of one run."""
+
     facts: Mapping[str, str]
     """What identifies the model, for a signature."""
     warnings: Sequence[str]
@@ -56,7 +64,7 @@ class Checker(ABC):
 
 
 def worst_of(claims: Sequence[CheckedClaim], notes: tuple[str, ...] = ()) -> Checked:
-    """For a model whose probabilities we have not calibrated, and so cannot multiply."""
+    """Give a text its worst claim's score, where probabilities are not calibrated and so cannot be multiplied."""
     return Checked(claims, min((claim.support for claim in claims), default=1.0), notes=notes)
 
 
@@ -69,5 +77,6 @@ def as_words(text: str, claim: Span, tokens: Iterable[ScoredSpan]) -> list[Score
             if runs and start - runs[-1].end <= _LONGEST_GAP:
                 runs[-1] = ScoredSpan(runs[-1].start, end, min(runs[-1].score, *scores))
             else:
-                runs.append(ScoredSpan(start - (text[start - 1 : start] in ("$", "€", "£")), end, min(scores)))
+                priced = text.endswith(("$", "€", "£"), 0, start)
+                runs.append(ScoredSpan(start - 1 if priced else start, end, min(scores)))
     return runs

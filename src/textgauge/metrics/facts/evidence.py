@@ -15,7 +15,7 @@ from textgauge.metrics.facts.tokens import Keys, Tokens, among, bigrams, concate
 BREAK = "|"
 """Stands between passages, and where text was left out."""
 
-_LONGEST_HEADER = 32
+_LONGEST_HEADER, _LONGEST_WHOLE = 32, 8192
 _ROUNDS = 4
 _WEIGHT_ONCE_FOUND, _WEIGHT_OF_BIGRAMS = 0.25, 0.5
 _SHARE_FOR_PREVIOUS, _SHARE_FOR_NEXT = 0.25, 0.15
@@ -69,12 +69,18 @@ class Source:
         self._term_pieces = np.tile(np.repeat(np.arange(len(sizes)), sizes), 2)
         self._length_discount = (sizes + 20.0) ** -0.25 * 45**0.25
         self.keys = np.unique(keys)
-        self._whole = self._excerpt(range(len(self._pieces))) if sum(len(p.ids) for p in self._pieces) < 8192 else None
+        self._length = sum(len(piece.ids) for piece in self._pieces)
+        self._whole = self._excerpt(range(len(self._pieces))) if self._length < _LONGEST_WHOLE else None
 
     def keys_of(self, unit: int) -> Keys:
         return concatenated(self._pieces[bisect_left(self._owners, unit) : bisect_right(self._owners, unit)]).keys
 
+    def share_outside(self, excerpt: Excerpt) -> float:
+        """The share of the source's tokens that an excerpt leaves out."""
+        return (self._length - sum(end - start for _, start, end in excerpt.units)) / max(self._length, 1)
+
     def fits(self, room: int) -> bool:
+        """Whether all of the source can be shown in that many tokens."""
         return self._whole is not None and len(self._whole.tokens.ids) <= room
 
     def excerpt(self, queries: Sequence[Keys], room: int) -> Excerpt:
@@ -136,8 +142,8 @@ class Source:
         overall = (weights @ present * open_to).max(0)
         for turn in range(_ROUNDS):
             gains = weights @ present * open_to
-            best = gains.argmax(1)
-            np.maximum.at(priorities, best, gains[each, best] + (gains[each, best] > 0) * 0.5 / (1 + 2 * turn))
+            best, gain = gains.argmax(1), gains.max(1)
+            np.maximum.at(priorities, best, np.where(gain > 0, gain + 0.5 / (1 + 2 * turn), 0))
             weights = weights * np.where(present[:, best].T, _WEIGHT_ONCE_FOUND, 1)
             open_to[each, best] = 0
         priorities = np.maximum(priorities, overall / 2)

@@ -3,7 +3,8 @@
     [CLS] evidence [SEP] question, previous sentence [CLS] claim [CLS] claim ... [SEP]
 
 The model gives a verdict at each claim's own [CLS]. Each token's type says where else it was found. A trained model
-depends on all of this, and on how claims, units and evidence are found, so a change needs a new `TASK.inputs`.
+depends on all of this, and on how claims, units and evidence are found, so a change needs a new `inputs` in
+`trained.TASK`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,12 +21,7 @@ from textgauge.metrics.facts.sources import units_of
 from textgauge.metrics.facts.tokens import NO_TOKENS, Keys, Tokens, Vocabulary, among, bigrams, concatenated
 from textgauge.metrics.text.claims import Sentence, claims_of
 from textgauge.models.loading.tokenizer import Ids, with_types
-from textgauge.models.loading.tuned import Task
 from textgauge.models.pair_inputs import ClaimInput, Plain
-
-TASK = Task(
-    "facts", inputs=1, check=lambda manifest: [float(manifest["calibration"][key]) for key in ("slope", "intercept")]
-)
 
 _LONGEST_PART, _LONGEST_QUESTION, _LONGEST_CONTEXT = 128, 48, 28
 _MOST_CLAIM_TOKENS = 320
@@ -44,13 +40,13 @@ class Output(IntEnum):
     """The model's outputs for a token."""
 
     UNSUPPORTED = 0
-    """Of a claim's token."""
+    """For a claim's token: it is at fault."""
     COVERED = 1
-    """Of the evidence's: the claims say what its sentence does."""
+    """For a token of the evidence: the claims say what its sentence does."""
 
 
-class Mark(IntEnum):
-    """The types of tokens."""
+class FactTokenType(IntEnum):
+    """A token's part of the input, and where else in the input the same word or pair of words stands."""
 
     EVIDENCE = 0
     EVIDENCE_IN_CLAIMS = 1
@@ -74,10 +70,10 @@ class Pair(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """In tokens."""
+    """The sizes of a model's inputs, in tokens."""
 
     claims: int = 128
-    """About how many to check against one excerpt."""
+    """About how much of the claims to check against one excerpt."""
     window: int = 512
 
 
@@ -101,12 +97,12 @@ class Prepared:
     question: Tokens
 
     def query(self, part: Part) -> Keys:
-        """What its evidence is looked for by."""
+        """The words by which a part's evidence is looked for."""
         asked = self.question if self.claims[part.claim].is_short else NO_TOKENS
         return np.concatenate([asked.keys, part.lead.keys, part.tokens.keys])
 
     def claim_query(self, claim: int) -> Keys:
-        """What a whole claim's best evidence is looked for by. Only the first may be a bare answer to the question."""
+        """The same for a whole claim. Only the first claim may be a bare answer to the question."""
         asked = self.question if not claim and self.claims[claim].is_short else NO_TOKENS
         own = (tokens for part in self.parts if part.claim == claim for tokens in (part.lead, part.tokens))
         return concatenated([asked, *own]).keys
@@ -114,6 +110,8 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Window:
+    """One input of the model, and where to read its outputs."""
+
     ids: Ids
     parts: Sequence[Part]
     starts: Sequence[int]
@@ -122,6 +120,8 @@ class Window:
     """Where each part's tokens are."""
     units: Sequence[tuple[int, slice]]
     """The number of each unit of the source that is shown, and where its tokens are."""
+    share_unseen: float
+    """The share of the source's tokens that are not shown."""
 
     @property
     def input(self) -> ClaimInput:
@@ -176,6 +176,12 @@ def windows(pair: Prepared, vocabulary: Vocabulary, sizes: Sizes = Sizes()) -> l
     return [window for group in groups.values() for window in _windows(pair, group, vocabulary, limit, whole)]
 
 
+def lay_out(vocabulary: Vocabulary, pairs: Sequence[Pair]) -> Iterator[tuple[Prepared, list[Window]]]:
+    """Each pair parsed, with its inputs. This is nearly all of a fact check's Python, and needs no PyTorch."""
+    for pair in prepare(pairs, vocabulary):
+        yield pair, windows(pair, vocabulary)
+
+
 def token_spans(claim: Sentence, vocabulary: Vocabulary) -> list[Span | None]:
     """Where each of a claim's tokens stands in the user's text. None for those that were added."""
     tokenizer, text = vocabulary.tokenizer, vocabulary.spaced(ended(claim.text))
@@ -188,7 +194,7 @@ def token_spans(claim: Sentence, vocabulary: Vocabulary) -> list[Span | None]:
 
 
 def _shortened(tokens: Tokens, most: int) -> Tokens:
-    """Its start names the subject, and its end asks the question or opens the list."""
+    """Cut out a text's middle: its start names the subject, and its end asks the question or opens the list."""
     if len(tokens.ids) <= most:
         return tokens
     return concatenated([tokens.cut(0, most // 3), tokens.cut(most // 3 - most, None)])
@@ -221,35 +227,36 @@ def _windows(pair: Prepared, group: list[int], vocabulary: Vocabulary, limit: in
     excerpt = pair.source.excerpt([*queries, pair.question.keys] if len(pair.question.ids) else queries, room)
     marks = _claim_marks(said.keys, excerpt, pair)
     pieces = [
-        with_types(before, Mark.EVIDENCE),
+        with_types(before, FactTokenType.EVIDENCE),
         with_types(excerpt.tokens.ids, _evidence_marks(excerpt.tokens.keys, said.keys)),
-        with_types(between, Mark.EVIDENCE),
-        with_types(pair.question.ids, Mark.QUESTION),
-        with_types(previous.ids, Mark.CONTEXT),
+        with_types(between, FactTokenType.EVIDENCE),
+        with_types(pair.question.ids, FactTokenType.QUESTION),
+        with_types(previous.ids, FactTokenType.CONTEXT),
     ]
     at, used, starts, words = sum(map(len, pieces)), 0, [], []
     for lead, part in zip(leads, parts, strict=True):
         used += len(lead.ids)
         own = with_types(part.tokens.ids, marks[used : used + len(part.tokens.ids)])
         used += len(own)
-        pieces += [with_types(before, Mark.CLAIM_START), with_types(lead.ids, Mark.CONTEXT), own]
+        pieces += [with_types(before, FactTokenType.CLAIM_START), with_types(lead.ids, FactTokenType.CONTEXT), own]
         starts.append(at)
         at += sum(map(len, pieces[-3:]))
         words.append(slice(at - len(own), at))
     units = [(unit, slice(len(before) + start, len(before) + end)) for unit, start, end in excerpt.units]
-    yield Window(np.concatenate([*pieces, with_types(after, Mark.CONTEXT)]), parts, starts, words, units)
+    ids = np.concatenate([*pieces, with_types(after, FactTokenType.CONTEXT)])
+    yield Window(ids, parts, starts, words, units, pair.source.share_outside(excerpt))
 
 
 def _evidence_marks(keys: Keys, said: Keys) -> Ids:
-    marks = np.where(among(keys, np.sort(said)), Mark.EVIDENCE_IN_CLAIMS, Mark.EVIDENCE)
-    marks[among(bigrams(keys), np.sort(bigrams(said)))] = Mark.EVIDENCE_BIGRAM_IN_CLAIMS
+    marks = np.where(among(keys, np.sort(said)), FactTokenType.EVIDENCE_IN_CLAIMS, FactTokenType.EVIDENCE)
+    marks[among(bigrams(keys), np.sort(bigrams(said)))] = FactTokenType.EVIDENCE_BIGRAM_IN_CLAIMS
     return marks
 
 
 def _claim_marks(keys: Keys, excerpt: Excerpt, pair: Prepared) -> Ids:
-    marks = np.full(len(keys), Mark.NEW, dtype=np.int64)
-    marks[among(keys, np.sort(pair.question.keys))] = Mark.IN_QUESTION
-    marks[among(keys, pair.source.keys)] = Mark.ELSEWHERE_IN_SOURCE
-    marks[among(keys, np.sort(excerpt.tokens.keys))] = Mark.IN_EVIDENCE
-    marks[among(bigrams(keys), np.sort(bigrams(excerpt.tokens.keys)))] = Mark.BIGRAM_IN_EVIDENCE
+    marks = np.full(len(keys), FactTokenType.NEW, dtype=np.int64)
+    marks[among(keys, np.sort(pair.question.keys))] = FactTokenType.IN_QUESTION
+    marks[among(keys, pair.source.keys)] = FactTokenType.ELSEWHERE_IN_SOURCE
+    marks[among(keys, np.sort(excerpt.tokens.keys))] = FactTokenType.IN_EVIDENCE
+    marks[among(bigrams(keys), np.sort(bigrams(excerpt.tokens.keys)))] = FactTokenType.BIGRAM_IN_EVIDENCE
     return marks

@@ -14,11 +14,11 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.segments import Span, find_words
 from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker
 from textgauge.metrics.facts.classifiers import MiniCheckChecker, NLIChecker
-from textgauge.metrics.facts.layout import TASK, Pair
+from textgauge.metrics.facts.layout import Pair
 from textgauge.metrics.facts.lettucedetect import LettuceDetectChecker
 from textgauge.metrics.facts.metric import DEFAULT_FACTS, Facts
 from textgauge.metrics.facts.sources import units_of
-from textgauge.metrics.facts.trained import TrainedChecker
+from textgauge.metrics.facts.trained import TASK, TrainedChecker
 from textgauge.metrics.text.claims import claims_of
 from textgauge.metrics.text.language import detect_language, language_code
 from textgauge.models.loading.model import Model
@@ -47,6 +47,8 @@ class _Comparison:
 
 @dataclass(frozen=True)
 class _Result:
+    """What was found of the candidate's claims, and of the other text's where they were checked too."""
+
     comparison: _Comparison
     stated: Checked
     wanted: Checked | None
@@ -82,15 +84,13 @@ class _Result:
 
 
 class FactsScorer(Scorer):
+    """Checks each row against its source, or against the best of its references."""
+
     metric: Facts
 
     def __init__(self, metric: Facts, corpus: Corpus, runtime: Runtime) -> None:
         metric = metric.settled(corpus)
-        model = open_model(
-            metric.model or str(DEFAULT_FACTS),
-            TASK,
-            bool(metric.trust_remote_code),
-        )
+        model = open_model(metric.model or str(DEFAULT_FACTS), TASK, bool(metric.trust_remote_code))
         settled = replace(metric, trust_remote_code=metric.trust_remote_code or None)
         self._checker: Checker
         if isinstance(model, Tuned):
@@ -169,8 +169,8 @@ class FactsScorer(Scorer):
         notes = [*result.stated.notes, *(result.wanted.notes if result.wanted else ())]
         if not evidence.strip():
             notes.append("the source is empty, so it supports no claim")
-        for role, text in (("candidate", row.candidate), (against, evidence)) if not self.metric.model else ():
-            if detect_language(text) not in (None, *_LANGUAGES):
+        for role, text in (("candidate", row.candidate), (against, evidence)):
+            if not self.metric.model and detect_language(text) not in (None, *_LANGUAGES):
                 notes.append(f"{role} does not look like {_LANGUAGE_NAMES}, which the model is for")
         return Outcome(result.scores, tuple(dict.fromkeys(notes)), lambda: result.findings().details())
 
@@ -235,7 +235,12 @@ def _likely_covered(source: str, candidate: str) -> tuple[str, float]:
     """
     units, said = [unit.text for unit in units_of(source) if unit.text], _words(candidate)
     count = len(claims_of(candidate))
-    best = sorted(units, key=lambda unit: -len(said & (own := _words(unit))) / max(len(own), 1))[: count and count + 1]
+
+    def share_said(unit: str) -> float:
+        words = _words(unit)
+        return len(said & words) / max(len(words), 1)
+
+    best = sorted(units, key=share_said, reverse=True)[: count + 1] if count else []
     return "\n\n".join(best), len(best) / max(len(units), 1)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,15 +14,19 @@ from scipy.special import expit
 from textgauge.core.explanation import ScoredSpan
 from textgauge.core.metric import Floats
 from textgauge.core.runtime import Runtime
-from textgauge.metrics.facts.calibration import Calibration, claims_something, doubts
+from textgauge.metrics.facts.calibration import ClaimCalibration, claim_features, claims_something
 from textgauge.metrics.facts.checker import Checked, CheckedClaim, Checker, Reasons, as_words
-from textgauge.metrics.facts.layout import Label, Output, Pair, Part, Prepared, Window, prepare, token_spans, windows
+from textgauge.metrics.facts.layout import Label, Output, Pair, Part, Prepared, Window, lay_out, token_spans, windows
 from textgauge.metrics.facts.tokens import Vocabulary
+from textgauge.metrics.worker_pool import SharedWork
 from textgauge.models.claim_reader import ClaimReader, Heads, Logits
-from textgauge.models.loading.tuned import Tuned
+from textgauge.models.loading.tuned import Task, Tuned
+
+TASK = Task("facts", inputs=1, check=ClaimCalibration.of)
 
 _LEAST_DOUBT, _MARGIN_BELOW_WORST = -1.5, 2.0
 """In log-odds. A word of a rejected claim is marked from the first up, or within the second of the worst word."""
+_LEAST_PAIRS_FOR_A_WORKER = 4
 
 _Read = Sequence[tuple[Window, Logits]]
 
@@ -37,12 +42,15 @@ class _Reading(NamedTuple):
 
 
 class TrainedChecker(Checker):
+    """Reads a source once for several claims, and gives calibrated probabilities."""
+
     gives_coverage = True
 
     def __init__(self, model: Tuned, runtime: Runtime) -> None:
-        self._calibration = Calibration.of(model.manifest)
+        self._calibration = ClaimCalibration.of(model.manifest)
         self._vocabulary = Vocabulary(model.tokenizer)
         self._reader = reader = ClaimReader(model, Heads.of(model.tensors, model.head), runtime)
+        self._lay_out = SharedWork(partial(lay_out, self._vocabulary), runtime, least_items=_LEAST_PAIRS_FOR_A_WORKER)
         self.warnings, self.chunk_characters = reader.warnings, reader.chunk_characters
         self.facts = {
             "weights": model.weights_hash,
@@ -52,8 +60,10 @@ class TrainedChecker(Checker):
         }
 
     def start(self, pairs: Sequence[Pair]) -> Callable[[], list[Checked]]:
-        prepared = prepare(pairs, self._vocabulary)
-        wait = self._read(prepared)
+        # Waiting here costs the device nothing, since it still has the previous chunk.
+        laid_out = self._lay_out.start(pairs, share=self._reader.leaves_cores_free)()
+        prepared = [pair for pair, _ in laid_out]
+        wait = self._read([inputs for _, inputs in laid_out])
 
         def finish() -> list[Checked]:
             read = wait()
@@ -62,7 +72,8 @@ class TrainedChecker(Checker):
             for i, pair in enumerate(prepared):
                 claiming = _claiming(read[i])
                 if len(parts := [part for part in pair.parts if part.claim in claiming]) < len(pair.parts):
-                    again[i] = prepared[i] = Prepared(pair.claims, parts, pair.source, pair.question)
+                    prepared[i] = replace(pair, parts=parts)
+                    again[i] = windows(prepared[i], self._vocabulary)
             for i, found in zip(again, self._read(list(again.values()))(), strict=True):
                 read[i] = found
             return [self._checked(*each) for each in zip(pairs, prepared, read, strict=True)]
@@ -70,10 +81,10 @@ class TrainedChecker(Checker):
         return finish
 
     def close(self) -> None:
+        self._lay_out.close()
         self._reader.close()
 
-    def _read(self, pairs: Sequence[Prepared]) -> Callable[[], list[_Read]]:
-        laid_out = [windows(pair, self._vocabulary) for pair in pairs]
+    def _read(self, laid_out: Sequence[Sequence[Window]]) -> Callable[[], list[_Read]]:
         wait = self._reader.start([window.input for some in laid_out for window in some])
 
         def finish() -> list[_Read]:
@@ -85,7 +96,7 @@ class TrainedChecker(Checker):
     def _checked(self, pair: Pair, prepared: Prepared, read: _Read) -> Checked:
         readings: dict[int, list[_Reading]] = defaultdict(list)
         for window, logits in read:
-            supports = self._calibration.log_support(doubts(window, logits)).tolist()
+            supports = self._calibration.log_support(claim_features(window, logits)).tolist()
             for part, support, labels, words in zip(window.parts, supports, logits.claims, window.words, strict=True):
                 reading = _Reading(part, window, support, labels, logits.tokens[words, Output.UNSUPPORTED])
                 readings[part.claim].append(reading)
@@ -113,6 +124,7 @@ class TrainedChecker(Checker):
 
 
 def _claiming(read: _Read) -> set[int]:
+    """The numbers of the sentences that the model takes for claims."""
     return {
         part.claim
         for window, logits in read

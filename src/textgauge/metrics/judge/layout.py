@@ -14,7 +14,7 @@ import numpy as np
 
 from textgauge.core.errors import ModelError
 from textgauge.core.spelling import option
-from textgauge.metrics.judge.marks import MarkedAnswer, TokenType
+from textgauge.metrics.judge.marks import JudgeTokenType, MarkedAnswer
 from textgauge.models.head import label_names
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.tokenizer import Ids, Tokenizer, split_types
@@ -56,17 +56,17 @@ def lay_out(tokenizer: Tokenizer, answers: Sequence[MarkedAnswer], layout: int |
     """The inputs in that version of our own layout, or with None as BERT-as-a-Judge reads them."""
     if layout is None:
         return [_with_markers(tokenizer, answer) for answer in answers]
-    questions = marked_tokens(tokenizer, [MarkedText(one.question, TokenType.QUESTION) for one in answers])
+    questions = marked_tokens(tokenizer, [MarkedText(one.question, JudgeTokenType.QUESTION) for one in answers])
     candidates = marked_tokens(
-        tokenizer, [MarkedText(one.candidate, TokenType.CANDIDATE, one.marks.candidate) for one in answers]
+        tokenizer, [MarkedText(one.candidate, JudgeTokenType.CANDIDATE, one.marks.candidate) for one in answers]
     )
     claims = marked_tokens(
-        tokenizer, [MarkedText(one.reference, TokenType.REFERENCE, one.marks.reference) for one in answers]
+        tokenizer, [MarkedText(one.reference, JudgeTokenType.REFERENCE, one.marks.reference) for one in answers]
     )
     room = pair_room(tokenizer)
     fitted = [_fit(*texts, room, layout) for texts in zip(questions, candidates, claims, strict=True)]
     joined = join_marked(
-        tokenizer, [(one.first, one.second) for one in fitted], (TokenType.QUESTION, TokenType.REFERENCE)
+        tokenizer, [(one.first, one.second) for one in fitted], (JudgeTokenType.QUESTION, JudgeTokenType.REFERENCE)
     )
     return [PairInput(ids, answer.signals, one.notes) for ids, answer, one in zip(joined, answers, fitted, strict=True)]
 
@@ -102,7 +102,7 @@ def _shortened(ids: Ids, room: int) -> Ids:
         return ids
     opening, middle = int(room * _OPENING), int(room * _MIDDLE)
     closing = len(ids) - (room - opening - middle)
-    mentions = opening + np.flatnonzero(split_types(ids[opening : closing - middle])[1] == TokenType.MENTION)
+    mentions = opening + np.flatnonzero(split_types(ids[opening : closing - middle])[1] == JudgeTokenType.MENTION)
     start = max(opening, mentions[-1] - middle * 2 // 3) if len(mentions) else closing - middle
     return np.concatenate([ids[:opening], ids[start : start + middle], ids[closing:]])
 

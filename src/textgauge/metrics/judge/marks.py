@@ -31,7 +31,7 @@ _ROMANISED = regex.compile(
 _BESIDE_HAN = regex.compile(r"(?<=\p{Han})(?=[A-Za-z\d])|(?<=[A-Za-z\d])(?=\p{Han})")
 
 
-class TokenType(IntEnum):
+class JudgeTokenType(IntEnum):
     """A token's type. Trained models depend on these numbers."""
 
     QUESTION = 0
@@ -54,18 +54,18 @@ class TokenType(IntEnum):
 
     @property
     def is_in_reference(self) -> bool:
-        return TokenType.REFERENCE <= self <= TokenType.FOUND or self is TokenType.DROPPED
+        return JudgeTokenType.REFERENCE <= self <= JudgeTokenType.FOUND or self is JudgeTokenType.DROPPED
 
 
 class Marks(NamedTuple):
     """The start, end and type of spans in each text. A later span overrides an earlier."""
 
-    candidate: Sequence[tuple[int, int, TokenType]] = ()
-    reference: Sequence[tuple[int, int, TokenType]] = ()
+    candidate: Sequence[tuple[int, int, JudgeTokenType]] = ()
+    reference: Sequence[tuple[int, int, JudgeTokenType]] = ()
 
     @property
     def mentions(self) -> list[tuple[int, int]]:
-        return [(start, end) for start, end, mark in self.candidate if mark is TokenType.MENTION]
+        return [(start, end) for start, end, mark in self.candidate if mark is JudgeTokenType.MENTION]
 
 
 class MarkedAnswer(NamedTuple):
@@ -128,23 +128,25 @@ def find_marks(candidate: str, reference: str, choices: Choices | None = None) -
     marked = []
     for word in said:
         if word.key in keys and word.has_content:
-            marked.append((word.start, word.end, TokenType.SHARED))
+            marked.append((word.start, word.end, JudgeTokenType.SHARED))
         elif word.key in alike:
-            marked.append((word.start, word.end, TokenType.SIMILAR))
+            marked.append((word.start, word.end, JudgeTokenType.SIMILAR))
         elif numeric and isinstance(word.key, float):
-            marked.append((word.start, word.end, TokenType.RIVAL))
-    whole = [(*span, TokenType.MENTION) for span in _occurrences(wanted, said)]
+            marked.append((word.start, word.end, JudgeTokenType.RIVAL))
+    whole = [(*span, JudgeTokenType.MENTION) for span in _occurrences(wanted, said)]
     if choices:
         rivals = [text for letter, text in choices.options.items() if letter != choices.right]
-        whole = [(*span, TokenType.RIVAL) for text in rivals for span in _occurrences(words(text), said)] + whole
+        whole = [(*span, JudgeTokenType.RIVAL) for text in rivals for span in _occurrences(words(text), said)] + whole
         # One option's text can lie within another's.
         whole.sort(key=lambda span: span[1] - span[0])
         whole += [
-            (at, at + 1, TokenType.MENTION if letter == choices.right else TokenType.RIVAL)
+            (at, at + 1, JudgeTokenType.MENTION if letter == choices.right else JudgeTokenType.RIVAL)
             for letter, at in choices.letters_in(candidate)
         ]
-    states = dict.fromkeys(alike.values(), TokenType.RESEMBLED) | dict.fromkeys(said_keys, TokenType.FOUND)
-    return Marks(marked + whole, [(word.start, word.end, states.get(word.key, TokenType.ABSENT)) for word in wanted])
+    states = dict.fromkeys(alike.values(), JudgeTokenType.RESEMBLED) | dict.fromkeys(said_keys, JudgeTokenType.FOUND)
+    return Marks(
+        marked + whole, [(word.start, word.end, states.get(word.key, JudgeTokenType.ABSENT)) for word in wanted]
+    )
 
 
 def preselect(candidate: str, references: Sequence[str], most: int) -> list[str]:
@@ -196,7 +198,7 @@ def _with_joined_mention(marks: Marks, candidate: str, reference: str) -> Marks:
     start = candidate.lower().rfind(reference.lower())
     if marks.mentions or len(reference) < _LEAST_LETTERS or start < 0:
         return marks
-    return Marks([*marks.candidate, (start, start + len(reference), TokenType.MENTION)], marks.reference)
+    return Marks([*marks.candidate, (start, start + len(reference), JudgeTokenType.MENTION)], marks.reference)
 
 
 def _occurrences(phrase: Sequence[Word], text: Sequence[Word]) -> Iterator[tuple[int, int]]:
@@ -272,8 +274,8 @@ def _numbers(candidate: str, reference: str) -> tuple[Marks, list[float]]:
         for other, target in wanted:
             if target and target not in equal and (mark := _relation(value, target)):
                 ours.append((word.start, word.end, mark))
-                theirs.append((other.start, other.end, TokenType.RESEMBLED))
-                (agreed if mark is TokenType.ROUNDED else close).update((value, target))
+                theirs.append((other.start, other.end, JudgeTokenType.RESEMBLED))
+                (agreed if mark is JudgeTokenType.ROUNDED else close).update((value, target))
                 break
     shares = [
         sum(value in among for _, value in side) / max(len(side), 1)
@@ -282,14 +284,14 @@ def _numbers(candidate: str, reference: str) -> tuple[Marks, list[float]]:
     return Marks(ours, theirs), shares
 
 
-def _relation(value: float, target: float) -> TokenType | None:
+def _relation(value: float, target: float) -> JudgeTokenType | None:
     if _is_rounding(value, target):
-        return TokenType.ROUNDED
+        return JudgeTokenType.ROUNDED
     if abs(value / target - 1) <= 0.02:
-        return TokenType.NEAR
+        return JudgeTokenType.NEAR
     if _is_rounding(-value, target):
-        return TokenType.OPPOSITE
-    return TokenType.SCALED if any(_is_rounding(value * scale, target, 0.01) for scale in _SCALES) else None
+        return JudgeTokenType.OPPOSITE
+    return JudgeTokenType.SCALED if any(_is_rounding(value * scale, target, 0.01) for scale in _SCALES) else None
 
 
 def _is_rounding(first: float, second: float, most: float = 0.05) -> bool:
@@ -307,8 +309,8 @@ def _edits(candidate: str, reference: str) -> Marks:
     if max(len(candidate), len(reference)) > _SHORT_TEXT or fuzz.ratio(candidate, reference) < _LEAST_TEXT_SIMILARITY:
         return Marks()
     edits = [edit for edit in Levenshtein.opcodes(candidate.lower(), reference.lower()) if edit.tag != "equal"]
-    added = [(edit.src_start, edit.src_end, TokenType.ADDED) for edit in edits]
-    dropped = [(edit.dest_start, edit.dest_end, TokenType.DROPPED) for edit in edits]
+    added = [(edit.src_start, edit.src_end, JudgeTokenType.ADDED) for edit in edits]
+    dropped = [(edit.dest_start, edit.dest_end, JudgeTokenType.DROPPED) for edit in edits]
     return Marks(
         [(start, end, mark) for start, end, mark in added if not candidate[start:end].isalpha()],
         [(start, end, mark) for start, end, mark in dropped if not reference[start:end].isalpha()],

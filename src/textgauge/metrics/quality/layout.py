@@ -7,7 +7,7 @@ from functools import partial
 from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime
 from textgauge.metrics.bertscore.metric import BERTScore
-from textgauge.metrics.quality.marks import MarkedPair, TokenType, mark_pairs
+from textgauge.metrics.quality.marks import MarkedPair, QualityTokenType, mark_pairs
 from textgauge.metrics.rating_outcomes import cut_note
 from textgauge.metrics.worker_pool import SharedWork
 from textgauge.models.loading.model import Model
@@ -98,7 +98,7 @@ class Layout:
             halves.append((first, second))
             notes.append((*(cut_note(role, tokenizer.limit) for role in was_cut if was_cut[role]), *pair.notes))
         if self._marks:
-            return join_marked(tokenizer, halves, (TokenType.REFERENCE, TokenType.CANDIDATE)), notes
+            return join_marked(tokenizer, halves, (QualityTokenType.REFERENCE, QualityTokenType.CANDIDATE)), notes
         return [join_pair(tokenizer, first, second) for first, second in halves], notes
 
 

@@ -17,7 +17,7 @@ from textgauge.models.pair_inputs import MarkedText
 _COMPARED_CHARACTERS = 20_000
 
 
-class TokenType(IntEnum):
+class QualityTokenType(IntEnum):
     """A token's type. Trained models depend on these numbers."""
 
     REFERENCE = 0
@@ -39,8 +39,8 @@ def mark_pairs(pairs: Sequence[tuple[str, str]], *, english_against: str | None)
     """Each pair is a candidate and its reference. For an English model, give what a note should call the second."""
     for candidate, reference in pairs:
         yield MarkedPair(
-            _marked(reference, candidate, TokenType.REFERENCE, TokenType.MISSING),
-            _marked(candidate, reference, TokenType.CANDIDATE, TokenType.ADDED),
+            _marked(reference, candidate, QualityTokenType.REFERENCE, QualityTokenType.MISSING),
+            _marked(candidate, reference, QualityTokenType.CANDIDATE, QualityTokenType.ADDED),
             _signals(candidate, reference),
             language_notes(candidate=candidate, **{english_against: reference}) if english_against else (),
         )
@@ -53,7 +53,7 @@ def closest(candidate: str, references: Sequence[str]) -> str:
     return max(references, key=lambda reference: math.prod(_shares(_grams(candidate, 4), _grams(reference, 4))))
 
 
-def _marked(text: str, other: str, usual: TokenType, absent: TokenType) -> MarkedText:
+def _marked(text: str, other: str, usual: QualityTokenType, absent: QualityTokenType) -> MarkedText:
     """Mark as absent the words beyond the number of times that the other text has them."""
     left, spans = Counter(word.key for word in words(other)), []
     for word in words(text):

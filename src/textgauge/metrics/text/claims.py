@@ -6,6 +6,7 @@ cannot hold a fact, so that adding one to an answer leaves the model's input, an
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from textgauge.core.segments import Span, sentence_spans
 from textgauge.metrics.text.markdown import MarkdownBlock, Prose, blocks
 
 
+@cache
 def _pattern(text: str) -> "regex.Pattern[str]":
+    """Compiled at first use, since these take a tenth of a second, and many runs need few of them."""
     return regex.compile(text, regex.I | regex.M | regex.V1)
 
 
@@ -40,13 +43,13 @@ _CITATION = "|".join(
 _LISTED_SOURCE = rf"[^\n]{{0,200}}?(?:\[\^?\d{{1,3}}\]|https?://|\.(?:pdf|docx?|txt|md|html?)\b|{_DOCUMENT} ?\d)[^\n]*"
 _SOURCES = r"^[ \t#*_]{0,8}(?:sources?|references?|citations?|quellen?|fuentes?|références?)"
 
-_CITATIONS = _pattern(
+_CITATIONS = (
     rf"{_SOURCES}[ \t:*_]{{0,8}}(?:\s{{1,8}}{_LISTED_SOURCE})++|{_SOURCES}[*_ ]{{0,3}}:{_LISTED_SOURCE}"
     rf"|^\[\^?\d{{1,3}}\]:? (?:https?://\S+|{_FILE})$| ?(?:{_CITATION})(?:[, ]{{0,2}}(?:{_CITATION}))*+"
 )
 """Marks of citation, and lists of sources."""
 
-_DECORATION = _pattern(
+_DECORATION = (
     r"(?<!\d ?)\*\*|</?(?:b|i|u|em|strong|mark|span|p|div|ul|ol|li|cite|answer|response|think)(?: [^<>\n]{0,100})?>"
     r"|<br ?/?>"
     r"| ?[\p{Emoji_Presentation}\ufe0f--[✅❌❎⭕⭐]]++"
@@ -118,12 +121,13 @@ _ASSENT = regex.compile(rf"\W*({_ASSENTS})\W*", regex.I)
 
 def without_citations(prose: Prose) -> Prose:
     """The prose without its marks of citation and its lists of sources."""
-    return prose.without(_CITATIONS) if _MAY_CITE.search(prose.text) or _MAY_LIST_SOURCES.search(prose.text) else prose
+    found = _MAY_CITE.search(prose.text) or _MAY_LIST_SOURCES.search(prose.text)
+    return prose.without(_pattern(_CITATIONS)) if found else prose
 
 
 def _without_decoration(prose: Prose) -> Prose:
     found = _MAY_DECORATE.search(prose.text) or _MAY_MARK_ITEMS.search(prose.text)
-    return prose.without(_DECORATION) if found else prose
+    return prose.without(_pattern(_DECORATION)) if found else prose
 
 
 class Sentence(NamedTuple):

@@ -4,6 +4,7 @@ import json
 import string
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class BleurtTokenizer(Tokenizer):
         with reading(found[0]):
             encode, self._numbers = read_vocabulary(found[0].read_bytes(), found[0].suffix, lower)
         first, last = self._numbers["[CLS]"], self._numbers["[SEP]"]
-        self._backend = None
+        self._backend, self._load_again = None, partial(BleurtTokenizer, folder, config)
         self._encode = lambda texts, special: [[first, *ids, last] if special else ids for ids in encode(texts)]
         self.prefix, self.suffix = (np.array([token], dtype=np.int64) for token in (first, last))
         self.markers, self.wants_leading_space = sorted([first, last]), False

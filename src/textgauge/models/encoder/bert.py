@@ -194,7 +194,7 @@ class Bert(Encoder):
         # RoBERTa counts from its padding id, and passes over that token even where a text spells it out.
         counted = ids != self._padding_id
         counts = np.cumsum(counted)
-        return np.asarray((counts - (counts - counted)[firsts]) * counted + self._padding_id)
+        return np.where(counted, counts - (counts - counted)[firsts], 0) + self._padding_id
 
     def _table(self, name: str, least_rows: int) -> Tensor:
         rows, _ = self._checkpoint.matrix(f"{name}.weight", least_rows)

@@ -34,12 +34,14 @@ class Recurrences:
         recurring = self._hashes[places] == hashes
         np.subtract.at(self._left, places[recurring], 1)
         return {
-            text for text, left in zip(mentions, (recurring * self._left[places]).tolist(), strict=True) if left > 0
+            text
+            for text, left in zip(mentions, np.where(recurring, self._left[places], 0).tolist(), strict=True)
+            if left > 0
         }
 
 
 @dataclass(eq=False)
-class Block:
+class KeptChunk:
     """The vectors kept from one chunk. It is reserved when the chunk starts, and freed with the last of its texts."""
 
     rows: Ids
@@ -54,7 +56,7 @@ class Block:
 class Found:
     """Texts of a chunk that one block has."""
 
-    block: Block
+    block: KeptChunk
     texts: Ids
     starts: Ids
     """Each one's first row in the block."""
@@ -76,25 +78,25 @@ class KeptVectors:
         on_gpu = device.type == "cuda"
         budget = torch.cuda.get_device_properties(device).total_memory * _SHARE_OF_A_GPU if on_gpu else MOST_BYTES
         self._most_rows = budget // row_bytes
-        self._places: dict[bytes, tuple[Block, int]] = {}
-        self._blocks: WeakSet[Block] = WeakSet()
+        self._places: dict[bytes, tuple[KeptChunk, int]] = {}
+        self._blocks: WeakSet[KeptChunk] = WeakSet()
 
     def take(self, keys: Sequence[bytes], again: Collection[bytes]) -> list[Found]:
         """Those of the texts that are kept. They stay kept only if they will come again."""
-        found: defaultdict[Block, list[int]] = defaultdict(list)
+        found: defaultdict[KeptChunk, list[int]] = defaultdict(list)
         for text, key in enumerate(keys):
             if place := self._places.get(key) if key in again else self._places.pop(key, None):
                 found[place[0]] += text, place[1]
         return [Found(block, *np.reshape(places, (-1, 2)).T) for block, places in found.items()]
 
-    def reserve(self, keys: Sequence[bytes], again: Collection[bytes], starts: Ids, sizes: Ids) -> Block | None:
+    def reserve(self, keys: Sequence[bytes], again: Collection[bytes], starts: Ids, sizes: Ids) -> KeptChunk | None:
         """Room for as many as the budget allows of the texts that will come again and are not yet kept."""
         texts = np.array([i for i, key in enumerate(keys) if key in again and key not in self._places])
         if not len(texts):
             return None
         ends = sizes[texts].cumsum()
         texts = texts[ends <= self._most_rows - sum(len(block.rows) for block in self._blocks)]
-        block = Block(ranges(starts[texts], sizes[texts]))
+        block = KeptChunk(ranges(starts[texts], sizes[texts]))
         self._blocks.add(block)
         firsts = ends[: len(texts)] - sizes[texts]
         self._places |= {

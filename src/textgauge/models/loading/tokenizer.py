@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,6 +77,9 @@ class Tokenizer:
             self._encode = lambda texts, special: backend(texts, add_special_tokens=special, verbose=False).input_ids
             spelling, number = backend.convert_ids_to_tokens, backend.convert_tokens_to_ids
         self._backend = backend
+        self._load_again: Callable[[], Tokenizer] = partial(
+            Tokenizer, folder, config, trust_remote_code=trust_remote_code, compose=compose
+        )
 
         (bare,), (wrapped,) = self._encode(["a"], False), self._encode(["a"], True)
         start = wrapped.index(bare[0])
@@ -97,6 +100,10 @@ class Tokenizer:
 
         self.limit = length_limit(settings, config)
         """The most tokens that the model reads at once, special ones included."""
+
+    def __reduce__(self) -> tuple[Callable[[], "Tokenizer"], tuple[()]]:
+        """A worker process reads the files for itself."""
+        return self._load_again, ()
 
     @property
     def room(self) -> int:

@@ -32,13 +32,15 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
+    """An answer with its source and its labels."""
+
     pair: Pair
     faithful: bool
     spans: tuple[Labelled, ...] = ()
 
 
 def spans_of(row: Row, file: str) -> tuple[Labelled, ...]:
-    """A label that we do not know, such as a set's own name for a kind of error, marks an error of either kind."""
+    """A row's labelled spans. An unknown label, such as a set's own name for an error, marks one of either kind."""
     given: Any = row.columns.get("spans")
     try:
         items = (json.loads(given) if isinstance(given, str) and given.strip() else given) or ()

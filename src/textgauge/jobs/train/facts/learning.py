@@ -18,9 +18,10 @@ from textgauge.jobs.train.facts.lessons import NOT_KNOWN, Lesson, lessons_of
 from textgauge.jobs.train.learner import Example, Learner, Loss, new_head, trainable_base
 from textgauge.jobs.train.loop import epochs_for, fit_classifier
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.metrics.facts.calibration import Calibration, doubts, fit_calibration, log_loss
-from textgauge.metrics.facts.layout import TASK, Label, Mark, Output, Window, prepare, windows
+from textgauge.metrics.facts.calibration import NO_CLAIMS, ClaimCalibration, claim_features, fit_calibration, log_loss
+from textgauge.metrics.facts.layout import FactTokenType, Label, Output, Window, prepare, windows
 from textgauge.metrics.facts.tokens import Vocabulary
+from textgauge.metrics.facts.trained import TASK
 from textgauge.models.claim_reader import Heads, Logits, by_input
 from textgauge.models.head import label_names, saved_head
 from textgauge.models.loading.model import Model
@@ -98,15 +99,17 @@ def learn(
     if not (lessons and any(checks)):
         raise InputError("The answers claim too little to learn from. Add answers that state facts from their sources.")
     faithful = np.array([case.faithful for case in validation], dtype=float)
-    prior = Calibration.of(start.manifest) if isinstance(start, Tuned) else Calibration()
+    prior = ClaimCalibration.of(start.manifest) if isinstance(start, Tuned) else ClaimCalibration()
 
     with closing(ClaimLearner(base, settings.runtime)) as learner:
         heads = partial(_new_heads, base, learner.width, settings.seed)
-        learner.begin_from(start, heads, [mark >= Mark.QUESTION for mark in Mark], settings.seed)
+        learner.begin_from(start, heads, [mark >= FactTokenType.QUESTION for mark in FactTokenType], settings.seed)
 
         def validate() -> tuple[float, list[Floats]]:
             read = iter(learner.read([window for some in checks for window in some]))
-            by_row = [np.concatenate([np.zeros(0), *(doubts(window, next(read)) for window in row)]) for row in checks]
+            by_row = [
+                np.concatenate([NO_CLAIMS, *(claim_features(window, next(read)) for window in row)]) for row in checks
+            ]
             return log_loss(fit_calibration(by_row, faithful, prior), by_row, faithful), by_row
 
         fitted, found = fit_classifier(

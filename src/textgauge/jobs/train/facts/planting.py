@@ -1,5 +1,6 @@
 """Faithful answers, each with one planted error of a kind that language models make."""
 
+import math
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -51,17 +52,22 @@ class _Edit(NamedTuple):
 
 
 class Planter:
+    """Makes unfaithful cases from the faithful ones, the same for the same seed."""
+
     def __init__(self, cases: Sequence[Case], seed: int) -> None:
         self._cases = [case for case in cases if case.faithful]
         self._random = random.Random(seed)
 
     def cases(self, each: float) -> Iterator[Case]:
-        """About `each` for every faithful case."""
+        """New cases, on average `each` of them for every faithful one."""
         for case in self._cases:
-            count = int(each) + (self._random.random() < each % 1)
-            claims = [claim.span for claim in claims_of(case.pair.text)] if count else []
-            claims = [(start, end) for start, end in claims if not _touches(case.spans, start, end)]
-            for _ in range(count if claims else 0):
+            count = math.ceil(each) if self._random.random() < each % 1 else math.floor(each)
+            if not count:
+                continue
+            claims = [claim.span for claim in claims_of(case.pair.text) if not _touches(case.spans, *claim.span)]
+            if not claims:
+                continue
+            for _ in range(count):
                 tries = (self._planted(case, claims) for _ in range(_ATTEMPTS))
                 if made := next(filter(None, tries), None):
                     yield made
@@ -143,7 +149,7 @@ def _without_evidence(case: Case, claim: Span, claims: Sequence[Span]) -> Case |
     """The answer as it is, against a source that has lost what one claim rests on."""
     text, source = case.pair.text, case.pair.evidence
     said, spans = _stems(text[slice(*claim)]), sentence_spans(source)
-    gone = sorted(spans, key=lambda span: -len(said & _stems(source[slice(*span)])))[: 1 + (len(spans) > 5)]
+    gone = sorted(spans, key=lambda span: -len(said & _stems(source[slice(*span)])))[: 2 if len(spans) > 5 else 1]
     rest = source
     for start, end in sorted(gone, reverse=True):
         rest = rest[:start] + rest[end:]

@@ -17,8 +17,9 @@ from textgauge.jobs.train.facts.planting import Planter
 from textgauge.jobs.train.folder import fingerprint_of, finish, is_finished, training_in
 from textgauge.jobs.train.labelled_rows import cluster_labels, flat, grouped, shares_of_yes, split
 from textgauge.jobs.train.settings import TrainingSettings
-from textgauge.metrics.facts.layout import TASK, Pair
+from textgauge.metrics.facts.layout import Pair
 from textgauge.metrics.facts.metric import DEFAULT_FACTS, Facts
+from textgauge.metrics.facts.trained import TASK
 from textgauge.models.loading.tuned import is_tuned, open_model
 from textgauge.rows import Dataset
 
