@@ -1,5 +1,6 @@
 """Batches, threads, running out of memory, and matching."""
 
+import gc
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,7 @@ def test_calls_leave_the_process_as_they_found_it_even_from_several_threads():
             torch.get_rng_state().tolist(),
             torch.is_grad_enabled(),
             dict(os.environ),
+            gc.get_threshold(),
         )
 
     texts = sentences(200), sentences(200, 1)

@@ -1,8 +1,9 @@
 """Score a dataset's rows in chunks, on this machine or wherever a subclass of `Engine` sends them."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 
 import numpy as np
@@ -18,6 +19,7 @@ from textgauge.storage.chunks import Chunk
 COST_OF_AN_LLM = 3
 """A metric with this `cost` or more asks an endpoint."""
 _MOST_ROWS_IN_A_CHUNK = 4096
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Engine:
@@ -35,6 +37,23 @@ class Engine:
     ) -> AbstractContextManager[ScorerSet]:
         """The metrics, ready for the rows. `details` says whether their outcomes' details will be asked for."""
         return ScorerSet(metrics, runtime, data, cache)
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Have Python collect garbage seldom enough that a chunk's objects are freed first.
+
+    Otherwise they survive into the oldest generation, and each collection of that walks all of PyTorch's objects.
+    """
+    youngest, *older = gc.get_threshold()
+    if not 0 < youngest < _OBJECTS_BETWEEN_COLLECTIONS:
+        yield  # The caller, or a run in another thread, has already seen to it.
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(youngest, *older)
 
 
 def scored_chunks(data: Dataset, scorer_set: ScorerSet, skip: int = 0) -> Iterator[Chunk]:

@@ -20,7 +20,7 @@ from textgauge.core.spelling import option
 from textgauge.jobs.options import ScoringOptions, cache_of, runtime_of
 from textgauge.render.progress import Observer, ProgressDisplay
 from textgauge.rows import Dataset, column_value, find_column
-from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, scored_chunks
+from textgauge.scoring.engine import COST_OF_AN_LLM, Engine, rare_collections, scored_chunks
 from textgauge.scoring.scorer_set import ScorerSet, require_named_apart
 from textgauge.stats.interval import Integers
 from textgauge.storage.cache import ResultCache
@@ -78,7 +78,7 @@ def evaluate(
     keys: list[Integers] = []
     if out:
         read_manifest(out)  # A folder that is not a run is refused before a model is fetched.
-    with ExitStack() as stack:
+    with rare_collections(), ExitStack() as stack:
         scorer_set = stack.enter_context(
             engine.scorer_set(metrics, runtime, data, cache, on_warning, details=bool(out or cache))
         )

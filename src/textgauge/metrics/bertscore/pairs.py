@@ -51,10 +51,8 @@ class Pairs:
         self._bounds = np.concatenate([[0], counts.cumsum()])
         self.pairs: Ids = np.stack([np.repeat(mentioned[: len(rows)], counts), mentioned[len(rows) :]], axis=1)
         """A candidate and a target [pair, 2], as places in `texts`. A row's pairs stand together."""
-        spellings: dict[bytes, int] = {}
-        spelling = np.array([spellings.setdefault(some.tobytes(), len(spellings)) for some in ids])[self.pairs]
         blank = self.empty[self.pairs].any(1)
-        self.copies: Flags = (spelling[:, 0] == spelling[:, 1]) & ~blank
+        self.copies: Flags = self.tokens.are_same(self.pairs) & ~blank
         """The pairs whose tokens are the same."""
         self.matched: Flags = ~blank & ~np.repeat(self._any_of_each_row(self.copies), counts)
         """The pairs that need the model. No other target can beat a copy."""
@@ -65,9 +63,11 @@ class Pairs:
         """Each of those pairs once, as places in `needed`."""
 
     def of_row(self, row: int) -> slice:
+        """Where a row's pairs stand."""
         return slice(*self._bounds[row : row + 2])
 
     def rows_with(self, texts: Flags) -> list[int]:
+        """The rows that have any of the flagged texts."""
         return list(np.flatnonzero(self._any_of_each_row(texts[self.pairs[:, 0]] | texts[self.pairs[:, 1]])).tolist())
 
     def with_the_known(self, distinct: Floats) -> Floats:

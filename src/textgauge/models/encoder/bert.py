@@ -171,10 +171,10 @@ class Bert(Encoder):
 
     def _embed(self, passes: Passes, words: Tensor, kinds: Tensor, positions: Tensor) -> Tensor:
         # A tokenizer may give the second text of a pair a type that its model has no embedding for.
-        added = self.types[kinds.clamp_max(len(self.types) - 1)]
+        added = functional.embedding(kinds.clamp_max(len(self.types) - 1), self.types)
         if self._positions is not None:
-            added = added + self._positions[positions]
-        return self._widen(passes.add_norm(self._embedding_norm, self._words()[words], added))
+            added += self._positions.index_select(0, positions)
+        return self._widen(passes.add_norm(self._embedding_norm, self._words().index_select(0, words), added))
 
     def _relative(self, query: str, key: str, model: Model) -> Rule:
         assert isinstance(model.bert, DebertaConfig)

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textgauge.models.loading.tokenizer import Ids
 
@@ -34,6 +35,15 @@ class Packed(Sequence[Ids]):
 
     def take(self, texts: Ids) -> "Packed":
         return Packed(self.ids[self.places(texts)], self.lengths[texts])
+
+    def are_same(self, pairs: Ids) -> NDArray[np.bool_]:
+        """Whether each pair [pair, 2] of texts has the same tokens."""
+        first, second = pairs.T
+        same = self.lengths[first] == self.lengths[second]
+        alike = np.flatnonzero(same)
+        differing = self.ids[self.places(first[alike])] != self.ids[self.places(second[alike])]
+        same[np.repeat(alike, self.lengths[first[alike]])[differing]] = False
+        return np.asarray(same)
 
     def for_each_token(self, values: Ids) -> Ids:
         """Each text's value, repeated for each of its tokens."""

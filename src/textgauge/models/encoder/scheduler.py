@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import ParamSpec, TypeVar
 
 import torch
@@ -54,6 +55,7 @@ def plan_batches(lengths: Sequence[int], budget: int, streams: int, most_texts: 
     return batches
 
 
+@cache
 def _keep_freed_memory() -> None:
     """Stop glibc from giving each block's tensors back to the system, which can slow an encoder by a third.
 

@@ -23,6 +23,7 @@ T = TypeVar("T")
 _CHUNK_CHARACTERS_A_CORE = 32_000
 _MOST_CHUNK_CHARACTERS = 400_000
 _LEAST_CHEAP_TOKENS = 1024
+_USUAL_WIDTH = 384
 
 
 class EncoderSession:
@@ -41,8 +42,10 @@ class EncoderSession:
             self._scheduler.close()
             raise
         self.precision, self.warnings = self._encoders.precision, self._encoders.warnings
-        wanted = _CHUNK_CHARACTERS_A_CORE * runtime.cores if device.type == "cpu" else _MOST_CHUNK_CHARACTERS
-        self.chunk_characters = min(wanted, _MOST_CHUNK_CHARACTERS)
+        # A narrow model takes more at a time, or Python's work for each batch would outweigh its own.
+        self._scale = max(1, _USUAL_WIDTH // self._encoders.exact.width)
+        for_the_cores = min(_CHUNK_CHARACTERS_A_CORE * self._scale * runtime.cores, _MOST_CHUNK_CHARACTERS)
+        self.chunk_characters = for_the_cores if device.type == "cpu" else _MOST_CHUNK_CHARACTERS
         self._tokens: Counter[Encoder] = Counter()
 
     def then(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
@@ -69,7 +72,7 @@ class EncoderSession:
             encode(encoder, [group[i] for i in batch])
 
         jobs = [
-            Job(lengths, partial(work, encoder, group), encoder.cpu_batch_tokens)
+            Job(lengths, partial(work, encoder, group), encoder.cpu_batch_tokens * self._scale)
             for (encoder, _), (lengths, group) in groups.items()
         ]
         return self._scheduler.submit(jobs)

@@ -1,6 +1,7 @@
 """Models' names on the Hugging Face hub, and their folders: on this disk if they are there, or else downloaded."""
 
 import errno
+import os
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -146,7 +147,7 @@ def _first_absent(folder: Path, with_weights: bool) -> str | None:
     for path in [folder / "config.json", *(weight_files(folder) if with_weights else ())]:
         if not path.is_file():
             return path.name
-    names = [path.name for path in folder.iterdir() if path.is_file()]
+    names = [entry.name for entry in os.scandir(folder) if entry.is_file()]
     # Byte-level tokenizers such as ByT5's have no vocabulary, only a configuration that names them.
     if not any(map(_VOCABULARY.fullmatch, names)) and not _names_byte_tokenizer(folder):
         return "tokenizer.json"

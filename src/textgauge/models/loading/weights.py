@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import pickle
 import re
 import weakref
@@ -206,11 +207,11 @@ def weights_hash(folder: Path) -> str:
 
 def stamps(folder: Path) -> Hashable:
     """A value that stands for the folder's files, and changes whenever one of them does."""
-    files = sorted((path.name, *_stamp(path)) for path in folder.iterdir() if path.is_file())
+    files = sorted((entry.name, *_stamp(entry)) for entry in os.scandir(folder) if entry.is_file())
     return str(folder.resolve()), *files
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
+def _stamp(path: Path | os.DirEntry[str]) -> tuple[int, int, int]:
     state = path.stat()
     return state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
