@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,10 +20,23 @@ from textgauge.models.matching import Embedded, mean_best_cosines
 from textgauge.models.precision.int8 import Int8Kernel, quantise
 from textgauge.models.precision.plan import Plan, float_kernel, unloaded_fp32
 
+
+class Bound(NamedTuple):
+    """The mean and the largest error in the F1 of the sample's pairs."""
+
+    mean: float
+    largest: float
+
+    def holds(self, errors: Floats) -> bool:
+        return bool(errors.mean() <= self.mean and errors.max() <= self.largest)
+
+
 # Users are promised 1.5e-3 on average and 1e-2 in any row's F1. The margin is for text unlike the sample.
-_CHEAP_BOUND = 1e-3, 5e-3
+_CHEAP_BOUND = Bound(1e-3, 5e-3)
 # Split products count as fp32, for which they are promised 1e-5.
-_EXACT_BOUND = 2e-6, 5e-6
+_EXACT_BOUND = Bound(2e-6, 5e-6)
+# Within this, the built-in trained models' probabilities moved by under 1e-2 on average.
+_BOUND_FOR_A_HEAD = Bound(2.5e-3, 2e-2)
 # Rounding moves about one token in a thousand a long way, and a short text has few others to dilute it. So the
 # shorter a text, the finer its arithmetic. This depends on the text alone, and never on its neighbours.
 LEAST_TOKENS = {"int8": 17, "bf16": 9, "fp16": 0, "split": 0}
@@ -32,15 +46,26 @@ _BATCHES = 4
 _ROWS_KEPT_OF_A_BATCH = 16
 
 
-def fit(
-    encoder: Encoder, tokenizer: Tokenizer, goal: str, spare: str, scheduler: Scheduler, *, bf16_attention: bool
-) -> Plan:
-    """A plan within the bound with the worst products in the type `spare`, and attention in bf16 if asked and able.
+class Search(NamedTuple):
+    """What to look for. The same search on the same model always finds the same plan."""
+
+    goal: str
+    spare: str
+    """The type for the products that cannot bear the goal."""
+    bf16_attention: bool
+    """Whether to try attention in bf16 too."""
+    for_a_head: bool
+    """Whether a wider bound will do if no plan meets the usual one, as only a trained head reads the states."""
+
+
+def fit(encoder: Encoder, tokenizer: Tokenizer, search: Search, scheduler: Scheduler) -> Plan:
+    """The cheapest plan within the bound, with the worst products in the spare type.
 
     Where even half of them are not enough, the plan is fp32 throughout. The encoder is left in any state.
     """
+    goal, bound = search.goal, _EXACT_BOUND if search.goal == "split" else _CHEAP_BOUND
     count = len(encoder.products)
-    sample = _Sample(tokenizer, LEAST_TOKENS[goal], scheduler)
+    sample = _SampleTexts(tokenizer, LEAST_TOKENS[goal], scheduler)
     inputs = [_Recorder(product, encoder.device) for product in encoder.products]
     exact = sample.vectors(encoder)
 
@@ -53,20 +78,24 @@ def fit(
 
     quantised, errors = zip(*scheduler.map(prepare, range(count)), strict=True)
     worst_first = sorted(range(count), key=lambda i: -errors[i])
+    good_enough: list[Plan] = []
     for share in _SHARES_SPARED:
         spared = {*worst_first[: round(share * count)], *(i for i in range(count) if errors[i] == np.inf)}
         if len(spared) > count / 2 or not len(sample.pairs):
             break
-        types = [spare if i in spared else goal for i in range(count)]
+        types = [search.spare if i in spared else goal for i in range(count)]
         plain = Plan(goal, types, {i: quantised[i] for i in range(count) if types[i] == "int8"})
-        for plan in [replace(plain, bf16_attention=True), plain] if bf16_attention else [plain]:
+        for plan in [replace(plain, bf16_attention=True), plain] if search.bf16_attention else [plain]:
             plan.apply(encoder)
-            if sample.within(_EXACT_BOUND if goal == "split" else _CHEAP_BOUND, sample.vectors(encoder), exact):
+            f1_errors = sample.errors(sample.vectors(encoder), exact)
+            if bound.holds(f1_errors):
                 return plan
-    return Plan("fp32", ["fp32"] * count)
+            if search.for_a_head and _BOUND_FOR_A_HEAD.holds(f1_errors):
+                good_enough.append(plan)
+    return good_enough[0] if good_enough else Plan("fp32", ["fp32"] * count)
 
 
-class _Sample:
+class _SampleTexts:
     """The sample's texts, and the pairs of them to score."""
 
     def __init__(self, tokenizer: Tokenizer, least_tokens: int, scheduler: Scheduler) -> None:
@@ -84,10 +113,9 @@ class _Sample:
     def vectors(self, encoder: Encoder) -> Tensor:
         return functional.normalize(torch.cat(self._scheduler.map(encoder, self._batches)), dim=-1)
 
-    def within(self, bound: tuple[float, float], vectors: Tensor, exact: Tensor) -> bool:
-        """Whether the mean and the largest error in F1 are within the bound."""
-        errors = np.abs(self._f1(vectors) - self._f1(exact))
-        return bool(errors.mean() <= bound[0] and errors.max() <= bound[1])
+    def errors(self, vectors: Tensor, exact: Tensor) -> Floats:
+        """How far each pair's F1 is from the exact one."""
+        return np.abs(self._f1(vectors) - self._f1(exact))
 
     def _f1(self, vectors: Tensor) -> Floats:
         texts = Embedded(vectors, self._texts.starts, self._texts.lengths)

@@ -16,9 +16,10 @@ from textgauge.models.encoder.bert import Bert
 from textgauge.models.encoder.scheduler import Scheduler
 from textgauge.models.loading.model import Model
 from textgauge.models.loading.pool import shared
+from textgauge.models.loading.tuned import Tuned
 from textgauge.models.precision.int8 import int8_works
 from textgauge.models.precision.plan import load_plan, plan_file, save_plan, unloaded_fp32
-from textgauge.models.precision.search import LEAST_TOKENS, fit
+from textgauge.models.precision.search import LEAST_TOKENS, Search, fit
 
 # In a narrower model, converting a product's input takes about as long as the product saves.
 _LEAST_WIDTH_FOR_FAST = 256
@@ -81,10 +82,12 @@ def _prepare(
     for goal in reversed(goals):
         encoder = build()
         identity = [model.weights_hash, model.config_hash, len(encoder.products), exact.depth]
-        path = plan_file([*identity, exact.device.type, goal, spare, bf16_attention])
+        # With bf16 to fall back on, int8 would gain too little to be worth a wider bound.
+        search = Search(goal, spare, bf16_attention, for_a_head=isinstance(model, Tuned) and goals == ["int8"])
+        path = plan_file([*identity, exact.device.type, *search])
         plan = load_plan(path)
         if plan is None:
-            plan = fit(encoder, model.tokenizer, goal, spare, scheduler, bf16_attention=bf16_attention)
+            plan = fit(encoder, model.tokenizer, search, scheduler)
             try:
                 save_plan(path, plan)
             except OSError as error:
