@@ -11,7 +11,7 @@ from workloads import records
 
 import textgauge as tg
 
-_SETS = {"judge": "evouna_nq/dev", "facts": "ragtruth/dev", "perplexity": "summeval/all"}
+_SETS = {"judge": "evouna_nq/train", "facts": "ragtruth/dev", "perplexity": "summeval/all"}
 _ROWS_ON_THE_CPU = 8
 
 

@@ -39,14 +39,33 @@ def labelled(name: str, data: Path, options: dict) -> None:
         seconds = time.perf_counter() - began
         spans = f", span F1 {span_f1(rows, Path(folder) / 'run', result.names[0]):.1f}" if name == "ragtruth" else ""
     scores, faithful = result[result.names[0]], np.array([row["human"] for row in rows], dtype=bool)
-    auc = mannwhitneyu(scores[faithful], scores[~faithful]).statistic / faithful.sum() / (~faithful).sum()
-    passed, caught = np.mean(scores[faithful] >= 0.5), np.mean(scores[~faithful] < 0.5)
+    auc, balanced = agreement(scores, faithful)
+    low, high = over_sources(scores, faithful, [str(row["source"]) for row in rows])
     f1 = 2 * np.sum(scores[~faithful] < 0.5) / (np.sum(scores < 0.5) + np.sum(~faithful))
     print(
-        f"{name}: AUC {100 * auc:.1f}, balanced accuracy {50 * (passed + caught):.1f} ({passed:.0%} of the faithful "
-        f"pass), F1 {100 * f1:.1f}{spans}, {len(rows) / seconds:.1f} rows a second",
+        f"{name}: AUC {auc:.1f} ({low[0]:.0f} to {high[0]:.0f}), balanced accuracy {balanced:.1f} ({low[1]:.0f} to "
+        f"{high[1]:.0f}), {np.mean(scores[faithful] >= 0.5):.0%} of the faithful pass, F1 {100 * f1:.1f}{spans}, "
+        f"{len(rows) / seconds:.1f} rows a second",
         flush=True,
     )
+
+
+def agreement(scores: np.ndarray, faithful: np.ndarray) -> tuple[float, float]:
+    """AUC and balanced accuracy, in percent."""
+    good, bad = scores[faithful], scores[~faithful]
+    return 100 * mannwhitneyu(good, bad).statistic / len(good) / len(bad), 50 * (
+        np.mean(good >= 0.5) + np.mean(bad < 0.5)
+    )
+
+
+def over_sources(scores: np.ndarray, faithful: np.ndarray, sources: list[str]) -> np.ndarray:
+    """The 95% bootstrap intervals of `agreement`. Whole sources are drawn, since their rows are alike."""
+    _, numbers = np.unique(sources, return_inverse=True)
+    groups, generator = [np.flatnonzero(numbers == i) for i in range(numbers.max() + 1)], np.random.default_rng(0)
+    drawn = (
+        np.concatenate([groups[i] for i in generator.integers(len(groups), size=len(groups))]) for _ in range(1000)
+    )
+    return np.nanpercentile([agreement(scores[rows], faithful[rows]) for rows in drawn], [2.5, 97.5], axis=0)
 
 
 def span_f1(rows: list[dict], run: Path, metric: str) -> float:

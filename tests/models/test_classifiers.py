@@ -11,6 +11,7 @@ from support import DEBERTA_V3, random_model
 from textgauge.core.errors import ModelError
 from textgauge.core.runtime import Runtime
 from textgauge.models.classifier import Classifier
+from textgauge.models.device.hardware import cpu
 from textgauge.models.encoder import attention
 from textgauge.models.encoder.bert import Bert
 from textgauge.models.loading.pool import get_model
@@ -68,6 +69,22 @@ def test_distances_are_the_same_in_a_padded_batch(saved, monkeypatch):
     expected = encoder(texts)
     monkeypatch.setattr("textgauge.models.encoder.passes.plan_attention", attention.padded_batch)
     np.testing.assert_allclose(encoder(texts), expected, atol=2e-5)
+
+
+@pytest.mark.skipif(not cpu().bf16, reason="needs a CPU with bf16")
+@pytest.mark.parametrize(("kind", "more"), [("bert", {}), ("deberta-v2", DEBERTA_V3)])
+def test_attention_in_bf16_is_close_to_transformers_and_blind_to_neighbours(saved, kind, more):
+    model = random_model(kind, initializer_range=0.15, max_position_embeddings=512, **more)
+    encoder = Bert(get_model(str(saved(model))), model.config.num_hidden_layers, torch.device("cpu"))
+    encoder.bf16_attention = True
+    lengths = [450, 305, 300, 150, 64, 50, 49, 24, 23, 1]
+    texts = [np.random.default_rng(n).integers(1, 99, n) for n in lengths]
+    with torch.inference_mode():
+        for ids, states in zip(texts, encoder(texts)[:, 0].split(lengths), strict=True):
+            expected = model(torch.from_numpy(ids)[None])[0][0]
+            error = (states - expected).norm() / expected.norm()
+            assert 1e-4 < error < 2e-2 if len(ids) >= 24 else error < 1e-5
+            assert torch.equal(encoder([ids])[:, 0], states)
 
 
 def test_a_text_cannot_spell_a_separator(saved):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from support import SHORT_PAIRS, TINY, scored, sentences, signature
+from support import DATA, SHORT_PAIRS, TINY, scored, sentences, signature
 
 import textgauge as tg
 from textgauge.models.device.hardware import Cpu, cpu
@@ -41,6 +41,7 @@ def home(tmp_path, monkeypatch):
 def test_fast_is_within_its_bound_and_blind_to_neighbours(model, layer):
     (exact, _), (fast, used) = (f1(model, kind, layer=layer) for kind in ("fp32", "fast"))
     assert used.startswith("int8")
+    assert used.endswith("+attn16") == (cpu().bf16 and model == "distilroberta-base")
     assert 0 < np.abs(fast - exact).mean() <= 1.5e-3
     assert np.abs(fast - exact).max() <= 1e-2
     for i in (3, 6, 10, 27, 30, 45):
@@ -195,6 +196,24 @@ def test_types_follow_the_hardware(monkeypatch, machine, device, asked, width, t
     monkeypatch.setattr(precision, "int8_works", lambda: True)
     found, warnings = precision.types_to_try(asked, torch.device(device), width)
     assert (found, any("emulates" in warning for warning in warnings)) == (types, warns)
+
+
+@needs_int8
+def test_only_a_trained_head_gets_the_wider_bound_and_only_without_bf16(home, monkeypatch):
+    def judged(machine, kind):
+        tg.unload_models()
+        monkeypatch.setattr(precision, "cpu", lambda: machine)
+        result = tg.score(CANDIDATES, REFERENCES, tg.Judge(model=str(DATA / "judge-v1")), precision=kind)
+        return result["judge"], signature(result)
+
+    monkeypatch.setattr(fitting, "_CHEAP_BOUND", fitting.Bound(0, 0))
+    (exact, _), (cheap, used) = judged(AVX2, "fp32"), judged(AVX2, "int8")
+    assert "precision=int8" in used
+    assert 0 < np.abs(cheap - exact).max() < 3e-2
+    with pytest.warns(tg.TextgaugeWarning, match="would break the error bound"):
+        assert f1(TINY, "int8")[1] == "fp32"
+    with pytest.warns(tg.TextgaugeWarning, match="would break the error bound"):
+        assert "precision=fp32" in judged(AVX512, "int8")[1]
 
 
 def test_int8_on_a_gpu_is_refused():

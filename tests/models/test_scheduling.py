@@ -1,6 +1,7 @@
 """Batches, threads, running out of memory, and matching."""
 
 import gc
+import itertools
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ import textgauge as tg
 from textgauge.core.rows import STREAMING, Row
 from textgauge.core.runtime import Runtime, available_cores
 from textgauge.models.encoder.bert import Bert
+from textgauge.models.encoder.packed import Packed
 from textgauge.models.encoder.scheduler import plan_batches
 from textgauge.models.matching import Embedded, mean_best_cosines, nearest
 
@@ -31,6 +33,13 @@ def test_batches_hold_each_text_once_within_the_budget_longest_first(lengths, bu
     assert all(batch == sorted(batch, reverse=True) and (sum(batch) <= budget or len(batch) == 1) for batch in sizes)
     assert all(len(batch) <= (most or len(lengths)) for batch in sizes)
     assert [batch[0] for batch in sizes] == sorted((batch[0] for batch in sizes), reverse=True)
+
+
+@given(st.lists(st.lists(st.integers(0, 1), max_size=3), min_size=1, max_size=8))
+def test_packed_texts_are_the_same_where_their_lists_are(texts):
+    pairs = list(itertools.product(range(len(texts)), repeat=2))
+    same = Packed.of([np.array(ids, np.int64) for ids in texts]).are_same(np.array(pairs))
+    assert same.tolist() == [texts[first] == texts[second] for first, second in pairs]
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,14 @@ import random
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from support import TINY
 
 import textgauge as tg
 from textgauge.jobs.train.facts.cases import Case, Labelled
 from textgauge.jobs.train.facts.lessons import lessons_of
 from textgauge.jobs.train.facts.planting import Planter
+from textgauge.metrics.facts.calibration import ClaimCalibration, fit_calibration
 from textgauge.metrics.facts.layout import Label, Output, Pair
 from textgauge.metrics.facts.tokens import Vocabulary
 from textgauge.models.loading.pool import get_model
@@ -42,6 +44,14 @@ def test_faithful_answers_alone_teach_a_checker(command, tmp_path, monkeypatch):
     answers = ["The lamp costs 35 euros.", "The lamp costs 62 euros."]
     scores = tg.score(answers, sources=[f"{answers[0]} Order 4410 is ready."] * 2, metrics="facts:model=mine")["facts"]
     assert scores[0] > 0.5 > scores[1]
+
+
+def test_calibration_recovers_the_weights_that_made_the_labels():
+    generator = np.random.default_rng(0)
+    rows = [np.array([[doubt, unseen]]) for doubt, unseen in generator.uniform((-5, 0), (5, 1), (8000, 2))]
+    unsupported = expit([0.7 * doubt - 1.2 * unseen + 0.6 for ((doubt, unseen),) in rows])
+    faithful = (generator.random(len(rows)) > unsupported).astype(float)
+    assert fit_calibration(rows, faithful, ClaimCalibration()) == pytest.approx((0.7, -1.2, 0.6), abs=0.2)
 
 
 @pytest.mark.parametrize(

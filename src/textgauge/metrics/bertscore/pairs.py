@@ -70,7 +70,7 @@ class Pairs:
         """The rows that have any of the flagged texts."""
         return list(np.flatnonzero(self._any_of_each_row(texts[self.pairs[:, 0]] | texts[self.pairs[:, 1]])).tolist())
 
-    def with_the_known(self, distinct: Floats) -> Floats:
+    def with_copies_and_blanks(self, distinct: Floats) -> Floats:
         """Scores for every pair from those of the `distinct` ones: 1 for a copy, and 0 for any other."""
         scores = np.zeros((len(self.pairs), *distinct.shape[1:]))
         scores[self.copies], scores[self.matched] = 1, distinct[self._which]

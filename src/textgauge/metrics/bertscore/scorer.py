@@ -149,7 +149,7 @@ class BERTScoreScorer(Scorer):
             precision, recall = np.moveaxis(sums().numpy().astype(np.float64), 2, 0)
             total = precision + recall
             f1 = np.divide(2 * precision * recall, total, out=np.zeros_like(total), where=total != 0)
-            return Matches(pairs.with_the_known(np.stack([precision, recall, f1], axis=2)), embedded(), uniform)
+            return Matches(pairs.with_copies_and_blanks(np.stack([precision, recall, f1], axis=2)), embedded(), uniform)
 
         return finish
 

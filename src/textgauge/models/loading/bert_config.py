@@ -16,7 +16,7 @@ _LEAST = {
 
 @dataclass(frozen=True)
 class BertConfig:
-    """All that decides the states, beside the weights."""
+    """The settings that affect an encoder's output."""
 
     distilled: bool
     heads: int
@@ -56,7 +56,7 @@ def bert_config(config: Mapping[str, Any]) -> BertConfig | None:
         distilled=distilled,
         heads=config.get("n_heads" if distilled else "num_attention_heads", 12),
         epsilon=config.get("layer_norm_eps", 1e-12),
-        # Google's code means the approximation by that name.
+        # In BLEURT, gelu means the tanh approximation.
         activation="gelu_tanh" if (kind, activation) == ("bleurt", "gelu") else activation,
         padding_id=config.get("pad_token_id", 1) if kind in COUNTS_POSITIONS_FROM_PADDING else None,
     )
