@@ -34,7 +34,9 @@ SAME = pairs("""
     Paris, France ~ Paris France ¦ 5′ ~ 5' ¦ 5″ ~ 5" ¦ 5'' ~ 5” ¦ 5'10" ~ 5′ 10″ ¦ 5'10" ~ 5'10 ¦ f′(x) ~ f'(x)
     "42" ~ 42 ¦ '42' ~ 42 ¦ “Apollo 13” ~ ‘Apollo 13’ ¦ 'Ocean's 11' ~ Oceans 11 ¦ ``Apollo 13'' ~ Apollo 13
     "5'" ~ 5' ¦ 'Plan B' ~ plan b ¦ Guns N' Roses ~ Guns N Roses ¦ the dogs' ~ dogs ¦ 1'000 ~ 1000 ¦ ["b","5"] ~ b 5
-    ''fewer than 10'' ~ fewer than 10
+    ''fewer than 10'' ~ fewer than 10 ¦ '''42''' ~ 42 ¦ O′Brien ~ O'Brien ¦ don′t ~ don't ¦ $y'$ ~ y'
+    jack-o'-lantern ~ jack o lantern ¦ Guns N' (Roses) ~ Guns N Roses ¦ Toys R' Us ~ Toys R Us
+    40°26'N ~ 40° 26′ N ¦ 5'UTR ~ 5′ UTR
 """)
 DIFFERENT = pairs("""
     -5 ~ 5 ¦ −5 ~ 5 ¦ 1.5 ~ 15 ¦ 1,5 ~ 15 ¦ 3/4 ~ 34 ¦ 3:30 ~ 330 ¦ .5 ~ 5 ¦ 10 ~ 1 ¦ 100 ~ 1.00
@@ -62,6 +64,7 @@ HOLDS = pairs("""
     In 1985,he left ~ 1985 ¦ Is it? ~ ? ¦ He joined the Beatles. ~ The Beatles ¦ 3, 4 and 5 ~ 4
     It is 5' long. ~ 5 ¦ He said "no", at 6' 2" tall. ~ 6'2" ¦ The answer is "42". ~ 42 ¦ 1985'te ~ 1985
     In the '90s it was 5' high ~ 5' ¦ "Big", a 12" pizza ~ 12″
+    Class of '99, 6' tall ~ 6' ¦ It is y', I think ~ y' ¦ The point B' lies on it ~ B′
 """)
 LACKS = pairs("""
     I don't know. ~ No ¦ Yes, Canon makes it. ~ No ¦ It was 1985. ~ 5 ¦ Russia ~ US ¦ Let us see. ~ US
@@ -85,6 +88,15 @@ def both_ways(rows):
 
 def test_answers_that_are_the_same():
     assert others(both_ways(SAME), KINDS, 1) == []
+
+
+def test_a_nested_or_stray_quotation_mark_is_no_prime():
+    quoted = pairs("""
+        “The “Big” 5” ~ The Big 5 ¦ 'Rock 'n' Roll 2' ~ Rock n Roll 2 ¦ 'The Beatles' 1' ~ The Beatles 1
+        1984" ~ 1984 ¦ 42"} ~ 42 ¦ `42' ~ 42 ¦ "Apollo 13' ~ Apollo 13 ¦ (" Apollo 13") ~ Apollo 13
+        Maroon 5' singer ~ Maroon 5 singer ¦ 영화는"2012"입니다 ~ 영화는 2012 입니다
+    """)
+    assert others(quoted, KINDS, 1) == []
 
 
 def test_answers_that_differ():

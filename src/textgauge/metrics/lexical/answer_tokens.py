@@ -2,7 +2,7 @@
 
 Case, spacing, sentence punctuation, Markdown's emphasis and English articles are dropped. A number is one token,
 spelt by its value, with its sign and its per cent or currency sign. Symbols such as + and < are tokens too, and so
-are primes, as in 5' and f'(x).
+are primes, as in 5' and f'(x). A mark that may as well be a quotation mark counts only if the reference has a prime.
 """
 
 import re
@@ -10,6 +10,7 @@ import unicodedata
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import filterfalse
+from typing import NamedTuple
 
 import regex
 
@@ -61,16 +62,25 @@ _SYMBOL = r"""
 # What stands before a quotation mark that closes: one that opened, and no other since.
 _IN_DOUBLE_QUOTES = rf"""(?: (?<!\S)" | (?<!{_ALPHANUMERIC})"(?![\s,]|\.\s) ) [^"]*?"""
 _IN_SINGLE_QUOTES = rf"""
-    (?: `` | (?<!\S)''?(?!\d0s) | (?<![{_ALPHANUMERIC}'\s])'(?![\s,]|\.\s) ) (?:[^']|(?<=\p{{L}})'(?=\p{{L}}))*?
+    (?: `` | (?<!\S)'++(?!\d0s|\d\d[,.]\ ) | (?<![{_ALPHANUMERIC}'\s])'(?![\s,]|\.\s) )   # not the '90s
+    (?:[^']|(?<=\p{{L}})'(?=\p{{L}}))*?
+"""
+_AFTER_A_LONE_LETTER = rf"(?<=(?<![\w.])\p{{L}}) (?<!{_IN_SINGLE_QUOTES})"
+_MARK_OF_A_UNIT = rf"""
+    (?<=\d) (?: (?<!{_IN_DOUBLE_QUOTES}) "
+              | (?<!{_IN_SINGLE_QUOTES}) '++ (?!(?!x\d)\p{{Ll}}) )   # 5'x3' and 26'N, and not Turkish 1985'te
 """
 _PRIME = rf"""
     (?=["'′]) (?<=[\w)])
     (?! (?<=\d['′]\ ?[\d./\ ]{{1,8}}) (?:"|''|′′) )                # 5'10" is 5'10
-    (?: ′++
-      | (?<=\d) (?<!{_IN_DOUBLE_QUOTES}) "
-      | (?<=\d) (?<!{_IN_SINGLE_QUOTES}) '++ (?!(?!x\d){_LETTER})  # 5'x3', and not Turkish 1985'te
-      | (?<=(?<![\w.])\p{{L}}) (?<!{_IN_SINGLE_QUOTES}) '++ (?=\ ?[-+*/^=()]|\.?\Z) )   # f'(x)
+    (?: (?P<prime> ′++
+          | {_MARK_OF_A_UNIT} (?=\d)
+          | {_AFTER_A_LONE_LETTER} (?! (?<=[nNoO]) '[-\ ] )          # not jack-o'-lantern
+            '++ (?=\ ?[-+*/^=()$\\}}]|\.?\Z) )                       # f'(x)
+      | (?P<unit_mark> {_MARK_OF_A_UNIT} )
+      | (?P<letter_mark> {_AFTER_A_LONE_LETTER} '++ (?!\w) ) )
 """
+"""A `prime` is sure to be one. A `unit_mark` may close a quotation, and a `letter_mark` may be an apostrophe."""
 _TOKEN = rf"""
     (?P<unspaced>[[{UNSPACED}]&&[\p{{L}}\p{{N}}]]\p{{M}}*)++
     | (?P<article>{_ARTICLE})
@@ -79,7 +89,7 @@ _TOKEN = rf"""
     | {_NUMBER}
     | (?P<minus>(?<![\w)\]}}-])-(?=[\\(√∞]|(?:\p{{L}}|inf)\b))      # of -x or -√2
     | (?P<symbol>{_SYMBOL})
-    | (?P<prime>{_PRIME})
+    | {_PRIME}
 """
 # Only for speed: a run of plain words and whole numbers, in which a, an and the are sure to be articles.
 _COMMON_LETTER = "[A-Za-zÀ-ÖØ-öø-ɏΑ-ΡΣ-ώЀ-ҁ\u0621-\u065f\u0900-\u0963Ḁ-ỿ]"
@@ -97,6 +107,7 @@ _SPELLINGS = {"&": "and", "×": "*", "÷": "/", "≠": "!="}
 # NFKC alone would turn 10² into 102, and 1½ into 11/2.
 _RAISED = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_PRIME_FOR_AN_APOSTROPHE = re.compile(r"′(?<=[^\W\d]′)(?=[^\W\d])")
 _OTHER_DIGIT = regex.compile(r"[\d--[0-9]]", regex.V1)
 _AFTER_NFKC = str.maketrans({"⁄": "/", "−": "-", "٫": ".", "٬": ",", "٪": "%", "İ": "I", "\ufe0f": ""})
 _JOINER = re.compile(
@@ -121,6 +132,19 @@ _NOT_DIGITS = bytes(byte for byte in range(256) if not bytes([byte]).isdigit())
 _START = 100
 _LONGEST_SHORT_TEXT, _LONGEST_CACHED_TEXT = 50, 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
+_MAY_HAVE_A_PRIME = re.compile(r"""′|["'](?<=\d.)|'(?<=\b\w.)(?!\w)""")
+
+
+class _Notation(NamedTuple):
+    """What a reference shows of how to read it, and the candidates that are compared with it."""
+
+    formula: bool
+    """Whether brackets and dashes count. Elsewhere they are punctuation."""
+    primes: bool
+    """Whether a mark that may be a prime is one."""
+
+
+_PLAIN_NOTATION = _Notation(formula=False, primes=False)
 
 
 class ShortAnswer:
@@ -128,11 +152,11 @@ class ShortAnswer:
 
     __slots__ = (
         "_first_words",
-        "_is_formula",
         "_joined",
         "_joined_tokens",
         "_letters",
         "_names_currency",
+        "_notation",
         "_scans",
         "text",
     )
@@ -140,12 +164,12 @@ class ShortAnswer:
     def __init__(self, text: str) -> None:
         self.text = text = text if text.isascii() else _standard(text)
         self._names_currency = "$" in text or (not text.isascii() and bool(_CURRENCY.search(text)))
-        self._scans: dict[bool, tuple[Tokens, Tokens]] = {}
+        self._scans: dict[_Notation, tuple[Tokens, Tokens]] = {}
         self._letters: bytes | None = None
         self._first_words: list[bytes] | None = None
         self._joined: str | None = None
-        self._joined_tokens: Tokens | None = None
-        self._is_formula: bool | None = None
+        self._joined_tokens: dict[_Notation, Tokens] = {}
+        self._notation: _Notation | None = None
 
     def may_hold(self, other: "ShortAnswer") -> bool:
         """False if the letters of one of the other's words, or its digits, are not here, so its tokens cannot be."""
@@ -161,10 +185,9 @@ class ShortAnswer:
 
     def tokens_beside(self, reference: "ShortAnswer") -> tuple[Tokens, Tokens]:
         """The tokens of this text and of the reference, without their articles."""
-        if (formula := reference._is_formula) is None:
-            formula = reference._is_formula = not reference.text.isalnum() and bool(_FORMULA.search(reference.text))
-        ours, _ = self._scans.get(formula) or self._scan(formula)
-        theirs, _ = reference._scans.get(formula) or reference._scan(formula)
+        notation = reference._notation or reference._find_notation()
+        ours, _ = self._scans.get(notation) or self._scan(notation)
+        theirs, _ = reference._scans.get(notation) or reference._scan(notation)
         return (ours, theirs) if self._names_currency == reference._names_currency else _without_currency(ours, theirs)
 
     def joined_tokens_beside(self, reference: "ShortAnswer") -> tuple[Tokens, Tokens] | None:
@@ -173,15 +196,21 @@ class ShortAnswer:
         It joins what a hyphen, an apostrophe or the stops of an abbreviation part, so that e-mail is email and U.S.
         is US. It keeps the articles, since case alone tells the letter A from the article.
         """
-        if reference._is_formula or (lowered := reference.text.lower()).strip(" .()*") in _ARTICLES:
+        notation = reference._notation or reference._find_notation()
+        if notation.formula or (lowered := reference.text.lower()).strip(" .()*") in _ARTICLES:
             return None
         if self._join() == self.text and reference._join() == reference.text and "a" not in lowered.split():
             return None
-        ours, theirs = self._scan_joined(), reference._scan_joined()
+        ours, theirs = self._scan_joined(notation), reference._scan_joined(notation)
         return (ours, theirs) if self._names_currency == reference._names_currency else _without_currency(ours, theirs)
 
-    def _scan(self, formula: bool) -> tuple[Tokens, Tokens]:
-        found = self._scans[formula] = _tokenize(self.text, formula)
+    def _find_notation(self) -> _Notation:
+        text = self.text
+        self._notation = _PLAIN_NOTATION if text.isalnum() else _Notation(bool(_FORMULA.search(text)), _has_prime(text))
+        return self._notation
+
+    def _scan(self, notation: _Notation) -> tuple[Tokens, Tokens]:
+        found = self._scans[notation] = _tokenize(self.text, notation)
         return found
 
     def _join(self) -> str:
@@ -189,11 +218,12 @@ class ShortAnswer:
             self._joined = _JOINER.sub("", self.text)
         return self._joined
 
-    def _scan_joined(self) -> Tokens:
-        if self._joined_tokens is None:
+    def _scan_joined(self, notation: _Notation) -> Tokens:
+        if notation not in self._joined_tokens:
             joined = self._join()
-            _, self._joined_tokens = self._scans[False] if joined == self.text else _tokenize(joined, formula=False)
-        return self._joined_tokens
+            scan = self._scans[notation] if joined == self.text else _tokenize(joined, notation)
+            _, self._joined_tokens[notation] = scan
+        return self._joined_tokens[notation]
 
 
 def answer(text: str) -> ShortAnswer:
@@ -219,16 +249,24 @@ def _standard(text: str) -> str:
     """The text with one spelling of each character, digit and fraction."""
     text = _VULGAR_FRACTION.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", plain(text).replace("™", "").replace("®", "")))
     text = unicodedata.normalize("NFKC", text).translate(_AFTER_NFKC)
+    text = _PRIME_FOR_AN_APOSTROPHE.sub("'", text)
     return str(_OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text))
 
 
-def _tokenize(text: str, formula: bool) -> tuple[Tokens, Tokens]:
-    """The tokens without articles, and with them. Brackets and dashes are punctuation, except in a `formula`."""
+def _has_prime(reference: str) -> bool:
+    """Whether it has a prime, or the mark of feet, inches, minutes or seconds."""
+    if not _MAY_HAVE_A_PRIME.search(reference):
+        return False
+    return any(match.lastgroup in ("prime", "unit_mark") for match in _token_pattern().finditer(reference))
+
+
+def _tokenize(text: str, notation: _Notation) -> tuple[Tokens, Tokens]:
+    """The tokens without articles, and with them."""
     if text.isascii() and (text.isalpha() or text.isdigit()):
         return [text.lower()], [text.lower()]
     tokens: Tokens = []
     with_articles: Tokens = []
-    plain_run, end = _plain_run_pattern(formula).match, 0
+    plain_run, end = _plain_run_pattern(notation.formula).match, 0
     while end < len(text):
         if run := plain_run(text, end):
             words = run[0].casefold().encode().translate(_MARKS_TO_SPACES).decode().replace("'", " '").split()
@@ -242,11 +280,13 @@ def _tokenize(text: str, formula: bool) -> tuple[Tokens, Tokens]:
             found = [match[0].casefold()]
         elif kind == "unspaced":
             found = match.captures("unspaced")
-        elif kind == "prime":
+        elif kind in ("prime", "unit_mark", "letter_mark"):
+            if kind != "prime" and not notation.primes:
+                continue
             found = [match[0].replace("′", "'").replace('"', "''")]
         elif kind != "symbol":
             found = [_number(*match.group("sign", "currency", "verbatim", "whole", "fraction", "exponent", "percent"))]
-        elif formula or match[0] not in _BRACKETS_AND_DASH:
+        elif notation.formula or match[0] not in _BRACKETS_AND_DASH:
             found = [_SPELLINGS.get(match[0], match[0])]
         else:
             continue
