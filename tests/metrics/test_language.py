@@ -59,6 +59,21 @@ def test_a_lone_phrase_with_a_letter_that_english_lacks_is_foreign(phrase):
     assert corpus_language([(phrase,)]) not in (None, "en")
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        *((phrase,) for phrase in ("Pokémon", "beyoncé", "a doppelgänger", "5 ångströms", "açaí bowl", "über-cool")),
+        *((phrase,) for phrase in ("hors d'œuvre", "mānuka honey", "gödel's theorem", "\ufb01nal answer")),
+        ("möbius strip",),
+        ("são paulo", "São Paulo"),
+        ("bogotá", "Bogotá, Colombia"),
+        ("zürich airport", "Zürich Airport."),
+    ],
+)
+def test_loanwords_names_and_ligatures_leave_an_answer_english(texts):
+    assert corpus_language([texts]) in (None, "en")
+
+
 def test_short_english_needs_no_detector(monkeypatch):
     monkeypatch.setattr(language, "_chances", lambda _: pytest.fail("The detector was asked."))
     texts = [

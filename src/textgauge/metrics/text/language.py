@@ -77,8 +77,13 @@ _ALSO_ENGLISH = {
 _SHARED_WORDS = [frozenset(words.split()) for words in _ALSO_ENGLISH.values()]
 _ANY_SHARED_WORD = frozenset[str]().union(*_SHARED_WORDS)
 _WORDS_FOR_ONE_ENGLISH, _WORDS_FOR_ONE_SHARED = 12, 6
-_NOT_IN_ENGLISH = re.compile("[^\0-\x7fàâçèéêëîïñôû’]")
-"""A letter that English has not even in its loanwords, such as café and jalapeño."""
+_NOT_IN_ENGLISH = re.compile("[^\0-\x7fàâçèéêëîïñôûœāēīōū’]")
+"""A letter that English lacks, apart from `_LOANWORDS`. It has those of café, jalapeño, œuvre and shōgun."""
+_LOANWORDS = frozenset(
+    "açaí ångström bánh döner doppelgänger encyclopædia föhn fräulein führer "
+    "gemütlichkeit glögg glühwein gödel jamón kölsch mediæval mì möbius müesli phở ragù röntgen rösti "
+    "schrödinger smörgåsbord spätzle tiramisù über coöperate coördinate".split()
+)
 _LOADING = threading.Lock()
 
 
@@ -123,7 +128,8 @@ def corpus_language(rows: Iterable[Sequence[str]]) -> str | None:
         if (first := next(telling, None)) and _is_plainly_english(first):
             votes["en"] += 1
         elif first:
-            doubtful.append([first, *telling])
+            others = (_words(text[:_CHARACTERS_READ]) for text in texts)
+            doubtful.append([first, *(words for words in others if words != first)])
     if len(doubtful) > _MINORITY * len(sample):
         found = [next(filter(None, map(_language_of, texts)), None) for texts in doubtful]
         votes.update(filter(None, found))
@@ -151,16 +157,33 @@ def _votes_of_phrases(rows: Sequence[Sequence[_Words]]) -> Counter[str]:
     """The languages of rows whose texts are each too short to have one. Many such phrases show theirs together."""
     votes = Counter[str]()
     for latin in (True, False):
-        phrases = [first for first, *_ in rows if first.latin == latin and not _may_be_a_name(first)]
-        if code := detect_language(" ".join(words.ordinary for words in phrases)):
+        phrases = [(first, others) for first, *others in rows if first.latin == latin and not _may_be_a_name(first)]
+        if code := detect_language(" ".join(words.ordinary for words, _ in phrases)):
             votes[code] += len(phrases)
             continue
         # A lone phrase is foreign if its spelling says so. Which language it is may still be unclear.
-        for words in phrases:
-            if _NOT_IN_ENGLISH.search(words.ordinary):
+        for words, others in phrases:
+            if _has_foreign_spelling(words, others):
                 code, chance = _likeliest(words.every)
                 votes[code if chance >= _SURE else MIXED] += 1
     return votes
+
+
+def _has_foreign_spelling(phrase: _Words, others: Sequence[_Words]) -> bool:
+    """Whether one of its words has a letter that English lacks, and is neither a loanword nor a name.
+
+    References are often in lower case, as "são paulo" is, so a name is known by its capital in the row's other texts.
+    """
+    if phrase.ordinary.isascii():
+        return False
+    names = {word.lower() for other in others for word in other.every.split() if not word.islower()}
+    # NFKC takes apart a ligature such as the fi of text from a PDF.
+    for word in unicodedata.normalize("NFKC", phrase.ordinary).split():
+        for part in re.split("['’-]", word):
+            is_loanword = part in _LOANWORDS or part.removesuffix("s") in _LOANWORDS
+            if _NOT_IN_ENGLISH.search(part) and not is_loanword and word not in names:
+                return True
+    return False
 
 
 def _sample(items: Iterable[T]) -> list[T]:
