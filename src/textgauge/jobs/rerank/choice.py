@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from textgauge.analysis.primary_score import named_score
 from textgauge.analysis.reranking import BestCandidate, RankedAgainst, Reranking, RerankingSummary, renamed_columns
 from textgauge.analysis.summary import counted_ids
 from textgauge.core.errors import InputError, SettingsError
@@ -148,6 +149,29 @@ class CandidatePairs(Dataset):
 def rerank_prepared(pairs: CandidatePairs, score: str, scorer_set: ScorerSet) -> Reranking:
     """Choose with a server's `scorer_set`, which holds the metric. The pairs must be few enough to keep in memory."""
     return choose(pairs, score, lambda: score_prepared(pairs, scorer_set, [pairs.metric.label]))
+
+
+def rerank_request(
+    pools: Pools,
+    offered: Sequence[Metric],
+    scorer_set: ScorerSet,
+    *,
+    score: str | None,
+    consensus: bool,
+    most_pairs: int,
+    admit: Callable[[Iterable[Row]], None],
+) -> Reranking:
+    """Choose for a server's client, by one `score` of the `offered` metrics, which `scorer_set` holds prepared.
+
+    By default the first metric decides. `admit` is given the pairs before any is scored, and may refuse them.
+    """
+    metrics = [one if len(one.choices()) > 1 else scorer_set.scorers[one.label].metric for one in offered]
+    deciding = named_score(metrics[0].label if score is None else score, metrics, "The key score")
+    metric = next(one for one in metrics if deciding in one.score_names)
+    pairs = CandidatePairs(pools, metric, consensus=consensus, most_pairs=most_pairs)
+    admit(pairs)
+    scorer_set.settle(pairs, [metric.label])
+    return choose(pairs, deciding, lambda: score_prepared(pairs, scorer_set, [pairs.metric.label]))
 
 
 def choose(pairs: CandidatePairs, score: str, score_pairs: Callable[[], Result]) -> Reranking:
