@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import time
 from collections import namedtuple
 
 import pytest
@@ -66,6 +67,31 @@ def encoded(monkeypatch):
 
     monkeypatch.setattr(Bert, "__call__", spy)
     return texts
+
+
+@pytest.fixture
+def eager_workers(monkeypatch):
+    """Two cores, and a worker process as soon as any shared work has been done."""
+    from textgauge.core import runtime
+    from textgauge.metrics import worker_pool
+
+    monkeypatch.setattr(runtime, "available_cores", lambda: 2)
+    monkeypatch.setattr(worker_pool, "_SECONDS_TO_DOUBLE", 1e-5)
+
+
+@pytest.fixture
+def leave_to_the_worker(monkeypatch):
+    """Call it once a worker has started. From then on this process only waits for what the worker delivers."""
+    from textgauge.metrics.worker_pool import WorkerPool
+
+    def wait(pool, piece):
+        deadline = time.monotonic() + 60
+        while piece.results is None:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return piece.results
+
+    return lambda: monkeypatch.setattr(WorkerPool, "_finish", wait)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,10 @@
 """`--pass-at`: pass@k and majority accuracy."""
 
 import json
+import os
 import random
+import subprocess
+import sys
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, stdev
@@ -104,3 +107,20 @@ def test_the_command_prints_them_and_a_run_keeps_them(command):
 def test_what_can_give_no_pass_at_k_is_refused_before_scoring(keywords, message):
     with pytest.raises(tg.SettingsError, match=message):
         tg.score([["a", "b"]], ["a"], **keywords)
+
+
+def test_the_last_digits_are_the_same_in_every_process(questions, tmp_path):
+    rows = [{"id": f"q{n}", "candidate": t, "reference": str(n)} for n, texts in enumerate(questions) for t in texts]
+    # Two systems make each question a cluster, and clusters are summed in the order of their numbers.
+    rows = [row | {"model": "ab"[place % 2]} for place, row in enumerate(rows)]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    run = "textgauge.score(pathlib.Path('rows.json'), metrics='exact', pass_at=[1, 2])"
+    script = f"import pathlib, textgauge; print({run}.summary['samples'])"
+
+    def printed(seed):
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
+
+    first = printed("1")
+    assert "'clusters': 200" in first
+    assert printed("2") == first

@@ -1,7 +1,6 @@
 """The built-in judge, as a user meets it."""
 
 import json
-import time
 from contextlib import closing
 
 import numpy as np
@@ -66,12 +65,6 @@ def test_the_cases_that_judges_get_wrong():
     assert all(result.reasons["judge"])
 
 
-@pytest.fixture
-def eager_workers(monkeypatch):
-    monkeypatch.setattr(runtime, "available_cores", lambda: 2)
-    monkeypatch.setattr(worker_pool, "_SECONDS_TO_DOUBLE", 1e-5)
-
-
 def tiny_judge():
     return closing(tg.Judge(model=str(DATA / "judge-v1"), rules=True).prepare(STREAMING, runtime.Runtime(device="cpu")))
 
@@ -81,23 +74,14 @@ def everything_found(scorer, cases):
     return [(outcome.statistics, outcome.notes, outcome.details()) for outcome in scorer.start(rows)()]
 
 
-def test_rows_that_workers_prepare_for_a_gpu_get_the_same_verdicts(eager_workers, monkeypatch):
+def test_rows_that_workers_prepare_for_a_gpu_get_the_same_verdicts(eager_workers, leave_to_the_worker, monkeypatch):
     with tiny_judge() as scorer:
         everything_found(scorer, CASES[:4])
         expected = everything_found(scorer, CASES * 3)
     monkeypatch.setattr(JudgeScorer, "_note_device", lambda _: None)
     with tiny_judge() as scorer:
         assert everything_found(scorer, CASES * 3) == expected
-        # From here on, this process only waits for what the worker delivers.
-        deadline = time.monotonic() + 60
-
-        def leave_to_the_worker(pool, piece):
-            while piece.results is None:
-                assert time.monotonic() < deadline
-                time.sleep(0.01)
-            return piece.results
-
-        monkeypatch.setattr(worker_pool.WorkerPool, "_finish", leave_to_the_worker)
+        leave_to_the_worker()
         assert everything_found(scorer, CASES * 3) == expected
 
 
