@@ -42,7 +42,9 @@ def find_questions(keys: Integers, clusters: Integers | None) -> Integers:
     ids, references, questions, *_ = keys.T
     if any_shared(ids) and (clusters is None or 2 * count_clusters(ids) <= len(ids)):
         return keys[:, 0]
-    return item_clusters(keys) if clusters is None else _pairs(clusters, _pairs(questions, references))
+    if clusters is None:
+        return item_clusters(keys)
+    return _joint_group_ids(clusters, _joint_group_ids(questions, references))
 
 
 def require_samples(questions: Integers, pass_at: Sequence[int], metrics: Iterable[Metric]) -> None:
@@ -65,9 +67,9 @@ def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int
     """The `samples` of a summary, whose `rows` count questions, and the warnings about it."""
     slices, warnings = dict(result.slices), []
     # Merging also numbers them by place and not by hash, so that every process sums them in the same order.
-    units = merged(questions, result.clusters if result.cluster else questions)
+    cluster_ids = merged(questions, result.clusters if result.cluster else questions)
     for column, systems in find_systems(result).items():
-        apart = _pairs(questions, np.unique(systems, return_inverse=True)[1])
+        apart = _joint_group_ids(questions, np.unique(systems, return_inverse=True)[1])
         if any_shared(apart) or max(pass_at) == 1:
             questions, slices = apart, {column: systems, **slices}
         else:
@@ -85,7 +87,7 @@ def summarise_samples(result: Result, questions: Integers, pass_at: Sequence[int
             values |= {f"{name}.pass@{k}": [pass_at_k(passed[group], k) for group in groups] for k in pass_at}
             if name in voted:
                 values[f"{name}.majority"] = [_majority(passed[group], answers[group]) for group in groups]
-        clusters = units[[group[0] for group in groups]]
+        clusters = cluster_ids[[group[0] for group in groups]]
         shares: dict[Metric, Floats] = {
             _Share(name=f"share{n}"): np.array(some)[:, None] for n, some in enumerate(values.values())
         }
@@ -159,6 +161,6 @@ def _grouped(rows: Integers, questions: Integers) -> list[Integers]:
     return [rows[places] for places in members(questions[rows].tolist()).values()]
 
 
-def _pairs(one: Integers, other: Integers) -> Integers:
+def _joint_group_ids(one: Integers, other: Integers) -> Integers:
     """A number for each row, which rows share where both their values are equal."""
     return np.unique(np.column_stack([one, other]), axis=0, return_inverse=True)[1].ravel()

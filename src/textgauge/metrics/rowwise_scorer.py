@@ -11,13 +11,13 @@ from textgauge.metrics.worker_pool import SharedWork
 
 
 @dataclass(frozen=True)
-class Batched:
+class BatchMeasure:
     """A measure that takes many rows in one call. A row's outcome must not depend on the others."""
 
     of_rows: Callable[[Sequence[Row]], list[Outcome]]
 
 
-Measure = Callable[[Row], Outcome] | Batched
+Measure = Callable[[Row], Outcome] | BatchMeasure
 
 _LEAST_ROWS_IN_A_BATCH = 128
 _CHARACTERS_IN_A_BATCH = 40_000
@@ -25,7 +25,7 @@ _CHARACTERS_IN_A_BATCH = 40_000
 
 
 class RowScorer(Scorer):
-    """Calls `measure` on each row, or on many at once if it is `Batched`.
+    """Calls `measure` on each row, or on many at once if it is a `BatchMeasure`.
 
     Given a runtime, a long run also does so in other processes, provided that `measure` and its outcomes pickle.
     A row may then be measured twice, so `measure` must have no other effect.
@@ -42,7 +42,7 @@ class RowScorer(Scorer):
     ) -> None:
         super().__init__(metric, facts, warnings)
         self._work: SharedWork[Row, Outcome]
-        if isinstance(measure, Batched):
+        if isinstance(measure, BatchMeasure):
             self._work = SharedWork(partial(_in_batches, measure), runtime, least_items=_LEAST_ROWS_IN_A_BATCH)
         else:
             self._work = SharedWork(partial(map, measure), runtime)
@@ -54,7 +54,7 @@ class RowScorer(Scorer):
         self._work.close()
 
 
-def _in_batches(measure: Batched, rows: Sequence[Row]) -> Iterator[Outcome]:
+def _in_batches(measure: BatchMeasure, rows: Sequence[Row]) -> Iterator[Outcome]:
     start, characters, seen = 0, 0, set[str]()
     for end, row in enumerate(rows, 1):
         if not (row.candidate in seen and seen.issuperset(row.references)):

@@ -26,7 +26,6 @@ from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from textgauge.core.metric import Outcome
-from textgauge.core.rows import Row
 from textgauge.core.runtime import Runtime
 
 S = TypeVar("S")
@@ -226,21 +225,12 @@ def serve() -> None:
         replies.flush()
 
 
-_ROW_FIELDS = tuple(field.name for field in fields(Row))
-_values_of_row = attrgetter(*_ROW_FIELDS)
 _values_of_outcome = attrgetter(*(field.name for field in fields(Outcome)))
 
 
 def _pickled(value: object) -> bytes:
-    """Rows and outcomes go as tuples, which is several times faster than a dataclass's own way."""
+    """Outcomes go as tuples, which is several times faster than a dataclass's own way."""
     pickler = pickle.Pickler(content := io.BytesIO())
-    pickler.dispatch_table = copyreg.dispatch_table | {
-        Row: lambda row: (_row_of, _values_of_row(row)),
-        Outcome: lambda outcome: (Outcome, _values_of_outcome(outcome)),
-    }
+    pickler.dispatch_table = copyreg.dispatch_table | {Outcome: lambda one: (Outcome, _values_of_outcome(one))}
     pickler.dump(value)
     return content.getvalue()
-
-
-def _row_of(*values: Any) -> Row:
-    return Row(**dict(zip(_ROW_FIELDS, values, strict=True)))

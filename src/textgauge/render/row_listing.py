@@ -40,7 +40,7 @@ class TextPiece(NamedTuple):
     marked: bool
 
 
-class MarkedText(NamedTuple):
+class ListedText(NamedTuple):
     """One of a row's texts, with what it added or what was left out of it marked."""
 
     label: str
@@ -72,7 +72,7 @@ class ListedRow:
     id: str
     tags: Sequence[str]
     facts: Mapping[str, str]
-    texts: Sequence[MarkedText]
+    texts: Sequence[ListedText]
     reasons: Sequence[tuple[str, str]]
     """Pairs of a metric's name and the reason that it gave."""
     claims: Sequence[ClaimList]
@@ -249,7 +249,7 @@ def _claim_lists(row: Row, stored: Mapping[str, Details], whose: str) -> Iterato
         yield ClaimList(f"{label}{whose}", shown[:faulty], shown[faulty:], len(claims) - len(shown))
 
 
-def marked_text(label: str, text: str, element: str = "", marks: Sequence[ScoredSpan] = ()) -> MarkedText:
+def marked_text(label: str, text: str, element: str = "", marks: Sequence[ScoredSpan] = ()) -> ListedText:
     """Cut a text at its marks, of which the worst come first. Of a long text, only some parts are kept."""
     pieces: list[TextPiece | Gap] = []
     done = 0
@@ -260,7 +260,7 @@ def marked_text(label: str, text: str, element: str = "", marks: Sequence[Scored
         cuts = sorted({start, end, *inside, *inside.values()})
         pieces += [TextPiece(text[first:last], first in inside) for first, last in pairwise(cuts)]
         done = end
-    return MarkedText(label, pieces, element)
+    return ListedText(label, pieces, element)
 
 
 def _parts_to_show(length: int, marks: Sequence[ScoredSpan]) -> list[tuple[int, int]]:

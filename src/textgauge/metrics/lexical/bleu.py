@@ -16,7 +16,7 @@ from textgauge.core.settings import setting
 from textgauge.metrics.lexical.ngram_counts import PairBatch, SymbolTexts, clipped_ngrams, outcomes_of, ratio
 from textgauge.metrics.lexical.sacrebleu_tokenizers import tokenize_13a, tokenize_all, uncached
 from textgauge.metrics.lexical.tokenizing import raw_setting
-from textgauge.metrics.rowwise_scorer import Batched, RowScorer
+from textgauge.metrics.rowwise_scorer import BatchMeasure, RowScorer
 from textgauge.metrics.text.characters import has_unspaced_script
 from textgauge.metrics.text.language import corpus_language, detect_language, language_code, sample_rows
 
@@ -96,7 +96,9 @@ class BLEU(PairMetric):
                 f"{self.order}-gram. Row values use the orders present. For short texts, lower order or use chrf."
             )
         facts = {"mecab": _sacrebleu(name).tokenizer_signature} if name.endswith("mecab") else {}
-        return RowScorer(metric, Batched(partial(metric._measure, tokenizers)), runtime, facts=facts, warnings=warnings)
+        return RowScorer(
+            metric, BatchMeasure(partial(metric._measure, tokenizers)), runtime, facts=facts, warnings=warnings
+        )
 
     def _default_tokenizer(self, corpus: Corpus, lang: str | None) -> Any:
         """Choose by the references alone, so that every system is tokenised alike, whatever language it answers in."""

@@ -12,7 +12,7 @@ from textgauge.core.runtime import Runtime
 from textgauge.core.settings import setting
 from textgauge.metrics.lexical.ngram_counts import Integers, PairBatch, SymbolTexts, outcomes_of, ratio, shared_ngrams
 from textgauge.metrics.lexical.tokenizing import raw_setting
-from textgauge.metrics.rowwise_scorer import Batched, RowScorer
+from textgauge.metrics.rowwise_scorer import BatchMeasure, RowScorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class ChrF(PairMetric):
         return np.minimum(100, 100 * ratio((1 + weight) * precision * recall, weight * precision + recall))
 
     def prepare(self, corpus: Corpus, runtime: Runtime) -> Scorer:
-        return RowScorer(self, Batched(self._measure), runtime)
+        return RowScorer(self, BatchMeasure(self._measure), runtime)
 
     def _measure(self, rows: Sequence[Row]) -> list[Outcome]:
         batch = PairBatch(rows, self, raw=self.raw, lowercase=self.lowercase)

@@ -100,12 +100,12 @@ class Worker:
             for label, (metric, corpus_state) in setup.metrics.items():
                 self._scorers[label] = metric.prepare_again(corpus_state, setup.runtime)
         except Exception as error:
-            # Raised here, it would pass for a death, and reach the user inside Ray's tracebacks.
+            # If it were raised here, Ray would report a crashed worker, inside its own tracebacks.
             self._failure = error
 
     def __call__(self, ticket: pa.Table) -> pa.Table:
         context = ray.get_runtime_context()
-        # The task that went with a worker is known only to the driver, which hears of the loss by this error.
+        # The task lost when a worker crashed is known only to the driver, which hears of the loss by this error.
         if context.was_current_actor_reconstructed:
             raise ChildProcessError(f"a worker on {self._host} was killed, or crashed")
         if (taken := ray.get(self._tasks.take.remote(context.get_node_id()))) is None:
