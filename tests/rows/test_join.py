@@ -1,7 +1,10 @@
+import tracemalloc
+
 import pytest
 from rows.logs_support import completion, expired, request
 
 from textgauge.core.errors import InputError
+from textgauge.rows import join
 
 
 def test_a_batch_gets_its_prompts_and_references(read, write):
@@ -41,6 +44,8 @@ def test_the_first_file_keeps_its_fields_unless_told_otherwise(read, write):
     ("table", "words"),
     [
         ("id,ref\na,1\na,2\n", "line 3: the id 'a' occurs again"),
+        ("id,ref\na,1\nb,1\nc,1\nb,2\na,2\nc,2\n", "line 5: the id 'b' occurs again"),
+        ("id,ref\n", "among"),
         ("id,ref\n,1\n", "no 'id'"),
         ("id,ref\nz,1\n", "among"),
     ],
@@ -48,3 +53,22 @@ def test_the_first_file_keeps_its_fields_unless_told_otherwise(read, write):
 def test_a_file_that_cannot_be_joined_says_why(read, write, table, words):
     with pytest.raises(InputError, match=words):
         read([completion("a")], join=write(table, "other"))
+
+
+def test_the_second_files_ids_are_not_held_in_memory(read, write):
+    ids = [f"{number:x>5000}" for number in range(6000)]
+    other = write("id,ref\n" + "".join(f"{key},{key[-4:]}\n" for key in ids), "30 MB of ids")
+    tracemalloc.start()
+    try:
+        data = read([{"id": ids[5999], "mt": "a"}, {"id": ids[1000], "mt": "b"}], join=other)
+        assert tracemalloc.get_traced_memory()[1] < 15_000_000
+    finally:
+        tracemalloc.stop()
+    assert [row.references for row in data] == [("5999",), ("1000",)]
+
+
+def test_ids_with_the_same_hash_are_told_apart(read, write, monkeypatch):
+    monkeypatch.setattr(join, "hash", lambda _: 7, raising=False)
+    rows = [{"id": key, "mt": "x"} for key in "cza"]
+    data = read(rows, join=write("id,ref\na,1\nb,2\nc,3\n", "other"))
+    assert [row.references for row in data] == [("3",), (), ("1",)]
