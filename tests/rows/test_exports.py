@@ -243,6 +243,27 @@ def test_an_xls_file_that_holds_part_of_an_archive_is_read(read):
     assert [row.candidate for row in read(content, "book.xls", sheet="rated")] == ["a", "b", "c"]
 
 
+def test_an_xls_file_whose_streams_share_a_sector_is_read(read):
+    content = bytearray((DATA / "cells.xls").read_bytes())
+    (directory,) = struct.unpack_from("<i", content, 48)
+    # The root entry's first sector and size now point into the workbook's own stream.
+    struct.pack_into("<ii", content, 512 * (directory + 1) + 116, 0, 64)
+    rows = read(bytes(content), "book.xls", sheet="rated")
+    assert [row.references for row in rows] == [("15.5%",), ("0.5",), ("25%",)]
+
+
+def test_a_text_that_was_written_as_a_percentage_stays_a_text(read):
+    book, saved, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    for row in [["candidate", "reference"], ["a", 0.25], ["b", 0.5]]:
+        book.active.append(row)
+    book.active["B2"].number_format = book.active["B3"].number_format = "0%"
+    book.save(saved)
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(changed, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b' t="n"><v>0.25<', b"><v>n/a<"))
+    assert [row.references for row in read(changed.getvalue(), "book.xlsx")] == [("n/a",), ("50%",)]
+
+
 def test_error_cells_and_percentages_of_an_opendocument_sheet(tmp_path):
     cells = [
         ['office:value-type="string"><text:p>candidate', 'office:value-type="string"><text:p>rating'],

@@ -175,9 +175,15 @@ def _amend_xls_cells(rows: list[list[Any]], file: IO[bytes], sheet_name: str) ->
     import xlrd
 
     file.seek(0)
-    # Without a log of its own, it prints its remarks among the results.
+    # Without a log of its own, it prints its remarks among the results. What it calls corruption is a sector that
+    # two streams claim, which does no harm to the cells.
     with xlrd.open_workbook(
-        file_contents=file.read(), logfile=io.StringIO(), formatting_info=True, on_demand=True, ragged_rows=True
+        file_contents=file.read(),
+        logfile=io.StringIO(),
+        formatting_info=True,
+        on_demand=True,
+        ragged_rows=True,
+        ignore_workbook_corruption=True,
     ) as book:
         formats = {key for key, found in book.format_map.items() if _shows_percent(found.format_str or "")}
         percent = {style.xf_index for style in book.xf_list if style.format_key in formats}
@@ -195,7 +201,11 @@ def _shows_percent(number_format: str) -> bool:
 
 
 def _as_percent(value: float | bytes) -> str:
-    return f"{Decimal(f'{float(value) * 100:.15g}'):f}%"
+    """A number as a percentage. A writer may have put a text in such a cell, which stays as it is."""
+    try:
+        return f"{Decimal(f'{float(value) * 100:.15g}'):f}%"
+    except ValueError:
+        return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _percent_styles(styles: bytes) -> set[bytes]:
