@@ -262,3 +262,14 @@ def test_records_get_the_same_answer_whether_or_not_they_share_their_keys(served
     alike = server.ask("score", rows=rows).json()
     assert [(row["id"], row["exact"]) for row in alike["rows"]] == [("7", 1), ("2", 0), ("z", None)]
     assert server.ask("score", rows=[*rows[:2], rows[2] | {"extra": 1}]).json() == alike
+
+
+def test_a_record_is_read_as_it_would_be_alone(served):
+    server = served("exact", "chrf:against=source")
+    grouped = [{"outputs": {key: "a"}, "reference": "a"} for key in ("answer", "text")]
+    assert [row["exact"] for row in server.ask("score", rows=grouped, metrics=["exact"]).json()["rows"]] == [1, 1]
+    passages = [
+        {"actual_output": "a", "context": ["a"], "retrieval_context": None},
+        {"actual_output": "a", "context": ["b"], "retrieval_context": ["a"]},
+    ]
+    assert [row["chrf"] for row in server.ask("score", rows=passages, metrics=["chrf"]).json()["rows"]] == [100, 100]

@@ -150,10 +150,14 @@ def _without_clash(field: str, found: list[str], origin: Origin) -> list[str]:
     raise origin.error(f"columns {listed(found)} could each be the {field}. {remedy}.")
 
 
+def values_decide_roles(columns: Sequence[str], requested: Mapping[str, str]) -> bool:
+    """Whether the names alone cannot tell which of these columns hold the fields."""
+    return any(fold(name) in _OBJECT_COLUMNS for name in columns) or bool(_unsettled_sources(columns, requested))
+
+
 def table_names(table: RecordTable, requested: Mapping[str, str]) -> tuple[RecordTable, tuple[str, ...]]:
     """The table with all of its records still to be read, and its `usable_names`."""
-    has_objects = any(fold(name) in _OBJECT_COLUMNS for name in table.columns)
-    if not has_objects and not _unsettled_sources(table.columns, requested):
+    if not values_decide_roles(table.columns, requested):
         return table, tuple(table.columns)
     table = replace(table, records=rereadable(table.records))
     return table, usable_names(table.columns, lambda: (record for _, record in table.records), requested)

@@ -18,7 +18,7 @@ from textgauge.jobs.rerank.choice import CandidatePairs, rerank_prepared
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows import read_data
 from textgauge.rows.candidate_pools import Pools, split_candidates, table_pools
-from textgauge.rows.column_roles import requested_columns
+from textgauge.rows.column_roles import requested_columns, values_decide_roles
 from textgauge.rows.logs import LOG_KEYS
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import RecordTable
@@ -129,8 +129,8 @@ class Service:
     def _rows(self, records: _Records, fields: Mapping[str, str]) -> list[Row]:
         """The rows of a request that fails as a whole if any record is bad."""
         names = _column_names(records)
-        if names and not fields and LOG_KEYS.isdisjoint(names) and all(len(one) == len(names) for one in records):
-            # Records with the same keys are a table, which is read a column at a time and so several times as fast.
+        if not fields and _read_alike(records, names):
+            # A table is read a column at a time, and so several times as fast.
             table = {name: [record[name] for record in records] for name in names}
             with suppress(InputError):  # The message for a single record, below, suits a request better.
                 data = read_data(table, keep_reasoning=self._served.keep_reasoning, name=_REQUEST)
@@ -158,6 +158,12 @@ def _column_names(records: _Records) -> list[str]:
     names = list({name: None for record in records for name in record})
     COLUMN_NAMES.check(sum(map(len, names)), "The names of the rows' columns have")
     return names
+
+
+def _read_alike(records: _Records, names: Sequence[str]) -> bool:
+    """Whether the records, whose keys are `names`, give the same rows as one table that they would one by one."""
+    same_keys = bool(names) and all(len(record) == len(names) for record in records)
+    return same_keys and LOG_KEYS.isdisjoint(names) and not values_decide_roles(names, {})
 
 
 class _Rows(list[Row]):
