@@ -13,7 +13,7 @@ from fake_llm import FakeLLM
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
-from support import TINY, Length, sentences, write_rows
+from support import DATA, TINY, Length, sentences, write_rows
 
 import textgauge as tg
 from textgauge.analysis.policy import policy_of
@@ -371,3 +371,12 @@ def test_rows_are_quoted_and_other_files_get_numbers_unless_the_operator_allows_
     assert call(server(root, quote_files=True), "score", **lines)["worst"][0]["candidate"] == "the cat"
     with pytest.raises(Refused, match="is hidden"):
         call(server(root, quote_files=True), "score", data=".env", references_file=".env")
+
+
+@pytest.mark.parametrize("limit", ["ROW_LIMIT", "CHARACTER_LIMIT"])
+def test_a_run_is_limited_only_where_it_must_be_scored_again(root, monkeypatch, limit):
+    tg.score(root / "new.jsonl", metrics="exact", out=root / "run")
+    monkeypatch.setattr(allowed, limit, replace(getattr(allowed, limit), most=3))
+    assert call(server(root), "compare", base="run", new="run")["comparisons"][0]["delta"] == 0
+    with pytest.raises(Refused, match="the limit is 3"):
+        call(server(DATA), "compare", base="run-v1-rev1", new="run-v1-rev1", metrics=["exact"])

@@ -1,7 +1,7 @@
 """The five tools. Their docstrings and annotations are what an agent reads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,7 @@ from textgauge.integrations._mcp.allowed import AllowedFiles, AllowedMetrics
 from textgauge.integrations._mcp.replies import MOST_ITEMS, ToolReply
 from textgauge.jobs.filter.gate import gate_for_request
 from textgauge.jobs.options import RuntimeOptions
+from textgauge.metrics.stored import StoredMetric
 from textgauge.rows import Dataset, read_aligned, read_data, read_file
 from textgauge.rows.limits import Limit
 
@@ -157,6 +158,9 @@ class Tools:
 
         def confined(metric: Metric) -> Metric:
             nonlocal scoring_as_run
+            for side in sides:
+                if isinstance(side, Result) and _is_outdated(side, metric.label):
+                    _require_within_limits(side.rows.name, len(side), (row.characters for row in side.rows))
             metric, scoring_as_run = self.menu.confined(metric), True
             return metric
 
@@ -258,9 +262,19 @@ def _records(rows: Sequence[Row]) -> list[dict[str, Any]]:
 
 
 def _limited(data: Dataset) -> Dataset:
-    allowed.ROW_LIMIT.check(len(data), f"{data.name} has")
-    allowed.CHARACTER_LIMIT.check(data.characters, f"{data.name} has")
+    _require_within_limits(data.name, len(data), [data.characters])
     return data
+
+
+def _require_within_limits(name: str, rows: int, characters: Iterable[int]) -> None:
+    """Refuse more than one call may score. The characters are added up only if the rows are few enough."""
+    allowed.ROW_LIMIT.check(rows, f"{name} has")
+    allowed.CHARACTER_LIMIT.check(sum(characters), f"{name} has")
+
+
+def _is_outdated(run: Result, label: str) -> bool:
+    """Whether the run has an earlier revision of this metric, so that a comparison scores its rows again."""
+    return any(isinstance(metric, StoredMetric) and metric.label == label for metric in run.signatures)
 
 
 def _characters(value: object) -> int:
