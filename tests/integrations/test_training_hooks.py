@@ -136,6 +136,25 @@ def test_an_encoder_decoder_needs_no_inputs(tokenizer, tmp_path):
     assert TrainerMetrics(bert, "exact")(transformers.EvalPrediction(outputs, labels)) == {"exact": 0.5}
 
 
+def test_a_speech_models_transcripts_are_scored(tokenizer):
+    torch.manual_seed(0)
+    letters = {letter: number for number, letter in enumerate(["<|endoftext|>", "<|startoftranscript|>", *"abcdef"])}
+    whispers = transformers.WhisperTokenizer(letters, [])
+    sizes = {f"{part}_{size}": 1 for part in ("encoder", "decoder") for size in ("layers", "attention_heads")}
+    tokens = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0, "decoder_start_token_id": 1}
+    config = transformers.WhisperConfig(
+        vocab_size=8, d_model=8, num_mel_bins=4, max_source_positions=5, suppress_tokens=[0, 1], **sizes, **tokens
+    )
+    sound = torch.randn(2, 4, 10)
+    outputs = transformers.WhisperForConditionalGeneration(config).generate(sound, max_length=5).numpy()
+    labels = np.array([outputs[0], [-100] * outputs.shape[1]])
+    labels[1, 0] = 2
+    assert TrainerMetrics(whispers, "exact")(transformers.EvalPrediction(outputs, labels)) == {"exact": 0.5}
+    # With any other tokenizer, the inputs show that there was no prompt.
+    heard = transformers.EvalPrediction(outputs, labels, sound.numpy())
+    assert TrainerMetrics(tokenizer, "exact")(heard) == {"exact": 0.5}
+
+
 @pytest.mark.parametrize("included", [[], ["inputs"]])
 def test_a_decoder_that_was_shown_its_labels_is_not_scored(tokenizer, tmp_path, included):
     pairs = [(tokenizer.encode(q), tokenizer.encode(a)) for q, a in zip(QUESTIONS, ANSWERS, strict=True)]

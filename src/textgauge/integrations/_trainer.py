@@ -56,7 +56,11 @@ class TrainerMetrics:
         """The corpus value of each score, or NaN if no row has one."""
         outputs, inputs = _ids(prediction.predictions, "predictions"), getattr(prediction, "inputs", None)
         labels = None if prediction.label_ids is None else _ids(prediction.label_ids, "labels")
-        prompts, answers = self._split(outputs, labels, None if inputs is None else _ids(inputs, "inputs"))
+        answers: _IdRows
+        if inputs is not None and _array(inputs).dtype.kind == "f":
+            prompts, answers = None, outputs  # Sound or an image, which no prediction can begin with.
+        else:
+            prompts, answers = self._split(outputs, labels, None if inputs is None else _ids(inputs, "inputs"))
         given, references = self._decode(prompts), self._decode(labels)
         result = score(
             self._decode(answers), references, self._metrics, questions=given, sources=given, **self._options
@@ -85,8 +89,10 @@ class TrainerMetrics:
         return inputs, [output[len(given) :] for given, output in pairs]
 
     def _from_encoder_decoder(self, outputs: Ids) -> bool:
-        """Whether every prediction begins with the start token of an encoder-decoder, and so holds no prompt."""
+        """Whether the predictions are an encoder-decoder's, and so hold no prompt. Most begin with a start token."""
         tokenizer = getattr(self._tokenizer, "tokenizer", self._tokenizer)  # A processor holds one.
+        if hasattr(tokenizer, "get_decoder_prompt_ids"):
+            return True  # Whisper, which leaves its start tokens out.
         start = int(outputs[0, 0])
         # Only a decoder-only model needs its padding on the left.
         if tokenizer.padding_side == "left" or (outputs[:, 0] != start).any():
@@ -125,8 +131,12 @@ class TrainerMetrics:
         return [text.strip() for text in texts]
 
 
+def _array(given: Any) -> NDArray[Any]:
+    return np.asarray(given[0] if isinstance(given, tuple) else given)
+
+
 def _ids(given: Any, name: str) -> Ids:
-    ids = np.asarray(given[0] if isinstance(given, tuple) else given)
+    ids = _array(given)
     if ids.ndim != 2 or ids.dtype.kind not in "iu":
         raise InputError(
             f"The {name} are {ids.dtype} of shape {ids.shape}, not token ids. To score generated text, use "
