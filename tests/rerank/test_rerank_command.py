@@ -91,7 +91,11 @@ def test_mistakes_are_named_and_nothing_is_written(command, row, flags, message)
 
 def test_score_points_to_rerank(command):
     Path("data.jsonl").write_text(json.dumps({"candidates": POOL}))
-    assert "textgauge rerank" in command("score", "data.jsonl", "-m", "chrf").err
+    assert (
+        "use rerank to choose among several a row, or --pass-at 1" in command("score", "data.jsonl", "-m", "chrf").err
+    )
+    with pytest.raises(tg.InputError, match="use rerank to choose among several a row, or pass_at=1"):
+        tg.score(Path("data.jsonl"), metrics="chrf")
 
 
 def test_python_takes_the_commands_files_and_tables(command):

@@ -37,7 +37,7 @@ def calibrate(
 
     The exit status is 3 if no thresholds can be shown to keep to --max-error.
     """
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
 
     from textgauge.jobs.calibrate import job
     from textgauge.jobs.calibrate.ratings import RowValues

@@ -37,7 +37,7 @@ def compare(
 
     Exit status: 0 done or passed, 1 a gate failed, 2 could not run, 3 a gate is inconclusive.
     """
-    if (references or sources) and "fields" not in options.typed(context):
+    if (references or sources) and "fields" not in options.given_on_command_line(context):
         del shared["fields"]  # Those of textgauge.toml are for data files.
 
     from textgauge.jobs.compare import job

@@ -35,7 +35,7 @@ def explain(
     **shared: Any,
 ) -> None:
     """Show what a candidate added, and what it left out."""
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
     del shared["progress"]
 
     from textgauge.jobs import explain as job

@@ -54,7 +54,7 @@ def monitor(
     The exit status is 1 if there is an alert. Otherwise it is 0, even where the summary says that the rows are
     inconclusive. With --policy, the share of rows accepted is watched too.
     """
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
 
     from textgauge.jobs.monitor import job
     from textgauge.render import results

@@ -64,7 +64,7 @@ References = Annotated[
 ]
 Source = Annotated[Path | None, option("-s", "--sources", metavar="FILE", help="Source texts, one a line.")]
 By = Annotated[Texts, option("--by", metavar="COLUMN", help="Also give the results for each of its values.")]
-_POLICY = option("--policy", metavar="FILE", help="A TOML file of the lines that accept and reject a row.")
+_POLICY = option("--policy", metavar="FILE", help="A TOML file of the thresholds for accepting or rejecting a row.")
 Policy = Annotated[Path | None, _POLICY]
 RequiredPolicy = Annotated[Path, _POLICY]
 Overwrite = Annotated[
@@ -172,7 +172,7 @@ def takes(*names: str) -> Callable[[_Command], _Command]:
     return add
 
 
-def typed(context: typer.Context) -> set[str]:
+def given_on_command_line(context: typer.Context) -> set[str]:
     """The job's keywords that were typed on the command line, and did not come from textgauge.toml."""
     names = [key for key in context.params if getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE"]
     return {"fields" if name == "columns" else name for name in names}

@@ -43,7 +43,7 @@ def rerank(
     They are compared with the row's reference, or else with each other (minimum Bayes risk). English rows that have
     only a source get the reply that is the most supported, relevant, complete and fluent.
     """
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
 
     from textgauge.jobs.rerank import job
 

@@ -62,7 +62,7 @@ def score(
     **shared: Any,
 ) -> None:
     """Score generated text against its references."""
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
     if data and (candidates or references or sources):
         raise SettingsError(
             f"Both the data file {data[0]} and -c, -r or -s were given. Use one or the other; for several text files, "

@@ -39,7 +39,7 @@ def report(
     from textgauge.jobs import report as job
 
     # textgauge.toml has defaults for every kind of page. Only those that suit this one are passed on.
-    typed = options.typed(context)
+    typed = options.given_on_command_line(context)
     wanted = {*job.PAGE_OPTIONS[job.page_kind(runs, typed)], *typed, "overwrite"}
     shared["human"] = human
     keywords = {key: value for key, value in shared.items() if key in wanted}

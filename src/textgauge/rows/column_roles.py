@@ -104,7 +104,7 @@ def assign_roles(
             origin.warn(answer_taken_as(role, answer))
     elif not has_candidate:
         if any(map(holds_candidates, columns)):
-            other = f"`textgauge rerank` to choose among several a row, or {option('pass_at', 1)} to score them all"
+            other = f"rerank to choose among several a row, or {option('pass_at', 1)} to score them all"
         elif stream:
             other = "the name 'candidate' for it"
         elif "references" in paths:

@@ -28,7 +28,7 @@ from textgauge.rows.join import joined
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import TableOptions
 from textgauge.rows.row_builder import table_rows
-from textgauge.rows.spool import MEMORY_BYTES, Batched
+from textgauge.rows.spool import MEMORY_BYTES, InBatches
 
 FILE_COLUMN = "file"
 # Hidden files, the markers of Spark and Hadoop, and Excel's locks.
@@ -149,7 +149,7 @@ def _read_several(paths: Sequence[Path], whole: Origin, options: DataOptions, on
             whole.missing |= origin.missing
 
     unique_ids = not options.get("samples")
-    data = Dataset(Batched(batches()), whole, unique_ids=unique_ids)
+    data = Dataset(InBatches(batches()), whole, unique_ids=unique_ids)
     if len(np.unique(identities)) == len(identities):
         return data
     # The new ids are checked afresh.
@@ -159,7 +159,7 @@ def _read_several(paths: Sequence[Path], whole: Origin, options: DataOptions, on
         replace(batch, id=[f"{file}:{key}" for key in batch.id])
         for batch, file in zip(data.batches(), file_of_batch, strict=True)
     )
-    return Dataset(Batched(renamed), whole, unique_ids=unique_ids)
+    return Dataset(InBatches(renamed), whole, unique_ids=unique_ids)
 
 
 def _files_at(given: Path, whole: Origin) -> list[Path]:

@@ -21,7 +21,7 @@ from textgauge.core.reasoning import may_hold_reasoning
 from textgauge.core.rows import SYSTEM_COLUMN, JoinedPassages, Row
 from textgauge.rows import limits
 from textgauge.rows.origin import Origin
-from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, Batched, Spool, batched, rough_size
+from textgauge.rows.spool import ITEM_BYTES, MEMORY_BYTES, InBatches, Spool, batched, rough_size
 
 IDS_REPEAT = "ids repeat"
 REPAIRED = "half of a character (a lone surrogate) was replaced with U+FFFD, here and wherever else it occurs."
@@ -75,7 +75,7 @@ class RowBatch:
 
 def row_batches(rows: Iterable[Row]) -> Iterable[RowBatch]:
     """The rows in batches: those that their reader made, or else new ones."""
-    if isinstance(rows, Batched):
+    if isinstance(rows, InBatches):
         return rows.batches
     return (RowBatch.of(batch) for batch, _ in batched(rows, row_size))
 

@@ -11,7 +11,7 @@ from textgauge.rows.column_names import field_of, listed
 from textgauge.rows.logs import log_records
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import ColumnBatch, Record, RecordTable, require_distinct_names, require_equal_lengths
-from textgauge.rows.spool import Batched
+from textgauge.rows.spool import InBatches
 from textgauge.rows.values import BadValue
 
 # A batch's texts are joined to be checked, and each may have a million characters.
@@ -49,7 +49,7 @@ def table_of_columns(columns: Mapping[str, Sequence[Any]], origin: Origin) -> Re
         cells = {name: column[start : start + _BATCH_ROWS] for name, column in columns.items()}
         return ColumnBatch({name: _plain_values(some, start + 1, origin) for name, some in cells.items()}, start + 1)
 
-    return RecordTable(list(columns), Batched(map(batch, range(0, length, _BATCH_ROWS))))
+    return RecordTable(list(columns), InBatches(map(batch, range(0, length, _BATCH_ROWS))))
 
 
 def column_names(table: Any) -> list[Any] | None:

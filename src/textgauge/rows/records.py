@@ -9,7 +9,7 @@ from typing import Any
 
 from textgauge.rows.column_names import listed
 from textgauge.rows.origin import Origin
-from textgauge.rows.spool import Batched, Spool, batched, rough_size
+from textgauge.rows.spool import InBatches, Spool, batched, rough_size
 from textgauge.rows.values import json_safe
 
 Record = tuple[str, dict[str, Any]]
@@ -109,7 +109,7 @@ def require_equal_lengths(columns: Mapping[str, Sequence[Any]], origin: Origin) 
 
 def record_batches(records: Iterable[Record]) -> Iterable[Records]:
     """The records in batches: those that their reader made, or else new ones."""
-    if isinstance(records, Batched):
+    if isinstance(records, InBatches):
         return records.batches
     return (RecordBatch(batch) for batch, _ in batched(records, _characters))
 
@@ -118,7 +118,7 @@ def rereadable(records: Iterable[Record]) -> Iterable[Record]:
     """The records in a form that can be read more than once."""
     if not isinstance(getattr(records, "batches", records), Iterator):
         return records
-    return Batched(Spool((RecordBatch(batch), size) for batch, size in batched(records, _characters)))
+    return InBatches(Spool((RecordBatch(batch), size) for batch, size in batched(records, _characters)))
 
 
 def _characters(record: Record) -> int:

@@ -15,7 +15,7 @@ from textgauge.rows.column_roles import Roles, assign_roles, is_text_key, table_
 from textgauge.rows.dataset import RowBatch
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import Record, RecordBatch, Records, RecordTable, record_batches
-from textgauge.rows.spool import Batched
+from textgauge.rows.spool import InBatches
 from textgauge.rows.values import (
     BadValue,
     NotText,
@@ -71,7 +71,7 @@ class RowBuilder:
 
     def rows(self, records: Iterable[Record]) -> Iterable[Row]:
         """The rows of the whole table."""
-        return Batched(self._batches(records))
+        return InBatches(self._batches(records))
 
     def row(self, number: int, record: Record) -> Row:
         """The row of one record, whose id is `number` unless it has its own."""

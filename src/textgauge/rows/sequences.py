@@ -10,6 +10,7 @@ from textgauge.core.errors import InputError
 from textgauge.core.files import user_path
 from textgauge.rows.column_roles import Roles
 from textgauge.rows.dataset import IN_MEMORY_ROOM, Dataset
+from textgauge.rows.formats.detection import DATA_SUFFIXES
 from textgauge.rows.in_memory import as_column, column_names, is_sequence, table_of_columns
 from textgauge.rows.origin import Origin
 from textgauge.rows.row_builder import RowBuilder
@@ -23,9 +24,8 @@ _ARGUMENTS = {
     "source": "sources",
     "id": "ids",
 }
-_FILE_NAME = re.compile(
-    r"[^\s:]+\.(?:txt|jsonl?|ndjson|[ct]sv|xlsx?|ods|parquet|sgml?|xml|trn|hyp|ref|src|out|detok|tok|gz)", re.IGNORECASE
-)
+_SUFFIXES = (*DATA_SUFFIXES, *".txt .sgm .sgml .xml .trn .hyp .ref .src .out .detok .tok .gz".split())
+_FILE_NAME = re.compile(rf"[^\s:]+(?:{'|'.join(map(re.escape, _SUFFIXES))})", re.IGNORECASE)
 _REFERENCES_SHAPE = (
     " references[i] is one text, or a list of texts, for candidates[i]. "
     "If each of your lists is a whole set of references, pass list(zip(*references))."

@@ -23,7 +23,7 @@ ITEM_BYTES = 400
 
 
 @dataclass(frozen=True)
-class Batched(Generic[T]):
+class InBatches(Generic[T]):
     """Items from a reader that makes them a batch at a time. Code that works on batches can take those as they are."""
 
     batches: Iterable[Any]

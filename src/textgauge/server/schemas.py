@@ -106,6 +106,7 @@ class ScoredRow(_Open):
     notes: list[str]
 
 
+# Clients that are generated from the OpenAPI description know these classes by their names.
 class Estimate(_Open):
     value: float | None
     low: float | None

@@ -24,9 +24,6 @@ ANSWERS = "reasoning:answers"
 PASSAGE_LENGTHS = "source:passage_lengths"
 """The column that cuts a source back into the list of passages that it was given as."""
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 _FIELDS = tuple(field.name for field in fields(Row))
 _SCORED_TEXTS = frozenset(("candidate", "references", "original"))
 

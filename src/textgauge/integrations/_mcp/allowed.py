@@ -13,6 +13,7 @@ from textgauge.core.settings import settings_of
 from textgauge.core.spec import format_spec, parse_spec
 from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
 from textgauge.rows import Dataset
+from textgauge.rows.formats.detection import DATA_SUFFIXES
 from textgauge.rows.limits import Limit, TooLarge
 from textgauge.scoring.scorer_set import require_named_apart
 
@@ -43,7 +44,8 @@ _WHY = (
 WITHHELD = f"Texts, ids and warnings are left out. {_WHY}"
 # With these, the numbers would tell what the file says.
 _REVEALING_METRICS = ("regex", "terms", "column")
-_TABLES = {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
+# A .json file is as likely to hold settings as rows.
+_TABLES = set(DATA_SUFFIXES) - {".json"}
 _PLACE = re.compile(r", ((?:line|row|item) [0-9,]+):")
 
 
@@ -60,7 +62,7 @@ class AllowedMetrics:
         return [self._named(spec) for spec in specs]
 
     def confined(self, stored: Metric) -> Metric:
-        """A run's metric, fit to score other rows with. A run is only a file, so it chooses no more than an agent."""
+        """A run's metric, fit to score other rows with. Stored runs are untrusted, so the agent's limits apply."""
         own = self._offered.get(stored.label.lower())
         own = own if own and own.kind == stored.kind else None
         if stored.kind not in OPEN_METRICS:

@@ -29,10 +29,10 @@ _MOST_WORST = 10
 _SENT_CHARACTERS = Limit(allowed.CHARACTER_LIMIT.most, "characters", "Send less at a time.")
 
 
-class Row(BaseModel):
+class SentRow(BaseModel):
     """A generated text and what it is judged against. Other keys are columns."""
 
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, hide_input_in_errors=True)
+    model_config = ConfigDict(title="Row", extra="allow", coerce_numbers_to_str=True, hide_input_in_errors=True)
 
     candidate: str | None = Field(description="The generated text.")
     references: list[str] | str | None = Field(None, description="One or more right answers.")
@@ -41,8 +41,10 @@ class Row(BaseModel):
     id: str | None = None
 
 
-Data = Annotated[list[Row] | str, Field(description="Rows, or the path of a data file or of a stored run's folder.")]
-FewRows = Annotated[list[Row], Field(min_length=1, max_length=MOST_ITEMS)]
+Data = Annotated[
+    list[SentRow] | str, Field(description="Rows, or the path of a data file or of a stored run's folder.")
+]
+FewRows = Annotated[list[SentRow], Field(min_length=1, max_length=MOST_ITEMS)]
 Metrics = Annotated[
     list[str] | None, Field(max_length=_MOST_METRICS, description='Such as ["facts", "bertscore:rescale=true"].')
 ]
@@ -217,7 +219,7 @@ class Tools:
 
     def _open(
         self,
-        given: dict[str, list[Row] | str],
+        given: dict[str, list[SentRow] | str],
         columns: dict[str, str] | None,
         references: str | None,
         keep_reasoning: bool,
@@ -257,7 +259,7 @@ def _read(path: Path, columns: dict[str, str], references: Path | None, keep_rea
         raise InputError(f"{error} If it holds one text a line, give a references_file.") from None
 
 
-def _records(rows: Sequence[Row]) -> list[dict[str, Any]]:
+def _records(rows: Sequence[SentRow]) -> list[dict[str, Any]]:
     return [row.model_dump(exclude_unset=True) for row in rows]
 
 

@@ -24,7 +24,7 @@ from textgauge.rows.formats.workbooks import WORKBOOK_MAGIC, read_workbook
 from textgauge.rows.in_memory import as_table
 from textgauge.rows.origin import Origin
 from textgauge.rows.records import RecordTable, TableOptions
-from textgauge.rows.spool import Batched, seekable_copy
+from textgauge.rows.spool import InBatches, seekable_copy
 
 JSONL_SUFFIXES = (".jsonl", ".ndjson")
 DATA_SUFFIXES = (*JSONL_SUFFIXES, ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
@@ -59,7 +59,7 @@ def open_table(
         try:
             yield restored(table, origin)
         except InputError:
-            if options.one_pass and isinstance(table.records, Batched):
+            if options.one_pass and isinstance(table.records, InBatches):
                 deque(table.records.batches, maxlen=0)  # A later line may bring the column that was missed.
             raise
 

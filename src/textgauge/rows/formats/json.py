@@ -20,7 +20,7 @@ from textgauge.rows.records import (
     TableOptions,
     require_equal_lengths,
 )
-from textgauge.rows.spool import ITEM_BYTES, Batched, Spool
+from textgauge.rows.spool import ITEM_BYTES, InBatches, Spool
 from textgauge.rows.values import BadValue, SpelledFloat, at, is_too_deep, items, members
 
 NOT_AN_OBJECT = 'a row must be an object, such as {"candidate": "...", "reference": "..."}.'
@@ -88,7 +88,7 @@ def _spooled_table(sized_batches: Iterable[tuple[RecordBatch, int]]) -> RecordTa
             yield records, size
 
     kept = Spool(noted())
-    return RecordTable(list(columns), Batched(kept))
+    return RecordTable(list(columns), InBatches(kept))
 
 
 def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> RecordTable:
@@ -104,7 +104,7 @@ def _streamed_table(sized_batches: Iterator[tuple[RecordBatch, int]]) -> RecordT
                 raise LateColumn
             yield records
 
-    return RecordTable(list(columns), Batched(checked()))
+    return RecordTable(list(columns), InBatches(checked()))
 
 
 def _records(values: Iterable[tuple[str, Any]], origin: Origin, bare_texts: bool) -> Iterator[Record]:

@@ -11,7 +11,7 @@ from textgauge.rows.column_names import make_room
 from textgauge.rows.origin import Origin
 from textgauge.rows.values import at, items
 
-_SAID = {
+_WARNING_BY_STATUS = {
     "failed": "a request failed. It counts as an empty answer, with status=failed, and the column `error` says why.",
     "refused": "a request was refused. The refusal counts as its answer, with status=refused.",
     "truncated": "an answer was stopped by a limit. It is read as far as it goes, with status=truncated.",
@@ -57,8 +57,8 @@ class Notes:
             status, text, error = "failed", "", error or f"generation ended with {ending!r}"
         elif self.origin.keep_reasoning:
             text = with_reasoning(turn.reasoning, text)
-        if status in _SAID:
-            self.count(_SAID[status])
+        if status in _WARNING_BY_STATUS:
+            self.count(_WARNING_BY_STATUS[status])
         return {"candidate": text or None, "status": status, "error": error}
 
 
