@@ -8,13 +8,12 @@ from typing import Any
 from textgauge.analysis.explanation import Explanation
 from textgauge.analysis.filtering import DecisionCounts
 from textgauge.analysis.policy import Policy
-from textgauge.analysis.primary_score import named_score
 from textgauge.core.errors import InputError, choices
 from textgauge.core.metric import Metric
 from textgauge.core.rows import Row
 from textgauge.jobs.explain import explain_prepared
 from textgauge.jobs.filter.cascade import decide
-from textgauge.jobs.rerank.choice import CandidatePairs, rerank_prepared
+from textgauge.jobs.rerank.choice import rerank_request
 from textgauge.jobs.score.evaluation import score_prepared
 from textgauge.rows import read_data
 from textgauge.rows.candidate_pools import Pools, split_candidates, table_pools
@@ -83,16 +82,15 @@ class Service:
 
     def rerank(self, body: bytes) -> dict[str, Any]:
         asked = schemas.RerankRequest.parse(body, self._origin)
-        scorers = self._scorer_set.scorers
-        metrics = [m if len(m.choices()) > 1 else scorers[m.label].metric for m in self._served.metrics]
-        score = named_score(metrics[0].label if asked.score is None else asked.score, metrics, "The key score")
-        metric = next(metric for metric in metrics if score in metric.score_names)
-        pools = self._pools(asked.rows, asked.fields)
-        CANDIDATES.check(sum(len(pool.candidates) for pool in pools), "The request has")
-        pairs = CandidatePairs(pools, metric, consensus=asked.consensus, most_pairs=CANDIDATES.most)
-        self._accept(pairs)
-        self._scorer_set.settle(pairs, [metric.label])
-        reranking = rerank_prepared(pairs, score, self._scorer_set)
+        reranking = rerank_request(
+            self._pools(asked.rows, asked.fields),
+            self._served.metrics,
+            self._scorer_set,
+            score=asked.score,
+            consensus=asked.consensus,
+            most_pairs=CANDIDATES.most,
+            admit=self._accept,
+        )
         return {"rows": list(reranking.records()), "summary": reranking.summary}
 
     def gate(self, body: bytes) -> dict[str, Any]:
@@ -144,8 +142,10 @@ class Service:
     def _pools(self, records: _Records, fields: Mapping[str, str]) -> Pools:
         table = RecordTable(_column_names(records), [(f"row {n}", record) for n, record in enumerate(records, 1)])
         named, others = split_candidates(fields)
-        pools = table_pools(table, named, requested_columns(others, self._origin), self._origin)
-        return Pools(pools, self._origin, columns=table.columns, unnamed=others)
+        found = table_pools(table, named, requested_columns(others, self._origin), self._origin)
+        pools = Pools(found, self._origin, columns=table.columns, unnamed=others)
+        CANDIDATES.check(sum(len(pool.candidates) for pool in pools), "The request has")
+        return pools
 
     def _accept(self, rows: Iterable[Row], *, explaining: bool = False) -> None:
         """Refuse rows that are too much work, and otherwise count them in the queue."""
