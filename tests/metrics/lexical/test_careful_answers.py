@@ -135,7 +135,7 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
     words = (
         "a A an The the and & is per cent % $ 5 500 1,000 1e3 1.5e1 15 007 - x U.S. us e-mail ß ½ / ( , . Anne".split()
     )
-    words += "'s \" ' ) ! ; Zoë да α 東 1901".split()
+    words += "'s \" ' ) ! ; Zoë да α 東 1901 5' 5'10 y' ′".split()
     choose = random.Random(0)
 
     def text(length):
@@ -154,6 +154,8 @@ def test_the_shortcuts_for_speed_change_no_value(monkeypatch):
 
     quick = values()
     monkeypatch.setattr(answer_tokens, "_plain_run_pattern", lambda _: re.compile("(?!)"))
+    monkeypatch.setattr(answer_tokens, "_MAY_HAVE_A_PRIME", re.compile(""))
+    monkeypatch.setattr(answer_tokens, "_MAY_HAVE_A_MARK", re.compile(""))
     monkeypatch.setattr(answer_tokens.ShortAnswer, "may_hold", lambda *_: True)
     monkeypatch.setattr("textgauge.metrics.lexical.short_answers.skeleton", lambda _: b"")
     monkeypatch.setattr("textgauge.metrics.lexical.short_answers._WORDS_AND_NUMBERS", re.compile("(?!)"))

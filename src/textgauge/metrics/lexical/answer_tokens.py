@@ -89,7 +89,6 @@ _TOKEN = rf"""
     | {_NUMBER}
     | (?P<minus>(?<![\w)\]}}-])-(?=[\\(√∞]|(?:\p{{L}}|inf)\b))      # of -x or -√2
     | (?P<symbol>{_SYMBOL})
-    | {_PRIME}
 """
 # Only for speed: a run of plain words and whole numbers, in which a, an and the are sure to be articles.
 _COMMON_LETTER = "[A-Za-zÀ-ÖØ-öø-ɏΑ-ΡΣ-ώЀ-ҁ\u0621-\u065f\u0900-\u0963Ḁ-ỿ]"
@@ -132,7 +131,9 @@ _NOT_DIGITS = bytes(byte for byte in range(256) if not bytes([byte]).isdigit())
 _START = 100
 _LONGEST_SHORT_TEXT, _LONGEST_CACHED_TEXT = 50, 5000
 _CURRENCY = regex.compile(r"\p{Sc}")
-_MAY_HAVE_A_PRIME = re.compile(r"""′|["'](?<=\d.)|'(?<=\b\w.)(?!\w)""")
+# Only for speed: what a `prime` needs, and what any kind of mark needs.
+_MAY_HAVE_A_PRIME = re.compile(r"""["'′](?:(?<=′)|(?<=\d.)'*\d|(?<=\b[^\W\d]')(?!\w))""")
+_MAY_HAVE_A_MARK = re.compile(r"""["'′](?:(?<=′)|(?<=\d.)|(?<=\b[^\W\d]')(?!\w))""")
 
 
 class _Notation(NamedTuple):
@@ -255,9 +256,9 @@ def _standard(text: str) -> str:
 
 def _has_prime(reference: str) -> bool:
     """Whether it has a prime, or the mark of feet, inches, minutes or seconds."""
-    if not _MAY_HAVE_A_PRIME.search(reference):
+    if not _MAY_HAVE_A_MARK.search(reference):
         return False
-    return any(match.lastgroup in ("prime", "unit_mark") for match in _token_pattern().finditer(reference))
+    return any(match.lastgroup in ("prime", "unit_mark") for match in _token_pattern(True).finditer(reference))
 
 
 def _tokenize(text: str, notation: _Notation) -> tuple[Tokens, Tokens]:
@@ -267,13 +268,14 @@ def _tokenize(text: str, notation: _Notation) -> tuple[Tokens, Tokens]:
     tokens: Tokens = []
     with_articles: Tokens = []
     plain_run, end = _plain_run_pattern(notation.formula).match, 0
+    with_primes = notation.primes or bool(_MAY_HAVE_A_PRIME.search(text))
     while end < len(text):
         if run := plain_run(text, end):
             words = run[0].casefold().encode().translate(_MARKS_TO_SPACES).decode().replace("'", " '").split()
             with_articles += words
             tokens += filterfalse(_ARTICLES.__contains__, words)
             end = run.end()
-        if end == len(text) or not (match := _token_pattern().search(text, end)):
+        if end == len(text) or not (match := _token_pattern(with_primes).search(text, end)):
             break
         kind, end = match.lastgroup, match.end()
         if kind in ("word", "clitic", "minus", "article"):
@@ -303,9 +305,9 @@ def _plain_run_pattern(formula: bool) -> re.Pattern[str]:
 
 
 @cache
-def _token_pattern() -> regex.Pattern[str]:
-    """Compiled on first use, as that takes longer than a small run of plain words does."""
-    return regex.compile(_TOKEN, regex.V1 | regex.VERBOSE)
+def _token_pattern(with_primes: bool) -> regex.Pattern[str]:
+    """Compiled on first use, as that takes longer than a small run of plain words does. Primes slow every search."""
+    return regex.compile(f"{_TOKEN}|{_PRIME}" if with_primes else _TOKEN, regex.V1 | regex.VERBOSE)
 
 
 def _number(
