@@ -146,11 +146,6 @@ class CandidatePairs(Dataset):
             )
 
 
-def rerank_prepared(pairs: CandidatePairs, score: str, scorer_set: ScorerSet) -> Reranking:
-    """Choose with a server's `scorer_set`, which holds the metric. The pairs must be few enough to keep in memory."""
-    return choose(pairs, score, lambda: score_prepared(pairs, scorer_set, [pairs.metric.label]))
-
-
 def rerank_request(
     pools: Pools,
     offered: Sequence[Metric],
