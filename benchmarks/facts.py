@@ -1,6 +1,7 @@
 """How far `facts` agrees with people's labels, and how often it prefers a paraphrase to a near-copy with an error."""
 
 import argparse
+import json
 import random
 import re
 import tempfile
@@ -82,6 +83,19 @@ def span_f1(rows: list[dict], run: Path, metric: str) -> float:
     return 200 * both / total
 
 
+def chat_answers(name: str, data: Path, options: dict) -> None:
+    """How many model-written answers of each kind the example policy would accept."""
+    rows = list(map(json.loads, Path(__file__).with_name(f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))
+    result = scored(rows, options)
+    scores = result[result.names[0]] * result[f"{result.names[0]}.answered"]
+    languages, kinds = (np.array([row[key] for row in rows]) for key in ("lang", "kind"))
+    for language in dict.fromkeys(languages):
+        own = languages == language
+        passed = {kind: scores[own & (kinds == kind)] >= 0.5 for kind in dict.fromkeys(kinds)}
+        counts = ", ".join(f"{kind} {some.sum()} of {len(some)}" for kind, some in passed.items())
+        print(f"{name}, {language}: AUC {agreement(scores[own], kinds[own] == 'good')[0]:.1f}; accepted: {counts}")
+
+
 def qags_cnndm(name: str, data: Path, options: dict) -> None:
     rows = records(data, "qags_cnndm/all")
     result = scored(rows, options)
@@ -111,7 +125,12 @@ def paraphrases(name: str, data: Path, options: dict) -> None:
         print(f"  {kind}: {wins[np.array(kinds) == kind].mean():.0%}")
 
 
-SETS = {**dict.fromkeys(LABELLED, labelled), "qags_cnndm": qags_cnndm, "paraphrases": paraphrases}
+SETS = {
+    **dict.fromkeys(LABELLED, labelled),
+    "chat_answers": chat_answers,
+    "qags_cnndm": qags_cnndm,
+    "paraphrases": paraphrases,
+}
 
 
 def main() -> None:

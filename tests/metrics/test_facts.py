@@ -2,12 +2,15 @@
 
 import csv
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
 from support import DATA, sentences, signature
 
 import textgauge as tg
+from textgauge.core.rows import STREAMING, Row
+from textgauge.core.runtime import Runtime
 
 SOURCE = (
     "The pump failed at 4 am on Tuesday. Staff shut the main valve within ten minutes. Nobody was hurt. "
@@ -97,3 +100,17 @@ def test_rows_with_nothing_to_check_against_or_in_another_language():
     assert "does not look like English" in result.notes[1][0]
     with pytest.raises(tg.InputError, match="needs a source or references"):
         tg.score(["Yes."], metrics="facts")
+
+
+def test_inputs_that_a_worker_lays_out_for_a_gpu_give_the_same_findings(eager_workers, leave_to_the_worker):
+    rows = [Row(id="", candidate=f"Repairs will cost ${n},000.", source=SOURCE) for n in range(37, 45)]
+
+    def found(scorer):
+        return [(outcome.statistics, outcome.details()) for outcome in scorer.start(rows)()]
+
+    with closing(tg.Facts(against="source").prepare(STREAMING, Runtime(device="cpu"))) as scorer:
+        expected = found(scorer)
+        scorer._checker._reader.leaves_cores_free = True
+        assert found(scorer) == expected
+        leave_to_the_worker()
+        assert found(scorer) == expected

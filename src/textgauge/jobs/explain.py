@@ -30,7 +30,7 @@ from textgauge.metrics.text.word_overlap import word_overlap
 from textgauge.render.explanation import require_savable
 from textgauge.rows import Dataset, from_sequences, read_lines
 from textgauge.scoring.scorer_set import ScorerSet
-from textgauge.scoring.trust import needs_consent
+from textgauge.scoring.stored_metric_consent import needs_consent
 from textgauge.storage.chunks import Chunk, StoredRows
 from textgauge.storage.run import read_chunks, stored_manifest
 

@@ -19,7 +19,7 @@ from textgauge.jobs.options import AnyPath, listed
 from textgauge.metrics.registry import parse_metric
 from textgauge.metrics.stored import StoredMetric, replacement
 from textgauge.rows import Dataset, find_column
-from textgauge.scoring.trust import permitted
+from textgauge.scoring.stored_metric_consent import permitted
 from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
 

@@ -31,7 +31,7 @@ from textgauge.metrics.stored import StoredMetric
 from textgauge.render.review_sheet import require_new_sheet, save_sheet
 from textgauge.rows.column_names import ALIASES, ANSWER, make_room
 from textgauge.rows.values import list_in_cell
-from textgauge.scoring.trust import needs_consent
+from textgauge.scoring.stored_metric_consent import needs_consent
 from textgauge.stats.agreement import ranks
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from textgauge.jobs.compare.inputs import ComparedInput
 from textgauge.jobs.load_run import Scoring, rescored
 from textgauge.metrics.registry import as_metrics
 from textgauge.metrics.stored import StoredMetric
-from textgauge.scoring.trust import permitted
+from textgauge.scoring.stored_metric_consent import permitted
 
 
 def common_metrics(

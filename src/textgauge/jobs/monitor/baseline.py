@@ -23,7 +23,7 @@ from textgauge.metrics.registry import DEFAULT_METRIC, parse_metric
 from textgauge.metrics.stored import replacement
 from textgauge.rows import read_file
 from textgauge.rows.origin import Origin
-from textgauge.scoring.trust import needs_consent
+from textgauge.scoring.stored_metric_consent import needs_consent
 from textgauge.storage.chunks import StoredRows
 from textgauge.storage.run import stored_manifest
 

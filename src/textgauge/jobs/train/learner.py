@@ -94,6 +94,13 @@ class Learner:
         for i, product in enumerate(self._encoder.tunable):
             product.use(partial(self._kernel, product, (self.tensors[f"{i}.down"], self.tensors[f"{i}.up"])))
 
+    def freeze_lower_half(self) -> None:
+        """Keep the embeddings and the lower half of the blocks as they are, so that no gradient passes through them."""
+        each_block = len(self._encoder.tunable) // self._encoder.depth
+        lower = {"types", *map(str, range(self._encoder.depth // 2 * each_block))}
+        for name, tensor in self.tensors.items():
+            tensor.requires_grad_(name.partition(".")[0] not in lower)
+
     @torch.no_grad()
     def assign(self, values: Mapping[str, Tensor]) -> None:
         """Overwrite the tensors that learn, in place."""
@@ -110,7 +117,7 @@ class Learner:
 
     def find_gradients(self, examples: Sequence[Example], loss: Loss) -> float:
         """Set each tensor's gradient of the mean loss, and give that loss."""
-        tensors = list(self.tensors.values())
+        tensors = [tensor for tensor in self.tensors.values() if tensor.requires_grad]
 
         @torch.enable_grad()
         def work(batch: list[int]) -> tuple[float, Sequence[Tensor]]:

@@ -49,7 +49,7 @@ class RelativeAttention:
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, padding: Tensor | None) -> Tensor:
         length = query.shape[2]
         padded = length + -length % _LENGTH_STEP
-        in_blocks = query.is_cpu and not torch.is_grad_enabled()
+        in_blocks = query.is_cpu and not query.requires_grad
         product = onednn_product(query.dtype) if in_blocks else None
         if product and _LEAST_BY_HEAD <= padded <= self.distances().longest:
             real = [length] * len(query) if padding is None else padding.isfinite().sum((1, 2, 3)).tolist()

@@ -104,6 +104,11 @@ def learn(
     with closing(ClaimLearner(base, settings.runtime)) as learner:
         heads = partial(_new_heads, base, learner.width, settings.seed)
         learner.begin_from(start, heads, [mark >= FactTokenType.QUESTION for mark in FactTokenType], settings.seed)
+        rates = _RATES
+        if isinstance(start, Tuned):
+            # That saves time, and the half that still learns may move twice as fast.
+            learner.freeze_lower_half()
+            rates = {key: 2 * rate for key, rate in _RATES.items()}
 
         def validate() -> tuple[float, list[Floats]]:
             read = iter(learner.read([window for some in checks for window in some]))
@@ -119,7 +124,7 @@ def learn(
             settings,
             record["fingerprint"],
             epochs=epochs_for(settings, len(lessons), _LESSONS_IN_ALL),
-            rates=_RATES,
+            rates=rates,
             batch=min(_MOST_BATCH, max(_LEAST_BATCH, len(lessons) // _STEPS_WANTED)),
             validate=validate,
         )
