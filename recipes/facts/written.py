@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from answers import HERE, Piece, Row, continued, joined, row, small_talk, styled
 
 _SLOT = re.compile(r"<([a-zA-Z]+)(\d?)>")
-_CHOICE = re.compile(r"\{([^{}|]*)\|([^{}|]*)\}")
+CHOICE = re.compile(r"\{([^{}|]*)\|([^{}|]*)\}")
 _FIRST = (
     "Ana Ben Chloe Dev Elena Farid Grace Hugo Ines Jonas Kira Liam Mei Noor Omar Priya Rosa Sven Tara Yusuf".split()
 )
@@ -85,8 +85,9 @@ def _filler(rng: random.Random) -> Any:
     return lambda text: _SLOT.sub(value, text)
 
 
-def _chosen(template: str, wrong: bool, rng: random.Random) -> Piece:
-    choices = list(_CHOICE.finditer(template))
+def chosen(template: str, wrong: bool, rng: random.Random) -> Piece:
+    """The text with the right side of each choice, or if `wrong`, with the wrong side of one."""
+    choices = list(CHOICE.finditer(template))
     spoilt = rng.choice(choices) if wrong and choices else None
     pieces: list[Piece | str] = []
     at = 0
@@ -135,7 +136,7 @@ def from_document(document: Document, every: list[Document], rng: random.Random)
             used.append(line)
     with_choice = [i for i, template in enumerate(templates) if "|" in template]
     spoilt = {rng.choice(with_choice) for _ in range(rng.choice([1, 1, 1, 2]))} if with_choice else set()
-    sentences = [_chosen(t, wrong and kind == "choice" and i in spoilt, rng) for i, t in enumerate(templates)]
+    sentences = [chosen(t, wrong and kind == "choice" and i in spoilt, rng) for i, t in enumerate(templates)]
     withheld = rng.choice(used) if wrong and kind == "withheld" and all(lines[i][0] for i in used) else 0
     if withheld:
         sentences = [
@@ -161,7 +162,7 @@ def from_document(document: Document, every: list[Document], rng: random.Random)
             question = topic or small_talk("asking", language, rng).text
     elif asked and len(sentences) == 1 and kind == "choice" and not more and rng.random() < 0.25:
         # A reference answer in the place of a source.
-        kept, others = [_chosen(templates[0], False, rng).text], []
+        kept, others = [chosen(templates[0], False, rng).text], []
     return row(answer, _passages(kept, others, rng), question, document.name, "written")
 
 
@@ -285,7 +286,7 @@ def from_list(line: str, rng: random.Random) -> Row:
 def from_paraphrase(line: str, rng: random.Random) -> Row:
     """A sentence against its paraphrase, or against a copy with one change, in either direction."""
     template, paraphrase = _filler(rng)(line).split(" > ")
-    right, wrong = (_chosen(template, spoilt, rng) for spoilt in (False, True))
+    right, wrong = (chosen(template, spoilt, rng) for spoilt in (False, True))
     pairs = [(Piece(paraphrase), right.text), (right, paraphrase), (wrong, rng.choice([right.text, paraphrase]))]
     answer, source = rng.choice([*pairs, (Piece.labelled(right.text, "contradicted", exact=False), wrong.text)])
     return row(answer, source, None, f"paraphrases {line}", "written")
