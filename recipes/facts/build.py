@@ -28,7 +28,7 @@ def is_kept_back(row: Row) -> bool:
 
 
 def build(data: Path) -> dict[str, list[Row]]:
-    """The rows of the first round of training, of the second, and to calibrate on."""
+    """The rows of each round of training, and those to calibrate on."""
     rng = random.Random(0)
     made = list(written.rows(rng, ROWS_A_DOCUMENT))
     training = [row for row in made if not is_kept_back(row)]
@@ -42,14 +42,16 @@ def build(data: Path) -> dict[str, list[Row]]:
     rng.shuffle(kept)
     # Some rows of the first round come again, so that what they taught is not forgotten.
     second, kept_chats = rng.sample(training, ROWS_REHEARSED), []
-    for chat in chats.chats():
+    for chat in chats.chats("chats"):
         if falls_within(SHARE_OF_CHATS_KEPT_BACK, chat.document):
             kept_chats += chats.to_calibrate_on(chat, rng)
         else:
             second += chats.to_learn_from(chat, rng)
     rng.shuffle(kept_chats)
     validation = [row for some in public.by(kept + kept_chats, "set") for row in balanced(some)]
-    return {"first": training, "second": second, "validation": validation}
+    third = rng.sample(second, ROWS_REHEARSED)
+    third += (row for chat in chats.chats("conditions") for row in chats.with_and_without_condition(chat, rng))
+    return {"first": training, "second": second, "third": third, "validation": validation}
 
 
 def balanced(rows: list[Row]) -> list[Row]:
@@ -62,7 +64,7 @@ def balanced(rows: list[Row]) -> list[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds each set's train.jsonl.gz")
-    parser.add_argument("out", type=Path, help="the folder for first.jsonl, second.jsonl and validation.jsonl")
+    parser.add_argument("out", type=Path, help="the folder for a file of rows for each round, and validation.jsonl")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     for name, rows in build(given.data).items():

@@ -1,4 +1,4 @@
-"""Rows made from the whole model-written answers in `chats/`, which teach paraphrase and subtle errors.
+"""Rows made from the whole model-written answers in `chats/` (paraphrase and subtle errors) and `conditions/`.
 
 A document is `=== language` and a source, then answers, each after `--- question`. In an answer, `{right|wrong}` is a
 choice, as in `written.py`, and `[[...]]` is small talk.
@@ -38,8 +38,8 @@ class Chat(NamedTuple):
         return row(joined(*pieces), self.source, self.question, self.document, "chats")
 
 
-def chats() -> Iterator[Chat]:
-    for path in sorted((HERE / "chats").glob("*.txt")):
+def chats(folder: str) -> Iterator[Chat]:
+    for path in sorted((HERE / folder).glob("*.txt")):
         for number, document in enumerate(re.split(r"(?m)^=== \w+\n", path.read_text(encoding="utf-8"))[1:]):
             source, *answers = re.split(r"(?m)^---(?= |$)", document)
             for question, _, answer in (text.partition("\n") for text in answers):
@@ -53,6 +53,18 @@ def to_learn_from(chat: Chat, rng: random.Random) -> list[Row]:
         if rng.random() < _SHARE_SPOILT:
             rng.choice(versions).append(sentence)
     return [chat.row(spoilt, rng) for spoilt in (versions if any(versions) else [[]])]
+
+
+def with_and_without_condition(chat: Chat, rng: random.Random) -> list[Row]:
+    """The faithful answer, and the answer with one error. Where that drops a condition, every word is to blame."""
+    if not chat.spoilable:
+        return []
+    place = rng.choice(chat.spoilable)
+    if not all(right.lower().endswith(wrong.lower()) for right, wrong in CHOICE.findall(chat.sentences[place])):
+        return [chat.row([], rng), chat.row([place], rng)]
+    unconditional = f"{{|{chosen(chat.sentences[place], True, rng).text}}}"
+    sentences = [unconditional if i == place else text for i, text in enumerate(chat.sentences)]
+    return [chat.row([], rng), chat._replace(sentences=sentences).row([place], rng)]
 
 
 def to_calibrate_on(chat: Chat, rng: random.Random) -> list[Row]:

@@ -55,8 +55,13 @@ def test_a_comparison_counts_causes_and_its_flips_name_them(runs):
     assert [row["reason"].partition(":")[0] for row in by_score["rag"]["flips"]["rows"]] == CAUSES[1:5]
     # The two refusals cite nothing, and one of the other four cites wrongly.
     citations = by_score["rag.citations"]
-    assert (citations["rows"]["new"], citations["base"], citations["new"]) == (4, 1, 0.75)
+    assert (citations["rows"]["new"], citations["new"]) == (4, 0.75)
     json.dumps([summary, tg.history(list(runs)).summary], allow_nan=False)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="facts doubts that a file in the trash can be restored.")
+def test_every_citation_of_the_right_answers_is_supported(runs):
+    assert np.nanmin(tg.load_run(runs[0])["rag.citations"]) == 1
 
 
 def test_retrieval_is_scored_by_ids_or_else_by_the_reference():

@@ -17,7 +17,7 @@ class ClaimCalibration(NamedTuple):
 
     slope: float = 1.0
     unseen: float = 0.0
-    """The weight of the share of the source that the model was not shown, where the evidence may have been."""
+    """The weight of the chance that the evidence was in a part of the source that the model was not shown."""
     intercept: float = 0.0
 
     @classmethod
@@ -35,15 +35,17 @@ NO_CLAIMS = np.zeros((0, 2))
 
 
 def claim_features(window: Window, logits: Logits) -> Floats:
-    """For each claim of a window, the model's doubt and the share of the source that it did not see [claim, 2].
+    """For each claim of a window, the model's doubt and how much unseen text could excuse it [claim, 2].
 
-    The doubt is the mean of two log-odds of being unsupported: the whole claim's, and its worst word's.
+    The doubt is the mean of two log-odds of being unsupported: the whole claim's, and its worst word's. Unseen text
+    can excuse a claim that is not mentioned, but not one that is contradicted.
     """
     label = logits.claims.T
     wrong = np.logaddexp(label[Label.CONTRADICTED], label[Label.UNSUPPORTED])
     fine = np.logaddexp(label[Label.SUPPORTED], label[Label.NO_CLAIM])
     worst = np.array([logits.tokens[words, Output.UNSUPPORTED].max() for words in window.words])
-    return np.column_stack([(wrong - fine + worst) / 2, np.full(len(worst), window.share_unseen)])
+    not_mentioned = np.exp(label[Label.UNSUPPORTED] - wrong)
+    return np.column_stack([(wrong - fine + worst) / 2, window.share_unseen * not_mentioned])
 
 
 def claims_something(logits: Logits) -> list[bool]:

@@ -59,7 +59,8 @@ class _Result:
         if self.wanted is None:
             covered = self.stated.covered or 0.0
         elif supports := [claim.support for claim in self.wanted.claims]:
-            covered = self.comparison.share_read * sum(supports) / len(supports)
+            # A reply that claims nothing covers nothing, whatever a model makes of it as evidence.
+            covered = self.comparison.share_read * sum(supports) / len(supports) if answered else 0.0
         else:
             covered = 1.0
         both = supported if self.comparison.against == "source" else math.sqrt(supported * covered)

@@ -24,7 +24,7 @@ from textgauge.models.loading.tuned import Task, Tuned
 
 TASK = Task("facts", inputs=1, check=ClaimCalibration.of)
 
-_LEAST_DOUBT, _MARGIN_BELOW_WORST = -1.5, 2.0
+_LEAST_DOUBT, _MARGIN_BELOW_WORST = -1.0, 2.0
 """In log-odds. A word of a rejected claim is marked from the first up, or within the second of the worst word."""
 _LEAST_PAIRS_FOR_A_WORKER = 4
 
