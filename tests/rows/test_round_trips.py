@@ -2,7 +2,7 @@ import csv
 import io
 import json
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from textgauge.core.errors import InputError
@@ -15,11 +15,12 @@ cells = st.text("ab é,;|\t\n\"'#", min_size=1).filter(str.strip)
 
 @seeded
 @given(rows=st.lists(st.tuples(texts, texts), min_size=1), encoding=st.sampled_from(["utf-8", "utf-16"]))
+@example(rows=[("<think>", "</think>")], encoding="utf-8")
 def test_any_text_survives_jsonl_and_sequences(read, rows, encoding):
     lines = [json.dumps({"candidate": a, "reference": b}, ensure_ascii=False) for a, b in rows]
-    data = read("\n".join(lines).encode(encoding))
+    data = read("\n".join(lines).encode(encoding), keep_reasoning=True)
     assert [(row.candidate, *row.references) for row in data] == rows
-    assert data.fingerprint == from_sequences(*zip(*rows, strict=True)).fingerprint
+    assert data.fingerprint == from_sequences(*zip(*rows, strict=True), keep_reasoning=True).fingerprint
 
 
 @seeded
