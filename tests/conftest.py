@@ -6,9 +6,12 @@ from collections import namedtuple
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis would also draw constants from whichever modules are loaded, so examples would depend on the tests' order.
+providers._get_local_constants = providers.Constants
 
 # Every run needs these. The rest add about 5 GB.
 _USUAL_MODELS = ("roberta-large", "distil", "google/bert_uncased", "t5-small", "albert")
